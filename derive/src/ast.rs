@@ -1,0 +1,106 @@
+//! The input, reduced to what the later phases need.
+
+use syn::{Data, DeriveInput, Expr, Generics, Ident, Member, Type};
+
+use crate::attr::{Attrs, Opaque, Place};
+use crate::errors::Errors;
+use crate::repr::Repr;
+
+pub struct Item<'a> {
+    pub ident: &'a Ident,
+    pub generics: &'a Generics,
+    pub attrs: Attrs,
+    pub repr: Repr,
+    pub body: Body<'a>,
+}
+
+pub enum Body<'a> {
+    Struct(Vec<Field<'a>>),
+    Union(Vec<Field<'a>>),
+    Enum(Vec<Variant<'a>>),
+}
+
+pub struct Variant<'a> {
+    pub ident: &'a Ident,
+    /// The last explicit discriminant, and how many variants have come since.
+    pub discriminant: (Option<&'a Expr>, usize),
+    pub fields: Vec<Field<'a>>,
+}
+
+pub struct Field<'a> {
+    /// Counts through the whole item, across variants.
+    pub number: usize,
+    pub member: Member,
+    pub ty: &'a Type,
+    pub allow_bool: bool,
+    pub opaque: Option<Opaque>,
+}
+
+impl<'a> Item<'a> {
+    pub fn parse(input: &'a DeriveInput, errors: &mut Errors) -> Self {
+        let attrs = Attrs::parse(&input.attrs, Place::Type, errors);
+        let mut parser = Parser { errors, allow_bool: attrs.allow_bool, count: 0 };
+        let body = match &input.data {
+            Data::Struct(data) => Body::Struct(parser.fields(&data.fields)),
+            Data::Union(data) => Body::Union(parser.fields(&data.fields.named)),
+            Data::Enum(data) => Body::Enum(parser.variants(&data.variants)),
+        };
+        Self {
+            ident: &input.ident,
+            generics: &input.generics,
+            attrs,
+            repr: Repr::parse(&input.attrs),
+            body,
+        }
+    }
+
+    pub fn fields(&self) -> Vec<&Field<'a>> {
+        match &self.body {
+            Body::Struct(fields) | Body::Union(fields) => fields.iter().collect(),
+            Body::Enum(variants) => variants.iter().flat_map(|v| &v.fields).collect(),
+        }
+    }
+
+    /// The cap on alignment. Its default is `device_repr::layout::MAX_ALIGN`'s twin.
+    pub fn max_align(&self) -> usize {
+        self.attrs.max_align.unwrap_or(32)
+    }
+}
+
+struct Parser<'e> {
+    errors: &'e mut Errors,
+    allow_bool: bool,
+    count: usize,
+}
+
+impl Parser<'_> {
+    fn fields<'a>(&mut self, fields: impl IntoIterator<Item = &'a syn::Field>) -> Vec<Field<'a>> {
+        let parse = |(index, field): (usize, &'a syn::Field)| {
+            let attrs = Attrs::parse(&field.attrs, Place::Field, self.errors);
+            self.count += 1;
+            Field {
+                number: self.count,
+                member: field.ident.clone().map_or(index.into(), Member::Named),
+                ty: &field.ty,
+                allow_bool: self.allow_bool || attrs.allow_bool,
+                opaque: attrs.opaque,
+            }
+        };
+        fields.into_iter().enumerate().map(parse).collect()
+    }
+
+    fn variants<'a>(
+        &mut self,
+        variants: impl IntoIterator<Item = &'a syn::Variant>,
+    ) -> Vec<Variant<'a>> {
+        let mut next = (None, 0);
+        let parse = |variant: &'a syn::Variant| {
+            Attrs::parse(&variant.attrs, Place::Variant, self.errors);
+            let explicit = variant.discriminant.as_ref();
+            let discriminant = explicit.map_or(next, |(_, value)| (Some(value), 0));
+            next = (discriminant.0, discriminant.1 + 1);
+            Variant { ident: &variant.ident, discriminant, fields: self.fields(&variant.fields) }
+        };
+        variants.into_iter().map(parse).collect()
+    }
+}

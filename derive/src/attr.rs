@@ -1,0 +1,89 @@
+//! `#[device_repr(...)]`.
+
+use syn::meta::ParseNestedMeta;
+use syn::{Attribute, LitInt, LitStr, Path, Token};
+
+use crate::errors::Errors;
+
+/// Where an attribute stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Type,
+    Variant,
+    Field,
+}
+
+/// Why a field's bytes may go undescribed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Opaque {
+    Pod,
+    Promised,
+}
+
+#[derive(Default)]
+pub struct Attrs {
+    pub krate: Option<Path>,
+    pub max_align: Option<usize>,
+    pub allow_bool: bool,
+    pub opaque: Option<Opaque>,
+}
+
+impl Attrs {
+    pub fn parse(attrs: &[Attribute], place: Place, errors: &mut Errors) -> Self {
+        let mut parsed = Self::default();
+        for attr in attrs.iter().filter(|a| a.path().is_ident("device_repr")) {
+            errors.absorb(attr.parse_nested_meta(|meta| parsed.option(&meta, place)));
+        }
+        parsed
+    }
+
+    fn option(&mut self, meta: &ParseNestedMeta, place: Place) -> syn::Result<()> {
+        let name = meta.path.require_ident()?.to_string();
+        let (fits, home) = match name.as_str() {
+            "crate" | "max_align" => (place == Place::Type, "the type"),
+            "opaque" | "unsafe" => (place == Place::Field, "a field"),
+            "allow_bool" => (place != Place::Variant, "the type or a field"),
+            _ => {
+                return Err(meta.error(format!(
+                    "unknown option `{name}`; a type takes `max_align = N`, `allow_bool` and \
+                     `crate = \"...\"`, and a field `allow_bool`, `opaque` and `unsafe(opaque)`"
+                )));
+            }
+        };
+        if !fits {
+            return Err(meta.error(format!("`{name}` does not apply here; move it to {home}")));
+        }
+        let repeated = match name.as_str() {
+            "crate" => {
+                let path = meta.value()?.parse::<LitStr>()?.parse()?;
+                self.krate.replace(path).is_some()
+            }
+            "max_align" => self.max_align.replace(max_align(meta)?).is_some(),
+            "allow_bool" => std::mem::replace(&mut self.allow_bool, true),
+            "opaque" => self.opaque.replace(Opaque::Pod).is_some(),
+            _ => {
+                meta.parse_nested_meta(|inner| match inner.path.is_ident("opaque") {
+                    true => Ok(()),
+                    false => Err(inner.error("unknown promise; write `unsafe(opaque)`")),
+                })?;
+                self.opaque.replace(Opaque::Promised).is_some()
+            }
+        };
+        if repeated {
+            return Err(meta.error(format!("`{name}` repeats an earlier option; keep one")));
+        }
+        if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
+            return Err(meta.error(format!("unexpected tokens after `{name}`; remove them")));
+        }
+        Ok(())
+    }
+}
+
+fn max_align(meta: &ParseNestedMeta) -> syn::Result<usize> {
+    let message = "`max_align` takes a power of two; write `max_align = 64`, for example";
+    let literal = meta.value().and_then(|value| value.parse::<LitInt>());
+    match literal.and_then(|literal| literal.base10_parse::<usize>()) {
+        Ok(cap) if cap.is_power_of_two() => Ok(cap),
+        _ => Err(meta.error(message)),
+    }
+}

@@ -1,0 +1,193 @@
+//! Writes the impls. What they call lives in `device_repr::__private`.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Member, parse_quote};
+
+use crate::ast::{Body, Field, Item, Variant};
+use crate::attr::Opaque;
+use crate::bounds;
+
+pub fn derive(item: &Item) -> TokenStream {
+    let header = Header::new(item, bounds::predicates(item));
+    let Header { parameters, ty, predicates } = &header;
+    let fields = item.fields().into_iter().map(|f| field_const(item, f));
+    let (name, cap, kind) = (item.ident.unraw().to_string(), item.max_align(), kind(item));
+    // The span sends the errors of const evaluation to the type's name.
+    let derived = Ident::new("derived", item.ident.span());
+    let layout = quote_spanned!(item.ident.span()=> #derived::<Self>(#name, #cap, #kind));
+    let impls =
+        header.impls(quote!({ use __device_repr::#derived; &#layout }), &zero_predicates(item));
+    let evaluation = evaluation(item);
+    scoped(
+        item,
+        quote! {
+            use __device_repr::Fallback as _;
+            impl #parameters #ty where #(#predicates,)* { #(#fields)* }
+            #impls
+            #evaluation
+        },
+    )
+}
+
+/// Stands in for the real impls after an error, so that no use of the type adds another.
+pub fn stub(item: &Item) -> TokenStream {
+    let layout = quote!(__device_repr::promised::<Self>());
+    scoped(item, Header::new(item, Vec::new()).impls(layout, &[]))
+}
+
+fn scoped(item: &Item, items: TokenStream) -> TokenStream {
+    let krate = item.attrs.krate.clone();
+    let krate = krate.unwrap_or_else(|| parse_quote!(::device_repr));
+    quote! {
+        #[doc(hidden)]
+        #[allow(deprecated)]
+        const _: () = {
+            use #krate::__private as __device_repr;
+            #items
+        };
+    }
+}
+
+/// What all of a type's impls begin with.
+struct Header {
+    parameters: TokenStream,
+    ty: TokenStream,
+    predicates: Vec<TokenStream>,
+}
+
+impl Header {
+    fn new(item: &Item, mut predicates: Vec<TokenStream>) -> Self {
+        let (parameters, arguments, clause) = item.generics.split_for_impl();
+        let declared = clause.iter().flat_map(|clause| &clause.predicates);
+        predicates.extend(declared.map(|predicate| quote!(#predicate)));
+        let ident = item.ident;
+        Self { parameters: quote!(#parameters), ty: quote!(#ident #arguments), predicates }
+    }
+
+    fn impls(&self, layout: TokenStream, zero: &[TokenStream]) -> TokenStream {
+        let Self { parameters, ty, predicates } = self;
+        quote! {
+            __device_repr::implement! {
+                [#parameters] #ty, [#(#predicates,)*], zero [#(#zero,)*], #layout
+            }
+        }
+    }
+}
+
+/// One const item for each field: rustc merges the errors within one body.
+fn field_const(item: &Item, field: &Field) -> TokenStream {
+    let Field { member, ty, allow_bool, .. } = field;
+    let layout = match field.opaque {
+        None => quote!(__device_repr::Probe::<#ty, #allow_bool>::JUDGE.layout::<#ty>()),
+        Some(Opaque::Pod) => quote!(__device_repr::pod::<#ty>()),
+        Some(Opaque::Promised) => quote!(__device_repr::promised::<#ty>()),
+    };
+    let offset = match item.body {
+        // `offset_of!` cannot see into a variant, so `place` works these out.
+        Body::Enum(_) => quote!(0),
+        _ => quote!(__device_repr::offset_of!(Self, #member)),
+    };
+    let name = match member {
+        Member::Named(ident) => ident.unraw().to_string(),
+        Member::Unnamed(index) => index.index.to_string(),
+    };
+    let (ident, located) =
+        (const_name(field), proc_macro2::Span::call_site().located_at(ty.span()));
+    quote_spanned! {located=>
+        const #ident: __device_repr::Field = __device_repr::field(#name, #offset, #layout, #allow_bool);
+    }
+}
+
+fn const_name(field: &Field) -> Ident {
+    format_ident!("__DEVICE_REPR_{}", field.number)
+}
+
+fn field_list<'a>(fields: impl IntoIterator<Item = &'a Field<'a>>) -> TokenStream {
+    let names = fields.into_iter().map(const_name);
+    quote!([#(Self::#names),*])
+}
+
+fn kind(item: &Item) -> TokenStream {
+    let fields = field_list(item.fields());
+    let variants = match &item.body {
+        Body::Struct(_) => return quote!(__device_repr::Kind::Struct(&#fields)),
+        Body::Union(_) => return quote!(__device_repr::Kind::Union(&#fields)),
+        Body::Enum(variants) => variants,
+    };
+    let values: Vec<_> = variants.iter().map(|v| discriminant(item, v)).collect();
+    let tag = match &item.repr.integer {
+        Some(integer) => quote!(__device_repr::layout_of::<::core::primitive::#integer>()),
+        None => quote!(__device_repr::c_tag(&[#(#values),*])),
+    };
+    // Under `repr(C)` all variants start after the tag together, as a union's members. Under an
+    // integer alone, each is a struct that begins with the tag.
+    let shared = if item.repr.c { fields } else { quote!([]) };
+    let start = quote!(__device_repr::payload_start(#tag, &#shared));
+    let variants = variants.iter().zip(&values).map(|(variant, value)| {
+        let name = variant.ident.unraw().to_string();
+        let fields = field_list(&variant.fields);
+        match variant.fields.is_empty() {
+            true => quote!(__device_repr::variant(#name, #value, &[])),
+            false => quote!(__device_repr::variant(#name, #value, &__device_repr::place(#start, #fields))),
+        }
+    });
+    quote!(__device_repr::Kind::Enum { tag: #tag, variants: &[#(#variants),*] })
+}
+
+/// A variant's value as an `i128`. A cast would not do for variants with fields.
+fn discriminant(item: &Item, variant: &Variant) -> TokenStream {
+    let (explicit, since) = variant.discriminant;
+    let since = since as i128;
+    let Some(explicit) = explicit else {
+        return quote!(#since);
+    };
+    let integer = item.repr.integer.clone();
+    let integer = integer.unwrap_or_else(|| format_ident!("isize"));
+    quote! {
+        (::core::convert::identity::<::core::primitive::#integer>(#explicit) as ::core::primitive::i128)
+            .wrapping_add(#since)
+    }
+}
+
+/// What must hold for zero bytes to be a valid value. `for<'_>` keeps a false one from being an error.
+fn zero_predicates(item: &Item) -> Vec<TokenStream> {
+    let predicate = |field: &Field, selected: &TokenStream| {
+        let ty = field.ty;
+        let ty = match field.opaque {
+            None => quote!(#ty),
+            Some(_) => quote!(__device_repr::Foreign<#ty>),
+        };
+        quote!(for<'__zero> __device_repr::When<#selected, #ty>: __device_repr::ZeroValid)
+    };
+    match &item.body {
+        Body::Struct(fields) => fields.iter().map(|f| predicate(f, &quote!(true))).collect(),
+        Body::Union(_) => Vec::new(),
+        Body::Enum(variants) => {
+            let values: Vec<_> = variants.iter().map(|v| discriminant(item, v)).collect();
+            let mut predicates = vec![quote! {
+                for<'__zero> __device_repr::When<{ __device_repr::lacks_zero(&[#(#values),*]) }, __device_repr::NoVariant>:
+                    __device_repr::ZeroValid
+            }];
+            for (variant, value) in variants.iter().zip(&values) {
+                let selected = quote!({ #value == 0 });
+                predicates.extend(variant.fields.iter().map(|f| predicate(f, &selected)));
+            }
+            predicates
+        }
+    }
+}
+
+/// Makes `cargo check` evaluate the descriptor, and with it the cap, where one type is meant.
+fn evaluation(item: &Item) -> Option<TokenStream> {
+    let (ident, generics) = (item.ident, item.generics);
+    let lifetimes: Vec<_> = generics.lifetimes().map(|_| quote!('static)).collect();
+    (lifetimes.len() == generics.params.len()).then(|| {
+        quote! {
+            const _: &__device_repr::Layout =
+                <#ident<#(#lifetimes),*> as __device_repr::DeviceLayout>::LAYOUT;
+        }
+    })
+}

@@ -1,0 +1,32 @@
+//! The derive macro of [`device-repr`](https://docs.rs/device-repr), which re-exports and
+//! documents it.
+//!
+//! The macro judges attributes only. Field types are left to rustc, so that aliases and generics
+//! get the verdict of the types that they stand for.
+
+mod ast;
+mod attr;
+mod bounds;
+mod errors;
+mod expand;
+mod repr;
+mod valid;
+
+use proc_macro::TokenStream;
+use syn::{DeriveInput, parse_macro_input};
+
+#[proc_macro_derive(DeviceRepr, attributes(device_repr))]
+pub fn derive_device_repr(input: TokenStream) -> TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    let mut errors = errors::Errors::default();
+    let item = ast::Item::parse(&input, &mut errors);
+    valid::check(&item, &mut errors);
+    match errors.into_tokens() {
+        None => expand::derive(&item),
+        Some(mut tokens) => {
+            tokens.extend(expand::stub(&item));
+            tokens
+        }
+    }
+    .into()
+}

@@ -1,0 +1,40 @@
+//! `#[repr(...)]`, as far as it decides whether C++ can mirror a type.
+
+use proc_macro2::TokenTree;
+use syn::{Attribute, Ident, LitInt, parenthesized, token};
+
+const INTEGERS: [&str; 12] =
+    ["u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize"];
+
+#[derive(Default)]
+pub struct Repr {
+    pub c: bool,
+    pub transparent: bool,
+    pub integer: Option<Ident>,
+    pub align: Vec<LitInt>,
+}
+
+impl Repr {
+    pub fn parse(attrs: &[Attribute]) -> Self {
+        let mut repr = Self::default();
+        for attr in attrs.iter().filter(|attr| attr.path().is_ident("repr")) {
+            // rustc reports a malformed `repr` itself.
+            let _ = attr.parse_nested_meta(|meta| {
+                let name = meta.path.require_ident()?;
+                repr.c |= name == "C";
+                repr.transparent |= name == "transparent";
+                if INTEGERS.iter().any(|integer| name == integer) {
+                    repr.integer = Some(name.clone());
+                } else if name == "align" {
+                    let content;
+                    parenthesized!(content in meta.input);
+                    repr.align.push(content.parse()?);
+                } else if meta.input.peek(token::Paren) {
+                    meta.input.parse::<TokenTree>()?;
+                }
+                Ok(())
+            });
+        }
+        repr
+    }
+}

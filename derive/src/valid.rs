@@ -1,0 +1,47 @@
+//! What can be refused without knowing any type.
+
+use crate::ast::{Body, Item};
+use crate::errors::Errors;
+
+pub fn check(item: &Item, errors: &mut Errors) {
+    check_repr(item, errors);
+    check_literal_alignment(item, errors);
+}
+
+/// Without a `repr`, rustc may reorder fields and choose any width for a tag.
+fn check_repr(item: &Item, errors: &mut Errors) {
+    let repr = &item.repr;
+    let remedy = match &item.body {
+        Body::Struct(_) if repr.c || repr.transparent => return,
+        Body::Union(_) if repr.c => return,
+        Body::Enum(variants) if variants.is_empty() => {
+            let message = "an enum without variants has no value to pass; add a variant";
+            return errors.report(item.ident, message);
+        }
+        Body::Enum(_) if repr.c || repr.integer.is_some() => return,
+        Body::Struct(_) | Body::Union(_) => "`#[repr(C)]`",
+        Body::Enum(_) if item.fields().is_empty() => {
+            "`#[repr(C)]`, or an integer such as `#[repr(u8)]`"
+        }
+        Body::Enum(_) => "`#[repr(C, u8)]`",
+    };
+    let name = item.ident;
+    errors.report(name, format!("`{name}` has no layout that a kernel can rely on; add {remedy}"));
+}
+
+/// The descriptor checks the real alignment, but that of a generic type only once it is used.
+fn check_literal_alignment(item: &Item, errors: &mut Errors) {
+    let (name, cap) = (item.ident, item.max_align());
+    for literal in &item.repr.align {
+        if let Some(align) = literal.base10_parse::<usize>().ok().filter(|&n| n > cap) {
+            errors.report(
+                literal,
+                format!(
+                    "`{name}` is aligned to {align}, above its cap of {cap}; some CUDA versions \
+                     corrupt the argument after one aligned above 32, so lower the alignment or \
+                     add `#[device_repr(max_align = {align})]`"
+                ),
+            );
+        }
+    }
+}

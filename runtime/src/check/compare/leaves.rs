@@ -1,0 +1,132 @@
+//! The verdict on two numbers, pointers, enums or gaps that share bytes.
+
+use std::collections::{HashMap, HashSet};
+
+use super::piece::{Piece, normalised};
+use super::{Mismatch, Outcome};
+use crate::check::help;
+use crate::check::rule::Rule;
+use crate::layout::Bytes;
+use crate::layout::model::{Scalar, Shape, Type};
+
+pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
+    let mismatch = |rule, message, help| Some(Mismatch::new(rule, host, kernel, message, help));
+    let is_blob = |piece: &Piece| piece.shape() == Some(&Shape::Bytes);
+    let covers = |a: &Piece, b: &Piece| a.start <= b.start && b.end <= a.end;
+    let (h, k) = match (host.ty, kernel.ty) {
+        (Some(h), Some(k)) => (h, k),
+        // Opaque bytes may have padding of their own.
+        _ if is_blob(host) || is_blob(kernel) => return Outcome::default(),
+        (None, Some(k)) if kernel.start >= host.start || k.scalar() == Some(Scalar::BitField) => {
+            let message = format!(
+                "the kernel reads a `{k}` at offset {}, where Rust has padding",
+                kernel.start
+            );
+            return mismatch(Rule::FieldInHostPadding, message, Some(help::add_field(k))).into();
+        }
+        (Some(h), None) if host.start >= kernel.start => {
+            let message =
+                format!("Rust has a `{h}` at offset {}, where the kernel has padding", host.start);
+            let help =
+                "add the field to the C++ type, or call it `_pad` if it is filler".to_owned();
+            return mismatch(Rule::FieldInKernelPadding, message, Some(help)).into();
+        }
+        _ => return Outcome::default(),
+    };
+    let both = || format!("Rust has `{h}` where the kernel has `{k}`");
+    if is_blob(host) && (is_blob(kernel) || covers(host, kernel))
+        || is_blob(kernel) && covers(kernel, host)
+    {
+        None
+    } else if k.scalar() == Some(Scalar::BitField) {
+        let is_integer =
+            is_blob(host) || !h.scalar().is_some_and(Scalar::is_float) && h.pointee().is_none();
+        let help = "hold bit-fields in an unsigned integer".to_owned();
+        mismatch(Rule::FieldKind, both(), Some(help)).filter(|_| !is_integer)
+    } else if host.start != kernel.start {
+        let message = format!(
+            "Rust has `{h}` at offset {}, and the kernel `{k}` at {}",
+            host.start, kernel.start
+        );
+        mismatch(Rule::FieldOffset, message, None)
+    } else if h.size != k.size {
+        let message = format!(
+            "Rust has `{h}`, {}, where the kernel has `{k}`, {}",
+            Bytes(h.size),
+            Bytes(k.size)
+        );
+        mismatch(Rule::FieldWidth, message, help::use_type(k))
+    } else {
+        match (&h.shape, &k.shape) {
+            (Shape::Enum(ours), Shape::Enum(theirs)) => {
+                return variants(host, kernel, ours, theirs);
+            }
+            (Shape::Pointer { to: ours, .. }, Shape::Pointer { to: theirs, .. }) => {
+                let pointees = vec![(h.get(*ours), k.get(*theirs), host.path.clone())];
+                return Outcome { pointees, ..Outcome::default() };
+            }
+            _ => kinds(h, k).and_then(|rule| mismatch(rule, both(), help::use_type(k))),
+        }
+    }
+    .into()
+}
+
+/// The rule that two leaves of one size break, if any.
+pub(super) fn kinds(host: Type, kernel: Type) -> Option<Rule> {
+    use Scalar::{BitField, Bool, Integer, Signed, Unsigned};
+    use Shape::{Enum, Pointer, Scalar as Number};
+    match (&host.shape, &kernel.shape) {
+        (Shape::Bytes, _) | (_, Shape::Bytes) => None,
+        (Number(a), Number(b)) if a == b => None,
+        // The bits of a half or an 8-bit float, from a host that has no type for it.
+        (Number(Unsigned), Number(float)) if float.is_float() && host.size <= 2 => None,
+        (Number(float), _) | (_, Number(float)) if float.is_float() => Some(Rule::FieldKind),
+        (Number(Signed), Number(Unsigned) | Pointer { .. })
+        | (Number(Unsigned), Number(Signed)) => Some(Rule::Signedness),
+        (Pointer { .. }, Pointer { .. } | Number(Integer)) | (Number(Unsigned), Pointer { .. }) => {
+            None
+        }
+        (Pointer { .. }, _) => Some(Rule::PointerForInteger),
+        (Number(_) | Enum(_), Number(Bool | Signed | Unsigned | Integer | BitField) | Enum(_)) => {
+            None
+        }
+        _ => Some(Rule::FieldKind),
+    }
+}
+
+fn variants<'a>(
+    host: &Piece,
+    kernel: &Piece,
+    ours: &[(String, i128)],
+    theirs: &[(String, i128)],
+) -> Outcome<'a> {
+    // One side may call the same bits negative and the other large.
+    let bits = |value: i128| value as u128 & (u128::MAX >> (128 - 8 * (host.end - host.start)));
+    let known: HashSet<_> = theirs.iter().map(|&(_, value)| bits(value)).collect();
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    for (name, value) in theirs {
+        by_name.entry(normalised(name)).or_default().push(*value);
+    }
+    let (mut moved, mut unknown) = (Vec::new(), Vec::new());
+    for (name, value) in ours {
+        match by_name.get(&normalised(name)) {
+            Some(others) if others.iter().all(|&other| bits(other) != bits(*value)) => {
+                moved.push(format!("`{name}` is {value} in Rust and {} in the kernel", others[0]));
+            }
+            _ if !known.contains(&bits(*value)) => unknown.push(format!("`{name}` ({value})")),
+            _ => {}
+        }
+    }
+    let mut outcome = Outcome::default();
+    let mut report = |rule, lead: &str, list: &[String], help: &str| {
+        if !list.is_empty() {
+            let more = if list.len() > 4 { ", and more" } else { "" };
+            let message = format!("{lead}{}{more}", list[..list.len().min(4)].join(", "));
+            outcome.push(Mismatch::new(rule, host, kernel, message, Some(help.to_owned())));
+        }
+    };
+    report(Rule::VariantValue, "", &moved, "give the variants the kernel's values");
+    let help = "add the variant to the C++ enum, or pass an integer if the values are flags";
+    report(Rule::UnknownVariant, "the kernel's enum has no value for ", &unknown, help);
+    outcome
+}

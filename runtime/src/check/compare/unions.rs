@@ -1,0 +1,133 @@
+//! Unions, of which one member has to match, and Rust enums, of which every variant has to.
+
+use std::ops::Range;
+
+use super::Outcome;
+use super::piece::{Piece, normalised};
+use super::walk::{Side, Walk};
+use crate::check::rule::Rule;
+use crate::layout::model::Shape;
+
+/// One member of a union, and the gap from its end to the union's.
+struct Alternative<'a> {
+    name: String,
+    member: Piece<'a>,
+    tail: Piece<'a>,
+}
+
+fn alternatives<'a>(union: &Piece<'a>) -> Vec<Alternative<'a>> {
+    let Some(ty) = union.ty.filter(|_| union.is_union()) else { return Vec::new() };
+    let members = ty.members().iter().filter(|member| !ty.get(member.ty).is_empty_record());
+    let alternatives = members.map(|member| {
+        let end = member.offset + ty.get(member.ty).size;
+        Alternative {
+            name: normalised(&member.name),
+            member: union.part(ty, &(member.offset..end), Some(member)),
+            tail: union.part(ty, &(end..ty.size), None),
+        }
+    });
+    // Filler that sets a union's size is no way to read it.
+    alternatives.filter(|alternative| alternative.member.ty.is_some()).collect()
+}
+
+impl<'a> Walk<'a> {
+    /// Opens `union`, which is on `side`.
+    pub(super) fn union(
+        &mut self,
+        side: Side,
+        union: &Piece<'a>,
+        other: &Piece<'a>,
+        window: Range<usize>,
+    ) -> Outcome<'a> {
+        let (host, kernel) = side.order(union, other);
+        let (ours, theirs) = (alternatives(host), alternatives(kernel));
+        let is_enum = matches!(host.shape(), Some(Shape::Variants(_)));
+        let namesake =
+            |ours: &Alternative| theirs.iter().find(|k| !k.name.is_empty() && k.name == ours.name);
+        let mut outcome = Outcome::default();
+        if is_enum && !kernel.is_union() {
+            return self.every_variant(&ours, kernel, window);
+        }
+        if !is_enum && !ours.iter().any(|ours| namesake(ours).is_some()) {
+            return self.best(side, union, other, window);
+        }
+        for ours in &ours {
+            match namesake(ours) {
+                Some(theirs) => {
+                    for (h, k) in [
+                        (&ours.member, &theirs.member),
+                        (&ours.member, &theirs.tail),
+                        (&ours.tail, &theirs.member),
+                    ] {
+                        outcome.merge(self.overlap(h, k, window.clone()));
+                    }
+                }
+                None if is_enum => {
+                    outcome.merge(self.overlap(&ours.member, kernel, window.clone()))
+                }
+                None => {}
+            }
+        }
+        outcome
+    }
+
+    /// Variants against fields that are no union. A kernel field needs only one variant to fill it.
+    fn every_variant(
+        &mut self,
+        variants: &[Alternative<'a>],
+        kernel: &Piece<'a>,
+        window: Range<usize>,
+    ) -> Outcome<'a> {
+        let outcomes: Vec<_> =
+            variants.iter().map(|v| self.overlap(&v.member, kernel, window.clone())).collect();
+        let never_filled = |path: &str| {
+            outcomes.iter().all(|o| {
+                o.mismatches.iter().any(|m| m.rule == Rule::FieldInHostPadding && m.path() == path)
+            })
+        };
+        let mut merged = Outcome::default();
+        for mut outcome in outcomes.iter().cloned() {
+            outcome
+                .mismatches
+                .retain(|m| m.rule != Rule::FieldInHostPadding || never_filled(m.path()));
+            merged.merge(outcome);
+        }
+        merged
+    }
+
+    /// The outcome for the member that fits best.
+    fn best(
+        &mut self,
+        side: Side,
+        union: &Piece<'a>,
+        other: &Piece<'a>,
+        window: Range<usize>,
+    ) -> Outcome<'a> {
+        let alternatives = alternatives(union);
+        let longest = alternatives.iter().map(|a| a.member.end).max();
+        let mut outcomes = Vec::new();
+        for Alternative { member, tail, .. } in &alternatives {
+            let [mut outcome, beyond] = [member, tail].map(|piece| {
+                let (host, kernel) = side.order(piece, other);
+                self.overlap(host, kernel, window.clone())
+            });
+            // Data past a short member's end is another member's, not padding.
+            if beyond.mismatches.is_empty() || Some(member.end) == longest {
+                outcome.merge(beyond);
+                outcomes.push(outcome);
+            }
+        }
+        let badness = |outcome: &Outcome| {
+            let worst = outcome.mismatches.iter().map(|m| m.rule.class()).min();
+            (worst.map(std::cmp::Reverse), outcome.mismatches.len())
+        };
+        outcomes.sort_by_key(badness);
+        let is_tie = matches!(&outcomes[..], [a, b, ..] if badness(a) == badness(b));
+        let mut best = outcomes.into_iter().next().unwrap_or_default();
+        if is_tie {
+            // Any of several pointers may be meant.
+            best.pointees.clear();
+        }
+        best
+    }
+}

@@ -1,0 +1,144 @@
+//! What types cannot settle, and each launch checks of the values.
+
+#![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+
+use std::ops::RangeInclusive;
+
+use super::launch::{is_integer, is_wider_integer};
+use super::report::Finding;
+use super::rule::Rule;
+use super::value::Meeting;
+use super::{Level, Policy};
+use crate::Signature;
+use crate::argument::Role;
+use crate::layout::model::{Member, Scalar, Shape, Type};
+use crate::signature::known;
+
+/// No allocation is this low, and few lengths are higher.
+const SMALL: u128 = 1 << 32;
+
+#[derive(Debug)]
+pub(crate) struct Guard {
+    /// The position in the argument list.
+    pub slot: usize,
+    parameter: usize,
+    test: Test,
+}
+
+#[derive(Debug)]
+enum Test {
+    /// A buffer's address is a multiple of this.
+    Aligned(usize),
+    /// An integer is null or not small.
+    Address,
+    /// An integer is in range, once its sign is extended from `128 - shift` bits.
+    Fits { shift: Option<u32>, range: RangeInclusive<i128> },
+}
+
+impl Guard {
+    pub(super) fn needed(
+        slot: usize,
+        parameter: usize,
+        meeting: &Meeting,
+        role: Role,
+        policy: &Policy,
+    ) -> Option<Self> {
+        let (host, kernel) = (meeting.host.unwrapped(), meeting.kernel.unwrapped());
+        let test = match (role, kernel.pointee()) {
+            (Role::Buffer | Role::MutableBuffer, Some((pointee, _))) => {
+                Test::Aligned(Some(least_alignment(pointee)).filter(|&align| align > 1)?)
+            }
+            (Role::Value, Some(_)) if is_integer(host) && host.size == kernel.size => Test::Address,
+            _ if is_wider_integer(meeting) => Test::Fits {
+                shift: (host.scalar() == Some(Scalar::Signed))
+                    .then_some(128 - 8 * host.size as u32),
+                range: range(kernel),
+            },
+            _ => return None,
+        };
+        let guard = Self { slot, parameter, test };
+        (policy.level(guard.rule()) != Level::Allow).then_some(guard)
+    }
+
+    pub fn rule(&self) -> Rule {
+        match self.test {
+            Test::Aligned(_) => Rule::MisalignedBuffer,
+            Test::Address => Rule::LengthForPointer,
+            Test::Fits { .. } => Rule::IntegerOverflow,
+        }
+    }
+
+    /// Whether `bits`, an address or an integer, is surely fine. A small address may still be.
+    #[inline]
+    pub fn passes(&self, bits: u128) -> bool {
+        match &self.test {
+            Test::Aligned(align) => bits as usize & (align - 1) == 0,
+            Test::Address => bits == 0 || bits >= SMALL,
+            Test::Fits { shift: Some(shift), range } => {
+                range.contains(&((bits as i128) << shift >> shift))
+            }
+            Test::Fits { shift: None, range } => bits <= *range.end() as u128,
+        }
+    }
+
+    pub fn finding(&self, signature: &Signature, bits: u128) -> Finding {
+        let kernel = signature.type_of(self.parameter);
+        let (message, help) = match &self.test {
+            Test::Aligned(align) => (
+                format!(
+                    "the buffer starts at {bits:#x}, {} past a multiple of the {align} that `{kernel}` needs",
+                    bits as usize % align
+                ),
+                format!("start the view at a multiple of {align} bytes"),
+            ),
+            Test::Address => (
+                format!(
+                    "the kernel takes a pointer, and {bits} is no address that the driver knows"
+                ),
+                "check the order of the arguments: this looks like a length".to_owned(),
+            ),
+            Test::Fits { shift, range } => {
+                let value = shift.map_or(bits.to_string(), |shift| {
+                    ((bits as i128) << shift >> shift).to_string()
+                });
+                (
+                    format!(
+                        "{value} does not fit the kernel's `{kernel}`, which takes {} to {}",
+                        range.start(),
+                        range.end()
+                    ),
+                    "widen the kernel's parameter, or split the work".to_owned(),
+                )
+            }
+        };
+        let name = signature.parameters()[self.parameter].name();
+        Finding::new(self.rule(), message).with_help(help).at(Some(self.parameter), name, "")
+    }
+}
+
+/// The values that survive being cut to `kernel`. Where its sign is unknown, those of either.
+fn range(kernel: Type) -> RangeInclusive<i128> {
+    let half = 1_i128 << (8 * kernel.size - 1);
+    match kernel.scalar() {
+        Some(Scalar::Bool) => 0..=1,
+        Some(Scalar::Signed) => -half..=half - 1,
+        Some(Scalar::Unsigned) => 0..=(half - 1) + half,
+        _ => -half..=(half - 1) + half,
+    }
+}
+
+/// An alignment that `ty` surely has. DWARF gives none, and a packed struct may look like any
+/// other, so a struct counts only through the CUDA vectors among its own fields.
+fn least_alignment(ty: Type) -> usize {
+    let of_vector = |ty: Type| known::vector(&ty.name).map(|(_, _, align)| align);
+    let of_member = |member: &Member| {
+        let align = of_vector(ty.get(member.ty))?;
+        (member.offset.is_multiple_of(align) && ty.size.is_multiple_of(align)).then_some(align)
+    };
+    match ty.shape {
+        Shape::Scalar(Scalar::BitField) => 1,
+        Shape::Scalar(_) | Shape::Enum(_) | Shape::Pointer { .. } => ty.size,
+        Shape::Array { of, .. } => least_alignment(ty.get(of)),
+        _ => of_vector(ty).or_else(|| ty.members().iter().filter_map(of_member).max()).unwrap_or(1),
+    }
+}

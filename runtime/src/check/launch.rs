@@ -1,0 +1,173 @@
+//! An argument list against a kernel's parameters.
+
+use super::compare::Mismatch;
+use super::guard::Guard;
+use super::report::{Finding, Subject};
+use super::rule::Rule;
+use super::value::Meeting;
+use super::{Policy, Report};
+use crate::argument::{Arguments, Role, Spec};
+use crate::layout::model::{Scalar, Shape, Type, Types};
+use crate::signature::ptx::Class;
+use crate::{Evidence, Signature};
+
+impl Signature {
+    /// Checks a launch with arguments of the types `A`, under the default policy. It needs no GPU.
+    ///
+    /// ```
+    /// use device_repr::{DevicePointer, Signatures};
+    ///
+    /// let ptx = ".version 8.0 .entry scale(.param .u64 y, .param .f32 gain) { ret; }";
+    /// let signatures = Signatures::from_ptx(ptx)?;
+    /// let scale = signatures.kernel("scale")?;
+    /// assert!(scale.check::<(DevicePointer<f32>, f64)>().is_refused());
+    /// assert!(scale.check::<(DevicePointer<f32>, f32)>().findings().is_empty());
+    /// # Ok::<(), device_repr::Error>(())
+    /// ```
+    pub fn check<A: Arguments>(&self) -> Report {
+        self.check_with::<A>(&Policy::default())
+    }
+
+    /// [`check`](Self::check) under `policy`.
+    pub fn check_with<A: Arguments>(&self, policy: &Policy) -> Report {
+        self.judge(A::SPECS, policy).0
+    }
+
+    /// The verdict on the types, and what is left to check of the values at each launch.
+    pub(crate) fn judge(&self, specs: &[&Spec], policy: &Policy) -> (Report, Vec<Guard>) {
+        let (mut findings, mut guards) = (Vec::new(), Vec::new());
+        let mut notes: Vec<_> =
+            self.absence.iter().map(|why| format!("debug types, since {why}")).collect();
+        // Each parameter's argument, with that argument's position in the list.
+        let width = |spec: &Spec| if spec.role == Role::Scratch { 2 } else { 1 };
+        let given =
+            specs.iter().enumerate().flat_map(|slot| std::iter::repeat_n(slot, width(slot.1)));
+        let given: Vec<_> = given.collect();
+        if self.evidence() != Evidence::None {
+            findings.extend(self.count(given.len()));
+        }
+        let mut types = Types::new();
+        for (index, (parameter, &(slot, spec))) in self.parameters().iter().zip(&given).enumerate()
+        {
+            let host = types.lower(spec.layout);
+            let meeting = Meeting {
+                host: types.get(host),
+                host_align: spec.layout.align(),
+                kernel: self.type_of(index),
+                declared: parameter.declared,
+                index: Some(index),
+                name: parameter.name(),
+            };
+            findings.extend(meeting.findings(as_a_whole(&meeting, spec), policy, &mut notes));
+            guards.extend(Guard::needed(slot, index, &meeting, spec.role, policy));
+            if self.evidence() == Evidence::Typed {
+                notes.extend(unchecked(&meeting, parameter.is_typed(), index));
+            }
+        }
+        let subject = Subject::Launch(self.name().to_owned());
+        (Report::new(subject, self.evidence(), policy, findings, notes), guards)
+    }
+
+    /// A report of what is known only at launch.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn report(&self, policy: &Policy, findings: Vec<Finding>) -> Report {
+        Report::new(
+            Subject::Launch(self.name().to_owned()),
+            self.evidence(),
+            policy,
+            findings,
+            Vec::new(),
+        )
+    }
+
+    fn count(&self, given: usize) -> Option<Finding> {
+        let wanted = self.parameters().len();
+        let plural = if wanted == 1 { "" } else { "s" };
+        let message = format!("the kernel takes {wanted} argument{plural} and was given {given}");
+        if given > wanted {
+            let help =
+                "the kernel never sees the rest; remove them, or add the parameters".to_owned();
+            return Some(Finding::new(Rule::ExtraArgument, message).with_help(help));
+        }
+        let missing = &self.parameters()[given..];
+        let is_global = |p: &crate::Parameter| p.declared.class == Class::Pointer { global: true };
+        let is_triton = self.bounds().required_block.is_some() && missing.iter().all(is_global);
+        let help = match missing.len() {
+            0 => return None,
+            2 if is_triton => {
+                "these look like Triton's two scratch pointers; end the list with `TritonScratch`"
+                    .to_owned()
+            }
+            1 if is_triton => {
+                "Triton appends scratch pointers that its source does not show; from 3.6 there \
+                 are two, which `TritonScratch` fills, and `0_u64` fills one"
+                    .to_owned()
+            }
+            _ => {
+                let declare = |index: usize| {
+                    let name = self.parameters()[index].name().unwrap_or("");
+                    crate::layout::Language::Cuda.declare(name, self.type_of(index))
+                };
+                let all: Vec<_> = (0..wanted).take(40).map(declare).collect();
+                format!("pass one argument for each of ({})", all.join(", "))
+            }
+        };
+        Some(Finding::new(Rule::MissingArgument, message).with_help(help))
+    }
+}
+
+pub(super) fn is_integer(ty: Type) -> bool {
+    matches!(ty.scalar(), Some(Scalar::Signed | Scalar::Unsigned))
+}
+
+/// Whether the driver, reading the parameter's size, would get the low bytes of a wider integer.
+pub(super) fn is_wider_integer(meeting: &Meeting) -> bool {
+    let (host, kernel) = (meeting.host.unwrapped(), meeting.kernel.unwrapped());
+    let takes_integer = match kernel.shape {
+        Shape::Scalar(scalar) => !scalar.is_float(),
+        Shape::Enum(_) => true,
+        Shape::Bytes => meeting.declared.class == Class::Bits && kernel.size > 0,
+        _ => false,
+    };
+    host.size > kernel.size && is_integer(host) && takes_integer
+}
+
+/// The rules about an argument's size, alignment and constness.
+fn as_a_whole(meeting: &Meeting, spec: &Spec) -> Vec<Mismatch> {
+    let Meeting { host, kernel, declared, .. } = *meeting;
+    // An empty C++ struct takes a byte, which we supply.
+    let may_be_empty = kernel.is_empty_record() || kernel.shape == Shape::Bytes;
+    let is_unit = host.size == 0 && kernel.size == 1 && may_be_empty;
+    // CUDA 13 raised a tensor map's alignment from 64 to 128, and Triton still declares 64.
+    let is_tensor_map = host.unwrapped().name.starts_with("CUtensorMap")
+        && matches!(declared.align, Some(64 | 128));
+    let mut mismatches = Vec::from_iter(match () {
+        _ if is_unit => None,
+        _ if host.size < kernel.size => Some(meeting.sizes(Rule::ArgumentTooSmall)),
+        _ if is_wider_integer(meeting) => Some(meeting.sizes(Rule::WiderInteger)),
+        _ if host.size > kernel.size => Some(meeting.sizes(Rule::ArgumentTooLarge)),
+        _ if is_tensor_map => None,
+        _ => meeting.alignments(),
+    });
+    if spec.role == Role::MutableBuffer && matches!(kernel.pointee(), Some((_, true))) {
+        let message = format!("the buffer is `&mut`, and the kernel only reads its `{kernel}`");
+        let help =
+            "check that an input and an output are not swapped; otherwise pass `&`".to_owned();
+        mismatches.push(Mismatch::whole(Rule::MutableForConst, message, Some(help)));
+    }
+    mismatches
+}
+
+/// What debug types leave open about one parameter.
+fn unchecked(meeting: &Meeting, is_typed: bool, index: usize) -> Option<String> {
+    let number = index + 1;
+    match meeting.kernel.pointee() {
+        _ if !is_typed => {
+            Some(format!("the contents of argument {number}, which the debug types leave out"))
+        }
+        Some((to, _)) if to.shape == Shape::Unknown && to.id != Types::VOID => Some(format!(
+            "the elements of argument {number}, since the kernel never looks inside a `{to}`"
+        )),
+        _ => None,
+    }
+}

@@ -1,0 +1,100 @@
+//! Hazards in kernels themselves, whoever launches them.
+
+use std::collections::{HashMap, HashSet};
+
+use super::report::{Finding, Subject};
+use super::rule::Rule;
+use super::{Policy, Report};
+use crate::layout::MAX_ALIGN;
+use crate::signature::ptx::lexer::{Lexer, Token};
+use crate::signature::ptx::{Ptx, source};
+use crate::{Result, Signature, Signatures};
+
+/// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
+const PORTABLE_PARAMETERS: usize = 4096;
+
+/// Looks for hazards in the kernels of a PTX file, and returns a report for each that has any.
+///
+/// The lints are `over-aligned-parameter`, `large-parameters` and `warpid-read`. They need no GPU,
+/// and never fire on a launch.
+///
+/// # Errors
+///
+/// As for [`Signatures::from_ptx`].
+pub fn lint(ptx: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
+    let text = source::text(ptx.as_ref())?;
+    let ptx = Ptx::parse(text)?;
+    let readers = if text.contains("%warpid") { warpid_readers(&ptx)? } else { HashSet::new() };
+    let report = |kernel: &Signature| {
+        let mut findings = parameters(kernel);
+        findings.extend(readers.contains(kernel.mangled_name()).then(warpid));
+        Report::new(
+            Subject::Lint(kernel.name().to_owned()),
+            kernel.evidence(),
+            policy,
+            findings,
+            Vec::new(),
+        )
+    };
+    let reports = Signatures::new(&ptx)?.kernels().iter().map(report).collect::<Vec<_>>();
+    Ok(reports.into_iter().filter(|report| !report.findings().is_empty()).collect())
+}
+
+fn parameters(kernel: &Signature) -> Vec<Finding> {
+    let (mut findings, mut total) = (Vec::new(), 0_usize);
+    for (index, parameter) in kernel.parameters().iter().enumerate() {
+        let align = parameter.align().unwrap_or(1);
+        total =
+            total.checked_next_multiple_of(align).unwrap_or(total).saturating_add(parameter.size());
+        if align > MAX_ALIGN && !kernel.type_of(index).name.starts_with("CUtensorMap") {
+            let message = format!(
+                "it is passed by value and aligned to {align}; above {MAX_ALIGN}, CUDA 7 to 9.1 \
+                 corrupted the next argument, and the driver's offsets differ from C's"
+            );
+            let help = format!(
+                "align it to at most {MAX_ALIGN} or pass a pointer, unless it is a tensor map"
+            );
+            let finding = Finding::new(Rule::OverAlignedParameter, message).with_help(help);
+            findings.push(finding.at(Some(index), parameter.name(), ""));
+        }
+    }
+    if total > PORTABLE_PARAMETERS {
+        let message = format!(
+            "the parameters take {total} bytes; more than {PORTABLE_PARAMETERS} need CUDA 12.1 and sm_70"
+        );
+        let help = "pass large data in a buffer or in `__constant__` memory".to_owned();
+        findings.push(Finding::new(Rule::LargeParameters, message).with_help(help));
+    }
+    findings
+}
+
+fn warpid() -> Finding {
+    let message =
+        "it reads `%warpid`, a hardware slot that reaches 63 even in a small block and may change";
+    let help = "the warp's index within its block is \
+                `(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / warpSize`";
+    Finding::new(Rule::WarpidRead, message).with_help(help.to_owned())
+}
+
+/// The kernels and functions that read `%warpid`, themselves or through what they call.
+fn warpid_readers<'a>(ptx: &Ptx<'a>) -> Result<HashSet<&'a str>> {
+    const WARPID: &str = "%warpid";
+    let mut users: HashMap<&str, Vec<&str>> =
+        ptx.functions.iter().map(|&(name, _)| (name, Vec::new())).collect();
+    users.insert(WARPID, Vec::new());
+    let entries = ptx.entries.iter().map(|entry| (entry.symbol, entry.body));
+    for (name, body) in entries.chain(ptx.functions.iter().copied()) {
+        let mut lexer = Lexer::new(body)?;
+        while lexer.token != Token::End {
+            if let Token::Word(word) = lexer.advance()? {
+                users.get_mut(word).into_iter().for_each(|users| users.push(name));
+            }
+        }
+    }
+    let (mut readers, mut pending) = (HashSet::new(), vec![WARPID]);
+    while let Some(name) = pending.pop() {
+        pending.extend(users.remove(name).into_iter().flatten());
+        readers.insert(name);
+    }
+    Ok(readers)
+}

@@ -1,0 +1,87 @@
+//! Every finding's name and class. `docs/findings.md` explains each.
+
+/// How bad a finding is, which decides its level under a policy. The worst comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Class {
+    /// No policy lets it through: the driver would read or write out of bounds, or has refused.
+    Fatal,
+    Wrong,
+    /// Works by luck.
+    Lucky,
+    /// Works, and is worth a word.
+    Doubtful,
+}
+
+macro_rules! rules {
+    ($($class:ident { $($rule:ident $name:literal)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum Rule {
+            $($($rule,)*)*
+        }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$($(Self::$rule,)*)*];
+
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $($(Self::$rule => $name,)*)*
+                }
+            }
+
+            pub const fn class(self) -> Class {
+                match self {
+                    $($(Self::$rule)|* => Class::$class,)*
+                }
+            }
+        }
+    };
+}
+
+rules! {
+    Fatal {
+        MissingArgument "missing-argument"
+        ArgumentTooSmall "argument-too-small"
+        SymbolSize "symbol-size"
+
+        EmptyLaunch "empty-launch"
+        DimensionLimit "dimension-limit"
+        BlockOverBounds "block-over-bounds"
+        BlockNotRequired "block-not-required"
+        TooManyRegisters "too-many-registers"
+        ClusterSize "cluster-size"
+        SharedMemory "shared-memory"
+        CooperativeGrid "cooperative-grid"
+        ForeignStream "foreign-stream"
+    }
+    Wrong {
+        ArgumentTooLarge "argument-too-large"
+        ArgumentKind "argument-kind"
+        BufferElement "buffer-element"
+        FieldOffset "field-offset"
+        FieldWidth "field-width"
+        FieldKind "field-kind"
+        FieldInHostPadding "field-in-host-padding"
+        VariantValue "variant-value"
+        UnknownVariant "unknown-variant"
+
+        IntegerOverflow "integer-overflow"
+        MisalignedBuffer "misaligned-buffer"
+        UnreachableBuffer "unreachable-buffer"
+        LengthForPointer "length-for-pointer"
+    }
+    Lucky {
+        Alignment "alignment"
+        ExtraArgument "extra-argument"
+        PointerForInteger "pointer-for-integer"
+        WiderInteger "wider-integer"
+    }
+    Doubtful {
+        Signedness "signedness"
+        MutableForConst "mutable-for-const"
+        FieldInKernelPadding "field-in-kernel-padding"
+
+        OverAlignedParameter "over-aligned-parameter"
+        LargeParameters "large-parameters"
+        WarpidRead "warpid-read"
+    }
+}

@@ -1,0 +1,47 @@
+//! A Rust type against a `__device__` or `__constant__` variable.
+
+use super::report::Subject;
+use super::rule::Rule;
+use super::value::Meeting;
+use super::{Policy, Report};
+use crate::layout::model::{Shape, Type, Types};
+use crate::{DeviceLayout, Evidence, SymbolSignature};
+
+impl SymbolSignature {
+    /// Checks reading or writing the variable as a `T`, under the default policy. It needs no GPU.
+    pub fn check<T: DeviceLayout>(&self) -> Report {
+        self.check_with::<T>(&Policy::default())
+    }
+
+    /// [`check`](Self::check) under `policy`.
+    pub fn check_with<T: DeviceLayout>(&self, policy: &Policy) -> Report {
+        let (mut types, name) = (Types::new(), self.name());
+        let host = types.lower(T::LAYOUT);
+        let meeting = Meeting {
+            host: types.get(host),
+            host_align: align_of::<T>(),
+            kernel: self.ty(),
+            declared: self.declared,
+            index: None,
+            name: Some(&name),
+        };
+        // A variable may be aligned beyond its type. That hints at other offsets only for a host
+        // type with fields, and only where we cannot compare the fields themselves.
+        let is_harmless = self.declared.align > Some(align_of::<T>())
+            && (self.evidence() == Evidence::Typed || is_numbers(meeting.host));
+        let whole = match size_of::<T>() == self.size() {
+            true => meeting.alignments().filter(|_| !is_harmless),
+            false => Some(meeting.sizes(Rule::SymbolSize)),
+        };
+        let mut notes = Vec::new();
+        let findings = meeting.findings(Vec::from_iter(whole), policy, &mut notes);
+        Report::new(Subject::Symbol(name.clone()), self.evidence(), policy, findings, notes)
+    }
+}
+
+fn is_numbers(ty: Type) -> bool {
+    match ty.unwrapped().shape {
+        Shape::Array { of, .. } => is_numbers(ty.get(of)),
+        _ => !ty.unwrapped().is_composite(),
+    }
+}

@@ -1,0 +1,98 @@
+//! The verdict on each list of argument types that a kernel has seen.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::argument::{Role, Slot, Spec};
+use crate::check::guard::Guard;
+use crate::check::rule::Rule;
+use crate::{Error, Evidence, Policy, Report, Result, Signature};
+
+/// A list that only grows, so that reading it takes no lock. Most kernels have one entry.
+#[derive(Default)]
+pub(super) struct Plans(OnceLock<Box<Plan>>);
+
+pub(super) struct Plan {
+    specs: Box<[&'static Spec]>,
+    pub report: Report,
+    pub is_refused: bool,
+    pub guards: Box<[Guard]>,
+    /// The positions of [`TritonScratch`](crate::TritonScratch), last first.
+    pub scratch: Box<[usize]>,
+    /// One bit for each rule that a value has been warned of.
+    warned: AtomicU64,
+    next: Plans,
+}
+
+impl Plans {
+    #[inline]
+    pub fn get(&self, slots: &[Slot], signature: &Signature, policy: &Policy) -> &Plan {
+        let mut link = self;
+        loop {
+            match link.0.get() {
+                Some(plan) if plan.is_for(slots) => return plan,
+                Some(plan) => link = &plan.next,
+                None => self.extend(link, slots, signature, policy),
+            }
+        }
+    }
+
+    /// Adds a plan at `end`, unless another thread gets there first.
+    #[cold]
+    fn extend(&self, end: &Self, slots: &[Slot], signature: &Signature, policy: &Policy) {
+        let specs: Box<[_]> = slots.iter().map(|slot| slot.spec).collect();
+        let (report, guards) = signature.judge(&specs, policy);
+        let plan = Plan {
+            scratch: (0..specs.len()).rev().filter(|&at| specs[at].role == Role::Scratch).collect(),
+            specs,
+            is_refused: report.is_refused(),
+            report: report.clone(),
+            guards: guards.into(),
+            warned: AtomicU64::new(0),
+            next: Self::default(),
+        };
+        let deserves_a_word = !report.findings().is_empty()
+            || report.evidence() == Evidence::None
+            || signature.absence.is_some();
+        if end.0.set(Box::new(plan)).is_err() || report.is_refused() {
+            return;
+        }
+        // One list of types may come under several addresses, and is still logged once.
+        let plans = std::iter::successors(self.0.get(), |plan| plan.next.0.get());
+        let first = plans.into_iter().find(|plan| plan.report == report);
+        if first.is_some_and(|plan| plan.is_for(slots)) {
+            log::log!(
+                if deserves_a_word { log::Level::Warn } else { log::Level::Debug },
+                "{report}"
+            );
+        }
+    }
+}
+
+impl Plan {
+    #[inline]
+    fn is_for(&self, slots: &[Slot]) -> bool {
+        self.specs.len() == slots.len()
+            && self.specs.iter().zip(slots).all(|(spec, slot)| std::ptr::eq(*spec, slot.spec))
+    }
+
+    /// Whether a warning of `rule` has been logged already.
+    pub fn has_warned(&self, rule: Rule) -> bool {
+        self.warned.load(Ordering::Relaxed) & 1 << rule as u64 != 0
+    }
+
+    /// Refuses for what the values showed, or logs it once.
+    pub fn settle(&self, report: Report) -> Result<()> {
+        if report.is_refused() {
+            return Err(Error::Refused(report));
+        }
+        let rules =
+            report.findings().iter().fold(0, |rules, finding| rules | 1 << finding.rule as u64);
+        if self.warned.fetch_or(rules, Ordering::Relaxed) & rules != rules {
+            log::warn!("{report}");
+        }
+        Ok(())
+    }
+}
+
+const _: () = assert!(Rule::ALL.len() <= u64::BITS as usize);

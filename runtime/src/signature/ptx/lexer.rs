@@ -1,0 +1,213 @@
+//! PTX as tokens, and a quick way past the bodies that make up most of a file.
+
+use std::fmt;
+
+use memchr::{memchr, memchr3, memmem};
+
+use super::source::syntax;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Token<'a> {
+    /// `.name`, without the dot.
+    Directive(&'a str),
+    /// An identifier, a register or a number.
+    Word(&'a str),
+    String,
+    Punct(char),
+    End,
+}
+
+impl fmt::Display for Token<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directive(name) => write!(f, "`.{name:.80}`"),
+            Self::Word(word) => write!(f, "`{word:.80}`"),
+            Self::String => f.write_str("a string"),
+            Self::Punct(c) => write!(f, "`{}`", c.escape_debug()),
+            Self::End => f.write_str("the end of the file"),
+        }
+    }
+}
+
+pub(crate) struct Lexer<'a> {
+    text: &'a str,
+    /// Where `token` starts and ends.
+    start: usize,
+    end: usize,
+    /// The token that comes next.
+    pub token: Token<'a>,
+    /// No quote lies between the last search for one and here.
+    next_quote: usize,
+    /// The text from the last line comment that began with [`MARK`] onwards.
+    pub marked: Option<&'a str>,
+}
+
+/// How the comment that holds a file's types begins.
+pub(crate) const MARK: &str = "device-repr:types";
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a str) -> Result<Self> {
+        let mut lexer =
+            Self { text, start: 0, end: 0, token: Token::End, next_quote: 0, marked: None };
+        lexer.advance()?;
+        Ok(lexer)
+    }
+
+    /// Moves on, and returns the token passed.
+    pub fn advance(&mut self) -> Result<Token<'a>> {
+        self.skip_trivia()?;
+        let (bytes, start) = (self.text.as_bytes(), self.end);
+        let word_end = |from: usize| {
+            let in_word = |b: &&u8| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'$');
+            from + bytes[from..].iter().take_while(in_word).count()
+        };
+        let (token, end) = match self.text[start..].chars().next() {
+            None => (Token::End, start),
+            Some('"') => (Token::String, self.string_end(start)?),
+            Some('.') => {
+                let end = word_end(start + 1);
+                (Token::Directive(&self.text[start + 1..end]), end)
+            }
+            Some(c) if c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%') => {
+                let end = word_end(start + 1);
+                (Token::Word(&self.text[start..end]), end)
+            }
+            Some(c) => (Token::Punct(c), start + c.len_utf8()),
+        };
+        (self.start, self.end) = (start, end);
+        Ok(std::mem::replace(&mut self.token, token))
+    }
+
+    fn skip_trivia(&mut self) -> Result<()> {
+        loop {
+            match self.text.as_bytes()[self.end..] {
+                [byte, ..] if byte.is_ascii_whitespace() => self.end += 1,
+                [b'/', b'/' | b'*', ..] => {
+                    let (start, end) = (self.end, self.comment_end(self.end)?);
+                    let line = self.text[start..end].strip_prefix("//");
+                    if line.is_some_and(|line| line.trim_start().starts_with(MARK)) {
+                        self.marked = Some(&self.text[start..]);
+                    }
+                    self.end = end;
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// The end of the comment at `start`, or of the lone `/` there.
+    fn comment_end(&self, start: usize) -> Result<usize> {
+        match &self.text.as_bytes()[start + 1..] {
+            [b'/', rest @ ..] => Ok(start + 2 + memchr(b'\n', rest).unwrap_or(rest.len())),
+            [b'*', rest @ ..] => memmem::find(rest, b"*/")
+                .map(|length| start + length + 4)
+                .ok_or_else(|| syntax(self.text, start, "this `/*` is never closed")),
+            _ => Ok(start + 1),
+        }
+    }
+
+    fn string_end(&self, start: usize) -> Result<usize> {
+        let mut escaped = false;
+        for (at, &byte) in self.text.as_bytes().iter().enumerate().skip(start + 1) {
+            match byte {
+                b'"' if !escaped => return Ok(at + 1),
+                b'\n' => break,
+                _ => escaped = byte == b'\\' && !escaped,
+            }
+        }
+        Err(syntax(self.text, start, "this string is never closed"))
+    }
+
+    /// Passes `{ ... }` without making tokens of it, and returns what is between the braces.
+    pub fn block(&mut self) -> Result<&'a str> {
+        if self.token != Token::Punct('{') {
+            return Err(self.expected("`{`"));
+        }
+        let bytes = self.text.as_bytes();
+        let (mut at, mut depth) = (self.end, 1_usize);
+        while depth > 0 {
+            // `memchr3` takes three needles. The fourth is rare, so one search serves for long.
+            if self.next_quote < at {
+                self.next_quote = memchr(b'"', &bytes[at..]).map_or(bytes.len(), |n| at + n);
+            }
+            let found = memchr3(b'{', b'}', b'/', &bytes[at..self.next_quote]);
+            at = found.map_or(self.next_quote, |n| at + n);
+            at = match bytes.get(at) {
+                None => return Err(self.error("this `{` is never closed; is the file cut short?")),
+                Some(b'"') => self.string_end(at)?,
+                Some(b'/') => self.comment_end(at)?,
+                Some(&brace) => {
+                    depth = if brace == b'{' { depth + 1 } else { depth - 1 };
+                    at + 1
+                }
+            };
+        }
+        let inside = &self.text[self.end..at - 1];
+        self.end = at;
+        self.advance()?;
+        Ok(inside)
+    }
+
+    /// Passes the next token if it is `c`.
+    pub fn eat(&mut self, c: char) -> Result<bool> {
+        let found = self.token == Token::Punct(c);
+        if found {
+            self.advance()?;
+        }
+        Ok(found)
+    }
+
+    pub fn punct(&mut self, c: char) -> Result<()> {
+        match self.eat(c)? {
+            true => Ok(()),
+            false => Err(self.expected(&format!("`{c}`"))),
+        }
+    }
+
+    /// Passes the next token if it is a directive, and returns its name.
+    pub fn directive(&mut self) -> Result<Option<&'a str>> {
+        match self.token {
+            Token::Directive(name) => self.advance().map(|_| Some(name)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn name(&mut self) -> Result<&'a str> {
+        match self.token {
+            Token::Word(name) if !name.starts_with(|c: char| c.is_ascii_digit()) => {
+                self.advance().map(|_| name)
+            }
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
+        let number = match self.token {
+            Token::Word(word) => integer(word).and_then(|number| number.try_into().ok()),
+            _ => None,
+        };
+        let number = number.ok_or_else(|| self.expected("a number in range"))?;
+        self.advance().map(|_| number)
+    }
+
+    pub fn expected(&self, what: &str) -> Error {
+        self.error(format!("expected {what}, found {}", self.token))
+    }
+
+    pub fn error(&self, problem: impl Into<String>) -> Error {
+        syntax(self.text, self.start, problem)
+    }
+}
+
+/// A PTX integer literal, which is spelled as in C.
+pub(crate) fn integer(word: &str) -> Option<u64> {
+    let word = word.strip_suffix('U').unwrap_or(word);
+    let (digits, radix) = match word.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&word[2..], 16),
+        [b'0', b'b' | b'B', ..] => (&word[2..], 2),
+        [b'0', _, ..] => (word, 8),
+        _ => (word, 10),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}
