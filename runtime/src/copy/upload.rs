@@ -1,0 +1,184 @@
+//! Host to device.
+
+use std::mem::MaybeUninit;
+
+use cudarc::driver::{CudaSlice, DevicePtrMut, DeviceRepr, HostSlice};
+
+use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
+use super::conversion::is_same;
+use super::pipeline::{Device, to_device};
+use super::{Conversion, Copier, DIRECT, is_pinned, is_unified};
+use crate::launch::driver;
+use crate::{DeviceLayout, Result};
+
+impl<M> Copier<M> {
+    /// Copies a slice, an array, a `Vec`, or pinned or unified memory into a new buffer.
+    ///
+    /// # Errors
+    ///
+    /// See [`Copier`].
+    pub fn upload<D, S>(&self, source: &(impl HostSlice<S> + ?Sized)) -> Result<CudaSlice<D>>
+    where
+        M: Conversion<S, D>,
+        S: Clone + Sync + 'static,
+        D: DeviceLayout + DeviceRepr + 'static,
+    {
+        self.filled(source.len(), |target| self.upload_into(source, target))
+    }
+
+    /// [`upload`](Self::upload) into a slice or view of the same length.
+    ///
+    /// # Errors
+    ///
+    /// See [`Copier`].
+    pub fn upload_into<D, S>(
+        &self,
+        source: &(impl HostSlice<S> + ?Sized),
+        target: &mut impl DevicePtrMut<D>,
+    ) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        S: Clone + Sync + 'static,
+        D: DeviceLayout + 'static,
+    {
+        let stream = &*self.stream;
+        driver::begin_host_copy(stream)?;
+        // SAFETY: the slice is read by the stream, or by the host after it has waited for the stream.
+        let (source, _source_in_use) = unsafe { source.stream_synced_slice(stream) };
+        self.agree(source.len(), target.len(), target)?;
+        let (address, _in_use) = target.device_ptr_mut(stream);
+        stream.context().check_err()?;
+        // SAFETY: the target has as many `D`s as the source has elements.
+        unsafe { self.upload_slice::<S, D>(source, address) }
+    }
+
+    /// # Safety
+    ///
+    /// `address` has room for `source.len()` `D`s.
+    #[inline]
+    unsafe fn upload_slice<S, D>(&self, source: &[S], address: u64) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        S: Clone + Sync + 'static,
+        D: DeviceLayout + 'static,
+    {
+        if source.is_empty() || size_of::<D>() == 0 {
+            return Ok(());
+        }
+        let (is_pinned, bytes) = (is_pinned(source), size_of_val(source));
+        if is_same::<S, D>() && (is_pinned || bytes <= DIRECT || size_of::<D>() > CHUNK) {
+            // SAFETY: the driver has read pageable memory when it returns, and we wait for the rest.
+            unsafe { to_device(&self.stream, source.as_ptr().cast(), address, bytes) }?;
+            return if is_pinned || is_unified(address) {
+                driver::wait(&self.stream)
+            } else {
+                Ok(())
+            };
+        }
+        // The device converts what is narrower on the bus, and what the host may be slow to read.
+        let converter = match is_pinned || size_of::<S>() < size_of::<D>() && bytes > DIRECT {
+            true => self.shared.kernels.get::<S, D>(self.stream.context())?,
+            false => None,
+        };
+        let device =
+            Device { address, element_size: size_of::<D>(), converter: converter.as_ref() };
+        let step = per_chunk(if converter.is_some() { size_of::<S>() } else { size_of::<D>() })?;
+        let jobs = ranges(source.len(), step).zip(source.chunks(step));
+        let mut lease = self.lanes(jobs.len())?;
+        // SAFETY: the jobs are the target's chunks, each `fill` writes all that it is given, and the
+        // lease waits while the source is still borrowed.
+        unsafe {
+            match (&converter, is_pinned) {
+                (Some(_), true) => {
+                    let mut stages: Vec<_> = lease.lanes.iter_mut().flatten().collect();
+                    jobs.zip((0..stages.len()).cycle()).try_for_each(|((range, from), at)| {
+                        device.send::<S>(stages[at], from.as_ptr().cast(), &range)
+                    })
+                }
+                (Some(_), false) => share(&mut lease.lanes, jobs, |lane, jobs| {
+                    device.upload(lane, jobs, copy::<S, S>)
+                }),
+                (None, _) if is_same::<S, D>() => share(&mut lease.lanes, jobs, |lane, jobs| {
+                    device.upload(lane, jobs, copy::<S, D>)
+                }),
+                (None, _) => share(&mut lease.lanes, jobs, |lane, jobs| {
+                    device.upload(lane, jobs, convert::<M, S, D>)
+                }),
+            }?;
+        }
+        lease.finish()
+    }
+
+    /// Copies the items of an iterator into a new buffer, on this thread.
+    ///
+    /// # Errors
+    ///
+    /// See [`Copier`]. An iterator that lies about its length is an
+    /// [`Error::IteratorLength`](crate::Error::IteratorLength).
+    pub fn upload_iter<D, S>(
+        &self,
+        source: impl IntoIterator<Item = S, IntoIter: ExactSizeIterator>,
+    ) -> Result<CudaSlice<D>>
+    where
+        M: Conversion<S, D>,
+        D: DeviceLayout + DeviceRepr,
+    {
+        let source = Exact::new(source.into_iter());
+        self.filled(source.promised, |target| self.upload_exact(source, target))
+    }
+
+    /// [`upload_iter`](Self::upload_iter) into a slice or view of the same length.
+    ///
+    /// # Errors
+    ///
+    /// As for [`upload_iter`](Self::upload_iter).
+    pub fn upload_iter_into<D, S>(
+        &self,
+        source: impl IntoIterator<Item = S, IntoIter: ExactSizeIterator>,
+        target: &mut impl DevicePtrMut<D>,
+    ) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        D: DeviceLayout,
+    {
+        self.upload_exact(Exact::new(source.into_iter()), target)
+    }
+
+    fn upload_exact<D, I>(
+        &self,
+        mut source: Exact<I>,
+        target: &mut impl DevicePtrMut<D>,
+    ) -> Result<()>
+    where
+        I: ExactSizeIterator,
+        M: Conversion<I::Item, D>,
+    {
+        driver::begin_host_copy(&self.stream)?;
+        self.agree(source.promised, target.len(), target)?;
+        let jobs = ranges(source.promised, per_chunk(size_of::<D>())?).map(|range| (range, ()));
+        let (address, _in_use) = target.device_ptr_mut(&self.stream);
+        self.stream.context().check_err()?;
+        let device = Device { address, element_size: size_of::<D>(), converter: None };
+        let mut lease = self.lanes(1)?;
+        let fill = |(), to: &mut [MaybeUninit<D>]| {
+            source.zip(to.iter_mut(), |to, item| _ = to.write(M::convert(item)))
+        };
+        // SAFETY: the jobs are the target's chunks, and `zip` fails unless it has filled them.
+        unsafe { device.upload(&mut lease.lanes[0], jobs, fill) }?;
+        lease.finish()?;
+        source.finish()
+    }
+}
+
+/// For `S` and `D` of one type, which has no drop glue.
+fn copy<S: 'static, D: 'static>(from: &[S], to: &mut [MaybeUninit<D>]) -> Result<()> {
+    assert!(is_same::<S, D>() && from.len() == to.len());
+    // SAFETY: by the assertion. The copy is only ever sent as bytes.
+    unsafe { from.as_ptr().copy_to_nonoverlapping(to.as_mut_ptr().cast(), from.len()) };
+    Ok(())
+}
+
+fn convert<M: Conversion<S, D>, S: Clone, D>(from: &[S], to: &mut [MaybeUninit<D>]) -> Result<()> {
+    to.iter_mut().zip(from).for_each(|(to, from)| _ = to.write(M::convert(from.clone())));
+    Ok(())
+}
