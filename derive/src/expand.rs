@@ -20,12 +20,12 @@ pub fn derive(item: &Item) -> TokenStream {
     let layout = quote_spanned!(item.ident.span()=> #derived::<Self>(#name, #cap, #kind));
     let impls =
         header.impls(quote!({ use __device_repr::#derived; &#layout }), &zero_predicates(item));
-    let evaluation = evaluation(item);
+    let (reader, evaluation) = (reader(item), evaluation(item));
     scoped(
         item,
         quote! {
             use __device_repr::Fallback as _;
-            impl #parameters #ty where #(#predicates,)* { #(#fields)* }
+            impl #parameters #ty where #(#predicates,)* { #(#fields)* #reader }
             #impls
             #evaluation
         },
@@ -178,6 +178,21 @@ fn zero_predicates(item: &Item) -> Vec<TokenStream> {
             predicates
         }
     }
+}
+
+/// Tells the dead-code lint that a variant's fields are read, as they are by a kernel. For other
+/// types `offset_of!` does that.
+fn reader(item: &Item) -> Option<TokenStream> {
+    let Body::Enum(variants) = &item.body else { return None };
+    let reads = variants.iter().flat_map(|Variant { ident, fields, .. }| {
+        fields.iter().map(move |Field { member, .. }| quote!(Self::#ident { #member: __field, .. }))
+    });
+    (!item.fields().is_empty()).then(|| {
+        quote! {
+            #[allow(dead_code, irrefutable_let_patterns)]
+            fn __device_repr_read(&self) { #(if let #reads = self {})* }
+        }
+    })
 }
 
 /// Makes `cargo check` evaluate the descriptor, and with it the cap, where one type is meant.

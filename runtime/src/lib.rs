@@ -4,7 +4,10 @@
 
 mod argument;
 mod check;
+#[cfg(feature = "cudarc")]
+mod copy;
 mod error;
+mod header;
 #[cfg(feature = "cudarc")]
 mod launch;
 mod layout;
@@ -21,7 +24,12 @@ pub use argument::{Argument, Arguments, TritonScratch};
 #[cfg(feature = "cudarc")]
 pub use argument::{BuilderArgument, Opaque, OpaqueBuffer};
 pub use check::{Finding, Level, Policy, Report, lint};
+#[cfg(feature = "cudarc")]
+pub use copy::{Conversion, Copier, DeviceConversion, Lossless, Lossy, Pending, cast, cast_mut};
 pub use error::{Error, Result};
+pub use header::Header;
+#[cfg(feature = "cudarc")]
+pub use header::{self_test, self_test_against};
 #[cfg(feature = "cudarc")]
 pub use launch::{Builder, Kernel, Module, Symbol, context};
 pub use layout::vector::*;

@@ -98,6 +98,7 @@ mod tests {
     #[derive(Debug, PartialEq, DeviceRepr)]
     #[device_repr(crate = "crate")]
     #[repr(i16)]
+    #[allow(dead_code)]
     enum Sign {
         Minus = -1,
         Plus = 1,
@@ -116,7 +117,7 @@ mod tests {
         // SAFETY: both are eight bytes, and `MaybeUninit` takes any.
         let cell: MaybeUninit<Cell> = unsafe { std::mem::transmute(bytes) };
         // SAFETY: every byte is initialised.
-        unsafe { validate(&[cell], 40) }.map(drop)
+        unsafe { validate(&[cell], 40).map(drop) }
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! The `device-repr` command.
 
+mod doctor;
+
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,7 +14,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Shows, annotates and lints the kernels in PTX files.
 ///
-/// Exits with 0 on success, 1 if a lint fires, and 2 on an error.
+/// Exits with 0 on success, 1 if a lint fires or a self-test fails, and 2 on an error.
 #[derive(Parser)]
 #[command(name = "device-repr", version)]
 enum Command {
@@ -41,6 +43,12 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         allow: Vec<String>,
     },
+    /// Print the driver, compiler and device, and prove on the device that arguments arrive whole
+    Doctor {
+        /// The device's ordinal
+        #[arg(long, default_value_t = 0)]
+        device: usize,
+    },
 }
 
 fn main() -> ExitCode {
@@ -63,6 +71,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode> {
             let annotated = device_repr::annotate(read(&optimised)?.0, read(&debug)?.0)?;
             fs::write(&output, annotated).map_err(about(&output))?;
         }
+        Command::Doctor { device } => return doctor::run(device, out),
         Command::Lint { file, allow } => {
             let allowed = |policy: Policy, name: &String| policy.with(name, Level::Allow);
             let policy = allow.iter().try_fold(Policy::default(), allowed)?;

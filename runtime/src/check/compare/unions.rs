@@ -42,8 +42,10 @@ impl<'a> Walk<'a> {
         let (host, kernel) = side.order(union, other);
         let (ours, theirs) = (alternatives(host), alternatives(kernel));
         let is_enum = matches!(host.shape(), Some(Shape::Variants(_)));
-        let namesake =
-            |ours: &Alternative| theirs.iter().find(|k| !k.name.is_empty() && k.name == ours.name);
+        // A member that ends before ours starts is the tag, whatever it is called.
+        let namesake = |ours: &Alternative| {
+            theirs.iter().find(|k| k.name == ours.name && k.member.end > ours.member.start)
+        };
         let mut outcome = Outcome::default();
         if is_enum && !kernel.is_union() {
             return self.every_variant(&ours, kernel, window);
