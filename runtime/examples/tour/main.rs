@@ -1,0 +1,72 @@
+//! A launch that cudarc would let through, its refusal, and the fix. The check needs no GPU.
+
+use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
+use device_repr::{Copier, DeviceRepr, Float4, Module, Result, Signatures};
+
+/// nvcc's output for `step.cu`, with its types attached.
+const PTX: &str = include_str!("step.ptx");
+
+mod mistaken {
+    /// It looks like the C++ struct, but `float4` is aligned to 16.
+    #[derive(device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Params {
+        dt: f32,
+        gravity: [f32; 4],
+        n: u32,
+    }
+}
+
+#[derive(Clone, Copy, DeviceRepr)]
+#[repr(C)]
+struct Params {
+    dt: f32,
+    gravity: Float4,
+    n: u32,
+}
+
+type Arguments<'a, P> = (&'a mut CudaSlice<Float4>, &'a CudaSlice<Float4>, P);
+
+fn main() -> Result<()> {
+    let signatures = Signatures::from_ptx(PTX)?;
+    let step = signatures.kernel("step")?;
+    println!("With `gravity: [f32; 4]`:\n\n{}\n", step.check::<Arguments<mistaken::Params>>());
+    println!("With `gravity: Float4`:\n\n{}\n", step.check::<Arguments<Params>>());
+
+    let context = match device_repr::context(0) {
+        Ok(context) => context,
+        Err(error) => {
+            println!("The tour stops short of the launch: {error}.");
+            return Ok(());
+        }
+    };
+    let params = Params { dt: 0.01, gravity: Float4::new(0.0, -9.81, 0.0, 0.0), n: 10_000 };
+    let velocities: Vec<_> =
+        (0..params.n).map(|i| Float4::new(i as f32 / 1e3, 1.0, -2.0, 0.0)).collect();
+
+    let stream = context.default_stream();
+    let copier = Copier::new(&stream);
+    let mut positions = stream.alloc_zeros::<Float4>(velocities.len())?;
+    let on_device: CudaSlice<Float4> = copier.upload(&velocities)?;
+    let step = Module::load(&context, PTX)?.kernel("step")?;
+    let config = LaunchConfig::for_num_elems(params.n);
+    // SAFETY: both buffers hold `params.n` elements.
+    unsafe { step.launch(&stream, config, (&mut positions, &on_device, params)) }?;
+
+    let positions: Vec<[f32; 4]> = copier.download(&positions)?;
+    let gravity: [f32; 4] = params.gravity.into();
+    let mut worst = 0.0_f32;
+    for (position, &velocity) in positions.iter().zip(&velocities) {
+        for (axis, speed) in <[f32; 4]>::from(velocity).into_iter().enumerate() {
+            let error = (position[axis] - (speed + gravity[axis] * params.dt) * params.dt).abs();
+            assert!(error < 1e-6, "the GPU and the CPU differ by {error}");
+            worst = worst.max(error);
+        }
+    }
+    println!(
+        "Stepped {} particles on the {}; the CPU agrees to {worst:e}.",
+        params.n,
+        context.name()?
+    );
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! What cudarc's users do around a launch.
+
+use cudarc::driver::sys::{self, CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
+use device_repr::{Copier, DevicePointer, Error};
+
+use crate::{Gpu, ONE};
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_stream_waits_for_another_that_writes_its_buffer() {
+    let gpu = Gpu::new();
+    let (first, second) = (gpu.context.new_stream().unwrap(), gpu.context.new_stream().unwrap());
+    let (slow_fill, add) = (gpu.kernel("slow_fill"), gpu.kernel("add"));
+    let (mut x, mut y) =
+        (first.alloc_zeros::<f32>(1).unwrap(), second.alloc_zeros::<f32>(1).unwrap());
+    unsafe {
+        // The first launch of a kernel loads it, which would wait by itself.
+        add.launch(&second, ONE, (&mut y, &x, 1.0_f32, 1_u32)).unwrap();
+        slow_fill.launch(&first, ONE, (&mut x, 3.0_f32)).unwrap();
+        add.builder(&second).arg(&mut y).arg(&x).arg(&2.0_f32).arg(&1_u32).launch(ONE).unwrap();
+    }
+    assert_eq!(second.clone_dtoh(&y).unwrap(), [6.0]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_host_waits_for_unified_memory_even_with_one_stream() {
+    let gpu = Gpu::new();
+    let mut unified = unsafe { gpu.context.alloc_unified::<f32>(1, true) }.unwrap();
+    unsafe { gpu.kernel("slow_fill").launch(&gpu.stream, ONE, (&mut unified, 3.0_f32)) }.unwrap();
+    assert_eq!(unified.as_slice().unwrap(), [3.0]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_launch_can_be_timed() {
+    let gpu = Gpu::new();
+    let (kernel, mut y) = (gpu.kernel("slow_fill"), gpu.stream.alloc_zeros::<f32>(1).unwrap());
+    let mut builder = kernel.builder(&gpu.stream);
+    builder.arg(&mut y).arg(&1.0_f32).record_kernel_launch(CUevent_flags::CU_EVENT_DEFAULT);
+    let (start, end) = unsafe { builder.launch(ONE) }.unwrap().unwrap();
+    assert!(start.elapsed_ms(&end).unwrap() > 0.0);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn first_launches_and_refusals_leave_a_capture_intact() {
+    let gpu = Gpu::new();
+    unsafe { gpu.context.disable_event_tracking() };
+    let (stream, add) = (gpu.context.new_stream().unwrap(), gpu.kernel("add"));
+    let mut y = stream.alloc_zeros::<f32>(1).unwrap();
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    unsafe {
+        add.launch(&stream, ONE, (&mut y, 0_u64, 1.0_f32, 1_u32)).unwrap();
+        assert!(matches!(
+            add.launch(&stream, ONE, (&mut y, 0_u64, 1.0_f64, 1_u32)),
+            Err(Error::Refused(_))
+        ));
+        assert!(matches!(
+            add.launch(&stream, ONE, (&mut y, 5_u64, 1.0_f32, 1_u32)),
+            Err(Error::Refused(_))
+        ));
+        assert!(matches!(
+            Copier::new(&stream).upload_into(&[9.0_f32], &mut y),
+            Err(Error::Copy { .. })
+        ));
+        add.builder(&stream)
+            .arg(&mut y)
+            .arg(&0_u64)
+            .arg(&10.0_f32)
+            .arg(&1_u32)
+            .launch(ONE)
+            .unwrap();
+    }
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = stream.end_capture(flags).unwrap().unwrap();
+    (0..2).for_each(|_| graph.launch().unwrap());
+    assert_eq!(stream.clone_dtoh(&y).unwrap(), [22.0]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn threads_share_a_module_and_its_kernels() {
+    let gpu = Gpu::new();
+    let (context, module) = (&gpu.context, &gpu.module);
+    std::thread::scope(|scope| {
+        for thread in 1..=8_u8 {
+            scope.spawn(move || {
+                let stream = context.new_stream().unwrap();
+                let mut y = stream.alloc_zeros::<f32>(1).unwrap();
+                for _ in 0..100 {
+                    let add = module.kernel("add").unwrap();
+                    unsafe { add.launch(&stream, ONE, (&mut y, 0_u64, f32::from(thread), 1_u32)) }
+                        .unwrap();
+                }
+                assert_eq!(stream.clone_dtoh(&y).unwrap(), [100.0 * f32::from(thread)]);
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_check_alone_serves_a_launch_through_the_driver() {
+    let gpu = Gpu::new();
+    let (narrow, out) = (gpu.kernel("narrow"), gpu.stream.alloc_zeros::<i32>(1).unwrap());
+    let (mut pointer, mut n) = (DevicePointer::new(&out), 5);
+    gpu.refused(
+        narrow.builder(&gpu.stream).arg(&pointer).arg(&5.0_f32).check(),
+        &["argument-kind"],
+    );
+    narrow.builder(&gpu.stream).arg(&pointer).arg(&n).check().unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), [0]);
+
+    let mut config: sys::CUlaunchConfig = unsafe { std::mem::zeroed() };
+    (config.gridDimX, config.gridDimY, config.gridDimZ) = ONE.grid_dim;
+    (config.blockDimX, config.blockDimY, config.blockDimZ) = ONE.block_dim;
+    let mut parameters = [(&raw mut pointer).cast(), (&raw mut n).cast()];
+    let function = narrow.function().cu_function();
+    unsafe {
+        sys::cuLaunchKernelEx(&config, function, parameters.as_mut_ptr(), std::ptr::null_mut())
+    }
+    .result()
+    .unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), [5]);
+}
