@@ -1,13 +1,16 @@
 //! cudarc's buffers as arguments.
 
+use std::mem::ManuallyDrop;
 use std::ptr;
+use std::sync::Arc;
 
 use cudarc::driver::{
-    CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice,
-    UnifiedSlice, UnifiedView, UnifiedViewMut,
+    CudaEvent, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice,
+    SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
 
 use super::sealed::Sealed;
+use super::slot::{Bound, Wait};
 use super::{Argument, BuilderArgument, Role, Slot, Spec};
 use crate::{DeviceLayout, DevicePointer};
 
@@ -26,48 +29,55 @@ impl Spec {
     }
 }
 
-/// The host waits on a unified buffer's event before it reads, so that is recorded even where
-/// there is only one stream.
+/// Whether a launch has to wait for the buffer's events and record them. The host waits on a
+/// unified buffer's event before it reads, so there it has to even with one stream.
 #[inline]
-fn records(stream: &CudaStream, unified: bool) -> bool {
-    unified || stream.context().is_managing_stream_synchronization()
+fn is_tracked<T>(buffer: &impl DeviceSlice<T>, unified: bool) -> bool {
+    unified || buffer.stream().context().is_managing_stream_synchronization()
 }
 
 /// # Safety
 ///
-/// The slot's data is a live `B`.
-unsafe fn bind<B: DevicePtr<T>, T, const UNIFIED: bool>(slot: &mut Slot, stream: &CudaStream) {
-    // SAFETY: by our contract.
-    let buffer = unsafe { &*slot.data.cast::<B>() };
-    let owner = buffer.stream();
-    slot.keep(buffer.device_ptr(stream), owner, buffer.is_empty(), records(owner, UNIFIED));
-}
-
-/// # Safety
-///
-/// The slot's data is a live `B`, borrowed exclusively.
-unsafe fn bind_mut<B: DevicePtrMut<T>, T, const UNIFIED: bool>(
-    slot: &mut Slot,
+/// `buffer` is a live `B`.
+unsafe fn wait<B: DevicePtr<T>, T>(
+    buffer: *const (),
     stream: &CudaStream,
-) {
+) -> (u64, *const CudaEvent) {
     // SAFETY: by our contract.
-    let buffer = unsafe { &mut *slot.data.cast_mut().cast::<B>() };
-    // SAFETY: the stream is behind an `Arc` that the buffer keeps, so borrowing the buffer again
-    // leaves it alone.
-    let owner = unsafe { &*ptr::from_ref::<CudaStream>(DeviceSlice::stream(buffer)) };
-    let is_empty = buffer.is_empty();
-    slot.keep(buffer.device_ptr_mut(stream), owner, is_empty, records(owner, UNIFIED));
+    disarm(unsafe { &*buffer.cast::<B>() }.device_ptr(stream))
+}
+
+/// # Safety
+///
+/// `buffer` is a live `B`, borrowed exclusively.
+unsafe fn wait_mut<B: DevicePtrMut<T>, T>(
+    buffer: *const (),
+    stream: &CudaStream,
+) -> (u64, *const CudaEvent) {
+    // SAFETY: by our contract.
+    disarm(unsafe { &mut *buffer.cast_mut().cast::<B>() }.device_ptr_mut(stream))
+}
+
+/// Takes the event from cudarc's guard, to be recorded only if there is a launch.
+fn disarm((address, guard): (u64, SyncOnDrop)) -> (u64, *const CudaEvent) {
+    match *ManuallyDrop::new(guard) {
+        SyncOnDrop::Record(Some((event, _))) => (address, event),
+        _ => (address, ptr::null()),
+    }
 }
 
 macro_rules! buffers {
-    ($($reference:ty: $buffer:ty, $bind:ident, mutable $mutable:literal, unified $unified:literal;)*) => {$(
+    ($($reference:ty: $buffer:ty, $wait:ident, mutable $mutable:literal, unified $unified:literal;)*) => {$(
         impl<T> Buffer for $reference {
             const MUTABLE: bool = $mutable;
 
             #[inline]
             fn slot(&mut self, spec: &'static Spec) -> Slot {
-                let buffer: *const $buffer = buffers!(@address $bind self);
-                Slot::new(spec, buffer.cast(), Some($bind::<$buffer, T, $unified>))
+                let wait = is_tracked(&**self, $unified).then_some($wait::<$buffer, T> as Wait);
+                let (owner, is_empty) = (Arc::as_ptr(DeviceSlice::stream(&**self)), self.is_empty());
+                let address = wait.map_or_else(|| DevicePointer::new(&**self).address(), |_| 0);
+                let data: *const $buffer = buffers!(@address $wait self);
+                Slot::buffer(spec, data.cast(), Bound { address, is_empty, owner, wait, event: ptr::null() })
             }
         }
 
@@ -86,21 +96,21 @@ macro_rules! buffers {
             }
         }
     )*};
-    (@address bind $reference:ident) => { &raw const **$reference };
-    (@address bind_mut $reference:ident) => { &raw mut **$reference };
+    (@address wait $reference:ident) => { &raw const **$reference };
+    (@address wait_mut $reference:ident) => { &raw mut **$reference };
 }
 
 buffers! {
-    &CudaSlice<T>: CudaSlice<T>, bind, mutable false, unified false;
-    &CudaView<'_, T>: CudaView<'_, T>, bind, mutable false, unified false;
-    &CudaViewMut<'_, T>: CudaViewMut<'_, T>, bind, mutable false, unified false;
-    &UnifiedSlice<T>: UnifiedSlice<T>, bind, mutable false, unified true;
-    &UnifiedView<'_, T>: UnifiedView<'_, T>, bind, mutable false, unified true;
-    &UnifiedViewMut<'_, T>: UnifiedViewMut<'_, T>, bind, mutable false, unified true;
-    &mut CudaSlice<T>: CudaSlice<T>, bind_mut, mutable true, unified false;
-    &mut CudaViewMut<'_, T>: CudaViewMut<'_, T>, bind_mut, mutable true, unified false;
-    &mut UnifiedSlice<T>: UnifiedSlice<T>, bind_mut, mutable true, unified true;
-    &mut UnifiedViewMut<'_, T>: UnifiedViewMut<'_, T>, bind_mut, mutable true, unified true;
+    &CudaSlice<T>: CudaSlice<T>, wait, mutable false, unified false;
+    &CudaView<'_, T>: CudaView<'_, T>, wait, mutable false, unified false;
+    &CudaViewMut<'_, T>: CudaViewMut<'_, T>, wait, mutable false, unified false;
+    &UnifiedSlice<T>: UnifiedSlice<T>, wait, mutable false, unified true;
+    &UnifiedView<'_, T>: UnifiedView<'_, T>, wait, mutable false, unified true;
+    &UnifiedViewMut<'_, T>: UnifiedViewMut<'_, T>, wait, mutable false, unified true;
+    &mut CudaSlice<T>: CudaSlice<T>, wait_mut, mutable true, unified false;
+    &mut CudaViewMut<'_, T>: CudaViewMut<'_, T>, wait_mut, mutable true, unified false;
+    &mut UnifiedSlice<T>: UnifiedSlice<T>, wait_mut, mutable true, unified true;
+    &mut UnifiedViewMut<'_, T>: UnifiedViewMut<'_, T>, wait_mut, mutable true, unified true;
 }
 
 impl<B: Buffer> Sealed for Option<B> {}

@@ -1,10 +1,9 @@
 //! The run-time half of an argument.
 
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
 use std::ptr;
 
-use cudarc::driver::{CudaEvent, CudaStream, SyncOnDrop};
+use cudarc::driver::{CudaEvent, CudaStream};
 
 use super::Spec;
 
@@ -16,22 +15,25 @@ static ZERO: u64 = 0;
 pub struct Slot {
     pub(crate) spec: &'static Spec,
     /// The value, or the cudarc buffer.
-    pub(super) data: *const (),
-    /// For a buffer: makes the stream wait for it, and fills in `bound`.
-    bind: Option<Bind>,
-    bound: Bound,
+    data: *const (),
+    bound: Option<Bound>,
 }
 
-pub(super) type Bind = unsafe fn(&mut Slot, &CudaStream);
+/// Makes a stream wait for a buffer, and returns its address and the event to record afterwards.
+pub(super) type Wait = unsafe fn(*const (), &CudaStream) -> (u64, *const CudaEvent);
 
+/// What is known of a buffer.
 #[derive(Debug)]
-struct Bound {
-    address: u64,
-    is_empty: bool,
-    /// The stream that the buffer belongs to. Null for a value.
-    owner: *const CudaStream,
-    /// What to record after the launch. Null if nothing.
-    event: *const CudaEvent,
+pub(super) struct Bound {
+    /// Of a tracked buffer, only after `wait`.
+    pub address: u64,
+    pub is_empty: bool,
+    /// The stream that the buffer belongs to.
+    pub owner: *const CudaStream,
+    /// `None` where cudarc tracks no events.
+    pub wait: Option<Wait>,
+    /// What to record after the launch, or null.
+    pub event: *const CudaEvent,
 }
 
 impl Slot {
@@ -39,67 +41,62 @@ impl Slot {
     pub(super) fn value(spec: &'static Spec, data: *const ()) -> Self {
         match spec.layout.size {
             0 => Self::null(spec),
-            _ => Self::new(spec, data, None),
+            _ => Self { spec, data, bound: None },
         }
     }
 
     #[inline]
     pub(super) fn null(spec: &'static Spec) -> Self {
-        Self::new(spec, ptr::from_ref(&ZERO).cast(), None)
+        Self { spec, data: ptr::from_ref(&ZERO).cast(), bound: None }
     }
 
     #[inline]
-    pub(super) fn new(spec: &'static Spec, data: *const (), bind: Option<Bind>) -> Self {
-        let bound = Bound { address: 0, is_empty: true, owner: ptr::null(), event: ptr::null() };
-        Self { spec, data, bind, bound }
+    pub(super) fn buffer(spec: &'static Spec, data: *const (), bound: Bound) -> Self {
+        Self { spec, data, bound: Some(bound) }
     }
 
-    /// Keeps what `device_ptr` returned. We record the event ourselves, and only after a launch.
-    #[inline]
-    pub(super) fn keep(
-        &mut self,
-        (address, guard): (u64, SyncOnDrop),
-        owner: &CudaStream,
-        is_empty: bool,
-        record: bool,
-    ) {
-        let event = match *ManuallyDrop::new(guard) {
-            SyncOnDrop::Record(Some((event, _))) if record => ptr::from_ref(event),
-            _ => ptr::null(),
-        };
-        self.bound = Bound { address, is_empty, owner, event };
-    }
-
-    /// Makes `stream` wait for the argument, and returns the driver's pointer to it. For a buffer
-    /// that points into `self`. cudarc stashes any error in the context.
+    /// Makes `stream` wait for a tracked buffer, and says whether this is one. cudarc stashes any
+    /// error in the context.
     ///
     /// # Safety
     ///
     /// The argument is still borrowed.
     #[inline]
-    pub(crate) unsafe fn bind(&mut self, stream: &CudaStream) -> *mut c_void {
-        let Some(bind) = self.bind else {
-            return self.data.cast_mut().cast();
+    pub(crate) unsafe fn wait(&mut self, stream: &CudaStream) -> bool {
+        let Some(Bound { address, event, wait: Some(wait), .. }) = &mut self.bound else {
+            return false;
         };
-        // SAFETY: `bind` was made for the type of `data`, which is live by our contract.
-        unsafe { bind(self, stream) };
-        (&raw const self.bound.address).cast_mut().cast()
+        // SAFETY: `wait` was made for the type of `data`, which is live by our contract.
+        (*address, *event) = unsafe { wait(self.data, stream) };
+        true
     }
 
-    /// The address and the stream of a bound buffer. An empty one counts as null, since a kernel
-    /// reads none of it.
+    /// The driver's pointer to the argument. For a buffer it points into `self`.
+    #[inline]
+    pub(crate) fn parameter(&self) -> *mut c_void {
+        let address = self.bound.as_ref().map(|bound| ptr::from_ref(&bound.address).cast());
+        address.unwrap_or(self.data).cast_mut().cast()
+    }
+
+    /// A buffer's address, after [`wait`](Self::wait). An empty one counts as null, since a kernel
+    /// reads none of it, and so does a value.
+    #[inline]
+    pub(crate) fn address(&self) -> u64 {
+        self.bound.as_ref().filter(|bound| !bound.is_empty).map_or(0, |bound| bound.address)
+    }
+
+    /// The stream that a buffer belongs to.
     ///
     /// # Safety
     ///
     /// The argument is still borrowed.
     #[inline]
-    pub(crate) unsafe fn buffer(&self) -> Option<(u64, &CudaStream)> {
-        let address = if self.bound.is_empty { 0 } else { self.bound.address };
-        // SAFETY: null, or held by the buffer.
-        unsafe { self.bound.owner.as_ref() }.map(|owner| (address, owner))
+    pub(crate) unsafe fn owner(&self) -> Option<&CudaStream> {
+        // SAFETY: the buffer holds it in an `Arc`.
+        self.bound.as_ref().map(|bound| unsafe { &*bound.owner })
     }
 
-    /// The event that marks a bound buffer as in use.
+    /// The event that marks a tracked buffer as in use, after [`wait`](Self::wait).
     ///
     /// # Safety
     ///
@@ -107,7 +104,7 @@ impl Slot {
     #[inline]
     pub(crate) unsafe fn event(&self) -> Option<&CudaEvent> {
         // SAFETY: null, or held by the buffer.
-        unsafe { self.bound.event.as_ref() }
+        unsafe { self.bound.as_ref()?.event.as_ref() }
     }
 
     /// The bits of an integer, zero-extended.

@@ -60,6 +60,15 @@ impl Guard {
         (policy.level(guard.rule()) != Level::Allow).then_some(guard)
     }
 
+    /// What a buffer's address has to be a multiple of. `None` for a guard on an integer.
+    #[inline]
+    pub fn alignment(&self) -> Option<usize> {
+        match self.test {
+            Test::Aligned(align) => Some(align),
+            _ => None,
+        }
+    }
+
     pub fn rule(&self) -> Rule {
         match self.test {
             Test::Aligned(_) => Rule::MisalignedBuffer,

@@ -7,7 +7,7 @@ use cudarc::driver::{DevicePtr, HostSlice};
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
 use super::pipeline::{Device, to_host};
-use super::{Conversion, Copier, DIRECT, is_pinned};
+use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned};
 use crate::launch::driver;
 use crate::{DeviceLayout, Result};
 
@@ -91,7 +91,7 @@ impl<M> Copier<M> {
     {
         self.agree(source.len(), target.len(), source)?;
         let (address, _in_use) = source.device_ptr(&self.stream);
-        self.stream.context().check_err()?;
+        self.check_waits()?;
         let (len, bytes) = (target.len(), size_of_val(target));
         if len == 0 {
             return Ok(());
@@ -103,7 +103,7 @@ impl<M> Copier<M> {
             return driver::wait(&self.stream);
         }
         // The device converts to what is narrower on the bus.
-        let converter = match size_of::<D>() < size_of::<S>() && bytes > DIRECT {
+        let converter = match size_of::<D>() < size_of::<S>() && bytes >= WORTH_A_KERNEL {
             true => self.shared.kernels.get::<S, D>(self.stream.context())?,
             false => None,
         };
@@ -150,7 +150,7 @@ impl<M> Copier<M> {
         self.agree(source.len(), target.promised, source)?;
         let jobs = ranges(target.promised, per_chunk(size_of::<S>())?).map(|range| (range, ()));
         let (address, _in_use) = source.device_ptr(&self.stream);
-        self.stream.context().check_err()?;
+        self.check_waits()?;
         let device = Device { address, element_size: size_of::<S>(), converter: None };
         let drain =
             |(), from: &[S]| target.zip(from.iter(), |from, to| *to = M::convert(take(from)));

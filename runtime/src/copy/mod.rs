@@ -28,7 +28,10 @@ use crate::launch::driver;
 use crate::{Error, Result};
 
 /// Up to this many bytes, the driver's own staging of pageable memory is as quick as ours.
-const DIRECT: usize = 2 << 20;
+const DIRECT: usize = 8 << 20;
+
+/// From this many bytes on the bus, converting on the device is quicker than sending the wider type.
+const WORTH_A_KERNEL: usize = 256 << 10;
 
 /// Copies between host and device on one stream, converting and validating on the way.
 ///
@@ -95,6 +98,12 @@ impl<M> Copier<M> {
             return Err(Error::Copy { problem: problem.to_owned() });
         }
         Ok(())
+    }
+
+    /// Returns any error from waiting for a buffer's events, which cudarc leaves in the context.
+    #[inline]
+    fn check_waits(&self) -> Result<()> {
+        Ok(self.stream.context().check_err()?)
     }
 
     /// Makes a buffer of `len` elements, and returns it only if `fill` has succeeded.

@@ -7,9 +7,12 @@ use cudarc::driver::{CudaSlice, DevicePtrMut, DeviceRepr, HostSlice};
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
 use super::pipeline::{Device, to_device};
-use super::{Conversion, Copier, DIRECT, is_pinned, is_unified};
+use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned, is_unified};
 use crate::launch::driver;
 use crate::{DeviceLayout, Result};
+
+/// Up to this many bytes the driver does not wait for a pageable copy, which beats our staging.
+const TINY: usize = 64 << 10;
 
 impl<M> Copier<M> {
     /// Copies a slice, an array, a `Vec`, or pinned or unified memory into a new buffer.
@@ -47,7 +50,7 @@ impl<M> Copier<M> {
         let (source, _source_in_use) = unsafe { source.stream_synced_slice(stream) };
         self.agree(source.len(), target.len(), target)?;
         let (address, _in_use) = target.device_ptr_mut(stream);
-        stream.context().check_err()?;
+        self.check_waits()?;
         // SAFETY: the target has as many `D`s as the source has elements.
         unsafe { self.upload_slice::<S, D>(source, address) }
     }
@@ -65,21 +68,23 @@ impl<M> Copier<M> {
         if source.is_empty() || size_of::<D>() == 0 {
             return Ok(());
         }
-        let (is_pinned, bytes) = (is_pinned(source), size_of_val(source));
-        if is_same::<S, D>() && (is_pinned || bytes <= DIRECT || size_of::<D>() > CHUNK) {
-            // SAFETY: the driver has read pageable memory when it returns, and we wait for the rest.
-            unsafe { to_device(&self.stream, source.as_ptr().cast(), address, bytes) }?;
-            return if is_pinned || is_unified(address) {
-                driver::wait(&self.stream)
-            } else {
-                Ok(())
-            };
+        let bytes = size_of_val(source);
+        if is_same::<S, D>() && (bytes <= DIRECT || size_of::<D>() > CHUNK || is_pinned(source)) {
+            // SAFETY: by our contract.
+            return unsafe { self.upload_directly(source, address) };
+        }
+        let is_pinned = is_pinned(source);
+        if !is_pinned && source.len() * size_of::<D>() <= TINY {
+            let converted: Vec<D> = source.iter().cloned().map(M::convert).collect();
+            // SAFETY: by our contract.
+            return unsafe { self.upload_directly(&converted, address) };
         }
         // The device converts what is narrower on the bus, and what the host may be slow to read.
-        let converter = match is_pinned || size_of::<S>() < size_of::<D>() && bytes > DIRECT {
-            true => self.shared.kernels.get::<S, D>(self.stream.context())?,
-            false => None,
-        };
+        let converter =
+            match is_pinned || size_of::<S>() < size_of::<D>() && bytes >= WORTH_A_KERNEL {
+                true => self.shared.kernels.get::<S, D>(self.stream.context())?,
+                false => None,
+            };
         let device =
             Device { address, element_size: size_of::<D>(), converter: converter.as_ref() };
         let step = per_chunk(if converter.is_some() { size_of::<S>() } else { size_of::<D>() })?;
@@ -107,6 +112,16 @@ impl<M> Copier<M> {
             }?;
         }
         lease.finish()
+    }
+
+    /// # Safety
+    ///
+    /// `address` has room for `source`.
+    #[inline]
+    unsafe fn upload_directly<T>(&self, source: &[T], address: u64) -> Result<()> {
+        // SAFETY: the driver has read pageable memory when it returns, and we wait for the rest.
+        unsafe { to_device(&self.stream, source.as_ptr().cast(), address, size_of_val(source)) }?;
+        if is_pinned(source) || is_unified(address) { driver::wait(&self.stream) } else { Ok(()) }
     }
 
     /// Copies the items of an iterator into a new buffer, on this thread.
@@ -157,7 +172,7 @@ impl<M> Copier<M> {
         self.agree(source.promised, target.len(), target)?;
         let jobs = ranges(source.promised, per_chunk(size_of::<D>())?).map(|range| (range, ()));
         let (address, _in_use) = target.device_ptr_mut(&self.stream);
-        self.stream.context().check_err()?;
+        self.check_waits()?;
         let device = Device { address, element_size: size_of::<D>(), converter: None };
         let mut lease = self.lanes(1)?;
         let fill = |(), to: &mut [MaybeUninit<D>]| {

@@ -87,7 +87,7 @@ impl<'a> Builder<'a> {
     /// [`Error::Refused`](crate::Error::Refused) if a launch would be refused for its arguments.
     pub fn check(&mut self) -> Result<()> {
         // SAFETY: the arguments are borrowed for `'a`.
-        unsafe { self.kernel.prepare(self.stream, &mut self.slots, &mut SmallVec::new()) }
+        unsafe { self.kernel.prepare(self.stream, &mut self.slots, &mut SmallVec::new()) }.map(drop)
     }
 }
 

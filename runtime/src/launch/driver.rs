@@ -171,7 +171,13 @@ pub(crate) fn pointer_attribute(address: u64, attribute: CUpointer_attribute) ->
 /// host address of a copy for longer than it is borrowed.
 #[inline]
 pub(crate) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
-    if stream.capture_status()? == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+    stream.context().bind_to_thread()?;
+    // SAFETY: the stream is alive.
+    let status = || unsafe { result::stream::is_capturing(stream.cu_stream()) };
+    // The default stream cannot be captured.
+    if stream.cu_stream().is_null()
+        || status()? == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE
+    {
         return Ok(());
     }
     let problem = "a copy to or from the host cannot be captured in a graph; do it before or after";
@@ -184,4 +190,14 @@ pub(crate) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
 pub(crate) fn wait(stream: &CudaStream) -> Result<()> {
     // SAFETY: the stream is alive.
     Ok(unsafe { result::stream::synchronize(stream.cu_stream()) }?)
+}
+
+/// Whether kernels of the current context can use `address`. That holds for all memory on the same
+/// device, and for a peer's once access is enabled.
+pub(super) fn is_reachable(address: u64) -> bool {
+    use CUpointer_attribute::{
+        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+    };
+    pointer_attribute(address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER).is_some()
+        && pointer_attribute(address, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS) != Some(0)
 }

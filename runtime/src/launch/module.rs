@@ -86,7 +86,7 @@ impl Module {
                 loaded.map_err(|error| rejected(error, kind.name(), ""))?
             }
             None => {
-                let text = source::text(image)?;
+                let text = source::loadable(image)?;
                 let loaded = context.load_module(Ptx::from_src(text));
                 loaded.map_err(|error| rejected(error, "PTX", &driver::jit_log(text)))?
             }

@@ -13,15 +13,23 @@ use crate::{Error, Evidence, Policy, Report, Result, Signature};
 pub(super) struct Plans(OnceLock<Box<Plan>>);
 
 pub(super) struct Plan {
-    specs: Box<[&'static Spec]>,
+    pub arguments: Box<[Expected]>,
     pub report: Report,
     pub is_refused: bool,
+    /// Those on integers come first.
     pub guards: Box<[Guard]>,
+    integer_guards: usize,
     /// The positions of [`TritonScratch`](crate::TritonScratch), last first.
     pub scratch: Box<[usize]>,
     /// One bit for each rule that a value has been warned of.
     warned: AtomicU64,
     next: Plans,
+}
+
+pub(super) struct Expected {
+    spec: &'static Spec,
+    /// The bits that a buffer's address may not have.
+    pub misalignment: u64,
 }
 
 impl Plans {
@@ -41,10 +49,18 @@ impl Plans {
     #[cold]
     fn extend(&self, end: &Self, slots: &[Slot], signature: &Signature, policy: &Policy) {
         let specs: Box<[_]> = slots.iter().map(|slot| slot.spec).collect();
-        let (report, guards) = signature.judge(&specs, policy);
+        let (report, mut guards) = signature.judge(&specs, policy);
+        guards.sort_by_key(|guard| guard.alignment().is_some());
+        let mut arguments: Box<[_]> =
+            specs.iter().map(|spec| Expected { spec, misalignment: 0 }).collect();
+        for guard in &guards {
+            arguments[guard.slot].misalignment =
+                guard.alignment().map_or(0, |align| align as u64 - 1);
+        }
         let plan = Plan {
             scratch: (0..specs.len()).rev().filter(|&at| specs[at].role == Role::Scratch).collect(),
-            specs,
+            arguments,
+            integer_guards: guards.partition_point(|guard| guard.alignment().is_none()),
             is_refused: report.is_refused(),
             report: report.clone(),
             guards: guards.into(),
@@ -72,8 +88,18 @@ impl Plans {
 impl Plan {
     #[inline]
     fn is_for(&self, slots: &[Slot]) -> bool {
-        self.specs.len() == slots.len()
-            && self.specs.iter().zip(slots).all(|(spec, slot)| std::ptr::eq(*spec, slot.spec))
+        self.arguments.len() == slots.len()
+            && self
+                .arguments
+                .iter()
+                .zip(slots)
+                .all(|(expected, slot)| std::ptr::eq(expected.spec, slot.spec))
+    }
+
+    /// The guards that [`Expected`] does not cover.
+    #[inline]
+    pub fn integers(&self) -> &[Guard] {
+        &self.guards[..self.integer_guards]
     }
 
     /// Whether a warning of `rule` has been logged already.

@@ -2,11 +2,11 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::sys::{CUevent_flags, CUpointer_attribute};
+use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, result};
 use smallvec::SmallVec;
 
-use super::driver::pointer_attribute;
+use super::driver::is_reachable;
 use super::kernel::Inner;
 use super::plan::Plan;
 use crate::argument::Slot;
@@ -40,64 +40,88 @@ impl Inner {
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         let mut parameters = Parameters::new();
         // SAFETY: by our contract.
-        unsafe { self.prepare(stream, slots, &mut parameters) }?;
+        let is_tracked = unsafe { self.prepare(stream, slots, &mut parameters) }?;
         let time = || options.timing.map(|flags| stream.record_event(Some(flags))).transpose();
         let start = time()?;
-        let launch = match options.cooperative {
-            true => result::launch_cooperative_kernel,
-            false => result::launch_kernel,
-        };
-        let LaunchConfig { grid_dim, block_dim, shared_mem_bytes } = config;
+        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = config;
         let (function, queue) = (self.function.cu_function(), stream.cu_stream());
         // SAFETY: `prepare` gave each parameter a pointer to at least its size, valid while `slots`
         // is, or else the evidence is none and our caller vouches for that.
-        unsafe { launch(function, grid_dim, block_dim, shared_mem_bytes, queue, &mut parameters) }
-            .map_err(|error| self.explain(error, stream, config, options.cooperative))?;
+        let mut launch = || unsafe {
+            match options.cooperative {
+                true => result::launch_cooperative_kernel(
+                    function,
+                    grid,
+                    block,
+                    shared,
+                    queue,
+                    &mut parameters,
+                ),
+                false => {
+                    result::launch_kernel(function, grid, block, shared, queue, &mut parameters)
+                }
+            }
+        };
+        // Asking which context is current costs more than all our checks. Where that matters and
+        // it is the wrong one, the driver refuses the launch, so we ask only then.
+        if launch().is_err() {
+            stream.context().bind_to_thread()?;
+            launch().map_err(|error| self.explain(error, stream, config, options.cooperative))?;
+        }
         let end = time();
-        for slot in slots {
-            // SAFETY: by our contract.
-            if let (Some(event), Some((_, owner))) = unsafe { (slot.event(), slot.buffer()) } {
-                record(event, owner, stream)?;
+        if is_tracked {
+            for slot in slots {
+                // SAFETY: by our contract.
+                if let (Some(event), Some(owner)) = unsafe { (slot.event(), slot.owner()) } {
+                    record(event, owner, stream)?;
+                }
             }
         }
         Ok(start.zip(end?))
     }
 
-    /// Checks the arguments, makes `stream` wait for the buffers, and fills `parameters`.
+    /// Checks the arguments, makes `stream` wait for the buffers, and fills `parameters`. Returns
+    /// whether there are events to record.
     ///
     /// # Safety
     ///
     /// The slots' arguments are still borrowed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn prepare(
         &self,
         stream: &CudaStream,
         slots: &mut [Slot],
         parameters: &mut Parameters,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let plan = self.plans.get(slots, &self.signature, &self.policy);
         if plan.is_refused {
             return Err(Error::Refused(plan.report.clone()));
         }
-        let mut is_suspect = false;
-        parameters.extend(slots.iter_mut().map(|slot| {
+        let (mut is_tracked, mut is_suspect) = (false, false);
+        parameters.extend(slots.iter_mut().zip(&plan.arguments).map(|(slot, expected)| {
             // SAFETY: by our contract.
-            let (parameter, buffer) = unsafe { (slot.bind(stream), slot.buffer()) };
-            is_suspect |= buffer.is_some_and(|(_, owner)| self.is_foreign(owner));
-            parameter
+            unsafe {
+                is_tracked |= slot.wait(stream);
+                is_suspect |= slot.owner().is_some_and(|owner| self.is_foreign(owner));
+            }
+            is_suspect |= slot.address() & expected.misalignment != 0;
+            slot.parameter()
         }));
         for &at in &plan.scratch {
             parameters.insert(at, Slot::null_parameter());
         }
-        // This also returns any error that binding left in the context.
-        stream.context().bind_to_thread()?;
-        // SAFETY: by our contract, and the guards are this list's.
-        is_suspect |= plan.guards.iter().any(|guard| !guard.passes(unsafe { bits(guard, slots) }));
-        match is_suspect {
-            // SAFETY: as above.
-            true => unsafe { self.inspect(plan, slots) },
-            false => Ok(()),
+        if is_tracked || self.is_foreign(stream) {
+            // This also returns any error that the waits left in the context.
+            stream.context().bind_to_thread()?;
         }
+        // SAFETY: by our contract, and the guards are this list's.
+        is_suspect |=
+            plan.integers().iter().any(|guard| !guard.passes(unsafe { bits(guard, slots) }));
+        if is_suspect {
+            // SAFETY: as above.
+            unsafe { self.inspect(plan, slots) }?;
+        }
+        Ok(is_tracked)
     }
 
     #[inline]
@@ -109,14 +133,10 @@ impl Inner {
     ///
     /// # Safety
     ///
-    /// The slots are bound, their arguments still borrowed, and `plan` is theirs.
+    /// The slots have been waited for, their arguments still borrowed, and `plan` is theirs.
     #[cold]
     unsafe fn inspect(&self, plan: &Plan, slots: &[Slot]) -> Result<()> {
         self.context.bind_to_thread()?;
-        let is_reachable = |address| {
-            pointer_attribute(address, CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
-                .is_some()
-        };
         let matters = |rule| self.policy.level(rule) != Level::Allow && !plan.has_warned(rule);
         let mut findings = Vec::new();
         for guard in plan.guards.iter().filter(|guard| matters(guard.rule())) {
@@ -130,10 +150,10 @@ impl Inner {
         }
         for (index, slot) in slots.iter().enumerate().filter(|_| matters(Rule::UnreachableBuffer)) {
             // SAFETY: by our contract.
-            if let Some((address, owner)) = unsafe { slot.buffer() }
-                && address != 0
+            if let Some(owner) = unsafe { slot.owner() }
+                && slot.address() != 0
                 && self.is_foreign(owner)
-                && !is_reachable(address)
+                && !is_reachable(slot.address())
             {
                 findings.push(self.unreachable(index, owner));
             }
@@ -160,16 +180,14 @@ impl Inner {
 ///
 /// # Safety
 ///
-/// The slots are bound, their arguments still borrowed, and `guard` was made for their types.
+/// The slots have been waited for, their arguments still borrowed, and `guard` was made for their types.
 #[inline]
 unsafe fn bits(guard: &Guard, slots: &[Slot]) -> u128 {
     let slot = &slots[guard.slot];
-    // SAFETY: by our contract; the other guards are only made for integers.
-    unsafe {
-        match guard.rule() {
-            Rule::MisalignedBuffer => slot.buffer().map_or(0, |(address, _)| address.into()),
-            _ => slot.integer(),
-        }
+    match guard.alignment() {
+        Some(_) => slot.address().into(),
+        // SAFETY: by our contract; the other guards are only made for integers.
+        None => unsafe { slot.integer() },
     }
 }
 

@@ -28,6 +28,7 @@ impl<T> DevicePointer<T> {
 
     /// The address of the first element of a cudarc slice or view.
     #[cfg(feature = "cudarc")]
+    #[inline]
     pub fn new(buffer: &impl cudarc::driver::DevicePtr<T>) -> Self {
         let (address, read) = buffer.device_ptr(buffer.stream());
         // Dropping it would record a read that has not happened.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::mangled::demangle;
-use super::ptx::{Declared, Entry, Ptx, source};
+use super::ptx::{Declared, Entry, Fingerprint, Ptx, source};
 use super::typed::Unreadable;
 use super::{comment, debug};
 use crate::{Error, Result};
@@ -84,7 +84,7 @@ fn identity(symbol: &str) -> String {
     anonymous.then(|| demangle(symbol)).flatten().unwrap_or_else(|| symbol.to_owned())
 }
 
-fn fingerprints(entry: &Entry) -> Vec<String> {
+fn fingerprints(entry: &Entry) -> Vec<Fingerprint> {
     entry.parameters.iter().map(Declared::fingerprint).collect()
 }
 

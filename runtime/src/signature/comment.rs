@@ -4,12 +4,13 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::iter::Peekable;
 use std::str::{FromStr, SplitAsciiWhitespace};
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::ptx::Ptx;
 use super::ptx::lexer::MARK;
+use super::ptx::{Fingerprint, Ptx};
 use super::typed::{Graph, Named, Typed, Unreadable, damaged};
 use crate::layout::model::{Id, Member, Node, Scalar, Shape};
 
@@ -40,7 +41,8 @@ pub(super) fn write(ptx: &Ptx, typed: &Typed) -> String {
         let mut line = format!("k {}", entry.symbol);
         for (declared, named) in entry.parameters.iter().zip(parameters) {
             let (name, ty) = named.as_ref().map_or(("", 0), |n| (&n.name, n.ty));
-            let _ = write!(line, " {} {} {ty}", declared.fingerprint(), word(name));
+            let (class, size, align) = declared.fingerprint();
+            let _ = write!(line, " {}{size}/{align} {} {ty}", char::from(class), word(name));
         }
         lines.push(line);
     }
@@ -98,7 +100,7 @@ pub(super) fn length(text: &str) -> usize {
 pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
     let lines = text.lines().map(str::trim_ascii).filter(|line| !line.is_empty());
     let lines = lines.map_while(|line| line.strip_prefix("//"));
-    let mut lines = lines.map(|line| Words(line.split_ascii_whitespace()));
+    let mut lines = lines.map(|line| Words(line.split_ascii_whitespace().peekable()));
     let version = lines.next().and_then(|mut line| line.0.nth(1)?.parse::<u64>().ok());
     if let Some(version) = version.filter(|&version| version > VERSION.into()) {
         return Ok(Typed::none(Some(format!(
@@ -109,7 +111,7 @@ pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
     version.filter(|&version| version > 0).ok_or_else(|| damaged("there is no version"))?;
 
     let mut graph = Graph::new();
-    let (mut kernels, mut variables) = (HashMap::new(), HashMap::new());
+    let (mut kernels, mut variables) = (vec![None; ptx.entries.len()], HashMap::new());
     loop {
         let mut line = lines.next().ok_or_else(|| damaged("the comment is cut short"))?;
         match line.word()? {
@@ -117,7 +119,11 @@ pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
                 let (name, size) = (line.name()?, line.number()?);
                 graph.admit(&name, size, line.shape()?)?;
             }
-            "k" => _ = kernels.insert(line.word()?, line.rest(Words::parameter)?),
+            "k" => {
+                if let Some(&at) = ptx.positions.get(line.word()?) {
+                    kernels[at] = Some(line.rest(Words::parameter)?);
+                }
+            }
             "v" => _ = variables.insert(line.word()?, line.number::<Id>()?),
             END => break,
             other => return Err(damaged(format!("a line begins with `{other:.20}`"))),
@@ -131,8 +137,8 @@ pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
     {
         return Err(damaged("a pointer leads to no type"));
     }
-    let kernels = ptx.entries.iter().map(|entry| {
-        let stored = kernels.remove(entry.symbol)?;
+    let kernels = ptx.entries.iter().zip(kernels).map(|(entry, stored)| {
+        let stored = stored?;
         let fresh = stored.len() == entry.parameters.len()
             && stored.iter().zip(&entry.parameters).all(|((fingerprint, named), declared)| {
                 let fits = |ty| ty == 0 || exists(ty) && declared.fits(types.get(ty));
@@ -157,7 +163,7 @@ pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
     })
 }
 
-struct Words<'a>(SplitAsciiWhitespace<'a>);
+struct Words<'a>(Peekable<SplitAsciiWhitespace<'a>>);
 
 impl<'a> Words<'a> {
     fn word(&mut self) -> Result<&'a str, Unreadable> {
@@ -167,6 +173,7 @@ impl<'a> Words<'a> {
     fn name(&mut self) -> Result<String, Unreadable> {
         match self.word()? {
             "-" => Ok(String::new()),
+            word if !word.as_bytes().contains(&b'%') => Ok(word.to_owned()),
             word => Ok(percent_decode_str(word).decode_utf8_lossy().into_owned()),
         }
     }
@@ -181,12 +188,23 @@ impl<'a> Words<'a> {
         &mut self,
         item: fn(&mut Self) -> Result<T, Unreadable>,
     ) -> Result<Vec<T>, Unreadable> {
-        std::iter::from_fn(|| self.0.clone().next().map(|_| item(self))).collect()
+        let mut items = Vec::with_capacity(16);
+        while self.0.peek().is_some() {
+            items.push(item(self)?);
+        }
+        Ok(items)
     }
 
-    fn parameter(&mut self) -> Result<(&'a str, Named), Unreadable> {
-        let (fingerprint, name, ty) = (self.word()?, self.name()?, self.number()?);
-        Ok((fingerprint, Named { name, ty }))
+    fn parameter(&mut self) -> Result<(Fingerprint, Named), Unreadable> {
+        let word = self.word()?;
+        let fingerprint = || {
+            let (size, align) =
+                word.get(1..)?.split_at(word.bytes().skip(1).position(|byte| byte == b'/')?);
+            Some((word.as_bytes()[0], size.parse().ok()?, align[1..].parse().ok()?))
+        };
+        let fingerprint =
+            fingerprint().ok_or_else(|| damaged(format!("`{word:.20}` is no declaration")))?;
+        Ok((fingerprint, Named { name: self.name()?, ty: self.number()? }))
     }
 
     fn member(&mut self) -> Result<Member, Unreadable> {

@@ -121,7 +121,8 @@ impl<'a> Walk<'a> {
         }
         let badness = |outcome: &Outcome| {
             let worst = outcome.mismatches.iter().map(|m| m.rule.class()).min();
-            (worst.map(std::cmp::Reverse), outcome.mismatches.len())
+            let of_another_width = outcome.mismatches.iter().any(|m| m.rule == Rule::FieldWidth);
+            (worst.map(std::cmp::Reverse), of_another_width, outcome.mismatches.len())
         };
         outcomes.sort_by_key(badness);
         let is_tie = matches!(&outcomes[..], [a, b, ..] if badness(a) == badness(b));

@@ -33,8 +33,30 @@ impl Side {
     }
 }
 
-/// Both pieces and the window, relative to the window's start.
-type Meeting = ([(Option<Id>, usize, Padding); 2], usize);
+/// Both pieces as the window sees them, and its length.
+type Meeting = ([Phase; 2], usize);
+
+/// All that an outcome depends on of one piece.
+#[derive(PartialEq, Eq, Hash)]
+struct Phase {
+    ty: Option<Id>,
+    padding: Padding,
+    margins: [usize; 2],
+}
+
+impl Phase {
+    fn of(piece: &Piece, window: &Range<usize>) -> Self {
+        /// The ends of a gap or a blob matter only to a number that lies across them.
+        const WIDEST_NUMBER: usize = 16;
+        let (before, after) = (window.start - piece.start, piece.end - window.end);
+        let margins = match piece.stride() {
+            Some(stride) => [before % stride, 0],
+            None if piece.ty.is_some_and(Type::is_composite) => [before, 0],
+            None => [before, after].map(|margin| margin.min(WIDEST_NUMBER)),
+        };
+        Self { ty: piece.ty.map(|ty| ty.id), padding: piece.padding, margins }
+    }
+}
 
 struct Part<'a> {
     range: Range<usize>,
@@ -88,9 +110,7 @@ impl<'a> Walk<'a> {
         let Some(side) = coarser(host, kernel) else {
             return leaves::compare(host, kernel);
         };
-        let key =
-            |piece: &Piece| (piece.ty.map(|ty| ty.id), window.start - piece.start, piece.padding);
-        let meeting = ([key(host), key(kernel)], window.len());
+        let meeting = ([host, kernel].map(|piece| Phase::of(piece, &window)), window.len());
         // The mismatches keep the paths of the first meeting, so each is reported once.
         if let Some(outcome) = self.met.get(&meeting) {
             return outcome.clone();

@@ -87,7 +87,10 @@ fn run(context: &Arc<CudaContext>, layout: &'static Layout, header: &str) -> Res
     let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(|name| std::env::var(name).ok());
     let homes = homes.chain(["/usr/local/cuda".to_owned()]);
     let mut options = CompileOptions {
-        options: vec![format!("--gpu-architecture=compute_{major}{minor}")],
+        options: vec![
+            format!("--gpu-architecture=compute_{major}{minor}"),
+            "--std=c++14".to_owned(),
+        ],
         include_paths: homes
             .map(|home| Path::new(&home).join("include").display().to_string())
             .collect(),

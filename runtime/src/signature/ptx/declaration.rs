@@ -31,6 +31,9 @@ pub(crate) enum Class {
     Aggregate,
 }
 
+/// The kind as a letter, the size and the alignment.
+pub(crate) type Fingerprint = (u8, usize, usize);
+
 impl Declared {
     /// Reads the directives, the name and the dimensions. The size is 0 for `name[]`.
     pub(super) fn parse<'a>(lexer: &mut Lexer<'a>) -> Result<(&'a str, Self)> {
@@ -98,14 +101,14 @@ impl Declared {
             }
     }
 
-    /// The size, the alignment and the kind, but not `.ptr`, which optimisers add.
-    pub fn fingerprint(&self) -> String {
+    /// What two builds of one source agree on. That leaves out `.ptr`, which optimisers add.
+    pub fn fingerprint(&self) -> Fingerprint {
         let class = match self.class {
-            Class::Integer | Class::Pointer { .. } | Class::Bits => 'i',
-            Class::Float | Class::BFloat => 'f',
-            Class::Aggregate => 'a',
+            Class::Integer | Class::Pointer { .. } | Class::Bits => b'i',
+            Class::Float | Class::BFloat => b'f',
+            Class::Aggregate => b'a',
         };
-        format!("{class}{}/{}", self.size, self.align.unwrap_or(0))
+        (class, self.size, self.align.unwrap_or(0))
     }
 }
 

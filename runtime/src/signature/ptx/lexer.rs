@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use memchr::{memchr, memchr3, memmem};
+use memchr::{memchr, memmem};
 
+use super::scan;
 use super::source::syntax;
 use crate::{Error, Result};
 
@@ -24,6 +25,7 @@ impl fmt::Display for Token<'_> {
             Self::Directive(name) => write!(f, "`.{name:.80}`"),
             Self::Word(word) => write!(f, "`{word:.80}`"),
             Self::String => f.write_str("a string"),
+            Self::Punct('\0') => f.write_str("a NUL byte"),
             Self::Punct(c) => write!(f, "`{}`", c.escape_debug()),
             Self::End => f.write_str("the end of the file"),
         }
@@ -37,8 +39,7 @@ pub(crate) struct Lexer<'a> {
     end: usize,
     /// The token that comes next.
     pub token: Token<'a>,
-    /// No quote lies between the last search for one and here.
-    next_quote: usize,
+
     /// The text from the last line comment that began with [`MARK`] onwards.
     pub marked: Option<&'a str>,
 }
@@ -46,10 +47,18 @@ pub(crate) struct Lexer<'a> {
 /// How the comment that holds a file's types begins.
 pub(crate) const MARK: &str = "device-repr:types";
 
+const IN_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
+        byte += 1;
+    }
+    table
+};
+
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
-        let mut lexer =
-            Self { text, start: 0, end: 0, token: Token::End, next_quote: 0, marked: None };
+        let mut lexer = Self { text, start: 0, end: 0, token: Token::End, marked: None };
         lexer.advance()?;
         Ok(lexer)
     }
@@ -59,8 +68,7 @@ impl<'a> Lexer<'a> {
         self.skip_trivia()?;
         let (bytes, start) = (self.text.as_bytes(), self.end);
         let word_end = |from: usize| {
-            let in_word = |b: &&u8| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'$');
-            from + bytes[from..].iter().take_while(in_word).count()
+            from + bytes[from..].iter().take_while(|&&byte| IN_WORD[usize::from(byte)]).count()
         };
         let (token, end) = match self.text[start..].chars().next() {
             None => (Token::End, start),
@@ -96,14 +104,17 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// The end of the comment at `start`, or of the lone `/` there.
+    fn line_end(&self, start: usize) -> usize {
+        memchr(b'\n', &self.text.as_bytes()[start..]).map_or(self.text.len(), |n| start + n)
+    }
+
+    /// The end of the comment, of either kind, that begins at `start`.
     fn comment_end(&self, start: usize) -> Result<usize> {
         match &self.text.as_bytes()[start + 1..] {
-            [b'/', rest @ ..] => Ok(start + 2 + memchr(b'\n', rest).unwrap_or(rest.len())),
             [b'*', rest @ ..] => memmem::find(rest, b"*/")
                 .map(|length| start + length + 4)
                 .ok_or_else(|| syntax(self.text, start, "this `/*` is never closed")),
-            _ => Ok(start + 1),
+            _ => Ok(self.line_end(start)),
         }
     }
 
@@ -127,19 +138,18 @@ impl<'a> Lexer<'a> {
         let bytes = self.text.as_bytes();
         let (mut at, mut depth) = (self.end, 1_usize);
         while depth > 0 {
-            // `memchr3` takes three needles. The fourth is rare, so one search serves for long.
-            if self.next_quote < at {
-                self.next_quote = memchr(b'"', &bytes[at..]).map_or(bytes.len(), |n| at + n);
-            }
-            let found = memchr3(b'{', b'}', b'/', &bytes[at..self.next_quote]);
-            at = found.map_or(self.next_quote, |n| at + n);
-            at = match bytes.get(at) {
-                None => return Err(self.error("this `{` is never closed; is the file cut short?")),
-                Some(b'"') => self.string_end(at)?,
-                Some(b'/') => self.comment_end(at)?,
-                Some(&brace) => {
-                    depth = if brace == b'{' { depth + 1 } else { depth - 1 };
-                    at + 1
+            // Line comments are far more common than these, so we look back for one instead.
+            let matters = |b| (b == b'{') | (b == b'}') | (b == b'"') | (b == b'*');
+            let Some(hit) = scan::find(&bytes[at..], matters).map(|n| at + n) else {
+                return Err(self.error("this `{` is never closed; is the file cut short?"));
+            };
+            at = match bytes[hit] {
+                _ if scan::ends_in_comment(&bytes[at..hit]) => self.line_end(hit),
+                b'"' => self.string_end(hit)?,
+                b'*' if hit > at && bytes[hit - 1] == b'/' => self.comment_end(hit - 1)?,
+                byte => {
+                    depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
+                    hit + 1
                 }
             };
         }

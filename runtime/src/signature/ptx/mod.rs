@@ -2,9 +2,12 @@
 
 mod declaration;
 pub(crate) mod lexer;
+mod scan;
 pub(crate) mod source;
 
-pub(crate) use declaration::{Class, Declared};
+use std::collections::HashMap;
+
+pub(crate) use declaration::{Class, Declared, Fingerprint};
 use lexer::{Lexer, Token};
 
 use crate::Result;
@@ -14,6 +17,8 @@ pub(crate) struct Ptx<'a> {
     /// Whether `.target` says `debug`.
     pub is_debug: bool,
     pub entries: Vec<Entry<'a>>,
+    /// Where each symbol is among `entries`.
+    pub positions: HashMap<&'a str, usize>,
     /// The name and body of each `.func`.
     pub functions: Vec<(&'a str, &'a str)>,
     /// Variables in `.global` and `.const` space.
@@ -69,7 +74,14 @@ impl<'a> Ptx<'a> {
             }
             "address_size" => _ = lexer.number::<u32>()?,
             "target" => self.is_debug |= list(lexer, Lexer::name)?.contains(&"debug"),
-            "entry" => self.entries.extend(entry(lexer)?),
+            "entry" => {
+                if let Some(entry) = entry(lexer)? {
+                    if self.positions.insert(entry.symbol, self.entries.len()).is_some() {
+                        return Err(lexer.error(format!("`{:.80}` is defined twice", entry.symbol)));
+                    }
+                    self.entries.push(entry);
+                }
+            }
             "func" => self.functions.extend(function(lexer)?),
             "global" | "const" => self.variable(lexer)?,
             "section" => {
@@ -167,7 +179,7 @@ fn list<'a, T>(
     lexer: &mut Lexer<'a>,
     mut item: impl FnMut(&mut Lexer<'a>) -> Result<T>,
 ) -> Result<Vec<T>> {
-    let mut items = Vec::new();
+    let mut items = Vec::with_capacity(16);
     loop {
         items.push(item(lexer)?);
         if !lexer.eat(',')? {

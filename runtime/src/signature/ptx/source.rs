@@ -41,7 +41,13 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
         .map_err(|error| not_ptx(format!("it is not UTF-8 text ({error}); save it as UTF-8")))?;
     let text = text.trim_start_matches('\u{feff}');
     let padding = &text[text.trim_end_matches(['\0', '\r', '\n']).len()..];
-    let text = &text[..text.len() - padding.len() + padding.find('\0').unwrap_or(padding.len())];
+    Ok(&text[..text.len() - padding.len() + padding.find('\0').unwrap_or(padding.len())])
+}
+
+/// [`text`] for the driver, which would stop at a NUL even in a comment.
+#[cfg(feature = "cudarc")]
+pub(crate) fn loadable(bytes: &[u8]) -> Result<&str> {
+    let text = text(bytes)?;
     match memchr::memchr(0, text.as_bytes()) {
         Some(at) => Err(syntax(text, at, "a NUL byte, where the driver would stop; remove it")),
         None => Ok(text),
