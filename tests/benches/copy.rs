@@ -30,7 +30,10 @@ fn main() -> Result<()> {
                             1 => $cudarc.unwrap(),
                             _ => $bus.unwrap(),
                         }
-                        stream.synchronize().unwrap();
+                        // Our downloads have waited already.
+                        if form > 0 || $name.starts_with("upload") {
+                            stream.synchronize().unwrap();
+                        }
                     })
                 });
                 println!("{},{len},{ours:.2},{theirs:.2},{bus:.2},{:.2}", $name, theirs / ours);

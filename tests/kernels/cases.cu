@@ -74,7 +74,7 @@ KERNEL range(gpu::Range<double, 3> r) {}
 
 struct Nothing {};
 struct Base { int id; };
-struct Derived : Base, Nothing { int weight; static int count; };
+struct Derived : Base, Nothing { int weight; static const int count = 2; };
 KERNEL nothing(Nothing op, int n) {}
 KERNEL derived(Derived d) {}
 

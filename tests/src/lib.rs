@@ -2,6 +2,8 @@
 
 pub mod cases;
 pub mod fixtures;
+pub mod robustness;
+pub mod shared_types;
 pub mod timing;
 pub mod tools;
 

@@ -47,6 +47,7 @@ impl Compiler {
                     .arg(setting(variable))
                     .arg(file)
                     .arg(arch)
+                    .arg("-std=c++14")
                     .args(flags))
             }
             Self::Clang => {

@@ -221,8 +221,13 @@ fn a_triton_kernel_runs_with_its_scratch_filled() {
         &["missing-argument"],
     );
     assert!(text.contains("TritonScratch"));
-    let wrong_block =
-        unsafe { kernel.launch(&gpu.stream, ONE, (&x, &mut y, 3.0_f32, 2, TritonScratch)) };
+    let wrong_block = unsafe {
+        kernel.launch(
+            &gpu.stream,
+            shape((1, 1, 1), (127, 1, 1)),
+            (&x, &mut y, 3.0_f32, 2, TritonScratch),
+        )
+    };
     gpu.refused(wrong_block, &["block-not-required"]);
     unsafe { kernel.launch(&gpu.stream, config, (&x, &mut y, 3.0_f32, 2, TritonScratch)) }.unwrap();
     assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [13.0, 26.0]);

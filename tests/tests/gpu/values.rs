@@ -69,10 +69,48 @@ fn a_buffer_of_another_context_is_taken_only_where_the_kernel_reaches_it() {
     unsafe { gpu.kernel("narrow").launch(&gpu.stream, ONE, (&mut pooled, 7)) }.unwrap();
     assert_eq!(stream.clone_dtoh(&pooled).unwrap(), [7]);
 
+    // With one GPU, only memory that is mapped without access is out of reach.
     other.bind_to_thread().unwrap();
-    let private: CudaSlice<i32> =
+    let plain: CudaSlice<i32> =
         unsafe { stream.upgrade_device_ptr(result::malloc_sync(4).unwrap(), 1) };
-    gpu.refused(gpu.run("narrow", (&private, 7)), &["unreachable-buffer"]);
+    gpu.run("narrow", (&plain, 8)).unwrap();
+    assert_eq!(stream.clone_dtoh(&plain).unwrap(), [8]);
+
+    const SIZE: usize = 2 << 20;
+    let (mut handle, mut address) = (0, 0);
+    let mut properties: sys::CUmemAllocationProp = unsafe { std::mem::zeroed() };
+    properties.type_ = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+    let mapped = unsafe {
+        sys::cuMemCreate(&mut handle, SIZE, &properties, 0).result().unwrap();
+        sys::cuMemAddressReserve(&mut address, SIZE, 0, 0, 0).result().unwrap();
+        sys::cuMemMap(address, SIZE, 0, handle, 0).result().unwrap();
+        std::mem::ManuallyDrop::new(stream.upgrade_device_ptr::<i32>(address, 1))
+    };
+    gpu.refused(gpu.run("narrow", (&*mapped, 9)), &["unreachable-buffer"]);
+    let flags = sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    let access = sys::CUmemAccessDesc { location: properties.location, flags };
+    unsafe { sys::cuMemSetAccess(address, SIZE, &access, 1) }.result().unwrap();
+    gpu.run("narrow", (&*mapped, 9)).unwrap();
+    assert_eq!(stream.clone_dtoh(&*mapped).unwrap(), [9]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_launch_goes_to_its_stream_whichever_context_is_current() {
+    let gpu = Gpu::new();
+    let (other, slow_fill) = (other_context(&gpu), gpu.kernel("slow_fill"));
+    unsafe { gpu.context.disable_event_tracking() };
+    for stream in
+        [gpu.stream.clone(), gpu.context.per_thread_stream(), gpu.context.new_stream().unwrap()]
+    {
+        for (current, value) in [(other.cu_ctx(), 1.0_f32), (std::ptr::null_mut(), 2.0)] {
+            let mut y = stream.alloc_zeros::<f32>(1).unwrap();
+            unsafe { result::ctx::set_current(current) }.unwrap();
+            unsafe { slow_fill.launch(&stream, ONE, (&mut y, value)) }.unwrap();
+            assert_eq!(stream.clone_dtoh(&y).unwrap(), [value]);
+        }
+    }
 }
 
 #[test]

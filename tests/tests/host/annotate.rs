@@ -1,0 +1,69 @@
+//! Types attached to optimised PTX.
+
+use device_repr::{Error, Evidence, Signatures, annotate};
+use device_repr_tests::fixtures::*;
+
+fn kernel(ptx: &str, name: &str) -> device_repr::Signature {
+    Signatures::from_ptx(ptx).unwrap().kernel(name).unwrap().clone()
+}
+
+#[test]
+fn the_result_is_the_optimised_file_and_a_comment_with_the_twins_types() {
+    let annotated = annotate(LIBRARY_PLAIN, LIBRARY_DEBUG).unwrap();
+    let comment = annotated.strip_prefix(LIBRARY_PLAIN).unwrap();
+    assert!(comment.is_ascii() && comment.lines().all(|line| line.starts_with("// ")));
+    for twin in Signatures::from_ptx(LIBRARY_DEBUG).unwrap().kernels() {
+        assert_eq!(kernel(&annotated, twin.mangled_name()).to_string(), twin.to_string());
+    }
+    assert_eq!(
+        Signatures::from_ptx(&annotated).unwrap().symbol("limits").unwrap().evidence(),
+        Evidence::Typed
+    );
+    assert_eq!(annotate(&annotated, LIBRARY_DEBUG).unwrap(), annotated);
+}
+
+#[test]
+fn a_twin_that_differs_is_an_error_that_names_the_kernel() {
+    let cases = [
+        (
+            LIBRARY_DEBUG.replace("just_small_param_1[4088]", "just_small_param_1[4080]"),
+            "`just_small` takes",
+        ),
+        (LIBRARY_DEBUG.replace(".entry paired", ".entry other"), "no kernel `paired`"),
+        (LIBRARY_PLAIN.to_owned(), "`-G`"),
+    ];
+    for (twin, cause) in cases {
+        let error = annotate(LIBRARY_PLAIN, twin).unwrap_err();
+        assert!(
+            matches!(error, Error::Twin { .. }) && error.to_string().contains(cause),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn types_that_cannot_be_trusted_fall_back_to_plain_and_say_so() {
+    let cases = [
+        (CASES_TYPED.replace(".param .f32 a_float", ".param .u32 a_float"), "do not fit"),
+        (CASES_TYPED.replace("types 1", "types 2"), "format 2"),
+        (CASES_TYPED.replace("// device-repr:end", ""), "cut short"),
+        (CASES_TYPED.replace("t float 4 float", "t float 3 float"), "damaged"),
+    ];
+    for (ptx, cause) in cases {
+        let report = kernel(&ptx, "a_float").check::<(f32,)>();
+        assert!(
+            report.evidence() == Evidence::Plain && report.to_string().contains(cause),
+            "{report}"
+        );
+    }
+    let stale = CASES_TYPED.replace(".param .f32 a_float", ".param .u32 a_float");
+    assert_eq!(kernel(&stale, "an_int").evidence(), Evidence::Typed);
+}
+
+/// The file is as users stored it, and is never regenerated.
+#[test]
+fn format_version_1_opens_whole() {
+    let stored = Signatures::from_ptx(include_str!("../../kernels/formats/version-1.ptx")).unwrap();
+    let shown: String = stored.kernels().iter().map(|kernel| format!("{kernel}\n\n")).collect();
+    assert_eq!(shown, include_str!("../../kernels/formats/version-1.txt"));
+}

@@ -1,0 +1,77 @@
+//! A header's names, order and staleness. `tools` compiles headers.
+
+#![allow(dead_code)]
+
+use device_repr::{DeviceRepr, Error, Header};
+use device_repr_tests::shared_types::{Circle, Figure, World};
+
+#[test]
+fn the_text_is_the_same_in_any_order_of_additions() {
+    let one = Header::definitions().with::<World>().with::<Circle>().with::<Figure>();
+    let other =
+        Header::definitions().with::<Figure>().with::<Figure>().with::<Circle>().with::<World>();
+    assert_eq!(one.generate().unwrap(), other.generate().unwrap());
+}
+
+#[test]
+fn names_follow_the_stated_rules() {
+    let text = Header::definitions().with::<World>().generate().unwrap();
+    for expected in [
+        "struct Graph_u8x2_neg1;",
+        "unsigned char class_;",
+        "NULL_ = 0",
+        "double _1;",
+        "Edge (*edges)[2];",
+        "Complex_f64 z;",
+    ] {
+        assert!(text.contains(expected), "{expected} is not in {text}");
+    }
+}
+
+#[test]
+fn names_that_would_collide_are_errors() {
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Circle(f64);
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Twice {
+        new: u8,
+        new_: u8,
+    }
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Foreign {
+        größe: u8,
+    }
+
+    let cases = [
+        (Header::definitions().with::<Circle>().with::<Figure>(), "both `Circle`"),
+        (Header::definitions().with::<Twice>(), "both `new_`"),
+        (Header::definitions().with::<Foreign>(), "not ASCII"),
+    ];
+    for (header, cause) in cases {
+        assert!(
+            matches!(header.generate(), Err(Error::Header { problem, .. }) if problem.contains(cause))
+        );
+    }
+}
+
+#[test]
+fn a_stale_header_fails_with_a_diff() {
+    let (header, file) =
+        (Header::definitions().with::<Circle>(), tempfile::NamedTempFile::new().unwrap());
+    let text = header.generate().unwrap();
+    std::fs::write(&file, format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap();
+    header.assert_current(&file);
+    if std::env::var_os("DEVICE_REPR_UPDATE").is_none() {
+        std::fs::write(&file, text.replace("float radius", "double radius")).unwrap();
+        let panic = std::panic::catch_unwind(|| header.assert_current(file.path())).unwrap_err();
+        assert!(
+            panic
+                .downcast_ref::<String>()
+                .unwrap()
+                .ends_with("\n-    double radius;\n+    float radius;")
+        );
+    }
+}

@@ -1,0 +1,33 @@
+//! Tests that need only Rust.
+
+mod annotate;
+mod derive;
+mod header;
+mod lints;
+mod lookup;
+mod reading;
+mod reports;
+mod robustness;
+
+use device_repr::{Evidence, Report};
+use device_repr_tests::cases::assert_verdicts;
+use device_repr_tests::fixtures::{CASES_MANGLED, CASES_PLAIN, CASES_TYPED};
+
+fn names(report: &Report) -> Vec<&'static str> {
+    report.findings().iter().map(|finding| finding.name()).collect()
+}
+
+#[test]
+fn verdicts_from_plain_ptx() {
+    assert_verdicts(CASES_PLAIN, Evidence::Plain);
+}
+
+#[test]
+fn verdicts_from_mangled_names() {
+    assert_verdicts(CASES_MANGLED, Evidence::Mangled);
+}
+
+#[test]
+fn verdicts_from_attached_types() {
+    assert_verdicts(CASES_TYPED, Evidence::Typed);
+}

@@ -1,0 +1,56 @@
+//! Typed PTX in one call.
+
+use std::fs;
+use std::process::Command;
+
+use cudarc::nvrtc::CompileOptions;
+use device_repr::{Error, Evidence, toolchain};
+use device_repr_tests::cases::assert_verdicts;
+
+use crate::CASES;
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn nvrtc_keeps_the_options_and_shows_its_errors() {
+    let options = ["-DMANGLED", "-lineinfo", "-dopt=on"].map(String::from).to_vec();
+    let options = CompileOptions { options, arch: Some("sm_90"), ..CompileOptions::default() };
+    let ptx = toolchain::nvrtc(&format!("\u{feff}{CASES}\0"), options).unwrap();
+    assert!(ptx.contains(".target sm_90\n") && ptx.contains(".entry _Z"));
+    assert_verdicts(&ptx, Evidence::Typed);
+    for (source, cause) in [("int x = nonsense;", "\"nonsense\" is undefined"), ("a\0b", "NUL")] {
+        assert!(
+            toolchain::nvrtc(source, CompileOptions::default())
+                .unwrap_err()
+                .to_string()
+                .contains(cause)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn nvcc_keeps_the_command_and_shows_its_errors() {
+    let folder = tempfile::tempdir().unwrap();
+    let hidden =
+        "namespace { __global__ void unnamed(int) {} } void use() { unnamed<<<1, 1>>>(0); }";
+    fs::write(folder.path().join("my cases.cu"), format!("{CASES}\n{hidden}")).unwrap();
+    let mut nvcc = Command::new("nvcc");
+    nvcc.args(["-ptx", "-o", "out.ptx", "-lineinfo", "-dopt", "on", "my cases.cu"]);
+    let ptx =
+        toolchain::nvcc(nvcc.env("NVCC_APPEND_FLAGS", "-arch=sm_89").current_dir(&folder)).unwrap();
+    assert!(ptx.contains(".target sm_89\n"));
+    assert_eq!(fs::read_to_string(folder.path().join("out.ptx")).unwrap(), ptx);
+    assert_verdicts(&ptx, Evidence::Typed);
+    assert!(
+        toolchain::nvcc(nvcc.arg("-DBase=7")).unwrap_err().to_string().contains("my cases.cu(")
+    );
+}
+
+#[test]
+fn a_missing_nvcc_is_a_clear_error() {
+    let error = toolchain::nvcc(&Command::new("no-such-nvcc")).unwrap_err();
+    assert!(
+        matches!(&error, Error::Compiler { problem, .. } if problem.contains("install the CUDA toolkit")),
+        "{error}"
+    );
+}
