@@ -109,3 +109,24 @@ KERNEL unused_big(int first, Big unused, float last) {}
 
 struct Cloud { float3 points[1000000]; };
 KERNEL cloud(Cloud* c) { c->points[7].x = 1; }
+
+struct Decay { float rate; bool has_decay; float decay; };
+KERNEL decay(Decay d) {}
+
+struct Rows { struct { int start, len; } rows; int len; };
+KERNEL nested_len(Rows r) {}
+
+struct Tail { double x; char flag; char padding[7]; };
+KERNEL tail(Tail t) {}
+
+class Window { public: size_t _pad_h, pad; };
+KERNEL window(Window w) {}
+
+struct Control { unsigned : 8, mode : 4, reserved : 4; };
+KERNEL control(Control c) {}
+
+struct Colour { union { float x, r; }; union { float y, g; }; };
+KERNEL colour(Colour c) {}
+
+typedef unsigned long long CUdeviceptr;
+KERNEL address(CUdeviceptr p) {}

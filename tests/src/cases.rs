@@ -55,6 +55,11 @@ device! {
     #[repr(u8)] enum FigureBare { Dot, Circle(f32), Rect(f32, i32) }
     #[repr(C, u8)] enum FigureSwapped { Dot, Rect { w: f32, h: i32 }, Circle { radius: f32 } }
     #[repr(C)] struct Link<T> { next: DevicePointer<Link<T>>, weights: *const T }
+    #[repr(C)] struct Decay { rate: f32, decay: DeviceOption<f32> }
+    #[repr(C)] struct Rows { start: i32, len: i32, total: i32 }
+    #[repr(C)] struct Window<P> { pad_h: usize, pad: P }
+    #[repr(C)] struct Colour { g: f32, r: f32 }
+    #[repr(C)] struct Matrix { columns: [Float4; 4] }
     #[repr(C)] struct Shifted<T> { first: f32, middle: [Pair<f32, f32>; 1_499_999], last: T }
 }
 
@@ -200,6 +205,16 @@ cases! {
     chain(Out<Link<f64>>) Typed "buffer-element";
     unused_big(i32, [f32; 64], f32);
     unused_big(u32, [f32; 64], f32) Mangled "signedness";
+    decay(Decay);
+    nested_len(Rows);
+    tail(Pair<f64, u8>);
+    window(Window<usize>);
+    window(Window<u32>) Typed "field-width";
+    control(u32);
+    colour(Colour) Typed "field-offset";
+    quads(Out<Matrix>);
+    quads(Out<[f32; 16]>);
+    address(In<f32>) Mangled "pointer-for-integer" Typed "";
     cloud(Out<[f32; 3_000_000]>);
     cloud(Out<Shifted<f32>>);
     cloud(Out<Shifted<i32>>) Typed "field-kind";

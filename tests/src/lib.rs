@@ -9,4 +9,21 @@ pub mod tools;
 
 /// The pages of the manual, so that their code is compiled.
 #[cfg(doctest)]
-mod manual {}
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme "README.md"
+        copies "docs/copies.md"
+        derive "docs/derive.md"
+        headers "docs/headers.md"
+        launching "docs/launching.md"
+        moving "docs/moving-from-cudarc.md"
+        typed_ptx "docs/typed-ptx.md"
+    }
+}

@@ -19,7 +19,7 @@ pub fn exercise(ptx: &[u8]) -> bool {
     let mut text = format!("{:?}", signatures.kernel("scale").err());
     for kernel in signatures.kernels().iter().take(50) {
         text += &kernel.to_string();
-        text += &kernel.check::<(Pointer, Pointer, u64)>().to_string();
+        text += &kernel.check::<(Pointer, Pointer, DeviceOption<f32>)>().to_string();
         text += &kernel.check::<(Node, DevicePointer<f32>, Node)>().to_string();
         text += &kernel.check::<(DeviceOption<f32>, u128, ())>().to_string();
         text += &kernel.check::<(DevicePointer<[[u16; 7]; 1000]>,)>().to_string();
@@ -53,14 +53,16 @@ pub fn with_comment(lines: &[u8]) -> Vec<u8> {
     .into()
 }
 
-/// `declarations` with debug sections: two bytes of `bytes` give the length of the abbreviations
+/// A file with a kernel `k` and debug sections: two bytes of `bytes` give the length of the abbreviations
 /// that follow, and the rest are the entries.
-pub fn with_dwarf(declarations: &str, bytes: &[u8]) -> Vec<u8> {
+pub fn with_dwarf(bytes: &[u8]) -> Vec<u8> {
     let (length, rest) = bytes.split_first_chunk().unwrap_or((&[0, 0], &[]));
     let (abbrev, info) = rest.split_at(rest.len().min(u16::from_le_bytes(*length).into()));
     let section = |name: &str, bytes: &[u8]| {
         let values: String = bytes.iter().map(|byte| format!(".b8 {byte}\n")).collect();
         format!(".section .{name} {{\n{values}}}\n")
     };
-    [declarations, &section("debug_abbrev", abbrev), &section("debug_info", info)].concat().into()
+    [KERNEL.replace("NAME", "k"), section("debug_abbrev", abbrev), section("debug_info", info)]
+        .concat()
+        .into()
 }

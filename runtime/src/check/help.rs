@@ -3,6 +3,9 @@
 use crate::layout::model::{Scalar, Shape, Type};
 use crate::layout::vector;
 
+pub(super) const TAG: &str = "a Rust enum begins with its tag, which is one byte in `DeviceOption`; \
+                              derive an enum with `#[repr(C, u32)]` for a wider one, or mirror the C++ fields in a struct";
+
 /// The Rust type that matches `kernel`, where there is a plain one.
 fn rust_type(kernel: Type, depth: usize) -> Option<String> {
     if let Some(twin) = vector::twin(&kernel.name) {
@@ -35,9 +38,10 @@ pub(super) fn use_type(kernel: Type) -> Option<String> {
         Shape::Enum(_) => {
             Some(format!("use an enum with `#[repr(u{bits})]` or `#[repr(i{bits})]`"))
         }
-        Shape::Pointer { .. } => {
-            Some("use a buffer or a `DevicePointer`; null is `DevicePointer::null()`".to_owned())
-        }
+        Shape::Pointer { .. } => Some(
+            "use a `DevicePointer`, which can be null, or for an argument itself a buffer"
+                .to_owned(),
+        ),
         _ => rust_type(kernel, 0).map(|name| format!("use `{name}`")),
     }
 }
@@ -65,8 +69,8 @@ pub(super) fn reorder(names: &[&str]) -> String {
 pub(super) fn align(host: Type, host_align: usize, kernel: Type, kernel_align: usize) -> String {
     use_vector(host, kernel).unwrap_or_else(|| match host_align < kernel_align {
         true => format!(
-            "use a twin such as `device_repr::Float4` for each CUDA vector in the type, or add \
-             `#[repr(align({kernel_align}))]` if the C++ type has `alignas`"
+            "look for a field that is less aligned than in C++, as `[f32; 4]` is than `float4`, or \
+             add `#[repr(align({kernel_align}))]`"
         ),
         false => format!("lower the Rust type's alignment, or add `alignas({host_align})` in C++"),
     })

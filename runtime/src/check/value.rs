@@ -81,7 +81,7 @@ impl Meeting<'_> {
     }
 }
 
-/// The mismatches that the policy reports, less those that only follow from a moved field.
+/// The mismatches that the policy reports, less those that only follow from a moved or resized field.
 fn telling<'p>(pair: &'p Pair, policy: &Policy) -> Vec<&'p Mismatch> {
     let within = |path: &str, field: &str| {
         path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
@@ -90,7 +90,7 @@ fn telling<'p>(pair: &'p Pair, policy: &Policy) -> Vec<&'p Mismatch> {
     for mismatch in &pair.mismatches {
         let level = policy.level(mismatch.rule);
         let follows = kept.iter().any(|moved| {
-            moved.rule == Rule::FieldOffset
+            matches!(moved.rule, Rule::FieldOffset | Rule::FieldWidth)
                 && policy.level(moved.rule) >= level
                 && [
                     (&mismatch.host_path, &moved.host_path),

@@ -122,6 +122,7 @@ impl Layout {
     pub(crate) const ALIGNED: &'static str = "device_repr::Aligned";
 }
 
-crate::__implement!([<T, const N: usize>] Aligned<T, N>, [T: DeviceLayout, Align<N>: Alignment,],
+crate::__implement!(#[diagnostic::do_not_recommend]
+    [<T, const N: usize>] Aligned<T, N>, [T: DeviceLayout, Align<N>: Alignment,],
     zero [T: ZeroValid],
     &Layout::new::<Self>(Kind::Struct(&[field("value", 0, T::LAYOUT, true)])).known_as(Layout::ALIGNED));

@@ -7,7 +7,8 @@ use super::{DeviceLayout, Kind, Layout};
 
 macro_rules! scalars {
     ($($ty:ty => $scalar:ident $cuda:literal,)*) => {$(
-        crate::__implement!(ours [] $ty, [], zero [],
+        crate::__implement!(#[diagnostic::do_not_recommend]
+            ours [] $ty, [], zero [],
             &Layout::new::<Self>(Kind::Scalar(Scalar::$scalar)).known_as($cuda));
     )*};
 }
@@ -42,16 +43,20 @@ scalars! {
     float8::F8E5M2 => E5M2 "__nv_fp8_e5m2",
 }
 
-crate::__implement!(ours [<T, const N: usize>] [T; N], [T: DeviceLayout,], zero [T: super::derive::ZeroValid],
+crate::__implement!(#[diagnostic::do_not_recommend]
+    ours [<T, const N: usize>] [T; N], [T: DeviceLayout,], zero [T: super::derive::ZeroValid],
     &Layout::new::<Self>(Kind::Array(T::LAYOUT, N)));
 
-crate::__implement!(ours [<T: ?Sized>] PhantomData<T>, [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
+crate::__implement!(#[diagnostic::do_not_recommend]
+    ours [<T: ?Sized>] PhantomData<T>, [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
 
-crate::__implement!(ours [] (), [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
+crate::__implement!(#[diagnostic::do_not_recommend]
+    ours [] (), [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
 
 // Described as it is: a pair aligned as one `T`, where `float2` and `double2` are aligned as both.
 #[cfg(feature = "num-complex")]
-crate::__implement!(ours [<T>] num_complex::Complex<T>, [T: DeviceLayout,], zero [T: super::derive::ZeroValid],
+crate::__implement!(#[diagnostic::do_not_recommend]
+    ours [<T>] num_complex::Complex<T>, [T: DeviceLayout,], zero [T: super::derive::ZeroValid],
 &Layout::new::<Self>(Kind::Struct(&[
     super::derive::field("re", std::mem::offset_of!(Self, re), T::LAYOUT, false),
     super::derive::field("im", std::mem::offset_of!(Self, im), T::LAYOUT, false),
@@ -69,6 +74,7 @@ mod tensor_map {
         #[allow(unused_imports)]
         use cudarc::driver::sys::*;
         type Map = CUtensorMap;
-        crate::__implement!(ours [] Map, [], zero [], &Layout::new::<Self>(Kind::Opaque).known_as("CUtensorMap"));
+        crate::__implement!(#[diagnostic::do_not_recommend]
+            ours [] Map, [], zero [], &Layout::new::<Self>(Kind::Opaque).known_as("CUtensorMap"));
     };
 }

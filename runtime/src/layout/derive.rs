@@ -7,20 +7,20 @@ use std::marker::PhantomData;
 use super::model::Scalar;
 use super::{DeviceLayout, Field, Kind, Layout, Variant};
 
-/// Implements our traits, and cudarc's where there is cudarc.
+/// Implements our traits, and cudarc's where there is cudarc. `ours` is for foreign types, for
+/// which we cannot implement cudarc's.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __implement {
-    (ours [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], zero [$($zero:tt)*], $layout:expr) => {
+    ($(#[$attr:meta])* ours [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], zero [$($zero:tt)*], $layout:expr) => {
+        $(#[$attr])*
         // SAFETY: the caller's layout is true; see `DeviceLayout`.
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         unsafe impl $($generics)* $crate::DeviceLayout for $ty where $($bounds)* {
             const LAYOUT: &'static $crate::Layout = $layout;
         }
         // SAFETY: the default address is that of `self`.
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         unsafe impl $($generics)* $crate::__private::Value for $ty where $($bounds)* {
             const TYPE: &'static $crate::Layout = <Self as $crate::DeviceLayout>::LAYOUT;
         }
@@ -28,9 +28,9 @@ macro_rules! __implement {
         #[automatically_derived]
         unsafe impl $($generics)* $crate::__private::ZeroValid for $ty where $($bounds)* $($zero)* {}
     };
-    ($generics:tt $ty:ty, $bounds:tt, zero $zero:tt, $layout:expr) => {
-        $crate::__implement!(ours $generics $ty, $bounds, zero $zero, $layout);
-        $crate::__implement_cudarc!($generics $ty, $bounds, $zero);
+    ($(#[$attr:meta])* [$($generics:tt)*] $ty:ty, $bounds:tt, zero $zero:tt, $layout:expr) => {
+        $crate::__implement!($(#[$attr])* ours [$($generics)*] $ty, $bounds, zero $zero, $layout);
+        $crate::__implement_cudarc!([$($generics)*] $ty, $bounds, $zero);
     };
 }
 

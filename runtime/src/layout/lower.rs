@@ -58,7 +58,8 @@ impl Lowering<'_> {
         if size == tag.size {
             return values;
         }
-        let mut members = vec![member("(tag)", 0, self.types.push(tag.name(), tag.size, values))];
+        let mut members =
+            vec![member(Member::TAG, 0, self.types.push(tag.name(), tag.size, values))];
         let fields = variants.iter().flat_map(|variant| variant.fields);
         let sized = fields.filter(|field| field.layout.size > 0);
         if let Some(start) = sized.map(|field| field.offset).min() {
@@ -71,7 +72,7 @@ impl Lowering<'_> {
                 }
             }
             let ty = self.types.push("", size - start, Shape::Variants(payloads));
-            members.push(member("(data)", start, ty));
+            members.push(member(Member::DATA, start, ty));
         }
         Shape::Struct(members)
     }

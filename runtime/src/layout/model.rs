@@ -54,6 +54,15 @@ pub(crate) struct Member {
     pub ty: Id,
 }
 
+/// The names of members that no one declared.
+impl Member {
+    /// The two parts of a Rust enum with data.
+    pub const TAG: &str = "(tag)";
+    pub const DATA: &str = "(data)";
+    /// Bytes that lie in the storage of bit-fields, and that none of them touches.
+    pub const SPARE: &str = "(spare)";
+}
+
 /// What the bits of a number mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {

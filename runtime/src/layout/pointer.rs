@@ -26,7 +26,8 @@ impl<T> DevicePointer<T> {
         Self::from_address(0)
     }
 
-    /// The address of the first element of a cudarc slice or view.
+    /// The address of the first element of a cudarc slice or view. Where cudarc tracks events, the
+    /// buffer's own stream is made to wait for its last write.
     #[cfg(feature = "cudarc")]
     #[inline]
     pub fn new(buffer: &impl cudarc::driver::DevicePtr<T>) -> Self {

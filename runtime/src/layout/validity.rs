@@ -11,10 +11,10 @@ use crate::{Error, Result};
 /// # Safety
 ///
 /// The bytes of `elements` are initialised, except perhaps for padding.
-pub(crate) unsafe fn validate<'a, T: DeviceLayout>(
-    elements: &'a [MaybeUninit<T>],
+pub(crate) unsafe fn validate<T: DeviceLayout>(
+    elements: &[MaybeUninit<T>],
     first: usize,
-) -> Result<&'a [T]> {
+) -> Result<&[T]> {
     if T::LAYOUT.restricted {
         for (index, element) in elements.iter().enumerate() {
             // SAFETY: `element` is as large as its layout, and initialised by our contract.

@@ -41,7 +41,8 @@ macro_rules! vector {
         // SAFETY: every lane is a number, and the assertion above rules out padding.
         unsafe impl bytemuck::Pod for $name {}
 
-        crate::__implement!([] $name, [], zero [], &Layout::new::<Self>(Kind::Struct(&[$(
+        crate::__implement!(#[diagnostic::do_not_recommend]
+            [] $name, [], zero [], &Layout::new::<Self>(Kind::Struct(&[$(
             field(stringify!($lane), std::mem::offset_of!(Self, $lane), <$scalar>::LAYOUT, false)
         ),+])).known_as($cuda));
     };

@@ -10,9 +10,9 @@ use std::str::{FromStr, SplitAsciiWhitespace};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::ptx::lexer::MARK;
-use super::ptx::{Fingerprint, Ptx};
+use super::ptx::{Declared, Fingerprint, Ptx};
 use super::typed::{Graph, Named, Typed, Unreadable, damaged};
-use crate::layout::model::{Id, Member, Node, Scalar, Shape};
+use crate::layout::model::{Id, Member, Node, Scalar, Shape, Types};
 
 const VERSION: u32 = 1;
 const END: &str = "device-repr:end";
@@ -121,7 +121,7 @@ pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
             }
             "k" => {
                 if let Some(&at) = ptx.positions.get(line.word()?) {
-                    kernels[at] = Some(line.rest(Words::parameter)?);
+                    kernels[at] = line.parameters(&ptx.entries[at].parameters, &graph.types)?;
                 }
             }
             "v" => _ = variables.insert(line.word()?, line.number::<Id>()?),
@@ -137,18 +137,6 @@ pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
     {
         return Err(damaged("a pointer leads to no type"));
     }
-    let kernels = ptx.entries.iter().zip(kernels).map(|(entry, stored)| {
-        let stored = stored?;
-        let fresh = stored.len() == entry.parameters.len()
-            && stored.iter().zip(&entry.parameters).all(|((fingerprint, named), declared)| {
-                let fits = |ty| ty == 0 || exists(ty) && declared.fits(types.get(ty));
-                *fingerprint == declared.fingerprint() && fits(named.ty)
-            });
-        fresh.then(|| {
-            stored.into_iter().map(|(_, named)| (named.ty != 0).then_some(named)).collect()
-        })
-    });
-    let kernels = kernels.collect();
     let variables = ptx.variables.iter().filter_map(|(symbol, declared)| {
         let ty = *variables.get(symbol)?;
         (exists(ty) && types.get(ty).size == declared.size).then(|| (symbol.to_string(), ty))
@@ -163,9 +151,16 @@ pub(super) fn read(ptx: &Ptx, text: &str) -> Result<Typed, Unreadable> {
     })
 }
 
+/// `a16/4`.
+fn fingerprint(word: &str) -> Option<Fingerprint> {
+    let (class, slash) = (*word.as_bytes().first()?, word.bytes().position(|byte| byte == b'/')?);
+    Some((class, word.get(1..slash)?.parse().ok()?, word[slash + 1..].parse().ok()?))
+}
+
 struct Words<'a>(Peekable<SplitAsciiWhitespace<'a>>);
 
 impl<'a> Words<'a> {
+    #[inline]
     fn word(&mut self) -> Result<&'a str, Unreadable> {
         self.0.next().ok_or_else(|| damaged("a line is cut short"))
     }
@@ -173,7 +168,7 @@ impl<'a> Words<'a> {
     fn name(&mut self) -> Result<String, Unreadable> {
         match self.word()? {
             "-" => Ok(String::new()),
-            word if !word.as_bytes().contains(&b'%') => Ok(word.to_owned()),
+            word if word.bytes().all(|byte| byte != b'%') => Ok(word.to_owned()),
             word => Ok(percent_decode_str(word).decode_utf8_lossy().into_owned()),
         }
     }
@@ -188,23 +183,33 @@ impl<'a> Words<'a> {
         &mut self,
         item: fn(&mut Self) -> Result<T, Unreadable>,
     ) -> Result<Vec<T>, Unreadable> {
-        let mut items = Vec::with_capacity(16);
+        let mut items = Vec::new();
         while self.0.peek().is_some() {
             items.push(item(self)?);
         }
         Ok(items)
     }
 
-    fn parameter(&mut self) -> Result<(Fingerprint, Named), Unreadable> {
-        let word = self.word()?;
-        let fingerprint = || {
-            let (size, align) =
-                word.get(1..)?.split_at(word.bytes().skip(1).position(|byte| byte == b'/')?);
-            Some((word.as_bytes()[0], size.parse().ok()?, align[1..].parse().ok()?))
-        };
-        let fingerprint =
-            fingerprint().ok_or_else(|| damaged(format!("`{word:.20}` is no declaration")))?;
-        Ok((fingerprint, Named { name: self.name()?, ty: self.number()? }))
+    /// The rest of a kernel's line, unless it no longer fits what the file declares.
+    fn parameters(
+        &mut self,
+        declared: &[Declared],
+        types: &Types,
+    ) -> Result<Option<Vec<Option<Named>>>, Unreadable> {
+        let mut parameters = Vec::with_capacity(declared.len());
+        for declared in declared {
+            if self.0.next().and_then(fingerprint) != Some(declared.fingerprint()) {
+                return Ok(None);
+            }
+            parameters.push(match (self.name()?, self.number()?) {
+                (_, Types::VOID) => None,
+                (name, ty) if ty < types.nodes().len() && declared.fits(types.get(ty)) => {
+                    Some(Named { name, ty })
+                }
+                _ => return Ok(None),
+            });
+        }
+        Ok(self.0.next().is_none().then_some(parameters))
     }
 
     fn member(&mut self) -> Result<Member, Unreadable> {

@@ -48,9 +48,19 @@ pub(super) fn wrapped_float(name: &str) -> Option<(usize, Scalar)> {
 /// The lane type, the lane count and the alignment of a CUDA vector.
 pub(crate) fn vector(name: &str) -> Option<(&'static str, usize, usize)> {
     match name {
-        "__half2" => return Some(("__half", 2, 4)),
-        "__nv_bfloat162" => return Some(("__nv_bfloat16", 2, 4)),
+        "__half2" | "__half2_raw" => return Some(("__half", 2, 4)),
+        "__nv_bfloat162" | "__nv_bfloat162_raw" => return Some(("__nv_bfloat16", 2, 4)),
         "dim3" => return vector("uint3"),
+        _ if name
+            .strip_prefix('u')
+            .unwrap_or(name)
+            .strip_prefix("long")
+            .is_some_and(|n| n.starts_with(char::is_numeric)) =>
+        {
+            return vector(
+                &name.replace("long", if size_of::<c_long>() == 8 { "longlong" } else { "int" }),
+            );
+        }
         _ => {}
     }
     let wide = name.strip_suffix("_32a");

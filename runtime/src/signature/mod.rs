@@ -12,7 +12,6 @@ pub(crate) mod ptx;
 mod symbol;
 mod typed;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -57,7 +56,7 @@ impl fmt::Display for Evidence {
 #[derive(Clone, Debug)]
 pub struct Signatures {
     kernels: Vec<Signature>,
-    by_symbol: HashMap<String, usize>,
+
     symbols: Vec<SymbolSignature>,
 }
 
@@ -89,13 +88,11 @@ impl Signatures {
         let kernels = ptx.entries.iter().map(|entry| {
             let named = named.next().flatten();
             let is_typed = named.is_some();
-            let named = named.into_iter().flatten().chain(std::iter::repeat(None));
-            let parameters = entry.parameters.iter().zip(named);
+            let mut named = named.unwrap_or_default().into_iter();
+            let parameter = |&declared| Parameter { declared, named: named.next().flatten() };
             Signature {
                 symbol: entry.symbol.to_owned(),
-                parameters: parameters
-                    .map(|(&declared, named)| Parameter { declared, named })
-                    .collect(),
+                parameters: entry.parameters.iter().map(parameter).collect(),
                 bounds: entry.bounds,
                 types: types.clone(),
                 basis: if is_typed { Evidence::Typed } else { Evidence::Plain },
@@ -107,11 +104,7 @@ impl Signatures {
             let ty = typed.variables.get(symbol);
             SymbolSignature::new(symbol, declared, ty.map(|&ty| (&types, ty)))
         });
-        Ok(Self {
-            kernels: kernels.collect(),
-            by_symbol: ptx.entries.iter().map(|e| e.symbol.to_owned()).zip(0..).collect(),
-            symbols: symbols.collect(),
-        })
+        Ok(Self { kernels: kernels.collect(), symbols: symbols.collect() })
     }
 
     /// The kernel called `name`: its name in the PTX, its C++ name such as `ns::scale<float>`, or
@@ -121,8 +114,8 @@ impl Signatures {
     ///
     /// If no kernel or several go by that name. The error lists the candidates.
     pub fn kernel(&self, name: &str) -> Result<&Signature> {
-        if let Some(&index) = self.by_symbol.get(name) {
-            return Ok(&self.kernels[index]);
+        if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.symbol == name) {
+            return Ok(kernel);
         }
         let symbols: Vec<_> = self.kernels.iter().map(Signature::mangled_name).collect();
         Ok(&self.kernels[names::resolve("kernel", name, &symbols)?])

@@ -83,6 +83,35 @@ fn a_policy_changes_levels_by_name() {
 }
 
 #[test]
+fn the_manual_gives_each_findings_real_class() {
+    let rows = include_str!("../../../docs/findings.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `"));
+    let rows: Vec<_> =
+        rows.map(|row| row.split(['`', '|']).map(str::trim).collect::<Vec<_>>()).collect();
+    assert_eq!(rows.len(), 35);
+    for row in rows {
+        let is_at = |policy: Policy, level| {
+            policy.clone().with(row[0], level).is_ok_and(|same| same == policy)
+        };
+        let class = match () {
+            _ if matches!(
+                Policy::default().with(row[0], Level::Warn),
+                Err(Error::FixedLevel { .. })
+            ) =>
+            {
+                "fatal"
+            }
+            _ if is_at(Policy::lenient(), Level::Refuse) => "wrong",
+            _ if is_at(Policy::default(), Level::Refuse) => "lucky",
+            _ if is_at(Policy::default(), Level::Warn) => "doubtful",
+            _ => "unknown",
+        };
+        assert_eq!(class, row[2], "{}", row[0]);
+    }
+}
+
+#[test]
 fn no_policy_lets_the_driver_read_past_an_argument() {
     for name in ["missing-argument", "argument-too-small", "symbol-size"] {
         assert!(matches!(Policy::lenient().with(name, Level::Warn), Err(Error::FixedLevel { .. })));

@@ -7,7 +7,7 @@ use super::{Mismatch, Outcome};
 use crate::check::help;
 use crate::check::rule::Rule;
 use crate::layout::Bytes;
-use crate::layout::model::{Scalar, Shape, Type};
+use crate::layout::model::{Member, Scalar, Shape, Type};
 
 pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
     let mismatch = |rule, message, help| Some(Mismatch::new(rule, host, kernel, message, help));
@@ -19,20 +19,22 @@ pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
         _ if is_blob(host) || is_blob(kernel) => return Outcome::default(),
         (None, Some(k)) if kernel.start >= host.start || k.scalar() == Some(Scalar::BitField) => {
             let message = format!(
-                "the kernel reads a `{k}` at offset {}, where Rust has padding",
+                "the kernel reads `{k}` at offset {}, where Rust has padding",
                 kernel.start
             );
             return mismatch(Rule::FieldInHostPadding, message, Some(help::add_field(k))).into();
         }
-        (Some(h), None) if host.start >= kernel.start => {
+        (Some(h), None) if host.start >= kernel.start && !host.name().starts_with('_') => {
             let message =
-                format!("Rust has a `{h}` at offset {}, where the kernel has padding", host.start);
+                format!("Rust has `{h}` at offset {}, where the kernel has padding", host.start);
             let help =
                 "add the field to the C++ type, or call it `_pad` if it is filler".to_owned();
             return mismatch(Rule::FieldInKernelPadding, message, Some(help)).into();
         }
         _ => return Outcome::default(),
     };
+    let fix =
+        || if host.name() == Member::TAG { Some(help::TAG.to_owned()) } else { help::use_type(k) };
     let both = || format!("Rust has `{h}` where the kernel has `{k}`");
     if is_blob(host) && (is_blob(kernel) || covers(host, kernel))
         || is_blob(kernel) && covers(kernel, host)
@@ -55,7 +57,7 @@ pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
             Bytes(h.size),
             Bytes(k.size)
         );
-        mismatch(Rule::FieldWidth, message, help::use_type(k))
+        mismatch(Rule::FieldWidth, message, fix())
     } else {
         match (&h.shape, &k.shape) {
             (Shape::Enum(ours), Shape::Enum(theirs)) => {
@@ -65,7 +67,7 @@ pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
                 let pointees = vec![(h.get(*ours), k.get(*theirs), host.path.clone())];
                 return Outcome { pointees, ..Outcome::default() };
             }
-            _ => kinds(h, k).and_then(|rule| mismatch(rule, both(), help::use_type(k))),
+            _ => kinds(h, k).and_then(|rule| mismatch(rule, both(), fix())),
         }
     }
     .into()

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::piece::{Padding, Piece, normalised};
+use super::piece::{Piece, normalised};
 use super::walk::{Side, Walk, is_vector};
 use super::{Mismatch, Outcome};
 use crate::check::help;
@@ -20,6 +20,7 @@ impl<'a> Walk<'a> {
         let shared = host.start.max(kernel.start)..host.end.min(kernel.end);
         let [ours, theirs] = [(Side::Host, host), (Side::Kernel, kernel)].map(|(side, piece)| {
             let mut fields = self.fields(side, piece, &shared);
+            hoist_anonymous(&mut fields);
             fields.retain(|(field, name)| is_telling(field, name));
             fields
         });
@@ -43,8 +44,16 @@ impl<'a> Walk<'a> {
             let Some(others) = by_name.get(&normalised(name)) else { continue };
             let other = others[0];
             let is_alike = is_whole || other.end - other.start == field.end - field.start;
+            // `decay: DeviceOption<f32>` is `bool has_decay; float decay`, and nesting can hide a name.
+            let is_explained = || {
+                surrounds(field, other)
+                    || surrounds(other, field)
+                    || holds(kernel, &normalised(name), field.start)
+                    || holds(host, &normalised(name), other.start)
+            };
             if is_alike
                 && !others.iter().any(|other| placed.contains(&(normalised(name), other.start)))
+                && !is_explained()
             {
                 let message = format!(
                     "Rust has it at offset {}, and the kernel at {}",
@@ -76,10 +85,46 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// Adds the members of anonymous unions, whose names belong to the struct around them.
+fn hoist_anonymous<'a>(fields: &mut Vec<(Piece<'a>, &'a str)>) {
+    let anonymous = fields.iter().filter(|(field, name)| name.is_empty() && field.is_union());
+    let members =
+        anonymous.filter_map(|(union, _)| Some((union, union.ty?))).flat_map(|(union, ty)| {
+            let contents = ty.contents().into_iter();
+            contents.filter_map(move |(range, member)| {
+                Some((union.part(ty, &range, member), member?.name.as_str()))
+            })
+        });
+    fields.extend(members.collect::<Vec<_>>());
+}
+
+/// Whether `outer` is a struct with `inner` among its bytes.
+fn surrounds(outer: &Piece, inner: &Piece) -> bool {
+    matches!(outer.shape(), Some(Shape::Struct(_)))
+        && outer.start <= inner.start
+        && inner.end <= outer.end
+}
+
+/// Whether `piece` has a field called `name` at `offset`, at any depth of structs.
+fn holds(piece: &Piece, name: &str, offset: usize) -> bool {
+    let (mut outer, mut offset) = (piece.ty, offset.wrapping_sub(piece.start));
+    while let Some(ty) = outer.filter(|ty| matches!(ty.shape, Shape::Struct(_))) {
+        let before =
+            &ty.members()[..ty.members().partition_point(|member| member.offset <= offset)];
+        let Some(member) = before.last() else { break };
+        offset -= member.offset;
+        if offset == 0 && normalised(&member.name) == name {
+            return true;
+        }
+        outer = Some(ty.get(member.ty));
+    }
+    false
+}
+
 /// Whether the field's name says where it belongs. Those of filler, of bit-fields and of tuple
 /// fields do not.
 fn is_telling(field: &Piece, name: &str) -> bool {
-    field.padding == Padding::No
+    field.padding.is_data()
         && field.shape() != Some(&Shape::Scalar(Scalar::BitField))
         && name.contains(char::is_alphabetic)
         && !name.starts_with('(')

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::layout::model::{Member, Shape, Type};
+use crate::layout::model::{Member, Scalar, Shape, Type};
 
 #[derive(Clone)]
 pub(super) struct Piece<'a> {
@@ -16,9 +16,11 @@ pub(super) struct Piece<'a> {
 }
 
 /// What a field's name says about whether it holds data.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Padding {
     No,
+    /// `padding`: data, unless the other side declares padding there.
+    Unlikely,
     /// `pad`, `pad0`: filler as often as a convolution's parameter.
     Perhaps,
     /// `_pad`, `reserved0`.
@@ -28,17 +30,48 @@ pub(super) enum Padding {
 }
 
 impl Padding {
-    pub fn of(name: &str) -> Self {
+    fn of(name: &str, ty: Type) -> Self {
         let lower = name.to_ascii_lowercase();
         let stem = lower.trim_matches(|c: char| c == '_' || c.is_ascii_digit());
-        let is_filler = ["pad", "padding", "unused", "dummy", "align"].contains(&stem);
-        match (name.starts_with('_'), stem) {
-            (_, "reserved") => Self::Declared,
-            (true, _) if is_filler || stem.starts_with("pad_") => Self::Declared,
-            (false, "padding") if lower.len() == stem.len() => Self::No,
-            (false, _) if is_filler => Self::Perhaps,
+        let is_filler = |word| ["pad", "padding", "unused", "dummy", "reserved"].contains(&word);
+        let is_bytes = matches!(ty.shape, Shape::Array { len, .. } if len == ty.size);
+        match stem {
+            _ if name == Member::SPARE => Self::Perhaps,
+            // A host's integer covers it along with its neighbours.
+            _ if ty.scalar() == Some(Scalar::BitField) => Self::No,
+            "reserved" | "bindgen_padding" => Self::Declared,
+            _ if name.starts_with('_')
+                && stem.split('_').next().is_some_and(|w| is_filler(w) || w == "align") =>
+            {
+                Self::Declared
+            }
+            "padding" if !is_bytes && !name.contains(|c: char| c.is_ascii_digit()) => {
+                Self::Unlikely
+            }
+            _ if is_filler(stem) => Self::Perhaps,
             _ => Self::No,
         }
+    }
+
+    pub fn is_data(self) -> bool {
+        self <= Self::Unlikely
+    }
+}
+
+/// Whether neither piece holds anything that the other needs.
+pub(super) fn are_filler(a: &Piece, b: &Piece) -> bool {
+    let (data, other) = if a.padding <= b.padding { (a, b) } else { (b, a) };
+    let is_number = |piece: &Piece| piece.ty.is_some_and(|ty| ty.scalar().is_some() && ty.size > 1);
+    let are_namesakes = || normalised(a.name()) == normalised(b.name());
+    match (data.padding, other.padding) {
+        // C++'s private `_pad_h` is Rust's `pad_h`.
+        (Padding::No, Padding::Declared) => (a.start, a.end) == (b.start, b.end) && are_namesakes(),
+        (Padding::Unlikely, padding) => padding == Padding::Declared,
+        // Two numbers called `pad` are more likely data, and a wrong width would be garbage.
+        (Padding::Perhaps, Padding::Perhaps) if is_number(a) && is_number(b) && are_namesakes() => {
+            a.start != b.start || a.end == b.end
+        }
+        (padding, _) => !padding.is_data(),
     }
 }
 
@@ -63,10 +96,10 @@ impl<'a> Piece<'a> {
         };
         let mut piece =
             Self::new(parent.get(member.ty), start, child_path(&self.path, &member.name));
-        match Padding::of(&member.name) {
-            Padding::No if self.padding == Padding::No => {}
-            Padding::Declared => (piece.ty, piece.padding) = (None, Padding::Declared),
-            _ => piece.padding = Padding::Perhaps,
+        piece.padding =
+            Padding::of(&member.name, parent.get(member.ty)).max(piece.padding).max(self.padding);
+        if piece.padding == Padding::Declared {
+            piece.ty = None;
         }
         piece
     }
@@ -74,10 +107,13 @@ impl<'a> Piece<'a> {
     pub fn element(&self, of: Type<'a>, index: usize) -> Self {
         let mut piece =
             Self::new(of, self.start + index * of.size, format!("{}[{index}]", self.path));
-        if self.padding != Padding::No {
-            piece.padding = self.padding;
-        }
+        piece.padding = piece.padding.max(self.padding);
         piece
+    }
+
+    /// The innermost field's name, with any indices.
+    pub fn name(&self) -> &str {
+        self.path.rsplit('.').next().unwrap_or_default()
     }
 
     pub fn shape(&self) -> Option<&'a Shape> {
@@ -100,7 +136,7 @@ impl<'a> Piece<'a> {
 /// Anonymous members, and the payload of a Rust enum, add nothing to a path.
 pub(crate) fn child_path(parent: &str, name: &str) -> String {
     match name {
-        "" | "(data)" => parent.to_owned(),
+        "" | Member::DATA => parent.to_owned(),
         _ => format!("{parent}.{name}"),
     }
 }

@@ -21,7 +21,11 @@ impl<'a> Walk<'a> {
         if let Some(kernel) = element_of_size(kernel, host.size) {
             return self.values(host, kernel, Rule::BufferElement);
         }
-        let (h, k) = (host.unwrapped(), kernel.unwrapped());
+        let (mut h, k) = (host.unwrapped(), kernel.unwrapped());
+        // `[f32; 16]` is four `float4`s, where `[f32; 3]` is no whole one.
+        while let (Shape::Array { of, .. }, true) = (&h.shape, host.size.is_multiple_of(k.size)) {
+            h = h.get(*of).unwrapped();
+        }
         let tiling = match h.size < k.size {
             true => tiles(k, h, &|lane| leaves::kinds(h, lane), &mut HashMap::new()),
             false => tiles(h, k, &|lane| leaves::kinds(lane, k), &mut HashMap::new()),
@@ -52,12 +56,14 @@ fn is_untyped(ty: Type) -> bool {
     is_byte || ty.shape == Shape::Unknown || ty.is_empty_record()
 }
 
-/// `ty`, or its element at some depth of arrays, if that has `size`.
+/// `ty`, or its element at some depth of arrays and newtypes, if that has `size`.
 fn element_of_size(ty: Type, size: usize) -> Option<Type> {
     match ty.shape {
         _ if ty.size == size => Some(ty),
         Shape::Array { of, .. } => element_of_size(ty.get(of), size),
-        _ => None,
+        _ => Some(ty.unwrapped())
+            .filter(|inner| inner.id != ty.id)
+            .and_then(|inner| element_of_size(inner, size)),
     }
 }
 

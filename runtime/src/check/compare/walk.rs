@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::piece::{Padding, Piece};
+use super::piece::{Padding, Piece, are_filler};
 use super::{Outcome, leaves};
 use crate::check::rule::Rule;
 use crate::layout::model::{Id, Member, Shape, Type};
@@ -101,10 +101,10 @@ impl<'a> Walk<'a> {
     ) -> Outcome<'a> {
         let window = window.start.max(host.start).max(kernel.start)
             ..window.end.min(host.end).min(kernel.end);
-        let both_padding = host.padding != Padding::No && kernel.padding != Padding::No;
+
         let either_empty = [host, kernel].iter().any(|p| p.ty.is_some_and(Type::is_empty_record));
         self.steps += 1;
-        if window.is_empty() || both_padding || either_empty || self.is_exhausted() {
+        if window.is_empty() || are_filler(host, kernel) || either_empty || self.is_exhausted() {
             return Outcome::default();
         }
         let Some(side) = coarser(host, kernel) else {

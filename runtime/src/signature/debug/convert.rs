@@ -1,8 +1,10 @@
 //! From DWARF entries to the shared model, and only those that a parameter or variable reaches.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::entries::{Entries, Entry, Offset};
+use crate::layout::gaps;
 use crate::layout::model::{Id, Member, Scalar, Shape, Type, Types};
 use crate::signature::typed::{Graph, Unreadable, damaged};
 use crate::signature::{known, limits, mangled};
@@ -79,6 +81,9 @@ impl<'e, 'a> Converter<'e, 'a> {
     fn alias(&mut self, name: &str, id: Id) -> Result<Id> {
         let ty = self.get(id);
         let is_anonymous = ty.name.is_empty() && ty.pointee().is_none();
+        if name == "CUdeviceptr" && ty.scalar().is_some() {
+            return self.graph.admit(name, ty.size, Shape::Scalar(Scalar::Integer));
+        }
         if is_anonymous || ty.scalar().is_some_and(|scalar| !scalar.is_float()) {
             return self.graph.admit(name, ty.size, ty.shape.clone());
         }
@@ -139,13 +144,13 @@ impl<'e, 'a> Converter<'e, 'a> {
     }
 
     fn record(&mut self, entry: &Entry<'a>, depth: usize) -> Result<Id> {
-        // nvcc calls anonymous types `__C14` and the like.
+        // nvcc calls anonymous types `__C14`, or mangles a name for them.
         let numbered = entry.name.strip_prefix("__C").is_some_and(|n| n.parse::<u32>().is_ok());
-        let name = if numbered { "" } else { entry.name };
+        let name = if numbered || entry.name.starts_with("_Z") { "" } else { entry.name };
         // A struct that the code never dereferences has no size. An empty one has size 1.
         let size = entry.size.filter(|&size| size > 0 && !entry.is_declaration);
-        let is_number = known::scalar(name).is_some_and(|known| Some(known.0) == size);
-        if (size.is_none() || is_number)
+        // CUDA's own halves are structs around integers. Only the implementation has such names.
+        if name.starts_with("__")
             && let Some(id) = known::push(&mut self.graph.types, name)
         {
             return Ok(id);
@@ -176,12 +181,13 @@ impl<'e, 'a> Converter<'e, 'a> {
         size: usize,
         depth: usize,
     ) -> Result<Option<Vec<Member>>> {
-        let (entries, mut members) = (self.entries, Vec::new());
+        let (entries, mut members, mut units) = (self.entries, Vec::new(), Vec::new());
         let tags = [gimli::DW_TAG_member, gimli::DW_TAG_inheritance];
         for entry in entries.children(record, &tags).filter(|entry| !entry.is_declaration) {
             let id = self.resolve(entry.ty, depth)?.0;
             if entry.bit_size.is_some() {
                 members.extend(self.bit_field(entry, id)?);
+                units.extend(entry.location.map(|start| start..start + self.get(id).size));
                 continue;
             }
             let in_union = record.tag == Some(gimli::DW_TAG_union_type);
@@ -210,7 +216,29 @@ impl<'e, 'a> Converter<'e, 'a> {
                 }),
             }
         }
+        self.add_spare_bytes(&mut members, units, size)?;
         Ok(Some(members))
+    }
+
+    /// Adds the bytes of the bit-fields' storage `units` that no member covers. A host may hold them
+    /// in its integer, or leave them as padding.
+    fn add_spare_bytes(
+        &mut self,
+        members: &mut Vec<Member>,
+        mut units: Vec<Range<usize>>,
+        size: usize,
+    ) -> Result<()> {
+        units.sort_by_key(|unit| unit.start);
+        let outside = gaps(units, size);
+        let taken =
+            members.iter().map(|member| member.offset..member.offset + self.get(member.ty).size);
+        let mut taken: Vec<_> = taken.chain(outside).collect();
+        taken.sort_by_key(|range| range.start);
+        for spare in gaps(taken, size) {
+            let ty = self.graph.admit("bits", spare.len(), Shape::Scalar(Scalar::BitField))?;
+            members.push(Member { name: Member::SPARE.to_owned(), offset: spare.start, ty });
+        }
+        Ok(())
     }
 
     /// A member for the bytes that the bit-field touches.

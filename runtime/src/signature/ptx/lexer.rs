@@ -4,7 +4,7 @@ use std::fmt;
 
 use memchr::{memchr, memmem};
 
-use super::scan;
+use super::scan::{self, Scanner};
 use super::source::syntax;
 use crate::{Error, Result};
 
@@ -32,6 +32,7 @@ impl fmt::Display for Token<'_> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Lexer<'a> {
     text: &'a str,
     /// Where `token` starts and ends.
@@ -40,6 +41,7 @@ pub(crate) struct Lexer<'a> {
     /// The token that comes next.
     pub token: Token<'a>,
 
+    scanner: Scanner,
     /// The text from the last line comment that began with [`MARK`] onwards.
     pub marked: Option<&'a str>,
 }
@@ -58,7 +60,14 @@ const IN_WORD: [bool; 256] = {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
-        let mut lexer = Self { text, start: 0, end: 0, token: Token::End, marked: None };
+        let mut lexer = Self {
+            text,
+            start: 0,
+            end: 0,
+            token: Token::End,
+            scanner: Scanner::default(),
+            marked: None,
+        };
         lexer.advance()?;
         Ok(lexer)
     }
@@ -87,6 +96,7 @@ impl<'a> Lexer<'a> {
         Ok(std::mem::replace(&mut self.token, token))
     }
 
+    #[inline]
     fn skip_trivia(&mut self) -> Result<()> {
         loop {
             match self.text.as_bytes()[self.end..] {
@@ -138,9 +148,7 @@ impl<'a> Lexer<'a> {
         let bytes = self.text.as_bytes();
         let (mut at, mut depth) = (self.end, 1_usize);
         while depth > 0 {
-            // Line comments are far more common than these, so we look back for one instead.
-            let matters = |b| (b == b'{') | (b == b'}') | (b == b'"') | (b == b'*');
-            let Some(hit) = scan::find(&bytes[at..], matters).map(|n| at + n) else {
+            let Some(hit) = self.scanner.find(bytes, at) else {
                 return Err(self.error("this `{` is never closed; is the file cut short?"));
             };
             at = match bytes[hit] {
@@ -160,6 +168,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Passes the next token if it is `c`.
+    #[inline]
     pub fn eat(&mut self, c: char) -> Result<bool> {
         let found = self.token == Token::Punct(c);
         if found {
@@ -183,6 +192,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline]
     pub fn name(&mut self) -> Result<&'a str> {
         match self.token {
             Token::Word(name) if !name.starts_with(|c: char| c.is_ascii_digit()) => {
@@ -201,6 +211,7 @@ impl<'a> Lexer<'a> {
         self.advance().map(|_| number)
     }
 
+    #[cold]
     pub fn expected(&self, what: &str) -> Error {
         self.error(format!("expected {what}, found {}", self.token))
     }

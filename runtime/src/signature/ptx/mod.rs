@@ -97,7 +97,7 @@ impl<'a> Ptx<'a> {
     }
 
     fn variable(&mut self, lexer: &mut Lexer<'a>) -> Result<()> {
-        if let Token::Directive("texref" | "surfref" | "samplerref") = lexer.token {
+        if !is_simple_variable(lexer.clone())? {
             return skip_statement(lexer);
         }
         let element = Declared::parse_element(lexer)?;
@@ -110,6 +110,20 @@ impl<'a> Ptx<'a> {
         })?;
         self.variables.extend(variables.into_iter().filter(|(_, declared)| declared.size > 0));
         lexer.punct(';')
+    }
+}
+
+/// Whether a variable comes next whose size we can read: not a texture, `name<4>` or `name[2*4]`.
+fn is_simple_variable(mut lexer: Lexer) -> Result<bool> {
+    loop {
+        match lexer.advance()? {
+            Token::Punct(';' | '=') | Token::End => return Ok(true),
+            Token::Punct('[' | ']' | '(' | ')' | ',') => {}
+            Token::Punct(_) | Token::Directive("texref" | "surfref" | "samplerref") => {
+                return Ok(false);
+            }
+            _ => {}
+        }
     }
 }
 
@@ -179,7 +193,7 @@ fn list<'a, T>(
     lexer: &mut Lexer<'a>,
     mut item: impl FnMut(&mut Lexer<'a>) -> Result<T>,
 ) -> Result<Vec<T>> {
-    let mut items = Vec::with_capacity(16);
+    let mut items = Vec::with_capacity(8);
     loop {
         items.push(item(lexer)?);
         if !lexer.eat(',')? {

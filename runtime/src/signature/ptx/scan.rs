@@ -1,32 +1,41 @@
 //! Finds the bytes that matter in a body, at about the speed of memory.
 
-const LANES: usize = 32;
+use memchr::{memchr2, memrchr2};
 
-/// The position of the first byte that `is_wanted`. `memchr` stops at three needles, and its call
-/// costs more than the short hops between braces.
-#[inline]
-pub(super) fn find(bytes: &[u8], is_wanted: impl Fn(u8) -> bool) -> Option<usize> {
-    let (chunks, rest) = bytes.as_chunks::<LANES>();
-    for (index, chunk) in chunks.iter().enumerate() {
-        // No early exit, so that the compiler compares all lanes at once.
-        if chunk.iter().fold(0, |any, &byte| any | u8::from(is_wanted(byte))) != 0 {
-            let lane =
-                |(lane, &byte): (usize, &u8)| if is_wanted(byte) { lane as u8 } else { u8::MAX };
-            return chunk
-                .iter()
-                .enumerate()
-                .map(lane)
-                .min()
-                .map(|lane| index * LANES + usize::from(lane));
+/// How far the search for rare bytes runs ahead, so that the one for braces finds them in cache.
+const WINDOW: usize = 4096;
+
+/// Finds braces, and the `"` and `*` that may hide one. Line comments outnumber all of those, so it
+/// is cheaper to look back for one from each find.
+#[derive(Clone, Default)]
+pub(super) struct Scanner {
+    /// No `"` or `*` lies between the last search's start and here.
+    clear: usize,
+}
+
+impl Scanner {
+    #[inline]
+    pub fn find(&mut self, bytes: &[u8], mut at: usize) -> Option<usize> {
+        loop {
+            if self.clear <= at {
+                let window = &bytes[at..bytes.len().min(at + WINDOW)];
+                self.clear = at + memchr2(b'"', b'*', window).unwrap_or(window.len());
+            }
+            if let Some(brace) = memchr2(b'{', b'}', &bytes[at..self.clear]) {
+                return Some(at + brace);
+            }
+            at = self.clear;
+            if matches!(bytes.get(at)?, b'"' | b'*') {
+                return Some(at);
+            }
         }
     }
-    rest.iter().position(|&byte| is_wanted(byte)).map(|at| chunks.len() * LANES + at)
 }
 
 /// Whether the last line of `bytes`, which hold no string and no block comment, has a `//`.
 #[inline]
 pub(super) fn ends_in_comment(mut bytes: &[u8]) -> bool {
-    while let Some(at) = memchr::memrchr2(b'\n', b'/', bytes) {
+    while let Some(at) = memrchr2(b'\n', b'/', bytes) {
         match bytes[..=at] {
             [.., b'/', b'/'] => return true,
             [.., b'/'] => bytes = &bytes[..at],

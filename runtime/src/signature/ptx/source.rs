@@ -37,7 +37,7 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
             "it is a {name}; give the PTX that it was built from, which `nvcc -ptx` writes"
         )));
     }
-    let text = std::str::from_utf8(bytes)
+    let text = simdutf8::compat::from_utf8(bytes)
         .map_err(|error| not_ptx(format!("it is not UTF-8 text ({error}); save it as UTF-8")))?;
     let text = text.trim_start_matches('\u{feff}');
     let padding = &text[text.trim_end_matches(['\0', '\r', '\n']).len()..];
