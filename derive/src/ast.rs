@@ -61,7 +61,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// The cap on alignment. Its default is `device_repr::layout::MAX_ALIGN`'s twin.
+    /// The cap on alignment. The runtime's `MAX_ALIGN` has the default and its reason.
     pub fn max_align(&self) -> usize {
         self.attrs.max_align.unwrap_or(32)
     }

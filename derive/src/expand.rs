@@ -195,14 +195,23 @@ fn reader(item: &Item) -> Option<TokenStream> {
     })
 }
 
-/// Makes `cargo check` evaluate the descriptor, and with it the cap, where one type is meant.
-fn evaluation(item: &Item) -> Option<TokenStream> {
+/// Makes `cargo check` evaluate the descriptor, and with it the cap and the rule on drop glue, where
+/// one type is meant. A generic type's may never be evaluated, so there `Drop` is made to conflict.
+fn evaluation(item: &Item) -> TokenStream {
     let (ident, generics) = (item.ident, item.generics);
     let lifetimes: Vec<_> = generics.lifetimes().map(|_| quote!('static)).collect();
-    (lifetimes.len() == generics.params.len()).then(|| {
-        quote! {
+    if lifetimes.len() == generics.params.len() {
+        return quote! {
             const _: &__device_repr::Layout =
                 <#ident<#(#lifetimes),*> as __device_repr::DeviceLayout>::LAYOUT;
-        }
-    })
+        };
+    }
+    let (parameters, arguments, clause) = generics.split_for_impl();
+    quote! {
+        #[allow(dead_code)]
+        trait DeviceTypesMustNotImplementDrop {}
+        #[allow(drop_bounds)]
+        impl<T: ::core::ops::Drop> DeviceTypesMustNotImplementDrop for T {}
+        impl #parameters DeviceTypesMustNotImplementDrop for #ident #arguments #clause {}
+    }
 }

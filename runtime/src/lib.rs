@@ -1,6 +1,42 @@
-//! Checks what Rust passes to a CUDA kernel against what the kernel reads.
+//! Checks what Rust passes to a CUDA kernel against what the kernel reads, field by field.
+//!
+//! ```no_run
+//! use device_repr::cudarc::driver::LaunchConfig;
+//! use device_repr::{DeviceRepr, Module};
+//!
+//! #[derive(Clone, Copy, DeviceRepr)]
+//! #[repr(C)]
+//! struct Params { dt: f32, n: u32 }
+//!
+//! let context = device_repr::context(0)?;
+//! let stream = context.default_stream();
+//! let step = Module::load(&context, std::fs::read("step.ptx")?)?.kernel("step")?;
+//!
+//! let mut positions = stream.alloc_zeros::<f32>(1024)?;
+//! let params = Params { dt: 0.01, n: 1024 };
+//! // Refused, with both layouts side by side, unless the kernel takes just this.
+//! unsafe { step.launch(&stream, LaunchConfig::for_num_elems(1024), (&mut positions, params)) }?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
+//! | launch | [`Module`], [`Kernel`], [`Argument`] |
+//! | check without a GPU | [`Signatures`], [`Report`], [`lint`] |
+//! | check fields as well as sizes | [`toolchain`], [`annotate`], [`Evidence`] |
+//! | choose what is refused | [`Policy`] |
+//! | copy and convert | [`Copier`] |
+//! | write a type only once | [`Header`], [`self_test`] |
+//!
+//! The default feature `cudarc` brings all that calls the driver, on cudarc 0.19. `half`, `f8` and
+//! `num-complex` give those crates' numbers layouts, `nvcc` is for build scripts, and `cli` builds
+//! the `device-repr` command.
 
-#![warn(missing_docs)]
+#![deny(missing_docs)]
+
+#[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
+compile_error!("CUDA needs a 64-bit, little-endian host");
 
 mod argument;
 mod check;
@@ -18,6 +54,32 @@ pub mod toolchain;
 /// The cudarc that this release is built on, whose types are in the API.
 #[cfg(feature = "cudarc")]
 pub use cudarc;
+/// Proves that a type's bytes mean the same on the device, and describes them.
+///
+/// It takes structs with `repr(C)` or `repr(transparent)`, unions with `repr(C)`, and enums with
+/// `repr(C)`, an integer `repr` or both. Every field is a [`DeviceLayout`] type. It implements that
+/// trait, cudarc's `DeviceRepr`, and cudarc's `ValidAsZeroBits` wherever zero is a valid value.
+///
+/// | `#[device_repr(...)]` | On | Effect |
+/// |---|---|---|
+/// | `max_align = N` | type | Sets the cap on alignment, which is 32. |
+/// | `allow_bool` | type, field | Takes `bool`, for which only 0 and 1 are valid. |
+/// | `opaque` | field | Takes a foreign `bytemuck::Pod` type as bytes. |
+/// | `unsafe(opaque)` | field | Takes any type. You promise that any bytes are a valid value, and that it refers to no host memory. |
+/// | `crate = "path"` | type | Names this crate, if it is renamed. |
+///
+/// ```
+/// use device_repr::{DevicePointer, DeviceRepr};
+///
+/// #[derive(DeviceRepr)]
+/// #[repr(C)]
+/// struct Image<T> {
+///     pixels: DevicePointer<T>,
+///     size: [u32; 2],
+///     #[device_repr(allow_bool)]
+///     flipped: bool,
+/// }
+/// ```
 pub use device_repr_derive::DeviceRepr;
 
 pub use argument::{Argument, Arguments, TritonScratch};

@@ -25,8 +25,8 @@ fn main() {
             (0, _) => seconds(|| Signatures::from_ptx(&text).unwrap()),
             (_, Some(context)) => {
                 let image = std::ffi::CString::new(text.as_str()).unwrap();
-                // SAFETY: the context is current, and the image ends in a NUL.
                 let load = || {
+                    // SAFETY: the context is current, and the image ends in a NUL.
                     unsafe { cudarc::driver::result::module::load_data(image.as_ptr().cast()) }
                         .unwrap()
                 };

@@ -9,9 +9,9 @@ use cudarc::driver::{
     SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
 
-use super::sealed::Sealed;
+use super::sealed::{Borrows, Sealed};
 use super::slot::{Bound, Wait};
-use super::{Argument, BuilderArgument, Role, Slot, Spec};
+use super::{Argument, Role, Slot, Spec};
 use crate::{DeviceLayout, DevicePointer};
 
 /// A reference to a cudarc buffer.
@@ -71,7 +71,7 @@ macro_rules! buffers {
         impl<T> Buffer for $reference {
             const MUTABLE: bool = $mutable;
 
-            #[inline]
+            #[inline(always)]
             fn slot(&mut self, spec: &'static Spec) -> Slot {
                 let wait = is_tracked(&**self, $unified).then_some($wait::<$buffer, T> as Wait);
                 let (owner, is_empty) = (Arc::as_ptr(DeviceSlice::stream(&**self)), self.is_empty());
@@ -83,14 +83,13 @@ macro_rules! buffers {
 
         impl<T> Sealed for $reference {}
 
-        #[diagnostic::do_not_recommend]
-        impl<T: DeviceLayout> BuilderArgument for $reference {}
+        impl<T: DeviceLayout> Borrows for $reference {}
 
         #[diagnostic::do_not_recommend]
         impl<T: DeviceLayout> Argument for $reference {
             const SPEC: &'static Spec = &Spec::buffer::<Self, DevicePointer<T>>();
 
-            #[inline]
+            #[inline(always)]
             fn __slot(&mut self) -> Slot {
                 self.slot(Self::SPEC)
             }
@@ -115,8 +114,7 @@ buffers! {
 
 impl<B: Buffer> Sealed for Option<B> {}
 
-#[diagnostic::do_not_recommend]
-impl<B: Buffer + Argument> BuilderArgument for Option<B> {}
+impl<B: Buffer + Argument> Borrows for Option<B> {}
 
 #[diagnostic::do_not_recommend]
 impl<B: Buffer + Argument> Argument for Option<B> {

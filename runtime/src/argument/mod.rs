@@ -45,7 +45,7 @@ pub trait Argument: sealed::Sealed {
 }
 
 /// An [`Argument`] that only borrows, and so can wait in a [`Builder`](crate::Builder): any but a
-/// value passed without `&`.
+/// value passed without `&`. It cannot be implemented outside this crate.
 #[cfg(feature = "cudarc")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be given to a launch builder",
@@ -53,10 +53,18 @@ pub trait Argument: sealed::Sealed {
     note = "pass `&value` for a number or a type with `#[derive(DeviceRepr)]`, or a reference to a device buffer",
     note = "a type that has only cudarc's `DeviceRepr` goes in `Opaque(&value)` or `OpaqueBuffer(&buffer)`"
 )]
-pub trait BuilderArgument: Argument {}
+pub trait BuilderArgument: Argument + sealed::Borrows {}
+
+#[cfg(feature = "cudarc")]
+#[diagnostic::do_not_recommend]
+impl<A: Argument + sealed::Borrows> BuilderArgument for A {}
 
 mod sealed {
     pub trait Sealed {}
+
+    /// The argument's slot points into what it borrows, and never into the argument itself.
+    #[cfg(feature = "cudarc")]
+    pub trait Borrows {}
 }
 
 /// The compile-time half of an argument.
@@ -98,8 +106,7 @@ impl<V: Value> Argument for V {
 }
 
 #[cfg(feature = "cudarc")]
-#[diagnostic::do_not_recommend]
-impl<T: DeviceLayout> BuilderArgument for &T {}
+impl<T: DeviceLayout> sealed::Borrows for &T {}
 
 /// Fills the two scratch pointers that Triton 3.6 appends to a kernel's parameters with null.
 ///
@@ -121,4 +128,4 @@ impl Argument for TritonScratch {
 }
 
 #[cfg(feature = "cudarc")]
-impl BuilderArgument for TritonScratch {}
+impl sealed::Borrows for TritonScratch {}

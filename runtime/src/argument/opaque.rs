@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use super::buffer::Buffer;
-use super::sealed::Sealed;
-use super::{Argument, BuilderArgument, Role, Slot, Spec};
+use super::sealed::{Borrows, Sealed};
+use super::{Argument, Role, Slot, Spec};
 use crate::DevicePointer;
 use crate::layout::derive::promised;
 
@@ -13,7 +13,7 @@ use crate::layout::derive::promised;
 pub struct Opaque<'a, T>(pub &'a T);
 
 impl<T> Sealed for Opaque<'_, T> {}
-impl<T: cudarc::driver::DeviceRepr> BuilderArgument for Opaque<'_, T> {}
+impl<T: cudarc::driver::DeviceRepr> Borrows for Opaque<'_, T> {}
 
 impl<T: cudarc::driver::DeviceRepr> Argument for Opaque<'_, T> {
     const SPEC: &'static Spec = &Spec::new(promised::<T>(), Role::Value);
@@ -29,7 +29,7 @@ impl<T: cudarc::driver::DeviceRepr> Argument for Opaque<'_, T> {
 pub struct OpaqueBuffer<B>(pub B);
 
 impl<B> Sealed for OpaqueBuffer<B> {}
-impl<B: Buffer> BuilderArgument for OpaqueBuffer<B> {}
+impl<B: Buffer> Borrows for OpaqueBuffer<B> {}
 
 impl<B: Buffer> Argument for OpaqueBuffer<B> {
     const SPEC: &'static Spec = &Spec::buffer::<B, DevicePointer<c_void>>();

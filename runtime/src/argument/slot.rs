@@ -55,20 +55,23 @@ impl Slot {
         Self { spec, data, bound: Some(bound) }
     }
 
-    /// Makes `stream` wait for a tracked buffer, and says whether this is one. cudarc stashes any
-    /// error in the context.
+    /// Whether this is a buffer whose events a launch has to wait for and record.
+    #[inline]
+    pub(crate) fn is_tracked(&self) -> bool {
+        self.bound.as_ref().is_some_and(|bound| bound.wait.is_some())
+    }
+
+    /// Makes `stream` wait for a tracked buffer. cudarc stashes any error in the context.
     ///
     /// # Safety
     ///
     /// The argument is still borrowed.
     #[inline]
-    pub(crate) unsafe fn wait(&mut self, stream: &CudaStream) -> bool {
-        let Some(Bound { address, event, wait: Some(wait), .. }) = &mut self.bound else {
-            return false;
-        };
-        // SAFETY: `wait` was made for the type of `data`, which is live by our contract.
-        (*address, *event) = unsafe { wait(self.data, stream) };
-        true
+    pub(crate) unsafe fn wait(&mut self, stream: &CudaStream) {
+        if let Some(Bound { address, event, wait: Some(wait), .. }) = &mut self.bound {
+            // SAFETY: `wait` was made for the type of `data`, which is live by our contract.
+            (*address, *event) = unsafe { wait(self.data, stream) };
+        }
     }
 
     /// The driver's pointer to the argument. For a buffer it points into `self`.

@@ -29,7 +29,7 @@ macro_rules! tuples {
             const SPECS: &'static [&'static Spec] = &[$($t::SPEC),*];
 
             #[cfg(feature = "cudarc")]
-            #[inline]
+            #[inline(always)]
             fn __slots(&mut self) -> impl AsMut<[Slot]> {
                 #[allow(non_snake_case)]
                 let ($($t,)*) = self;

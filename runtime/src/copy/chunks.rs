@@ -129,7 +129,11 @@ mod tests {
     #[test]
     fn every_job_is_done_by_one_worker() {
         let mut workers = vec![Vec::new(); 5];
-        share(&mut workers, 0..10_000, |done, jobs| Ok(done.extend(jobs))).unwrap();
+        share(&mut workers, 0..10_000, |done, jobs| {
+            done.extend(jobs);
+            Ok(())
+        })
+        .unwrap();
         let mut done = workers.concat();
         done.sort_unstable();
         assert!(done.into_iter().eq(0..10_000));

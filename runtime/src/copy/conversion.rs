@@ -23,7 +23,7 @@ pub struct Lossy;
     note = "a copier converts with `From`; between numbers, `copier.lossy()` converts as `as` does",
     note = "to reinterpret the bytes, use `device_repr::cast`"
 )]
-pub trait Conversion<S, D>: sealed::Mode {
+pub trait Conversion<S, D>: sealed::Mode<S, D> {
     #[doc(hidden)]
     fn convert(value: S) -> D;
 }
@@ -38,7 +38,7 @@ pub trait Conversion<S, D>: sealed::Mode {
 pub trait DeviceConversion<D>: sealed::Pair<D> {}
 
 mod sealed {
-    pub trait Mode: Send + Sync + 'static {}
+    pub trait Mode<S, D>: Send + Sync + 'static {}
     pub trait Pair<D> {}
 
     pub trait As<D> {
@@ -48,8 +48,8 @@ mod sealed {
 
 use sealed::As;
 
-impl sealed::Mode for Lossless {}
-impl sealed::Mode for Lossy {}
+impl<S, D: From<S>> sealed::Mode<S, D> for Lossless {}
+impl<S: As<D>, D> sealed::Mode<S, D> for Lossy {}
 
 #[diagnostic::do_not_recommend]
 impl<S, D: From<S>> Conversion<S, D> for Lossless {

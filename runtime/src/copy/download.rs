@@ -111,7 +111,7 @@ impl<M> Copier<M> {
             Device { address, element_size: size_of::<S>(), converter: converter.as_ref() };
         let step = per_chunk(if converter.is_some() { size_of::<D>() } else { size_of::<S>() })?;
         let jobs = ranges(len, step).zip(target.chunks_mut(step));
-        let mut lease = self.lanes(jobs.len())?;
+        let mut lease = self.lanes(jobs.len(), &[address])?;
         // SAFETY: the jobs are the source's chunks. A converter's `D` is a number, and so its bytes
         // are any `[u8; N]` of its size.
         share(&mut lease.lanes, jobs, |lane, jobs| unsafe {
@@ -155,7 +155,7 @@ impl<M> Copier<M> {
         let drain =
             |(), from: &[S]| target.zip(from.iter(), |from, to| *to = M::convert(take(from)));
         // SAFETY: the jobs are the source's chunks.
-        unsafe { device.download(&mut self.lanes(1)?.lanes[0], jobs, drain) }?;
+        unsafe { device.download(&mut self.lanes(1, &[address])?.lanes[0], jobs, drain) }?;
         target.finish()
     }
 }

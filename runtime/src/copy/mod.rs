@@ -123,26 +123,31 @@ impl<M> Copier<M> {
         fill(&mut buffer).map(|()| buffer)
     }
 
-    /// Waits for the stream's earlier work, and returns lanes for `chunks` chunks.
-    fn lanes(&self, chunks: usize) -> Result<staging::Lease<'_>> {
+    /// Waits for the stream's earlier work, and returns lanes for `chunks` chunks, which the device
+    /// reads or writes at `ends`.
+    fn lanes(&self, chunks: usize, ends: &[u64]) -> Result<staging::Lease<'_>> {
         driver::wait(&self.stream)?;
+        let (pool, context) = (&self.shared.pool, self.stream.context());
+        // Unified memory may be attached to our stream, and then no other may touch it.
+        if ends.iter().copied().any(is_unified) {
+            return Ok(pool.lease(context, 1)?.on(&self.stream));
+        }
         // A thread pays for itself from about two chunks.
-        self.shared.pool.lease(self.stream.context(), chunks / 2)
+        pool.lease(context, chunks / 2)
     }
 }
 
 /// Whether the bus reaches `slice` directly, because it is pinned or unified.
 #[inline]
 fn is_pinned<T>(slice: &[T]) -> bool {
-    driver::pointer_attribute(slice.as_ptr().addr() as u64, CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
-        .is_some()
+    driver::pointer_attribute(slice.as_ptr().addr() as u64, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != 0
 }
 
 /// Whether the host can read the device buffer at `address`. With one stream cudarc records no
 /// event for it to wait on, so a copy that involves such a buffer waits itself.
 #[inline]
 fn is_unified(address: u64) -> bool {
-    driver::pointer_attribute(address, CU_POINTER_ATTRIBUTE_IS_MANAGED).is_some_and(|is| is != 0)
+    driver::pointer_attribute(address, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0
 }
 
 impl<M> Clone for Copier<M> {

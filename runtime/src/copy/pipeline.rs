@@ -71,9 +71,9 @@ impl Device<'_> {
         let landing = self.converter.map_or(Ok(self.at(range)), |_| stage.scratch())?;
         // SAFETY: by our contract.
         unsafe {
-            to_device(&stage.stream, host, landing, range.len() * size_of::<Bus>())?;
+            to_device(stage.stream(), host, landing, range.len() * size_of::<Bus>())?;
             self.converter
-                .map_or(Ok(()), |c| c.queue(&stage.stream, landing, self.at(range), range.len()))
+                .map_or(Ok(()), |c| c.queue(stage.stream(), landing, self.at(range), range.len()))
         }
     }
 
@@ -92,8 +92,8 @@ impl Device<'_> {
         // SAFETY: by our contract.
         unsafe {
             self.converter
-                .map_or(Ok(()), |c| c.queue(&stage.stream, self.at(range), start, range.len()))?;
-            to_host(&stage.stream, start, host, range.len() * size_of::<Bus>())
+                .map_or(Ok(()), |c| c.queue(stage.stream(), self.at(range), start, range.len()))?;
+            to_host(stage.stream(), start, host, range.len() * size_of::<Bus>())
         }
     }
 
@@ -108,7 +108,7 @@ impl Device<'_> {
         jobs: impl Iterator<Item = (Range<usize>, J)>,
         mut fill: impl FnMut(J, &mut [MaybeUninit<Bus>]) -> Result<()>,
     ) -> Result<()> {
-        lane[0].stream.context().bind_to_thread()?;
+        lane[0].stream().context().bind_to_thread()?;
         for (turn, (range, job)) in jobs.enumerate() {
             let stage = &mut lane[turn % 2];
             fill(job, stage.host(range.len())?)?;
@@ -129,7 +129,7 @@ impl Device<'_> {
         mut jobs: impl Iterator<Item = (Range<usize>, J)>,
         mut drain: impl FnMut(J, &[Bus]) -> Result<()>,
     ) -> Result<()> {
-        lane[0].stream.context().bind_to_thread()?;
+        lane[0].stream().context().bind_to_thread()?;
         let [mut ahead, mut behind] = lane.each_mut();
         let mut arriving: Option<(Range<usize>, J)> = None;
         loop {

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaStream, result};
 
@@ -52,7 +52,9 @@ fn release(context: &CudaContext, free: impl FnOnce() -> Result<(), cudarc::driv
 
 /// One chunk on its way.
 pub(super) struct Stage {
-    pub stream: SideStream,
+    own: SideStream,
+    /// For one lease, a stream to use in place of its own.
+    lent: Option<Arc<CudaStream>>,
     host: *mut c_void,
     /// Where the device converts from or to. Allocated on first use.
     scratch: Option<u64>,
@@ -63,10 +65,14 @@ unsafe impl Send for Stage {}
 
 impl Stage {
     fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let stream = SideStream::new(context)?;
+        let own = SideStream::new(context)?;
         // SAFETY: the context is current. No flags: cudarc's default, write-combined, is slow to read.
         let host = unsafe { result::malloc_host(CHUNK, 0) }?;
-        Ok(Self { stream, host, scratch: None })
+        Ok(Self { own, lent: None, host, scratch: None })
+    }
+
+    pub fn stream(&self) -> &CudaStream {
+        self.lent.as_deref().unwrap_or(&self.own)
     }
 
     /// The first `len` elements of the pinned buffer, once the transfer that uses it has finished.
@@ -76,7 +82,7 @@ impl Stage {
                 format!("an element aligned to {} cannot be staged; lower that", align_of::<T>());
             return Err(Error::Copy { problem });
         }
-        driver::wait(&self.stream)?;
+        driver::wait(self.stream())?;
         // SAFETY: the range is inside the buffer and aligned, and the device is done with it.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.host.cast(), len) })
     }
@@ -97,7 +103,7 @@ impl Stage {
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        release(self.stream.context(), || {
+        release(self.own.context(), || {
             // SAFETY: both are ours, and a stage is idle whenever it is outside a lease.
             unsafe {
                 self.scratch
@@ -114,7 +120,7 @@ pub(super) type Lane = [Stage; 2];
 pub(super) struct Pool {
     /// `None` is a lane that has not been needed yet. Those come first.
     free: Mutex<Vec<Option<Lane>>>,
-    returned: Condvar,
+
     threads: usize,
 }
 
@@ -129,21 +135,20 @@ impl Pool {
     pub fn new() -> Self {
         Self {
             free: Mutex::new((0..MAX_LANES).map(|_| None).collect()),
-            returned: Condvar::new(),
+
             threads: std::thread::available_parallelism().map_or(1, usize::from),
         }
     }
 
-    /// At least one lane, and up to `wanted` if they are free.
+    /// Up to `wanted` lanes. If none is free, one that lasts for this lease: waiting could deadlock,
+    /// since a user's conversion or iterator may itself copy.
     pub fn lease(&self, context: &Arc<CudaContext>, wanted: usize) -> Result<Lease<'_>> {
-        let free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        let free = self.returned.wait_while(free, |free| free.is_empty());
-        let mut free = free.unwrap_or_else(PoisonError::into_inner);
+        let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
         let (taken, available) = (wanted.clamp(1, self.threads).min(free.len()), free.len());
         let lanes = free.drain(available - taken..).flatten().collect();
         drop(free);
         let mut lease = Lease { pool: self, taken, lanes };
-        while lease.lanes.len() < taken {
+        while lease.lanes.len() < taken.max(1) {
             lease.lanes.push([Stage::new(context)?, Stage::new(context)?]);
         }
         Ok(lease)
@@ -151,10 +156,16 @@ impl Pool {
 }
 
 impl Lease<'_> {
+    /// Makes the lanes use `stream`.
+    pub fn on(mut self, stream: &Arc<CudaStream>) -> Self {
+        self.lanes.iter_mut().flatten().for_each(|stage| stage.lent = Some(stream.clone()));
+        self
+    }
+
     /// Waits for every transfer, and returns the first error.
     pub fn finish(&self) -> Result<()> {
         let results: Vec<_> =
-            self.lanes.iter().flatten().map(|stage| driver::wait(&stage.stream)).collect();
+            self.lanes.iter().flatten().map(|stage| driver::wait(stage.stream())).collect();
         results.into_iter().collect()
     }
 }
@@ -163,9 +174,10 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         // Any error has been returned already, or comes second to the one that is.
         let _ = self.finish();
+        self.lanes.truncate(self.taken);
+        self.lanes.iter_mut().flatten().for_each(|stage| stage.lent = None);
         let mut free = self.pool.free.lock().unwrap_or_else(PoisonError::into_inner);
         free.splice(0..0, (self.lanes.len()..self.taken).map(|_| None));
         free.extend(self.lanes.drain(..).map(Some));
-        self.pool.returned.notify_all();
     }
 }

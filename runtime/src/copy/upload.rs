@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use cudarc::driver::{CudaSlice, DevicePtrMut, DeviceRepr, HostSlice};
+use cudarc::driver::{CudaSlice, DevicePtrMut, DeviceRepr, HostSlice, SyncOnDrop};
 
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
@@ -47,19 +47,22 @@ impl<M> Copier<M> {
         let stream = &*self.stream;
         driver::begin_host_copy(stream)?;
         // SAFETY: the slice is read by the stream, or by the host after it has waited for the stream.
-        let (source, _source_in_use) = unsafe { source.stream_synced_slice(stream) };
+        let (source, source_in_use) = unsafe { source.stream_synced_slice(stream) };
+        let is_at_rest = matches!(source_in_use, SyncOnDrop::Sync(None));
         self.agree(source.len(), target.len(), target)?;
         let (address, _in_use) = target.device_ptr_mut(stream);
         self.check_waits()?;
         // SAFETY: the target has as many `D`s as the source has elements.
-        unsafe { self.upload_slice::<S, D>(source, address) }
+        unsafe { self.upload_slice::<S, D>(source, is_at_rest, address) }
     }
 
+    /// A source that `is_at_rest` can be read now. Another may still be written by the stream.
+    ///
     /// # Safety
     ///
     /// `address` has room for `source.len()` `D`s.
     #[inline]
-    unsafe fn upload_slice<S, D>(&self, source: &[S], address: u64) -> Result<()>
+    unsafe fn upload_slice<S, D>(&self, source: &[S], is_at_rest: bool, address: u64) -> Result<()>
     where
         M: Conversion<S, D>,
         S: Clone + Sync + 'static,
@@ -73,12 +76,12 @@ impl<M> Copier<M> {
             // SAFETY: by our contract.
             return unsafe { self.upload_directly(source, address) };
         }
-        let is_pinned = is_pinned(source);
-        if !is_pinned && source.len() * size_of::<D>() <= TINY {
+        if is_at_rest && source.len() * size_of::<D>() <= TINY {
             let converted: Vec<D> = source.iter().cloned().map(M::convert).collect();
             // SAFETY: by our contract.
             return unsafe { self.upload_directly(&converted, address) };
         }
+        let is_pinned = is_pinned(source);
         // The device converts what is narrower on the bus, and what the host may be slow to read.
         let converter =
             match is_pinned || size_of::<S>() < size_of::<D>() && bytes >= WORTH_A_KERNEL {
@@ -89,7 +92,7 @@ impl<M> Copier<M> {
             Device { address, element_size: size_of::<D>(), converter: converter.as_ref() };
         let step = per_chunk(if converter.is_some() { size_of::<S>() } else { size_of::<D>() })?;
         let jobs = ranges(source.len(), step).zip(source.chunks(step));
-        let mut lease = self.lanes(jobs.len())?;
+        let mut lease = self.lanes(jobs.len(), &[address, source.as_ptr().addr() as u64])?;
         // SAFETY: the jobs are the target's chunks, each `fill` writes all that it is given, and the
         // lease waits while the source is still borrowed.
         unsafe {
@@ -119,7 +122,8 @@ impl<M> Copier<M> {
     /// `address` has room for `source`.
     #[inline]
     unsafe fn upload_directly<T>(&self, source: &[T], address: u64) -> Result<()> {
-        // SAFETY: the driver has read pageable memory when it returns, and we wait for the rest.
+        // SAFETY: the bus cannot reach pageable memory, so the driver has staged it by the time it
+        // returns, as cudarc assumes too. We wait for any other.
         unsafe { to_device(&self.stream, source.as_ptr().cast(), address, size_of_val(source)) }?;
         if is_pinned(source) || is_unified(address) { driver::wait(&self.stream) } else { Ok(()) }
     }
@@ -174,7 +178,7 @@ impl<M> Copier<M> {
         let (address, _in_use) = target.device_ptr_mut(&self.stream);
         self.check_waits()?;
         let device = Device { address, element_size: size_of::<D>(), converter: None };
-        let mut lease = self.lanes(1)?;
+        let mut lease = self.lanes(1, &[address])?;
         let fill = |(), to: &mut [MaybeUninit<D>]| {
             source.zip(to.iter_mut(), |to, item| _ = to.write(M::convert(item)))
         };

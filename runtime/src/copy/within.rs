@@ -61,10 +61,6 @@ impl<M> Copier<M> {
             }
         }
         let host_can_see = is_unified(from) || is_unified(to);
-        if host_can_see && driver::begin_host_copy(stream).is_ok() {
-            driver::wait(stream)
-        } else {
-            Ok(())
-        }
+        if host_can_see && !driver::is_capturing(stream)? { driver::wait(stream) } else { Ok(()) }
     }
 }

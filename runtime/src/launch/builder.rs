@@ -57,7 +57,13 @@ impl<'a> Builder<'a> {
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         let options = Options { cooperative: false, timing: self.timing };
         // SAFETY: the arguments are borrowed for `'a`, and the rest is our own contract.
-        unsafe { self.kernel.submit(self.stream, config, &mut self.slots, options) }
+        unsafe {
+            if self.timing.is_none() && self.kernel.submit_quickly(self.stream, config, &self.slots)
+            {
+                return Ok(None);
+            }
+            self.kernel.submit(self.stream, config, &mut self.slots, options)
+        }
     }
 
     /// [`launch`](Self::launch), with all blocks resident at once so that they can synchronise.
@@ -87,7 +93,7 @@ impl<'a> Builder<'a> {
     /// [`Error::Refused`](crate::Error::Refused) if a launch would be refused for its arguments.
     pub fn check(&mut self) -> Result<()> {
         // SAFETY: the arguments are borrowed for `'a`.
-        unsafe { self.kernel.prepare(self.stream, &mut self.slots, &mut SmallVec::new()) }.map(drop)
+        unsafe { self.kernel.prepare(self.stream, &mut self.slots, &mut SmallVec::new()) }
     }
 }
 

@@ -158,13 +158,24 @@ pub(super) fn kernel_names(binary: &[u8]) -> Option<Vec<String>> {
     functions.into_iter().map(name).collect()
 }
 
-/// A pointer's attribute of at most eight bytes, unless the driver does not know the pointer.
+/// A pointer's attribute of at most eight bytes, or 0 if the driver does not know the pointer. The
+/// call for one attribute would fail then, which compute-sanitizer reports.
 #[inline]
-pub(crate) fn pointer_attribute(address: u64, attribute: CUpointer_attribute) -> Option<u64> {
+pub(crate) fn pointer_attribute(address: u64, mut attribute: CUpointer_attribute) -> u64 {
     let mut value = 0_u64;
+    let mut values = [(&raw mut value).cast()];
     // SAFETY: the address is only looked up, and the attributes that we ask for fit `value`.
-    let found = unsafe { sys::cuPointerGetAttribute((&raw mut value).cast(), attribute, address) };
-    found.result().ok().map(|()| value)
+    let _ = unsafe { sys::cuPointerGetAttributes(1, &mut attribute, values.as_mut_ptr(), address) };
+    value
+}
+
+#[inline]
+pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool> {
+    // SAFETY: the stream is alive.
+    let status = || unsafe { result::stream::is_capturing(stream.cu_stream()) };
+    // The default stream cannot be captured.
+    Ok(!stream.cu_stream().is_null()
+        && status()? != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 /// Makes the stream's context current, unless the stream is being captured: a graph would keep the
@@ -172,12 +183,7 @@ pub(crate) fn pointer_attribute(address: u64, attribute: CUpointer_attribute) ->
 #[inline]
 pub(crate) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
     stream.context().bind_to_thread()?;
-    // SAFETY: the stream is alive.
-    let status = || unsafe { result::stream::is_capturing(stream.cu_stream()) };
-    // The default stream cannot be captured.
-    if stream.cu_stream().is_null()
-        || status()? == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE
-    {
+    if !is_capturing(stream)? {
         return Ok(());
     }
     let problem = "a copy to or from the host cannot be captured in a graph; do it before or after";
@@ -195,9 +201,14 @@ pub(crate) fn wait(stream: &CudaStream) -> Result<()> {
 /// Whether kernels of the current context can use `address`. That holds for all memory on the same
 /// device, and for a peer's once access is enabled.
 pub(super) fn is_reachable(address: u64) -> bool {
-    use CUpointer_attribute::{
-        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+    let ask = |attribute| {
+        let mut value = 0_u64;
+        // SAFETY: the address is only looked up, and both attributes fit `value`.
+        unsafe { sys::cuPointerGetAttribute((&raw mut value).cast(), attribute, address) }
+            .result()
+            .map(|()| value)
     };
-    pointer_attribute(address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER).is_some()
-        && pointer_attribute(address, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS) != Some(0)
+    // It is this call's failure that the driver documents as "no kernel here can access it".
+    ask(CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER).is_ok()
+        && ask(CUpointer_attribute::CU_POINTER_ATTRIBUTE_ACCESS_FLAGS) != Ok(0)
 }

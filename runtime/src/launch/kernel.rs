@@ -62,8 +62,15 @@ impl Kernel {
         mut arguments: impl Arguments,
     ) -> Result<()> {
         // SAFETY: `arguments` outlives its slots, and the rest is our own contract.
-        unsafe { self.0.submit(stream, config, arguments.__slots().as_mut(), Options::default()) }
-            .map(drop)
+        unsafe {
+            // The slots are made twice, so that the first ones can stay in registers.
+            if self.0.submit_quickly(stream, config, arguments.__slots().as_mut()) {
+                return Ok(());
+            }
+            self.0
+                .submit(stream, config, arguments.__slots().as_mut(), Options::default())
+                .map(drop)
+        }
     }
 
     /// Starts an argument list in cudarc's manner, for lists that are built at run time.

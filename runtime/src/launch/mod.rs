@@ -9,6 +9,7 @@ mod module;
 mod plan;
 mod submit;
 mod symbol;
+mod tracking;
 
 pub use builder::Builder;
 pub use driver::context;

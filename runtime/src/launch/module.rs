@@ -19,8 +19,10 @@ pub struct Module {
     pub(super) module: Arc<CudaModule>,
     pub(super) signatures: Option<Signatures>,
     pub(super) policy: Policy,
-    /// A cubin or a fatbin, and its kernels' names once someone has needed them.
-    binary: Option<(Vec<u8>, OnceLock<Option<Vec<String>>>)>,
+    /// The cubin or fatbin, if it was one.
+    binary: Option<Vec<u8>>,
+    /// Its kernels, once someone has needed them.
+    binary_names: OnceLock<Vec<String>>,
     /// By every name that has been asked for.
     kernels: RwLock<HashMap<Box<str>, Kernel>>,
 }
@@ -96,7 +98,8 @@ impl Module {
             module,
             signatures,
             policy: Policy::default(),
-            binary: kind.map(|_| (image.to_vec(), OnceLock::new())),
+            binary: kind.map(|_| image.to_vec()),
+            binary_names: OnceLock::new(),
             kernels: RwLock::default(),
         })
     }
@@ -168,11 +171,9 @@ impl Module {
     }
 
     fn resolve_in_binary(&self, name: &str) -> Result<&str> {
-        let listed = self
-            .binary
-            .iter()
-            .flat_map(|(image, names)| names.get_or_init(|| driver::kernel_names(image)));
-        let symbols: Vec<_> = listed.flatten().map(String::as_str).collect();
+        let list = || self.binary.as_deref().and_then(driver::kernel_names).unwrap_or_default();
+        let symbols: Vec<_> =
+            self.binary_names.get_or_init(list).iter().map(String::as_str).collect();
         Ok(symbols[names::resolve("kernel", name, &symbols)?])
     }
 

@@ -16,6 +16,8 @@ pub(super) struct Plan {
     pub arguments: Box<[Expected]>,
     pub report: Report,
     pub is_refused: bool,
+    /// Accepted, and with one slot for each parameter.
+    pub is_ordinary: bool,
     /// Those on integers come first.
     pub guards: Box<[Guard]>,
     integer_guards: usize,
@@ -33,7 +35,20 @@ pub(super) struct Expected {
 }
 
 impl Plans {
-    #[inline]
+    fn iter(&self) -> impl Iterator<Item = &Plan> {
+        std::iter::successors(self.0.get(), |plan| plan.next.0.get()).map(Box::as_ref)
+    }
+
+    #[inline(always)]
+    pub fn find(&self, slots: &[Slot]) -> Option<&Plan> {
+        let mut plan = self.0.get()?;
+        while !plan.is_for(slots) {
+            plan = plan.next.0.get()?;
+        }
+        Some(plan)
+    }
+
+    /// The plan for `slots`, made now if there is none.
     pub fn get(&self, slots: &[Slot], signature: &Signature, policy: &Policy) -> &Plan {
         let mut link = self;
         loop {
@@ -62,6 +77,8 @@ impl Plans {
             arguments,
             integer_guards: guards.partition_point(|guard| guard.alignment().is_none()),
             is_refused: report.is_refused(),
+            is_ordinary: !report.is_refused()
+                && specs.iter().all(|spec| spec.role != Role::Scratch),
             report: report.clone(),
             guards: guards.into(),
             warned: AtomicU64::new(0),
@@ -74,8 +91,7 @@ impl Plans {
             return;
         }
         // One list of types may come under several addresses, and is still logged once.
-        let plans = std::iter::successors(self.0.get(), |plan| plan.next.0.get());
-        let first = plans.into_iter().find(|plan| plan.report == report);
+        let first = self.iter().find(|plan| plan.report == report);
         if first.is_some_and(|plan| plan.is_for(slots)) {
             log::log!(
                 if deserves_a_word { log::Level::Warn } else { log::Level::Debug },
@@ -86,14 +102,12 @@ impl Plans {
 }
 
 impl Plan {
-    #[inline]
+    #[inline(always)]
     fn is_for(&self, slots: &[Slot]) -> bool {
-        self.arguments.len() == slots.len()
-            && self
-                .arguments
-                .iter()
-                .zip(slots)
-                .all(|(expected, slot)| std::ptr::eq(expected.spec, slot.spec))
+        let is_same = |all, (slot, expected): (&Slot, &Expected)| {
+            all & std::ptr::eq(slot.spec, expected.spec)
+        };
+        self.arguments.len() == slots.len() && slots.iter().zip(&self.arguments).fold(true, is_same)
     }
 
     /// The guards that [`Expected`] does not cover.

@@ -1,14 +1,16 @@
-//! The path of every launch. Whatever is not needed for a good one is `#[cold]`.
+//! The path of every launch.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, result};
+use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, result, sys};
 use smallvec::SmallVec;
 
 use super::driver::is_reachable;
 use super::kernel::Inner;
 use super::plan::Plan;
+use super::tracking::{self, shares_context};
 use crate::argument::Slot;
 use crate::check::guard::Guard;
 use crate::check::rule::Rule;
@@ -28,6 +30,59 @@ pub(super) struct Options {
 }
 
 impl Inner {
+    /// Launches if nothing is out of the ordinary, and says whether it has. If not, nothing has
+    /// happened, and [`submit`](Self::submit) finds out why.
+    ///
+    /// The driver's own code leaves ours cold in the caches, so each instruction and branch here
+    /// counts. Inlined, it is straight-line code for a tuple. It does not even ask which context is
+    /// current: where that matters and it is the wrong one, the driver refuses.
+    ///
+    /// # Safety
+    ///
+    /// As for [`submit`](Self::submit).
+    #[inline(always)]
+    pub unsafe fn submit_quickly(
+        &self,
+        stream: &CudaStream,
+        config: LaunchConfig,
+        slots: &[Slot],
+    ) -> bool {
+        let Some(plan) = self.plans.find(slots) else { return false };
+        let mut parameters = [MaybeUninit::uninit(); INLINE];
+        let mut is_ordinary = plan.is_ordinary & !self.is_foreign(stream) & (slots.len() <= INLINE);
+        for ((slot, expected), parameter) in slots.iter().zip(&plan.arguments).zip(&mut parameters)
+        {
+            // SAFETY: by our contract.
+            let is_ours = unsafe { slot.owner() }.is_none_or(|owner| shares_context(owner, stream));
+            is_ordinary &=
+                is_ours & !slot.is_tracked() & (slot.address() & expected.misalignment == 0);
+            parameter.write(slot.parameter());
+        }
+        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = config;
+        let (function, queue) = (self.function.cu_function(), stream.cu_stream());
+        // SAFETY: the guards are this list's. An ordinary plan has one slot for each parameter, of
+        // at least its size, unless the evidence is none and our caller vouches for that.
+        unsafe {
+            is_ordinary
+                && plan.integers().iter().all(|guard| guard.passes(bits(guard, slots)))
+                && sys::cuLaunchKernel(
+                    function,
+                    grid.0,
+                    grid.1,
+                    grid.2,
+                    block.0,
+                    block.1,
+                    block.2,
+                    shared,
+                    queue,
+                    parameters.as_mut_ptr().cast(),
+                    std::ptr::null_mut(),
+                )
+                .result()
+                .is_ok()
+        }
+    }
+
     /// # Safety
     ///
     /// The slots' arguments are still borrowed, and the contract of `Kernel::launch` holds.
@@ -40,88 +95,65 @@ impl Inner {
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         let mut parameters = Parameters::new();
         // SAFETY: by our contract.
-        let is_tracked = unsafe { self.prepare(stream, slots, &mut parameters) }?;
+        unsafe { self.prepare(stream, slots, &mut parameters) }?;
         let time = || options.timing.map(|flags| stream.record_event(Some(flags))).transpose();
         let start = time()?;
+        let launch = match options.cooperative {
+            true => result::launch_cooperative_kernel,
+            false => result::launch_kernel,
+        };
         let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = config;
-        let (function, queue) = (self.function.cu_function(), stream.cu_stream());
         // SAFETY: `prepare` gave each parameter a pointer to at least its size, valid while `slots`
         // is, or else the evidence is none and our caller vouches for that.
-        let mut launch = || unsafe {
-            match options.cooperative {
-                true => result::launch_cooperative_kernel(
-                    function,
-                    grid,
-                    block,
-                    shared,
-                    queue,
-                    &mut parameters,
-                ),
-                false => {
-                    result::launch_kernel(function, grid, block, shared, queue, &mut parameters)
-                }
-            }
-        };
-        // Asking which context is current costs more than all our checks. Where that matters and
-        // it is the wrong one, the driver refuses the launch, so we ask only then.
-        if launch().is_err() {
-            stream.context().bind_to_thread()?;
-            launch().map_err(|error| self.explain(error, stream, config, options.cooperative))?;
+        unsafe {
+            launch(
+                self.function.cu_function(),
+                grid,
+                block,
+                shared,
+                stream.cu_stream(),
+                &mut parameters,
+            )
         }
+        .map_err(|error| self.explain(error, stream, config, options.cooperative))?;
         let end = time();
-        if is_tracked {
-            for slot in slots {
-                // SAFETY: by our contract.
-                if let (Some(event), Some(owner)) = unsafe { (slot.event(), slot.owner()) } {
-                    record(event, owner, stream)?;
-                }
-            }
-        }
+        // SAFETY: by our contract.
+        slots.iter().try_for_each(|slot| unsafe { tracking::after(slot, stream) })?;
         Ok(start.zip(end?))
     }
 
-    /// Checks the arguments, makes `stream` wait for the buffers, and fills `parameters`. Returns
-    /// whether there are events to record.
+    /// Checks the arguments, makes `stream` wait for the buffers, fills `parameters`, and makes
+    /// the stream's context current.
     ///
     /// # Safety
     ///
     /// The slots' arguments are still borrowed.
-    #[inline(always)]
     pub unsafe fn prepare(
         &self,
         stream: &CudaStream,
         slots: &mut [Slot],
         parameters: &mut Parameters,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let plan = self.plans.get(slots, &self.signature, &self.policy);
         if plan.is_refused {
             return Err(Error::Refused(plan.report.clone()));
         }
-        let (mut is_tracked, mut is_suspect) = (false, false);
-        parameters.extend(slots.iter_mut().zip(&plan.arguments).map(|(slot, expected)| {
-            // SAFETY: by our contract.
-            unsafe {
-                is_tracked |= slot.wait(stream);
-                is_suspect |= slot.owner().is_some_and(|owner| self.is_foreign(owner));
+        // SAFETY: by our contract, and the plan is this list's.
+        unsafe {
+            slots.iter_mut().try_for_each(|slot| tracking::before(slot, stream))?;
+            let is_suspect =
+                slots.iter().any(|slot| slot.owner().is_some_and(|owner| self.is_foreign(owner)))
+                    || plan.guards.iter().any(|guard| !guard.passes(bits(guard, slots)));
+            if is_suspect {
+                self.inspect(plan, slots)?;
             }
-            is_suspect |= slot.address() & expected.misalignment != 0;
-            slot.parameter()
-        }));
+        }
+        parameters.extend(slots.iter().map(Slot::parameter));
         for &at in &plan.scratch {
             parameters.insert(at, Slot::null_parameter());
         }
-        if is_tracked || self.is_foreign(stream) {
-            // This also returns any error that the waits left in the context.
-            stream.context().bind_to_thread()?;
-        }
-        // SAFETY: by our contract, and the guards are this list's.
-        is_suspect |=
-            plan.integers().iter().any(|guard| !guard.passes(unsafe { bits(guard, slots) }));
-        if is_suspect {
-            // SAFETY: as above.
-            unsafe { self.inspect(plan, slots) }?;
-        }
-        Ok(is_tracked)
+        // This also returns any error that the waits left in the context.
+        Ok(stream.context().bind_to_thread()?)
     }
 
     #[inline]
@@ -189,14 +221,4 @@ unsafe fn bits(guard: &Guard, slots: &[Slot]) -> u128 {
         // SAFETY: by our contract; the other guards are only made for integers.
         None => unsafe { slot.integer() },
     }
-}
-
-/// Marks a buffer as in use on `stream`. An event can only be recorded in its own context, so a
-/// peer's buffer is marked through its own stream.
-fn record(event: &CudaEvent, owner: &CudaStream, stream: &CudaStream) -> Result<()> {
-    if event.context() == stream.context() {
-        return Ok(event.record(stream)?);
-    }
-    owner.join(stream)?;
-    Ok(event.record(owner)?)
 }

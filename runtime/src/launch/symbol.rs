@@ -30,17 +30,21 @@ impl Module {
     ///
     /// If there is no such variable, or [`Error::Refused`] if it does not match.
     pub fn symbol<T: DeviceLayout>(&self, name: &str) -> Result<Symbol<T>> {
-        let declared = self.signatures.as_ref().map(|all| all.symbol(name)).transpose()?;
+        // The driver may still know a variable whose declaration we could not size.
+        let (declared, unknown) = match self.signatures.as_ref().map(|all| all.symbol(name)) {
+            Some(Err(error)) => (None, Some(error)),
+            found => (found.transpose()?, None),
+        };
         let symbol = declared.map_or(name, |declared| &declared.symbol);
         self.context.bind_to_thread()?;
         let stream = self.context.default_stream();
         let bytes = self.module.get_global(symbol, &stream).map_err(|error| match error {
-            DriverError(CUresult::CUDA_ERROR_NOT_FOUND | CUresult::CUDA_ERROR_INVALID_VALUE) => Error::Load {
+            DriverError(CUresult::CUDA_ERROR_NOT_FOUND | CUresult::CUDA_ERROR_INVALID_VALUE) => unknown.unwrap_or_else(|| Error::Load {
                 problem: format!(
                     "the loaded module has no symbol `{symbol}`; a binary alone needs the mangled \
                      name, and an unused variable may have been dropped"
                 ),
-            },
+            }),
             error => error.into(),
         })?;
         let size = bytes.len();

@@ -168,6 +168,16 @@ fn copies_keep_the_order_of_the_stream() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn an_iterator_may_itself_copy_past_all_the_staging() {
+    fn nested(copier: &Copier, depth: u32) -> u32 {
+        let items = (0..1).map(|_| if depth == 0 { 0 } else { nested(copier, depth - 1) + 1 });
+        copier.download::<u32, _>(&copier.upload_iter::<u32, _>(items).unwrap()).unwrap()[0]
+    }
+    assert_eq!(nested(&Copier::new(&Gpu::new().stream), 14), 14);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_cast_is_checked_and_shares_the_bytes() {
     let gpu = Gpu::new();
     let copier = Copier::new(&gpu.stream);

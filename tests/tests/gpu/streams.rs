@@ -11,15 +11,18 @@ fn a_stream_waits_for_another_that_writes_its_buffer() {
     let gpu = Gpu::new();
     let (first, second) = (gpu.context.new_stream().unwrap(), gpu.context.new_stream().unwrap());
     let (slow_fill, add) = (gpu.kernel("slow_fill"), gpu.kernel("add"));
-    let (mut x, mut y) =
-        (first.alloc_zeros::<f32>(1).unwrap(), second.alloc_zeros::<f32>(1).unwrap());
-    unsafe {
-        // The first launch of a kernel loads it, which would wait by itself.
-        add.launch(&second, ONE, (&mut y, &x, 1.0_f32, 1_u32)).unwrap();
-        slow_fill.launch(&first, ONE, (&mut x, 3.0_f32)).unwrap();
-        add.builder(&second).arg(&mut y).arg(&x).arg(&2.0_f32).arg(&1_u32).launch(ONE).unwrap();
+    // The second value of the same context has one stream, and so tracks nothing by itself.
+    for owner in [first.clone(), device_repr::context(0).unwrap().default_stream()] {
+        let (mut x, mut y) =
+            (owner.alloc_zeros::<f32>(1).unwrap(), second.alloc_zeros::<f32>(1).unwrap());
+        unsafe {
+            // The first launch of a kernel loads it, which would wait by itself.
+            add.launch(&second, ONE, (&mut y, &x, 1.0_f32, 1_u32)).unwrap();
+            slow_fill.launch(&first, ONE, (&mut x, 3.0_f32)).unwrap();
+            add.builder(&second).arg(&mut y).arg(&x).arg(&2.0_f32).arg(&1_u32).launch(ONE).unwrap();
+        }
+        assert_eq!(second.clone_dtoh(&y).unwrap(), [6.0]);
     }
-    assert_eq!(second.clone_dtoh(&y).unwrap(), [6.0]);
 }
 
 #[test]

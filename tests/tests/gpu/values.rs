@@ -13,8 +13,8 @@ use crate::{Gpu, ONE};
 fn a_view_has_to_be_aligned_for_its_pointee() {
     let gpu = Gpu::new();
     let mut floats = gpu.stream.alloc_zeros::<f32>(8).unwrap();
-    gpu.refused(gpu.run("quad", (&mut floats.slice_mut(3..),)), &["misaligned-buffer"]);
     gpu.run("quad", (&mut floats.slice_mut(4..),)).unwrap();
+    gpu.refused(gpu.run("quad", (&mut floats.slice_mut(3..),)), &["misaligned-buffer"]);
     assert_eq!(gpu.stream.clone_dtoh(&floats).unwrap(), [0., 0., 0., 0., 1., 2., 3., 4.]);
 }
 
@@ -117,8 +117,14 @@ fn a_launch_goes_to_its_stream_whichever_context_is_current() {
 #[ignore = "needs a GPU"]
 fn a_stream_of_another_context_is_explained() {
     let gpu = Gpu::new();
-    let stream = other_context(&gpu).new_stream().unwrap();
-    gpu.refused(unsafe { gpu.kernel("idle").launch(&stream, ONE, ()) }, &["foreign-stream"]);
+    let other = other_context(&gpu);
+    for stream in [other.default_stream(), other.new_stream().unwrap()] {
+        let out = stream.alloc_zeros::<i32>(1).unwrap();
+        gpu.refused(
+            unsafe { gpu.kernel("narrow").launch(&stream, ONE, (&out, 1)) },
+            &["foreign-stream"],
+        );
+    }
 }
 
 #[test]

@@ -1,0 +1,12 @@
+use device_repr::Kernel;
+
+struct NotDerived(u32);
+
+fn launch(kernel: &Kernel, stream: &device_repr::cudarc::driver::CudaStream) {
+    let _ = kernel.signature().check::<(Vec<f32>,)>();
+    let _ = kernel.signature().check::<f32>();
+    kernel.builder(stream).arg(1.0_f32);
+    kernel.builder(stream).arg(&NotDerived(1));
+}
+
+fn main() {}
