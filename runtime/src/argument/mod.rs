@@ -5,11 +5,13 @@ mod buffer;
 #[cfg(feature = "cudarc")]
 mod opaque;
 #[cfg(feature = "cudarc")]
-mod slot;
+pub(crate) mod slot;
 mod tuple;
 
 use std::ffi::c_void;
 
+#[cfg(feature = "cudarc")]
+use cudarc::driver::CudaStream;
 #[cfg(feature = "cudarc")]
 pub use opaque::{Opaque, OpaqueBuffer};
 #[cfg(feature = "cudarc")]
@@ -41,7 +43,7 @@ pub trait Argument: sealed::Sealed {
     /// The slot may point into `self`, or, for a [`BuilderArgument`], into what `self` borrows.
     #[cfg(feature = "cudarc")]
     #[doc(hidden)]
-    fn __slot(&mut self) -> Slot;
+    fn __slot(&mut self, stream: &CudaStream) -> Slot;
 }
 
 /// An [`Argument`] that only borrows, and so can wait in a [`Builder`](crate::Builder): any but a
@@ -96,11 +98,11 @@ impl<V: Value> sealed::Sealed for V {}
 
 #[diagnostic::do_not_recommend]
 impl<V: Value> Argument for V {
-    const SPEC: &'static Spec = &Spec::new(V::TYPE, Role::Value);
+    const SPEC: &'static Spec = &Spec::new(V::__Type::LAYOUT, Role::Value);
 
     #[cfg(feature = "cudarc")]
     #[inline]
-    fn __slot(&mut self) -> Slot {
+    fn __slot(&mut self, _: &CudaStream) -> Slot {
         Slot::value(Self::SPEC, V::__address(self))
     }
 }
@@ -122,7 +124,7 @@ impl Argument for TritonScratch {
 
     #[cfg(feature = "cudarc")]
     #[inline]
-    fn __slot(&mut self) -> Slot {
+    fn __slot(&mut self, _: &CudaStream) -> Slot {
         Slot::null(Self::SPEC)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use cudarc::driver::CudaStream;
+
 use super::buffer::Buffer;
 use super::sealed::{Borrows, Sealed};
 use super::{Argument, Role, Slot, Spec};
@@ -19,7 +21,7 @@ impl<T: cudarc::driver::DeviceRepr> Argument for Opaque<'_, T> {
     const SPEC: &'static Spec = &Spec::new(promised::<T>(), Role::Value);
 
     #[inline]
-    fn __slot(&mut self) -> Slot {
+    fn __slot(&mut self, _: &CudaStream) -> Slot {
         Slot::value(Self::SPEC, std::ptr::from_ref::<T>(self.0).cast())
     }
 }
@@ -35,7 +37,7 @@ impl<B: Buffer> Argument for OpaqueBuffer<B> {
     const SPEC: &'static Spec = &Spec::buffer::<B, DevicePointer<c_void>>();
 
     #[inline]
-    fn __slot(&mut self) -> Slot {
-        self.0.slot(Self::SPEC)
+    fn __slot(&mut self, stream: &CudaStream) -> Slot {
+        self.0.slot(Self::SPEC, stream)
     }
 }

@@ -1,6 +1,9 @@
 //! Argument lists whose types are known at compile time.
 
 #[cfg(feature = "cudarc")]
+use cudarc::driver::CudaStream;
+
+#[cfg(feature = "cudarc")]
 use super::Slot;
 use super::{Argument, Spec};
 
@@ -16,7 +19,7 @@ pub trait Arguments: Sealed {
     /// The slots may point into `self`.
     #[cfg(feature = "cudarc")]
     #[doc(hidden)]
-    fn __slots(&mut self) -> impl AsMut<[Slot]>;
+    fn __slots(&mut self, stream: &CudaStream) -> impl AsRef<[Slot]>;
 }
 
 pub trait Sealed {}
@@ -30,10 +33,10 @@ macro_rules! tuples {
 
             #[cfg(feature = "cudarc")]
             #[inline(always)]
-            fn __slots(&mut self) -> impl AsMut<[Slot]> {
+            fn __slots(&mut self, _stream: &CudaStream) -> impl AsRef<[Slot]> {
                 #[allow(non_snake_case)]
                 let ($($t,)*) = self;
-                [$($t::__slot($t)),*]
+                [$($t::__slot($t, _stream)),*]
             }
         }
     };

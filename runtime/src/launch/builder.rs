@@ -23,15 +23,16 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(kernel: &'a Inner, stream: &'a CudaStream) -> Self {
         Self { kernel, stream, timing: None, slots: SmallVec::new(), borrows: PhantomData }
     }
 
-    /// Appends an [`Argument`](crate::Argument). A value goes by reference.
-    #[inline]
+    /// Appends an [`Argument`](crate::Argument). A value goes by reference. Where cudarc tracks
+    /// events, the stream is made to wait for a buffer now.
+    #[inline(always)]
     pub fn arg(&mut self, mut argument: impl BuilderArgument + 'a) -> &mut Self {
-        self.slots.push(argument.__slot());
+        self.slots.push(argument.__slot(self.stream));
         self
     }
 
@@ -50,7 +51,7 @@ impl<'a> Builder<'a> {
     /// # Errors
     ///
     /// As for [`Kernel::launch`](crate::Kernel::launch).
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(
         &mut self,
         config: LaunchConfig,
@@ -58,11 +59,13 @@ impl<'a> Builder<'a> {
         let options = Options { cooperative: false, timing: self.timing };
         // SAFETY: the arguments are borrowed for `'a`, and the rest is our own contract.
         unsafe {
-            if self.timing.is_none() && self.kernel.submit_quickly(self.stream, config, &self.slots)
+            if self.timing.is_none()
+                && self.kernel.is_ordinary(self.stream)
+                && self.kernel.submit_quickly(self.stream, config, &self.slots)
             {
                 return Ok(None);
             }
-            self.kernel.submit(self.stream, config, &mut self.slots, options)
+            self.kernel.submit(self.stream, config, &self.slots, options)
         }
     }
 
@@ -82,18 +85,18 @@ impl<'a> Builder<'a> {
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         let options = Options { cooperative: true, timing: self.timing };
         // SAFETY: the arguments are borrowed for `'a`, and the rest is our own contract.
-        unsafe { self.kernel.submit(self.stream, config, &mut self.slots, options) }
+        unsafe { self.kernel.submit(self.stream, config, &self.slots, options) }
     }
 
     /// Checks the arguments' types and values and launches nothing, for those who go on to call
-    /// `cuLaunchKernelEx` themselves. The stream waits for the buffers, as it would for a launch.
+    /// `cuLaunchKernelEx` themselves.
     ///
     /// # Errors
     ///
     /// [`Error::Refused`](crate::Error::Refused) if a launch would be refused for its arguments.
     pub fn check(&mut self) -> Result<()> {
         // SAFETY: the arguments are borrowed for `'a`.
-        unsafe { self.kernel.prepare(self.stream, &mut self.slots, &mut SmallVec::new()) }
+        unsafe { self.kernel.prepare(self.stream, &self.slots, &mut SmallVec::new()) }
     }
 }
 

@@ -64,11 +64,13 @@ impl Kernel {
         // SAFETY: `arguments` outlives its slots, and the rest is our own contract.
         unsafe {
             // The slots are made twice, so that the first ones can stay in registers.
-            if self.0.submit_quickly(stream, config, arguments.__slots().as_mut()) {
+            if self.0.is_ordinary(stream)
+                && self.0.submit_quickly(stream, config, arguments.__slots(stream).as_ref())
+            {
                 return Ok(());
             }
             self.0
-                .submit(stream, config, arguments.__slots().as_mut(), Options::default())
+                .submit(stream, config, arguments.__slots(stream).as_ref(), Options::default())
                 .map(drop)
         }
     }

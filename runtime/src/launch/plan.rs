@@ -18,9 +18,7 @@ pub(super) struct Plan {
     pub is_refused: bool,
     /// Accepted, and with one slot for each parameter.
     pub is_ordinary: bool,
-    /// Those on integers come first.
-    pub guards: Box<[Guard]>,
-    integer_guards: usize,
+
     /// The positions of [`TritonScratch`](crate::TritonScratch), last first.
     pub scratch: Box<[usize]>,
     /// One bit for each rule that a value has been warned of.
@@ -30,8 +28,9 @@ pub(super) struct Plan {
 
 pub(super) struct Expected {
     spec: &'static Spec,
-    /// The bits that a buffer's address may not have.
+    /// The bits that a buffer's address may not have: its guard, in the form that is quickest.
     pub misalignment: u64,
+    pub guard: Option<Box<Guard>>,
 }
 
 impl Plans {
@@ -64,23 +63,23 @@ impl Plans {
     #[cold]
     fn extend(&self, end: &Self, slots: &[Slot], signature: &Signature, policy: &Policy) {
         let specs: Box<[_]> = slots.iter().map(|slot| slot.spec).collect();
-        let (report, mut guards) = signature.judge(&specs, policy);
-        guards.sort_by_key(|guard| guard.alignment().is_some());
+        let (report, guards) = signature.judge(&specs, policy);
         let mut arguments: Box<[_]> =
-            specs.iter().map(|spec| Expected { spec, misalignment: 0 }).collect();
-        for guard in &guards {
-            arguments[guard.slot].misalignment =
-                guard.alignment().map_or(0, |align| align as u64 - 1);
+            specs.iter().map(|spec| Expected { spec, misalignment: 0, guard: None }).collect();
+        for guard in guards {
+            let expected = &mut arguments[guard.slot];
+            expected.misalignment = guard.alignment().map_or(0, |align| align as u64 - 1);
+            expected.guard = Some(Box::new(guard));
         }
         let plan = Plan {
             scratch: (0..specs.len()).rev().filter(|&at| specs[at].role == Role::Scratch).collect(),
             arguments,
-            integer_guards: guards.partition_point(|guard| guard.alignment().is_none()),
+
             is_refused: report.is_refused(),
             is_ordinary: !report.is_refused()
                 && specs.iter().all(|spec| spec.role != Role::Scratch),
             report: report.clone(),
-            guards: guards.into(),
+
             warned: AtomicU64::new(0),
             next: Self::default(),
         };
@@ -104,16 +103,8 @@ impl Plans {
 impl Plan {
     #[inline(always)]
     fn is_for(&self, slots: &[Slot]) -> bool {
-        let is_same = |all, (slot, expected): (&Slot, &Expected)| {
-            all & std::ptr::eq(slot.spec, expected.spec)
-        };
-        self.arguments.len() == slots.len() && slots.iter().zip(&self.arguments).fold(true, is_same)
-    }
-
-    /// The guards that [`Expected`] does not cover.
-    #[inline]
-    pub fn integers(&self) -> &[Guard] {
-        &self.guards[..self.integer_guards]
+        self.arguments.len() == slots.len()
+            && (0..slots.len()).all(|at| std::ptr::eq(slots[at].spec, self.arguments[at].spec))
     }
 
     /// Whether a warning of `rule` has been logged already.

@@ -4,14 +4,15 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, result, sys};
+use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, result};
 use smallvec::SmallVec;
 
 use super::driver::is_reachable;
 use super::kernel::Inner;
 use super::plan::Plan;
-use super::tracking::{self, shares_context};
-use crate::argument::Slot;
+use super::tracking;
+use crate::argument::slot::{Content, Value};
+use crate::argument::{Slot, Spec};
 use crate::check::guard::Guard;
 use crate::check::rule::Rule;
 use crate::{Error, Finding, Level, Result};
@@ -30,16 +31,22 @@ pub(super) struct Options {
 }
 
 impl Inner {
+    /// Whether [`submit_quickly`](Self::submit_quickly) may be tried on `stream`.
+    #[inline(always)]
+    pub fn is_ordinary(&self, stream: &CudaStream) -> bool {
+        !self.is_foreign(stream) && !stream.context().is_managing_stream_synchronization()
+    }
+
     /// Launches if nothing is out of the ordinary, and says whether it has. If not, nothing has
     /// happened, and [`submit`](Self::submit) finds out why.
     ///
-    /// The driver's own code leaves ours cold in the caches, so each instruction and branch here
-    /// counts. Inlined, it is straight-line code for a tuple. It does not even ask which context is
+    /// The driver's own code leaves ours cold in the caches, so each instruction here counts.
+    /// Inlined, it is straight-line code for a tuple. It does not even ask which context is
     /// current: where that matters and it is the wrong one, the driver refuses.
     ///
     /// # Safety
     ///
-    /// As for [`submit`](Self::submit).
+    /// As for [`submit`](Self::submit), and the stream [`is_ordinary`](Self::is_ordinary).
     #[inline(always)]
     pub unsafe fn submit_quickly(
         &self,
@@ -47,40 +54,51 @@ impl Inner {
         config: LaunchConfig,
         slots: &[Slot],
     ) -> bool {
-        let Some(plan) = self.plans.find(slots) else { return false };
-        let mut parameters = [MaybeUninit::uninit(); INLINE];
-        let mut is_ordinary = plan.is_ordinary & !self.is_foreign(stream) & (slots.len() <= INLINE);
-        for ((slot, expected), parameter) in slots.iter().zip(&plan.arguments).zip(&mut parameters)
+        let Some(plan) =
+            self.plans.find(slots).filter(|plan| plan.is_ordinary && slots.len() <= INLINE)
+        else {
+            return false;
+        };
+        // Addresses are copied out, so that a tuple's slots need never be in memory.
+        let (mut parameters, mut addresses) =
+            ([MaybeUninit::uninit(); INLINE], [MaybeUninit::uninit(); INLINE]);
+        let places = parameters.iter_mut().zip(&mut addresses);
+        for ((slot, expected), (parameter, address)) in
+            slots.iter().zip(&plan.arguments[..slots.len()]).zip(places)
         {
-            // SAFETY: by our contract.
-            let is_ours = unsafe { slot.owner() }.is_none_or(|owner| shares_context(owner, stream));
-            is_ordinary &=
-                is_ours & !slot.is_tracked() & (slot.address() & expected.misalignment == 0);
-            parameter.write(slot.parameter());
+            parameter.write(match (&slot.content, &expected.guard) {
+                (Content::Buffer(buffer), _)
+                    if buffer.is_ordinary && buffer.address & expected.misalignment == 0 =>
+                {
+                    std::ptr::from_mut::<u64>(address.write(buffer.address)).cast()
+                }
+                (Content::Value(value), None) => value.parameter(),
+                // SAFETY: by our contract, and the guard was made for this type.
+                (Content::Value(value), Some(guard))
+                    if unsafe { passes(guard, *value, slot.spec) } =>
+                {
+                    value.parameter()
+                }
+                _ => return false,
+            });
         }
         let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = config;
-        let (function, queue) = (self.function.cu_function(), stream.cu_stream());
-        // SAFETY: the guards are this list's. An ordinary plan has one slot for each parameter, of
-        // at least its size, unless the evidence is none and our caller vouches for that.
+        // SAFETY: one pointer has been written for each slot.
+        let parameters =
+            unsafe { std::slice::from_raw_parts_mut(parameters.as_mut_ptr().cast(), slots.len()) };
+        // SAFETY: an ordinary plan has one slot for each parameter, of at least its size, unless the
+        // evidence is none and our caller vouches for that.
         unsafe {
-            is_ordinary
-                && plan.integers().iter().all(|guard| guard.passes(bits(guard, slots)))
-                && sys::cuLaunchKernel(
-                    function,
-                    grid.0,
-                    grid.1,
-                    grid.2,
-                    block.0,
-                    block.1,
-                    block.2,
-                    shared,
-                    queue,
-                    parameters.as_mut_ptr().cast(),
-                    std::ptr::null_mut(),
-                )
-                .result()
-                .is_ok()
+            result::launch_kernel(
+                self.function.cu_function(),
+                grid,
+                block,
+                shared,
+                stream.cu_stream(),
+                parameters,
+            )
         }
+        .is_ok()
     }
 
     /// # Safety
@@ -90,7 +108,7 @@ impl Inner {
         &self,
         stream: &CudaStream,
         config: LaunchConfig,
-        slots: &mut [Slot],
+        slots: &[Slot],
         options: Options,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         let mut parameters = Parameters::new();
@@ -131,7 +149,7 @@ impl Inner {
     pub unsafe fn prepare(
         &self,
         stream: &CudaStream,
-        slots: &mut [Slot],
+        slots: &[Slot],
         parameters: &mut Parameters,
     ) -> Result<()> {
         let plan = self.plans.get(slots, &self.signature, &self.policy);
@@ -140,17 +158,12 @@ impl Inner {
         }
         // SAFETY: by our contract, and the plan is this list's.
         unsafe {
-            slots.iter_mut().try_for_each(|slot| tracking::before(slot, stream))?;
-            let is_suspect =
-                slots.iter().any(|slot| slot.owner().is_some_and(|owner| self.is_foreign(owner)))
-                    || plan.guards.iter().any(|guard| !guard.passes(bits(guard, slots)));
-            if is_suspect {
-                self.inspect(plan, slots)?;
-            }
+            slots.iter().try_for_each(|slot| tracking::before(slot, stream))?;
+            self.inspect(plan, slots)?;
         }
         parameters.extend(slots.iter().map(Slot::parameter));
         for &at in &plan.scratch {
-            parameters.insert(at, Slot::null_parameter());
+            parameters.insert(at, Value::ZERO.parameter());
         }
         // This also returns any error that the waits left in the context.
         Ok(stream.context().bind_to_thread()?)
@@ -161,31 +174,32 @@ impl Inner {
         stream.context().cu_ctx() != self.context.cu_ctx()
     }
 
-    /// Asks the driver about the values that looked wrong.
+    /// Applies the guards on values, and asks the driver about any that look wrong.
     ///
     /// # Safety
     ///
-    /// The slots have been waited for, their arguments still borrowed, and `plan` is theirs.
-    #[cold]
+    /// The slots' arguments are still borrowed, and `plan` is theirs.
     unsafe fn inspect(&self, plan: &Plan, slots: &[Slot]) -> Result<()> {
-        self.context.bind_to_thread()?;
         let matters = |rule| self.policy.level(rule) != Level::Allow && !plan.has_warned(rule);
+        let reaches = |address| self.context.bind_to_thread().map(|()| is_reachable(address));
         let mut findings = Vec::new();
-        for guard in plan.guards.iter().filter(|guard| matters(guard.rule())) {
-            // SAFETY: by our contract.
-            let bits = unsafe { bits(guard, slots) };
-            let is_fine = guard.passes(bits)
-                || guard.rule() == Rule::LengthForPointer && is_reachable(bits as u64);
-            if !is_fine {
-                findings.push(guard.finding(&self.signature, bits));
+        for (index, (slot, expected)) in slots.iter().zip(&plan.arguments).enumerate() {
+            if let Some(guard) = &expected.guard {
+                // SAFETY: by our contract.
+                let bits = unsafe { bits(slot) };
+                if !guard.passes(bits)
+                    && matters(guard.rule())
+                    && !(guard.rule() == Rule::LengthForPointer && reaches(bits as u64)?)
+                {
+                    findings.push(guard.finding(&self.signature, bits));
+                }
             }
-        }
-        for (index, slot) in slots.iter().enumerate().filter(|_| matters(Rule::UnreachableBuffer)) {
+            let Some(buffer) = slot.buffer().filter(|buffer| !buffer.is_empty) else { continue };
             // SAFETY: by our contract.
-            if let Some(owner) = unsafe { slot.owner() }
-                && slot.address() != 0
-                && self.is_foreign(owner)
-                && !is_reachable(slot.address())
+            let (owner, _) = unsafe { buffer.origin() };
+            if self.is_foreign(owner)
+                && matters(Rule::UnreachableBuffer)
+                && !reaches(buffer.address)?
             {
                 findings.push(self.unreachable(index, owner));
             }
@@ -208,17 +222,29 @@ impl Inner {
     }
 }
 
-/// The address or the integer that `guard` tests.
+/// Not inlined, since few arguments have such a guard.
 ///
 /// # Safety
 ///
-/// The slots have been waited for, their arguments still borrowed, and `guard` was made for their types.
-#[inline]
-unsafe fn bits(guard: &Guard, slots: &[Slot]) -> u128 {
-    let slot = &slots[guard.slot];
-    match guard.alignment() {
-        Some(_) => slot.address().into(),
-        // SAFETY: by our contract; the other guards are only made for integers.
-        None => unsafe { slot.integer() },
+/// `value` is still borrowed, and `guard` was made for `spec`, which is its type.
+#[inline(never)]
+unsafe fn passes(guard: &Guard, value: Value, spec: &Spec) -> bool {
+    // SAFETY: by our contract. A guard on alignment meets a value only as a buffer's `None`, which
+    // is a null pointer of eight bytes.
+    guard.passes(unsafe { value.integer(spec.layout.size()) })
+}
+
+/// The address or the integer that a guard tests. An empty buffer counts as null, since a kernel
+/// reads none of it.
+///
+/// # Safety
+///
+/// The slot's argument is still borrowed, and its type has a guard.
+unsafe fn bits(slot: &Slot) -> u128 {
+    match &slot.content {
+        Content::Buffer(buffer) if buffer.is_empty => 0,
+        Content::Buffer(buffer) => buffer.address.into(),
+        // SAFETY: as in `passes`.
+        Content::Value(value) => unsafe { value.integer(slot.spec.layout.size()) },
     }
 }
