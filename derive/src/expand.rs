@@ -1,19 +1,23 @@
 //! Writes the impls. What they call lives in `device_repr::__private`.
 
-use proc_macro2::{Ident, TokenStream};
+use std::collections::HashSet;
+
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Member, parse_quote};
+use syn::{Member, Type, parse_quote};
 
 use crate::ast::{Body, Field, Item, Variant};
 use crate::attr::Opaque;
 use crate::bounds;
+use crate::repr::INTEGERS;
 
 pub fn derive(item: &Item) -> TokenStream {
     let header = Header::new(item, bounds::predicates(item));
     let Header { parameters, ty, predicates } = &header;
-    let fields = item.fields().into_iter().map(|f| field_const(item, f));
+    let fields =
+        item.fields().into_iter().filter(|f| !is_numeric(f.ty)).map(|f| field_const(item, f));
     let (name, cap, kind) = (item.ident.unraw().to_string(), item.max_align(), kind(item));
     // The span sends the errors of const evaluation to the type's name.
     let derived = Ident::new("derived", item.ident.span());
@@ -77,14 +81,26 @@ impl Header {
     }
 }
 
-/// One const item for each field: rustc merges the errors within one body.
+/// Whether `ty` is spelled as a number or an array of them. Such a field all but never has an error
+/// to show, so it skips the hints, which take most of the time to compile. rustc still judges it.
+fn is_numeric(ty: &Type) -> bool {
+    match ty {
+        Type::Array(array) => is_numeric(&array.elem),
+        Type::Path(path) => {
+            INTEGERS.iter().chain(&["f32", "f64"]).any(|name| path.path.is_ident(name))
+        }
+        _ => false,
+    }
+}
+
+/// A const item for one field, since rustc merges the errors within one body.
 fn field_const(item: &Item, field: &Field) -> TokenStream {
+    let (ident, value) = (const_name(field), field_value(item, field));
+    quote!(const #ident: __device_repr::Field = #value;)
+}
+
+fn field_value(item: &Item, field: &Field) -> TokenStream {
     let Field { member, ty, allow_bool, .. } = field;
-    let layout = match field.opaque {
-        None => quote!(__device_repr::Probe::<#ty, #allow_bool>::JUDGE.layout::<#ty>()),
-        Some(Opaque::Pod) => quote!(__device_repr::pod::<#ty>()),
-        Some(Opaque::Promised) => quote!(__device_repr::promised::<#ty>()),
-    };
     let offset = match item.body {
         // `offset_of!` cannot see into a variant, so `place` works these out.
         Body::Enum(_) => quote!(0),
@@ -94,24 +110,31 @@ fn field_const(item: &Item, field: &Field) -> TokenStream {
         Member::Named(ident) => ident.unraw().to_string(),
         Member::Unnamed(index) => index.index.to_string(),
     };
-    let (ident, located) =
-        (const_name(field), proc_macro2::Span::call_site().located_at(ty.span()));
-    quote_spanned! {located=>
-        const #ident: __device_repr::Field = __device_repr::field(#name, #offset, #layout, #allow_bool);
-    }
+    let layout = match field.opaque {
+        None if is_numeric(ty) => return quote!(__device_repr::number::<#ty>(#name, #offset)),
+
+        None => quote!(__device_repr::Probe::<#ty, #allow_bool>::JUDGE.layout::<#ty>()),
+        Some(Opaque::Pod) => quote!(__device_repr::pod::<#ty>()),
+        Some(Opaque::Promised) => quote!(__device_repr::promised::<#ty>()),
+    };
+    let located = Span::call_site().located_at(ty.span());
+    quote_spanned!(located=> __device_repr::field(#name, #offset, #layout, #allow_bool))
 }
 
 fn const_name(field: &Field) -> Ident {
     format_ident!("__DEVICE_REPR_{}", field.number)
 }
 
-fn field_list<'a>(fields: impl IntoIterator<Item = &'a Field<'a>>) -> TokenStream {
-    let names = fields.into_iter().map(const_name);
-    quote!([#(Self::#names),*])
+fn field_list<'a>(item: &Item, fields: impl IntoIterator<Item = &'a Field<'a>>) -> TokenStream {
+    let values = fields.into_iter().map(|field| match (is_numeric(field.ty), const_name(field)) {
+        (true, _) => field_value(item, field),
+        (false, name) => quote!(Self::#name),
+    });
+    quote!([#(#values),*])
 }
 
 fn kind(item: &Item) -> TokenStream {
-    let fields = field_list(item.fields());
+    let fields = field_list(item, item.fields());
     let variants = match &item.body {
         Body::Struct(_) => return quote!(__device_repr::Kind::Struct(&#fields)),
         Body::Union(_) => return quote!(__device_repr::Kind::Union(&#fields)),
@@ -128,7 +151,7 @@ fn kind(item: &Item) -> TokenStream {
     let start = quote!(__device_repr::payload_start(#tag, &#shared));
     let variants = variants.iter().zip(&values).map(|(variant, value)| {
         let name = variant.ident.unraw().to_string();
-        let fields = field_list(&variant.fields);
+        let fields = field_list(item, &variant.fields);
         match variant.fields.is_empty() {
             true => quote!(__device_repr::variant(#name, #value, &[])),
             false => quote!(__device_repr::variant(#name, #value, &__device_repr::place(#start, #fields))),
@@ -154,26 +177,27 @@ fn discriminant(item: &Item, variant: &Variant) -> TokenStream {
 
 /// What must hold for zero bytes to be a valid value. `for<'_>` keeps a false one from being an error.
 fn zero_predicates(item: &Item) -> Vec<TokenStream> {
-    let predicate = |field: &Field, selected: &TokenStream| {
-        let ty = field.ty;
-        let ty = match field.opaque {
-            None => quote!(#ty),
-            Some(_) => quote!(__device_repr::Foreign<#ty>),
-        };
-        quote!(for<'__zero> __device_repr::When<#selected, #ty>: __device_repr::ZeroValid)
+    let ty = |field: &Field| match (field.opaque, field.ty) {
+        (None, ty) => quote!(#ty),
+        (Some(_), ty) => quote!(__device_repr::Foreign<#ty>),
+    };
+    let valid = |ty: TokenStream| quote!(for<'__zero> #ty: __device_repr::ZeroValid);
+    let when = |selected: &TokenStream, ty: TokenStream| {
+        valid(quote!(__device_repr::When<{ #selected }, #ty>))
     };
     match &item.body {
-        Body::Struct(fields) => fields.iter().map(|f| predicate(f, &quote!(true))).collect(),
+        Body::Struct(fields) => {
+            let mut seen = HashSet::new();
+            fields.iter().map(ty).filter(|ty| seen.insert(ty.to_string())).map(valid).collect()
+        }
         Body::Union(_) => Vec::new(),
         Body::Enum(variants) => {
             let values: Vec<_> = variants.iter().map(|v| discriminant(item, v)).collect();
-            let mut predicates = vec![quote! {
-                for<'__zero> __device_repr::When<{ __device_repr::lacks_zero(&[#(#values),*]) }, __device_repr::NoVariant>:
-                    __device_repr::ZeroValid
-            }];
+            let lacks_zero = quote!(__device_repr::lacks_zero(&[#(#values),*]));
+            let mut predicates = vec![when(&lacks_zero, quote!(__device_repr::NoVariant))];
             for (variant, value) in variants.iter().zip(&values) {
-                let selected = quote!({ #value == 0 });
-                predicates.extend(variant.fields.iter().map(|f| predicate(f, &selected)));
+                let selected = quote!(#value == 0);
+                predicates.extend(variant.fields.iter().map(|field| when(&selected, ty(field))));
             }
             predicates
         }

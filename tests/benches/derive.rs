@@ -7,14 +7,12 @@ const DERIVES: [&str; 4] =
     ["", "device_repr::DeviceRepr", "bytemuck::Pod, bytemuck::Zeroable", "serde::Serialize"];
 
 fn source(derive: &str) -> String {
-    let types = ["f32", "u32", "i32", "[f32; 4]", "[u8; 4]"];
+    let types = ["f32", "u32", "i32", "[f32; 4]", "Inner"];
     let fields: String =
         (0..10).map(|at| format!("pub f{at}: {},", types[at % types.len()])).collect();
-    (0..200)
-        .map(|at| {
-            format!("#[derive(Clone, Copy, {derive})] #[repr(C)] pub struct S{at} {{ {fields} }}\n")
-        })
-        .collect()
+    let head = format!("#[derive(Clone, Copy, {derive})] #[repr(C)] pub struct");
+    let structs = (0..200).map(|at| format!("{head} S{at} {{ {fields} }}\n"));
+    structs.chain([format!("{head} Inner(u32);")]).collect()
 }
 
 fn main() {

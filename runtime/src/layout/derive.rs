@@ -22,7 +22,7 @@ macro_rules! __implement {
         // SAFETY: the default address is that of `self`.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::__private::Value for $ty where $($bounds)* {
-            const TYPE: &'static $crate::Layout = <Self as $crate::DeviceLayout>::LAYOUT;
+            type __Type = Self;
         }
         // SAFETY: the caller's predicates hold only where zero is valid.
         #[automatically_derived]
@@ -30,7 +30,7 @@ macro_rules! __implement {
     };
     ($(#[$attr:meta])* [$($generics:tt)*] $ty:ty, $bounds:tt, zero $zero:tt, $layout:expr) => {
         $crate::__implement!($(#[$attr])* ours [$($generics)*] $ty, $bounds, zero $zero, $layout);
-        $crate::__implement_cudarc!([$($generics)*] $ty, $bounds, $zero);
+        $crate::__implement_cudarc!([$($generics)*] $ty, $bounds);
     };
 }
 
@@ -40,14 +40,14 @@ macro_rules! __implement {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __implement_cudarc {
-    ([$($generics:tt)*] $ty:ty, [$($bounds:tt)*], [$($zero:tt)*]) => {
+    ([$($generics:tt)*] $ty:ty, [$($bounds:tt)*]) => {
         // SAFETY: a `DeviceLayout` type is plain bytes with a defined layout.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::cudarc::driver::DeviceRepr for $ty where $($bounds)* {}
-        // SAFETY: the caller's predicates hold only where zero is valid.
+        // SAFETY: `ZeroValid` promises the same.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::cudarc::driver::ValidAsZeroBits for $ty
-        where $($bounds)* $($zero)* {}
+        where $($bounds)* for<'__zero> Self: $crate::__private::ZeroValid {}
     };
 }
 
@@ -61,15 +61,14 @@ macro_rules! __implement_cudarc {
 /// The descriptor of a derived type, unless the type has drop glue or is aligned above `cap`.
 #[track_caller]
 pub const fn derived<T>(name: &str, cap: usize, kind: Kind) -> Layout {
-    let about = Message::new().text("`").text(name);
     if std::mem::needs_drop::<T>() {
-        about
+        Message::about(name)
             .text("` has drop glue, and a copy of its bytes would be dropped twice; ")
             .text("move what needs `Drop` to a type that stays on the host")
             .panic();
     }
     if align_of::<T>() > cap {
-        about
+        Message::about(name)
             .text("` is aligned to ")
             .number(align_of::<T>())
             .text(", above its cap of ")
@@ -81,6 +80,10 @@ pub const fn derived<T>(name: &str, cap: usize, kind: Kind) -> Layout {
             .panic();
     }
     Layout::new::<T>(kind)
+}
+
+pub const fn number<T: DeviceLayout>(name: &'static str, offset: usize) -> Field {
+    Field { name, offset, layout: T::LAYOUT }
 }
 
 /// A field's descriptor. It catches the `bool`s that the hints cannot see: those of a type
@@ -201,6 +204,10 @@ struct Message {
 impl Message {
     const fn new() -> Self {
         Self { bytes: [0; 512], len: 0 }
+    }
+
+    const fn about(name: &str) -> Self {
+        Self::new().text("`").text(name)
     }
 
     /// Appends `text`, unless it would crowd out the rest.

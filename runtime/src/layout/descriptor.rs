@@ -29,10 +29,10 @@ pub unsafe trait DeviceLayout: Value + Sized {
 ///
 /// # Safety
 ///
-/// `address` points to a live value that `TYPE` describes.
+/// `__address` points to a live `__Type`.
 pub unsafe trait Value {
-    /// The layout of the value, not of the reference.
-    const TYPE: &'static Layout;
+    /// The value's type, not the reference's.
+    type __Type: DeviceLayout;
 
     /// Where the value is.
     #[inline]
@@ -44,7 +44,7 @@ pub unsafe trait Value {
 // SAFETY: the referent is a live `T`.
 #[diagnostic::do_not_recommend]
 unsafe impl<T: DeviceLayout> Value for &T {
-    const TYPE: &'static Layout = T::LAYOUT;
+    type __Type = T;
 
     #[inline]
     fn __address(&self) -> *const () {

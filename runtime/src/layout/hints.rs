@@ -20,7 +20,8 @@ pub trait Fallback {
 
 impl<T: ?Sized, const ALLOW_BOOL: bool> Fallback for Probe<T, ALLOW_BOOL> {}
 
-/// Gives `$ty`, and arrays of it up to three deep, the judge `$judge`.
+/// Gives `$ty`, and arrays of it up to two deep, the judge `$judge`. Every impl slows every field
+/// down, and deeper arrays are refused all the same.
 macro_rules! hint {
     ($judge:ident: $([$($generics:tt)*] $ty:ty),+) => {
         $(hint!(@arrays $judge [$($generics)* const ALLOW: bool,] $ty, ALLOW);)+
@@ -29,8 +30,6 @@ macro_rules! hint {
         hint!(@one $judge [$($generics)*] $ty, $allow);
         hint!(@one $judge [$($generics)* const L: usize] [$ty; L], $allow);
         hint!(@one $judge [$($generics)* const L: usize, const M: usize] [[$ty; L]; M], $allow);
-        hint!(@one $judge [$($generics)* const L: usize, const M: usize, const N: usize]
-            [[[$ty; L]; M]; N], $allow);
     };
     (@one $judge:ident [$($generics:tt)*] $ty:ty, $allow:tt) => {
         impl<$($generics)*> Probe<$ty, $allow> {
@@ -42,10 +41,10 @@ macro_rules! hint {
 macro_rules! hint_by_arity {
     ($(($($t:ident)*))+) => {$(
         hint!(Tuple: [$($t,)* Z,] ($($t,)* Z,));
-        hint!(Function:
-            [$($t,)* Z,] fn($($t),*) -> Z,
-            [$($t,)* Z,] extern "C" fn($($t),*) -> Z,
-            [$($t,)* Z,] unsafe extern "C" fn($($t),*) -> Z);
+        hint!(@one Function [$($t,)* Z, const ALLOW: bool] fn($($t),*) -> Z, ALLOW);
+        hint!(@one Function [$($t,)* Z, const ALLOW: bool] extern "C" fn($($t),*) -> Z, ALLOW);
+        hint!(@one Function [$($t,)* Z, const ALLOW: bool] unsafe extern "C" fn($($t),*) -> Z, ALLOW);
+        hint!(@one Function [$($t,)* Z, const ALLOW: bool, const L: usize] [fn($($t),*) -> Z; L], ALLOW);
     )+};
 }
 

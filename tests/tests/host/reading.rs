@@ -115,8 +115,9 @@ fn malformed_ptx_is_an_error_with_its_line() {
 
 #[test]
 fn what_is_not_ptx_is_named() {
-    let cases: [(&[u8], &str); 7] = [
+    let cases: [(&[u8], &str); 8] = [
         (b"", "empty"),
+        (b".version 8.0\r// a\r.entry k() {}", "bare CR"),
         (b"\xef\xbb\xbf\r\n\0", "empty"),
         (include_bytes!("../../kernels/cases.cu"), "CUDA C++ source"),
         (b"\x7fELF\x02\x01\x01\x33", "cubin"),

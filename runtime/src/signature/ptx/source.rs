@@ -39,6 +39,9 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
     }
     let text = simdutf8::compat::from_utf8(bytes)
         .map_err(|error| not_ptx(format!("it is not UTF-8 text ({error}); save it as UTF-8")))?;
+    if !text.contains('\n') && text.trim_end().contains('\r') {
+        return Err(not_ptx("its lines end in a bare CR; save it with LF or CRLF".to_owned()));
+    }
     let text = text.trim_start_matches('\u{feff}');
     let padding = &text[text.trim_end_matches(['\0', '\r', '\n']).len()..];
     Ok(&text[..text.len() - padding.len() + padding.find('\0').unwrap_or(padding.len())])
