@@ -1,0 +1,4 @@
+struct Extent {
+    int width;
+    int height;
+};
