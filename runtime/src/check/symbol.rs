@@ -23,7 +23,7 @@ impl SymbolSignature {
             kernel: self.ty(),
             declared: self.declared,
             index: None,
-            name: Some(&name),
+            name: Some(name),
         };
         // A variable may be aligned beyond its type. That hints at other offsets only for a host
         // type with fields, and only where we cannot compare the fields themselves.
@@ -35,7 +35,7 @@ impl SymbolSignature {
         };
         let mut notes = Vec::new();
         let findings = meeting.findings(Vec::from_iter(whole), policy, &mut notes);
-        Report::new(Subject::Symbol(name.clone()), self.evidence(), policy, findings, notes)
+        Report::new(Subject::Symbol(name.to_owned()), self.evidence(), policy, findings, notes)
     }
 }
 

@@ -7,9 +7,11 @@ mod explain;
 mod kernel;
 mod module;
 mod plan;
+mod quick;
 mod submit;
 mod symbol;
 mod tracking;
+mod values;
 
 pub use builder::Builder;
 pub use driver::context;

@@ -112,11 +112,6 @@ impl<T: DeviceLayout> Symbol<T> {
         unsafe { Ok(validate(&value, 0)?.as_ptr().read()) }
     }
 
-    /// The variable's address. Kernels cannot read `__constant__` memory through it.
-    pub fn pointer(&self) -> DevicePointer<T> {
-        DevicePointer::from_address(self.address)
-    }
-
     fn copy(
         &self,
         stream: &CudaStream,

@@ -1,7 +1,7 @@
 //! What a `__device__` or `__constant__` variable holds.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::ptx::Declared;
 use super::{Evidence, kernel, mangled};
@@ -12,6 +12,7 @@ use crate::layout::model::{Id, Type, Types};
 pub struct SymbolSignature {
     pub(crate) symbol: String,
     pub(crate) declared: Declared,
+    demangled: OnceLock<Option<String>>,
     types: Arc<Types>,
     ty: Id,
     evidence: Evidence,
@@ -28,12 +29,15 @@ impl SymbolSignature {
             }
         };
         let symbol = symbol.to_owned();
-        Self { symbol, declared, types, ty, evidence }
+        Self { symbol, declared, demangled: OnceLock::new(), types, ty, evidence }
     }
 
     /// The name in the source, with its namespaces.
-    pub fn name(&self) -> String {
-        mangled::demangle(&self.symbol).unwrap_or_else(|| self.symbol.clone())
+    pub fn name(&self) -> &str {
+        self.demangled
+            .get_or_init(|| mangled::demangle(&self.symbol))
+            .as_deref()
+            .unwrap_or(&self.symbol)
     }
 
     /// The size in bytes.
@@ -54,6 +58,6 @@ impl SymbolSignature {
 impl fmt::Display for SymbolSignature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("symbol ")?;
-        kernel::draw(f, &self.name(), self.ty(), self.declared)
+        kernel::draw(f, self.name(), self.ty(), self.declared)
     }
 }

@@ -38,7 +38,7 @@ fn comments_strings_functions_and_bodies_hide_nothing_and_add_nothing() {
     assert_eq!((real.bounds().max_block, bare.name()), (Some([8, 4, 1]), "bare"));
     let symbols: Vec<_> =
         signatures.symbols().iter().map(|symbol| (symbol.name(), symbol.size())).collect();
-    assert_eq!(symbols, [("first".to_owned(), 8), ("second".to_owned(), 48)]);
+    assert_eq!(symbols, [("first", 8), ("second", 48)]);
 }
 
 #[test]
