@@ -21,19 +21,18 @@ fn main() {
             kernel.evidence() == Evidence::Typed
                 && kernel.parameters().iter().all(|p| p.name().is_some())
         };
-        let [index, load] = interleaved(11, |form| match (form, &context) {
-            (0, _) => seconds(|| Signatures::from_ptx(&text).unwrap()),
-            (_, Some(context)) => {
-                let image = std::ffi::CString::new(text.as_str()).unwrap();
-                let load = || {
+        let [index, load] = interleaved(21, |form| {
+            // Each reads a fresh copy, so that neither finds the file warmer in the caches.
+            let image = std::ffi::CString::new(text.as_str()).unwrap();
+            match (form, &context) {
+                (0, _) => seconds(|| Signatures::from_ptx(image.as_bytes()).unwrap()),
+                (_, Some(_)) => seconds(|| {
                     // SAFETY: the context is current, and the image ends in a NUL.
                     unsafe { cudarc::driver::result::module::load_data(image.as_ptr().cast()) }
                         .unwrap()
-                };
-                context.bind_to_thread().unwrap();
-                seconds(load)
+                }),
+                (_, None) => f64::NAN,
             }
-            (_, None) => f64::NAN,
         });
         println!(
             "{path},{},{},{},{},{:.0},{:.0},{:.3}",

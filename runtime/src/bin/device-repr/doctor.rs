@@ -66,26 +66,13 @@ pub fn run(device: usize, out: &mut impl Write) -> crate::Result<ExitCode> {
     ];
     let mut all_passed = true;
     for (name, tests) in groups {
-        let failures = failures(&context, tests);
+        let failures: Vec<_> = tests.iter().filter_map(|test| test(&context).err()).collect();
         let verdict = if failures.is_empty() { "ok" } else { "FAILED" };
         writeln!(out, "{verdict:8}  {name}: {} of {}", tests.len() - failures.len(), tests.len())?;
         failures.iter().try_for_each(|failure| writeln!(out, "          {failure}"))?;
         all_passed &= failures.is_empty();
     }
     Ok(ExitCode::from(u8::from(!all_passed)))
-}
-
-/// Runs `tests` on all cores, since each compiles a kernel.
-fn failures(context: &Context, tests: &[Test]) -> Vec<String> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let run = |tests: &[Test]| {
-        Vec::from_iter(tests.iter().filter_map(|test| Some(test(context).err()?.to_string())))
-    };
-    std::thread::scope(|scope| {
-        let shares = tests.chunks(tests.len().div_ceil(threads));
-        let shares: Vec<_> = shares.map(|share| scope.spawn(move || run(share))).collect();
-        shares.into_iter().flat_map(|share| share.join().expect("a self-test panicked")).collect()
-    })
 }
 
 /// NVRTC's version, as it writes it at the top of its output.
