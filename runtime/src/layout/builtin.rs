@@ -73,6 +73,7 @@ mod tensor_map {
     const _: () = {
         #[allow(unused_imports)]
         use cudarc::driver::sys::*;
+        #[allow(dead_code)]
         type Map = CUtensorMap;
         crate::__implement!(#[diagnostic::do_not_recommend]
             ours [] Map, [], zero [], &Layout::new::<Self>(Kind::Opaque).known_as("CUtensorMap"));
