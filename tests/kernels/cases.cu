@@ -130,3 +130,9 @@ KERNEL colour(Colour c) {}
 
 typedef unsigned long long CUdeviceptr;
 KERNEL address(CUdeviceptr p) {}
+
+struct Counted { int n; float data[0]; };
+KERNEL counted(Counted* c) { c->n = 1; }
+
+struct Ends { float* first; float* last; };
+KERNEL ends(Ends* e) { e->first = 0; }

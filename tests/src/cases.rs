@@ -205,6 +205,9 @@ cases! {
     chain(Out<Link<f64>>) Typed "buffer-element";
     unused_big(i32, [f32; 64], f32);
     unused_big(u32, [f32; 64], f32) Mangled "signedness";
+    counted(Out<Pair<i32, [f32; 16]>>);
+    counted(Out<Pair<f32, [f32; 16]>>) Typed "field-kind";
+    ends(Out<DevicePointer<f32>>);
     decay(Decay);
     nested_len(Rows);
     tail(Pair<f64, u8>);

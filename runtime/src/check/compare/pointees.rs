@@ -21,6 +21,11 @@ impl<'a> Walk<'a> {
         if let Some(kernel) = element_of_size(kernel, host.size) {
             return self.values(host, kernel, Rule::BufferElement);
         }
+        // A struct that ends in `data[]` is as long as the host makes it.
+        let last = kernel.members().last().map(|member| &kernel.get(member.ty).node().shape);
+        if host.size > kernel.size && matches!(last, Some(Shape::Array { len: 0, .. })) {
+            return self.values(host, kernel, Rule::BufferElement);
+        }
         let (mut h, k) = (host.unwrapped(), kernel.unwrapped());
         // `[f32; 16]` is four `float4`s, where `[f32; 3]` is no whole one.
         while let (Shape::Array { of, .. }, true) = (&h.shape, host.size.is_multiple_of(k.size)) {
@@ -74,7 +79,7 @@ enum Tiling {
     No,
 }
 
-/// Whether `whole` is nothing but numbers like `tile`, without padding, as `float3` is floats.
+/// Whether `whole` is nothing but leaves like `tile`, without padding, as `float3` is floats.
 fn tiles(
     whole: Type,
     tile: Type,
@@ -86,7 +91,7 @@ fn tiles(
     }
     let mut inner = |id| tiles(whole.get(id), tile, kinds, seen);
     let tiling = match &whole.shape {
-        _ if tile.scalar().is_none() => Tiling::No,
+        _ if tile.scalar().is_none() && tile.pointee().is_none() => Tiling::No,
         Shape::Array { of, .. } => inner(*of),
         Shape::Struct(_) => {
             let parts = whole.contents().into_iter();
