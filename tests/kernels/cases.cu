@@ -131,7 +131,12 @@ KERNEL colour(Colour c) {}
 typedef unsigned long long CUdeviceptr;
 KERNEL address(CUdeviceptr p) {}
 
-struct Counted { int n; float data[0]; };
+// NVRTC has no flexible array members.
+#ifdef __CUDACC_RTC__
+struct Counted { int n; float data[16]; };
+#else
+struct Counted { int n; float data[]; };
+#endif
 KERNEL counted(Counted* c) { c->n = 1; }
 
 struct Ends { float* first; float* last; };
