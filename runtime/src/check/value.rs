@@ -23,9 +23,7 @@ impl Meeting<'_> {
     /// The mismatch for values of two sizes.
     pub fn sizes(&self, rule: Rule) -> Mismatch {
         let Self { host, kernel, .. } = *self;
-        let [ours, theirs] = [host.size, kernel.size].map(crate::layout::Bytes);
-        let message =
-            format!("Rust has `{host}`, {ours}, where the kernel has `{kernel}`, {theirs}");
+        let message = compare::sizes_differ(host, kernel);
         Mismatch::whole(rule, message, help::use_type(kernel.unwrapped()))
     }
 

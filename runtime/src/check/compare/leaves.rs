@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::piece::{Piece, normalised};
-use super::{Mismatch, Outcome};
+use super::{Mismatch, Outcome, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::layout::Bytes;
 use crate::layout::model::{Member, Scalar, Shape, Type};
 
 pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
@@ -52,12 +51,7 @@ pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
         );
         mismatch(Rule::FieldOffset, message, None)
     } else if h.size != k.size {
-        let message = format!(
-            "Rust has `{h}`, {}, where the kernel has `{k}`, {}",
-            Bytes(h.size),
-            Bytes(k.size)
-        );
-        mismatch(Rule::FieldWidth, message, fix())
+        mismatch(Rule::FieldWidth, sizes_differ(h, k), fix())
     } else {
         match (&h.shape, &k.shape) {
             (Shape::Enum(ours), Shape::Enum(theirs)) => {

@@ -14,7 +14,14 @@ pub(super) use piece::child_path;
 use walk::Walk;
 
 use super::rule::Rule;
+use crate::layout::Bytes;
 use crate::layout::model::Type;
+
+/// The message for two types of different sizes.
+pub(super) fn sizes_differ(host: Type, kernel: Type) -> String {
+    let [ours, theirs] = [host.size, kernel.size].map(Bytes);
+    format!("Rust has `{host}`, {ours}, where the kernel has `{kernel}`, {theirs}")
+}
 
 /// One difference within a value.
 #[derive(Clone)]

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use super::walk::Walk;
-use super::{Mismatch, Outcome, leaves};
+use super::{Mismatch, Outcome, leaves, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::layout::Bytes;
 use crate::layout::model::{Id, Scalar, Shape, Type};
 
 impl<'a> Walk<'a> {
@@ -35,12 +34,8 @@ impl<'a> Walk<'a> {
             true => tiles(k, h, &|lane| leaves::kinds(h, lane), &mut HashMap::new()),
             false => tiles(h, k, &|lane| leaves::kinds(lane, k), &mut HashMap::new()),
         };
-        let message = format!(
-            "Rust has `{host}`, {}, where the kernel has `{kernel}`, {}",
-            Bytes(host.size),
-            Bytes(kernel.size)
-        );
-        let whole = |rule| Mismatch::whole(rule, message, help::use_type(kernel));
+        let whole =
+            |rule| Mismatch::whole(rule, sizes_differ(host, kernel), help::use_type(kernel));
         match tiling {
             Tiling::Exact => Outcome::default(),
             Tiling::OtherSign => Some(whole(Rule::Signedness)).into(),
