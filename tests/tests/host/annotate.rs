@@ -1,7 +1,8 @@
 //! Types attached to optimised PTX.
 
-use device_repr::{Error, Evidence, Signatures, annotate};
+use device_repr::{DevicePointer, Error, Evidence, Signatures, annotate};
 use device_repr_tests::fixtures::*;
+use float8::{F8E4M3, F8E5M2};
 
 fn kernel(ptx: &str, name: &str) -> device_repr::Signature {
     Signatures::from_ptx(ptx).unwrap().kernel(name).unwrap().clone()
@@ -66,4 +67,31 @@ fn format_version_1_opens_whole() {
     let stored = Signatures::from_ptx(include_str!("../../kernels/formats/version-1.ptx")).unwrap();
     let shown: String = stored.kernels().iter().map(|kernel| format!("{kernel}\n\n")).collect();
     assert_eq!(shown, include_str!("../../kernels/formats/version-1.txt"));
+}
+
+/// A second stored file, with the lines that the first lacks: variables, types of unknown contents,
+/// and the narrow floats.
+#[test]
+fn the_rest_of_format_version_1_opens_whole() {
+    let text = include_str!("../../kernels/formats/version-1-rest.ptx");
+    for line in ["\n// v ", " bytes\n", " bfloat\n", " e4m3\n", " e5m2\n"] {
+        assert!(text.contains(line), "{line:?}");
+    }
+    let stored = Signatures::from_ptx(text).unwrap();
+    let kernels = stored.kernels().iter().map(|kernel| format!("{kernel}\n\n"));
+    let symbols = stored.symbols().iter().map(|symbol| format!("{symbol}\n\n"));
+    let shown: String = kernels.chain(symbols).collect();
+    assert_eq!(shown, include_str!("../../kernels/formats/version-1-rest.txt"));
+
+    // The drawing shows only the names of these types, and the verdicts show their meaning.
+    type Right = (DevicePointer<half::bf16>, F8E4M3, F8E5M2);
+    type Swapped = (DevicePointer<half::f16>, F8E5M2, F8E4M3);
+    let kernel = stored.kernel("narrow_floats").unwrap();
+    assert_eq!(crate::names(&kernel.check::<Right>()), ["missing-argument"]);
+    assert_eq!(
+        crate::names(&kernel.check::<Swapped>()),
+        ["missing-argument", "buffer-element", "argument-kind", "argument-kind"]
+    );
+    let report = stored.kernel("undescribed").unwrap().check::<(DevicePointer<i32>, f32)>();
+    assert_eq!((report.evidence(), report.findings()), (Evidence::Typed, &[][..]));
 }
