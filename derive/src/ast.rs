@@ -1,6 +1,6 @@
 //! The input, reduced to what the later phases need.
 
-use syn::{Data, DeriveInput, Expr, Generics, Ident, Member, Type};
+use syn::{Data, DeriveInput, Expr, Generics, Ident, Member, Path, Type};
 
 use crate::attr::{Attrs, Opaque, Place};
 use crate::errors::Errors;
@@ -9,6 +9,8 @@ use crate::repr::Repr;
 pub struct Item<'a> {
     pub ident: &'a Ident,
     pub generics: &'a Generics,
+    /// The crate whose `__private` module the output calls.
+    pub krate: Path,
     pub attrs: Attrs,
     pub repr: Repr,
     pub body: Body<'a>,
@@ -37,7 +39,7 @@ pub struct Field<'a> {
 }
 
 impl<'a> Item<'a> {
-    pub fn parse(input: &'a DeriveInput, errors: &mut Errors) -> Self {
+    pub fn parse(input: &'a DeriveInput, default_crate: Path, errors: &mut Errors) -> Self {
         let attrs = Attrs::parse(&input.attrs, Place::Type, errors);
         let mut parser = Parser { errors, allow_bool: attrs.allow_bool, count: 0 };
         let body = match &input.data {
@@ -48,6 +50,7 @@ impl<'a> Item<'a> {
         Self {
             ident: &input.ident,
             generics: &input.generics,
+            krate: attrs.krate.clone().unwrap_or(default_crate),
             attrs,
             repr: Repr::parse(&input.attrs),
             body,
@@ -61,7 +64,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// The cap on alignment. The runtime's `MAX_ALIGN` has the default and its reason.
+    /// The cap on alignment. The core crate's `MAX_ALIGN` has the default and its reason.
     pub fn max_align(&self) -> usize {
         self.attrs.max_align.unwrap_or(32)
     }

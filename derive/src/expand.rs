@@ -6,7 +6,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Member, Type, parse_quote};
+use syn::{Member, Type};
 
 use crate::ast::{Body, Field, Item, Variant};
 use crate::attr::Opaque;
@@ -43,8 +43,7 @@ pub fn stub(item: &Item) -> TokenStream {
 }
 
 fn scoped(item: &Item, items: TokenStream) -> TokenStream {
-    let krate = item.attrs.krate.clone();
-    let krate = krate.unwrap_or_else(|| parse_quote!(::device_repr));
+    let krate = &item.krate;
     quote! {
         #[doc(hidden)]
         #[allow(deprecated)]

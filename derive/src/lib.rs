@@ -13,13 +13,23 @@ mod repr;
 mod valid;
 
 use proc_macro::TokenStream;
-use syn::{DeriveInput, parse_macro_input};
+use syn::{DeriveInput, Path, parse_macro_input, parse_quote};
 
 #[proc_macro_derive(DeviceRepr, attributes(device_repr))]
 pub fn derive_device_repr(input: TokenStream) -> TokenStream {
-    let input = parse_macro_input!(input as DeriveInput);
+    device_repr(&parse_macro_input!(input as DeriveInput), parse_quote!(::device_repr))
+}
+
+/// The same derive, which `device-repr-core` re-exports as its `DeviceRepr`.
+#[proc_macro_derive(CoreDeviceRepr, attributes(device_repr))]
+pub fn derive_core_device_repr(input: TokenStream) -> TokenStream {
+    device_repr(&parse_macro_input!(input as DeriveInput), parse_quote!(::device_repr_core))
+}
+
+/// `krate` is the crate that the output names, unless an attribute gives another.
+fn device_repr(input: &DeriveInput, krate: Path) -> TokenStream {
     let mut errors = errors::Errors::default();
-    let item = ast::Item::parse(&input, &mut errors);
+    let item = ast::Item::parse(input, krate, &mut errors);
     valid::check(&item, &mut errors);
     match errors.into_tokens() {
         None => expand::derive(&item),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Report;
+use crate::check::Report;
 
 /// A `Result` with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -41,13 +41,11 @@ compile_error!("CUDA needs a 64-bit, little-endian host");
 mod argument;
 mod check;
 #[cfg(feature = "cudarc")]
-mod copy;
+mod cuda;
 mod error;
-mod header;
-#[cfg(feature = "cudarc")]
-mod launch;
-mod layout;
-mod signature;
+mod generate;
+mod image;
+mod model;
 #[cfg(any(feature = "cudarc", feature = "nvcc"))]
 pub mod toolchain;
 
@@ -87,28 +85,20 @@ pub use argument::{Argument, Arguments, TritonScratch};
 pub use argument::{BuilderArgument, Opaque, OpaqueBuffer};
 pub use check::{Finding, Level, Policy, Report, lint};
 #[cfg(feature = "cudarc")]
-pub use copy::{Conversion, Copier, DeviceConversion, Lossless, Lossy, Pending, cast, cast_mut};
-pub use error::{Error, Result};
-pub use header::Header;
-#[cfg(feature = "cudarc")]
-pub use header::{self_test, self_test_against};
-#[cfg(feature = "cudarc")]
-pub use launch::{Builder, Kernel, Module, Symbol, context};
-pub use layout::vector::*;
-pub use layout::{
-    Align, Aligned, Alignment, DeviceLayout, DeviceOption, DevicePointer, Field, Layout, Variant,
+pub use cuda::{
+    Builder, Conversion, Copier, DeviceConversion, Kernel, Lossless, Lossy, Module, Pending,
+    Symbol, cast, cast_mut, context, self_test, self_test_against,
 };
-pub use signature::{
+#[doc(inline)]
+pub use device_repr_core::*;
+pub use error::{Error, Result};
+pub use generate::header::Header;
+pub use image::{
     Evidence, LaunchBounds, Parameter, Signature, Signatures, SymbolSignature, annotate,
 };
 
-/// For the derive's output. Not public API.
+/// For the derives' output. Not public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use memoffset::offset_of;
-
-    pub use crate::__implement as implement;
-    pub use crate::layout::derive::*;
-    pub use crate::layout::hints::{Fallback, Pod, Probe, pod};
-    pub use crate::layout::{DeviceLayout, Field, Kind, Layout, Value, best_align};
+    pub use device_repr_core::__private::*;
 }

@@ -6,11 +6,11 @@ use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice,
     UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
+use device_repr_core::__private::AsBorrows;
+use device_repr_core::{DeviceLayout, DevicePointer};
 
-use super::sealed::{Borrows, Sealed};
 use super::slot::{self, Content};
-use super::{Argument, Role, Slot, Spec};
-use crate::{DeviceLayout, DevicePointer};
+use super::{Argument, Pass, Role, Slot, Spec};
 
 /// A reference to a cudarc buffer.
 pub trait Buffer {
@@ -44,17 +44,15 @@ macro_rules! buffers {
             }
         }
 
-        impl<T> Sealed for $reference {}
 
-        impl<T: DeviceLayout> Borrows for $reference {}
 
         #[diagnostic::do_not_recommend]
-        impl<T: DeviceLayout> Argument for $reference {
+        impl<T: DeviceLayout> Pass<AsBorrows> for $reference {
             const SPEC: &'static Spec = &Spec::buffer::<Self, DevicePointer<T>>();
 
             #[inline(always)]
             fn __slot(&mut self, stream: &CudaStream) -> Slot {
-                self.slot(Self::SPEC, stream)
+                self.slot(<Self as Argument>::SPEC, stream)
             }
         }
     )*};
@@ -73,19 +71,15 @@ buffers! {
     &mut UnifiedViewMut<'_, T>: device_ptr_mut, mutable true, unified true;
 }
 
-impl<B: Buffer> Sealed for Option<B> {}
-
-impl<B: Buffer + Argument> Borrows for Option<B> {}
-
 #[diagnostic::do_not_recommend]
-impl<B: Buffer + Argument> Argument for Option<B> {
+impl<B: Buffer + Pass<AsBorrows>> Pass<AsBorrows> for Option<B> {
     const SPEC: &'static Spec = B::SPEC;
 
     #[inline]
     fn __slot(&mut self, stream: &CudaStream) -> Slot {
         match self {
-            Some(buffer) => buffer.slot(Self::SPEC, stream),
-            None => Slot::null(Self::SPEC),
+            Some(buffer) => buffer.slot(B::SPEC, stream),
+            None => Slot::null(B::SPEC),
         }
     }
 }

@@ -18,8 +18,8 @@ pub use opaque::{Opaque, OpaqueBuffer};
 pub(crate) use slot::Slot;
 pub use tuple::Arguments;
 
-use crate::layout::Value;
-use crate::{DeviceLayout, DevicePointer, Layout};
+use device_repr_core::__private::{AsBorrows, AsReference, AsValue, Passed};
+use device_repr_core::{DeviceLayout, DevicePointer, Layout};
 
 /// Something that a kernel can be given. It cannot be implemented outside this crate.
 ///
@@ -67,6 +67,18 @@ mod sealed {
     /// The argument's slot points into what it borrows, and never into the argument itself.
     #[cfg(feature = "cudarc")]
     pub trait Borrows {}
+
+    #[cfg(feature = "cudarc")]
+    impl<A: super::Passed<__As: Borrowing>> Borrows for A {}
+
+    /// The sorts of argument that only borrow.
+    #[cfg(feature = "cudarc")]
+    pub trait Borrowing {}
+
+    #[cfg(feature = "cudarc")]
+    impl Borrowing for super::AsReference {}
+    #[cfg(feature = "cudarc")]
+    impl Borrowing for super::AsBorrows {}
 }
 
 /// The compile-time half of an argument.
@@ -93,22 +105,47 @@ impl Spec {
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<V: Value> sealed::Sealed for V {}
+/// What makes a type of the sort `As` an [`Argument`].
+pub trait Pass<As> {
+    const SPEC: &'static Spec;
+
+    #[cfg(feature = "cudarc")]
+    fn __slot(&mut self, stream: &CudaStream) -> Slot;
+}
 
 #[diagnostic::do_not_recommend]
-impl<V: Value> Argument for V {
-    const SPEC: &'static Spec = &Spec::new(V::__Type::LAYOUT, Role::Value);
+impl<A: Passed + Pass<A::__As>> sealed::Sealed for A {}
+
+#[diagnostic::do_not_recommend]
+impl<A: Passed + Pass<A::__As>> Argument for A {
+    const SPEC: &'static Spec = <A as Pass<A::__As>>::SPEC;
+
+    #[cfg(feature = "cudarc")]
+    #[inline]
+    fn __slot(&mut self, stream: &CudaStream) -> Slot {
+        Pass::__slot(self, stream)
+    }
+}
+
+impl<T: DeviceLayout> Pass<AsValue> for T {
+    const SPEC: &'static Spec = &Spec::new(T::LAYOUT, Role::Value);
 
     #[cfg(feature = "cudarc")]
     #[inline]
     fn __slot(&mut self, _: &CudaStream) -> Slot {
-        Slot::value(Self::SPEC, V::__address(self))
+        Slot::value(<Self as Argument>::SPEC, std::ptr::from_ref(self).cast())
     }
 }
 
-#[cfg(feature = "cudarc")]
-impl<T: DeviceLayout> sealed::Borrows for &T {}
+impl<T: DeviceLayout> Pass<AsReference> for &T {
+    const SPEC: &'static Spec = <T as Argument>::SPEC;
+
+    #[cfg(feature = "cudarc")]
+    #[inline]
+    fn __slot(&mut self, _: &CudaStream) -> Slot {
+        Slot::value(<Self as Argument>::SPEC, std::ptr::from_ref::<T>(self).cast())
+    }
+}
 
 /// Fills the two scratch pointers that Triton 3.6 appends to a kernel's parameters with null.
 ///
@@ -117,17 +154,16 @@ impl<T: DeviceLayout> sealed::Borrows for &T {}
 #[derive(Clone, Copy, Debug)]
 pub struct TritonScratch;
 
-impl sealed::Sealed for TritonScratch {}
+impl Passed for TritonScratch {
+    type __As = AsBorrows;
+}
 
-impl Argument for TritonScratch {
+impl Pass<AsBorrows> for TritonScratch {
     const SPEC: &'static Spec = &Spec::new(DevicePointer::<c_void>::LAYOUT, Role::Scratch);
 
     #[cfg(feature = "cudarc")]
     #[inline]
     fn __slot(&mut self, _: &CudaStream) -> Slot {
-        Slot::null(Self::SPEC)
+        Slot::null(<Self as Argument>::SPEC)
     }
 }
-
-#[cfg(feature = "cudarc")]
-impl sealed::Borrows for TritonScratch {}

@@ -3,26 +3,26 @@
 use std::ffi::c_void;
 
 use cudarc::driver::CudaStream;
+use device_repr_core::__private::{AsBorrows, Passed, promised};
+use device_repr_core::DevicePointer;
 
 use super::buffer::Buffer;
-use super::sealed::{Borrows, Sealed};
-use super::{Argument, Role, Slot, Spec};
-use crate::DevicePointer;
-use crate::layout::derive::promised;
+use super::{Argument, Pass, Role, Slot, Spec};
 
 /// Passes a value whose type has only cudarc's `DeviceRepr`. Its size and alignment are checked.
 #[derive(Debug)]
 pub struct Opaque<'a, T>(pub &'a T);
 
-impl<T> Sealed for Opaque<'_, T> {}
-impl<T: cudarc::driver::DeviceRepr> Borrows for Opaque<'_, T> {}
+impl<T> Passed for Opaque<'_, T> {
+    type __As = AsBorrows;
+}
 
-impl<T: cudarc::driver::DeviceRepr> Argument for Opaque<'_, T> {
+impl<T: cudarc::driver::DeviceRepr> Pass<AsBorrows> for Opaque<'_, T> {
     const SPEC: &'static Spec = &Spec::new(promised::<T>(), Role::Value);
 
     #[inline]
     fn __slot(&mut self, _: &CudaStream) -> Slot {
-        Slot::value(Self::SPEC, std::ptr::from_ref::<T>(self.0).cast())
+        Slot::value(<Self as Argument>::SPEC, std::ptr::from_ref::<T>(self.0).cast())
     }
 }
 
@@ -30,14 +30,15 @@ impl<T: cudarc::driver::DeviceRepr> Argument for Opaque<'_, T> {
 #[derive(Debug)]
 pub struct OpaqueBuffer<B>(pub B);
 
-impl<B> Sealed for OpaqueBuffer<B> {}
-impl<B: Buffer> Borrows for OpaqueBuffer<B> {}
+impl<B> Passed for OpaqueBuffer<B> {
+    type __As = AsBorrows;
+}
 
-impl<B: Buffer> Argument for OpaqueBuffer<B> {
+impl<B: Buffer> Pass<AsBorrows> for OpaqueBuffer<B> {
     const SPEC: &'static Spec = &Spec::buffer::<B, DevicePointer<c_void>>();
 
     #[inline]
     fn __slot(&mut self, stream: &CudaStream) -> Slot {
-        self.0.slot(Self::SPEC, stream)
+        self.0.slot(<Self as Argument>::SPEC, stream)
     }
 }

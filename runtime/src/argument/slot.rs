@@ -41,7 +41,7 @@ pub(crate) struct Buffer {
 impl Slot {
     #[inline(always)]
     pub(super) fn value(spec: &'static Spec, data: *const ()) -> Self {
-        let value = if spec.layout.size == 0 { Value::ZERO } else { Value(data) };
+        let value = if spec.layout.size() == 0 { Value::ZERO } else { Value(data) };
         Self { spec, content: Content::Value(value) }
     }
 

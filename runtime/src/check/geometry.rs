@@ -2,7 +2,7 @@
 
 use super::report::Finding;
 use super::rule::Rule;
-use crate::LaunchBounds;
+use crate::image::LaunchBounds;
 
 pub(crate) struct Geometry {
     pub grid: [u32; 3],

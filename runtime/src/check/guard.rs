@@ -9,10 +9,9 @@ use super::report::Finding;
 use super::rule::Rule;
 use super::value::Meeting;
 use super::{Level, Policy};
-use crate::Signature;
 use crate::argument::Role;
-use crate::layout::model::{Member, Scalar, Shape, Type};
-use crate::signature::known;
+use crate::image::{Signature, known};
+use crate::model::{Member, Scalar, Shape, Type};
 
 /// No allocation is this low, and few lengths are higher.
 const SMALL: u128 = 1 << 32;

@@ -1,7 +1,6 @@
 //! Fixes, in Rust's words, for what the kernel expects.
 
-use crate::layout::model::{Scalar, Shape, Type};
-use crate::layout::vector;
+use crate::model::{Scalar, Shape, Type, vector};
 
 pub(super) const TAG: &str = "a Rust enum begins with its tag, which is one byte in `DeviceOption`; \
                               derive an enum with `#[repr(C, u32)]` for a wider one, or mirror the C++ fields in a struct";

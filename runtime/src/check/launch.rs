@@ -7,9 +7,9 @@ use super::rule::Rule;
 use super::value::Meeting;
 use super::{Policy, Report};
 use crate::argument::{Arguments, Role, Spec};
-use crate::layout::model::{Scalar, Shape, Type, Types};
-use crate::signature::ptx::Class;
-use crate::{Evidence, Signature};
+use crate::image::ptx::Class;
+use crate::image::{Evidence, Signature};
+use crate::model::{Scalar, Shape, Type, Types};
 
 impl Signature {
     /// Checks a launch with arguments of the types `A`, under the default policy. It needs no GPU.
@@ -90,7 +90,8 @@ impl Signature {
             return Some(Finding::new(Rule::ExtraArgument, message).with_help(help));
         }
         let missing = &self.parameters()[given..];
-        let is_global = |p: &crate::Parameter| p.declared.class == Class::Pointer { global: true };
+        let is_global =
+            |p: &crate::image::Parameter| p.declared.class == Class::Pointer { global: true };
         let is_triton = self.bounds().required_block.is_some() && missing.iter().all(is_global);
         let help = match missing.len() {
             0 => return None,
@@ -106,7 +107,7 @@ impl Signature {
             _ => {
                 let declare = |index: usize| {
                     let name = self.parameters()[index].name().unwrap_or("");
-                    crate::layout::Language::Cuda.declare(name, self.type_of(index))
+                    crate::model::Language::Cuda.declare(name, self.type_of(index))
                 };
                 let all: Vec<_> = (0..wanted).take(40).map(declare).collect();
                 format!("pass one argument for each of ({})", all.join(", "))

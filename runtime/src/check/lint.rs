@@ -2,13 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use device_repr_core::__private::MAX_ALIGN;
+
 use super::report::{Finding, Subject};
 use super::rule::Rule;
 use super::{Policy, Report};
-use crate::layout::MAX_ALIGN;
-use crate::signature::ptx::lexer::{Lexer, Token};
-use crate::signature::ptx::{Ptx, source};
-use crate::{Result, Signature, Signatures};
+use crate::error::Result;
+use crate::image::ptx::lexer::{Lexer, Token};
+use crate::image::ptx::{Ptx, source};
+use crate::image::{Signature, Signatures};
 
 /// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
 const PORTABLE_PARAMETERS: usize = 4096;

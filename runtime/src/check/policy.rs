@@ -1,8 +1,8 @@
 //! Which findings refuse a launch.
 
 use super::rule::{Class, Rule};
-use crate::signature::names;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::image::names;
 
 /// What a finding does to a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

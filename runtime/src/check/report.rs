@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::rule::Rule;
 use super::{Level, Policy};
-use crate::Evidence;
+use crate::image::Evidence;
 
 /// Every finding of one check, and what it was checked against. `Debug` prints what `Display` does.
 #[derive(Clone, PartialEq, Eq)]

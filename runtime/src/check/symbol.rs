@@ -1,11 +1,13 @@
 //! A Rust type against a `__device__` or `__constant__` variable.
 
+use device_repr_core::DeviceLayout;
+
 use super::report::Subject;
 use super::rule::Rule;
 use super::value::Meeting;
 use super::{Policy, Report};
-use crate::layout::model::{Shape, Type, Types};
-use crate::{DeviceLayout, Evidence, SymbolSignature};
+use crate::image::{Evidence, SymbolSignature};
+use crate::model::{Shape, Type, Types};
 
 impl SymbolSignature {
     /// Checks reading or writing the variable as a `T`, under the default policy. It needs no GPU.

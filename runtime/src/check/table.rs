@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::compare::{Mismatch, Pair, child_path};
-use crate::layout::model::{Shape, Type};
-use crate::layout::{Bytes, Language};
+use crate::model::{Bytes, Language, Shape, Type};
 
 /// In a longer table, only the rows near a mismatch are drawn.
 const FULL_UP_TO: usize = 24;

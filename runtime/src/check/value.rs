@@ -4,8 +4,8 @@ use super::compare::{self, Mismatch, Pair};
 use super::report::Finding;
 use super::rule::Rule;
 use super::{Policy, help, table};
-use crate::layout::model::Type;
-use crate::signature::ptx::Declared;
+use crate::image::ptx::Declared;
+use crate::model::Type;
 
 /// A host value and the parameter or variable that it is meant for.
 #[derive(Clone, Copy)]

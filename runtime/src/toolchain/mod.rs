@@ -13,7 +13,7 @@ pub(crate) use nvrtc::compile;
 #[cfg(feature = "cudarc")]
 pub use nvrtc::nvrtc;
 
-use crate::Result;
+use crate::error::Result;
 
 /// Runs `build(false)` and `build(true)`, the twin, at once, and joins their PTX. The optimised
 /// build's error comes first, since that is the build that the user asked for.
@@ -22,7 +22,10 @@ fn typed<P: AsRef<[u8]> + Send>(build: impl Fn(bool) -> Result<P> + Sync) -> Res
         let debug = scope.spawn(|| build(true));
         (build(false), debug.join())
     });
-    crate::annotate(optimised?, debug.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+    crate::image::annotate(
+        optimised?,
+        debug.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+    )
 }
 
 /// Whether `option` would cost the twin its types, or would warn beside `-G`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 const OUTPUT: [&str; 2] = ["-o", "--output-file"];
 

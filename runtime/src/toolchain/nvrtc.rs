@@ -2,8 +2,7 @@
 
 use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
 
-use crate::launch::driver::has_nvrtc;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Compiles CUDA C++ with NVRTC into optimised PTX with its types attached. It needs no GPU.
 ///
@@ -46,4 +45,19 @@ pub(crate) fn compile(source: &str, options: CompileOptions) -> Result<String> {
         ))),
         Err(error) => Err(failed(format!("NVRTC failed: {error}"))),
     }
+}
+
+/// Stands in for cudarc's function where the user has chosen to link NVRTC, and cudarc has none. A
+/// linked library is present, or the program would not have started.
+#[allow(dead_code)]
+unsafe fn is_culib_present() -> bool {
+    true
+}
+
+fn has_nvrtc() -> bool {
+    // This shadows the stand-in wherever cudarc has the real function.
+    #[allow(unused_imports)]
+    use cudarc::nvrtc::sys::*;
+    // SAFETY: loading NVRTC runs only its own initialisers.
+    unsafe { is_culib_present() }
 }

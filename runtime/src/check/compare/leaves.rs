@@ -6,7 +6,7 @@ use super::piece::{Piece, normalised};
 use super::{Mismatch, Outcome, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::layout::model::{Member, Scalar, Shape, Type};
+use crate::model::{Member, Scalar, Shape, Type};
 
 pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
     let mismatch = |rule, message, help| Some(Mismatch::new(rule, host, kernel, message, help));

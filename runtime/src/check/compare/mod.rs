@@ -14,8 +14,8 @@ pub(super) use piece::child_path;
 use walk::Walk;
 
 use super::rule::Rule;
-use crate::layout::Bytes;
-use crate::layout::model::Type;
+use crate::model::Bytes;
+use crate::model::Type;
 
 /// The message for two types of different sizes.
 pub(super) fn sizes_differ(host: Type, kernel: Type) -> String {

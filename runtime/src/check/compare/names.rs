@@ -7,7 +7,7 @@ use super::walk::{Side, Walk, is_vector};
 use super::{Mismatch, Outcome};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::layout::model::{Scalar, Shape};
+use crate::model::{Scalar, Shape};
 
 impl<'a> Walk<'a> {
     /// Compares the names of two structs' own fields, within the bytes that they share.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::layout::model::{Member, Scalar, Shape, Type};
+use crate::model::{Member, Scalar, Shape, Type};
 
 #[derive(Clone)]
 pub(super) struct Piece<'a> {

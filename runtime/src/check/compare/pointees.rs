@@ -6,7 +6,7 @@ use super::walk::Walk;
 use super::{Mismatch, Outcome, leaves, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::layout::model::{Id, Scalar, Shape, Type};
+use crate::model::{Id, Scalar, Shape, Type};
 
 impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {

@@ -6,7 +6,7 @@ use super::Outcome;
 use super::piece::{Piece, normalised};
 use super::walk::{Side, Walk};
 use crate::check::rule::Rule;
-use crate::layout::model::Shape;
+use crate::model::Shape;
 
 /// One member of a union, and the gap from its end to the union's.
 struct Alternative<'a> {

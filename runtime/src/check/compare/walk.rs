@@ -11,8 +11,8 @@ use std::rc::Rc;
 use super::piece::{Padding, Piece, are_filler};
 use super::{Outcome, leaves};
 use crate::check::rule::Rule;
-use crate::layout::model::{Id, Member, Shape, Type};
-use crate::signature::known;
+use crate::image::known;
+use crate::model::{Id, Member, Shape, Type};
 
 /// The most steps for one argument. Only arrays of huge and coprime strides come near it.
 const MAX_STEPS: usize = 2_000_000;
@@ -187,7 +187,7 @@ impl<'a> Walk<'a> {
 type Pieces<'p, 'a> = Box<dyn Iterator<Item = Piece<'a>> + 'p>;
 
 pub(super) fn is_vector(ty: Type) -> bool {
-    known::vector(&ty.name).is_some() || crate::layout::vector::is_twin(&ty.name)
+    known::vector(&ty.name).is_some() || crate::model::vector::is_twin(&ty.name)
 }
 
 /// The elements of `array` that need a look, and the part of `window` that they cover.

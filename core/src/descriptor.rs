@@ -1,0 +1,244 @@
+//! The const description of a Rust type.
+
+use crate::passing::{AsValue, Passed};
+
+/// A type that is plain bytes, and whose [`Layout`] is known.
+///
+/// Implement it with [`#[derive(DeviceRepr)]`](crate::DeviceRepr).
+///
+/// # Safety
+///
+/// `LAYOUT` describes `Self` truly, `Self` has no drop glue, and any bytes are a valid `Self` in
+/// which the described `bool`s and enum tags are valid. The derive proves this. Impls by hand are
+/// not supported.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no device layout",
+    label = "a kernel cannot read this",
+    note = "add `#[derive(DeviceRepr)]` to a type of your own",
+    note = "mark a field of a foreign type `#[device_repr(opaque)]`"
+)]
+pub unsafe trait DeviceLayout: Passed<__As = AsValue> + Sized {
+    /// The type's descriptor.
+    const LAYOUT: &'static Layout;
+}
+
+/// The size, alignment and contents of a Rust type. With the feature `alloc`, which `device-repr`
+/// turns on, `Display` draws it.
+///
+/// ```
+/// use device_repr_core::{DeviceLayout, DeviceRepr};
+///
+/// #[derive(DeviceRepr)]
+/// #[repr(C)]
+/// struct Sample { channel: u8, value: f32 }
+///
+/// assert_eq!(Sample::LAYOUT.fields()[1].offset(), 4);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// `type_name` is not yet const.
+    pub(crate) path: fn() -> &'static str,
+    pub(crate) size: usize,
+    pub(crate) align: usize,
+    pub(crate) kind: Kind,
+    /// Whether some bytes are no valid value, because of a `bool` or an enum.
+    pub(crate) restricted: bool,
+    /// What CUDA C++ calls the type, if it has one of its own.
+    pub(crate) cuda: Option<&'static str>,
+}
+
+/// What a [`Layout`] holds.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Kind {
+    Scalar(Scalar),
+    /// A function, or a type that points to itself would be a const cycle. `None` is `void`.
+    Pointer(fn() -> Option<&'static Layout>),
+    Array(&'static Layout, usize),
+    Struct(&'static [Field]),
+    Union(&'static [Field]),
+    Enum {
+        tag: &'static Layout,
+        variants: &'static [Variant],
+    },
+    Opaque,
+}
+
+/// What the bits of a number mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Scalar {
+    Bool,
+    Signed,
+    Unsigned,
+    /// An integer of either sign, such as `char`. From plain PTX it may be a pointer as well.
+    Integer,
+    /// The bytes that a bit-field touches.
+    BitField,
+    /// IEEE 754, of any width.
+    Float,
+    BFloat,
+    E4M3,
+    E5M2,
+}
+
+impl Scalar {
+    /// Whether it is a floating-point number of any format.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float | Self::BFloat | Self::E4M3 | Self::E5M2)
+    }
+}
+
+/// A field of a struct, a union or a variant.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub(crate) name: &'static str,
+    pub(crate) offset: usize,
+    pub(crate) layout: &'static Layout,
+}
+
+/// A variant of an enum.
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    pub(crate) name: &'static str,
+    pub(crate) value: i128,
+    pub(crate) fields: &'static [Field],
+}
+
+impl Layout {
+    pub(crate) const fn new<T>(kind: Kind) -> Self {
+        let restricted = match kind {
+            Kind::Scalar(Scalar::Bool) | Kind::Enum { .. } => true,
+            Kind::Array(element, len) => element.restricted && len > 0,
+            Kind::Struct(mut fields) => loop {
+                match fields {
+                    [] => break false,
+                    [first, ..] if first.layout.restricted => break true,
+                    [_, rest @ ..] => fields = rest,
+                }
+            },
+            // A union promises nothing until a member is read, which is unsafe.
+            Kind::Scalar(_) | Kind::Pointer(_) | Kind::Union(_) | Kind::Opaque => false,
+        };
+        Self {
+            path: core::any::type_name::<T>,
+            size: size_of::<T>(),
+            align: align_of::<T>(),
+            kind,
+            restricted,
+            cuda: None,
+        }
+    }
+
+    pub(crate) const fn known_as(mut self, cuda: &'static str) -> Self {
+        self.cuda = Some(cuda);
+        self
+    }
+
+    /// The size in bytes.
+    pub const fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The alignment in bytes.
+    pub const fn align(&self) -> usize {
+        self.align
+    }
+
+    /// The fields of a struct or a union, as declared. Other types have none.
+    pub const fn fields(&self) -> &'static [Field] {
+        match self.kind {
+            Kind::Struct(fields) | Kind::Union(fields) => fields,
+            _ => &[],
+        }
+    }
+
+    /// The variants of an enum. Other types have none.
+    pub const fn variants(&self) -> &'static [Variant] {
+        match self.kind {
+            Kind::Enum { variants, .. } => variants,
+            _ => &[],
+        }
+    }
+
+    /// The element and the length of an array.
+    pub const fn array(&self) -> Option<(&'static Layout, usize)> {
+        match self.kind {
+            Kind::Array(element, len) => Some((element, len)),
+            _ => None,
+        }
+    }
+
+    /// What a pointer points to, unless that is `c_void`.
+    pub fn pointee(&self) -> Option<&'static Layout> {
+        match self.kind {
+            Kind::Pointer(pointee) => pointee(),
+            _ => None,
+        }
+    }
+}
+
+/// What `device-repr` needs to know of a [`Layout`] beyond its public methods.
+pub trait LayoutDetails {
+    /// What it holds.
+    fn kind(&self) -> Kind;
+    /// The type's name with its module paths.
+    fn path(&self) -> &'static str;
+    /// Whether some bytes are no valid value, because of a `bool` or an enum.
+    fn is_restricted(&self) -> bool;
+    /// What CUDA C++ calls the type, if it has one of its own.
+    fn cuda_name(&self) -> Option<&'static str>;
+}
+
+impl LayoutDetails for Layout {
+    fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    fn path(&self) -> &'static str {
+        (self.path)()
+    }
+
+    #[inline]
+    fn is_restricted(&self) -> bool {
+        self.restricted
+    }
+
+    fn cuda_name(&self) -> Option<&'static str> {
+        self.cuda
+    }
+}
+
+impl Field {
+    /// The name, or the position in a tuple struct.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The distance in bytes from the start of the struct, union or enum.
+    pub const fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The layout of the field's type.
+    pub const fn layout(&self) -> &'static Layout {
+        self.layout
+    }
+}
+
+impl Variant {
+    /// The name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The discriminant.
+    pub const fn value(&self) -> i128 {
+        self.value
+    }
+
+    /// The fields, as declared.
+    pub const fn fields(&self) -> &'static [Field] {
+        self.fields
+    }
+}

@@ -1,0 +1,182 @@
+//! Device to host.
+
+use std::mem::MaybeUninit;
+
+use cudarc::driver::{DevicePtr, HostSlice};
+use device_repr_core::DeviceLayout;
+
+use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
+use super::conversion::is_same;
+use super::pipeline::{Device, to_host};
+use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned};
+use crate::cuda::driver;
+use crate::error::Result;
+use crate::model::LayoutDetails;
+
+/// Where a downloaded `D` goes: over an old one, or where none is yet.
+///
+/// # Safety
+///
+/// `Self` has the layout of `D`, and holds a valid `D` after `put`.
+unsafe trait Place<D>: Send {
+    fn put(&mut self, value: D);
+}
+
+// SAFETY: it is a `D`.
+unsafe impl<D: Send> Place<D> for D {
+    fn put(&mut self, value: D) {
+        *self = value;
+    }
+}
+
+// SAFETY: `MaybeUninit` is transparent.
+unsafe impl<D: Send> Place<D> for MaybeUninit<D> {
+    fn put(&mut self, value: D) {
+        self.write(value);
+    }
+}
+
+impl<M> Copier<M> {
+    /// Copies a slice or view into a new `Vec`.
+    ///
+    /// # Errors
+    ///
+    /// See [`Copier`]. An invalid `bool` or enum, at any depth, is an
+    /// [`Error::InvalidValue`](crate::Error::InvalidValue); cudarc's own downloads do not look.
+    pub fn download<D, S>(&self, source: &impl DevicePtr<S>) -> Result<Vec<D>>
+    where
+        M: Conversion<S, D>,
+        S: DeviceLayout + 'static,
+        D: Send + 'static,
+    {
+        driver::begin_host_copy(&self.stream)?;
+        let len = source.len();
+        let mut target = Vec::with_capacity(len);
+        self.download_slice::<S, D, _>(source, &mut target.spare_capacity_mut()[..len])?;
+        // SAFETY: every element has been written.
+        unsafe { target.set_len(len) };
+        Ok(target)
+    }
+
+    /// [`download`](Self::download) into a slice, an array, a `Vec`, or pinned or unified memory of
+    /// the same length.
+    ///
+    /// # Errors
+    ///
+    /// As for [`download`](Self::download).
+    pub fn download_into<D, S>(
+        &self,
+        source: &impl DevicePtr<S>,
+        target: &mut (impl HostSlice<D> + ?Sized),
+    ) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        S: DeviceLayout + 'static,
+        D: Send + 'static,
+    {
+        driver::begin_host_copy(&self.stream)?;
+        // SAFETY: the slice is written by the stream, or by the host after it has waited for the stream.
+        let (target, _in_use) = unsafe { target.stream_synced_mut_slice(&self.stream) };
+        self.download_slice::<S, D, _>(source, target)
+    }
+
+    #[inline]
+    fn download_slice<S, D, P: Place<D>>(
+        &self,
+        source: &impl DevicePtr<S>,
+        target: &mut [P],
+    ) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        S: DeviceLayout + 'static,
+        D: 'static,
+    {
+        self.agree(source.len(), target.len(), source)?;
+        let (address, _in_use) = source.device_ptr(&self.stream);
+        self.check_waits()?;
+        let (len, bytes) = (target.len(), size_of_val(target));
+        if len == 0 {
+            return Ok(());
+        }
+        let is_plain = is_same::<S, D>() && !S::LAYOUT.is_restricted();
+        if is_plain && (bytes <= DIRECT || size_of::<S>() > CHUNK || is_pinned(target)) {
+            // SAFETY: both ends are `len` `S`s, for which any bytes are valid, and we wait.
+            unsafe { to_host(&self.stream, address, target.as_mut_ptr().cast(), bytes) }?;
+            return driver::wait(&self.stream);
+        }
+        // The device converts to what is narrower on the bus.
+        let converter = match size_of::<D>() < size_of::<S>() && bytes >= WORTH_A_KERNEL {
+            true => self.shared.kernels.get::<S, D>(self.stream.context())?,
+            false => None,
+        };
+        let device =
+            Device { address, element_size: size_of::<S>(), converter: converter.as_ref() };
+        let step = per_chunk(if converter.is_some() { size_of::<D>() } else { size_of::<S>() })?;
+        let jobs = ranges(len, step).zip(target.chunks_mut(step));
+        let mut lease = self.lanes(jobs.len(), &[address])?;
+        // SAFETY: the jobs are the source's chunks. A converter's `D` is a number, and so its bytes
+        // are any `[u8; N]` of its size.
+        share(&mut lease.lanes, jobs, |lane, jobs| unsafe {
+            match (&converter, size_of::<D>()) {
+                (Some(_), 1) => device.download(lane, jobs, |to, from: &[[u8; 1]]| copy(from, to)),
+                (Some(_), 2) => device.download(lane, jobs, |to, from: &[[u8; 2]]| copy(from, to)),
+                (Some(_), _) => device.download(lane, jobs, |to, from: &[[u8; 4]]| copy(from, to)),
+                (None, _) if is_same::<S, D>() => {
+                    device.download(lane, jobs, |to, from: &[S]| copy(from, to))
+                }
+                (None, _) => device.download(lane, jobs, |to, from: &[S]| {
+                    to.iter_mut().zip(from).for_each(|(to, from)| to.put(M::convert(take(from))));
+                    Ok(())
+                }),
+            }
+        })
+    }
+
+    /// Copies a slice or view into the items of an iterator, on this thread.
+    ///
+    /// # Errors
+    ///
+    /// As for [`download`](Self::download). An iterator that lies about its length is an
+    /// [`Error::IteratorLength`](crate::Error::IteratorLength).
+    pub fn download_iter_into<'a, D: 'a, S>(
+        &self,
+        source: &impl DevicePtr<S>,
+        target: impl IntoIterator<Item = &'a mut D, IntoIter: ExactSizeIterator>,
+    ) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        S: DeviceLayout,
+    {
+        driver::begin_host_copy(&self.stream)?;
+        let mut target = Exact::new(target.into_iter());
+        self.agree(source.len(), target.promised, source)?;
+        let jobs = ranges(target.promised, per_chunk(size_of::<S>())?).map(|range| (range, ()));
+        let (address, _in_use) = source.device_ptr(&self.stream);
+        self.check_waits()?;
+        let device = Device { address, element_size: size_of::<S>(), converter: None };
+        let drain =
+            |(), from: &[S]| target.zip(from.iter(), |from, to| *to = M::convert(take(from)));
+        // SAFETY: the jobs are the source's chunks.
+        unsafe { device.download(&mut self.lanes(1, &[address])?.lanes[0], jobs, drain) }?;
+        target.finish()
+    }
+}
+
+/// Moves an element out of staging.
+#[inline]
+fn take<S: DeviceLayout>(element: &S) -> S {
+    // SAFETY: it has no drop glue, and no one else has the staged value.
+    unsafe { std::ptr::read(element) }
+}
+
+/// # Safety
+///
+/// The bytes of a `B` are a valid `P` without drop glue.
+unsafe fn copy<B, P>(from: &[B], to: &mut [P]) -> Result<()> {
+    assert_eq!(size_of_val(from), size_of_val(to));
+    // SAFETY: by the assertion and our contract.
+    unsafe {
+        from.as_ptr().cast::<u8>().copy_to_nonoverlapping(to.as_mut_ptr().cast(), size_of_val(from))
+    };
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! Typed copies between host and device.
+
+mod cast;
+mod chunks;
+mod conversion;
+mod download;
+mod kernels;
+mod pending;
+mod pipeline;
+mod staging;
+mod upload;
+mod within;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUpointer_attribute::{
+    CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+};
+use cudarc::driver::{CudaSlice, CudaStream, DeviceRepr, DeviceSlice};
+
+pub use cast::{cast, cast_mut};
+pub use conversion::{Conversion, DeviceConversion, Lossless, Lossy};
+pub use pending::Pending;
+
+use crate::cuda::driver;
+use crate::error::{Error, Result};
+
+/// Up to this many bytes, the driver's own staging of pageable memory is as quick as ours.
+const DIRECT: usize = 8 << 20;
+
+/// From this many bytes on the bus, converting on the device is quicker than sending the wider type.
+const WORTH_A_KERNEL: usize = 256 << 10;
+
+/// Copies between host and device on one stream, converting and validating on the way.
+///
+/// | | Into a new buffer | Into a slice or view | From or to an iterator | Without blocking |
+/// |---|---|---|---|---|
+/// | to the device | [`upload`](Self::upload) | [`upload_into`](Self::upload_into) | [`upload_iter`](Self::upload_iter), [`upload_iter_into`](Self::upload_iter_into) | [`upload_async`](Self::upload_async) |
+/// | to the host | [`download`](Self::download) | [`download_into`](Self::download_into) | [`download_iter_into`](Self::download_iter_into) | [`download_async`](Self::download_async) |
+/// | within the device | [`copy`](Self::copy) | [`copy_into`](Self::copy_into) | | blocks only for unified memory |
+///
+/// Every copy comes after the work queued on the stream before it, and before what is queued after
+/// it returns. Keep a copier, or clones of it: it holds pinned staging, which is slow to allocate.
+///
+/// ```no_run
+/// use device_repr::{Copier, cudarc::driver::CudaSlice};
+///
+/// let copier = Copier::new(&device_repr::context(0)?.default_stream());
+/// let on_device: CudaSlice<f32> = copier.lossy().upload(&[0.1_f64, 0.2])?;
+/// let back: Vec<f64> = copier.download(&on_device)?;
+/// # Ok::<(), device_repr::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Ends of two lengths are an [`Error::Length`], and the target is untouched. After an error
+/// that is found midway, the target's elements are valid but unspecified.
+pub struct Copier<Mode = Lossless> {
+    stream: Arc<CudaStream>,
+    shared: Arc<Shared>,
+    mode: PhantomData<Mode>,
+}
+
+struct Shared {
+    pool: staging::Pool,
+    kernels: kernels::Kernels,
+}
+
+impl Copier {
+    /// A copier for `stream`. It allocates staging as copies need it, up to 48 MiB.
+    pub fn new(stream: &Arc<CudaStream>) -> Self {
+        let shared = Shared { pool: staging::Pool::new(), kernels: kernels::Kernels::default() };
+        Self { stream: stream.clone(), shared: Arc::new(shared), mode: PhantomData }
+    }
+
+    /// This copier, converting between numbers as `as` does.
+    pub fn lossy(&self) -> Copier<Lossy> {
+        self.on(&self.stream)
+    }
+}
+
+impl<M> Copier<M> {
+    fn on<N>(&self, stream: &Arc<CudaStream>) -> Copier<N> {
+        Copier { stream: stream.clone(), shared: self.shared.clone(), mode: PhantomData }
+    }
+
+    /// Checks the two ends of a copy, of which `buffer` is on the device.
+    #[inline]
+    fn agree<T>(&self, source: usize, target: usize, buffer: &impl DeviceSlice<T>) -> Result<()> {
+        if source != target {
+            return Err(Error::Length { source, target });
+        }
+        if buffer.stream().context() != self.stream.context() {
+            let problem = "the buffer belongs to another context than the copier's stream; use a \
+                           copier of its context, or cudarc's `memcpy_dtod` between the two";
+            return Err(Error::Copy { problem: problem.to_owned() });
+        }
+        Ok(())
+    }
+
+    /// Returns any error from waiting for a buffer's events, which cudarc leaves in the context.
+    #[inline]
+    fn check_waits(&self) -> Result<()> {
+        Ok(self.stream.context().check_err()?)
+    }
+
+    /// Makes a buffer of `len` elements, and returns it only if `fill` has succeeded.
+    #[inline]
+    fn filled<D: DeviceRepr>(
+        &self,
+        len: usize,
+        fill: impl FnOnce(&mut CudaSlice<D>) -> Result<()>,
+    ) -> Result<CudaSlice<D>> {
+        if len.checked_mul(size_of::<D>()).is_none() {
+            let problem =
+                format!("{len} elements are more than any device holds; check the source's length");
+            return Err(Error::Copy { problem });
+        }
+        // SAFETY: no one sees the buffer before every element has been written.
+        let mut buffer = unsafe { self.stream.alloc(len) }?;
+        fill(&mut buffer).map(|()| buffer)
+    }
+
+    /// Waits for the stream's earlier work, and returns lanes for `chunks` chunks, which the device
+    /// reads or writes at `ends`.
+    fn lanes(&self, chunks: usize, ends: &[u64]) -> Result<staging::Lease<'_>> {
+        driver::wait(&self.stream)?;
+        let (pool, context) = (&self.shared.pool, self.stream.context());
+        // Unified memory may be attached to our stream, and then no other may touch it.
+        if ends.iter().copied().any(is_unified) {
+            return Ok(pool.lease(context, 1)?.on(&self.stream));
+        }
+        // A thread pays for itself from about two chunks.
+        pool.lease(context, chunks / 2)
+    }
+}
+
+/// Whether the bus reaches `slice` directly, because it is pinned or unified.
+#[inline]
+fn is_pinned<T>(slice: &[T]) -> bool {
+    driver::pointer_attribute(slice.as_ptr().addr() as u64, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != 0
+}
+
+/// Whether the host can read the device buffer at `address`. With one stream cudarc records no
+/// event for it to wait on, so a copy that involves such a buffer waits itself.
+#[inline]
+fn is_unified(address: u64) -> bool {
+    driver::pointer_attribute(address, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0
+}
+
+impl<M> Clone for Copier<M> {
+    fn clone(&self) -> Self {
+        self.on(&self.stream)
+    }
+}
+
+impl<M> fmt::Debug for Copier<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Copier").field("stream", &self.stream).finish_non_exhaustive()
+    }
+}

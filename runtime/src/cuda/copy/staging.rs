@@ -1,0 +1,183 @@
+//! Pinned buffers, each with a stream of its own, and the pool that reuses them.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::{CudaContext, CudaStream, result};
+
+use super::chunks::CHUNK;
+use crate::cuda::driver;
+use crate::error::{Error, Result};
+
+/// The most lanes, and so threads. With two stages each, of one chunk on the host and at most one
+/// on the device, staging takes up to 48 MiB.
+const MAX_LANES: usize = 12;
+
+/// A stream that cudarc does not count. Its own would turn on event tracking for every launch.
+pub(super) struct SideStream(Arc<CudaStream>);
+
+impl SideStream {
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
+        context.bind_to_thread()?;
+        let raw = result::stream::create(result::stream::StreamKind::NonBlocking)?;
+        // SAFETY: the stream is this context's, and is destroyed only after the wrapper's last use.
+        Ok(Self(unsafe { context.wrap_borrowed_stream(raw) }))
+    }
+}
+
+impl Deref for SideStream {
+    type Target = Arc<CudaStream>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for SideStream {
+    fn drop(&mut self) {
+        release(self.context(), || {
+            // SAFETY: we created it, and no clone of the wrapper outlives us.
+            unsafe { result::stream::destroy(self.cu_stream()) }
+        });
+    }
+}
+
+/// Frees something in `context`, and leaves any error there, as cudarc's own `Drop`s do.
+fn release(context: &CudaContext, free: impl FnOnce() -> Result<(), cudarc::driver::DriverError>) {
+    context.record_err(context.bind_to_thread());
+    context.record_err(free());
+}
+
+/// One chunk on its way.
+pub(super) struct Stage {
+    own: SideStream,
+    /// For one lease, a stream to use in place of its own.
+    lent: Option<Arc<CudaStream>>,
+    host: *mut c_void,
+    /// Where the device converts from or to. Allocated on first use.
+    scratch: Option<u64>,
+}
+
+// SAFETY: the buffers are ours alone, and the driver may be called from any thread.
+unsafe impl Send for Stage {}
+
+impl Stage {
+    fn new(context: &Arc<CudaContext>) -> Result<Self> {
+        let own = SideStream::new(context)?;
+        // SAFETY: the context is current. No flags: cudarc's default, write-combined, is slow to read.
+        let host = unsafe { result::malloc_host(CHUNK, 0) }?;
+        Ok(Self { own, lent: None, host, scratch: None })
+    }
+
+    pub fn stream(&self) -> &CudaStream {
+        self.lent.as_deref().unwrap_or(&self.own)
+    }
+
+    /// The first `len` elements of the pinned buffer, once the transfer that uses it has finished.
+    pub fn host<T>(&mut self, len: usize) -> Result<&mut [MaybeUninit<T>]> {
+        if len * size_of::<T>() > CHUNK || !self.host.cast::<T>().is_aligned() {
+            let problem =
+                format!("an element aligned to {} cannot be staged; lower that", align_of::<T>());
+            return Err(Error::Copy { problem });
+        }
+        driver::wait(self.stream())?;
+        // SAFETY: the range is inside the buffer and aligned, and the device is done with it.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.host.cast(), len) })
+    }
+
+    pub fn host_address(&self) -> *mut c_void {
+        self.host
+    }
+
+    /// One chunk of device memory. The context is current.
+    pub fn scratch(&mut self) -> Result<u64> {
+        match self.scratch {
+            Some(address) => Ok(address),
+            // SAFETY: the memory is written before it is read.
+            None => Ok(*self.scratch.insert(unsafe { result::malloc_sync(CHUNK) }?)),
+        }
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        release(self.own.context(), || {
+            // SAFETY: both are ours, and a stage is idle whenever it is outside a lease.
+            unsafe {
+                self.scratch
+                    .map_or(Ok(()), |at| result::free_sync(at))
+                    .and(result::free_host(self.host))
+            }
+        });
+    }
+}
+
+/// One thread's stages: it works on one while the bus works on the other.
+pub(super) type Lane = [Stage; 2];
+
+pub(super) struct Pool {
+    /// `None` is a lane that has not been needed yet. Those come first.
+    free: Mutex<Vec<Option<Lane>>>,
+
+    threads: usize,
+}
+
+/// Lanes in use. Dropping it waits for their transfers, so that none outlives its buffers.
+pub(super) struct Lease<'a> {
+    pool: &'a Pool,
+    taken: usize,
+    pub lanes: Vec<Lane>,
+}
+
+impl Pool {
+    pub fn new() -> Self {
+        Self {
+            free: Mutex::new((0..MAX_LANES).map(|_| None).collect()),
+
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+        }
+    }
+
+    /// Up to `wanted` lanes. If none is free, one that lasts for this lease: waiting could deadlock,
+    /// since a user's conversion or iterator may itself copy.
+    pub fn lease(&self, context: &Arc<CudaContext>, wanted: usize) -> Result<Lease<'_>> {
+        let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
+        let (taken, available) = (wanted.clamp(1, self.threads).min(free.len()), free.len());
+        let lanes = free.drain(available - taken..).flatten().collect();
+        drop(free);
+        let mut lease = Lease { pool: self, taken, lanes };
+        while lease.lanes.len() < taken.max(1) {
+            lease.lanes.push([Stage::new(context)?, Stage::new(context)?]);
+        }
+        Ok(lease)
+    }
+}
+
+impl Lease<'_> {
+    /// Makes the lanes use `stream`.
+    pub fn on(mut self, stream: &Arc<CudaStream>) -> Self {
+        self.lanes.iter_mut().flatten().for_each(|stage| stage.lent = Some(stream.clone()));
+        self
+    }
+
+    /// Waits for every transfer, and returns the first error.
+    pub fn finish(&self) -> Result<()> {
+        let results: Vec<_> =
+            self.lanes.iter().flatten().map(|stage| driver::wait(stage.stream())).collect();
+        results.into_iter().collect()
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        // Any error has been returned already, or comes second to the one that is.
+        let _ = self.finish();
+        self.lanes.truncate(self.taken);
+        self.lanes.iter_mut().flatten().for_each(|stage| stage.lent = None);
+        let mut free = self.pool.free.lock().unwrap_or_else(PoisonError::into_inner);
+        free.splice(0..0, (self.lanes.len()..self.taken).map(|_| None));
+        free.extend(self.lanes.drain(..).map(Some));
+    }
+}

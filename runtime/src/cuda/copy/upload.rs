@@ -1,0 +1,204 @@
+//! Host to device.
+
+use std::mem::MaybeUninit;
+
+use cudarc::driver::{CudaSlice, DevicePtrMut, DeviceRepr, HostSlice, SyncOnDrop};
+use device_repr_core::DeviceLayout;
+
+use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
+use super::conversion::is_same;
+use super::pipeline::{Device, to_device};
+use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned, is_unified};
+use crate::cuda::driver;
+use crate::error::Result;
+
+/// Up to this many bytes the driver does not wait for a pageable copy, which beats our staging.
+const TINY: usize = 64 << 10;
+
+impl<M> Copier<M> {
+    /// Copies a slice, an array, a `Vec`, or pinned or unified memory into a new buffer.
+    ///
+    /// # Errors
+    ///
+    /// See [`Copier`].
+    pub fn upload<D, S>(&self, source: &(impl HostSlice<S> + ?Sized)) -> Result<CudaSlice<D>>
+    where
+        M: Conversion<S, D>,
+        S: Clone + Sync + 'static,
+        D: DeviceLayout + DeviceRepr + 'static,
+    {
+        self.filled(source.len(), |target| self.upload_into(source, target))
+    }
+
+    /// [`upload`](Self::upload) into a slice or view of the same length.
+    ///
+    /// # Errors
+    ///
+    /// See [`Copier`].
+    pub fn upload_into<D, S>(
+        &self,
+        source: &(impl HostSlice<S> + ?Sized),
+        target: &mut impl DevicePtrMut<D>,
+    ) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        S: Clone + Sync + 'static,
+        D: DeviceLayout + 'static,
+    {
+        let stream = &*self.stream;
+        driver::begin_host_copy(stream)?;
+        // SAFETY: the slice is read by the stream, or by the host after it has waited for the stream.
+        let (source, source_in_use) = unsafe { source.stream_synced_slice(stream) };
+        let is_at_rest = matches!(source_in_use, SyncOnDrop::Sync(None));
+        self.agree(source.len(), target.len(), target)?;
+        let (address, _in_use) = target.device_ptr_mut(stream);
+        self.check_waits()?;
+        // SAFETY: the target has as many `D`s as the source has elements.
+        unsafe { self.upload_slice::<S, D>(source, is_at_rest, address) }
+    }
+
+    /// A source that `is_at_rest` can be read now. Another may still be written by the stream.
+    ///
+    /// # Safety
+    ///
+    /// `address` has room for `source.len()` `D`s.
+    #[inline]
+    unsafe fn upload_slice<S, D>(&self, source: &[S], is_at_rest: bool, address: u64) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        S: Clone + Sync + 'static,
+        D: DeviceLayout + 'static,
+    {
+        if source.is_empty() || size_of::<D>() == 0 {
+            return Ok(());
+        }
+        let bytes = size_of_val(source);
+        if is_same::<S, D>() && (bytes <= DIRECT || size_of::<D>() > CHUNK || is_pinned(source)) {
+            // SAFETY: by our contract.
+            return unsafe { self.upload_directly(source, address) };
+        }
+        if is_at_rest && source.len() * size_of::<D>() <= TINY {
+            let converted: Vec<D> = source.iter().cloned().map(M::convert).collect();
+            // SAFETY: by our contract.
+            return unsafe { self.upload_directly(&converted, address) };
+        }
+        let is_pinned = is_pinned(source);
+        // The device converts what is narrower on the bus, and what the host may be slow to read.
+        let converter =
+            match is_pinned || size_of::<S>() < size_of::<D>() && bytes >= WORTH_A_KERNEL {
+                true => self.shared.kernels.get::<S, D>(self.stream.context())?,
+                false => None,
+            };
+        let device =
+            Device { address, element_size: size_of::<D>(), converter: converter.as_ref() };
+        let step = per_chunk(if converter.is_some() { size_of::<S>() } else { size_of::<D>() })?;
+        let jobs = ranges(source.len(), step).zip(source.chunks(step));
+        let mut lease = self.lanes(jobs.len(), &[address, source.as_ptr().addr() as u64])?;
+        // SAFETY: the jobs are the target's chunks, each `fill` writes all that it is given, and the
+        // lease waits while the source is still borrowed.
+        unsafe {
+            match (&converter, is_pinned) {
+                (Some(_), true) => {
+                    let mut stages: Vec<_> = lease.lanes.iter_mut().flatten().collect();
+                    jobs.zip((0..stages.len()).cycle()).try_for_each(|((range, from), at)| {
+                        device.send::<S>(stages[at], from.as_ptr().cast(), &range)
+                    })
+                }
+                (Some(_), false) => share(&mut lease.lanes, jobs, |lane, jobs| {
+                    device.upload(lane, jobs, copy::<S, S>)
+                }),
+                (None, _) if is_same::<S, D>() => share(&mut lease.lanes, jobs, |lane, jobs| {
+                    device.upload(lane, jobs, copy::<S, D>)
+                }),
+                (None, _) => share(&mut lease.lanes, jobs, |lane, jobs| {
+                    device.upload(lane, jobs, convert::<M, S, D>)
+                }),
+            }?;
+        }
+        lease.finish()
+    }
+
+    /// # Safety
+    ///
+    /// `address` has room for `source`.
+    #[inline]
+    unsafe fn upload_directly<T>(&self, source: &[T], address: u64) -> Result<()> {
+        // SAFETY: the bus cannot reach pageable memory, so the driver has staged it by the time it
+        // returns, as cudarc assumes too. We wait for any other.
+        unsafe { to_device(&self.stream, source.as_ptr().cast(), address, size_of_val(source)) }?;
+        if is_pinned(source) || is_unified(address) { driver::wait(&self.stream) } else { Ok(()) }
+    }
+
+    /// Copies the items of an iterator into a new buffer, on this thread.
+    ///
+    /// # Errors
+    ///
+    /// See [`Copier`]. An iterator that lies about its length is an
+    /// [`Error::IteratorLength`](crate::Error::IteratorLength).
+    pub fn upload_iter<D, S>(
+        &self,
+        source: impl IntoIterator<Item = S, IntoIter: ExactSizeIterator>,
+    ) -> Result<CudaSlice<D>>
+    where
+        M: Conversion<S, D>,
+        D: DeviceLayout + DeviceRepr,
+    {
+        let source = Exact::new(source.into_iter());
+        self.filled(source.promised, |target| self.upload_exact(source, target))
+    }
+
+    /// [`upload_iter`](Self::upload_iter) into a slice or view of the same length.
+    ///
+    /// # Errors
+    ///
+    /// As for [`upload_iter`](Self::upload_iter).
+    pub fn upload_iter_into<D, S>(
+        &self,
+        source: impl IntoIterator<Item = S, IntoIter: ExactSizeIterator>,
+        target: &mut impl DevicePtrMut<D>,
+    ) -> Result<()>
+    where
+        M: Conversion<S, D>,
+        D: DeviceLayout,
+    {
+        self.upload_exact(Exact::new(source.into_iter()), target)
+    }
+
+    fn upload_exact<D, I>(
+        &self,
+        mut source: Exact<I>,
+        target: &mut impl DevicePtrMut<D>,
+    ) -> Result<()>
+    where
+        I: ExactSizeIterator,
+        M: Conversion<I::Item, D>,
+    {
+        driver::begin_host_copy(&self.stream)?;
+        self.agree(source.promised, target.len(), target)?;
+        let jobs = ranges(source.promised, per_chunk(size_of::<D>())?).map(|range| (range, ()));
+        let (address, _in_use) = target.device_ptr_mut(&self.stream);
+        self.check_waits()?;
+        let device = Device { address, element_size: size_of::<D>(), converter: None };
+        let mut lease = self.lanes(1, &[address])?;
+        let fill = |(), to: &mut [MaybeUninit<D>]| {
+            source.zip(to.iter_mut(), |to, item| _ = to.write(M::convert(item)))
+        };
+        // SAFETY: the jobs are the target's chunks, and `zip` fails unless it has filled them.
+        unsafe { device.upload(&mut lease.lanes[0], jobs, fill) }?;
+        lease.finish()?;
+        source.finish()
+    }
+}
+
+/// For `S` and `D` of one type, which has no drop glue.
+fn copy<S: 'static, D: 'static>(from: &[S], to: &mut [MaybeUninit<D>]) -> Result<()> {
+    assert!(is_same::<S, D>() && from.len() == to.len());
+    // SAFETY: by the assertion. The copy is only ever sent as bytes.
+    unsafe { from.as_ptr().copy_to_nonoverlapping(to.as_mut_ptr().cast(), from.len()) };
+    Ok(())
+}
+
+fn convert<M: Conversion<S, D>, S: Clone, D>(from: &[S], to: &mut [MaybeUninit<D>]) -> Result<()> {
+    to.iter_mut().zip(from).for_each(|(to, from)| _ = to.write(M::convert(from.clone())));
+    Ok(())
+}

@@ -1,0 +1,209 @@
+//! The C++ definition of one derived type, and the assertions that hold it to the Rust one.
+
+use device_repr_core::{Field, Layout, Variant};
+
+use super::spelling::{declare, identifier, natural_align, type_name};
+use crate::error::{Error, Result};
+use crate::model::{Kind, LayoutDetails};
+
+type Lines = Vec<String>;
+
+fn indented(lines: Lines) -> impl Iterator<Item = String> {
+    lines.into_iter().map(|line| if line.is_empty() { line } else { format!("    {line}") })
+}
+
+fn block(head: String, body: Lines, tail: &str) -> Lines {
+    [format!("{head} {{")].into_iter().chain(indented(body)).chain([format!("}}{tail}")]).collect()
+}
+
+/// C++ has no field of size 0, so those are left out.
+fn sized(fields: &[Field]) -> impl Iterator<Item = &Field> + Clone {
+    fields.iter().filter(|field| field.layout().size() > 0)
+}
+
+fn most_aligned<'a>(fields: impl Iterator<Item = &'a Field>) -> usize {
+    fields.map(|field| natural_align(field.layout())).max().unwrap_or(1)
+}
+
+/// The C++ names of `names`, which share one scope.
+fn identifiers<'a>(owner: &Layout, names: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
+    let names = names.map(identifier).collect::<Result<Vec<_>>>()?;
+    let mut sorted: Vec<_> = names.iter().collect();
+    sorted.sort_unstable();
+    match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
+        None => Ok(names),
+        Some(pair) => Err(Error::Header {
+            problem: format!(
+                "two names in `{}` are both `{}` in C++; rename one",
+                owner.name(),
+                pair[0]
+            ),
+        }),
+    }
+}
+
+/// Whether the type is a plain C++ enum.
+pub(crate) fn is_plain_enum(layout: &Layout) -> bool {
+    matches!(layout.kind(), Kind::Enum { tag, .. } if tag.size() == layout.size())
+}
+
+/// `struct` or `union`.
+pub(super) fn keyword(layout: &Layout) -> &'static str {
+    if matches!(layout.kind(), Kind::Union(_)) { "union" } else { "struct" }
+}
+
+pub(super) fn definition(layout: &Layout) -> Result<Lines> {
+    let name = type_name(layout)?;
+    let (body, natural) = match layout.kind() {
+        Kind::Enum { tag, variants } if is_plain_enum(layout) => {
+            return enumeration(layout, &name, tag, variants);
+        }
+        Kind::Enum { tag, variants } => sum(layout, &name, tag, variants)?,
+        _ => (members(layout, layout.fields(), 0, &[])?, most_aligned(sized(layout.fields()))),
+    };
+    let alignas = if layout.align() > natural && layout.size() > 0 {
+        format!(" alignas({})", layout.align())
+    } else {
+        String::new()
+    };
+    let mut lines = block(format!("{}{alignas} {name}", keyword(layout)), body, ";");
+    if layout.align() < natural {
+        lines.insert(0, format!("#pragma pack(push, {})", layout.align()));
+        lines.push("#pragma pack(pop)".to_owned());
+    }
+    Ok(lines)
+}
+
+/// `fields` at their offsets from `base`, with filler where C++ would place one earlier.
+fn members(owner: &Layout, fields: &[Field], base: usize, outer: &[String]) -> Result<Lines> {
+    let names = identifiers(owner, sized(fields).map(Field::name))?;
+    let locals = [outer, &names].concat();
+    let mut fillers = (0..).map(|n| format!("_pad{n}")).filter(|filler| !names.contains(filler));
+    let (mut lines, mut end) = (Vec::new(), 0_usize);
+    for (field, name) in sized(fields).zip(&names) {
+        let offset = field.offset() - base;
+        if offset > end.next_multiple_of(natural_align(field.layout()).min(owner.align())) {
+            lines.extend(
+                fillers.next().map(|filler| format!("unsigned char {filler}[{}];", offset - end)),
+            );
+        }
+        lines.push(declare(field.layout(), name, &locals)? + ";");
+        end = offset + field.layout().size();
+    }
+    Ok(lines)
+}
+
+fn enumeration(owner: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -> Result<Lines> {
+    if tag.size() > 8 {
+        let problem = format!(
+            "`{}` has a 128-bit tag, which CUDA C++ lacks; use `#[repr(u64)]`",
+            owner.name()
+        );
+        return Err(Error::Header { problem });
+    }
+    let literal = |value: i128| match i64::try_from(value) {
+        Ok(i64::MIN) => format!("{} - 1", i64::MIN + 1),
+        Ok(value) => value.to_string(),
+        Err(_) => format!("{value}ull"),
+    };
+    let names = identifiers(owner, variants.iter().map(Variant::name))?;
+    let values = names
+        .iter()
+        .zip(variants)
+        .map(|(name, variant)| format!("{name} = {},", literal(variant.value())));
+    Ok(block(format!("enum class {name} : {}", declare(tag, "", &[])?), values.collect(), ";"))
+}
+
+/// The offset of a sum type's union: after the tag, unless the variants start at offsets that no
+/// one union can have, as under `repr(u8)` alone. Then it lies over the tag.
+fn union_offset(variants: &[Variant]) -> usize {
+    let fields = variants.iter().flat_map(|variant| sized(variant.fields()));
+    let start = fields.clone().map(Field::offset).min().unwrap_or(0);
+    if start.is_multiple_of(most_aligned(fields)) { start } else { 0 }
+}
+
+/// The body of an enum with data, and the alignment that it would have by itself.
+fn sum(layout: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -> Result<(Lines, usize)> {
+    let payloads = || variants.iter().filter(|variant| sized(variant.fields()).next().is_some());
+    let mut locals = identifiers(layout, payloads().map(Variant::name))?;
+    locals.extend(
+        payloads()
+            .map(|variant| format!("{}Fields", variant.name()))
+            .chain(["Tag", "tag", "data"].map(String::from)),
+    );
+    let nested = locals[payloads().count()..].iter().map(String::as_str);
+    identifiers(layout, nested.chain([name]))?;
+
+    let base = union_offset(variants);
+    let natural = most_aligned(variants.iter().flat_map(|variant| sized(variant.fields())));
+    let mut lines = enumeration(layout, "Tag", tag, variants)?;
+    let mut union = Vec::new();
+    for variant in payloads() {
+        let fields = members(layout, variant.fields(), base, &locals)?;
+        lines.extend(block(format!("struct {}Fields", variant.name()), fields, ";"));
+        union.push(format!("{}Fields {};", variant.name(), identifier(variant.name())?));
+    }
+    let mut storage = vec!["Tag tag;".to_owned()];
+    if base > tag.size().next_multiple_of(natural) {
+        storage.push(format!("unsigned char _pad0[{}];", base - tag.size()));
+    }
+    if !union.is_empty() {
+        storage.extend(block("union".to_owned(), union, " data;"));
+        if base == 0 {
+            storage = block("union".to_owned(), storage, ";");
+        }
+    }
+    lines.push(String::new());
+    lines.extend(storage);
+    for variant in variants {
+        lines.push(String::new());
+        lines.extend(accessors(variant)?);
+    }
+    Ok((lines, natural.max(tag.align())))
+}
+
+/// `is_X()`; `as_X()`, which is null for another variant; and `set_X()`, which returns the fields.
+fn accessors(variant: &Variant) -> Result<Lines> {
+    let (name, id) = (variant.name(), identifier(variant.name())?);
+    let mut lines = vec![format!("bool is_{name}() const {{ return tag == Tag::{id}; }}")];
+    if sized(variant.fields()).next().is_none() {
+        lines.push(format!("void set_{name}() {{ tag = Tag::{id}; }}"));
+    } else {
+        let or_null = format!("return is_{name}() ? &data.{id} : nullptr;");
+        lines.push(format!("const {name}Fields* as_{name}() const {{ {or_null} }}"));
+        lines.push(format!("{name}Fields* as_{name}() {{ {or_null} }}"));
+        lines.push(format!("{name}Fields& set_{name}() {{ tag = Tag::{id}; return data.{id}; }}"));
+    }
+    Ok(lines.into_iter().map(|line| format!("DEVICE_REPR_FN {line}")).collect())
+}
+
+/// With `is_ours`, the definition is the one above. Otherwise someone wrote it by hand, and only
+/// fields whose names they would share are asserted.
+pub(super) fn assertions(layout: &Layout, is_ours: bool) -> Result<Lines> {
+    let name = type_name(layout)?;
+    let assert = |what: String, value: usize| {
+        format!("static_assert({what} == {value}, \"`{name}` differs from the Rust type\");")
+    };
+    if layout.size() == 0 {
+        return Ok(Vec::new());
+    }
+    let mut lines = vec![
+        assert(format!("sizeof({name})"), layout.size()),
+        assert(format!("alignof({name})"), layout.align()),
+    ];
+    let mut field = |path: &str, field: &Field| {
+        let path = format!("{path}{}", identifier(field.name())?);
+        lines.push(assert(format!("DEVICE_REPR_OFFSET({name}, {path})"), field.offset()));
+        if !is_ours {
+            lines.push(assert(format!("sizeof({name}::{path})"), field.layout().size()));
+        }
+        Ok::<_, Error>(())
+    };
+    let is_shared = |field: &&Field| is_ours || field.name().starts_with(char::is_alphabetic);
+    sized(layout.fields()).filter(is_shared).try_for_each(|f| field("", f))?;
+    for variant in layout.variants().iter().filter(|_| is_ours) {
+        let path = format!("data.{}.", identifier(variant.name())?);
+        sized(variant.fields()).try_for_each(|f| field(&path, f))?;
+    }
+    Ok(lines)
+}

@@ -1,0 +1,3 @@
+//! Source code made from types.
+
+pub(crate) mod header;

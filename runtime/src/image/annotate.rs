@@ -1,0 +1,94 @@
+//! Attaches the types of a debug build to the optimised one.
+
+use std::collections::HashMap;
+
+use super::mangled::demangle;
+use super::ptx::{Declared, Entry, Fingerprint, Ptx, source};
+use super::typed::Unreadable;
+use super::{comment, debug};
+use crate::error::{Error, Result};
+
+/// Returns `optimised` with the types of `debug` attached as a comment, which loaders ignore.
+///
+/// `debug` is the same source built with the same flags and `-G` (for clang, `-g -O0`). Types that
+/// were attached before are replaced.
+///
+/// # Errors
+///
+/// If either is not PTX, if `debug` has no types, or if it lacks a kernel or declares its
+/// parameters otherwise. `-G` defines `__CUDACC_DEBUG__`, so that can happen with one source.
+pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<String> {
+    let text = source::text(optimised.as_ref())?;
+    let (ptx, twin) = (Ptx::parse(text)?, Ptx::parse(source::text(debug.as_ref())?)?);
+    let differs = |problem| Error::Twin { problem };
+    let mut typed = match debug::read(&twin) {
+        Ok(Some(typed)) => typed,
+        Ok(None) if ptx.entries.is_empty() && ptx.variables.is_empty() => {
+            return Ok(text.to_owned());
+        }
+        Ok(None) => {
+            return Err(differs(
+                "the debug build has no types; build it with `-G` and without `-dopt`, and give \
+                 it second"
+                    .to_owned(),
+            ));
+        }
+        Err(Unreadable::TooLarge(error)) => return Err(error),
+        Err(Unreadable::Damaged(problem)) => {
+            return Err(differs(format!(
+                "the debug types are damaged ({problem}); build them again"
+            )));
+        }
+    };
+
+    let kernels = twin.entries.iter().zip(std::mem::take(&mut typed.kernels));
+    let kernels: HashMap<_, _> =
+        kernels.map(|kernel| (identity(kernel.0.symbol), kernel)).collect();
+    for entry in &ptx.entries {
+        let (name, remedy) =
+            (identity(entry.symbol), "build both from one source with the same flags");
+        let Some((other, parameters)) = kernels.get(&name) else {
+            return Err(differs(format!("the debug build has no kernel `{name}`; {remedy}")));
+        };
+        if fingerprints(entry) != fingerprints(other) {
+            return Err(differs(format!(
+                "kernel `{name}` takes ({}) in the optimised build and ({}) in the debug build; \
+                 {remedy}, and keep `__CUDACC_DEBUG__` out of its types",
+                describe(entry),
+                describe(other),
+            )));
+        }
+        typed.kernels.push(parameters.clone());
+    }
+    let variables: HashMap<_, _> =
+        typed.variables.drain().map(|(s, ty)| (identity(&s), ty)).collect();
+    for (symbol, _) in &ptx.variables {
+        let ty = variables.get(&identity(symbol));
+        typed.variables.extend(ty.map(|&ty| (symbol.to_string(), ty)));
+    }
+
+    let mut annotated = text.to_owned();
+    if let Some(old) = ptx.comment {
+        let start = text.len() - old.len();
+        annotated.replace_range(start..start + comment::length(old), "");
+    }
+    if !annotated.ends_with('\n') {
+        annotated.push('\n');
+    }
+    Ok(annotated + &comment::write(&ptx, &typed))
+}
+
+/// A name that two builds share. The mangled name of an anonymous namespace may differ.
+fn identity(symbol: &str) -> String {
+    let anonymous = symbol.contains("_GLOBAL__N");
+    anonymous.then(|| demangle(symbol)).flatten().unwrap_or_else(|| symbol.to_owned())
+}
+
+fn fingerprints(entry: &Entry) -> Vec<Fingerprint> {
+    entry.parameters.iter().map(Declared::fingerprint).collect()
+}
+
+fn describe(entry: &Entry) -> String {
+    let one = |d: &Declared| format!(".align {} {d}", d.align.unwrap_or(1));
+    entry.parameters.iter().map(one).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,195 @@
+//! What one kernel expects.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::ptx::{Class, Declared, LaunchBounds};
+use super::typed::Named;
+use super::{Evidence, mangled, names};
+use crate::model::{Bytes, Id, Language, Scalar, Shape, Type, Types, outline};
+
+/// The parameters and launch bounds of one kernel. `Display` draws them with their layouts.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub(super) symbol: String,
+    pub(super) parameters: Vec<Parameter>,
+    pub(super) bounds: LaunchBounds,
+    pub(super) types: Arc<Types>,
+    /// The evidence before the name is demangled.
+    pub(super) basis: Evidence,
+    /// Why the file's types are of no use here.
+    pub(crate) absence: Option<Arc<str>>,
+    pub(super) inferred: OnceLock<Inferred>,
+}
+
+/// One parameter of a [`Signature`].
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub(crate) declared: Declared,
+    pub(super) named: Option<Named>,
+}
+
+/// What the name and the declarations imply. Demangling waits until a kernel is used.
+#[derive(Clone, Debug)]
+pub(super) struct Inferred {
+    demangled: Option<String>,
+    is_mangled: bool,
+    types: Types,
+    parameters: Vec<Id>,
+}
+
+impl Parameter {
+    /// The name in the source, where there are debug types.
+    pub fn name(&self) -> Option<&str> {
+        self.named.as_ref().map(|named| named.name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> usize {
+        self.declared.size
+    }
+
+    /// The alignment in bytes. A cubin or a fatbin does not tell.
+    pub fn align(&self) -> Option<usize> {
+        self.declared.align
+    }
+
+    pub(crate) fn is_typed(&self) -> bool {
+        self.named.is_some()
+    }
+}
+
+impl Signature {
+    /// A kernel of a binary, from the sizes that the driver gives, if it gives any.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn from_sizes(symbol: &str, sizes: Option<Vec<usize>>) -> Self {
+        let parameter = |size| Parameter {
+            declared: Declared { size, align: None, class: Class::Bits },
+            named: None,
+        };
+        Self {
+            symbol: symbol.to_owned(),
+            basis: sizes.as_ref().map_or(Evidence::None, |_| Evidence::Sizes),
+            parameters: sizes.into_iter().flatten().map(parameter).collect(),
+            bounds: LaunchBounds::default(),
+            types: Arc::new(Types::new()),
+            absence: None,
+            inferred: OnceLock::new(),
+        }
+    }
+
+    /// The name in the source, with namespaces and template arguments.
+    pub fn name(&self) -> &str {
+        self.inferred().demangled.as_deref().map_or(&self.symbol, names::without_parameters)
+    }
+
+    /// The name in the PTX, which is mangled unless the kernel is `extern "C"`.
+    pub fn mangled_name(&self) -> &str {
+        &self.symbol
+    }
+
+    /// The parameters, in order.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// The launch bounds.
+    pub fn bounds(&self) -> LaunchBounds {
+        self.bounds
+    }
+
+    /// The best evidence that there is of the parameters.
+    pub fn evidence(&self) -> Evidence {
+        match self.basis {
+            Evidence::Sizes | Evidence::Plain if self.inferred().is_mangled => Evidence::Mangled,
+            basis => basis,
+        }
+    }
+
+    /// The type of parameter `index`, from the best evidence for it.
+    pub(crate) fn type_of(&self, index: usize) -> Type<'_> {
+        match &self.parameters[index].named {
+            Some(named) => self.types.get(named.ty),
+            None => self.inferred().types.get(self.inferred().parameters[index]),
+        }
+    }
+
+    fn inferred(&self) -> &Inferred {
+        self.inferred.get_or_init(|| {
+            let (mut types, demangled) = (Types::new(), mangled::demangle(&self.symbol));
+            let spelled =
+                demangled.as_ref().and_then(|d| mangled::parameters(&self.symbol, d, &mut types));
+            let spelled = spelled.filter(|spelled| {
+                let fits = |(parameter, &id): (&Parameter, &Id)| {
+                    types.get(id).shape == Shape::Unknown || parameter.declared.fits(types.get(id))
+                };
+                spelled.len() == self.parameters.len()
+                    && self.parameters.iter().zip(spelled).all(fits)
+            });
+            let parameters = self.parameters.iter().enumerate().map(|(index, parameter)| {
+                match spelled.as_ref().map(|spelled| types.get(spelled[index])) {
+                    Some(ty) if ty.shape != Shape::Unknown => ty.id,
+                    ty => {
+                        let name = ty.map(|ty| ty.name.clone());
+                        plain(&mut types, parameter.declared, name)
+                    }
+                }
+            });
+            Inferred {
+                parameters: parameters.collect(),
+                is_mangled: spelled.is_some(),
+                demangled,
+                types,
+            }
+        })
+    }
+}
+
+/// Adds the little that a declaration says to `types`.
+pub(super) fn plain(types: &mut Types, declared: Declared, name: Option<String>) -> Id {
+    let shape = match declared.class {
+        Class::Integer => Shape::Scalar(Scalar::Integer),
+        Class::Float => Shape::Scalar(Scalar::Float),
+        Class::BFloat => Shape::Scalar(Scalar::BFloat),
+        Class::Pointer { .. } => Shape::Pointer { to: Types::VOID, constant: false },
+        Class::Bits | Class::Aggregate => Shape::Bytes,
+    };
+    types.push(name.unwrap_or_else(|| declared.to_string()), declared.size, shape)
+}
+
+/// One parameter or variable, and below it the layout of its type or of its pointee.
+pub(super) fn draw(
+    f: &mut fmt::Formatter<'_>,
+    name: &str,
+    ty: Type<'_>,
+    declared: Declared,
+) -> fmt::Result {
+    write!(f, "{}, {}", Language::Cuda.declare(name, ty), Bytes(declared.size))?;
+    if let Some(align) = declared.align {
+        write!(f, ", align {align}")?;
+    }
+    let rows = outline(ty.pointee().map_or(ty, |(pointee, _)| pointee));
+    rows.iter().try_for_each(|row| write!(f, "\n    {row}"))
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernel {}\n  evidence: {}", self.name(), self.evidence())?;
+        if let Some(absence) = &self.absence {
+            write!(f, "\n  note: {absence}")?;
+        }
+        let LaunchBounds { max_block, required_block, cluster } = self.bounds;
+        for (label, bound) in
+            [("largest block", max_block), ("block", required_block), ("cluster", cluster)]
+        {
+            if let Some([x, y, z]) = bound {
+                write!(f, "\n  {label}: ({x}, {y}, {z})")?;
+            }
+        }
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            write!(f, "\n  {}. ", index + 1)?;
+            draw(f, parameter.name().unwrap_or(""), self.type_of(index), parameter.declared)?;
+        }
+        Ok(())
+    }
+}

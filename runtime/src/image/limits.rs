@@ -1,0 +1,33 @@
+//! The most that the readers take. `docs/typed-ptx.md` states these.
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    pub most: usize,
+    what: &'static str,
+}
+
+pub(crate) const FILE: Limit = Limit::new(1 << 30, "bytes of PTX; split the module");
+pub(crate) const NESTING: Limit = Limit::new(256, "levels of nested types; flatten the type");
+pub(crate) const TYPES: Limit = Limit::new(1 << 20, "types and fields; split the module");
+pub(crate) const DEBUG_ENTRIES: Limit = Limit::new(1 << 24, "debug entries; split the module");
+
+/// The largest type or parameter. Sums and products of two such sizes with a count stay in range.
+pub(crate) const TYPE_SIZE: usize = 1 << 40;
+
+/// The longest name that is kept or demangled. A short mangled name can expand without bound.
+pub(crate) const NAME: usize = 1 << 16;
+
+impl Limit {
+    const fn new(most: usize, what: &'static str) -> Self {
+        Self { most, what }
+    }
+
+    pub fn check(self, count: usize) -> Result<()> {
+        if count > self.most {
+            return Err(Error::Limit { what: self.what, limit: self.most });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! What a C++ name gives away. `cpp_demangle` keeps its tree private, so we read its text.
+
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+use super::{known, limits};
+use crate::model::{Id, Shape, Types};
+
+/// The C++ spelling of `symbol`, with its parameters and without a return type.
+pub(crate) fn demangle(symbol: &str) -> Option<String> {
+    struct Bounded(String);
+
+    impl fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0 += text;
+            (self.0.len() <= limits::NAME).then_some(()).ok_or(fmt::Error)
+        }
+    }
+
+    if !symbol.starts_with("_Z") || symbol.len() > limits::NAME {
+        return None;
+    }
+    let options = DemangleOptions::new().no_return_type().hide_expression_literal_types();
+    let mut text = Bounded(String::new());
+    Symbol::new(symbol).ok()?.structured_demangle(&mut text, &options).ok()?;
+    Some(text.0)
+}
+
+/// `text` before the bracketed group that ends it, and the inside of that group.
+pub(super) fn split_group(text: &str, open: char, close: char) -> Option<(&str, &str)> {
+    let inner = text.strip_suffix(close)?;
+    let mut depth = 1;
+    let (at, _) = inner.char_indices().rev().find(|&(_, c)| {
+        depth += i32::from(c == close) - i32::from(c == open);
+        depth == 0
+    })?;
+    Some((inner[..at].trim_end(), &inner[at + 1..]))
+}
+
+/// The type of each parameter in `demangled`, with [`Shape::Unknown`] for users' own.
+pub(super) fn parameters(symbol: &str, demangled: &str, types: &mut Types) -> Option<Vec<Id>> {
+    // The demangler applies the `*` of `Args*...` to the last of the pack only.
+    if symbol.contains("DpP") || symbol.contains("DpR") {
+        return None;
+    }
+    let (_, list) = split_group(demangled, '(', ')')?;
+    let mut depth = 0;
+    let spellings = list.split(|c| {
+        depth += i32::from("<([{".contains(c)) - i32::from(">)]}".contains(c));
+        c == ',' && depth == 0
+    });
+    let spellings = spellings.map(str::trim).filter(|text| !text.is_empty());
+    Some(spellings.map(|text| parse(text, types, 0).0).collect())
+}
+
+/// The type, and whether it is `const`. The demangler puts qualifiers last: `float const*`.
+fn parse(text: &str, types: &mut Types, depth: usize) -> (Id, bool) {
+    let (mut text, mut constant) = (text.trim(), false);
+    while let Some((rest, qualifier @ ("const" | "volatile" | "restrict"))) = text.rsplit_once(' ')
+    {
+        constant |= qualifier == "const";
+        text = rest;
+    }
+    let pointee = text.strip_suffix("&&").or_else(|| text.strip_suffix(['*', '&']));
+    let id = match (pointee, split_group(text, '[', ']')) {
+        _ if depth > limits::NESTING.most => None,
+        (Some(pointee), _) if !pointee.ends_with("::") => {
+            let (to, constant) = parse(pointee, types, depth + 1);
+            Some(types.push("", 8, Shape::Pointer { to, constant }))
+        }
+        (_, Some(_)) => pointer_to_array(text, types, depth),
+        _ if text == "void" => Some(Types::VOID),
+        _ => known::push(types, text),
+    };
+    (id.unwrap_or_else(|| types.push(text, 0, Shape::Unknown)), constant)
+}
+
+/// `float const (*) [4][2]`.
+fn pointer_to_array(mut text: &str, types: &mut Types, depth: usize) -> Option<Id> {
+    let mut lens = Vec::new();
+    while let Some((rest, len)) = split_group(text, '[', ']') {
+        lens.push(len.parse::<usize>().ok()?);
+        text = rest;
+    }
+    let element = text.strip_suffix("(*)").or_else(|| text.strip_suffix("(&)"))?;
+    limits::NESTING.check(lens.len()).ok()?;
+    let (mut to, constant) = parse(element, types, depth + 1);
+    for len in lens {
+        let size = types.get(to).size.checked_mul(len);
+        to = match size.filter(|size| (1..=limits::TYPE_SIZE).contains(size)) {
+            Some(size) => types.push("", size, Shape::Array { of: to, len }),
+            None => Types::VOID,
+        };
+    }
+    Some(types.push("", 8, Shape::Pointer { to, constant }))
+}

@@ -1,0 +1,234 @@
+//! PTX as tokens, and a quick way past the bodies that make up most of a file.
+
+use std::fmt;
+
+use memchr::{memchr, memmem};
+
+use super::scan::{self, Scanner};
+use super::source::syntax;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Token<'a> {
+    /// `.name`, without the dot.
+    Directive(&'a str),
+    /// An identifier, a register or a number.
+    Word(&'a str),
+    String,
+    Punct(char),
+    End,
+}
+
+impl fmt::Display for Token<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directive(name) => write!(f, "`.{name:.80}`"),
+            Self::Word(word) => write!(f, "`{word:.80}`"),
+            Self::String => f.write_str("a string"),
+            Self::Punct('\0') => f.write_str("a NUL byte"),
+            Self::Punct(c) => write!(f, "`{}`", c.escape_debug()),
+            Self::End => f.write_str("the end of the file"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Lexer<'a> {
+    text: &'a str,
+    /// Where `token` starts and ends.
+    start: usize,
+    end: usize,
+    /// The token that comes next.
+    pub token: Token<'a>,
+
+    scanner: Scanner,
+    /// The text from the last line comment that began with [`MARK`] onwards.
+    pub marked: Option<&'a str>,
+}
+
+/// How the comment that holds a file's types begins.
+pub(crate) const MARK: &str = "device-repr:types";
+
+const IN_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
+        byte += 1;
+    }
+    table
+};
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a str) -> Result<Self> {
+        let mut lexer = Self {
+            text,
+            start: 0,
+            end: 0,
+            token: Token::End,
+            scanner: Scanner::default(),
+            marked: None,
+        };
+        lexer.advance()?;
+        Ok(lexer)
+    }
+
+    /// Moves on, and returns the token passed.
+    pub fn advance(&mut self) -> Result<Token<'a>> {
+        self.skip_trivia()?;
+        let (bytes, start) = (self.text.as_bytes(), self.end);
+        let word_end = |from: usize| {
+            from + bytes[from..].iter().take_while(|&&byte| IN_WORD[usize::from(byte)]).count()
+        };
+        let (token, end) = match self.text[start..].chars().next() {
+            None => (Token::End, start),
+            Some('"') => (Token::String, self.string_end(start)?),
+            Some('.') => {
+                let end = word_end(start + 1);
+                (Token::Directive(&self.text[start + 1..end]), end)
+            }
+            Some(c) if c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%') => {
+                let end = word_end(start + 1);
+                (Token::Word(&self.text[start..end]), end)
+            }
+            Some(c) => (Token::Punct(c), start + c.len_utf8()),
+        };
+        (self.start, self.end) = (start, end);
+        Ok(std::mem::replace(&mut self.token, token))
+    }
+
+    #[inline]
+    fn skip_trivia(&mut self) -> Result<()> {
+        loop {
+            match self.text.as_bytes()[self.end..] {
+                [byte, ..] if byte.is_ascii_whitespace() => self.end += 1,
+                [b'/', b'/' | b'*', ..] => {
+                    let (start, end) = (self.end, self.comment_end(self.end)?);
+                    let line = self.text[start..end].strip_prefix("//");
+                    if line.is_some_and(|line| line.trim_start().starts_with(MARK)) {
+                        self.marked = Some(&self.text[start..]);
+                    }
+                    self.end = end;
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    fn line_end(&self, start: usize) -> usize {
+        memchr(b'\n', &self.text.as_bytes()[start..]).map_or(self.text.len(), |n| start + n)
+    }
+
+    /// The end of the comment, of either kind, that begins at `start`.
+    fn comment_end(&self, start: usize) -> Result<usize> {
+        match &self.text.as_bytes()[start + 1..] {
+            [b'*', rest @ ..] => memmem::find(rest, b"*/")
+                .map(|length| start + length + 4)
+                .ok_or_else(|| syntax(self.text, start, "this `/*` is never closed")),
+            _ => Ok(self.line_end(start)),
+        }
+    }
+
+    fn string_end(&self, start: usize) -> Result<usize> {
+        let mut escaped = false;
+        for (at, &byte) in self.text.as_bytes().iter().enumerate().skip(start + 1) {
+            match byte {
+                b'"' if !escaped => return Ok(at + 1),
+                b'\n' => break,
+                _ => escaped = byte == b'\\' && !escaped,
+            }
+        }
+        Err(syntax(self.text, start, "this string is never closed"))
+    }
+
+    /// Passes `{ ... }` without making tokens of it, and returns what is between the braces.
+    pub fn block(&mut self) -> Result<&'a str> {
+        if self.token != Token::Punct('{') {
+            return Err(self.expected("`{`"));
+        }
+        let bytes = self.text.as_bytes();
+        let (mut at, mut depth) = (self.end, 1_usize);
+        while depth > 0 {
+            let Some(hit) = self.scanner.find(bytes, at) else {
+                return Err(self.error("this `{` is never closed; is the file cut short?"));
+            };
+            at = match bytes[hit] {
+                _ if scan::ends_in_comment(&bytes[at..hit]) => self.line_end(hit),
+                b'"' => self.string_end(hit)?,
+                b'*' if hit > at && bytes[hit - 1] == b'/' => self.comment_end(hit - 1)?,
+                byte => {
+                    depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
+                    hit + 1
+                }
+            };
+        }
+        let inside = &self.text[self.end..at - 1];
+        self.end = at;
+        self.advance()?;
+        Ok(inside)
+    }
+
+    /// Passes the next token if it is `c`.
+    #[inline]
+    pub fn eat(&mut self, c: char) -> Result<bool> {
+        let found = self.token == Token::Punct(c);
+        if found {
+            self.advance()?;
+        }
+        Ok(found)
+    }
+
+    pub fn punct(&mut self, c: char) -> Result<()> {
+        match self.eat(c)? {
+            true => Ok(()),
+            false => Err(self.expected(&format!("`{c}`"))),
+        }
+    }
+
+    /// Passes the next token if it is a directive, and returns its name.
+    pub fn directive(&mut self) -> Result<Option<&'a str>> {
+        match self.token {
+            Token::Directive(name) => self.advance().map(|_| Some(name)),
+            _ => Ok(None),
+        }
+    }
+
+    #[inline]
+    pub fn name(&mut self) -> Result<&'a str> {
+        match self.token {
+            Token::Word(name) if !name.starts_with(|c: char| c.is_ascii_digit()) => {
+                self.advance().map(|_| name)
+            }
+            _ => Err(self.expected("a name")),
+        }
+    }
+
+    pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
+        let number = match self.token {
+            Token::Word(word) => integer(word).and_then(|number| number.try_into().ok()),
+            _ => None,
+        };
+        let number = number.ok_or_else(|| self.expected("a number in range"))?;
+        self.advance().map(|_| number)
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Error {
+        self.error(format!("expected {what}, found {}", self.token))
+    }
+
+    pub fn error(&self, problem: impl Into<String>) -> Error {
+        syntax(self.text, self.start, problem)
+    }
+}
+
+/// A PTX integer literal, which is spelled as in C.
+pub(crate) fn integer(word: &str) -> Option<u64> {
+    let word = word.strip_suffix('U').unwrap_or(word);
+    let (digits, radix) = match word.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&word[2..], 16),
+        [b'0', b'b' | b'B', ..] => (&word[2..], 2),
+        [b'0', _, ..] => (word, 8),
+        _ => (word, 10),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}

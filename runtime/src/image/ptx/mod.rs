@@ -1,0 +1,241 @@
+//! The declarations of a PTX file. Bodies are found but not read.
+
+mod declaration;
+pub(crate) mod lexer;
+mod scan;
+pub(crate) mod source;
+
+use std::collections::HashMap;
+
+pub(crate) use declaration::{Class, Declared, Fingerprint};
+use lexer::{Lexer, Token};
+
+use crate::error::Result;
+
+#[derive(Default)]
+pub(crate) struct Ptx<'a> {
+    /// Whether `.target` says `debug`.
+    pub is_debug: bool,
+    pub entries: Vec<Entry<'a>>,
+    /// Where each symbol is among `entries`.
+    pub positions: HashMap<&'a str, usize>,
+    /// The name and body of each `.func`.
+    pub functions: Vec<(&'a str, &'a str)>,
+    /// Variables in `.global` and `.const` space.
+    pub variables: Vec<(&'a str, Declared)>,
+    /// The name, without its dot, and the contents of each `.section`.
+    pub sections: Vec<(&'a str, &'a str)>,
+    /// The text from the type comment onwards.
+    pub comment: Option<&'a str>,
+}
+
+pub(crate) struct Entry<'a> {
+    pub symbol: &'a str,
+    pub parameters: Vec<Declared>,
+    pub bounds: LaunchBounds,
+    pub body: &'a str,
+}
+
+/// The blocks and clusters that a kernel was compiled for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LaunchBounds {
+    /// `.maxntid`, from `__launch_bounds__`. Only the product of the three counts.
+    pub max_block: Option<[u32; 3]>,
+    /// `.reqntid`, which Triton sets from `num_warps`.
+    pub required_block: Option<[u32; 3]>,
+    /// `.reqnctapercluster`, from `__cluster_dims__`.
+    pub cluster: Option<[u32; 3]>,
+}
+
+impl<'a> Ptx<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        let mut lexer = Lexer::new(text)?;
+        if lexer.token != Token::Directive("version") {
+            return Err(source::not_ptx(text));
+        }
+        let mut ptx = Self::default();
+        while lexer.token != Token::End {
+            ptx.statement(&mut lexer)?;
+        }
+        ptx.comment = lexer.marked;
+        Ok(ptx)
+    }
+
+    fn statement(&mut self, lexer: &mut Lexer<'a>) -> Result<()> {
+        let Some(directive) = lexer.directive()? else {
+            return lexer.punct(';').map_err(|_| lexer.expected("a directive"));
+        };
+        match directive {
+            "visible" | "weak" | "common" => {}
+            "version" => {
+                lexer.number::<u32>()?;
+                lexer.directive()?.ok_or_else(|| lexer.expected("a version such as `8.0`"))?;
+            }
+            "address_size" => _ = lexer.number::<u32>()?,
+            "target" => self.is_debug |= list(lexer, Lexer::name)?.contains(&"debug"),
+            "entry" => {
+                if let Some(entry) = entry(lexer)? {
+                    if self.positions.insert(entry.symbol, self.entries.len()).is_some() {
+                        return Err(lexer.error(format!("`{:.80}` is defined twice", entry.symbol)));
+                    }
+                    self.entries.push(entry);
+                }
+            }
+            "func" => self.functions.extend(function(lexer)?),
+            "global" | "const" => self.variable(lexer)?,
+            "section" => {
+                let name = lexer.directive()?.map_or_else(|| lexer.name(), Ok)?;
+                self.sections.push((name, lexer.block()?));
+            }
+            "extern" if matches!(lexer.token, Token::Directive("func" | "entry")) => {}
+            "extern" | "shared" | "local" | "tex" | "alias" | "pragma" => skip_statement(lexer)?,
+            // `.file`, and whatever a later PTX adds.
+            _ => skip_operands(lexer)?,
+        }
+        Ok(())
+    }
+
+    fn variable(&mut self, lexer: &mut Lexer<'a>) -> Result<()> {
+        if !is_simple_variable(lexer.clone())? {
+            return skip_statement(lexer);
+        }
+        let element = Declared::parse_element(lexer)?;
+        let variables = list(lexer, |lexer| {
+            let variable = element.parse_name(lexer)?;
+            if lexer.eat('=')? {
+                skip_until(lexer, &[',', ';'])?;
+            }
+            Ok(variable)
+        })?;
+        self.variables.extend(variables.into_iter().filter(|(_, declared)| declared.size > 0));
+        lexer.punct(';')
+    }
+}
+
+/// Whether a variable comes next whose size we can read: not a texture, `name<4>` or `name[2*4]`.
+fn is_simple_variable(mut lexer: Lexer) -> Result<bool> {
+    loop {
+        match lexer.advance()? {
+            Token::Punct(';' | '=') | Token::End => return Ok(true),
+            Token::Punct('[' | ']' | '(' | ')' | ',') => {}
+            Token::Punct(_) | Token::Directive("texref" | "surfref" | "samplerref") => {
+                return Ok(false);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// `None` for a declaration without a body.
+fn entry<'a>(lexer: &mut Lexer<'a>) -> Result<Option<Entry<'a>>> {
+    let symbol = lexer.name()?;
+    let mut parameters = Vec::new();
+    if lexer.eat('(')? && !lexer.eat(')')? {
+        parameters = list(lexer, |lexer| {
+            if lexer.token != Token::Directive("param") {
+                return Err(lexer.expected("`.param`"));
+            }
+            lexer.advance()?;
+            Ok(Declared::parse(lexer)?.1)
+        })?;
+        lexer.punct(')')?;
+    }
+    let bounds = bounds(lexer)?;
+    let entry = |body| Entry { symbol, parameters, bounds, body };
+    Ok(body(lexer)?.map(entry))
+}
+
+fn function<'a>(lexer: &mut Lexer<'a>) -> Result<Option<(&'a str, &'a str)>> {
+    while lexer.directive()?.is_some() || lexer.token == Token::Punct('(') {
+        skip_parentheses(lexer)?;
+    }
+    let name = lexer.name()?;
+    skip_parentheses(lexer)?;
+    bounds(lexer)?;
+    Ok(body(lexer)?.map(|body| (name, body)))
+}
+
+/// The directives between the parameters and the body.
+fn bounds(lexer: &mut Lexer) -> Result<LaunchBounds> {
+    let mut bounds = LaunchBounds::default();
+    while let Some(directive) = lexer.directive()? {
+        match directive {
+            "maxntid" => bounds.max_block = Some(dimensions(lexer)?),
+            "reqntid" => bounds.required_block = Some(dimensions(lexer)?),
+            "reqnctapercluster" => bounds.cluster = Some(dimensions(lexer)?),
+            "pragma" => skip_statement(lexer)?,
+            "entry" | "func" | "visible" => return Err(lexer.error("a function above has no body")),
+            _ => skip_operands(lexer)?,
+        }
+    }
+    Ok(bounds)
+}
+
+fn dimensions(lexer: &mut Lexer) -> Result<[u32; 3]> {
+    match list(lexer, Lexer::number)?[..] {
+        [x] => Ok([x, 1, 1]),
+        [x, y] => Ok([x, y, 1]),
+        [x, y, z] => Ok([x, y, z]),
+        _ => Err(lexer.error("a launch bound has at most three dimensions")),
+    }
+}
+
+fn body<'a>(lexer: &mut Lexer<'a>) -> Result<Option<&'a str>> {
+    match lexer.eat(';')? {
+        true => Ok(None),
+        false => lexer.block().map(Some),
+    }
+}
+
+/// One item or more, with commas between.
+fn list<'a, T>(
+    lexer: &mut Lexer<'a>,
+    mut item: impl FnMut(&mut Lexer<'a>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut items = Vec::with_capacity(8);
+    loop {
+        items.push(item(lexer)?);
+        if !lexer.eat(',')? {
+            return Ok(items);
+        }
+    }
+}
+
+fn skip_operands(lexer: &mut Lexer) -> Result<()> {
+    while matches!(lexer.token, Token::Word(_) | Token::String | Token::Punct(',')) {
+        lexer.advance()?;
+    }
+    Ok(())
+}
+
+fn skip_statement(lexer: &mut Lexer) -> Result<()> {
+    skip_until(lexer, &[';'])?;
+    lexer.punct(';')
+}
+
+fn skip_until(lexer: &mut Lexer, ends: &[char]) -> Result<()> {
+    loop {
+        match lexer.token {
+            Token::Punct(c) if ends.contains(&c) => return Ok(()),
+            Token::Punct('{') => _ = lexer.block()?,
+            Token::End | Token::Directive("entry" | "func") => return Err(lexer.expected("`;`")),
+            _ => _ = lexer.advance()?,
+        }
+    }
+}
+
+/// Passes `( ... )`, if that comes next.
+fn skip_parentheses(lexer: &mut Lexer) -> Result<()> {
+    let mut depth = usize::from(lexer.eat('(')?);
+    while depth > 0 {
+        match lexer.token {
+            Token::Punct('(') => depth += 1,
+            Token::Punct(')') => depth -= 1,
+            Token::End | Token::Punct('{' | ';') => return Err(lexer.expected("`)`")),
+            _ => {}
+        }
+        lexer.advance()?;
+    }
+    Ok(())
+}

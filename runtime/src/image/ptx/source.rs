@@ -1,0 +1,80 @@
+//! From a file as it was saved to the text that the parser and the driver see.
+
+use crate::error::{Error, Result};
+use crate::image::limits;
+
+/// A compiled module, which only the driver can read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Binary {
+    Cubin,
+    Fatbin,
+}
+
+impl Binary {
+    pub fn recognise(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            [0x7f, b'E', b'L', b'F', ..] => Some(Self::Cubin),
+            [0x50, 0xed, 0x55, 0xba, ..] => Some(Self::Fatbin),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+        }
+    }
+}
+
+/// The text without a byte order mark or trailing NULs.
+pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
+    limits::FILE.check(bytes.len())?;
+    let not_ptx = |problem| Error::NotPtx { problem };
+    if let Some(binary) = Binary::recognise(bytes) {
+        let name = binary.name();
+        return Err(not_ptx(format!(
+            "it is a {name}; give the PTX that it was built from, which `nvcc -ptx` writes"
+        )));
+    }
+    let text = simdutf8::compat::from_utf8(bytes)
+        .map_err(|error| not_ptx(format!("it is not UTF-8 text ({error}); save it as UTF-8")))?;
+    if !text.contains('\n') && text.trim_end().contains('\r') {
+        return Err(not_ptx("its lines end in a bare CR; save it with LF or CRLF".to_owned()));
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    let padding = &text[text.trim_end_matches(['\0', '\r', '\n']).len()..];
+    Ok(&text[..text.len() - padding.len() + padding.find('\0').unwrap_or(padding.len())])
+}
+
+/// [`text`] for the driver, which would stop at a NUL even in a comment.
+#[cfg(feature = "cudarc")]
+pub(crate) fn loadable(bytes: &[u8]) -> Result<&str> {
+    let text = text(bytes)?;
+    match memchr::memchr(0, text.as_bytes()) {
+        Some(at) => Err(syntax(text, at, "a NUL byte, where the driver would stop; remove it")),
+        None => Ok(text),
+    }
+}
+
+/// The error for text that does not begin with `.version`.
+pub(super) fn not_ptx(text: &str) -> Error {
+    let is_cuda = ["__global__", "__device__", "#include"].iter().any(|word| text.contains(word));
+    let is_path =
+        !text.contains('\n') && [".ptx", ".cubin", ".fatbin"].iter().any(|e| text.ends_with(e));
+    let problem = match () {
+        _ if text.trim().is_empty() => "it is empty; check the step that writes it",
+        _ if is_cuda => "it is CUDA C++ source; compile it with `nvcc -ptx` or NVRTC",
+        _ if is_path => "it is a file's name; pass the file's contents",
+        _ => "it does not begin with `.version`; pass what `nvcc -ptx` writes",
+    };
+    let problem = problem.to_owned();
+    Error::NotPtx { problem }
+}
+
+pub(super) fn syntax(text: &str, at: usize, problem: impl Into<String>) -> Error {
+    Error::Syntax {
+        line: 1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count(),
+        problem: problem.into(),
+    }
+}

@@ -1,0 +1,63 @@
+//! What a `__device__` or `__constant__` variable holds.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::ptx::Declared;
+use super::{Evidence, kernel, mangled};
+use crate::model::{Id, Type, Types};
+
+/// The size, alignment and type of a `__device__` or `__constant__` variable. `Display` draws it.
+#[derive(Clone, Debug)]
+pub struct SymbolSignature {
+    pub(crate) symbol: String,
+    pub(crate) declared: Declared,
+    demangled: OnceLock<Option<String>>,
+    types: Arc<Types>,
+    ty: Id,
+    evidence: Evidence,
+}
+
+impl SymbolSignature {
+    pub(crate) fn new(symbol: &str, declared: Declared, typed: Option<(&Arc<Types>, Id)>) -> Self {
+        let (types, ty, evidence) = match typed {
+            Some((types, ty)) => (types.clone(), ty, Evidence::Typed),
+            None => {
+                let mut types = Types::new();
+                let ty = kernel::plain(&mut types, declared, None);
+                (types.into(), ty, declared.align.map_or(Evidence::Sizes, |_| Evidence::Plain))
+            }
+        };
+        let symbol = symbol.to_owned();
+        Self { symbol, declared, demangled: OnceLock::new(), types, ty, evidence }
+    }
+
+    /// The name in the source, with its namespaces.
+    pub fn name(&self) -> &str {
+        self.demangled
+            .get_or_init(|| mangled::demangle(&self.symbol))
+            .as_deref()
+            .unwrap_or(&self.symbol)
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> usize {
+        self.declared.size
+    }
+
+    /// The best evidence that there is of the type.
+    pub fn evidence(&self) -> Evidence {
+        self.evidence
+    }
+
+    pub(crate) fn ty(&self) -> Type<'_> {
+        self.types.get(self.ty)
+    }
+}
+
+impl fmt::Display for SymbolSignature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("symbol ")?;
+        kernel::draw(f, self.name(), self.ty(), self.declared)
+    }
+}

@@ -1,0 +1,86 @@
+//! Brings a Rust descriptor into the shared model.
+
+use std::collections::HashMap;
+
+use device_repr_core::{Field, Layout, Variant};
+
+use super::{Id, Kind, Member, Shape, Types};
+use crate::model::LayoutDetails;
+
+impl Types {
+    /// Adds `layout` and all that it points to.
+    pub fn lower(&mut self, layout: &Layout) -> Id {
+        let mut lowering = Lowering { types: self, done: HashMap::new(), pointers: Vec::new() };
+        let id = lowering.layout(layout);
+        while let Some((pointer, pointee)) = lowering.pointers.pop() {
+            let to = lowering.layout(pointee);
+            lowering.types.aim(pointer, to, false);
+        }
+        id
+    }
+}
+
+struct Lowering<'a> {
+    types: &'a mut Types,
+    /// A const may have several addresses, but not endlessly many, so cycles end.
+    done: HashMap<*const Layout, Id>,
+    pointers: Vec<(Id, &'static Layout)>,
+}
+
+impl Lowering<'_> {
+    fn layout(&mut self, layout: &Layout) -> Id {
+        if let Some(&id) = self.done.get(&std::ptr::from_ref(layout)) {
+            return id;
+        }
+        let shape = match layout.kind() {
+            Kind::Scalar(scalar) => Shape::Scalar(scalar),
+            Kind::Opaque => Shape::Bytes,
+            Kind::Pointer(_) => Shape::Pointer { to: Types::VOID, constant: false },
+            Kind::Array(element, len) => Shape::Array { of: self.layout(element), len },
+            Kind::Struct(fields) => Shape::Struct(self.members(fields, 0)),
+            Kind::Union(fields) => Shape::Union(self.members(fields, 0)),
+            Kind::Enum { tag, variants } => self.enumeration(layout.size(), tag, variants),
+        };
+        let id = self.types.push(layout.name(), layout.size(), shape);
+        self.done.insert(layout, id);
+        self.pointers.extend(layout.pointee().map(|to| (id, to)));
+        id
+    }
+
+    /// The fields that take space, with offsets from `base`.
+    fn members(&mut self, fields: &[Field], base: usize) -> Vec<Member> {
+        let sized = fields.iter().filter(|field| field.layout().size() > 0);
+        let members = sized.map(|f| member(f.name(), f.offset() - base, self.layout(f.layout())));
+        members.collect()
+    }
+
+    /// An enum with more than a tag becomes what C++ would write: a tag, then a union.
+    fn enumeration(&mut self, size: usize, tag: &Layout, variants: &[Variant]) -> Shape {
+        let values = Shape::Enum(variants.iter().map(|v| (v.name().into(), v.value())).collect());
+        if size == tag.size() {
+            return values;
+        }
+        let mut members =
+            vec![member(Member::TAG, 0, self.types.push(tag.name(), tag.size(), values))];
+        let fields = variants.iter().flat_map(|variant| variant.fields());
+        let sized = fields.filter(|field| field.layout().size() > 0);
+        if let Some(start) = sized.map(|field| field.offset()).min() {
+            let mut payloads = Vec::new();
+            for variant in variants {
+                let fields = self.members(variant.fields(), start);
+                if !fields.is_empty() {
+                    let ty = self.types.push("", size - start, Shape::Struct(fields));
+                    payloads.push(member(variant.name(), 0, ty));
+                }
+            }
+            let ty = self.types.push("", size - start, Shape::Variants(payloads));
+            members.push(member(Member::DATA, start, ty));
+        }
+        Shape::Struct(members)
+    }
+}
+
+fn member(name: &str, offset: usize, ty: Id) -> Member {
+    let name = name.to_owned();
+    Member { name, offset, ty }
+}

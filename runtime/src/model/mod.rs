@@ -1,0 +1,224 @@
+//! The one model in which host and kernel types meet.
+//!
+//! Types form a graph, since pointers make cycles. What a type holds by value always has a smaller
+//! [`Id`] than the type, so every walk that follows no pointer ends.
+
+mod display;
+mod lower;
+#[cfg(any(feature = "cudarc", test))]
+pub(crate) mod validity;
+pub(crate) mod vector;
+
+use std::fmt;
+use std::ops::{Deref, Range};
+
+pub(crate) use device_repr_core::__private::{Bytes, Kind, LayoutDetails, Scalar, gaps};
+pub(crate) use display::{Language, outline};
+
+pub(crate) type Id = usize;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Types {
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Node {
+    /// Empty for an anonymous type, and for a kernel's pointers and arrays.
+    pub name: String,
+    pub size: usize,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Shape {
+    /// `void`, or a type of which not even the size is known.
+    Unknown,
+    /// Of known size and unknown contents.
+    Bytes,
+    Scalar(Scalar),
+    Enum(Vec<(String, i128)>),
+    Pointer {
+        to: Id,
+        constant: bool,
+    },
+    Array {
+        of: Id,
+        len: usize,
+    },
+    /// Members are sorted by offset.
+    Struct(Vec<Member>),
+    /// One of the members is in use.
+    Union(Vec<Member>),
+    /// The payload of a Rust enum: any of the members may be in use.
+    Variants(Vec<Member>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Member {
+    pub name: String,
+    pub offset: usize,
+    pub ty: Id,
+}
+
+/// The names of members that no one declared.
+impl Member {
+    /// The two parts of a Rust enum with data.
+    pub const TAG: &str = "(tag)";
+    pub const DATA: &str = "(data)";
+    /// Bytes that lie in the storage of bit-fields, and that none of them touches.
+    pub const SPARE: &str = "(spare)";
+}
+
+impl Types {
+    /// The id of `void` in every graph.
+    pub const VOID: Id = 0;
+
+    pub fn new() -> Self {
+        let mut types = Self { nodes: Vec::new() };
+        types.push("void", 0, Shape::Unknown);
+        types
+    }
+
+    pub fn push(&mut self, name: impl Into<String>, size: usize, mut shape: Shape) -> Id {
+        if let Shape::Struct(members) = &mut shape {
+            members.sort_by_key(|member| member.offset);
+        }
+        let name = name.into();
+        self.nodes.push(Node { name, size, shape });
+        self.nodes.len() - 1
+    }
+
+    /// Completes a pointer that was pushed before its pointee.
+    pub fn aim(&mut self, pointer: Id, to: Id, constant: bool) {
+        self.nodes[pointer].shape = Shape::Pointer { to, constant };
+    }
+
+    pub fn get(&self, id: Id) -> Type<'_> {
+        Type { types: self, id }
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+}
+
+/// A node together with its graph.
+#[derive(Clone, Copy)]
+pub(crate) struct Type<'a> {
+    types: &'a Types,
+    pub id: Id,
+}
+
+impl Deref for Type<'_> {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        self.node()
+    }
+}
+
+impl<'a> Type<'a> {
+    pub fn node(self) -> &'a Node {
+        &self.types.nodes[self.id]
+    }
+
+    /// Another type of the same graph.
+    pub fn get(self, id: Id) -> Self {
+        self.types.get(id)
+    }
+
+    pub fn members(self) -> &'a [Member] {
+        match &self.node().shape {
+            Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// The members and, as `None`, the gaps between them, by offset.
+    pub fn contents(self) -> Vec<(Range<usize>, Option<&'a Member>)> {
+        let range = |member: &Member| member.offset..member.offset + self.get(member.ty).size;
+        let members = self.members();
+        let mut contents: Vec<_> = members.iter().map(|m| (range(m), Some(m))).collect();
+        if !members.is_empty() {
+            let gaps = gaps(members.iter().map(range), self.size);
+            contents.extend(gaps.into_iter().map(|gap| (gap, None)));
+            contents.sort_by_key(|(range, _)| range.start);
+        }
+        contents
+    }
+
+    /// The type inside any newtypes and arrays of one.
+    pub fn unwrapped(self) -> Self {
+        let mut inner = self.members().iter().map(|member| self.get(member.ty));
+        match self.shape {
+            Shape::Array { of, len: 1 } => self.get(of).unwrapped(),
+            Shape::Struct(_) => match inner.find(|inner| inner.size == self.size) {
+                Some(inner) => inner.unwrapped(),
+                None => self,
+            },
+            _ => self,
+        }
+    }
+
+    /// The pointee, and whether it is `const`.
+    pub fn pointee(self) -> Option<(Self, bool)> {
+        match self.shape {
+            Shape::Pointer { to, constant } => Some((self.get(to), constant)),
+            _ => None,
+        }
+    }
+
+    pub fn scalar(self) -> Option<Scalar> {
+        match self.shape {
+            Shape::Scalar(scalar) => Some(scalar),
+            _ => None,
+        }
+    }
+
+    /// Whether it has parts: fields, members or elements.
+    pub fn is_composite(self) -> bool {
+        matches!(
+            self.shape,
+            Shape::Array { .. } | Shape::Struct(_) | Shape::Union(_) | Shape::Variants(_)
+        )
+    }
+
+    /// Whether it is a struct or a union without members, which takes one byte in C++.
+    pub fn is_empty_record(self) -> bool {
+        matches!(&self.shape, Shape::Struct(members) | Shape::Union(members) if members.is_empty())
+    }
+
+    fn spell(self, f: &mut fmt::Formatter<'_>, depth: usize) -> fmt::Result {
+        match self.shape {
+            _ if !self.name.is_empty() => f.write_str(&self.name),
+            // A damaged file can make a pointer point to itself.
+            _ if depth > 16 => f.write_str("..."),
+            Shape::Pointer { to, constant } => {
+                let pointee = self.get(to);
+                let nested = pointee.name.is_empty() && pointee.pointee().is_some();
+                f.write_str(if constant && !nested { "const " } else { "" })?;
+                pointee.spell(f, depth + 1)?;
+                f.write_str(if constant && nested { " const*" } else { "*" })
+            }
+            Shape::Array { .. } => {
+                let (mut element, mut dimensions) = (self, String::new());
+                while let (Shape::Array { of, len }, "") = (&element.shape, element.name.as_str()) {
+                    dimensions += &format!("[{len}]");
+                    element = self.get(*of);
+                }
+                element.spell(f, depth + 1)?;
+                f.write_str(&dimensions)
+            }
+            Shape::Union(_) | Shape::Variants(_) => f.write_str("union"),
+            Shape::Enum(_) => f.write_str("enum"),
+            _ => f.write_str("struct"),
+        }
+    }
+}
+
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.spell(f, 0)
+    }
+}
