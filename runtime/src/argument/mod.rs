@@ -1,31 +1,30 @@
-//! What can be passed to a kernel, and what is known of it at compile time.
+//! What can be passed to a kernel, and how a list of such arguments becomes one prepared launch.
 
 #[cfg(feature = "cudarc")]
-mod buffer;
+pub(crate) mod buffer;
 #[cfg(feature = "cudarc")]
 mod opaque;
-#[cfg(feature = "cudarc")]
-pub(crate) mod slot;
+mod pass;
+pub(crate) mod prepared;
+mod spec;
+mod triton;
 mod tuple;
 
-use std::ffi::c_void;
-
-#[cfg(feature = "cudarc")]
-use cudarc::driver::CudaStream;
+use device_repr_core::__private::Passed;
 #[cfg(feature = "cudarc")]
 pub use opaque::{Opaque, OpaqueBuffer};
-#[cfg(feature = "cudarc")]
-pub(crate) use slot::Slot;
+pub use pass::Pass;
+pub use prepared::Prepared;
+pub(crate) use spec::Role;
+pub use spec::Spec;
+pub use triton::TritonScratch;
 pub use tuple::Arguments;
-
-use device_repr_core::__private::{AsBorrows, AsReference, AsValue, Passed};
-use device_repr_core::{DeviceLayout, DevicePointer, Layout};
 
 /// Something that a kernel can be given. It cannot be implemented outside this crate.
 ///
 /// | Argument | The kernel gets |
 /// |---|---|
-/// | a [`DeviceLayout`] value, or a reference to one | the value |
+/// | a [`DeviceLayout`](crate::DeviceLayout) value, or a reference to one | the value |
 /// | `&` or `&mut` of a cudarc slice or view, unified ones too | a pointer |
 /// | an `Option` of such a reference | a pointer, or null |
 /// | `Opaque(&value)`, `OpaqueBuffer(&buffer)` | the same, for types without a layout |
@@ -40,10 +39,13 @@ pub trait Argument: sealed::Sealed {
     #[doc(hidden)]
     const SPEC: &'static Spec;
 
-    /// The slot may point into `self`, or, for a [`BuilderArgument`], into what `self` borrows.
-    #[cfg(feature = "cudarc")]
+    /// See [`Pass::in_place`].
     #[doc(hidden)]
-    fn __slot(&mut self, stream: &CudaStream) -> Slot;
+    fn __in_place(&self) -> Option<*const u8>;
+
+    /// See [`Pass::write`].
+    #[doc(hidden)]
+    unsafe fn __write(&mut self, launch: &mut Prepared, position: usize);
 }
 
 /// An [`Argument`] that only borrows, and so can wait in a [`Builder`](crate::Builder): any but a
@@ -61,109 +63,43 @@ pub trait BuilderArgument: Argument + sealed::Borrows {}
 #[diagnostic::do_not_recommend]
 impl<A: Argument + sealed::Borrows> BuilderArgument for A {}
 
-mod sealed {
-    pub trait Sealed {}
-
-    /// The argument's slot points into what it borrows, and never into the argument itself.
-    #[cfg(feature = "cudarc")]
-    pub trait Borrows {}
-
-    #[cfg(feature = "cudarc")]
-    impl<A: super::Passed<__As: Borrowing>> Borrows for A {}
-
-    /// The sorts of argument that only borrow.
-    #[cfg(feature = "cudarc")]
-    pub trait Borrowing {}
-
-    #[cfg(feature = "cudarc")]
-    impl Borrowing for super::AsReference {}
-    #[cfg(feature = "cudarc")]
-    impl Borrowing for super::AsBorrows {}
-}
-
-/// The compile-time half of an argument.
-#[derive(Debug)]
-pub struct Spec {
-    /// For a buffer, that of a pointer to its element.
-    pub(crate) layout: &'static Layout,
-    pub(crate) role: Role,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
-pub(crate) enum Role {
-    Value,
-    Buffer,
-    MutableBuffer,
-    /// Stands for two parameters.
-    Scratch,
-}
-
-impl Spec {
-    const fn new(layout: &'static Layout, role: Role) -> Self {
-        Self { layout, role }
-    }
-}
-
-/// What makes a type of the sort `As` an [`Argument`].
-pub trait Pass<As> {
-    const SPEC: &'static Spec;
-
-    #[cfg(feature = "cudarc")]
-    fn __slot(&mut self, stream: &CudaStream) -> Slot;
-}
-
-#[diagnostic::do_not_recommend]
-impl<A: Passed + Pass<A::__As>> sealed::Sealed for A {}
-
 #[diagnostic::do_not_recommend]
 impl<A: Passed + Pass<A::__As>> Argument for A {
     const SPEC: &'static Spec = <A as Pass<A::__As>>::SPEC;
 
-    #[cfg(feature = "cudarc")]
     #[inline]
-    fn __slot(&mut self, stream: &CudaStream) -> Slot {
-        Pass::__slot(self, stream)
+    fn __in_place(&self) -> Option<*const u8> {
+        self.in_place()
+    }
+
+    #[inline]
+    unsafe fn __write(&mut self, launch: &mut Prepared, position: usize) {
+        // SAFETY: the two methods have one contract.
+        unsafe { self.write(launch, position) }
     }
 }
 
-impl<T: DeviceLayout> Pass<AsValue> for T {
-    const SPEC: &'static Spec = &Spec::new(T::LAYOUT, Role::Value);
+mod sealed {
+    use super::{Pass, Passed};
+
+    pub trait Sealed {}
+
+    #[diagnostic::do_not_recommend]
+    impl<A: Passed + Pass<A::__As>> Sealed for A {}
+
+    /// A prepared launch keeps no pointer into such an argument, only into what it borrows.
+    #[cfg(feature = "cudarc")]
+    pub trait Borrows {}
 
     #[cfg(feature = "cudarc")]
-    #[inline]
-    fn __slot(&mut self, _: &CudaStream) -> Slot {
-        Slot::value(<Self as Argument>::SPEC, std::ptr::from_ref(self).cast())
-    }
-}
-
-impl<T: DeviceLayout> Pass<AsReference> for &T {
-    const SPEC: &'static Spec = <T as Argument>::SPEC;
+    impl<A: Passed<__As: BorrowingSort>> Borrows for A {}
 
     #[cfg(feature = "cudarc")]
-    #[inline]
-    fn __slot(&mut self, _: &CudaStream) -> Slot {
-        Slot::value(<Self as Argument>::SPEC, std::ptr::from_ref::<T>(self).cast())
-    }
-}
-
-/// Fills the two scratch pointers that Triton 3.6 appends to a kernel's parameters with null.
-///
-/// That is right while the kernel's metadata gives `global_scratch_size` and
-/// `profile_scratch_size` as 0. Otherwise pass buffers in their place.
-#[derive(Clone, Copy, Debug)]
-pub struct TritonScratch;
-
-impl Passed for TritonScratch {
-    type __As = AsBorrows;
-}
-
-impl Pass<AsBorrows> for TritonScratch {
-    const SPEC: &'static Spec = &Spec::new(DevicePointer::<c_void>::LAYOUT, Role::Scratch);
+    pub trait BorrowingSort {}
 
     #[cfg(feature = "cudarc")]
-    #[inline]
-    fn __slot(&mut self, _: &CudaStream) -> Slot {
-        Slot::null(<Self as Argument>::SPEC)
-    }
+    impl BorrowingSort for device_repr_core::__private::AsReference {}
+
+    #[cfg(feature = "cudarc")]
+    impl BorrowingSort for device_repr_core::__private::AsBorrows {}
 }

@@ -2,12 +2,13 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::CudaStream;
 use device_repr_core::__private::{AsBorrows, Passed, promised};
 use device_repr_core::DevicePointer;
 
-use super::buffer::Buffer;
-use super::{Argument, Pass, Role, Slot, Spec};
+use super::buffer::BufferReference;
+use super::pass::Pass;
+use super::prepared::Prepared;
+use super::spec::{Role, Spec};
 
 /// Passes a value whose type has only cudarc's `DeviceRepr`. Its size and alignment are checked.
 #[derive(Debug)]
@@ -17,12 +18,18 @@ impl<T> Passed for Opaque<'_, T> {
     type __As = AsBorrows;
 }
 
-impl<T: cudarc::driver::DeviceRepr> Pass<AsBorrows> for Opaque<'_, T> {
+// SAFETY: the bytes are those of the `T` referred to, and the layout claims only its size and alignment.
+unsafe impl<T: cudarc::driver::DeviceRepr> Pass<AsBorrows> for Opaque<'_, T> {
     const SPEC: &'static Spec = &Spec::new(promised::<T>(), Role::Value);
 
     #[inline]
-    fn __slot(&mut self, _: &CudaStream) -> Slot {
-        Slot::value(<Self as Argument>::SPEC, std::ptr::from_ref::<T>(self.0).cast())
+    fn in_place(&self) -> Option<*const u8> {
+        Some(std::ptr::from_ref::<T>(self.0).cast())
+    }
+
+    #[inline]
+    unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
+        launch.write_value::<T>(position, self.0);
     }
 }
 
@@ -34,11 +41,13 @@ impl<B> Passed for OpaqueBuffer<B> {
     type __As = AsBorrows;
 }
 
-impl<B: Buffer> Pass<AsBorrows> for OpaqueBuffer<B> {
+// SAFETY: the launch puts the buffer's address at `position`.
+unsafe impl<B: BufferReference> Pass<AsBorrows> for OpaqueBuffer<B> {
     const SPEC: &'static Spec = &Spec::buffer::<B, DevicePointer<c_void>>();
 
     #[inline]
-    fn __slot(&mut self, stream: &CudaStream) -> Slot {
-        self.0.slot(<Self as Argument>::SPEC, stream)
+    unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
+        // SAFETY: our caller keeps the buffer borrowed.
+        unsafe { launch.write_buffer(position, self.0.handle()) }
     }
 }

@@ -1,11 +1,8 @@
 //! Argument lists whose types are known at compile time.
 
-#[cfg(feature = "cudarc")]
-use cudarc::driver::CudaStream;
-
-#[cfg(feature = "cudarc")]
-use super::Slot;
-use super::{Argument, Spec};
+use super::Argument;
+use super::prepared::Prepared;
+use super::spec::Spec;
 
 /// A tuple of up to 32 [`Argument`]s. It cannot be implemented outside this crate.
 #[diagnostic::on_unimplemented(
@@ -16,10 +13,13 @@ pub trait Arguments: Sealed {
     #[doc(hidden)]
     const SPECS: &'static [&'static Spec];
 
-    /// The slots may point into `self`.
-    #[cfg(feature = "cudarc")]
+    /// Appends every argument to `launch`.
+    ///
+    /// # Safety
+    ///
+    /// `self` is not moved, changed or dropped for as long as `launch` is used.
     #[doc(hidden)]
-    fn __slots(&mut self, stream: &CudaStream) -> impl AsRef<[Slot]>;
+    unsafe fn __push(&mut self, launch: &mut Prepared);
 }
 
 pub trait Sealed {}
@@ -31,12 +31,14 @@ macro_rules! tuples {
         impl<$($t: Argument),*> Arguments for ($($t,)*) {
             const SPECS: &'static [&'static Spec] = &[$($t::SPEC),*];
 
-            #[cfg(feature = "cudarc")]
-            #[inline(always)]
-            fn __slots(&mut self, _stream: &CudaStream) -> impl AsRef<[Slot]> {
+            #[inline]
+            unsafe fn __push(&mut self, _launch: &mut Prepared) {
                 #[allow(non_snake_case)]
                 let ($($t,)*) = self;
-                [$($t::__slot($t, _stream)),*]
+                $(
+                    // SAFETY: our caller leaves the tuple, and so its borrows, as they are.
+                    unsafe { _launch.push::<$t>($t) };
+                )*
             }
         }
     };

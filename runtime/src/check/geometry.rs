@@ -1,16 +1,19 @@
-//! Why the driver rejected a grid and a block. It says "invalid argument" for nearly all of them.
+//! Whether the driver takes a grid and a block. It says "invalid argument" for nearly every fault,
+//! and a launch that it rejects spoils a graph capture.
 
 use super::report::Finding;
 use super::rule::Rule;
 use crate::image::LaunchBounds;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Geometry {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
 }
 
-/// What the device and the function allow, as the driver gives it at the time of the launch.
+/// What the device and the function allow.
+#[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -22,137 +25,207 @@ pub(crate) struct Limits {
     pub dynamic_shared: u32,
     /// Static and dynamic together, after opting in.
     pub device_shared: u32,
-    /// For a cooperative launch: how many such blocks can run at once.
-    pub resident_blocks: Option<u64>,
     pub bounds: LaunchBounds,
 }
 
-type Fault = Option<(Rule, String, String)>;
+/// The block that some drivers take whatever `.reqntid` says, and replace by the required one.
+pub(crate) const PLACEHOLDER_BLOCK: [u32; 3] = [1, 1, 1];
 
-pub(crate) fn explain(launch: &Geometry, limits: &Limits) -> Vec<Finding> {
-    let checks =
-        [empty, dimensions, block_size, required_block, cluster, shared_memory, cooperative];
-    let faults = checks.iter().filter_map(|check| check(launch, limits));
-    faults.map(|(rule, message, help)| Finding::new(rule, message).with_help(help)).collect()
-}
-
-fn volume(dimensions: [u32; 3]) -> u128 {
-    dimensions.map(u128::from).iter().product()
-}
-
-fn show([x, y, z]: [u32; 3]) -> String {
-    format!("({x}, {y}, {z})")
-}
-
-fn empty(launch: &Geometry, _: &Limits) -> Fault {
-    let both = [("grid", launch.grid), ("block", launch.block)];
-    let (name, dimensions) = both.into_iter().find(|(_, dimensions)| dimensions.contains(&0))?;
-    let help = "every dimension is at least 1; skip the launch when there is no work";
-    Some((Rule::EmptyLaunch, format!("the {name} {} is empty", show(dimensions)), help.into()))
-}
-
-fn dimensions(launch: &Geometry, limits: &Limits) -> Fault {
-    let mut over = Vec::new();
-    for (name, asked, most) in
-        [("grid", launch.grid, limits.grid), ("block", launch.block, limits.block)]
-    {
-        for ((axis, asked), most) in ['x', 'y', 'z'].iter().zip(asked).zip(most) {
-            if asked > most {
-                over.push(format!("{name}.{axis} is {asked}, over the device's limit of {most}"));
+impl Geometry {
+    /// The faults for which every driver rejects the launch.
+    #[inline]
+    pub fn judge(&self, limits: &Limits) -> Vec<Finding> {
+        let (mut findings, bounds) = (Vec::new(), &limits.bounds);
+        let threads = volume(self.block);
+        if threads == 0 || volume(self.grid) == 0 {
+            findings.push(self.empty());
+        }
+        let is_over = |asked: [u32; 3], most: [u32; 3]| (0..3).any(|axis| asked[axis] > most[axis]);
+        let is_over_device = threads > limits.device_threads.into();
+        if is_over_device || is_over(self.grid, limits.grid) || is_over(self.block, limits.block) {
+            findings.push(self.over_device(limits));
+        }
+        match bounds.max_block.map(volume) {
+            Some(bound) if threads > bound => findings.push(over_bounds(threads, bound)),
+            _ => {
+                let is_over_function = threads > limits.function_threads.into();
+                if is_over_function && !is_over_device && bounds.required_block.is_none() {
+                    findings.push(over_function(threads, limits));
+                }
             }
         }
+        if let Some(required) = bounds.required_block
+            && self.block != required
+            && self.block != PLACEHOLDER_BLOCK
+        {
+            findings.push(self.not_required(required));
+        }
+        if let Some(cluster) = bounds.cluster
+            && !bounds.grid_counts_clusters
+        {
+            findings.extend(self.uneven_grid(cluster));
+        }
+        if self.dynamic_shared > limits.dynamic_shared {
+            findings.push(self.over_shared(limits));
+        }
+        findings
     }
-    let (threads, most) = (volume(launch.block), limits.device_threads);
-    if over.is_empty() && threads > most.into() {
-        over.push(format!("the block has {threads} threads, over the device's limit of {most}"));
+
+    /// Why the driver has rejected the launch: [`judge`](Self::judge), and what only some reject.
+    pub fn explain(&self, limits: &Limits) -> Vec<Finding> {
+        let mut findings = self.judge(limits);
+        if let Some(required) = limits.bounds.required_block
+            && self.block != required
+            && findings.is_empty()
+        {
+            findings.push(self.not_required(required));
+        }
+        findings
     }
-    let help = "move the excess to grid.x, or loop in the kernel";
-    (!over.is_empty()).then(|| (Rule::DimensionLimit, over.join("; "), help.into()))
-}
 
-fn block_size(launch: &Geometry, limits: &Limits) -> Fault {
-    let (threads, most) = (volume(launch.block), limits.function_threads);
-    let registers = limits.registers_per_thread;
-    let has = format!("the block has {threads} threads");
-    // Registers come in units of 8 for each thread, and warps in fours.
-    let needed = threads.next_multiple_of(128) * u128::from(registers.next_multiple_of(8));
-    match limits.bounds.max_block.map(volume) {
-        Some(bound) if threads > bound => Some((
-            Rule::BlockOverBounds,
-            format!("{has}, over the kernel's `.maxntid` of {bound}"),
-            format!("launch at most {bound} threads a block, or raise `__launch_bounds__`"),
-        )),
-        _ if threads <= most.into() || threads > limits.device_threads.into() => None,
-        _ if limits.bounds.required_block.is_some() => None,
-        _ if needed > limits.registers_per_block.into() => Some((
-            Rule::TooManyRegisters,
-            format!(
-                "{has} of {registers} registers each, and a block's {} registers allow {most}",
-                limits.registers_per_block
-            ),
-            format!(
-                "launch at most {most} threads a block, or compile with `__launch_bounds__({threads})`"
-            ),
-        )),
-        // A binary does not show its bounds.
-        _ => Some((
-            Rule::BlockOverBounds,
-            format!("{has}, over the kernel's limit of {most}"),
-            format!("launch at most {most} threads a block"),
-        )),
+    #[cold]
+    fn empty(&self) -> Finding {
+        let (name, dimensions) =
+            if self.grid.contains(&0) { ("grid", self.grid) } else { ("block", self.block) };
+        let help = "every dimension is at least 1; skip the launch when there is no work";
+        finding(Rule::EmptyLaunch, format!("the {name} {} is empty", show(dimensions)), help)
     }
-}
 
-fn required_block(launch: &Geometry, limits: &Limits) -> Fault {
-    let required = show(limits.bounds.required_block.filter(|&block| block != launch.block)?);
-    Some((
-        Rule::BlockNotRequired,
-        format!("the block is {}, and the kernel's `.reqntid` is {required}", show(launch.block)),
-        format!("set `block_dim` to {required}; for Triton that is 32 times `num_warps`"),
-    ))
-}
+    #[cold]
+    fn over_device(&self, limits: &Limits) -> Finding {
+        let mut over = Vec::new();
+        for (name, asked, most) in
+            [("grid", self.grid, limits.grid), ("block", self.block, limits.block)]
+        {
+            for ((axis, asked), most) in ['x', 'y', 'z'].iter().zip(asked).zip(most) {
+                if asked > most {
+                    over.push(format!(
+                        "{name}.{axis} is {asked}, over the device's limit of {most}"
+                    ));
+                }
+            }
+        }
+        if over.is_empty() {
+            let (threads, most) = (volume(self.block), limits.device_threads);
+            over.push(format!(
+                "the block has {threads} threads, over the device's limit of {most}"
+            ));
+        }
+        finding(
+            Rule::DimensionLimit,
+            over.join("; "),
+            "move the excess to grid.x, or loop in the kernel",
+        )
+    }
 
-fn cluster(launch: &Geometry, limits: &Limits) -> Fault {
-    let cluster = limits.bounds.cluster.filter(|cluster| !cluster.contains(&0))?;
-    let up = |axis: usize| launch.grid[axis].div_ceil(cluster[axis]).saturating_mul(cluster[axis]);
-    let rounded = [0, 1, 2].map(up);
-    (rounded != launch.grid).then(|| {
-        let message = format!(
-            "the grid {} is no multiple of the cluster {}",
-            show(launch.grid),
-            show(cluster)
-        );
-        (Rule::ClusterSize, message, format!("round the grid up to {}", show(rounded)))
-    })
-}
+    #[cold]
+    fn not_required(&self, required: [u32; 3]) -> Finding {
+        let (block, required) = (show(self.block), show(required));
+        finding(
+            Rule::BlockNotRequired,
+            format!("the block is {block}, and the kernel's `.reqntid` is {required}"),
+            format!("set `block_dim` to {required}; for Triton that is 32 times `num_warps`"),
+        )
+    }
 
-fn shared_memory(launch: &Geometry, limits: &Limits) -> Fault {
-    let (asked, fixed, most) = (launch.dynamic_shared, limits.static_shared, limits.dynamic_shared);
-    let possible = limits.device_shared.saturating_sub(fixed);
-    (asked > most).then(|| {
+    fn uneven_grid(&self, cluster: [u32; 3]) -> Option<Finding> {
+        if cluster.contains(&0) {
+            return None;
+        }
+        let round_up =
+            |axis: usize| self.grid[axis].div_ceil(cluster[axis]).saturating_mul(cluster[axis]);
+        let rounded = [0, 1, 2].map(round_up);
+        if rounded == self.grid {
+            return None;
+        }
+        Some(finding(
+            Rule::ClusterSize,
+            format!("the grid {} is no multiple of the cluster {}", show(self.grid), show(cluster)),
+            format!("round the grid up to {}", show(rounded)),
+        ))
+    }
+
+    #[cold]
+    fn over_shared(&self, limits: &Limits) -> Finding {
+        let (asked, fixed, most) =
+            (self.dynamic_shared, limits.static_shared, limits.dynamic_shared);
         let message = format!(
             "{asked} bytes of dynamic shared memory are over the function's limit of {most}, \
              which is left beside its {fixed} static bytes"
         );
-        let help = match asked <= possible {
-            true => format!(
+        let possible = limits.device_shared.saturating_sub(fixed);
+        let help = if asked <= possible {
+            format!(
                 "opt in first: `kernel.function().set_attribute(\
                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, {asked})`"
-            ),
-            false => format!(
+            )
+        } else {
+            format!(
                 "use at most {possible} bytes, which is all that opting in gives on this device"
-            ),
+            )
         };
-        (Rule::SharedMemory, message, help)
-    })
+        finding(Rule::SharedMemory, message, help)
+    }
+
+    /// The finding for a cooperative launch, of whose blocks `most` can run at once.
+    pub fn not_resident(&self, most: u64) -> Option<Finding> {
+        let blocks = volume(self.grid);
+        if most == 0 || blocks <= most.into() {
+            return None;
+        }
+        Some(finding(
+            Rule::CooperativeGrid,
+            format!("the cooperative grid has {blocks} blocks, and {most} can be resident at once"),
+            format!("launch at most {most} blocks, and loop in the kernel"),
+        ))
+    }
 }
 
-fn cooperative(launch: &Geometry, limits: &Limits) -> Fault {
-    let blocks = volume(launch.grid);
-    let most = limits.resident_blocks.filter(|&most| most > 0 && blocks > most.into())?;
-    Some((
-        Rule::CooperativeGrid,
-        format!("the cooperative grid has {blocks} blocks, and {most} can be resident at once"),
-        format!("launch at most {most} blocks, and loop in the kernel"),
-    ))
+#[cold]
+fn over_bounds(threads: u128, bound: u128) -> Finding {
+    finding(
+        Rule::BlockOverBounds,
+        format!("the block has {threads} threads, over the kernel's `.maxntid` of {bound}"),
+        format!("launch at most {bound} threads a block, or raise `__launch_bounds__`"),
+    )
+}
+
+/// The function takes fewer threads than the device, for its registers or for a bound that a
+/// binary does not show.
+#[cold]
+fn over_function(threads: u128, limits: &Limits) -> Finding {
+    let (most, registers) = (limits.function_threads, limits.registers_per_thread);
+    // Registers come in units of 8 for each thread, and warps in fours.
+    let needed = threads.next_multiple_of(128) * u128::from(registers.next_multiple_of(8));
+    if needed <= limits.registers_per_block.into() {
+        return finding(
+            Rule::BlockOverBounds,
+            format!("the block has {threads} threads, over the kernel's limit of {most}"),
+            format!("launch at most {most} threads a block"),
+        );
+    }
+    finding(
+        Rule::TooManyRegisters,
+        format!(
+            "the block has {threads} threads of {registers} registers each, and a block's {} \
+             registers allow {most}",
+            limits.registers_per_block
+        ),
+        format!(
+            "launch at most {most} threads a block, or compile with `__launch_bounds__({threads})`"
+        ),
+    )
+}
+
+fn finding(rule: Rule, message: String, help: impl Into<String>) -> Finding {
+    Finding::new(rule, message).with_help(help.into())
+}
+
+#[inline]
+fn volume([x, y, z]: [u32; 3]) -> u128 {
+    u128::from(u64::from(x) * u64::from(y)) * u128::from(z)
+}
+
+fn show([x, y, z]: [u32; 3]) -> String {
+    format!("({x}, {y}, {z})")
 }

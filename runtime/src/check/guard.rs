@@ -1,7 +1,5 @@
 //! What types cannot settle, and each launch checks of the values.
 
-#![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
-
 use std::ops::RangeInclusive;
 
 use super::launch::{is_integer, is_wider_integer};
@@ -9,7 +7,7 @@ use super::report::Finding;
 use super::rule::Rule;
 use super::value::Meeting;
 use super::{Level, Policy};
-use crate::argument::Role;
+use crate::argument::{Prepared, Role};
 use crate::image::{Signature, known};
 use crate::model::{Member, Scalar, Shape, Type};
 
@@ -19,8 +17,10 @@ const SMALL: u128 = 1 << 32;
 #[derive(Debug)]
 pub(crate) struct Guard {
     /// The position in the argument list.
-    pub slot: usize,
+    slot: usize,
     parameter: usize,
+    /// The size of the integer or the address that is tested.
+    size: usize,
     test: Test,
 }
 
@@ -55,17 +55,33 @@ impl Guard {
             },
             _ => return None,
         };
-        let guard = Self { slot, parameter, test };
+        let guard = Self { slot, parameter, size: host.size, test };
         (policy.level(guard.rule()) != Level::Allow).then_some(guard)
     }
 
-    /// What a buffer's address has to be a multiple of. `None` for a guard on an integer.
+    /// The bits of the integer or the address, zero-extended.
+    ///
+    /// # Safety
+    ///
+    /// `launch` has the list of types that the guard was made for, and its arguments are alive.
     #[inline]
-    pub fn alignment(&self) -> Option<usize> {
-        match self.test {
-            Test::Aligned(align) => Some(align),
-            _ => None,
+    pub unsafe fn read(&self, launch: &Prepared) -> u128 {
+        let bytes = launch.bytes(self.slot);
+        // SAFETY: an initialised integer of `size` bytes is there. A packed newtype may misalign it.
+        unsafe {
+            match self.size {
+                1 => bytes.read().into(),
+                2 => bytes.cast::<u16>().read_unaligned().into(),
+                4 => bytes.cast::<u32>().read_unaligned().into(),
+                8 => bytes.cast::<u64>().read_unaligned().into(),
+                _ => bytes.cast::<u128>().read_unaligned(),
+            }
         }
+    }
+
+    /// A kernel reads nothing of an empty buffer, so where that starts does not matter.
+    pub fn is_of_empty_buffer(&self, launch: &Prepared) -> bool {
+        launch.has_empty_buffer_at(self.slot, 0)
     }
 
     pub fn rule(&self) -> Rule {

@@ -39,9 +39,10 @@ impl Signature {
         let mut notes: Vec<_> =
             self.absence.iter().map(|why| format!("debug types, since {why}")).collect();
         // Each parameter's argument, with that argument's position in the list.
-        let width = |spec: &Spec| if spec.role == Role::Scratch { 2 } else { 1 };
-        let given =
-            specs.iter().enumerate().flat_map(|slot| std::iter::repeat_n(slot, width(slot.1)));
+        let given = specs
+            .iter()
+            .enumerate()
+            .flat_map(|slot| std::iter::repeat_n(slot, slot.1.parameter_count()));
         let given: Vec<_> = given.collect();
         if self.evidence() != Evidence::None {
             findings.extend(self.count(given.len()));
@@ -69,7 +70,6 @@ impl Signature {
     }
 
     /// A report of what is known only at launch.
-    #[cfg(feature = "cudarc")]
     pub(crate) fn report(&self, policy: &Policy, findings: Vec<Finding>) -> Report {
         Report::new(
             Subject::Launch(self.name().to_owned()),

@@ -1,12 +1,13 @@
-//! Layouts against a signature, into a report: rules, policy and rendering. Pure, with no I/O.
+//! Layouts against a signature, into a report: rules, policy and rendering. It needs no driver.
 
+pub(crate) mod checker;
 mod compare;
-#[cfg(feature = "cudarc")]
 pub(crate) mod geometry;
 pub(crate) mod guard;
 mod help;
 mod launch;
 mod lint;
+pub(crate) mod plan;
 mod policy;
 mod report;
 pub(crate) mod rule;

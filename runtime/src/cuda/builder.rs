@@ -2,37 +2,43 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig};
-use smallvec::SmallVec;
 
+use super::call::Call;
 use super::kernel::Inner;
-use super::submit::{INLINE, Options};
-use crate::argument::{BuilderArgument, Slot};
+use crate::argument::{BuilderArgument, Prepared};
 use crate::error::Result;
 
 /// cudarc's `LaunchArgs`, checked. Up to 32 arguments, it allocates nothing.
-// It holds plain borrows and has no `Drop`, so an argument may be declared after the builder.
+// It has no `Drop` that names `'a`, so an argument may be declared after the builder.
 pub struct Builder<'a> {
     kernel: &'a Inner,
     stream: &'a CudaStream,
     timing: Option<CUevent_flags>,
-    slots: SmallVec<[Slot; INLINE]>,
+    launch: Prepared,
     borrows: PhantomData<&'a ()>,
 }
 
+// The host never reads or writes what the buffers hold, so a panic leaves nothing half done.
+impl UnwindSafe for Builder<'_> {}
+impl RefUnwindSafe for Builder<'_> {}
+
 impl<'a> Builder<'a> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(kernel: &'a Inner, stream: &'a CudaStream) -> Self {
-        Self { kernel, stream, timing: None, slots: SmallVec::new(), borrows: PhantomData }
+        Self { kernel, stream, timing: None, launch: Prepared::new(), borrows: PhantomData }
     }
 
-    /// Appends an [`Argument`](crate::Argument). A value goes by reference. Where cudarc tracks
-    /// events, the stream is made to wait for a buffer now.
-    #[inline(always)]
+    /// Appends an [`Argument`](crate::Argument). A value goes by reference. As in cudarc, the stream
+    /// waits for a buffer at each launch, and not now.
+    #[inline]
     pub fn arg(&mut self, mut argument: impl BuilderArgument + 'a) -> &mut Self {
-        self.slots.push(argument.__slot(self.stream));
+        // SAFETY: a `BuilderArgument` is no value passed without `&`, and what it borrows is
+        // borrowed for `'a`, beyond which the builder cannot be used.
+        unsafe { self.launch.push(&mut argument) };
         self
     }
 
@@ -51,22 +57,13 @@ impl<'a> Builder<'a> {
     /// # Errors
     ///
     /// As for [`Kernel::launch`](crate::Kernel::launch).
-    #[inline(always)]
+    #[inline]
     pub unsafe fn launch(
         &mut self,
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
-        let options = Options { cooperative: false, timing: self.timing };
-        // SAFETY: the arguments are borrowed for `'a`, and the rest is our own contract.
-        unsafe {
-            if self.timing.is_none()
-                && self.kernel.is_ordinary(self.stream)
-                && self.kernel.submit_quickly(self.stream, config, &self.slots)
-            {
-                return Ok(None);
-            }
-            self.kernel.submit(self.stream, config, &self.slots, options)
-        }
+        // SAFETY: the two methods have one contract.
+        unsafe { self.submit(&Call { config, is_cooperative: false }) }
     }
 
     /// [`launch`](Self::launch), with all blocks resident at once so that they can synchronise.
@@ -83,30 +80,48 @@ impl<'a> Builder<'a> {
         &mut self,
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
-        let options = Options { cooperative: true, timing: self.timing };
-        // SAFETY: the arguments are borrowed for `'a`, and the rest is our own contract.
-        unsafe { self.kernel.submit(self.stream, config, &self.slots, options) }
+        // SAFETY: the two methods have one contract.
+        unsafe { self.submit(&Call { config, is_cooperative: true }) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Kernel::launch`](crate::Kernel::launch).
+    unsafe fn submit(&mut self, call: &Call) -> Result<Option<(CudaEvent, CudaEvent)>> {
+        let (kernel, stream, timing) = (self.kernel, self.stream, self.timing);
+        let now = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
+        let (mut start, mut end) = (None, Ok(None));
+        // SAFETY: the arguments are borrowed for `'a`, and our caller vouches for the kernel.
+        unsafe {
+            kernel.submit(stream, &call.config.into(), &mut self.launch, &mut |parameters| {
+                start = now()?;
+                kernel.queue(stream, call, parameters)?;
+                // The kernel is queued, so its buffers are recorded even if this fails.
+                end = now();
+                Ok(())
+            })
+        }?;
+        Ok(start.zip(end?))
     }
 
     /// Checks the arguments' types and values and launches nothing, for those who go on to call
-    /// `cuLaunchKernelEx` themselves.
+    /// `cuLaunchKernelEx` themselves. The stream waits for the buffers as it would for a launch.
     ///
     /// # Errors
     ///
     /// [`Error::Refused`](crate::Error::Refused) if a launch would be refused for its arguments.
     pub fn check(&mut self) -> Result<()> {
         // SAFETY: the arguments are borrowed for `'a`.
-        unsafe { self.kernel.prepare(self.stream, &self.slots, &mut SmallVec::new()) }
+        unsafe { self.kernel.check_and_wait(self.stream, None, &mut self.launch) }.map(drop)
     }
 }
 
 impl fmt::Debug for Builder<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let arguments: Vec<_> = self.slots.iter().map(|slot| slot.spec.layout.name()).collect();
         let mut builder = f.debug_struct("Builder");
         builder
-            .field("kernel", &self.kernel.signature.name())
-            .field("arguments", &arguments)
+            .field("kernel", &self.kernel.checker.signature().name())
+            .field("arguments", &self.launch)
             .finish()
     }
 }

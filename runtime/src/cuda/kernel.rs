@@ -1,15 +1,17 @@
 //! One kernel of a module.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
 
-use super::Builder;
-use super::plan::Plans;
-use super::submit::Options;
-use crate::argument::Arguments;
+use super::builder::Builder;
+use super::call::Call;
+use super::geometry::KnownLimits;
+use super::own_kernels::OwnKernels;
+use crate::argument::{Arguments, Prepared};
 use crate::check::Policy;
+use crate::check::checker::Checker;
 use crate::error::Result;
 use crate::image::Signature;
 
@@ -23,9 +25,9 @@ pub struct Kernel(pub(super) Arc<Inner>);
 pub(super) struct Inner {
     pub context: Arc<CudaContext>,
     pub function: CudaFunction,
-    pub signature: Signature,
-    pub policy: Policy,
-    pub plans: Plans,
+    pub checker: Checker,
+    pub known_limits: OnceLock<KnownLimits>,
+    pub own_kernels: OwnKernels,
 }
 
 impl Kernel {
@@ -35,8 +37,13 @@ impl Kernel {
         signature: Signature,
         policy: Policy,
     ) -> Self {
-        let plans = Plans::default();
-        Self(Arc::new(Inner { context, function, signature, policy, plans }))
+        Self(Arc::new(Inner {
+            context,
+            function,
+            checker: Checker::new(signature, policy),
+            known_limits: OnceLock::new(),
+            own_kernels: OwnKernels::new(),
+        }))
     }
 
     /// Checks `arguments`, a tuple of [`Argument`](crate::Argument)s, and queues the kernel.
@@ -64,17 +71,13 @@ impl Kernel {
         config: LaunchConfig,
         mut arguments: impl Arguments,
     ) -> Result<()> {
-        // SAFETY: `arguments` outlives its slots, and the rest is our own contract.
+        let (mut launch, call) = (Prepared::new(), Call { config, is_cooperative: false });
+        // SAFETY: `arguments` stays as it is until we return, and our caller vouches for the kernel.
         unsafe {
-            // The slots are made twice, so that the first ones can stay in registers.
-            if self.0.is_ordinary(stream)
-                && self.0.submit_quickly(stream, config, arguments.__slots(stream).as_ref())
-            {
-                return Ok(());
-            }
-            self.0
-                .submit(stream, config, arguments.__slots(stream).as_ref(), Options::default())
-                .map(drop)
+            arguments.__push(&mut launch);
+            self.0.submit(stream, &config.into(), &mut launch, &mut |parameters| {
+                self.0.queue(stream, &call, parameters)
+            })
         }
     }
 
@@ -87,12 +90,12 @@ impl Kernel {
     /// The same kernel under another policy than its module's.
     #[must_use]
     pub fn with_policy(&self, policy: Policy) -> Self {
-        Self::new(self.0.context.clone(), self.0.function.clone(), self.0.signature.clone(), policy)
+        Self::new(self.0.context.clone(), self.0.function.clone(), self.signature().clone(), policy)
     }
 
     /// What the kernel expects.
     pub fn signature(&self) -> &Signature {
-        &self.0.signature
+        self.0.checker.signature()
     }
 
     /// cudarc's function, for attributes and occupancy. A launch through it is not checked.
@@ -103,6 +106,6 @@ impl Kernel {
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Kernel").field(&self.0.signature.name()).finish()
+        f.debug_tuple("Kernel").field(&self.signature().name()).finish()
     }
 }

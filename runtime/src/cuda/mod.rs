@@ -2,22 +2,28 @@
 
 mod binary;
 mod builder;
+mod call;
+mod capture;
+mod context;
 mod copy;
-pub(crate) mod driver;
-mod explain;
+mod events;
+mod geometry;
+mod introspection;
 mod kernel;
+mod memory;
 mod module;
-mod plan;
-mod quick;
+mod newer;
+mod ordering;
+mod own_kernels;
 mod self_test;
+mod stream;
 mod submit;
 mod symbol;
-mod tracking;
 mod values;
 
 pub use builder::Builder;
+pub use context::context;
 pub use copy::{Conversion, Copier, DeviceConversion, Lossless, Lossy, Pending, cast, cast_mut};
-pub use driver::context;
 pub use kernel::Kernel;
 pub use module::Module;
 pub use self_test::{self_test, self_test_against};

@@ -8,7 +8,7 @@ use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DriverError};
 use cudarc::nvrtc::{CompileOptions, Ptx};
 
-use super::{Kernel, binary, driver};
+use super::{Kernel, binary, introspection};
 use crate::check::Policy;
 use crate::error::{Error, Result};
 use crate::image::ptx::source::{self, Binary};
@@ -91,7 +91,7 @@ impl Module {
             None => {
                 let text = source::loadable(image)?;
                 let loaded = context.load_module(Ptx::from_src(text));
-                loaded.map_err(|error| rejected(error, "PTX", &driver::jit_log(text)))?
+                loaded.map_err(|error| rejected(error, "PTX", &introspection::jit_log(text)))?
             }
         };
         Ok(Self {
@@ -141,7 +141,8 @@ impl Module {
                 None => self.resolve_in_binary(name)?,
             };
             let function = self.module.load_function(symbol)?;
-            let signature = Signature::from_sizes(symbol, driver::parameter_sizes(&function));
+            let signature =
+                Signature::from_sizes(symbol, introspection::parameter_sizes(&function));
             return Ok((function, signature));
         };
         let signature = signatures.kernel(name)?;
@@ -152,7 +153,7 @@ impl Module {
         let function =
             function.ok_or_else(|| differs("is in the PTX and not in the binary".to_owned()))?;
         let declared: Vec<_> = signature.parameters().iter().map(Parameter::size).collect();
-        match self.binary.as_ref().and_then(|_| driver::parameter_sizes(&function)) {
+        match self.binary.as_ref().and_then(|_| introspection::parameter_sizes(&function)) {
             Some(sizes) if sizes != declared => Err(differs(format!(
                 "has parameters of {sizes:?} bytes in the binary and {declared:?} in the PTX"
             ))),
@@ -172,7 +173,8 @@ impl Module {
     }
 
     fn resolve_in_binary(&self, name: &str) -> Result<&str> {
-        let list = || self.binary.as_deref().and_then(driver::kernel_names).unwrap_or_default();
+        let list =
+            || self.binary.as_deref().and_then(introspection::kernel_names).unwrap_or_default();
         let symbols: Vec<_> =
             self.binary_names.get_or_init(list).iter().map(String::as_str).collect();
         Ok(symbols[names::resolve("kernel", name, &symbols)?])

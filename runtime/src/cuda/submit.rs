@@ -1,101 +1,61 @@
-//! The path that any launch can take: the first, a refused one, or one with events.
+//! The one path of every launch: check it, wait for its buffers, call the driver, record its buffers.
 
 use std::ffi::c_void;
 
-use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig, result};
-use smallvec::SmallVec;
+use cudarc::driver::CudaStream;
 
 use super::kernel::Inner;
-use super::tracking;
-use crate::argument::Slot;
-use crate::argument::slot::Value;
-use crate::error::{Error, Result};
-
-/// How many arguments need no allocation.
-pub(super) const INLINE: usize = 32;
-
-/// One pointer for each parameter. A packed buffer would be no faster, and from alignment 32 up
-/// the driver's offsets differ from C's.
-type Parameters = SmallVec<[*mut c_void; INLINE + 1]>;
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Options {
-    pub cooperative: bool,
-    pub timing: Option<CUevent_flags>,
-}
+use super::ordering::Ordering;
+use crate::argument::Prepared;
+use crate::argument::prepared::Parameters;
+use crate::check::geometry::Geometry;
+use crate::error::Result;
 
 impl Inner {
+    /// Checks `launch`, and has `queue` give its parameters to the driver. `queue` fails only if it
+    /// has queued nothing, and leaves the stream's context current.
+    ///
     /// # Safety
     ///
-    /// The slots' arguments are still borrowed, and the contract of `Kernel::launch` holds.
+    /// The arguments of `launch` are still borrowed.
     pub unsafe fn submit(
         &self,
         stream: &CudaStream,
-        config: LaunchConfig,
-        slots: &[Slot],
-        options: Options,
-    ) -> Result<Option<(CudaEvent, CudaEvent)>> {
+        geometry: &Geometry,
+        launch: &mut Prepared,
+        queue: &mut dyn FnMut(&mut [*mut c_void]) -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: the two methods have one contract.
+        let ordering = unsafe { self.check_and_wait(stream, Some(geometry), launch) }?;
         let mut parameters = Parameters::new();
-        // SAFETY: by our contract.
-        unsafe { self.prepare(stream, slots, &mut parameters) }?;
-        let time = || options.timing.map(|flags| stream.record_event(Some(flags))).transpose();
-        let start = time()?;
-        let launch = match options.cooperative {
-            true => result::launch_cooperative_kernel,
-            false => result::launch_kernel,
-        };
-        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = config;
-        // SAFETY: `prepare` gave each parameter a pointer to at least its size, valid while `slots`
-        // is, or else the evidence is none and our caller vouches for that.
-        unsafe {
-            launch(
-                self.function.cu_function(),
-                grid,
-                block,
-                shared,
-                stream.cu_stream(),
-                &mut parameters,
-            )
-        }
-        .map_err(|error| self.explain(error, stream, config, options.cooperative))?;
-        let end = time();
-        // SAFETY: by our contract.
-        slots.iter().try_for_each(|slot| unsafe { tracking::after(slot, stream) })?;
-        Ok(start.zip(end?))
+        launch.list_parameters(&mut parameters);
+        queue(&mut parameters)?;
+        ordering.record(launch)
     }
 
-    /// Checks the arguments, makes `stream` wait for the buffers, fills `parameters`, and makes
-    /// the stream's context current.
+    /// All that comes before the driver call. Without a geometry, only the arguments are checked.
     ///
     /// # Safety
     ///
-    /// The slots' arguments are still borrowed.
-    pub unsafe fn prepare(
-        &self,
-        stream: &CudaStream,
-        slots: &[Slot],
-        parameters: &mut Parameters,
-    ) -> Result<()> {
-        let plan = self.plans.get(slots, &self.signature, &self.policy);
-        if plan.is_refused {
-            return Err(Error::Refused(plan.report.clone()));
-        }
-        // SAFETY: by our contract, and the plan is this list's.
-        unsafe {
-            slots.iter().try_for_each(|slot| tracking::before(slot, stream))?;
-            self.inspect(plan, slots)?;
-        }
-        parameters.extend(slots.iter().map(Slot::parameter));
-        for &at in &plan.scratch {
-            parameters.insert(at, Value::ZERO.parameter());
-        }
-        // This also returns any error that the waits left in the context.
-        Ok(stream.context().bind_to_thread()?)
-    }
-
+    /// The arguments of `launch` are still borrowed.
     #[inline]
-    pub fn is_foreign(&self, stream: &CudaStream) -> bool {
-        stream.context().cu_ctx() != self.context.cu_ctx()
+    pub unsafe fn check_and_wait<'a>(
+        &self,
+        stream: &'a CudaStream,
+        geometry: Option<&Geometry>,
+        launch: &mut Prepared,
+    ) -> Result<Ordering<'a>> {
+        // As in cudarc, this also returns any error that a destructor has left in the context.
+        stream.context().bind_to_thread()?;
+        let plan = self.checker.check_types(launch)?;
+        if let Some(geometry) = geometry {
+            self.check_geometry(stream, geometry)?;
+        }
+        let ordering = Ordering::new(stream);
+        ordering.take_addresses(launch)?;
+        // SAFETY: the plan is the one for `launch`, whose arguments our caller still borrows.
+        unsafe { self.check_values(stream, plan, launch) }?;
+        ordering.wait_for_rest(launch, &self.own_kernels)?;
+        Ok(ordering)
     }
 }

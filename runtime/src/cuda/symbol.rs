@@ -9,6 +9,7 @@ use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError};
 use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::Module;
+use super::stream::{begin_host_copy, wait};
 use crate::error::{Error, Result};
 use crate::image::SymbolSignature;
 use crate::image::ptx::{Class, Declared};
@@ -125,8 +126,8 @@ impl<T: DeviceLayout> Symbol<T> {
                     .to_owned();
             return Err(Error::Copy { problem });
         }
-        super::driver::begin_host_copy(stream)?;
+        begin_host_copy(stream)?;
         queue(stream.cu_stream()).result()?;
-        super::driver::wait(stream)
+        wait(stream)
     }
 }

@@ -98,6 +98,12 @@ impl Signature {
         self.bounds
     }
 
+    /// Whether [`bounds`](Self::bounds) are known. A cubin or a fatbin alone does not show them.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn shows_bounds(&self) -> bool {
+        self.basis >= Evidence::Plain
+    }
+
     /// The best evidence that there is of the parameters.
     pub fn evidence(&self) -> Evidence {
         match self.basis {
@@ -178,7 +184,7 @@ impl fmt::Display for Signature {
         if let Some(absence) = &self.absence {
             write!(f, "\n  note: {absence}")?;
         }
-        let LaunchBounds { max_block, required_block, cluster } = self.bounds;
+        let LaunchBounds { max_block, required_block, cluster, .. } = self.bounds;
         for (label, bound) in
             [("largest block", max_block), ("block", required_block), ("cluster", cluster)]
         {

@@ -5,11 +5,14 @@ use std::mem::MaybeUninit;
 use cudarc::driver::{DevicePtr, HostSlice};
 use device_repr_core::DeviceLayout;
 
+use super::buffer_use::BufferUse;
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
+use super::kernels::Converter;
 use super::pipeline::{Device, to_host};
 use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned};
-use crate::cuda::driver;
+use crate::cuda::memory::is_unified;
+use crate::cuda::stream::{begin_host_copy, wait};
 use crate::error::Result;
 use crate::model::LayoutDetails;
 
@@ -49,7 +52,7 @@ impl<M> Copier<M> {
         S: DeviceLayout + 'static,
         D: Send + 'static,
     {
-        driver::begin_host_copy(&self.stream)?;
+        begin_host_copy(&self.stream)?;
         let len = source.len();
         let mut target = Vec::with_capacity(len);
         self.download_slice::<S, D, _>(source, &mut target.spare_capacity_mut()[..len])?;
@@ -74,7 +77,7 @@ impl<M> Copier<M> {
         S: DeviceLayout + 'static,
         D: Send + 'static,
     {
-        driver::begin_host_copy(&self.stream)?;
+        begin_host_copy(&self.stream)?;
         // SAFETY: the slice is written by the stream, or by the host after it has waited for the stream.
         let (target, _in_use) = unsafe { target.stream_synced_mut_slice(&self.stream) };
         self.download_slice::<S, D, _>(source, target)
@@ -92,8 +95,8 @@ impl<M> Copier<M> {
         D: 'static,
     {
         self.agree(source.len(), target.len(), source)?;
-        let (address, _in_use) = source.device_ptr(&self.stream);
-        self.check_waits()?;
+        let in_use = BufferUse::reading(source, &self.stream)?;
+        let address = in_use.address;
         let (len, bytes) = (target.len(), size_of_val(target));
         if len == 0 {
             return Ok(());
@@ -102,12 +105,17 @@ impl<M> Copier<M> {
         if is_plain && (bytes <= DIRECT || size_of::<S>() > CHUNK || is_pinned(target)) {
             // SAFETY: both ends are `len` `S`s, for which any bytes are valid, and we wait.
             unsafe { to_host(&self.stream, address, target.as_mut_ptr().cast(), bytes) }?;
-            return driver::wait(&self.stream);
+            return wait(&self.stream);
         }
-        // The device converts to what is narrower on the bus.
-        let converter = match size_of::<D>() < size_of::<S>() && bytes >= WORTH_A_KERNEL {
-            true => self.shared.kernels.get::<S, D>(self.stream.context())?,
-            false => None,
+        // The device converts to what is narrower on the bus. It may not while the host writes a
+        // unified target: without concurrent managed access, as on Windows and Jetson, that crashes.
+        let converter = if size_of::<D>() < size_of::<S>()
+            && bytes >= WORTH_A_KERNEL
+            && !is_unified(target.as_ptr().addr() as u64)
+        {
+            Converter::get::<S, D>(&self.shared.kernels, &self.stream)?
+        } else {
+            None
         };
         let device =
             Device { address, element_size: size_of::<S>(), converter: converter.as_ref() };
@@ -147,12 +155,12 @@ impl<M> Copier<M> {
         M: Conversion<S, D>,
         S: DeviceLayout,
     {
-        driver::begin_host_copy(&self.stream)?;
+        begin_host_copy(&self.stream)?;
         let mut target = Exact::new(target.into_iter());
         self.agree(source.len(), target.promised, source)?;
         let jobs = ranges(target.promised, per_chunk(size_of::<S>())?).map(|range| (range, ()));
-        let (address, _in_use) = source.device_ptr(&self.stream);
-        self.check_waits()?;
+        let in_use = BufferUse::reading(source, &self.stream)?;
+        let address = in_use.address;
         let device = Device { address, element_size: size_of::<S>(), converter: None };
         let drain =
             |(), from: &[S]| target.zip(from.iter(), |from, to| *to = M::convert(take(from)));

@@ -1,12 +1,10 @@
 //! The kernels that convert numbers on the device.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-
-use cudarc::driver::{CudaContext, CudaStream, LaunchConfig};
+use cudarc::driver::{CudaStream, LaunchConfig};
 
 use super::conversion::Number;
-use crate::cuda::{Kernel, Module};
+use crate::cuda::Kernel;
+use crate::cuda::own_kernels::OwnKernels;
 use crate::error::Result;
 
 /// Built from `convert.cu` for sm_52, so that every driver since CUDA 11.4 takes it.
@@ -17,38 +15,26 @@ const ENTRY: &str = ".visible .entry ";
 const BLOCK: u32 = 256;
 const BYTES_PER_THREAD: usize = 32;
 
-#[derive(Default)]
-pub(super) struct Kernels(Mutex<HashMap<(Number, Number), Kernel>>);
-
 pub(super) struct Converter {
     kernel: Kernel,
     per_block: usize,
 }
 
-impl Kernels {
-    /// The converter from `S` to `D`, if both are numbers that the device knows.
+impl Converter {
+    /// The converter from `S` to `D` for use on `stream`, if both are numbers that the device knows.
     pub fn get<S: 'static, D: 'static>(
-        &self,
-        context: &Arc<CudaContext>,
-    ) -> Result<Option<Converter>> {
+        kernels: &OwnKernels,
+        stream: &CudaStream,
+    ) -> Result<Option<Self>> {
         let Some((from, to)) = Number::of::<S>().zip(Number::of::<D>()) else {
             return Ok(None);
         };
-        let mut kernels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let kernel = match kernels.get(&(from, to)) {
-            Some(kernel) => kernel.clone(),
-            None => {
-                let name = name(from, to);
-                let kernel = Module::load(context, extract(&name))?.kernel(&name)?;
-                kernels.entry((from, to)).or_insert(kernel).clone()
-            }
-        };
+        let name = name(from, to);
+        let kernel = kernels.get(stream, &name, || extract(&name))?;
         let per_block = BLOCK as usize * BYTES_PER_THREAD / from.size.max(to.size);
-        Ok(Some(Converter { kernel, per_block }))
+        Ok(Some(Self { kernel, per_block }))
     }
-}
 
-impl Converter {
     /// # Safety
     ///
     /// `from` and `to` each hold `len` elements of this converter's types, and `len` is not 0.

@@ -1,5 +1,6 @@
 //! Typed copies between host and device.
 
+mod buffer_use;
 mod cast;
 mod chunks;
 mod conversion;
@@ -15,16 +16,16 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUpointer_attribute::{
-    CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-};
 use cudarc::driver::{CudaSlice, CudaStream, DeviceRepr, DeviceSlice};
 
 pub use cast::{cast, cast_mut};
 pub use conversion::{Conversion, DeviceConversion, Lossless, Lossy};
 pub use pending::Pending;
 
-use crate::cuda::driver;
+use crate::cuda::capture::BesideCaptures;
+use crate::cuda::memory::{self, is_unified};
+use crate::cuda::own_kernels::OwnKernels;
+use crate::cuda::stream::wait;
 use crate::error::{Error, Result};
 
 /// Up to this many bytes, the driver's own staging of pageable memory is as quick as ours.
@@ -65,13 +66,13 @@ pub struct Copier<Mode = Lossless> {
 
 struct Shared {
     pool: staging::Pool,
-    kernels: kernels::Kernels,
+    kernels: OwnKernels,
 }
 
 impl Copier {
     /// A copier for `stream`. It allocates staging as copies need it, up to 48 MiB.
     pub fn new(stream: &Arc<CudaStream>) -> Self {
-        let shared = Shared { pool: staging::Pool::new(), kernels: kernels::Kernels::default() };
+        let shared = Shared { pool: staging::Pool::new(), kernels: OwnKernels::new() };
         Self { stream: stream.clone(), shared: Arc::new(shared), mode: PhantomData }
     }
 
@@ -100,12 +101,6 @@ impl<M> Copier<M> {
         Ok(())
     }
 
-    /// Returns any error from waiting for a buffer's events, which cudarc leaves in the context.
-    #[inline]
-    fn check_waits(&self) -> Result<()> {
-        Ok(self.stream.context().check_err()?)
-    }
-
     /// Makes a buffer of `len` elements, and returns it only if `fill` has succeeded.
     #[inline]
     fn filled<D: DeviceRepr>(
@@ -118,6 +113,7 @@ impl<M> Copier<M> {
                 format!("{len} elements are more than any device holds; check the source's length");
             return Err(Error::Copy { problem });
         }
+        let _beside = BesideCaptures::begin();
         // SAFETY: no one sees the buffer before every element has been written.
         let mut buffer = unsafe { self.stream.alloc(len) }?;
         fill(&mut buffer).map(|()| buffer)
@@ -126,7 +122,7 @@ impl<M> Copier<M> {
     /// Waits for the stream's earlier work, and returns lanes for `chunks` chunks, which the device
     /// reads or writes at `ends`.
     fn lanes(&self, chunks: usize, ends: &[u64]) -> Result<staging::Lease<'_>> {
-        driver::wait(&self.stream)?;
+        wait(&self.stream)?;
         let (pool, context) = (&self.shared.pool, self.stream.context());
         // Unified memory may be attached to our stream, and then no other may touch it.
         if ends.iter().copied().any(is_unified) {
@@ -140,14 +136,7 @@ impl<M> Copier<M> {
 /// Whether the bus reaches `slice` directly, because it is pinned or unified.
 #[inline]
 fn is_pinned<T>(slice: &[T]) -> bool {
-    driver::pointer_attribute(slice.as_ptr().addr() as u64, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != 0
-}
-
-/// Whether the host can read the device buffer at `address`. With one stream cudarc records no
-/// event for it to wait on, so a copy that involves such a buffer waits itself.
-#[inline]
-fn is_unified(address: u64) -> bool {
-    driver::pointer_attribute(address, CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0
+    memory::is_pinned(slice.as_ptr().addr() as u64)
 }
 
 impl<M> Clone for Copier<M> {

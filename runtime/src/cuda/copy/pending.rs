@@ -5,9 +5,8 @@ use std::thread::JoinHandle;
 use cudarc::driver::{DevicePtr, DevicePtrMut, HostSlice};
 use device_repr_core::DeviceLayout;
 
-use super::staging::SideStream;
 use super::{Conversion, Copier};
-use crate::cuda::driver;
+use crate::cuda::stream::{SideStream, begin_host_copy, wait};
 use crate::error::Result;
 
 /// A copy under way, which owns its source and its target.
@@ -85,16 +84,15 @@ impl<M> Copier<M> {
         M: Send + 'static,
     {
         let fork = || -> Result<_> {
-            driver::begin_host_copy(&self.stream)?;
+            begin_host_copy(&self.stream)?;
             let side = SideStream::new(self.stream.context())?;
             side.join(&self.stream)?;
             Ok((self.on(&side), side))
         };
         let forked = fork();
         Pending(Some(std::thread::spawn(move || {
-            let result = forked.and_then(|(copier, side)| {
-                copy(&copier, &source, &mut target).and(driver::wait(&side))
-            });
+            let result = forked
+                .and_then(|(copier, side)| copy(&copier, &source, &mut target).and(wait(&side)));
             (source, target, result)
         })))
     }

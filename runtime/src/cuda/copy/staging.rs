@@ -2,53 +2,18 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::chunks::CHUNK;
-use crate::cuda::driver;
+use crate::cuda::capture::BesideCaptures;
+use crate::cuda::stream::{SideStream, release, wait};
 use crate::error::{Error, Result};
 
 /// The most lanes, and so threads. With two stages each, of one chunk on the host and at most one
 /// on the device, staging takes up to 48 MiB.
 const MAX_LANES: usize = 12;
-
-/// A stream that cudarc does not count. Its own would turn on event tracking for every launch.
-pub(super) struct SideStream(Arc<CudaStream>);
-
-impl SideStream {
-    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        context.bind_to_thread()?;
-        let raw = result::stream::create(result::stream::StreamKind::NonBlocking)?;
-        // SAFETY: the stream is this context's, and is destroyed only after the wrapper's last use.
-        Ok(Self(unsafe { context.wrap_borrowed_stream(raw) }))
-    }
-}
-
-impl Deref for SideStream {
-    type Target = Arc<CudaStream>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl Drop for SideStream {
-    fn drop(&mut self) {
-        release(self.context(), || {
-            // SAFETY: we created it, and no clone of the wrapper outlives us.
-            unsafe { result::stream::destroy(self.cu_stream()) }
-        });
-    }
-}
-
-/// Frees something in `context`, and leaves any error there, as cudarc's own `Drop`s do.
-fn release(context: &CudaContext, free: impl FnOnce() -> Result<(), cudarc::driver::DriverError>) {
-    context.record_err(context.bind_to_thread());
-    context.record_err(free());
-}
 
 /// One chunk on its way.
 pub(super) struct Stage {
@@ -66,6 +31,7 @@ unsafe impl Send for Stage {}
 impl Stage {
     fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let own = SideStream::new(context)?;
+        let _beside = BesideCaptures::begin();
         // SAFETY: the context is current. No flags: cudarc's default, write-combined, is slow to read.
         let host = unsafe { result::malloc_host(CHUNK, 0) }?;
         Ok(Self { own, lent: None, host, scratch: None })
@@ -82,7 +48,7 @@ impl Stage {
                 format!("an element aligned to {} cannot be staged; lower that", align_of::<T>());
             return Err(Error::Copy { problem });
         }
-        driver::wait(self.stream())?;
+        wait(self.stream())?;
         // SAFETY: the range is inside the buffer and aligned, and the device is done with it.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.host.cast(), len) })
     }
@@ -93,11 +59,12 @@ impl Stage {
 
     /// One chunk of device memory. The context is current.
     pub fn scratch(&mut self) -> Result<u64> {
-        match self.scratch {
-            Some(address) => Ok(address),
-            // SAFETY: the memory is written before it is read.
-            None => Ok(*self.scratch.insert(unsafe { result::malloc_sync(CHUNK) }?)),
+        if let Some(address) = self.scratch {
+            return Ok(address);
         }
+        let _beside = BesideCaptures::begin();
+        // SAFETY: the memory is written before it is read.
+        Ok(*self.scratch.insert(unsafe { result::malloc_sync(CHUNK) }?))
     }
 }
 
@@ -165,7 +132,7 @@ impl Lease<'_> {
     /// Waits for every transfer, and returns the first error.
     pub fn finish(&self) -> Result<()> {
         let results: Vec<_> =
-            self.lanes.iter().flatten().map(|stage| driver::wait(stage.stream())).collect();
+            self.lanes.iter().flatten().map(|stage| wait(stage.stream())).collect();
         results.into_iter().collect()
     }
 }

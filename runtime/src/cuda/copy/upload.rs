@@ -5,11 +5,14 @@ use std::mem::MaybeUninit;
 use cudarc::driver::{CudaSlice, DevicePtrMut, DeviceRepr, HostSlice, SyncOnDrop};
 use device_repr_core::DeviceLayout;
 
+use super::buffer_use::BufferUse;
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
+use super::kernels::Converter;
 use super::pipeline::{Device, to_device};
-use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned, is_unified};
-use crate::cuda::driver;
+use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned};
+use crate::cuda::memory::is_unified;
+use crate::cuda::stream::{begin_host_copy, wait};
 use crate::error::Result;
 
 /// Up to this many bytes the driver does not wait for a pageable copy, which beats our staging.
@@ -46,13 +49,13 @@ impl<M> Copier<M> {
         D: DeviceLayout + 'static,
     {
         let stream = &*self.stream;
-        driver::begin_host_copy(stream)?;
+        begin_host_copy(stream)?;
         // SAFETY: the slice is read by the stream, or by the host after it has waited for the stream.
         let (source, source_in_use) = unsafe { source.stream_synced_slice(stream) };
         let is_at_rest = matches!(source_in_use, SyncOnDrop::Sync(None));
         self.agree(source.len(), target.len(), target)?;
-        let (address, _in_use) = target.device_ptr_mut(stream);
-        self.check_waits()?;
+        let in_use = BufferUse::writing(target, stream)?;
+        let address = in_use.address;
         // SAFETY: the target has as many `D`s as the source has elements.
         unsafe { self.upload_slice::<S, D>(source, is_at_rest, address) }
     }
@@ -84,11 +87,11 @@ impl<M> Copier<M> {
         }
         let is_pinned = is_pinned(source);
         // The device converts what is narrower on the bus, and what the host may be slow to read.
-        let converter =
-            match is_pinned || size_of::<S>() < size_of::<D>() && bytes >= WORTH_A_KERNEL {
-                true => self.shared.kernels.get::<S, D>(self.stream.context())?,
-                false => None,
-            };
+        let converter = if is_pinned || size_of::<S>() < size_of::<D>() && bytes >= WORTH_A_KERNEL {
+            Converter::get::<S, D>(&self.shared.kernels, &self.stream)?
+        } else {
+            None
+        };
         let device =
             Device { address, element_size: size_of::<D>(), converter: converter.as_ref() };
         let step = per_chunk(if converter.is_some() { size_of::<S>() } else { size_of::<D>() })?;
@@ -126,7 +129,7 @@ impl<M> Copier<M> {
         // SAFETY: the bus cannot reach pageable memory, so the driver has staged it by the time it
         // returns, as cudarc assumes too. We wait for any other.
         unsafe { to_device(&self.stream, source.as_ptr().cast(), address, size_of_val(source)) }?;
-        if is_pinned(source) || is_unified(address) { driver::wait(&self.stream) } else { Ok(()) }
+        if is_pinned(source) || is_unified(address) { wait(&self.stream) } else { Ok(()) }
     }
 
     /// Copies the items of an iterator into a new buffer, on this thread.
@@ -173,11 +176,11 @@ impl<M> Copier<M> {
         I: ExactSizeIterator,
         M: Conversion<I::Item, D>,
     {
-        driver::begin_host_copy(&self.stream)?;
+        begin_host_copy(&self.stream)?;
         self.agree(source.promised, target.len(), target)?;
         let jobs = ranges(source.promised, per_chunk(size_of::<D>())?).map(|range| (range, ()));
-        let (address, _in_use) = target.device_ptr_mut(&self.stream);
-        self.check_waits()?;
+        let in_use = BufferUse::writing(target, &self.stream)?;
+        let address = in_use.address;
         let device = Device { address, element_size: size_of::<D>(), converter: None };
         let mut lease = self.lanes(1, &[address])?;
         let fill = |(), to: &mut [MaybeUninit<D>]| {

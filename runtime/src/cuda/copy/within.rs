@@ -2,9 +2,13 @@
 
 use cudarc::driver::{CudaSlice, DevicePtr, DevicePtrMut, DeviceRepr, result};
 
+use super::buffer_use::BufferUse;
 use super::conversion::is_same;
-use super::{Conversion, Copier, DeviceConversion, is_unified};
-use crate::cuda::driver;
+use super::kernels::Converter;
+use super::{Conversion, Copier, DeviceConversion};
+use crate::cuda::capture::is_capturing;
+use crate::cuda::memory::is_unified;
+use crate::cuda::stream::wait;
 use crate::error::Result;
 
 impl<M> Copier<M> {
@@ -43,13 +47,15 @@ impl<M> Copier<M> {
         if source.num_bytes() == 0 {
             return Ok(());
         }
-        let converter = match is_same::<S, D>() {
-            true => None,
-            false => self.shared.kernels.get::<S, D>(stream.context())?,
+        let converter = if is_same::<S, D>() {
+            None
+        } else {
+            Converter::get::<S, D>(&self.shared.kernels, stream)?
         };
-        let ((from, _read), (to, _written)) =
-            (source.device_ptr(stream), target.device_ptr_mut(stream));
         stream.context().bind_to_thread()?;
+        let (read, written) =
+            (BufferUse::reading(source, stream)?, BufferUse::writing(target, stream)?);
+        let (from, to) = (read.address, written.address);
         // SAFETY: both hold `len` elements, and by `DeviceConversion` they are of one type unless
         // there is a converter.
         unsafe {
@@ -60,7 +66,8 @@ impl<M> Copier<M> {
                 }
             }
         }
+        // With one stream cudarc records no event for the host to wait on, so we wait here.
         let host_can_see = is_unified(from) || is_unified(to);
-        if host_can_see && !driver::is_capturing(stream)? { driver::wait(stream) } else { Ok(()) }
+        if host_can_see && !is_capturing(stream)? { wait(stream) } else { Ok(()) }
     }
 }

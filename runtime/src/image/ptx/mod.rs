@@ -46,6 +46,8 @@ pub struct LaunchBounds {
     pub required_block: Option<[u32; 3]>,
     /// `.reqnctapercluster`, from `__cluster_dims__`.
     pub cluster: Option<[u32; 3]>,
+    /// `.blocksareclusters`, from `__block_size__`: the launch's grid counts clusters, not blocks.
+    pub(crate) grid_counts_clusters: bool,
 }
 
 impl<'a> Ptx<'a> {
@@ -164,6 +166,7 @@ fn bounds(lexer: &mut Lexer) -> Result<LaunchBounds> {
             "maxntid" => bounds.max_block = Some(dimensions(lexer)?),
             "reqntid" => bounds.required_block = Some(dimensions(lexer)?),
             "reqnctapercluster" => bounds.cluster = Some(dimensions(lexer)?),
+            "blocksareclusters" => bounds.grid_counts_clusters = true,
             "pragma" => skip_statement(lexer)?,
             "entry" | "func" | "visible" => return Err(lexer.error("a function above has no body")),
             _ => skip_operands(lexer)?,

@@ -1,0 +1,194 @@
+//! One launch's arguments with their types erased: the parameters' bytes, and the buffers in use.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use smallvec::SmallVec;
+
+use super::Argument;
+#[cfg(feature = "cudarc")]
+use super::buffer::{Handle, UsedBuffer};
+use super::spec::Spec;
+
+/// Up to this many arguments, buffers, and bytes of storage, a launch allocates nothing.
+const INLINE_ARGUMENTS: usize = 32;
+#[cfg(feature = "cudarc")]
+const INLINE_BUFFERS: usize = 64;
+const INLINE_BYTES: usize = 4096;
+
+/// The unit of storage. A value's padding is uninitialised, and is copied as it is.
+type Word = MaybeUninit<u64>;
+
+/// What the driver takes: one pointer for each parameter. One packed buffer would be no faster,
+/// and from alignment 32 up the driver's offsets in it differ from C's.
+pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_ARGUMENTS + 1]>;
+
+/// The arguments of one launch. Every form of launch makes one of these.
+///
+/// It points into its arguments and has no lifetime to show that. With a lifetime, its destructor
+/// would forbid a builder's argument that is declared after the builder, which cudarc allows. So
+/// [`push`](Self::push) is unsafe, and its caller keeps the arguments borrowed.
+pub struct Prepared {
+    slots: SmallVec<[Slot; INLINE_ARGUMENTS]>,
+    /// The bytes of those arguments that do not hold their own, such as a buffer's address.
+    storage: SmallVec<[Word; INLINE_BYTES / size_of::<Word>()]>,
+    #[cfg(feature = "cudarc")]
+    buffers: SmallVec<[UsedBuffer; INLINE_BUFFERS]>,
+}
+
+/// One argument.
+pub(crate) struct Slot {
+    pub spec: &'static Spec,
+    bytes: Bytes,
+}
+
+/// Where an argument's bytes are.
+#[derive(Clone, Copy)]
+enum Bytes {
+    InPlace(*const u8),
+    /// At this position in the storage, which moves as it grows.
+    Stored(usize),
+}
+
+impl Prepared {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self {
+            slots: SmallVec::new(),
+            storage: SmallVec::new(),
+            #[cfg(feature = "cudarc")]
+            buffers: SmallVec::new(),
+        }
+    }
+
+    /// Appends an argument.
+    ///
+    /// # Safety
+    ///
+    /// For as long as `self` is used, what `argument` borrows stays borrowed, and a value passed
+    /// without `&` stays where it is.
+    #[inline]
+    pub(crate) unsafe fn push<A: Argument>(&mut self, argument: &mut A) {
+        let (spec, size) = (A::SPEC, A::SPEC.layout.size());
+        match argument.__in_place() {
+            Some(address) if size > 0 => {
+                self.slots.push(Slot { spec, bytes: Bytes::InPlace(address) })
+            }
+            _ => {
+                let position = self.storage.len() * size_of::<Word>();
+                // The driver reads one byte for an empty C++ struct.
+                for _ in 0..size.max(1).div_ceil(size_of::<Word>()) {
+                    self.storage.push(Word::new(0));
+                }
+                self.slots.push(Slot { spec, bytes: Bytes::Stored(position) });
+                // SAFETY: our caller keeps the argument's buffers borrowed.
+                unsafe { argument.__write(self, position) };
+            }
+        }
+    }
+
+    /// Copies the bytes of `value` to `position` in the storage.
+    #[inline]
+    pub(crate) fn write_value<T>(&mut self, position: usize, value: &T) {
+        let storage = self.storage.as_mut_slice();
+        assert!(position + size_of::<T>() <= size_of_val(storage));
+        // SAFETY: the target is in bounds by the assertion, is ours alone, and takes any bytes.
+        unsafe {
+            let target = storage.as_mut_ptr().cast::<u8>().add(position);
+            target.copy_from_nonoverlapping(ptr::from_ref(value).cast(), size_of::<T>());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    /// Where the bytes of argument `index` are, until `self` is changed or moved.
+    #[inline]
+    pub(crate) fn bytes(&self, index: usize) -> *const u8 {
+        match self.slots[index].bytes {
+            Bytes::InPlace(address) => address,
+            Bytes::Stored(position) => self.storage.as_ptr().cast::<u8>().wrapping_add(position),
+        }
+    }
+
+    /// Fills `parameters` with pointers that are valid until `self` is changed or moved.
+    #[inline]
+    pub(crate) fn list_parameters(&self, parameters: &mut Parameters) {
+        for (index, slot) in self.slots.iter().enumerate() {
+            for _ in 0..slot.spec.parameter_count() {
+                parameters.push(self.bytes(index).cast_mut().cast());
+            }
+        }
+    }
+
+    /// The index of the first parameter that argument `index` fills.
+    pub(crate) fn parameter_of(&self, index: usize) -> usize {
+        self.slots[..index].iter().map(|slot| slot.spec.parameter_count()).sum()
+    }
+
+    /// Whether the address at `offset` in argument `index` is that of a buffer without elements.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn has_empty_buffer_at(&self, index: usize, offset: usize) -> bool {
+        self.buffers.iter().any(|buffer| {
+            buffer.argument == index
+                && self.offset_of(buffer) == offset
+                && buffer.handle.size() == 0
+        })
+    }
+
+    #[cfg(not(feature = "cudarc"))]
+    pub(crate) fn has_empty_buffer_at(&self, _: usize, _: usize) -> bool {
+        false
+    }
+}
+
+#[cfg(feature = "cudarc")]
+impl Prepared {
+    /// Notes a buffer of the argument that is being pushed, whose address belongs at `position`.
+    /// cudarc gives the address only together with a wait, so it is filled in at each launch.
+    ///
+    /// # Safety
+    ///
+    /// The buffer stays borrowed, in the way that `handle` borrows it, for as long as `self` is used.
+    #[inline]
+    pub(super) unsafe fn write_buffer(&mut self, position: usize, handle: Handle<'_>) {
+        // SAFETY: only the lifetime changes, and our caller upholds the real one.
+        let handle = unsafe { std::mem::transmute::<Handle<'_>, Handle<'static>>(handle) };
+        self.buffers.push(UsedBuffer::new(handle, self.slots.len() - 1, position));
+    }
+
+    #[inline]
+    pub(crate) fn buffers(&self) -> &[UsedBuffer] {
+        &self.buffers
+    }
+
+    #[inline]
+    pub(crate) fn buffer_mut(&mut self, index: usize) -> &mut UsedBuffer {
+        &mut self.buffers[index]
+    }
+
+    /// Puts the address of buffer `index` where the kernel will find it.
+    #[inline]
+    pub(crate) fn set_address(&mut self, index: usize, address: u64) {
+        self.buffers[index].address = address;
+        self.write_value(self.buffers[index].position, &address);
+    }
+
+    /// The offset of a buffer's address within its argument.
+    pub(crate) fn offset_of(&self, buffer: &UsedBuffer) -> usize {
+        match self.slots[buffer.argument].bytes {
+            Bytes::Stored(start) => buffer.position - start,
+            Bytes::InPlace(_) => unreachable!("an argument with a buffer is always stored"),
+        }
+    }
+}
+
+impl fmt::Debug for Prepared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.slots.iter().map(|slot| slot.spec.layout.name())).finish()
+    }
+}

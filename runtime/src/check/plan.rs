@@ -1,0 +1,105 @@
+//! The verdict on each list of argument types that a kernel has seen.
+
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use super::guard::Guard;
+use super::report::Report;
+use super::rule::Rule;
+use crate::argument::Spec;
+use crate::argument::prepared::Slot;
+
+/// What a kernel makes of one list of argument types.
+pub(crate) struct Plan {
+    specs: Box<[&'static Spec]>,
+    pub report: Report,
+    pub is_refused: bool,
+    /// What is left to check of the values at each launch.
+    pub guards: Vec<Guard>,
+    has_launched: AtomicBool,
+    /// One bit for each rule that a value has been warned of.
+    warned: AtomicU64,
+}
+
+const _: () = assert!(Rule::ALL.len() <= u64::BITS as usize);
+
+impl Plan {
+    pub fn new(specs: Box<[&'static Spec]>, report: Report, guards: Vec<Guard>) -> Self {
+        Self {
+            specs,
+            is_refused: report.is_refused(),
+            report,
+            guards,
+            has_launched: AtomicBool::new(false),
+            warned: AtomicU64::new(0),
+        }
+    }
+
+    /// Specs are compared by address. One type may have several, and then has a plan for each.
+    #[inline]
+    fn is_for(&self, slots: &[Slot]) -> bool {
+        self.specs.len() == slots.len()
+            && self.specs.iter().zip(slots).all(|(&spec, slot)| ptr::eq(spec, slot.spec))
+    }
+
+    /// True only the first time that it is asked.
+    #[inline]
+    pub fn is_new(&self) -> bool {
+        !self.has_launched.load(Ordering::Relaxed)
+            && !self.has_launched.swap(true, Ordering::Relaxed)
+    }
+
+    /// Whether a warning of `rule` has been logged already.
+    pub fn has_warned(&self, rule: Rule) -> bool {
+        self.warned.load(Ordering::Relaxed) & (1 << rule as u64) != 0
+    }
+
+    /// Notes a warning of `rule`, and says whether it is the first.
+    pub fn note_warning(&self, rule: Rule) -> bool {
+        let bit = 1 << rule as u64;
+        self.warned.fetch_or(bit, Ordering::Relaxed) & bit == 0
+    }
+}
+
+/// How many bits of a hash choose among a node's children.
+const BITS_PER_LEVEL: u32 = 4;
+
+/// A hash tree that only grows, so that reading it takes no lock. Most kernels have one plan, at the
+/// root. Among 4,096, a plan is about four steps down.
+#[derive(Default)]
+pub(crate) struct Plans(OnceLock<Box<Node>>);
+
+struct Node {
+    plan: Plan,
+    hash: u64,
+    children: [Plans; 1 << BITS_PER_LEVEL],
+}
+
+impl Plans {
+    /// The plan for `slots`. If there is none yet, `make` is called for one.
+    #[inline]
+    pub fn get_or_insert(&self, slots: &[Slot], make: impl Fn() -> Plan) -> &Plan {
+        let node =
+            || Box::new(Node { plan: make(), hash: hash(slots), children: Default::default() });
+        let mut current = self.0.get_or_init(node);
+        if current.plan.is_for(slots) {
+            return &current.plan;
+        }
+        let wanted = hash(slots);
+        let mut route = wanted;
+        while current.hash != wanted || !current.plan.is_for(slots) {
+            route = route.rotate_left(BITS_PER_LEVEL);
+            current = current.children[route as usize % current.children.len()].0.get_or_init(node);
+        }
+        &current.plan
+    }
+}
+
+/// Fibonacci hashing of the specs' addresses. It mixes the high bits best, so routes begin there.
+fn hash(slots: &[Slot]) -> u64 {
+    slots.iter().fold(0, |hash: u64, slot| {
+        let address = ptr::from_ref(slot.spec).addr() as u64;
+        (hash.rotate_left(26) ^ address).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    })
+}

@@ -1,0 +1,36 @@
+//! Opening a device.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, sys};
+
+use crate::error::{Error, Result};
+
+/// Stands in for cudarc's function where the user has chosen to link the driver, and cudarc has
+/// none. A linked library is present, or the program would not have started.
+#[allow(dead_code)]
+unsafe fn is_culib_present() -> bool {
+    true
+}
+
+/// `CudaContext::new`, with an error where that panics because there is no driver.
+///
+/// # Errors
+///
+/// If there is no driver, or no device with that ordinal.
+pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
+    // This shadows the stand-in wherever cudarc has the real function.
+    #[allow(unused_imports)]
+    use sys::*;
+    // SAFETY: loading the driver runs only its own initialisers.
+    if !unsafe { is_culib_present() } {
+        let problem = "the CUDA driver (libcuda) was not found; install NVIDIA's driver".to_owned();
+        return Err(Error::Load { problem });
+    }
+    CudaContext::new(ordinal).map_err(|error| Error::Load {
+        problem: format!(
+            "CUDA device {ordinal} cannot be opened ({:?}); see `nvidia-smi`",
+            error.0
+        ),
+    })
+}

@@ -1,0 +1,77 @@
+//! Orders a copy among other streams' use of its device buffer.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
+
+use crate::cuda::events::tracks_events;
+use crate::cuda::ordering::can_join;
+use crate::cuda::stream::{join, make_current};
+use crate::error::Result;
+
+/// A buffer that `stream` has waited for. Dropping this marks it as in use by the stream.
+///
+/// cudarc's guard does that, unless the copy's `CudaContext` value tracks events and the buffer's
+/// does not. Then the buffer's own stream stands in for its events, as it does in a launch.
+pub(super) struct BufferUse<'a> {
+    pub address: u64,
+    stream: &'a CudaStream,
+    /// The buffer's own stream, where it stands in.
+    owner: Option<Arc<CudaStream>>,
+    _record: SyncOnDrop<'a>,
+}
+
+impl<'a> BufferUse<'a> {
+    #[inline]
+    pub fn reading<T>(buffer: &'a impl DevicePtr<T>, stream: &'a CudaStream) -> Result<Self> {
+        let owner = untracked_owner(buffer.stream(), stream);
+        Self::new(buffer.device_ptr(stream), stream, owner)
+    }
+
+    #[inline]
+    pub fn writing<T>(
+        buffer: &'a mut impl DevicePtrMut<T>,
+        stream: &'a CudaStream,
+    ) -> Result<Self> {
+        let owner = untracked_owner(buffer.stream(), stream);
+        Self::new(buffer.device_ptr_mut(stream), stream, owner)
+    }
+
+    #[inline]
+    fn new(
+        (address, record): (u64, SyncOnDrop<'a>),
+        stream: &'a CudaStream,
+        mut owner: Option<Arc<CudaStream>>,
+    ) -> Result<Self> {
+        // Until the waits are known to have happened, recording would lose the buffer's last use.
+        let record = ManuallyDrop::new(record);
+        // cudarc leaves any error from its waits in the context.
+        stream.context().check_err()?;
+        if let Some(own) = &owner {
+            make_current(stream.context())?;
+            let has_events = matches!(*record, SyncOnDrop::Record(Some(_)));
+            if has_events && can_join(stream, own)? {
+                join(stream, own)?;
+            } else {
+                owner = None;
+            }
+        }
+        Ok(Self { address, stream, owner, _record: ManuallyDrop::into_inner(record) })
+    }
+}
+
+#[inline]
+fn untracked_owner(owner: &Arc<CudaStream>, stream: &CudaStream) -> Option<Arc<CudaStream>> {
+    if tracks_events(stream) && !tracks_events(owner) { Some(owner.clone()) } else { None }
+}
+
+impl Drop for BufferUse<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(owner) = &self.owner {
+            // A failure is left in the context, as cudarc's guard leaves its own.
+            self.stream.context().record_err(join(owner, self.stream));
+        }
+    }
+}

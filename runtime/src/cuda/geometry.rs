@@ -1,0 +1,206 @@
+//! The limits of a device and a function, and why the driver has rejected a launch.
+
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::CUfunction_attribute::*;
+use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute, CUresult};
+use cudarc::driver::{CudaStream, DriverError, LaunchConfig, result};
+
+use super::call::Call;
+use super::kernel::Inner;
+use super::stream::make_current;
+use crate::check::Finding;
+use crate::check::geometry::{Geometry, Limits, PLACEHOLDER_BLOCK};
+use crate::check::rule::Rule;
+use crate::error::{Error, Result};
+
+/// What the driver said of a kernel at its first launch.
+pub(super) struct KnownLimits {
+    limits: Limits,
+    /// Whether the driver may ask more of a launch than the PTX shows.
+    has_hidden_demands: bool,
+}
+
+impl From<LaunchConfig> for Geometry {
+    #[inline]
+    fn from(config: LaunchConfig) -> Self {
+        Self {
+            grid: config.grid_dim.into(),
+            block: config.block_dim.into(),
+            dynamic_shared: config.shared_mem_bytes,
+        }
+    }
+}
+
+impl Inner {
+    /// Refuses a geometry that every driver would reject. The stream's context is current, and
+    /// stays so.
+    #[inline]
+    pub fn check_geometry(&self, stream: &CudaStream, geometry: &Geometry) -> Result<()> {
+        let known = match self.known_limits.get() {
+            Some(known) => known,
+            None => self.learn_limits(stream)?,
+        };
+        let findings = if geometry.dynamic_shared == 0 {
+            geometry.judge(&known.limits)
+        } else {
+            // The user can change this limit at any time.
+            let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            let dynamic_shared = self.in_own_context(stream, || self.attribute(attribute))?;
+            geometry.judge(&Limits { dynamic_shared, ..known.limits })
+        };
+        if findings.is_empty() { Ok(()) } else { Err(self.checker.refusal(findings)) }
+    }
+
+    /// Whether the driver may reject a launch that has passed `check_geometry`. For these launches
+    /// we leave the last word to it, since a rule of ours could refuse one that it takes. A stream
+    /// of another context is one: that may be a green context, which shares the kernel's modules.
+    #[inline]
+    pub fn may_be_rejected(&self, stream: &CudaStream, call: &Call) -> bool {
+        let Some(known) = self.known_limits.get() else { return true };
+        let has_placeholder_block = known.limits.bounds.required_block.is_some()
+            && <[u32; 3]>::from(call.config.block_dim) == PLACEHOLDER_BLOCK;
+        known.has_hidden_demands
+            || has_placeholder_block
+            || !call.is_plain()
+            || self.is_foreign(stream)
+    }
+
+    /// A refusal with the causes of `error`, or `error` itself where we find none.
+    #[cold]
+    pub fn explain(&self, error: DriverError, stream: &CudaStream, call: &Call) -> Error {
+        // Anything else may be an earlier kernel's fault, and no reason to blame this launch.
+        let is_rejection = matches!(
+            error.0,
+            CUresult::CUDA_ERROR_INVALID_VALUE
+                | CUresult::CUDA_ERROR_INVALID_HANDLE
+                | CUresult::CUDA_ERROR_INVALID_CONTEXT
+                | CUresult::CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+                | CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+        ) || error.0 as u32 == INVALID_CLUSTER_SIZE;
+        if !is_rejection {
+            return error.into();
+        }
+        let mut findings = self.in_own_context(stream, || self.causes(call)).unwrap_or_default();
+        if self.is_foreign(stream) {
+            let (theirs, ours) = (stream.context().ordinal(), self.context.ordinal());
+            let message = format!(
+                "the stream belongs to another context, on device {theirs}, than the kernel, on device {ours}"
+            );
+            let help = "load the module in the stream's context".to_owned();
+            findings.push(Finding::new(Rule::ForeignStream, message).with_help(help));
+        }
+        if findings.is_empty() { error.into() } else { self.checker.refusal(findings) }
+    }
+
+    fn causes(&self, call: &Call) -> Result<Vec<Finding>, DriverError> {
+        let geometry = Geometry::from(call.config);
+        let mut limits = self.limits()?;
+        limits.bounds.cluster = limits.bounds.cluster.or(self.required_cluster());
+        let mut findings = geometry.explain(&limits);
+        if call.is_cooperative {
+            let [x, y, z] = geometry.block;
+            let (threads, shared) =
+                (x.saturating_mul(y).saturating_mul(z), geometry.dynamic_shared as usize);
+            let each =
+                self.function.occupancy_max_active_blocks_per_multiprocessor(threads, shared, None);
+            let processors = self.device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+            findings.extend(
+                geometry.not_resident(u64::from(each.unwrap_or(0)) * u64::from(processors)),
+            );
+        }
+        Ok(findings)
+    }
+
+    #[cold]
+    fn learn_limits(&self, stream: &CudaStream) -> Result<&KnownLimits, DriverError> {
+        let known = self.in_own_context(stream, || {
+            let limits = self.limits()?;
+            let has_hidden_demands = !self.checker.signature().shows_bounds()
+                || limits.bounds.grid_counts_clusters
+                || limits.bounds.cluster != self.required_cluster();
+            Ok(KnownLimits { limits, has_hidden_demands })
+        })?;
+        Ok(self.known_limits.get_or_init(|| known))
+    }
+
+    fn limits(&self) -> Result<Limits, DriverError> {
+        let device = |attribute| self.device_attribute(attribute);
+        Ok(Limits {
+            grid: [
+                device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+                device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+                device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+            ],
+            block: [
+                device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+                device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+                device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+            ],
+            device_threads: device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            function_threads: self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            registers_per_thread: self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            registers_per_block: device(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?,
+            static_shared: self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            dynamic_shared: self.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+            device_shared: device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            bounds: self.checker.signature().bounds(),
+        })
+    }
+
+    /// The cluster that the function was compiled for, or has been given by `set_attribute`.
+    fn required_cluster(&self) -> Option<[u32; 3]> {
+        let [x, y, z] = cluster_attributes()?.map(|attribute| self.attribute(attribute).ok());
+        Some([x?, y?, z?]).filter(|cluster| !cluster.contains(&0))
+    }
+
+    /// Runs `query` with the kernel's context current, and then the stream's again.
+    fn in_own_context<T>(
+        &self,
+        stream: &CudaStream,
+        query: impl FnOnce() -> Result<T, DriverError>,
+    ) -> Result<T, DriverError> {
+        if !self.is_foreign(stream) {
+            return query();
+        }
+        make_current(&self.context)?;
+        let answer = query();
+        make_current(stream.context())?;
+        answer
+    }
+
+    #[inline]
+    fn is_foreign(&self, stream: &CudaStream) -> bool {
+        stream.context().cu_ctx() != self.context.cu_ctx()
+    }
+
+    // cudarc's own two getters would take an error that is waiting in the context for someone else.
+    fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32, DriverError> {
+        // SAFETY: the function is loaded.
+        unsafe { result::function::get_function_attribute(self.function.cu_function(), attribute) }
+            .map(i32::cast_unsigned)
+    }
+
+    fn device_attribute(&self, attribute: CUdevice_attribute) -> Result<u32, DriverError> {
+        // SAFETY: the device is that of a live context.
+        unsafe { result::device::get_attribute(self.context.cu_device(), attribute) }
+            .map(i32::cast_unsigned)
+    }
+}
+
+/// `CUDA_ERROR_INVALID_CLUSTER_SIZE`, which cudarc names only from CUDA 11.8 on.
+const INVALID_CLUSTER_SIZE: u32 = 912;
+
+/// The attributes for a cluster's width, height and depth, likewise.
+fn cluster_attributes() -> Option<[CUfunction_attribute; 3]> {
+    const WIDTH: u32 = 11;
+    (CU_FUNC_ATTRIBUTE_MAX as u32 > WIDTH + 2).then(|| {
+        // SAFETY: the enum is a `u32` with every value up to its `MAX`.
+        unsafe {
+            std::mem::transmute::<[u32; 3], [CUfunction_attribute; 3]>([
+                WIDTH,
+                WIDTH + 1,
+                WIDTH + 2,
+            ])
+        }
+    })
+}

@@ -1,0 +1,94 @@
+//! What the driver can tell of a module and its functions.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+
+use cudarc::driver::sys::{self, CUjit_option, CUmodule, CUresult};
+use cudarc::driver::{CudaFunction, result};
+
+use super::capture::BesideCaptures;
+use super::newer;
+
+/// The size of each parameter of a loaded function, where the driver can tell.
+pub(super) fn parameter_sizes(function: &CudaFunction) -> Option<Vec<usize>> {
+    let parameter_info = newer::functions().parameter_info?;
+    let mut sizes = Vec::new();
+    loop {
+        let (mut offset, mut size) = (0, 0);
+        // SAFETY: the function is loaded, and the pointers are to locals.
+        match unsafe { parameter_info(function.cu_function(), sizes.len(), &mut offset, &mut size) }
+        {
+            CUresult::CUDA_SUCCESS => sizes.push(size),
+            // Past the last parameter.
+            CUresult::CUDA_ERROR_INVALID_VALUE => return Some(sizes),
+            _ => return None,
+        }
+    }
+}
+
+/// A module loaded for a moment beside cudarc's, whose handle is private.
+struct Probe(CUmodule);
+
+impl Probe {
+    /// The module, or the JIT compiler's complaints. `image` is NUL-terminated PTX or a whole binary.
+    fn load(image: &[u8]) -> Result<Self, String> {
+        let (mut module, mut log) = (ptr::null_mut(), vec![0_u8; 8192]);
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values: [*mut c_void; 2] =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        // SAFETY: the image is whole, and the log is as long as the driver is told.
+        let loaded = unsafe {
+            sys::cuModuleLoadDataEx(
+                &mut module,
+                image.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
+        };
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        loaded.result().map(|()| Self(module)).map_err(|_| log.into_owned())
+    }
+}
+
+impl Drop for Probe {
+    fn drop(&mut self) {
+        let _beside = BesideCaptures::begin();
+        // SAFETY: we loaded it, and nothing of it outlives `self`.
+        let _ = unsafe { result::module::unload(self.0) };
+    }
+}
+
+/// Why the driver rejects `ptx`, in its own words. The context is current.
+pub(super) fn jit_log(ptx: &str) -> String {
+    let image = CString::new(ptx).unwrap_or_default();
+    Probe::load(image.as_bytes_with_nul()).err().unwrap_or_default()
+}
+
+/// The kernels' names in a binary that passed `binary::check`, where the driver can tell. The
+/// context is current.
+pub(super) fn kernel_names(binary: &[u8]) -> Option<Vec<String>> {
+    let functions = newer::functions();
+    let (count_functions, list_functions, function_name) =
+        (functions.count_functions?, functions.list_functions?, functions.function_name?);
+    let probe = Probe::load(binary).ok()?;
+    let mut count = 0;
+    // SAFETY: the module is loaded, and the pointer is to a local.
+    unsafe { count_functions(&mut count, probe.0) }.result().ok()?;
+    let mut functions = vec![ptr::null_mut(); count as usize];
+    if count > 0 {
+        // SAFETY: there is room for `count` handles.
+        unsafe { list_functions(functions.as_mut_ptr(), count, probe.0) }.result().ok()?;
+    }
+    let name = |function| {
+        let mut name = ptr::null();
+        // SAFETY: the function is the probe's, and the pointer is to a local.
+        unsafe { function_name(&mut name, function) }.result().ok()?;
+        // SAFETY: the driver gave a C string that lives as long as the module.
+        Some(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned())
+    };
+    functions.into_iter().map(name).collect()
+}

@@ -1,0 +1,67 @@
+//! Functions that only newer drivers have, looked up while the program runs.
+//!
+//! cudarc's bindings will not do for these. They exist only under some of the features that a user
+//! may choose. Where they exist and the driver is older, they panic, or with `dynamic-linking` keep
+//! the program from starting.
+
+use std::ffi::c_char;
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
+
+/// Each is `None` where the driver lacks it.
+pub(super) struct Functions {
+    /// This and the next three came with CUDA 12.3 and 12.4.
+    pub parameter_info:
+        Option<unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult>,
+    pub function_name: Option<unsafe extern "C" fn(*mut *const c_char, CUfunction) -> CUresult>,
+    pub count_functions: Option<unsafe extern "C" fn(*mut u32, CUmodule) -> CUresult>,
+    pub list_functions: Option<unsafe extern "C" fn(*mut CUfunction, u32, CUmodule) -> CUresult>,
+}
+
+/// To be called only once a context exists, so that the driver is loaded.
+pub(super) fn functions() -> &'static Functions {
+    static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
+    // SAFETY: each field has the type that `cuda.h` declares for the name.
+    FUNCTIONS.get_or_init(|| unsafe {
+        Functions {
+            parameter_info: find(b"cuFuncGetParamInfo\0"),
+            function_name: find(b"cuFuncGetName\0"),
+            count_functions: find(b"cuModuleGetFunctionCount\0"),
+            list_functions: find(b"cuModuleEnumerateFunctions\0"),
+        }
+    })
+}
+
+/// # Safety
+///
+/// `F` is the type of the driver's function `name`.
+unsafe fn find<F: Copy>(name: &[u8]) -> Option<F> {
+    // This shadows the stand-in below wherever cudarc loads the driver itself.
+    #[allow(unused_imports)]
+    use sys::*;
+    // SAFETY: the type is right by our caller's promise, and the driver is never unloaded.
+    unsafe { culib().get::<F>(name) }.ok().map(|function| *function)
+}
+
+/// Stands in for cudarc's function where the user has chosen to link the driver, and cudarc has none.
+#[allow(dead_code)]
+unsafe fn culib() -> LinkedDriver {
+    LinkedDriver
+}
+
+struct LinkedDriver;
+
+#[allow(dead_code)]
+impl LinkedDriver {
+    /// # Safety
+    ///
+    /// As for [`find`].
+    unsafe fn get<F: Copy>(&self, name: &[u8]) -> Result<Box<F>, libloading::Error> {
+        let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+        // SAFETY: the program is linked to this library, so it is loaded and nothing runs again.
+        let library = unsafe { libloading::Library::new(file) }?;
+        // SAFETY: the type is right by our caller's promise.
+        Ok(Box::new(*unsafe { library.get::<F>(name) }?))
+    }
+}

@@ -1,0 +1,173 @@
+//! Orders a launch among other streams' use of its buffers.
+//!
+//! The rule is cudarc's. If the launch's `CudaContext` value tracks events, the stream waits for
+//! each buffer's last write, and for a `&mut` one its last read, and afterwards the matching event
+//! is recorded. Unified memory is always ordered, since the host waits on its event too.
+//!
+//! A buffer may be of another `CudaContext` value, even on one device, and the two may disagree on
+//! tracking. Then we order what cudarc would, and outside captures also what it would leave to race.
+
+use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
+
+use super::capture::{is_capturing, is_clear_of_captures};
+use super::events::{Access, Recorded, last_recorded, tracks_events};
+use super::own_kernels::OwnKernels;
+use super::stream::{join, make_current};
+use crate::argument::Prepared;
+use crate::argument::buffer::{Handle, UsedBuffer};
+use crate::error::Result;
+
+/// The ordering of one launch on `stream`, whose context is current before and after each step.
+pub(super) struct Ordering<'a> {
+    stream: &'a CudaStream,
+    is_tracked: bool,
+}
+
+impl<'a> Ordering<'a> {
+    #[inline]
+    pub fn new(stream: &'a CudaStream) -> Self {
+        Self { stream, is_tracked: tracks_events(stream) }
+    }
+
+    /// Gets each buffer's address, which cudarc gives only together with its waits. No event is
+    /// recorded, so the launch can still be refused.
+    #[inline]
+    pub fn take_addresses(&self, launch: &mut Prepared) -> Result<()> {
+        for index in 0..launch.buffers().len() {
+            let buffer = launch.buffer_mut(index);
+            let handle = &mut buffer.handle;
+            let is_unified = matches!(handle, Handle::Unified(_));
+            let owner_tracks = tracks_events(handle.owner());
+            let access = if is_unified || (self.is_tracked && owner_tracks) {
+                let access = handle.wait_to_use(self.stream);
+                self.stream.context().check_err()?;
+                access
+            } else if owner_tracks {
+                self.wait_unless_captured(handle)?
+            } else {
+                // cudarc does not wait here. If the launch is tracked, `wait_for_rest` does.
+                let Access { address, event } = handle.wait_to_use(self.stream);
+                Access { address, event: event.filter(|_| self.is_tracked) }
+            };
+            buffer.event = access.event;
+            buffer.follows_owner = access.event.is_some() && !owner_tracks && !is_unified;
+            launch.set_address(index, access.address);
+        }
+        Ok(())
+    }
+
+    /// For a tracked buffer in a launch that is not. cudarc would neither wait nor record, so we do
+    /// that only where no capture could suffer from it.
+    #[cold]
+    fn wait_unless_captured<'b>(&self, handle: &mut Handle<'b>) -> Result<Access<'b>> {
+        let context = self.stream.context();
+        let mut reading = Access { address: 0, event: None };
+        let write = last_recorded(context, |idle| {
+            reading = handle.wait_to_read(idle);
+            context.check_err()
+        })?;
+        let read = match reading.event {
+            Some(event) => last_recorded(context, |idle| idle.wait(event))?,
+            None => Recorded::OutsideCapture,
+        };
+        if [write, read] != [Recorded::OutsideCapture; 2] || is_capturing(self.stream)? {
+            return Ok(Access { address: reading.address, event: None });
+        }
+        let access = handle.wait_to_use(self.stream);
+        context.check_err()?;
+        Ok(access)
+    }
+
+    /// Waits for the buffers whose own contexts do not track events, if this launch's does.
+    #[inline]
+    pub fn wait_for_rest(&self, launch: &Prepared, own_kernels: &OwnKernels) -> Result<()> {
+        for buffer in launch.buffers().iter().filter(|buffer| buffer.follows_owner) {
+            self.wait_for_untracked(buffer, own_kernels)?;
+        }
+        Ok(())
+    }
+
+    /// The buffer's events know of the tracked launches that used it, and its owner's stream of
+    /// all else.
+    #[cold]
+    fn wait_for_untracked(&self, buffer: &UsedBuffer, own_kernels: &OwnKernels) -> Result<()> {
+        let (stream, owner) = (self.stream, buffer.handle.owner());
+        let Some(read) = buffer.handle.wait_to_read(stream).event else { return Ok(()) };
+        if can_join(stream, owner)? {
+            join(stream, owner)?;
+        }
+        match &buffer.handle {
+            // No launch of another driver context can record this buffer's events, so there the
+            // owner's stream has to do.
+            Handle::Shared(view) if owner.context() == stream.context() => {
+                // The empty kernel will replace the last read's event, even if ours is then rejected.
+                if !is_capturing(stream)?
+                    && last_recorded(stream.context(), |idle| idle.wait(read))?
+                        == Recorded::OutsideCapture
+                {
+                    stream.wait(read)?;
+                }
+                // Only cudarc's own launch can reach the write event of a shared view.
+                let empty = own_kernels.empty(stream)?;
+                let one =
+                    LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+                // SAFETY: the kernel takes one pointer, and does nothing.
+                unsafe { stream.launch_builder(empty.function()).arg(view).launch(one) }?;
+            }
+            Handle::Mutable(_) => {
+                for event in [Some(read), buffer.event].into_iter().flatten() {
+                    stream.wait(event)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Marks each buffer as in use by the kernel that has just been queued. A failure for one buffer
+    /// does not leave the others unmarked.
+    #[inline]
+    pub fn record(&self, launch: &Prepared) -> Result<()> {
+        let mut outcome = Ok(());
+        for buffer in launch.buffers() {
+            if let Some(event) = buffer.event {
+                outcome = outcome.and(self.record_one(buffer, event));
+            }
+        }
+        Ok(outcome?)
+    }
+
+    fn record_one(&self, buffer: &UsedBuffer, event: &CudaEvent) -> Result<(), DriverError> {
+        let (stream, owner) = (self.stream, buffer.handle.owner());
+        let is_foreign = event.context() != stream.context();
+        if !(is_foreign || buffer.follows_owner) || !can_join(stream, owner)? {
+            return record(event, stream);
+        }
+        if is_foreign {
+            // An event can be recorded only in its own context.
+            let recorded = join(owner, stream).and_then(|()| record(event, owner));
+            return recorded.and(make_current(stream.context()));
+        }
+        record(event, stream).and(join(owner, stream))
+    }
+}
+
+/// cudarc's `record` is skipped if some thread has left an error in the context, and ours is not.
+/// The stream's context is current.
+#[inline]
+fn record(event: &CudaEvent, stream: &CudaStream) -> Result<(), DriverError> {
+    // SAFETY: the event and the stream are alive. The driver refuses two of different contexts.
+    unsafe { result::event::record(event.cu_event(), stream.cu_stream()) }
+}
+
+/// Whether `stream` and a buffer's `owner` can wait for each other. With a capture on either, that
+/// would draw the other into the capture or spoil it. The stream's context is current, and stays so.
+pub(super) fn can_join(stream: &CudaStream, owner: &CudaStream) -> Result<bool, DriverError> {
+    if !is_clear_of_captures(stream) {
+        return Ok(false);
+    }
+    make_current(owner.context())?;
+    let is_clear = is_clear_of_captures(owner);
+    make_current(stream.context())?;
+    Ok(is_clear)
+}
