@@ -15,17 +15,26 @@ pub use nvrtc::nvrtc;
 
 use crate::error::Result;
 
+/// The stack of the debug build's thread. NVRTC recurses on the calling thread, as deeply as the
+/// source nests, and a new thread's 2 MiB are far less than the main thread has. Pages that are never
+/// touched cost nothing.
+const DEBUG_BUILD_STACK: usize = 512 << 20;
+
 /// Runs `build(false)` and `build(true)`, the twin, at once, and joins their PTX. The optimised
 /// build's error comes first, since that is the build that the user asked for.
 fn typed<P: AsRef<[u8]> + Send>(build: impl Fn(bool) -> Result<P> + Sync) -> Result<String> {
     let (optimised, debug) = std::thread::scope(|scope| {
-        let debug = scope.spawn(|| build(true));
-        (build(false), debug.join())
+        let thread = std::thread::Builder::new().stack_size(DEBUG_BUILD_STACK);
+        let thread = thread.spawn_scoped(scope, || build(true));
+        let optimised = build(false);
+        let debug = match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            // Where no such thread can be had, the builds take turns.
+            Err(_) => build(true),
+        };
+        (optimised, debug)
     });
-    crate::image::annotate(
-        optimised?,
-        debug.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
-    )
+    crate::image::annotate(optimised?, debug?)
 }
 
 /// Whether `option` would cost the twin its types, or would warn beside `-G`.

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use cudarc::nvrtc::CompileOptions;
-use device_repr::{Error, Evidence, toolchain};
+use device_repr::{Error, Evidence, Signatures, toolchain};
 use device_repr_tests::cases::assert_verdicts;
 
 use crate::CASES;
@@ -53,4 +53,20 @@ fn a_missing_nvcc_is_a_clear_error() {
         matches!(&error, Error::Compiler { problem, .. } if problem.contains("install the CUDA toolkit")),
         "{error}"
     );
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn deeply_nested_source_compiles_wherever_cudarc_compiles_it() {
+    let chain: String = (1..1500).map(|n| format!(" else if (x == {n}) *y = {};", n * 7)).collect();
+    let source = format!(
+        "extern \"C\" __global__ void pick(int* y, int x) {{ if (x == 0) *y = 3;{chain} }}"
+    );
+    // The stack of a program's main thread.
+    let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
+        cudarc::nvrtc::compile_ptx(&source).unwrap();
+        device_repr::toolchain::nvrtc(&source, Default::default()).unwrap()
+    });
+    let signatures = Signatures::from_ptx(thread.unwrap().join().unwrap()).unwrap();
+    assert_eq!(signatures.kernel("pick").unwrap().evidence(), Evidence::Typed);
 }
