@@ -64,6 +64,36 @@ pub enum Kind {
     Opaque,
 }
 
+impl Kind {
+    /// Where the last of the described parts ends.
+    const fn extent(&self) -> usize {
+        match *self {
+            Self::Struct(fields) | Self::Union(fields) => end_of(fields, 0),
+            Self::Enum { tag, mut variants } => {
+                let mut end = tag.size;
+                while let [variant, rest @ ..] = variants {
+                    end = end_of(variant.fields, end);
+                    variants = rest;
+                }
+                end
+            }
+            Self::Array(element, len) => element.size * len,
+            Self::Scalar(_) | Self::Pointer(_) | Self::Opaque => 0,
+        }
+    }
+}
+
+/// Where the last of `fields` ends, or `end` if that is later.
+const fn end_of(mut fields: &[Field], mut end: usize) -> usize {
+    while let [field, rest @ ..] = fields {
+        if field.offset + field.layout.size > end {
+            end = field.offset + field.layout.size;
+        }
+        fields = rest;
+    }
+    end
+}
+
 /// What the bits of a number mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -107,6 +137,11 @@ pub struct Variant {
 
 impl Layout {
     pub(crate) const fn new<T>(kind: Kind) -> Self {
+        // Downloads and the dry run read through these offsets, so a wrong one must not compile.
+        assert!(
+            kind.extent() <= size_of::<T>(),
+            "a described field ends outside its type; this is a bug in device-repr"
+        );
         let restricted = match kind {
             Kind::Scalar(Scalar::Bool) | Kind::Enum { .. } => true,
             Kind::Array(element, len) => element.restricted && len > 0,
@@ -240,5 +275,30 @@ impl Variant {
     /// The fields, as declared.
     pub const fn fields(&self) -> &'static [Field] {
         self.fields
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AT_TWO: &[Field] = &[Field { name: "late", offset: 2, layout: u32::LAYOUT }];
+
+    #[test]
+    fn a_field_may_end_with_its_type() {
+        assert_eq!(Layout::new::<[u8; 6]>(Kind::Struct(AT_TWO)).size(), 6);
+    }
+
+    #[test]
+    #[should_panic = "ends outside its type"]
+    fn a_field_of_a_struct_may_not_end_later() {
+        Layout::new::<[u8; 5]>(Kind::Struct(AT_TWO));
+    }
+
+    #[test]
+    #[should_panic = "ends outside its type"]
+    fn a_field_of_a_variant_may_not_end_later() {
+        const VARIANTS: &[Variant] = &[Variant { name: "Late", value: 0, fields: AT_TWO }];
+        Layout::new::<[u8; 5]>(Kind::Enum { tag: u8::LAYOUT, variants: VARIANTS });
     }
 }

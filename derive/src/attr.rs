@@ -1,5 +1,6 @@
 //! `#[device_repr(...)]`.
 
+use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::{Attribute, LitInt, LitStr, Path, Token};
 
@@ -31,14 +32,14 @@ pub struct Attrs {
 impl Attrs {
     pub fn parse(attrs: &[Attribute], place: Place, errors: &mut Errors) -> Self {
         let mut parsed = Self::default();
-        for attr in attrs.iter().filter(|a| a.path().is_ident("device_repr")) {
+        for attr in attrs.iter().filter(|a| is_called(a.path(), "device_repr")) {
             errors.absorb(attr.parse_nested_meta(|meta| parsed.option(&meta, place)));
         }
         parsed
     }
 
     fn option(&mut self, meta: &ParseNestedMeta, place: Place) -> syn::Result<()> {
-        let name = meta.path.require_ident()?.to_string();
+        let name = meta.path.require_ident()?.unraw().to_string();
         let (fits, home) = match name.as_str() {
             "crate" | "max_align" => (place == Place::Type, "the type"),
             "opaque" | "unsafe" => (place == Place::Field, "a field"),
@@ -62,9 +63,11 @@ impl Attrs {
             "allow_bool" => std::mem::replace(&mut self.allow_bool, true),
             "opaque" => self.opaque.replace(Opaque::Pod).is_some(),
             _ => {
-                meta.parse_nested_meta(|inner| match inner.path.is_ident("opaque") {
-                    true => Ok(()),
-                    false => Err(inner.error("unknown promise; write `unsafe(opaque)`")),
+                meta.parse_nested_meta(|inner| {
+                    if !is_called(&inner.path, "opaque") {
+                        return Err(inner.error("unknown promise; write `unsafe(opaque)`"));
+                    }
+                    Ok(())
                 })?;
                 self.opaque.replace(Opaque::Promised).is_some()
             }
@@ -77,6 +80,11 @@ impl Attrs {
         }
         Ok(())
     }
+}
+
+/// Whether `path` is the one word `name`. To rustc, `r#name` is the same word.
+pub fn is_called(path: &Path, name: &str) -> bool {
+    path.get_ident().is_some_and(|ident| ident.unraw() == name)
 }
 
 fn max_align(meta: &ParseNestedMeta) -> syn::Result<usize> {

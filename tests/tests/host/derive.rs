@@ -79,6 +79,9 @@ fn variants_have_the_offsets_and_values_that_rustc_gives() {
     }
     check!(C);
     check!(C, u8);
+    check!(C, r#u8);
+    check!(r#C, u16);
+    check!(r#u16);
     check!(u8);
     check!(i16, align(32));
 
@@ -159,4 +162,31 @@ fn the_best_alignment_is_the_next_power_of_two_up_to_the_cap() {
     }
     assert_eq!(best!(0 1 2 3 5 16 17 32 33 129), [1, 1, 2, 4, 8, 16, 32, 32, 32, 32]);
     assert_eq!(*<best_aligned!([u8; 3])>::new([1, 2, 3]), [1, 2, 3]);
+}
+
+#[test]
+fn raw_identifiers_in_attributes_mean_what_they_mean_to_rustc() {
+    #[derive(DeviceRepr)]
+    #[r#repr(C, r#u8)]
+    #[r#device_repr(r#allow_bool)]
+    #[allow(dead_code)]
+    enum Raw {
+        Flag(bool),
+    }
+    assert_eq!(Raw::LAYOUT.variants()[0].fields()[0].offset(), 1);
+    assert_eq!(Raw::LAYOUT.size(), 2);
+}
+
+#[test]
+fn an_enum_with_data_is_drawn_as_a_tag_and_a_union() {
+    let expected = "\
+DeviceOption<u32>, 8 bytes, align 4
+     0  (tag): u8
+          None = 0
+          Some = 1
+     1  (padding, 3 bytes)
+     4  (data)
+     4    Some
+     4      0: u32";
+    assert_eq!(device_repr::DeviceOption::<u32>::LAYOUT.to_string(), expected);
 }
