@@ -8,6 +8,7 @@ mod lookup;
 mod reading;
 mod reports;
 mod robustness;
+mod rooms;
 
 use device_repr::{Evidence, Report};
 use device_repr_tests::cases::assert_verdicts;
