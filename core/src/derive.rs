@@ -69,19 +69,24 @@ pub const fn derived<T>(name: &str, cap: usize, kind: Kind) -> Layout {
             .text("move what needs `Drop` to a type that stays on the host")
             .panic();
     }
-    if align_of::<T>() > cap {
+    check_cap(name, align_of::<T>(), cap);
+    Layout::new::<T>(kind)
+}
+
+#[track_caller]
+pub(crate) const fn check_cap(name: &str, align: usize, cap: usize) {
+    if align > cap {
         Message::about(name)
             .text("` is aligned to ")
-            .number(align_of::<T>())
+            .number(align)
             .text(", above its cap of ")
             .number(cap)
             .text("; some CUDA versions corrupt the argument after one aligned above 32, ")
             .text("so lower the alignment or add `#[device_repr(max_align = ")
-            .number(align_of::<T>())
+            .number(align)
             .text(")]`")
             .panic();
     }
-    Layout::new::<T>(kind)
 }
 
 pub const fn number<T: DeviceLayout>(name: &'static str, offset: usize) -> Field {

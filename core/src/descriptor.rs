@@ -1,5 +1,6 @@
 //! The const description of a Rust type.
 
+use crate::borrowing::Borrow;
 use crate::passing::{AsValue, Passed};
 
 /// A type that is plain bytes, and whose [`Layout`] is known.
@@ -15,7 +16,8 @@ use crate::passing::{AsValue, Passed};
     message = "`{Self}` has no device layout",
     label = "a kernel cannot read this",
     note = "add `#[derive(DeviceRepr)]` to a type of your own",
-    note = "mark a field of a foreign type `#[device_repr(opaque)]`"
+    note = "mark a field of a foreign type `#[device_repr(opaque)]`",
+    note = "a struct that borrows buffers has `#[derive(KernelArgument)]` and can only go to a launch; one that is kept in device memory needs `#[derive(DeviceRepr)]` and `DevicePointer` fields"
 )]
 pub unsafe trait DeviceLayout: Passed<__As = AsValue> + Sized {
     /// The type's descriptor.
@@ -45,6 +47,9 @@ pub struct Layout {
     pub(crate) restricted: bool,
     /// What CUDA C++ calls the type, if it has one of its own.
     pub(crate) cuda: Option<&'static str>,
+    /// Set where the type is a reference to a buffer, of which a kernel gets a pointer.
+    pub(crate) borrow: Option<Borrow>,
+    pub(crate) has_buffers: bool,
 }
 
 /// What a [`Layout`] holds.
@@ -137,9 +142,14 @@ pub struct Variant {
 
 impl Layout {
     pub(crate) const fn new<T>(kind: Kind) -> Self {
+        Self::sized::<T>(kind, size_of::<T>(), align_of::<T>())
+    }
+
+    /// A descriptor that has only its name from `T`.
+    pub(crate) const fn sized<T>(kind: Kind, size: usize, align: usize) -> Self {
         // Downloads and the dry run read through these offsets, so a wrong one must not compile.
         assert!(
-            kind.extent() <= size_of::<T>(),
+            kind.extent() <= size,
             "a described field ends outside its type; this is a bug in device-repr"
         );
         let restricted = match kind {
@@ -157,11 +167,13 @@ impl Layout {
         };
         Self {
             path: core::any::type_name::<T>,
-            size: size_of::<T>(),
-            align: align_of::<T>(),
+            size,
+            align,
             kind,
             restricted,
             cuda: None,
+            borrow: None,
+            has_buffers: false,
         }
     }
 
@@ -223,6 +235,8 @@ pub trait LayoutDetails {
     fn is_restricted(&self) -> bool;
     /// What CUDA C++ calls the type, if it has one of its own.
     fn cuda_name(&self) -> Option<&'static str>;
+    /// How a buffer is borrowed, if the type is a reference to one.
+    fn buffer_borrow(&self) -> Option<Borrow>;
 }
 
 impl LayoutDetails for Layout {
@@ -241,6 +255,10 @@ impl LayoutDetails for Layout {
 
     fn cuda_name(&self) -> Option<&'static str> {
         self.cuda
+    }
+
+    fn buffer_borrow(&self) -> Option<Borrow> {
+        self.borrow
     }
 }
 

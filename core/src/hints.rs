@@ -117,7 +117,8 @@ impl Char {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a field of a device type",
     label = "a reference points into host memory",
-    note = "hold the value itself, or a `DevicePointer<T>` to device memory"
+    note = "hold the value itself, or a `DevicePointer<T>` to device memory",
+    note = "for a struct that borrows device buffers, use `#[derive(KernelArgument)]` instead"
 )]
 pub trait NotReference {}
 pub struct Reference;
@@ -173,7 +174,8 @@ impl Boxed {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a field of a device type",
     label = "`Option` has no layout that C++ can mirror",
-    note = "use `device_repr::DeviceOption<T>`, or a null `DevicePointer<T>`"
+    note = "use `device_repr::DeviceOption<T>`, or a null `DevicePointer<T>`",
+    note = "for a struct that borrows device buffers, use `#[derive(KernelArgument)]` instead"
 )]
 pub trait NotOption {}
 pub struct Optional;

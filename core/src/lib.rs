@@ -27,6 +27,7 @@
 extern crate alloc;
 
 mod aligned;
+mod borrowing;
 mod builtin;
 mod derive;
 mod descriptor;
@@ -61,6 +62,7 @@ pub mod __private {
 
     pub use crate::__implement as implement;
     pub use crate::aligned::{ALIGNED_NAME, MAX_ALIGN, best_align};
+    pub use crate::borrowing::*;
     pub use crate::derive::*;
     pub use crate::descriptor::{DeviceLayout, Field, Kind, Layout, LayoutDetails, Scalar};
     #[cfg(feature = "alloc")]

@@ -40,6 +40,11 @@ impl<A: Passed<__As = AsBorrows>> Passed for Option<A> {
     type __As = AsBorrows;
 }
 
+#[diagnostic::do_not_recommend]
+impl<A: Passed<__As = AsBorrows>> Passed for &mut A {
+    type __As = AsBorrows;
+}
+
 #[cfg(feature = "cudarc")]
 mod buffers {
     use cudarc::driver::{

@@ -1,5 +1,6 @@
 //! The input, reduced to what the later phases need.
 
+use syn::ext::IdentExt;
 use syn::{Data, DeriveInput, Expr, Generics, Ident, Member, Path, Type};
 
 use crate::attr::{Attrs, Opaque, Place};
@@ -36,6 +37,16 @@ pub struct Field<'a> {
     pub ty: &'a Type,
     pub allow_bool: bool,
     pub opaque: Option<Opaque>,
+}
+
+impl Field<'_> {
+    /// The name, or the position in a tuple struct.
+    pub fn name(&self) -> String {
+        match &self.member {
+            Member::Named(ident) => ident.unraw().to_string(),
+            Member::Unnamed(index) => index.index.to_string(),
+        }
+    }
 }
 
 impl<'a> Item<'a> {

@@ -30,6 +30,11 @@ pub fn predicates(item: &Item) -> Vec<TokenStream> {
     predicates
 }
 
+/// Whether `ty` depends on one of the item's type parameters.
+pub fn is_generic<'a>(ty: &'a Type, item: &'a Item<'a>) -> bool {
+    Usage::of(ty, item).generic
+}
+
 /// How a field's type uses the item's type parameters.
 struct Usage<'a> {
     item: &'a Item<'a>,

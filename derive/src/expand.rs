@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
+use syn::Type;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Member, Type};
 
 use crate::ast::{Body, Field, Item, Variant};
 use crate::attr::Opaque;
@@ -42,7 +42,7 @@ pub fn stub(item: &Item) -> TokenStream {
     scoped(item, Header::new(item, Vec::new()).impls(layout, &[]))
 }
 
-fn scoped(item: &Item, items: TokenStream) -> TokenStream {
+pub fn scoped(item: &Item, items: TokenStream) -> TokenStream {
     let krate = &item.krate;
     quote! {
         #[doc(hidden)]
@@ -55,14 +55,14 @@ fn scoped(item: &Item, items: TokenStream) -> TokenStream {
 }
 
 /// What all of a type's impls begin with.
-struct Header {
-    parameters: TokenStream,
-    ty: TokenStream,
-    predicates: Vec<TokenStream>,
+pub struct Header {
+    pub parameters: TokenStream,
+    pub ty: TokenStream,
+    pub predicates: Vec<TokenStream>,
 }
 
 impl Header {
-    fn new(item: &Item, mut predicates: Vec<TokenStream>) -> Self {
+    pub fn new(item: &Item, mut predicates: Vec<TokenStream>) -> Self {
         let (parameters, arguments, clause) = item.generics.split_for_impl();
         let declared = clause.iter().flat_map(|clause| &clause.predicates);
         predicates.extend(declared.map(|predicate| quote!(#predicate)));
@@ -105,10 +105,7 @@ fn field_value(item: &Item, field: &Field) -> TokenStream {
         Body::Enum(_) => quote!(0),
         _ => quote!(__device_repr::offset_of!(Self, #member)),
     };
-    let name = match member {
-        Member::Named(ident) => ident.unraw().to_string(),
-        Member::Unnamed(index) => index.index.to_string(),
-    };
+    let name = field.name();
     let layout = match field.opaque {
         None if is_numeric(ty) => return quote!(__device_repr::number::<#ty>(#name, #offset)),
 
@@ -221,20 +218,29 @@ fn reader(item: &Item) -> Option<TokenStream> {
 /// Makes `cargo check` evaluate the descriptor, and with it the cap and the rule on drop glue, where
 /// one type is meant. A generic type's may never be evaluated, so there `Drop` is made to conflict.
 fn evaluation(item: &Item) -> TokenStream {
+    match only_instance(item) {
+        Some(ty) => {
+            quote!(const _: &__device_repr::Layout = <#ty as __device_repr::DeviceLayout>::LAYOUT;)
+        }
+        None => forbid_drop(item, &format_ident!("DeviceTypesMustNotImplementDrop")),
+    }
+}
+
+/// The type, if it has no parameters other than lifetimes.
+pub fn only_instance(item: &Item) -> Option<TokenStream> {
     let (ident, generics) = (item.ident, item.generics);
     let lifetimes: Vec<_> = generics.lifetimes().map(|_| quote!('static)).collect();
-    if lifetimes.len() == generics.params.len() {
-        return quote! {
-            const _: &__device_repr::Layout =
-                <#ident<#(#lifetimes),*> as __device_repr::DeviceLayout>::LAYOUT;
-        };
-    }
-    let (parameters, arguments, clause) = generics.split_for_impl();
+    (lifetimes.len() == generics.params.len()).then(|| quote!(#ident<#(#lifetimes),*>))
+}
+
+/// Makes an `impl Drop` for the type conflict with an impl of a trait called `message`.
+pub fn forbid_drop(item: &Item, message: &Ident) -> TokenStream {
+    let (ident, (parameters, arguments, clause)) = (item.ident, item.generics.split_for_impl());
     quote! {
         #[allow(dead_code)]
-        trait DeviceTypesMustNotImplementDrop {}
+        trait #message {}
         #[allow(drop_bounds)]
-        impl<T: ::core::ops::Drop> DeviceTypesMustNotImplementDrop for T {}
-        impl #parameters DeviceTypesMustNotImplementDrop for #ident #arguments #clause {}
+        impl<T: ::core::ops::Drop> #message for T {}
+        impl #parameters #message for #ident #arguments #clause {}
     }
 }

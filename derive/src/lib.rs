@@ -1,9 +1,10 @@
-//! The derive macro of [`device-repr`](https://docs.rs/device-repr), which re-exports and
-//! documents it.
+//! The derive macros of [`device-repr`](https://docs.rs/device-repr), which re-exports and
+//! documents them.
 //!
-//! The macro judges attributes only. Field types are left to rustc, so that aliases and generics
+//! The macros judge attributes only. Field types are left to rustc, so that aliases and generics
 //! get the verdict of the types that they stand for.
 
+mod argument;
 mod ast;
 mod attr;
 mod bounds;
@@ -24,6 +25,22 @@ pub fn derive_device_repr(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(CoreDeviceRepr, attributes(device_repr))]
 pub fn derive_core_device_repr(input: TokenStream) -> TokenStream {
     device_repr(&parse_macro_input!(input as DeriveInput), parse_quote!(::device_repr_core))
+}
+
+#[proc_macro_derive(KernelArgument, attributes(device_repr))]
+pub fn derive_kernel_argument(input: TokenStream) -> TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    let mut errors = errors::Errors::default();
+    let item = ast::Item::parse(&input, parse_quote!(::device_repr), &mut errors);
+    argument::check(&item, &mut errors);
+    match errors.into_tokens() {
+        None => argument::derive(&item),
+        Some(mut tokens) => {
+            tokens.extend(argument::stub(&item));
+            tokens
+        }
+    }
+    .into()
 }
 
 /// `krate` is the crate that the output names, unless an attribute gives another.

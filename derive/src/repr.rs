@@ -14,6 +14,7 @@ pub struct Repr {
     pub c: bool,
     pub transparent: bool,
     pub integer: Option<Ident>,
+    pub packed: Option<Ident>,
     pub align: Vec<LitInt>,
 }
 
@@ -26,6 +27,9 @@ impl Repr {
                 let name = meta.path.require_ident()?.unraw();
                 repr.c |= name == "C";
                 repr.transparent |= name == "transparent";
+                if name == "packed" {
+                    repr.packed = Some(name.clone());
+                }
                 if INTEGERS.iter().any(|integer| name == integer) {
                     repr.integer = Some(name);
                 } else if name == "align" {

@@ -30,7 +30,7 @@ fn check_repr(item: &Item, errors: &mut Errors) {
 }
 
 /// The descriptor checks the real alignment, but that of a generic type only once it is used.
-fn check_literal_alignment(item: &Item, errors: &mut Errors) {
+pub fn check_literal_alignment(item: &Item, errors: &mut Errors) {
     let (name, cap) = (item.ident, item.max_align());
     for literal in &item.repr.align {
         if let Some(align) = literal.base10_parse::<usize>().ok().filter(|&n| n > cap) {

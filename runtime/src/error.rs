@@ -107,6 +107,14 @@ pub enum Error {
         /// The type for which it is invalid.
         expected: String,
     },
+    /// A span is too long for the type of its length.
+    #[non_exhaustive]
+    SpanLength {
+        /// Elements in the buffer.
+        len: usize,
+        /// The type of the length.
+        ty: &'static str,
+    },
     /// A copy or a cast cannot be done as asked.
     #[non_exhaustive]
     Copy {
@@ -166,6 +174,11 @@ impl fmt::Display for Error {
             Self::Length { source, target } => write!(
                 f,
                 "the source has {source} elements and the target {target}; slice the longer one"
+            ),
+            Self::SpanLength { len, ty } => write!(
+                f,
+                "the buffer has {len} elements, which is more than a span's `{ty}` length can hold; \
+                 give the kernel a `size_t` length, or launch it on parts of the buffer"
             ),
             Self::IteratorLength { promised, yielded } => write!(
                 f,

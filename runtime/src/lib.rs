@@ -23,6 +23,7 @@
 //! |---|---|
 //! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
 //! | launch | [`Module`], [`Kernel`], [`Argument`] |
+//! | pass a struct of buffers | [`KernelArgument`], [`Span`] |
 //! | check without a GPU | [`Signatures`], [`Report`], [`lint`] |
 //! | check fields as well as sizes | [`toolchain`], [`annotate`], [`Evidence`] |
 //! | choose what is refused | [`Policy`] |
@@ -52,7 +53,7 @@ pub mod toolchain;
 /// The cudarc that this release is built on, whose types are in the API.
 #[cfg(feature = "cudarc")]
 pub use cudarc;
-/// Proves that a type's bytes mean the same on the device, and describes them.
+/// Checks that a type is plain bytes with a defined layout, and describes it for the launch's check.
 ///
 /// It takes structs with `repr(C)` or `repr(transparent)`, unions with `repr(C)`, and enums with
 /// `repr(C)`, an integer `repr` or both. Every field is a [`DeviceLayout`] type. It implements that
@@ -79,10 +80,46 @@ pub use cudarc;
 /// }
 /// ```
 pub use device_repr_derive::DeviceRepr;
+/// Makes a struct that borrows buffers an [`Argument`].
+///
+/// Its fields are whatever a launch takes: references to buffers, `Option`s and arrays of them,
+/// spans, [`DeviceLayout`] values, and other such structs. The kernel gets them in their order, laid
+/// out as C would, with a pointer for each buffer. Each buffer is borrowed, tracked and checked as if
+/// it were an argument of its own.
+///
+/// The struct goes to a launch or a builder by value, or by `&mut` to serve many launches. It is no
+/// [`DeviceLayout`], since reading one from the device would forge its borrows. It takes the
+/// attributes `max_align` and `crate` of [`DeviceRepr`], and `#[repr(align(N))]` for `alignas(N)`.
+///
+/// ```no_run
+/// use device_repr::KernelArgument;
+/// use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
+///
+/// // The kernel sees `struct Scene { const float* x; float* y; unsigned n; }`.
+/// #[derive(KernelArgument)]
+/// struct Scene<'a> {
+///     x: &'a CudaSlice<f32>,
+///     y: &'a mut CudaSlice<f32>,
+///     n: u32,
+/// }
+///
+/// let context = device_repr::context(0)?;
+/// let stream = context.default_stream();
+/// let step = device_repr::Module::load(&context, std::fs::read("step.ptx")?)?.kernel("step")?;
+/// let (x, mut y) = (stream.alloc_zeros(1024)?, stream.alloc_zeros(1024)?);
+/// let mut scene = Scene { x: &x, y: &mut y, n: 1024 };
+/// for _ in 0..100 {
+///     unsafe { step.launch(&stream, LaunchConfig::for_num_elems(1024), (&mut scene,)) }?;
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub use device_repr_derive::KernelArgument;
 
 pub use argument::{Argument, Arguments, TritonScratch};
 #[cfg(feature = "cudarc")]
-pub use argument::{BuilderArgument, Opaque, OpaqueBuffer};
+pub use argument::{
+    Buffer, BufferMut, BuilderArgument, Opaque, OpaqueBuffer, Span, SpanLength, SpanMut,
+};
 pub use check::{Finding, Level, Policy, Report, lint};
 #[cfg(feature = "cudarc")]
 pub use cuda::{
@@ -101,4 +138,6 @@ pub use image::{
 #[doc(hidden)]
 pub mod __private {
     pub use device_repr_core::__private::*;
+
+    pub use crate::argument::{Argument, Pass, Prepared, Spec, member};
 }

@@ -1,125 +1,109 @@
 //! cudarc's buffers as arguments.
 
-use std::sync::Arc;
-
 use cudarc::driver::{
-    CudaEvent, CudaSlice, CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop, UnifiedSlice,
-    UnifiedView, UnifiedViewMut,
+    CudaSlice, CudaView, CudaViewMut, DeviceSlice, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
-use device_repr_core::__private::AsBorrows;
+use device_repr_core::__private::{AsBorrows, Borrow, buffer_layout};
 use device_repr_core::{DeviceLayout, DevicePointer};
 
+use super::handle::Handle;
 use super::pass::Pass;
 use super::prepared::Prepared;
-use super::spec::{Role, Spec};
+use super::spec::Spec;
 
-/// A borrowed buffer with its element type erased.
-#[allow(missing_debug_implementations)]
-pub enum Handle<'a> {
-    Shared(CudaView<'a, u8>),
-    Mutable(CudaViewMut<'a, u8>),
-    /// cudarc orders every use of unified memory by one event, whether it reads or writes.
-    Unified(&'a dyn Unified),
+/// A cudarc slice or view of `T`s, in device or unified memory. It cannot be implemented outside
+/// this crate.
+pub trait Buffer<T>: DeviceSlice<T> + Readable<T> {}
+
+/// A [`Buffer`] that can be written: any but a `CudaView` or a `UnifiedView`.
+pub trait BufferMut<T>: Buffer<T> + Writable<T> {}
+
+// Other crates cannot name these two, which seals the traits above for every `T`.
+pub trait Readable<T> {
+    fn shared_handle(&self) -> Handle<'_>;
 }
 
-/// A unified slice or view. cudarc has no way to view one as bytes.
-pub trait Unified {
-    fn owner(&self) -> &Arc<CudaStream>;
-    fn size(&self) -> usize;
-    /// cudarc's `device_ptr`.
-    fn wait<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
-}
-
-impl Handle<'_> {
-    /// The stream that the buffer was allocated on, or is attached to.
-    #[inline]
-    pub(crate) fn owner(&self) -> &Arc<CudaStream> {
-        match self {
-            Self::Shared(view) => view.stream(),
-            Self::Mutable(view) => view.stream(),
-            Self::Unified(unified) => unified.owner(),
-        }
-    }
-
-    /// The size in bytes.
-    #[inline]
-    pub(crate) fn size(&self) -> usize {
-        match self {
-            Self::Shared(view) => view.len(),
-            Self::Mutable(view) => view.len(),
-            Self::Unified(unified) => unified.size(),
-        }
-    }
-}
-
-/// One buffer of a prepared launch.
-pub(crate) struct UsedBuffer {
-    /// Its true lifetime is that of the launch's use.
-    pub handle: Handle<'static>,
-    /// The index of the argument that it is, or is in.
-    pub argument: usize,
-    /// Where its address goes in the launch's storage.
-    pub(super) position: usize,
-    /// This and the rest are set at each launch.
-    pub address: u64,
-    /// The event to record after the kernel. It lives as long as `handle`.
-    pub event: Option<&'static CudaEvent>,
-    /// Whether the owner's stream stands in for events that the buffer's context does not keep up.
-    pub follows_owner: bool,
-}
-
-impl UsedBuffer {
-    #[inline]
-    pub(super) fn new(handle: Handle<'static>, argument: usize, position: usize) -> Self {
-        Self { handle, argument, position, address: 0, event: None, follows_owner: false }
-    }
-}
-
-/// A `&` or `&mut` reference to a cudarc slice or view.
-pub trait BufferReference {
-    const IS_MUTABLE: bool;
-
-    fn handle(&mut self) -> Handle<'_>;
-}
-
-impl Spec {
-    pub(super) const fn buffer<B: BufferReference, Pointer: DeviceLayout>() -> Self {
-        let role = if B::IS_MUTABLE { Role::MutableBuffer } else { Role::Buffer };
-        Self::new(Pointer::LAYOUT, role)
-    }
+pub trait Writable<T> {
+    fn mutable_handle(&mut self) -> Handle<'_>;
 }
 
 const SAME_SIZE: &str = "a view of a buffer's bytes is as large as the buffer";
 
-macro_rules! handle {
-    (shared $buffer:expr) => {
-        // SAFETY: the view is only ever asked for its address and events, and is never read as bytes.
-        Handle::Shared(unsafe { $buffer.transmute($buffer.num_bytes()) }.expect(SAME_SIZE))
-    };
-    (mutable $buffer:expr) => {{
-        let size = $buffer.num_bytes();
-        // SAFETY: the view is only ever asked for its address and events, and is never written as bytes.
-        Handle::Mutable(unsafe { $buffer.transmute_mut(size) }.expect(SAME_SIZE))
-    }};
-    (unified $buffer:expr) => {
-        Handle::Unified(&$buffer)
-    };
+macro_rules! readable {
+    ($($device:ty, $unified:ty;)*) => {$(
+        impl<T> Buffer<T> for $device {}
+
+        impl<T> Readable<T> for $device {
+            #[inline]
+            fn shared_handle(&self) -> Handle<'_> {
+                // SAFETY: the view is only asked for its address and events, and is never read as bytes.
+                Handle::Shared(unsafe { self.transmute(self.num_bytes()) }.expect(SAME_SIZE))
+            }
+        }
+
+        impl<T> Buffer<T> for $unified {}
+
+        impl<T> Readable<T> for $unified {
+            #[inline]
+            fn shared_handle(&self) -> Handle<'_> {
+                Handle::Unified(self)
+            }
+        }
+
+        reference!(&$device, Shared, shared_handle);
+        reference!(&$unified, Shared, shared_handle);
+    )*};
 }
 
-macro_rules! references {
-    ($($reference:ty: $handle:ident, mutable $is_mutable:literal;)*) => {$(
+macro_rules! writable {
+    ($($device:ty, $unified:ty;)*) => {$(
+        impl<T> BufferMut<T> for $device {}
+
+        impl<T> Writable<T> for $device {
+            #[inline]
+            fn mutable_handle(&mut self) -> Handle<'_> {
+                let size = self.num_bytes();
+                // SAFETY: the view is only asked for its address and events, and is never written as bytes.
+                Handle::Mutable(unsafe { self.transmute_mut(size) }.expect(SAME_SIZE))
+            }
+        }
+
+        impl<T> BufferMut<T> for $unified {}
+
+        impl<T> Writable<T> for $unified {
+            #[inline]
+            fn mutable_handle(&mut self) -> Handle<'_> {
+                Handle::Unified(self)
+            }
+        }
+
+        reference!(&mut $device, Mutable, mutable_handle);
+        reference!(&mut $unified, Mutable, mutable_handle);
+    )*};
+}
+
+/// A `&` or `&mut` reference to a [`Buffer`].
+pub trait BufferReference {
+    const BORROW: Borrow;
+
+    fn handle(&mut self) -> Handle<'_>;
+}
+
+macro_rules! reference {
+    ($reference:ty, $borrow:ident, $handle:ident) => {
         impl<T> BufferReference for $reference {
-            const IS_MUTABLE: bool = $is_mutable;
+            const BORROW: Borrow = Borrow::$borrow;
 
             #[inline]
             fn handle(&mut self) -> Handle<'_> {
-                handle!($handle **self)
+                (**self).$handle()
             }
         }
 
         // SAFETY: the launch puts the address of the buffer's first `T` at `position`.
         unsafe impl<T: DeviceLayout> Pass<AsBorrows> for $reference {
-            const SPEC: &'static Spec = &Spec::buffer::<Self, DevicePointer<T>>();
+            const SPEC: &'static Spec =
+                &Spec::new(&buffer_layout(DevicePointer::<T>::LAYOUT, Borrow::$borrow));
 
             #[inline]
             unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
@@ -127,20 +111,18 @@ macro_rules! references {
                 unsafe { launch.write_buffer(position, self.handle()) }
             }
         }
-    )*};
+    };
 }
 
-references! {
-    &CudaSlice<T>: shared, mutable false;
-    &CudaView<'_, T>: shared, mutable false;
-    &CudaViewMut<'_, T>: shared, mutable false;
-    &UnifiedSlice<T>: unified, mutable false;
-    &UnifiedView<'_, T>: unified, mutable false;
-    &UnifiedViewMut<'_, T>: unified, mutable false;
-    &mut CudaSlice<T>: mutable, mutable true;
-    &mut CudaViewMut<'_, T>: mutable, mutable true;
-    &mut UnifiedSlice<T>: unified, mutable true;
-    &mut UnifiedViewMut<'_, T>: unified, mutable true;
+readable! {
+    CudaSlice<T>, UnifiedSlice<T>;
+    CudaView<'_, T>, UnifiedView<'_, T>;
+    CudaViewMut<'_, T>, UnifiedViewMut<'_, T>;
+}
+
+writable! {
+    CudaSlice<T>, UnifiedSlice<T>;
+    CudaViewMut<'_, T>, UnifiedViewMut<'_, T>;
 }
 
 // SAFETY: it is the buffer's pointer, or the storage is left zero, which is a null one.

@@ -1,22 +1,30 @@
 //! What can be passed to a kernel, and how a list of such arguments becomes one prepared launch.
 
 #[cfg(feature = "cudarc")]
-pub(crate) mod buffer;
+mod buffer;
+#[cfg(feature = "cudarc")]
+pub(crate) mod handle;
 #[cfg(feature = "cudarc")]
 mod opaque;
 mod pass;
 pub(crate) mod prepared;
+#[cfg(feature = "cudarc")]
+mod span;
 mod spec;
 mod triton;
 mod tuple;
 
+#[cfg(feature = "cudarc")]
+pub use buffer::{Buffer, BufferMut};
 use device_repr_core::__private::Passed;
 #[cfg(feature = "cudarc")]
 pub use opaque::{Opaque, OpaqueBuffer};
 pub use pass::Pass;
 pub use prepared::Prepared;
-pub(crate) use spec::Role;
-pub use spec::Spec;
+#[cfg(feature = "cudarc")]
+pub use span::{Span, SpanLength, SpanMut};
+pub(crate) use spec::BufferField;
+pub use spec::{Spec, member};
 pub use triton::TritonScratch;
 pub use tuple::Arguments;
 
@@ -27,12 +35,16 @@ pub use tuple::Arguments;
 /// | a [`DeviceLayout`](crate::DeviceLayout) value, or a reference to one | the value |
 /// | `&` or `&mut` of a cudarc slice or view, unified ones too | a pointer |
 /// | an `Option` of such a reference | a pointer, or null |
+/// | a `Span` or a `SpanMut` of a buffer | a pointer and a length, as one struct |
+/// | a [`KernelArgument`](crate::KernelArgument) struct, or a `&mut` to one | its fields, laid out as C would |
+/// | an array of buffers, spans or such structs | that array, by value |
 /// | `Opaque(&value)`, `OpaqueBuffer(&buffer)` | the same, for types without a layout |
 /// | [`TritonScratch`] | two null pointers |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     label = "not a kernel argument",
     note = "pass a number, a type with `#[derive(DeviceRepr)]`, or a reference to a device buffer",
+    note = "a struct that borrows buffers needs `#[derive(KernelArgument)]`, and goes by value or by `&mut`",
     note = "a type that has only cudarc's `DeviceRepr` goes in `Opaque(&value)` or `OpaqueBuffer(&buffer)`"
 )]
 pub trait Argument: sealed::Sealed {
@@ -55,6 +67,7 @@ pub trait Argument: sealed::Sealed {
     message = "`{Self}` cannot be given to a launch builder",
     label = "not a reference to a kernel argument",
     note = "pass `&value` for a number or a type with `#[derive(DeviceRepr)]`, or a reference to a device buffer",
+    note = "a struct that borrows buffers needs `#[derive(KernelArgument)]`, and goes by value or by `&mut`",
     note = "a type that has only cudarc's `DeviceRepr` goes in `Opaque(&value)` or `OpaqueBuffer(&buffer)`"
 )]
 pub trait BuilderArgument: Argument + sealed::Borrows {}

@@ -2,13 +2,13 @@
 
 use std::ffi::c_void;
 
-use device_repr_core::__private::{AsBorrows, Passed, promised};
-use device_repr_core::DevicePointer;
+use device_repr_core::__private::{AsBorrows, Passed, buffer_layout, promised};
+use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::buffer::BufferReference;
 use super::pass::Pass;
 use super::prepared::Prepared;
-use super::spec::{Role, Spec};
+use super::spec::Spec;
 
 /// Passes a value whose type has only cudarc's `DeviceRepr`. Its size and alignment are checked.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ impl<T> Passed for Opaque<'_, T> {
 
 // SAFETY: the bytes are those of the `T` referred to, and the layout claims only its size and alignment.
 unsafe impl<T: cudarc::driver::DeviceRepr> Pass<AsBorrows> for Opaque<'_, T> {
-    const SPEC: &'static Spec = &Spec::new(promised::<T>(), Role::Value);
+    const SPEC: &'static Spec = &Spec::new(promised::<T>());
 
     #[inline]
     fn in_place(&self) -> Option<*const u8> {
@@ -43,7 +43,8 @@ impl<B> Passed for OpaqueBuffer<B> {
 
 // SAFETY: the launch puts the buffer's address at `position`.
 unsafe impl<B: BufferReference> Pass<AsBorrows> for OpaqueBuffer<B> {
-    const SPEC: &'static Spec = &Spec::buffer::<B, DevicePointer<c_void>>();
+    const SPEC: &'static Spec =
+        &Spec::new(&buffer_layout(DevicePointer::<c_void>::LAYOUT, B::BORROW));
 
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {

@@ -2,11 +2,11 @@
 
 use std::ptr;
 
-use device_repr_core::__private::{AsReference, AsValue};
+use device_repr_core::__private::{AsBorrows, AsReference, AsValue, array_layout};
 use device_repr_core::DeviceLayout;
 
 use super::prepared::Prepared;
-use super::spec::{Role, Spec};
+use super::spec::Spec;
 
 /// What makes a type an [`Argument`](super::Argument). `As` is its sort, which the core crate gives.
 ///
@@ -35,7 +35,7 @@ pub unsafe trait Pass<As> {
 
 // SAFETY: the bytes are those of a `T`, which `T::LAYOUT` describes.
 unsafe impl<T: DeviceLayout> Pass<AsValue> for T {
-    const SPEC: &'static Spec = &Spec::new(T::LAYOUT, Role::Value);
+    const SPEC: &'static Spec = &Spec::new(T::LAYOUT);
 
     #[inline]
     fn in_place(&self) -> Option<*const u8> {
@@ -60,5 +60,29 @@ unsafe impl<T: DeviceLayout> Pass<AsReference> for &T {
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
         launch.write_value::<T>(position, self);
+    }
+}
+
+// SAFETY: each element is written at the offset that the descriptor gives it.
+unsafe impl<A: Pass<AsBorrows>, const N: usize> Pass<AsBorrows> for [A; N] {
+    const SPEC: &'static Spec = &Spec::new(&array_layout::<Self>(A::SPEC.as_part(), N));
+
+    #[inline]
+    unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
+        for (index, element) in self.iter_mut().enumerate() {
+            // SAFETY: the elements' buffers are borrowed for as long as the array's are.
+            unsafe { element.write(launch, position + index * A::SPEC.layout.size()) };
+        }
+    }
+}
+
+// SAFETY: it writes what the argument referred to writes.
+unsafe impl<A: Pass<AsBorrows>> Pass<AsBorrows> for &mut A {
+    const SPEC: &'static Spec = A::SPEC;
+
+    #[inline]
+    unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
+        // SAFETY: the argument is borrowed for as long as `self` is, and with it its buffers.
+        unsafe { A::write(self, launch, position) }
     }
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::Argument;
 #[cfg(feature = "cudarc")]
-use super::buffer::{Handle, UsedBuffer};
+use super::handle::{Handle, UsedBuffer};
 use super::spec::Spec;
 
 /// Up to this many arguments, buffers, and bytes of storage, a launch allocates nothing.
@@ -119,7 +119,7 @@ impl Prepared {
     #[inline]
     pub(crate) fn list_parameters(&self, parameters: &mut Parameters) {
         for (index, slot) in self.slots.iter().enumerate() {
-            for _ in 0..slot.spec.parameter_count() {
+            for _ in 0..slot.spec.parameter_count {
                 parameters.push(self.bytes(index).cast_mut().cast());
             }
         }
@@ -127,7 +127,7 @@ impl Prepared {
 
     /// The index of the first parameter that argument `index` fills.
     pub(crate) fn parameter_of(&self, index: usize) -> usize {
-        self.slots[..index].iter().map(|slot| slot.spec.parameter_count()).sum()
+        self.slots[..index].iter().map(|slot| slot.spec.parameter_count).sum()
     }
 
     /// Whether the address at `offset` in argument `index` is that of a buffer without elements.

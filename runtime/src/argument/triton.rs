@@ -7,7 +7,7 @@ use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::pass::Pass;
 use super::prepared::Prepared;
-use super::spec::{Role, Spec};
+use super::spec::Spec;
 
 /// Fills the two scratch pointers that Triton 3.6 appends to a kernel's parameters with null.
 ///
@@ -22,7 +22,8 @@ impl Passed for TritonScratch {
 
 // SAFETY: the storage is left zero, which is a null pointer.
 unsafe impl Pass<AsBorrows> for TritonScratch {
-    const SPEC: &'static Spec = &Spec::new(DevicePointer::<c_void>::LAYOUT, Role::Scratch);
+    const SPEC: &'static Spec =
+        &Spec { layout: DevicePointer::<c_void>::LAYOUT, parameter_count: 2 };
 
     #[inline]
     unsafe fn write(&mut self, _: &mut Prepared, _: usize) {}

@@ -6,22 +6,31 @@ use super::launch::{is_integer, is_wider_integer};
 use super::report::Finding;
 use super::rule::Rule;
 use super::value::Meeting;
-use super::{Level, Policy};
-use crate::argument::{Prepared, Role};
+use crate::argument::{BufferField, Prepared};
 use crate::image::{Signature, known};
 use crate::model::{Member, Scalar, Shape, Type};
 
 /// No allocation is this low, and few lengths are higher.
 const SMALL: u128 = 1 << 32;
 
+/// One test of one integer or address.
 #[derive(Debug)]
 pub(crate) struct Guard {
-    /// The position in the argument list.
-    slot: usize,
-    parameter: usize,
-    /// The size of the integer or the address that is tested.
+    place: Place,
+    /// Where the number is within its argument, as an offset and as a path.
+    offset: usize,
+    path: String,
     size: usize,
+    /// The kernel's type for it, as C++ spells it.
+    expected: String,
     test: Test,
+}
+
+/// An argument's position in its list, and that of the parameter that it fills.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    pub slot: usize,
+    pub parameter: usize,
 }
 
 #[derive(Debug)]
@@ -35,28 +44,36 @@ enum Test {
 }
 
 impl Guard {
-    pub(super) fn needed(
-        slot: usize,
-        parameter: usize,
-        meeting: &Meeting,
-        role: Role,
-        policy: &Policy,
-    ) -> Option<Self> {
+    /// The guard that an integer argument needs, if any.
+    pub(super) fn for_integer(place: Place, meeting: &Meeting) -> Option<Self> {
         let (host, kernel) = (meeting.host.unwrapped(), meeting.kernel.unwrapped());
-        let test = match (role, kernel.pointee()) {
-            (Role::Buffer | Role::MutableBuffer, Some((pointee, _))) => {
-                Test::Aligned(Some(least_alignment(pointee)).filter(|&align| align > 1)?)
-            }
-            (Role::Value, Some(_)) if is_integer(host) && host.size == kernel.size => Test::Address,
-            _ if is_wider_integer(meeting) => Test::Fits {
-                shift: (host.scalar() == Some(Scalar::Signed))
-                    .then_some(128 - 8 * host.size as u32),
-                range: range(kernel),
-            },
-            _ => return None,
+        let test = if kernel.pointee().is_some() && is_integer(host) && host.size == kernel.size {
+            Test::Address
+        } else if is_wider_integer(meeting) {
+            let is_signed = host.scalar() == Some(Scalar::Signed);
+            let shift = if is_signed { Some(128 - 8 * host.size as u32) } else { None };
+            Test::Fits { shift, range: range(kernel) }
+        } else {
+            return None;
         };
-        let guard = Self { slot, parameter, size: host.size, test };
-        (policy.level(guard.rule()) != Level::Allow).then_some(guard)
+        let expected = meeting.kernel.to_string();
+        Some(Self { place, offset: 0, path: String::new(), size: host.size, expected, test })
+    }
+
+    /// The guard that a buffer needs where the kernel takes `pointer`, if any.
+    pub(super) fn for_buffer(place: Place, buffer: &BufferField, pointer: Type) -> Option<Self> {
+        let align = least_alignment(pointer.pointee()?.0);
+        if align <= 1 {
+            return None;
+        }
+        Some(Self {
+            place,
+            offset: buffer.offset,
+            path: buffer.path.clone(),
+            size: size_of::<u64>(),
+            expected: pointer.to_string(),
+            test: Test::Aligned(align),
+        })
     }
 
     /// The bits of the integer or the address, zero-extended.
@@ -66,7 +83,7 @@ impl Guard {
     /// `launch` has the list of types that the guard was made for, and its arguments are alive.
     #[inline]
     pub unsafe fn read(&self, launch: &Prepared) -> u128 {
-        let bytes = launch.bytes(self.slot);
+        let bytes = launch.bytes(self.place.slot).wrapping_add(self.offset);
         // SAFETY: an initialised integer of `size` bytes is there. A packed newtype may misalign it.
         unsafe {
             match self.size {
@@ -81,7 +98,7 @@ impl Guard {
 
     /// A kernel reads nothing of an empty buffer, so where that starts does not matter.
     pub fn is_of_empty_buffer(&self, launch: &Prepared) -> bool {
-        launch.has_empty_buffer_at(self.slot, 0)
+        launch.has_empty_buffer_at(self.place.slot, self.offset)
     }
 
     pub fn rule(&self) -> Rule {
@@ -106,7 +123,7 @@ impl Guard {
     }
 
     pub fn finding(&self, signature: &Signature, bits: u128) -> Finding {
-        let kernel = signature.type_of(self.parameter);
+        let kernel = &self.expected;
         let (message, help) = match &self.test {
             Test::Aligned(align) => (
                 format!(
@@ -135,8 +152,12 @@ impl Guard {
                 )
             }
         };
-        let name = signature.parameters()[self.parameter].name();
-        Finding::new(self.rule(), message).with_help(help).at(Some(self.parameter), name, "")
+        let name = signature.parameters()[self.place.parameter].name();
+        Finding::new(self.rule(), message).with_help(help).at(
+            Some(self.place.parameter),
+            name,
+            &self.path,
+        )
     }
 }
 

@@ -1,12 +1,14 @@
 //! An argument list against a kernel's parameters.
 
+use device_repr_core::__private::Borrow;
+
 use super::compare::Mismatch;
-use super::guard::Guard;
+use super::guard::{Guard, Place};
 use super::report::{Finding, Subject};
 use super::rule::Rule;
 use super::value::Meeting;
-use super::{Policy, Report};
-use crate::argument::{Arguments, Role, Spec};
+use super::{Level, Policy, Report};
+use crate::argument::{Arguments, BufferField, Spec};
 use crate::image::ptx::Class;
 use crate::image::{Evidence, Signature};
 use crate::model::{Scalar, Shape, Type, Types};
@@ -42,7 +44,7 @@ impl Signature {
         let given = specs
             .iter()
             .enumerate()
-            .flat_map(|slot| std::iter::repeat_n(slot, slot.1.parameter_count()));
+            .flat_map(|slot| std::iter::repeat_n(slot, slot.1.parameter_count));
         let given: Vec<_> = given.collect();
         if self.evidence() != Evidence::None {
             findings.extend(self.count(given.len()));
@@ -59,12 +61,20 @@ impl Signature {
                 index: Some(index),
                 name: parameter.name(),
             };
-            findings.extend(meeting.findings(as_a_whole(&meeting, spec), policy, &mut notes));
-            guards.extend(Guard::needed(slot, index, &meeting, spec.role, policy));
+            let (place, mut mismatches) = (Place { slot, parameter: index }, Vec::new());
+            mismatches.extend(as_a_whole(&meeting));
+            guards.extend(Guard::for_integer(place, &meeting));
+            for buffer in spec.buffers() {
+                let Some(pointer) = meeting.kernel.pointer_at(buffer.offset) else { continue };
+                mismatches.extend(mutable_for_const(&buffer, pointer));
+                guards.extend(Guard::for_buffer(place, &buffer, pointer));
+            }
+            findings.extend(meeting.findings(mismatches, policy, &mut notes));
             if self.evidence() == Evidence::Typed {
                 notes.extend(unchecked(&meeting, parameter.is_typed(), index));
             }
         }
+        guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
         let subject = Subject::Launch(self.name().to_owned());
         (Report::new(subject, self.evidence(), policy, findings, notes), guards)
     }
@@ -133,8 +143,8 @@ pub(super) fn is_wider_integer(meeting: &Meeting) -> bool {
     host.size > kernel.size && is_integer(host) && takes_integer
 }
 
-/// The rules about an argument's size, alignment and constness.
-fn as_a_whole(meeting: &Meeting, spec: &Spec) -> Vec<Mismatch> {
+/// The rules about an argument's size and alignment.
+fn as_a_whole(meeting: &Meeting) -> Option<Mismatch> {
     let Meeting { host, kernel, declared, .. } = *meeting;
     // An empty C++ struct takes a byte, which we supply.
     let may_be_empty = kernel.is_empty_record() || kernel.shape == Shape::Bytes;
@@ -142,21 +152,30 @@ fn as_a_whole(meeting: &Meeting, spec: &Spec) -> Vec<Mismatch> {
     // CUDA 13 raised a tensor map's alignment from 64 to 128, and Triton still declares 64.
     let is_tensor_map = host.unwrapped().name.starts_with("CUtensorMap")
         && matches!(declared.align, Some(64 | 128));
-    let mut mismatches = Vec::from_iter(match () {
-        _ if is_unit => None,
-        _ if host.size < kernel.size => Some(meeting.sizes(Rule::ArgumentTooSmall)),
-        _ if is_wider_integer(meeting) => Some(meeting.sizes(Rule::WiderInteger)),
-        _ if host.size > kernel.size => Some(meeting.sizes(Rule::ArgumentTooLarge)),
-        _ if is_tensor_map => None,
-        _ => meeting.alignments(),
-    });
-    if spec.role == Role::MutableBuffer && matches!(kernel.pointee(), Some((_, true))) {
-        let message = format!("the buffer is `&mut`, and the kernel only reads its `{kernel}`");
-        let help =
-            "check that an input and an output are not swapped; otherwise pass `&`".to_owned();
-        mismatches.push(Mismatch::whole(Rule::MutableForConst, message, Some(help)));
+    if is_unit {
+        None
+    } else if host.size < kernel.size {
+        Some(meeting.sizes(Rule::ArgumentTooSmall))
+    } else if is_wider_integer(meeting) {
+        Some(meeting.sizes(Rule::WiderInteger))
+    } else if host.size > kernel.size {
+        Some(meeting.sizes(Rule::ArgumentTooLarge))
+    } else if is_tensor_map {
+        None
+    } else {
+        meeting.alignments()
     }
-    mismatches
+}
+
+fn mutable_for_const(buffer: &BufferField, pointer: Type) -> Option<Mismatch> {
+    let (_, is_const) = pointer.pointee()?;
+    if buffer.borrow != Borrow::Mutable || !is_const {
+        return None;
+    }
+    let message = format!("the buffer is `&mut`, and the kernel only reads its `{pointer}`");
+    let help = "check that an input and an output are not swapped; otherwise pass `&`".to_owned();
+    let whole = Mismatch::whole(Rule::MutableForConst, message, Some(help));
+    Some(Mismatch { host_path: buffer.path.clone(), offset: buffer.offset, ..whole })
 }
 
 /// What debug types leave open about one parameter.

@@ -16,7 +16,7 @@ use cudarc::driver::{
 
 use super::capture::is_capturing;
 use super::stream::SideStream;
-use crate::argument::buffer::{Handle, Unified};
+use crate::argument::handle::{Handle, Unified};
 
 /// Whether cudarc orders by events what is done on `stream`.
 #[inline]

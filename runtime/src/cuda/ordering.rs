@@ -14,7 +14,7 @@ use super::events::{Access, Recorded, last_recorded, tracks_events};
 use super::own_kernels::OwnKernels;
 use super::stream::{join, make_current};
 use crate::argument::Prepared;
-use crate::argument::buffer::{Handle, UsedBuffer};
+use crate::argument::handle::{Handle, UsedBuffer};
 use crate::error::Result;
 
 /// The ordering of one launch on `stream`, whose context is current before and after each step.

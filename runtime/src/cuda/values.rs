@@ -5,7 +5,7 @@ use cudarc::driver::CudaStream;
 use super::kernel::Inner;
 use super::memory::is_reachable;
 use crate::argument::Prepared;
-use crate::argument::buffer::UsedBuffer;
+use crate::argument::handle::UsedBuffer;
 use crate::check::Finding;
 use crate::check::plan::Plan;
 use crate::check::rule::Rule;
@@ -59,6 +59,8 @@ impl Inner {
     pub fn at_buffer(&self, finding: Finding, launch: &Prepared, buffer: &UsedBuffer) -> Finding {
         let index = launch.parameter_of(buffer.argument);
         let parameter = self.checker.signature().parameters().get(index);
-        finding.at(Some(index), parameter.and_then(|parameter| parameter.name()), "")
+        let field = launch.slots()[buffer.argument].spec.buffer_at(launch.offset_of(buffer));
+        let path = field.map(|field| field.path).unwrap_or_default();
+        finding.at(Some(index), parameter.and_then(|parameter| parameter.name()), &path)
     }
 }

@@ -161,6 +161,25 @@ impl<'a> Type<'a> {
         }
     }
 
+    /// The pointer that begins at `offset`, in structs and arrays of any depth. Which member of a
+    /// union is meant cannot be told, so there is none inside one.
+    pub fn pointer_at(self, offset: usize) -> Option<Self> {
+        if offset >= self.size {
+            return None;
+        }
+        match &self.node().shape {
+            Shape::Pointer { .. } if offset == 0 => Some(self),
+            Shape::Array { of, .. } => {
+                let element = self.get(*of);
+                element.pointer_at(offset % element.size)
+            }
+            Shape::Struct(members) => members.iter().find_map(|member| {
+                self.get(member.ty).pointer_at(offset.checked_sub(member.offset)?)
+            }),
+            _ => None,
+        }
+    }
+
     /// The pointee, and whether it is `const`.
     pub fn pointee(self) -> Option<(Self, bool)> {
         match self.shape {

@@ -10,9 +10,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::fs;
 use std::path::Path;
 
+use crate::argument::Argument;
 use crate::error::{Error, Result};
 use crate::model::Kind;
-use device_repr_core::{DeviceLayout, Layout};
+use device_repr_core::Layout;
 
 /// A CUDA C++ header for derived types, which nvcc, NVRTC and clang all take.
 ///
@@ -47,9 +48,10 @@ impl Header {
         Self { roots: Vec::new(), defines: false }
     }
 
-    /// Adds a type. The order of additions changes nothing.
-    pub fn with<T: DeviceLayout>(mut self) -> Self {
-        self.roots.push(T::LAYOUT);
+    /// Adds a derived type. In a [`KernelArgument`](crate::KernelArgument), a `&` buffer is a
+    /// `const T*` and a `&mut` one a `T*`. The order of additions changes nothing.
+    pub fn with<T: Argument>(mut self) -> Self {
+        self.roots.push(T::SPEC.layout);
         self
     }
 

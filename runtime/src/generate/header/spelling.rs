@@ -1,7 +1,7 @@
 //! Rust names and types in C++.
 
-use device_repr_core::__private::ALIGNED_NAME;
-use device_repr_core::Layout;
+use device_repr_core::__private::{ALIGNED_NAME, Borrow};
+use device_repr_core::{DeviceLayout, Layout};
 
 use crate::error::{Error, Result};
 use crate::image::known;
@@ -68,31 +68,35 @@ pub(super) fn natural_align(layout: &Layout) -> usize {
 
 /// A declaration of `name`, which may be empty. A type that one of `locals` would hide gets `::`.
 pub(crate) fn declare(layout: &Layout, name: &str, locals: &[String]) -> Result<String> {
+    declare_qualified(layout, name, locals, "")
+}
+
+/// [`declare`] with a `qualifier` on the type, which is empty or `const `.
+fn declare_qualified(
+    layout: &Layout,
+    name: &str,
+    locals: &[String],
+    qualifier: &str,
+) -> Result<String> {
     let grouped = if name.starts_with('*') { format!("({name})") } else { name.to_owned() };
     let base = match (layout.kind(), layout.cuda_name()) {
         (Kind::Struct([value]), Some(ALIGNED_NAME)) if layout.size() > 0 => {
-            format!(
-                "{}<{}, {}>",
-                ALIGNED_NAME,
-                declare(value.layout(), "", locals)?,
-                layout.align()
-            )
+            format!("{ALIGNED_NAME}<{}, {}>", declare(value.layout(), "", locals)?, layout.align())
         }
         (_, Some(cuda)) if layout.size() > 0 => cuda.to_owned(),
         (Kind::Array(element, len), _) if layout.size() > 0 => {
-            return declare(element, &format!("{grouped}[{len}]"), locals);
+            return declare_qualified(element, &format!("{grouped}[{len}]"), locals, qualifier);
         }
         (Kind::Opaque, _) if layout.size() > 0 => {
-            return declare(
-                <u8 as device_repr_core::DeviceLayout>::LAYOUT,
-                &format!("{grouped}[{}]", layout.size()),
-                locals,
-            );
+            let name = format!("{grouped}[{}]", layout.size());
+            return declare_qualified(u8::LAYOUT, &name, locals, qualifier);
         }
-        (Kind::Pointer(pointee), _) => match pointee() {
-            Some(pointee) => return declare(pointee, &format!("*{name}"), locals),
-            None => "void*".to_owned(),
-        },
+        (Kind::Pointer(pointee), _) => {
+            let is_shared = layout.buffer_borrow() == Some(Borrow::Shared);
+            let (name, qualifier) =
+                (format!("*{qualifier}{name}"), if is_shared { "const " } else { "" });
+            return declare_qualified(pointee().unwrap_or(<()>::LAYOUT), &name, locals, qualifier);
+        }
         _ if is_defined_here(layout) => match type_name(layout)? {
             hidden if locals.contains(&hidden) => format!("::{hidden}"),
             name => name,
@@ -105,5 +109,5 @@ pub(crate) fn declare(layout: &Layout, name: &str, locals: &[String]) -> Result<
         &name[..name.len() - rest.len()],
         if rest.is_empty() || rest.starts_with('[') { "" } else { " " },
     );
-    Ok(format!("{base}{stars}{space}{rest}"))
+    Ok(format!("{qualifier}{base}{stars}{space}{rest}"))
 }

@@ -1,0 +1,113 @@
+//! `#[derive(KernelArgument)]`: a struct whose fields are whatever a launch takes.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+use crate::ast::{Body, Field, Item};
+use crate::errors::Errors;
+use crate::expand::{Header, forbid_drop, only_instance, scoped};
+use crate::{bounds, valid};
+
+pub fn check(item: &Item, errors: &mut Errors) {
+    let name = item.ident;
+    if !matches!(item.body, Body::Struct(_)) {
+        let message =
+            "`KernelArgument` is for structs; use `#[derive(DeviceRepr)]` for an enum or a union";
+        errors.report(name, message);
+    }
+    if let Some(packed) = &item.repr.packed {
+        errors.report(
+            packed,
+            "the kernel gets the fields laid out as C would, never packed; remove this",
+        );
+    }
+    if item.attrs.allow_bool || item.fields().iter().any(|field| field.allow_bool) {
+        let message =
+            "a kernel only reads this struct, so a `bool` needs no `allow_bool`; remove that";
+        errors.report(name, message);
+    }
+    for field in item.fields().iter().filter(|field| field.opaque.is_some()) {
+        let message = "`opaque` is for `#[derive(DeviceRepr)]`; put the field in a type that has \
+                       that derive, or make it an `Opaque<'a, T>`";
+        errors.report(field.ty, message);
+    }
+    valid::check_literal_alignment(item, errors);
+}
+
+pub fn derive(item: &Item) -> TokenStream {
+    let fields = item.fields();
+    let generic = fields.iter().filter(|field| bounds::is_generic(field.ty, item));
+    let predicates = generic.map(|Field { ty, .. }| quote!(#ty: __device_repr::Argument));
+    let header = Header::new(item, predicates.collect());
+
+    let unplaced = fields.iter().map(|field| {
+        let (name, argument) = (field.name(), as_argument(field));
+        quote!(__device_repr::member(#name, #argument::SPEC))
+    });
+    let writes = fields.iter().enumerate().map(|(index, field)| {
+        let (member, argument) = (&field.member, as_argument(field));
+        quote!(#argument::__write(&mut self.#member, __launch, __position + __fields[#index].offset());)
+    });
+    let (name, cap) = (item.ident.unraw().to_string(), item.max_align());
+    let align = item.repr.align.iter().filter_map(|literal| literal.base10_parse::<usize>().ok());
+    let align = align.max().unwrap_or(1);
+    // The span sends the errors of const evaluation to the type's name.
+    let struct_layout = Ident::new("struct_layout", item.ident.span());
+    let placed = quote!(&__device_repr::place(0, [#(#unplaced),*]));
+    let layout =
+        quote_spanned!(item.ident.span()=> #struct_layout::<Self>(#name, #cap, #align, #placed));
+    let body = quote! {
+        let __fields = <Self as __device_repr::Pass<__device_repr::AsBorrows>>::SPEC.fields();
+        // SAFETY: the fields' buffers are borrowed for as long as the struct's are.
+        unsafe { #(#writes)* }
+    };
+    let impls = impls(&header, &quote!({ use __device_repr::#struct_layout; &#layout }), &body);
+    // A builder takes the buffers out of a struct that is passed by value, which is then dropped.
+    let no_drop =
+        forbid_drop(item, &Ident::new("KernelArgumentsMustNotImplementDrop", Span::call_site()));
+    // Makes `cargo check` evaluate the descriptor, and with it the cap.
+    let evaluation = only_instance(item)
+        .map(|ty| quote!(const _: &__device_repr::Spec = <#ty as __device_repr::Argument>::SPEC;));
+    scoped(item, quote!(#impls #no_drop #evaluation))
+}
+
+/// Stands in for the real impls after an error, so that no use of the type adds another.
+pub fn stub(item: &Item) -> TokenStream {
+    let layout = quote!(__device_repr::promised::<()>());
+    scoped(item, impls(&Header::new(item, Vec::new()), &layout, &TokenStream::new()))
+}
+
+/// `<Type as Argument>`, so that rustc's error for another type stands at the field's.
+fn as_argument(field: &Field) -> TokenStream {
+    let (ty, located) = (field.ty, Span::call_site().located_at(field.ty.span()));
+    quote_spanned!(located=> <#ty as __device_repr::Argument>)
+}
+
+fn impls(header: &Header, layout: &TokenStream, write: &TokenStream) -> TokenStream {
+    let Header { parameters, ty, predicates } = header;
+    quote! {
+        #[automatically_derived]
+        impl #parameters __device_repr::Passed for #ty where #(#predicates,)* {
+            type __As = __device_repr::AsBorrows;
+        }
+
+        // SAFETY: each field is written at the offset that the descriptor gives it.
+        #[automatically_derived]
+        unsafe impl #parameters __device_repr::Pass<__device_repr::AsBorrows> for #ty
+        where #(#predicates,)*
+        {
+            const SPEC: &'static __device_repr::Spec = &__device_repr::Spec::new(#layout);
+
+            #[inline]
+            unsafe fn write(
+                &mut self,
+                __launch: &mut __device_repr::Prepared,
+                __position: ::core::primitive::usize,
+            ) {
+                #write
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! A borrowed buffer with its type erased, as a prepared launch holds it.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaEvent, CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop};
+
+/// A borrowed buffer with its element type erased.
+#[allow(missing_debug_implementations)]
+pub enum Handle<'a> {
+    Shared(CudaView<'a, u8>),
+    Mutable(CudaViewMut<'a, u8>),
+    /// cudarc orders every use of unified memory by one event, whether it reads or writes.
+    Unified(&'a dyn Unified),
+}
+
+/// A unified slice or view. cudarc has no way to view one as bytes.
+pub trait Unified {
+    fn owner(&self) -> &Arc<CudaStream>;
+    fn size(&self) -> usize;
+    /// cudarc's `device_ptr`.
+    fn wait<'a>(&'a self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
+}
+
+impl Handle<'_> {
+    /// The stream that the buffer was allocated on, or is attached to.
+    #[inline]
+    pub(crate) fn owner(&self) -> &Arc<CudaStream> {
+        match self {
+            Self::Shared(view) => view.stream(),
+            Self::Mutable(view) => view.stream(),
+            Self::Unified(unified) => unified.owner(),
+        }
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Shared(view) => view.len(),
+            Self::Mutable(view) => view.len(),
+            Self::Unified(unified) => unified.size(),
+        }
+    }
+}
+
+/// One buffer of a prepared launch.
+pub(crate) struct UsedBuffer {
+    /// Its true lifetime is that of the launch's use.
+    pub handle: Handle<'static>,
+    /// The index of the argument that it is, or is in.
+    pub argument: usize,
+    /// Where its address goes in the launch's storage.
+    pub(super) position: usize,
+    /// This and the rest are set at each launch.
+    pub address: u64,
+    /// The event to record after the kernel. It lives as long as `handle`.
+    pub event: Option<&'static CudaEvent>,
+    /// Whether the owner's stream stands in for events that the buffer's context does not keep up.
+    pub follows_owner: bool,
+}
+
+impl UsedBuffer {
+    #[inline]
+    pub(super) fn new(handle: Handle<'static>, argument: usize, position: usize) -> Self {
+        Self { handle, argument, position, address: 0, event: None, follows_owner: false }
+    }
+}
