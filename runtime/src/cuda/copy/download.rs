@@ -78,6 +78,8 @@ impl<M> Copier<M> {
         D: Send + 'static,
     {
         begin_host_copy(&self.stream)?;
+        // Asking for the slice can leave an error in the context, so a refusal comes first.
+        self.agree(source.len(), target.len(), source)?;
         // SAFETY: the slice is written by the stream, or by the host after it has waited for the stream.
         let (target, _in_use) = unsafe { target.stream_synced_mut_slice(&self.stream) };
         self.download_slice::<S, D, _>(source, target)

@@ -50,9 +50,12 @@ impl<M> Copier<M> {
     {
         let stream = &*self.stream;
         begin_host_copy(stream)?;
+        // Asking for the slice can leave an error in the context, so a refusal comes first.
+        self.agree(source.len(), target.len(), target)?;
         // SAFETY: the slice is read by the stream, or by the host after it has waited for the stream.
         let (source, source_in_use) = unsafe { source.stream_synced_slice(stream) };
         let is_at_rest = matches!(source_in_use, SyncOnDrop::Sync(None));
+        // A `HostSlice` of the user's own may give another length than it has said.
         self.agree(source.len(), target.len(), target)?;
         let in_use = BufferUse::writing(target, stream)?;
         let address = in_use.address;
