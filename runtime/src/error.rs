@@ -77,6 +77,12 @@ pub enum Error {
         /// The cause, with the driver's own messages.
         problem: String,
     },
+    /// The device or its driver lacks something that a launch asks for. Nothing has run.
+    #[non_exhaustive]
+    Unsupported {
+        /// What is lacking, and what to do.
+        problem: String,
+    },
     /// The two ends of a copy differ in length.
     #[non_exhaustive]
     Length {
@@ -169,6 +175,7 @@ impl fmt::Display for Error {
             Self::Twin { problem }
             | Self::Compiler { problem }
             | Self::Load { problem }
+            | Self::Unsupported { problem }
             | Self::Copy { problem }
             | Self::Header { problem } => f.write_str(problem),
             Self::Length { source, target } => write!(

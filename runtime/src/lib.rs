@@ -22,10 +22,11 @@
 //! | To | Start at |
 //! |---|---|
 //! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
-//! | launch | [`Module`], [`Kernel`], [`Argument`] |
+//! | launch | [`Module`], [`Kernel`], [`Argument`], [`LaunchOptions`] |
 //! | pass a struct of buffers | [`KernelArgument`], [`Span`] |
 //! | check without a GPU | [`Signatures`], [`Report`], [`lint`] |
 //! | check fields as well as sizes | [`toolchain`], [`annotate`], [`Evidence`] |
+//! | launch through cust or an older cudarc | [`Checker`] |
 //! | choose what is refused | [`Policy`] |
 //! | copy and convert | [`Copier`] |
 //! | write a type only once | [`Header`], [`self_test`] |
@@ -120,11 +121,11 @@ pub use argument::{Argument, Arguments, TritonScratch};
 pub use argument::{
     Buffer, BufferMut, BuilderArgument, Opaque, OpaqueBuffer, Span, SpanLength, SpanMut,
 };
-pub use check::{Finding, Level, Policy, Report, lint};
+pub use check::{Checker, Finding, Level, Policy, Report, lint};
 #[cfg(feature = "cudarc")]
 pub use cuda::{
-    Builder, Conversion, Copier, DeviceConversion, Kernel, Lossless, Lossy, Module, Pending,
-    Symbol, cast, cast_mut, context, self_test, self_test_against,
+    Builder, Conversion, Copier, DeviceConversion, Kernel, LaunchOptions, Lossless, Lossy, Module,
+    Pending, RawLaunch, Symbol, cast, cast_mut, context, self_test, self_test_against,
 };
 #[doc(inline)]
 pub use device_repr_core::*;

@@ -55,7 +55,7 @@ pub(crate) struct UsedBuffer {
     pub address: u64,
     /// The event to record after the kernel. It lives as long as `handle`.
     pub event: Option<&'static CudaEvent>,
-    /// Whether the owner's stream stands in for events that the buffer's context does not keep up.
+    /// Whether the buffer's own stream has to wait for the kernel, since no event will make it.
     pub follows_owner: bool,
 }
 

@@ -126,6 +126,7 @@ impl Prepared {
     }
 
     /// The index of the first parameter that argument `index` fills.
+    #[cfg(feature = "cudarc")]
     pub(crate) fn parameter_of(&self, index: usize) -> usize {
         self.slots[..index].iter().map(|slot| slot.spec.parameter_count).sum()
     }

@@ -1,18 +1,43 @@
 //! The checks that every launch of one kernel gets, as far as they need no driver.
 
 use std::collections::HashSet;
+use std::ffi::c_void;
+use std::fmt;
 use std::sync::{Mutex, PoisonError};
+
+use device_repr_core::__private::has_buffers;
 
 use super::plan::{Plan, Plans};
 use super::policy::{Level, Policy};
 use super::report::Finding;
 use super::rule::Rule;
-use crate::argument::Prepared;
+use crate::argument::prepared::Parameters;
+use crate::argument::{Arguments, Prepared, Spec};
 use crate::error::{Error, Result};
 use crate::image::{Evidence, Signature};
 
-/// A kernel's signature and policy, with the verdicts reached so far.
-pub(crate) struct Checker {
+/// No system puts memory below this address.
+const LOWEST_ADDRESS: u64 = 1 << 16;
+
+/// Checks one kernel's launches for a program that calls the driver by other means, such as cust or
+/// an older cudarc. It needs no feature, and threads can share one.
+///
+/// Types and values are checked as in `Kernel::launch`, and each list of types only once. Buffers
+/// go as [`DevicePointer`](crate::DevicePointer)s, so keeping them alive and ordering streams is left
+/// to you, and the geometry to the driver.
+///
+/// ```
+/// use device_repr::{Checker, DevicePointer, Signatures};
+///
+/// let ptx = ".version 8.0 .entry scale(.param .u64 y, .param .f32 gain) { ret; }";
+/// let scale = Checker::new(Signatures::from_ptx(ptx)?.kernel("scale")?);
+/// let y = DevicePointer::<f32>::null();
+/// // `parameters` is what `cuLaunchKernel` takes as `kernelParams`.
+/// assert_eq!(scale.with_parameters((y, 2.0_f32), |parameters| parameters.len())?, 2);
+/// assert!(scale.with_parameters((y, 2.0_f64), |_| ()).is_err());
+/// # Ok::<(), device_repr::Error>(())
+/// ```
+pub struct Checker {
     signature: Signature,
     policy: Policy,
     plans: Plans,
@@ -21,12 +46,58 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub(crate) fn new(signature: Signature, policy: Policy) -> Self {
+    /// A checker under the default policy.
+    pub fn new(signature: &Signature) -> Self {
+        Self::with(signature.clone(), Policy::default())
+    }
+
+    /// The same checker under another policy.
+    #[must_use]
+    pub fn with_policy(self, policy: Policy) -> Self {
+        Self::with(self.signature, policy)
+    }
+
+    pub(crate) fn with(signature: Signature, policy: Policy) -> Self {
         Self { signature, policy, plans: Plans::default(), logged: Mutex::default() }
     }
 
-    pub(crate) fn signature(&self) -> &Signature {
+    /// What the kernel expects.
+    pub fn signature(&self) -> &Signature {
         &self.signature
+    }
+
+    /// Checks `arguments`, and gives `call` a pointer to each parameter's bytes. They are for
+    /// reading only, need not be aligned, and are valid until `call` returns. It returns what `call`
+    /// returns.
+    ///
+    /// A list that holds one of cudarc's buffers does not build; `Kernel::launch_raw` takes those.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if the arguments are wrong. `call` has not been called then.
+    pub fn with_parameters<A: Arguments, R>(
+        &self,
+        mut arguments: A,
+        call: impl FnOnce(&mut [*mut c_void]) -> R,
+    ) -> Result<R> {
+        const {
+            assert!(
+                !any_has_buffers(A::SPECS),
+                "a `Checker` has no stream on which to order a cudarc buffer; pass a `DevicePointer`, or use `Kernel::launch_raw`"
+            )
+        };
+        let (mut launch, mut findings) = (Prepared::new(), Vec::new());
+        // SAFETY: `arguments` stays as it is until we return.
+        unsafe { arguments.__push(&mut launch) };
+        let plan = self.check_types(&launch)?;
+        // SAFETY: the plan is the one for `launch`, whose arguments we still hold.
+        unsafe {
+            self.check_values(plan, &launch, |address| address >= LOWEST_ADDRESS, &mut findings)
+        };
+        self.refuse_or_warn(plan, findings)?;
+        let mut parameters = Parameters::new();
+        launch.list_parameters(&mut parameters);
+        Ok(call(&mut parameters))
     }
 
     /// Checks the arguments' types, or recalls the verdict on them.
@@ -126,8 +197,25 @@ impl Checker {
     }
 
     /// The error for findings that no policy lets through.
+    #[cfg(feature = "cudarc")]
     #[cold]
     pub(crate) fn refusal(&self, findings: Vec<Finding>) -> Error {
         Error::Refused(self.signature.report(&self.policy, findings))
+    }
+}
+
+const fn any_has_buffers(mut specs: &[&Spec]) -> bool {
+    while let [spec, rest @ ..] = specs {
+        if has_buffers(spec.layout) {
+            return true;
+        }
+        specs = rest;
+    }
+    false
+}
+
+impl fmt::Debug for Checker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Checker").field(&self.signature.name()).finish()
     }
 }

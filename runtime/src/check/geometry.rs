@@ -9,6 +9,8 @@ use crate::image::LaunchBounds;
 pub(crate) struct Geometry {
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// The cluster that the launch asks for. The kernel may have been compiled for one too.
+    pub cluster: Option<[u32; 3]>,
     pub dynamic_shared: u32,
 }
 
@@ -60,10 +62,10 @@ impl Geometry {
         {
             findings.push(self.not_required(required));
         }
-        if let Some(cluster) = bounds.cluster
+        if let Some(cluster) = self.cluster.or(bounds.cluster)
             && !bounds.grid_counts_clusters
         {
-            findings.extend(self.uneven_grid(cluster));
+            findings.extend(self.wrong_cluster(cluster, bounds.cluster));
         }
         if self.dynamic_shared > limits.dynamic_shared {
             findings.push(self.over_shared(limits));
@@ -128,9 +130,21 @@ impl Geometry {
         )
     }
 
-    fn uneven_grid(&self, cluster: [u32; 3]) -> Option<Finding> {
+    fn wrong_cluster(&self, cluster: [u32; 3], required: Option<[u32; 3]>) -> Option<Finding> {
         if cluster.contains(&0) {
-            return None;
+            let message = format!("the cluster {} is empty", show(self.cluster?));
+            return Some(finding(Rule::ClusterSize, message, "make every dimension at least 1"));
+        }
+        if let Some(required) = required.filter(|&required| required != cluster) {
+            return Some(finding(
+                Rule::ClusterSize,
+                format!(
+                    "the cluster is {}, and the kernel requires {}",
+                    show(cluster),
+                    show(required)
+                ),
+                "leave the cluster out of the launch's options, or `__cluster_dims__` out of the kernel",
+            ));
         }
         let round_up =
             |axis: usize| self.grid[axis].div_ceil(cluster[axis]).saturating_mul(cluster[axis]);
@@ -167,17 +181,45 @@ impl Geometry {
         finding(Rule::SharedMemory, message, help)
     }
 
-    /// The finding for a cooperative launch, of whose blocks `most` can run at once.
-    pub fn not_resident(&self, most: u64) -> Option<Finding> {
+    /// The finding for a cluster that the driver has rejected, though [`judge`](Self::judge) has not.
+    pub fn rejected_cluster(&self) -> Finding {
+        match self.cluster {
+            None => finding(
+                Rule::ClusterSize,
+                "the kernel runs only in clusters, and the launch gives none that the driver takes"
+                    .to_owned(),
+                "give one with `LaunchOptions::cluster`, or with `__cluster_dims__` in the kernel",
+            ),
+            Some(cluster) => finding(
+                Rule::ClusterSize,
+                format!(
+                    "the cluster {} has more blocks than the device or the kernel allows",
+                    show(cluster)
+                ),
+                "use at most 8, and no more than the third argument of `__launch_bounds__`; some devices \
+                 take 16 after `set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)`",
+            ),
+        }
+    }
+
+    /// The finding for a cooperative launch, that the driver has found too large. Without clusters,
+    /// `most` blocks can run at once.
+    pub fn not_resident(&self, most: u64) -> Finding {
         let blocks = volume(self.grid);
         if most == 0 || blocks <= most.into() {
-            return None;
+            return finding(
+                Rule::CooperativeGrid,
+                format!(
+                    "the cooperative grid has {blocks} blocks, and not all can be resident at once"
+                ),
+                "launch fewer blocks, and loop in the kernel; clusters leave part of the device unused",
+            );
         }
-        Some(finding(
+        finding(
             Rule::CooperativeGrid,
             format!("the cooperative grid has {blocks} blocks, and {most} can be resident at once"),
             format!("launch at most {most} blocks, and loop in the kernel"),
-        ))
+        )
     }
 }
 

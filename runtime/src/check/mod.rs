@@ -2,6 +2,7 @@
 
 pub(crate) mod checker;
 mod compare;
+#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) mod geometry;
 pub(crate) mod guard;
 mod help;
@@ -15,6 +16,7 @@ mod symbol;
 mod table;
 mod value;
 
+pub use checker::Checker;
 pub use lint::lint;
 pub use policy::{Level, Policy};
 pub use report::{Finding, Report};

@@ -52,6 +52,7 @@ rules! {
         SharedMemory "shared-memory"
         CooperativeGrid "cooperative-grid"
         ForeignStream "foreign-stream"
+        TrackedCapture "tracked-capture"
     }
     Wrong {
         ArgumentTooLarge "argument-too-large"

@@ -9,6 +9,8 @@ use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig};
 
 use super::call::Call;
 use super::kernel::Inner;
+use super::options::LaunchOptions;
+use super::raw::RawLaunch;
 use crate::argument::{BuilderArgument, Prepared};
 use crate::error::Result;
 
@@ -63,7 +65,7 @@ impl<'a> Builder<'a> {
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         // SAFETY: the two methods have one contract.
-        unsafe { self.submit(&Call { config, is_cooperative: false }) }
+        unsafe { self.launch_with(config, LaunchOptions::new()) }
     }
 
     /// [`launch`](Self::launch), with all blocks resident at once so that they can synchronise.
@@ -81,19 +83,30 @@ impl<'a> Builder<'a> {
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         // SAFETY: the two methods have one contract.
-        unsafe { self.submit(&Call { config, is_cooperative: true }) }
+        unsafe { self.launch_with(config, LaunchOptions::new().cooperative()) }
     }
 
+    /// [`launch`](Self::launch) with options.
+    ///
     /// # Safety
     ///
     /// As for [`Kernel::launch`](crate::Kernel::launch).
-    unsafe fn submit(&mut self, call: &Call) -> Result<Option<(CudaEvent, CudaEvent)>> {
+    ///
+    /// # Errors
+    ///
+    /// As for [`Kernel::launch_with`](crate::Kernel::launch_with).
+    pub unsafe fn launch_with(
+        &mut self,
+        config: LaunchConfig,
+        options: LaunchOptions,
+    ) -> Result<Option<(CudaEvent, CudaEvent)>> {
+        let call = &Call::new(config, options);
         let (kernel, stream, timing) = (self.kernel, self.stream, self.timing);
         let now = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
         let (mut start, mut end) = (None, Ok(None));
         // SAFETY: the arguments are borrowed for `'a`, and our caller vouches for the kernel.
         unsafe {
-            kernel.submit(stream, &call.config.into(), &mut self.launch, &mut |parameters| {
+            kernel.submit(stream, call, &mut self.launch, &mut |parameters| {
                 start = now()?;
                 kernel.queue(stream, call, parameters)?;
                 // The kernel is queued, so its buffers are recorded even if this fails.
@@ -104,8 +117,28 @@ impl<'a> Builder<'a> {
         Ok(start.zip(end?))
     }
 
-    /// Checks the arguments' types and values and launches nothing, for those who go on to call
-    /// `cuLaunchKernelEx` themselves. The stream waits for the buffers as it would for a launch.
+    /// [`Kernel::launch_raw`](crate::Kernel::launch_raw) with these arguments. It records no
+    /// events for timing.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Kernel::launch_raw`](crate::Kernel::launch_raw).
+    ///
+    /// # Errors
+    ///
+    /// As for [`Kernel::launch_raw`](crate::Kernel::launch_raw).
+    pub unsafe fn launch_raw<R>(
+        &mut self,
+        config: LaunchConfig,
+        call: impl FnOnce(RawLaunch<'_>) -> R,
+    ) -> Result<R> {
+        // SAFETY: the arguments are borrowed for `'a`.
+        unsafe { self.kernel.submit_raw(self.stream, config, &mut self.launch, call) }
+    }
+
+    /// Checks the arguments' types and values and launches nothing. The stream waits for the buffers
+    /// as it would for a launch, but nothing marks them as in use afterwards; for a driver call of
+    /// your own, [`launch_raw`](Self::launch_raw) does both.
     ///
     /// # Errors
     ///

@@ -1,23 +1,39 @@
 //! The driver call that queues a kernel.
 
 use std::ffi::c_void;
+use std::ptr;
 
+use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaStream, DriverError, LaunchConfig, result};
 
 use super::capture::{is_capturing, rehearse};
+use super::extended::Config;
 use super::kernel::Inner;
+use super::newer;
+use super::options::LaunchOptions;
+use crate::check::geometry::Geometry;
 use crate::error::Result;
 
 /// All that the driver is told of a launch, beside the kernel, the stream and the arguments.
 pub(super) struct Call {
     pub config: LaunchConfig,
-    pub is_cooperative: bool,
+    pub options: LaunchOptions,
 }
 
 impl Call {
     #[inline]
-    pub fn is_plain(&self) -> bool {
-        !self.is_cooperative
+    pub fn new(config: LaunchConfig, options: LaunchOptions) -> Self {
+        Self { config, options }
+    }
+
+    #[inline]
+    pub fn geometry(&self) -> Geometry {
+        Geometry {
+            grid: self.config.grid_dim.into(),
+            block: self.config.block_dim.into(),
+            cluster: self.options.cluster,
+            dynamic_shared: self.config.shared_mem_bytes,
+        }
     }
 }
 
@@ -51,16 +67,21 @@ impl Inner {
     unsafe fn call_driver(
         &self,
         stream: &CudaStream,
-        call: &Call,
+        Call { config, options, .. }: &Call,
         parameters: &mut [*mut c_void],
     ) -> Result<(), DriverError> {
         let (function, stream) = (self.function.cu_function(), stream.cu_stream());
-        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } =
-            call.config;
+        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = *config;
         // SAFETY: each parameter has a pointer to at least its size, or else the evidence is none
         // and the user vouches for that, as for what the kernel does.
         unsafe {
-            if call.is_cooperative {
+            if options.is_extended() {
+                let missing = DriverError(CUresult::CUDA_ERROR_NOT_SUPPORTED);
+                let launch = newer::functions().launch_extended.ok_or(missing)?;
+                Config::with(*config, options, stream, |config| {
+                    launch(config, function, parameters.as_mut_ptr(), ptr::null_mut()).result()
+                })
+            } else if options.is_cooperative {
                 result::launch_cooperative_kernel(function, grid, block, shared, stream, parameters)
             } else {
                 result::launch_kernel(function, grid, block, shared, stream, parameters)

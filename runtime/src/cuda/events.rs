@@ -14,7 +14,7 @@ use cudarc::driver::{
     SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
 
-use super::capture::is_capturing;
+use super::capture::{is_capturing, rehearse};
 use super::stream::SideStream;
 use crate::argument::handle::{Handle, Unified};
 
@@ -97,7 +97,9 @@ unified! {
 /// Where an event was last recorded.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Recorded {
-    /// Or never.
+    /// Any stream can wait for it, and waits for nothing.
+    Never,
+    /// A capturing stream cannot wait for it.
     OutsideCapture,
     /// Whatever stream waits for it becomes part of that capture.
     InOpenCapture,
@@ -106,16 +108,26 @@ pub(super) enum Recorded {
 }
 
 /// Finds out where the event that `wait` waits for was last recorded. Querying a captured event
-/// spoils its capture, so an idle stream waits for it instead, which harms nothing.
+/// spoils its capture, so streams of our own wait for it instead, which harms nothing.
 pub(super) fn last_recorded(
     context: &Arc<CudaContext>,
-    wait: impl FnOnce(&CudaStream) -> Result<(), DriverError>,
+    mut wait: impl FnMut(&CudaStream) -> Result<(), DriverError>,
 ) -> Result<Recorded, DriverError> {
     let idle = SideStream::new(context)?;
     match wait(&idle) {
-        Ok(()) if is_capturing(&idle)? => Ok(Recorded::InOpenCapture),
-        Ok(()) => Ok(Recorded::OutsideCapture),
-        Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE)) => Ok(Recorded::InEndedCapture),
+        Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE)) => {
+            return Ok(Recorded::InEndedCapture);
+        }
+        waited => waited?,
+    }
+    if is_capturing(&idle)? {
+        return Ok(Recorded::InOpenCapture);
+    }
+    match rehearse(context, wait)? {
+        Ok(()) => Ok(Recorded::Never),
+        Err(DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION)) => {
+            Ok(Recorded::OutsideCapture)
+        }
         Err(error) => Err(error),
     }
 }

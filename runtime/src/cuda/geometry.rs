@@ -3,43 +3,44 @@
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction_attribute::*;
 use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute, CUresult};
-use cudarc::driver::{CudaStream, DriverError, LaunchConfig, result};
+use cudarc::driver::{CudaStream, DriverError, result};
 
 use super::call::Call;
 use super::kernel::Inner;
+use super::newer;
+use super::options::LaunchOptions;
 use super::stream::make_current;
 use crate::check::Finding;
-use crate::check::geometry::{Geometry, Limits, PLACEHOLDER_BLOCK};
+use crate::check::geometry::{Limits, PLACEHOLDER_BLOCK};
 use crate::check::rule::Rule;
 use crate::error::{Error, Result};
+
+// cudarc names this error and these function attributes only from CUDA 11.8 on.
+const INVALID_CLUSTER_SIZE: u32 = 912;
+const CLUSTER_MUST_BE_SET: u32 = 10;
+const REQUIRED_CLUSTER: [u32; 3] = [11, 12, 13];
 
 /// What the driver said of a kernel at its first launch.
 pub(super) struct KnownLimits {
     limits: Limits,
     /// Whether the driver may ask more of a launch than the PTX shows.
     has_hidden_demands: bool,
-}
-
-impl From<LaunchConfig> for Geometry {
-    #[inline]
-    fn from(config: LaunchConfig) -> Self {
-        Self {
-            grid: config.grid_dim.into(),
-            block: config.block_dim.into(),
-            dynamic_shared: config.shared_mem_bytes,
-        }
-    }
+    has_clusters: bool,
 }
 
 impl Inner {
     /// Refuses a geometry that every driver would reject. The stream's context is current, and
     /// stays so.
     #[inline]
-    pub fn check_geometry(&self, stream: &CudaStream, geometry: &Geometry) -> Result<()> {
+    pub fn check_geometry(&self, stream: &CudaStream, call: &Call) -> Result<()> {
         let known = match self.known_limits.get() {
             Some(known) => known,
             None => self.learn_limits(stream)?,
         };
+        if call.options.is_extended() {
+            check_support(known, &call.options)?;
+        }
+        let geometry = call.geometry();
         let findings = if geometry.dynamic_shared == 0 {
             geometry.judge(&known.limits)
         } else {
@@ -61,13 +62,20 @@ impl Inner {
             && <[u32; 3]>::from(call.config.block_dim) == PLACEHOLDER_BLOCK;
         known.has_hidden_demands
             || has_placeholder_block
-            || !call.is_plain()
+            || call.options != LaunchOptions::new()
             || self.is_foreign(stream)
     }
 
     /// A refusal with the causes of `error`, or `error` itself where we find none.
     #[cold]
     pub fn explain(&self, error: DriverError, stream: &CudaStream, call: &Call) -> Error {
+        if error.0 == CUresult::CUDA_ERROR_NOT_SUPPORTED && call.options != LaunchOptions::new() {
+            let problem = format!(
+                "the device or its driver does not support one of {:?}; launch without it",
+                call.options
+            );
+            return Error::Unsupported { problem };
+        }
         // Anything else may be an earlier kernel's fault, and no reason to blame this launch.
         let is_rejection = matches!(
             error.0,
@@ -80,7 +88,8 @@ impl Inner {
         if !is_rejection {
             return error.into();
         }
-        let mut findings = self.in_own_context(stream, || self.causes(call)).unwrap_or_default();
+        let mut findings =
+            self.in_own_context(stream, || self.causes(error, call)).unwrap_or_default();
         if self.is_foreign(stream) {
             let (theirs, ours) = (stream.context().ordinal(), self.context.ordinal());
             let message = format!(
@@ -92,21 +101,22 @@ impl Inner {
         if findings.is_empty() { error.into() } else { self.checker.refusal(findings) }
     }
 
-    fn causes(&self, call: &Call) -> Result<Vec<Finding>, DriverError> {
-        let geometry = Geometry::from(call.config);
-        let mut limits = self.limits()?;
+    fn causes(&self, error: DriverError, call: &Call) -> Result<Vec<Finding>, DriverError> {
+        let (geometry, mut limits) = (call.geometry(), self.limits()?);
         limits.bounds.cluster = limits.bounds.cluster.or(self.required_cluster());
         let mut findings = geometry.explain(&limits);
-        if call.is_cooperative {
+        if findings.is_empty() && error.0 as u32 == INVALID_CLUSTER_SIZE {
+            findings.push(geometry.rejected_cluster());
+        }
+        if error.0 == CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE {
             let [x, y, z] = geometry.block;
             let (threads, shared) =
                 (x.saturating_mul(y).saturating_mul(z), geometry.dynamic_shared as usize);
             let each =
                 self.function.occupancy_max_active_blocks_per_multiprocessor(threads, shared, None);
             let processors = self.device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-            findings.extend(
-                geometry.not_resident(u64::from(each.unwrap_or(0)) * u64::from(processors)),
-            );
+            findings
+                .push(geometry.not_resident(u64::from(each.unwrap_or(0)) * u64::from(processors)));
         }
         Ok(findings)
     }
@@ -117,8 +127,12 @@ impl Inner {
             let limits = self.limits()?;
             let has_hidden_demands = !self.checker.signature().shows_bounds()
                 || limits.bounds.grid_counts_clusters
-                || limits.bounds.cluster != self.required_cluster();
-            Ok(KnownLimits { limits, has_hidden_demands })
+                || limits.bounds.cluster != self.required_cluster()
+                || (limits.bounds.cluster.is_none()
+                    && self.cluster_attribute(CLUSTER_MUST_BE_SET) > Some(0));
+            let has_clusters =
+                self.device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9;
+            Ok(KnownLimits { limits, has_hidden_demands, has_clusters })
         })?;
         Ok(self.known_limits.get_or_init(|| known))
     }
@@ -149,8 +163,17 @@ impl Inner {
 
     /// The cluster that the function was compiled for, or has been given by `set_attribute`.
     fn required_cluster(&self) -> Option<[u32; 3]> {
-        let [x, y, z] = cluster_attributes()?.map(|attribute| self.attribute(attribute).ok());
+        let [x, y, z] = REQUIRED_CLUSTER.map(|number| self.cluster_attribute(number));
         Some([x?, y?, z?]).filter(|cluster| !cluster.contains(&0))
+    }
+
+    /// `None` where cudarc's bindings or the driver are too old for clusters.
+    fn cluster_attribute(&self, number: u32) -> Option<u32> {
+        if number >= CU_FUNC_ATTRIBUTE_MAX as u32 {
+            return None;
+        }
+        // SAFETY: the enum is a `u32` with every value below its `MAX`.
+        self.attribute(unsafe { std::mem::transmute::<u32, CUfunction_attribute>(number) }).ok()
     }
 
     /// Runs `query` with the kernel's context current, and then the stream's again.
@@ -187,20 +210,14 @@ impl Inner {
     }
 }
 
-/// `CUDA_ERROR_INVALID_CLUSTER_SIZE`, which cudarc names only from CUDA 11.8 on.
-const INVALID_CLUSTER_SIZE: u32 = 912;
-
-/// The attributes for a cluster's width, height and depth, likewise.
-fn cluster_attributes() -> Option<[CUfunction_attribute; 3]> {
-    const WIDTH: u32 = 11;
-    (CU_FUNC_ATTRIBUTE_MAX as u32 > WIDTH + 2).then(|| {
-        // SAFETY: the enum is a `u32` with every value up to its `MAX`.
-        unsafe {
-            std::mem::transmute::<[u32; 3], [CUfunction_attribute; 3]>([
-                WIDTH,
-                WIDTH + 1,
-                WIDTH + 2,
-            ])
-        }
-    })
+fn check_support(known: &KnownLimits, options: &LaunchOptions) -> Result<()> {
+    let problem = if newer::functions().launch_extended.is_none() {
+        "a cluster, a priority and a programmatic dependent launch each need a driver for CUDA 11.8 \
+         or later; update the driver, or launch without them"
+    } else if !known.has_clusters && options.cluster.is_some_and(|cluster| cluster != [1, 1, 1]) {
+        "clusters need a device of compute capability 9.0 or more; launch without one on this device"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Unsupported { problem: problem.to_owned() })
 }

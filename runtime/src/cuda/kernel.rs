@@ -8,7 +8,9 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
 use super::builder::Builder;
 use super::call::Call;
 use super::geometry::KnownLimits;
+use super::options::LaunchOptions;
 use super::own_kernels::OwnKernels;
+use super::raw::RawLaunch;
 use crate::argument::{Arguments, Prepared};
 use crate::check::Policy;
 use crate::check::checker::Checker;
@@ -40,7 +42,7 @@ impl Kernel {
         Self(Arc::new(Inner {
             context,
             function,
-            checker: Checker::new(signature, policy),
+            checker: Checker::with(signature, policy),
             known_limits: OnceLock::new(),
             own_kernels: OwnKernels::new(),
         }))
@@ -69,15 +71,82 @@ impl Kernel {
         &self,
         stream: &CudaStream,
         config: LaunchConfig,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        // SAFETY: the two methods have one contract.
+        unsafe { self.launch_with(stream, config, LaunchOptions::new(), arguments) }
+    }
+
+    /// [`launch`](Self::launch) in clusters, cooperatively, with a priority, or as a programmatic
+    /// dependent of the kernel before it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    ///
+    /// # Errors
+    ///
+    /// As for [`launch`](Self::launch), or [`Error::Unsupported`](crate::Error::Unsupported) if the
+    /// device or its driver lacks an option.
+    #[inline]
+    pub unsafe fn launch_with(
+        &self,
+        stream: &CudaStream,
+        config: LaunchConfig,
+        options: LaunchOptions,
         mut arguments: impl Arguments,
     ) -> Result<()> {
-        let (mut launch, call) = (Prepared::new(), Call { config, is_cooperative: false });
+        let (mut launch, call) = (Prepared::new(), Call::new(config, options));
         // SAFETY: `arguments` stays as it is until we return, and our caller vouches for the kernel.
         unsafe {
             arguments.__push(&mut launch);
-            self.0.submit(stream, &config.into(), &mut launch, &mut |parameters| {
+            self.0.submit(stream, &call, &mut launch, &mut |parameters| {
                 self.0.queue(stream, &call, parameters)
             })
+        }
+    }
+
+    /// Checks a launch, and has `call` give it to the driver: for a graph's kernel node, or an
+    /// attribute that [`LaunchOptions`] lacks. It returns what `call` returns.
+    ///
+    /// The stream waits for the buffers before `call`, and they are marked as in use after it, as in
+    /// any launch. That does not cover the later launches of a graph that `call` adds a node to.
+    ///
+    /// ```no_run
+    /// # use device_repr::cudarc::driver::{LaunchConfig, result};
+    /// # let context = device_repr::context(0)?;
+    /// # let (stream, config) = (context.default_stream(), LaunchConfig::for_num_elems(8));
+    /// # let fill = device_repr::Module::load(&context, "")?.kernel("fill")?;
+    /// let mut y = stream.alloc_zeros::<f32>(8)?;
+    /// unsafe {
+    ///     fill.launch_raw(&stream, config, (&mut y, 8_u32), |raw| {
+    ///         let LaunchConfig { grid_dim, block_dim, shared_mem_bytes } = raw.config;
+    ///         result::launch_kernel(raw.function, grid_dim, block_dim, shared_mem_bytes, raw.stream, raw.parameters)
+    ///     })
+    /// }??;
+    /// # Ok::<(), device_repr::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch), each time that the kernel runs with these parameters. If
+    /// `call` queues it, that is on the given stream.
+    ///
+    /// # Errors
+    ///
+    /// As for [`launch`](Self::launch). After a refusal, `call` has not been called.
+    pub unsafe fn launch_raw<R>(
+        &self,
+        stream: &CudaStream,
+        config: LaunchConfig,
+        mut arguments: impl Arguments,
+        call: impl FnOnce(RawLaunch<'_>) -> R,
+    ) -> Result<R> {
+        let mut launch = Prepared::new();
+        // SAFETY: `arguments` stays as it is until we return.
+        unsafe {
+            arguments.__push(&mut launch);
+            self.0.submit_raw(stream, config, &mut launch, call)
         }
     }
 

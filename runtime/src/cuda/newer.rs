@@ -9,8 +9,12 @@ use std::sync::OnceLock;
 
 use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
 
+use super::extended::LaunchExtended;
+
 /// Each is `None` where the driver lacks it.
 pub(super) struct Functions {
+    /// It came with CUDA 11.8.
+    pub launch_extended: Option<LaunchExtended>,
     /// This and the next three came with CUDA 12.3 and 12.4.
     pub parameter_info:
         Option<unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult>,
@@ -25,6 +29,7 @@ pub(super) fn functions() -> &'static Functions {
     // SAFETY: each field has the type that `cuda.h` declares for the name.
     FUNCTIONS.get_or_init(|| unsafe {
         Functions {
+            launch_extended: find(b"cuLaunchKernelEx\0"),
             parameter_info: find(b"cuFuncGetParamInfo\0"),
             function_name: find(b"cuFuncGetName\0"),
             count_functions: find(b"cuModuleGetFunctionCount\0"),

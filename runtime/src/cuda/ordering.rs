@@ -35,54 +35,65 @@ impl<'a> Ordering<'a> {
     pub fn take_addresses(&self, launch: &mut Prepared) -> Result<()> {
         for index in 0..launch.buffers().len() {
             let buffer = launch.buffer_mut(index);
-            let handle = &mut buffer.handle;
-            let is_unified = matches!(handle, Handle::Unified(_));
-            let owner_tracks = tracks_events(handle.owner());
+            let is_unified = matches!(buffer.handle, Handle::Unified(_));
+            let owner_tracks = tracks_events(buffer.handle.owner());
             let access = if is_unified || (self.is_tracked && owner_tracks) {
-                let access = handle.wait_to_use(self.stream);
+                let access = buffer.handle.wait_to_use(self.stream);
                 self.stream.context().check_err()?;
+                buffer.follows_owner = false;
                 access
             } else if owner_tracks {
-                self.wait_unless_captured(handle)?
+                self.wait_unless_captured(buffer)?
             } else {
                 // cudarc does not wait here. If the launch is tracked, `wait_for_rest` does.
-                let Access { address, event } = handle.wait_to_use(self.stream);
-                Access { address, event: event.filter(|_| self.is_tracked) }
+                let Access { address, event } = buffer.handle.wait_to_use(self.stream);
+                let event = event.filter(|_| self.is_tracked);
+                buffer.follows_owner = event.is_some();
+                Access { address, event }
             };
             buffer.event = access.event;
-            buffer.follows_owner = access.event.is_some() && !owner_tracks && !is_unified;
             launch.set_address(index, access.address);
         }
         Ok(())
     }
 
     /// For a tracked buffer in a launch that is not. cudarc would neither wait nor record, so we do
-    /// that only where no capture could suffer from it.
+    /// that only where no capture, now or later, could suffer from it.
     #[cold]
-    fn wait_unless_captured<'b>(&self, handle: &mut Handle<'b>) -> Result<Access<'b>> {
-        let context = self.stream.context();
+    fn wait_unless_captured(&self, buffer: &mut UsedBuffer) -> Result<Access<'static>> {
+        let (stream, context) = (self.stream, self.stream.context());
         let mut reading = Access { address: 0, event: None };
-        let write = last_recorded(context, |idle| {
-            reading = handle.wait_to_read(idle);
+        let write = last_recorded(context, |probe| {
+            reading = buffer.handle.wait_to_read(probe);
             context.check_err()
         })?;
-        let read = match reading.event {
-            Some(event) => last_recorded(context, |idle| idle.wait(event))?,
-            None => Recorded::OutsideCapture,
-        };
-        if [write, read] != [Recorded::OutsideCapture; 2] || is_capturing(self.stream)? {
-            return Ok(Access { address: reading.address, event: None });
+        let unordered = Access { address: reading.address, event: None };
+        buffer.follows_owner = false;
+        let Some(read_event) = reading.event else { return Ok(unordered) };
+        let read = last_recorded(context, |probe| probe.wait(read_event))?;
+        let is_captured =
+            |event| matches!(event, Recorded::InOpenCapture | Recorded::InEndedCapture);
+        if is_captured(write) || is_captured(read) || !is_clear_of_captures(stream) {
+            return Ok(unordered);
         }
-        let access = handle.wait_to_use(self.stream);
+
+        // We will replace the last read's event, so even a reader has to come after that read.
+        stream.wait(read_event)?;
+        let access = buffer.handle.wait_to_use(stream);
         context.check_err()?;
-        Ok(access)
+        // A later capture can wait for an event only as long as it has never been recorded.
+        let replaced = if matches!(buffer.handle, Handle::Mutable(_)) { write } else { read };
+        buffer.follows_owner = replaced == Recorded::Never;
+        Ok(if buffer.follows_owner { unordered } else { access })
     }
 
     /// Waits for the buffers whose own contexts do not track events, if this launch's does.
     #[inline]
     pub fn wait_for_rest(&self, launch: &Prepared, own_kernels: &OwnKernels) -> Result<()> {
-        for buffer in launch.buffers().iter().filter(|buffer| buffer.follows_owner) {
-            self.wait_for_untracked(buffer, own_kernels)?;
+        if self.is_tracked {
+            for buffer in launch.buffers().iter().filter(|buffer| buffer.follows_owner) {
+                self.wait_for_untracked(buffer, own_kernels)?;
+            }
         }
         Ok(())
     }
@@ -131,24 +142,33 @@ impl<'a> Ordering<'a> {
         let mut outcome = Ok(());
         for buffer in launch.buffers() {
             if let Some(event) = buffer.event {
-                outcome = outcome.and(self.record_one(buffer, event));
+                outcome = outcome.and(self.record_event(buffer, event));
+            }
+            if buffer.follows_owner {
+                outcome = outcome.and(self.hold_back_owner(buffer));
             }
         }
         Ok(outcome?)
     }
 
-    fn record_one(&self, buffer: &UsedBuffer, event: &CudaEvent) -> Result<(), DriverError> {
+    fn record_event(&self, buffer: &UsedBuffer, event: &CudaEvent) -> Result<(), DriverError> {
         let (stream, owner) = (self.stream, buffer.handle.owner());
-        let is_foreign = event.context() != stream.context();
-        if !(is_foreign || buffer.follows_owner) || !can_join(stream, owner)? {
+        if event.context() == stream.context() || !can_join(stream, owner)? {
             return record(event, stream);
         }
-        if is_foreign {
-            // An event can be recorded only in its own context.
-            let recorded = join(owner, stream).and_then(|()| record(event, owner));
-            return recorded.and(make_current(stream.context()));
+        // An event can be recorded only in its own driver context.
+        let recorded = join(owner, stream).and_then(|()| record(event, owner));
+        recorded.and(make_current(stream.context()))
+    }
+
+    /// Makes the buffer's own stream wait for the kernel.
+    #[cold]
+    fn hold_back_owner(&self, buffer: &UsedBuffer) -> Result<(), DriverError> {
+        let (stream, owner) = (self.stream, buffer.handle.owner());
+        if !can_join(stream, owner)? {
+            return Ok(());
         }
-        record(event, stream).and(join(owner, stream))
+        join(owner, stream).and(make_current(stream.context()))
     }
 }
 

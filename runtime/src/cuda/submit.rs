@@ -4,11 +4,11 @@ use std::ffi::c_void;
 
 use cudarc::driver::CudaStream;
 
+use super::call::Call;
 use super::kernel::Inner;
 use super::ordering::Ordering;
 use crate::argument::Prepared;
 use crate::argument::prepared::Parameters;
-use crate::check::geometry::Geometry;
 use crate::error::Result;
 
 impl Inner {
@@ -21,19 +21,19 @@ impl Inner {
     pub unsafe fn submit(
         &self,
         stream: &CudaStream,
-        geometry: &Geometry,
+        call: &Call,
         launch: &mut Prepared,
         queue: &mut dyn FnMut(&mut [*mut c_void]) -> Result<()>,
     ) -> Result<()> {
         // SAFETY: the two methods have one contract.
-        let ordering = unsafe { self.check_and_wait(stream, Some(geometry), launch) }?;
+        let ordering = unsafe { self.check_and_wait(stream, Some(call), launch) }?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
         queue(&mut parameters)?;
         ordering.record(launch)
     }
 
-    /// All that comes before the driver call. Without a geometry, only the arguments are checked.
+    /// All that comes before the driver call. Without a `call`, only the arguments are checked.
     ///
     /// # Safety
     ///
@@ -42,15 +42,16 @@ impl Inner {
     pub unsafe fn check_and_wait<'a>(
         &self,
         stream: &'a CudaStream,
-        geometry: Option<&Geometry>,
+        call: Option<&Call>,
         launch: &mut Prepared,
     ) -> Result<Ordering<'a>> {
         // As in cudarc, this also returns any error that a destructor has left in the context.
         stream.context().bind_to_thread()?;
         let plan = self.checker.check_types(launch)?;
-        if let Some(geometry) = geometry {
-            self.check_geometry(stream, geometry)?;
+        if let Some(call) = call {
+            self.check_geometry(stream, call)?;
         }
+        self.check_capture(stream, launch)?;
         let ordering = Ordering::new(stream);
         ordering.take_addresses(launch)?;
         // SAFETY: the plan is the one for `launch`, whose arguments our caller still borrows.

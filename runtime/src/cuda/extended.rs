@@ -1,0 +1,108 @@
+//! The arguments of `cuLaunchKernelEx`, which cudarc declares only from CUDA 11.8 on.
+
+use std::ffi::c_void;
+
+use cudarc::driver::LaunchConfig;
+use cudarc::driver::sys::{CUfunction, CUresult, CUstream};
+use smallvec::SmallVec;
+
+use super::options::LaunchOptions;
+
+/// `cuLaunchKernelEx`.
+pub(super) type LaunchExtended =
+    unsafe extern "C" fn(*const Config, CUfunction, *mut *mut c_void, *mut *mut c_void) -> CUresult;
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub(super) struct Config {
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared: u32,
+    stream: CUstream,
+    attributes: *const Attribute,
+    attribute_count: u32,
+}
+
+/// `CUlaunchAttribute`. Its value is a union of 64 bytes, in which ours are all 32-bit numbers.
+#[repr(C, align(8))]
+struct Attribute {
+    id: u32,
+    padding: u32,
+    value: [u32; 16],
+}
+
+// Values of `CUlaunchAttributeID`.
+const COOPERATIVE: u32 = 2;
+const CLUSTER_DIMENSION: u32 = 4;
+const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
+const PRIORITY: u32 = 8;
+
+impl Attribute {
+    fn new(id: u32, numbers: &[u32]) -> Self {
+        let mut value = [0; 16];
+        value[..numbers.len()].copy_from_slice(numbers);
+        Self { id, padding: 0, value }
+    }
+}
+
+impl Config {
+    /// Gives `call` the configuration of one launch. It points to locals, and so is only lent.
+    pub fn with<T>(
+        config: LaunchConfig,
+        options: &LaunchOptions,
+        stream: CUstream,
+        call: impl FnOnce(&Self) -> T,
+    ) -> T {
+        let mut attributes = SmallVec::<[Attribute; 4]>::new();
+        if options.is_cooperative {
+            attributes.push(Attribute::new(COOPERATIVE, &[1]));
+        }
+        if let Some(cluster) = options.cluster {
+            attributes.push(Attribute::new(CLUSTER_DIMENSION, &cluster));
+        }
+        if options.is_dependent {
+            attributes.push(Attribute::new(PROGRAMMATIC_STREAM_SERIALIZATION, &[1]));
+        }
+        if let Some(priority) = options.priority {
+            attributes.push(Attribute::new(PRIORITY, &[priority.cast_unsigned()]));
+        }
+        call(&Self {
+            grid: config.grid_dim.into(),
+            block: config.block_dim.into(),
+            dynamic_shared: config.shared_mem_bytes,
+            stream,
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len() as u32,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use cudarc::driver::sys::CUlaunchAttributeID::*;
+    use cudarc::driver::sys::{CUlaunchAttribute, CUlaunchConfig};
+
+    use super::*;
+
+    #[test]
+    fn our_declarations_agree_with_those_generated_from_the_header() {
+        assert_eq!(size_of::<Config>(), size_of::<CUlaunchConfig>());
+        assert_eq!(offset_of!(Config, block), offset_of!(CUlaunchConfig, blockDimX));
+        assert_eq!(offset_of!(Config, dynamic_shared), offset_of!(CUlaunchConfig, sharedMemBytes));
+        assert_eq!(offset_of!(Config, stream), offset_of!(CUlaunchConfig, hStream));
+        assert_eq!(offset_of!(Config, attributes), offset_of!(CUlaunchConfig, attrs));
+        assert_eq!(offset_of!(Config, attribute_count), offset_of!(CUlaunchConfig, numAttrs));
+        assert_eq!(size_of::<Attribute>(), size_of::<CUlaunchAttribute>());
+        assert_eq!(offset_of!(Attribute, value), offset_of!(CUlaunchAttribute, value));
+        let ids = [
+            CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+            CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+            CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            CU_LAUNCH_ATTRIBUTE_PRIORITY,
+        ];
+        let ours = [COOPERATIVE, CLUSTER_DIMENSION, PROGRAMMATIC_STREAM_SERIALIZATION, PRIORITY];
+        assert_eq!(ids.map(|id| id as u32), ours);
+    }
+}

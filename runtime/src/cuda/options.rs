@@ -1,0 +1,62 @@
+//! What a launch can ask for beyond its grid and its block.
+
+/// Options for [`Kernel::launch_with`](crate::Kernel::launch_with) and
+/// [`Builder::launch_with`](crate::Builder::launch_with). The default is a plain launch.
+///
+/// They work under any of cudarc's CUDA versions. All but [`cooperative`](Self::cooperative) need a
+/// driver for CUDA 11.8 or later; with an older one the launch is an
+/// [`Error::Unsupported`](crate::Error::Unsupported).
+///
+/// ```
+/// let options = device_repr::LaunchOptions::new().cluster((2, 1, 1)).priority(-1);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct LaunchOptions {
+    pub(super) cluster: Option<[u32; 3]>,
+    pub(super) priority: Option<i32>,
+    pub(super) is_cooperative: bool,
+    pub(super) is_dependent: bool,
+}
+
+impl LaunchOptions {
+    /// No options.
+    pub const fn new() -> Self {
+        Self { cluster: None, priority: None, is_cooperative: false, is_dependent: false }
+    }
+
+    /// Groups the grid's blocks into clusters of this many, which can reach each other's shared
+    /// memory. The grid still counts blocks, and is a multiple of the cluster. It needs compute
+    /// capability 9.0. As for the driver, `(0, 0, 0)` means no cluster.
+    pub const fn cluster(mut self, (x, y, z): (u32, u32, u32)) -> Self {
+        self.cluster = if x == 0 && y == 0 && z == 0 { None } else { Some([x, y, z]) };
+        self
+    }
+
+    /// Keeps all blocks resident at once, so that the whole grid can synchronise.
+    pub const fn cooperative(mut self) -> Self {
+        self.is_cooperative = true;
+        self
+    }
+
+    /// Gives the kernel this priority in place of its stream's. A lower number is more urgent, and
+    /// the driver clamps it to the device's range.
+    pub const fn priority(mut self, priority: i32) -> Self {
+        self.priority = Some(priority);
+        self
+    }
+
+    /// Programmatic dependent launch: the kernel may start before the previous one on its stream
+    /// has finished. It must call `cudaGridDependencySynchronize` before it touches memory that the
+    /// previous one uses, or it has a data race.
+    pub const fn programmatic_dependent(mut self) -> Self {
+        self.is_dependent = true;
+        self
+    }
+
+    /// Whether only `cuLaunchKernelEx` can make such a launch.
+    #[inline]
+    pub(super) fn is_extended(&self) -> bool {
+        self.cluster.is_some() || self.priority.is_some() || self.is_dependent
+    }
+}
