@@ -3,11 +3,10 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 
 use crate::ast::{Body, Field, Item};
 use crate::errors::Errors;
-use crate::expand::{Header, forbid_drop, only_instance, scoped};
+use crate::expand::{Header, const_name, forbid_drop, only_instance, scoped};
 use crate::{bounds, valid};
 
 pub fn check(item: &Item, errors: &mut Errors) {
@@ -42,13 +41,17 @@ pub fn derive(item: &Item) -> TokenStream {
     let predicates = generic.map(|Field { ty, .. }| quote!(#ty: __device_repr::Argument));
     let header = Header::new(item, predicates.collect());
 
-    let unplaced = fields.iter().map(|field| {
-        let (name, argument) = (field.name(), as_argument(field));
-        quote!(__device_repr::member(#name, #argument::SPEC))
+    let members = fields.iter().map(|field| {
+        let (ident, name, ty) = (const_name(field), field.name(), field.ty);
+        quote!(const #ident: __device_repr::Member<#ty> = __device_repr::member::<#ty>(#name);)
     });
+    let Header { parameters, ty, predicates } = &header;
+    let members = quote!(impl #parameters #ty where #(#predicates,)* { #(#members)* });
+    let unplaced =
+        fields.iter().map(|field| const_name(field)).map(|ident| quote!(Self::#ident.field));
     let writes = fields.iter().enumerate().map(|(index, field)| {
-        let (member, argument) = (&field.member, as_argument(field));
-        quote!(#argument::__write(&mut self.#member, __launch, __position + __fields[#index].offset());)
+        let (member, ident) = (&field.member, const_name(field));
+        quote!((Self::#ident.write)(&mut self.#member, __launch, __position + __fields[#index].offset());)
     });
     let (name, cap) = (item.ident.unraw().to_string(), item.max_align());
     let align = item.repr.align.iter().filter_map(|literal| literal.base10_parse::<usize>().ok());
@@ -70,19 +73,13 @@ pub fn derive(item: &Item) -> TokenStream {
     // Makes `cargo check` evaluate the descriptor, and with it the cap.
     let evaluation = only_instance(item)
         .map(|ty| quote!(const _: &__device_repr::Spec = <#ty as __device_repr::Argument>::SPEC;));
-    scoped(item, quote!(#impls #no_drop #evaluation))
+    scoped(item, quote!(#members #impls #no_drop #evaluation))
 }
 
 /// Stands in for the real impls after an error, so that no use of the type adds another.
 pub fn stub(item: &Item) -> TokenStream {
     let layout = quote!(__device_repr::promised::<()>());
     scoped(item, impls(&Header::new(item, Vec::new()), &layout, &TokenStream::new()))
-}
-
-/// `<Type as Argument>`, so that rustc's error for another type stands at the field's.
-fn as_argument(field: &Field) -> TokenStream {
-    let (ty, located) = (field.ty, Span::call_site().located_at(field.ty.span()));
-    quote_spanned!(located=> <#ty as __device_repr::Argument>)
 }
 
 fn impls(header: &Header, layout: &TokenStream, write: &TokenStream) -> TokenStream {

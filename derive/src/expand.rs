@@ -117,7 +117,7 @@ fn field_value(item: &Item, field: &Field) -> TokenStream {
     quote_spanned!(located=> __device_repr::field(#name, #offset, #layout, #allow_bool))
 }
 
-fn const_name(field: &Field) -> Ident {
+pub fn const_name(field: &Field) -> Ident {
     format_ident!("__DEVICE_REPR_{}", field.number)
 }
 

@@ -140,5 +140,5 @@ pub use image::{
 pub mod __private {
     pub use device_repr_core::__private::*;
 
-    pub use crate::argument::{Argument, Pass, Prepared, Spec, member};
+    pub use crate::argument::{Argument, Member, Pass, Prepared, Spec, member};
 }

@@ -4,6 +4,7 @@
 mod buffer;
 #[cfg(feature = "cudarc")]
 pub(crate) mod handle;
+mod member;
 #[cfg(feature = "cudarc")]
 mod opaque;
 mod pass;
@@ -17,6 +18,7 @@ mod tuple;
 #[cfg(feature = "cudarc")]
 pub use buffer::{Buffer, BufferMut};
 use device_repr_core::__private::Passed;
+pub use member::{Member, member};
 #[cfg(feature = "cudarc")]
 pub use opaque::{Opaque, OpaqueBuffer};
 pub use pass::Pass;
@@ -24,7 +26,7 @@ pub use prepared::Prepared;
 #[cfg(feature = "cudarc")]
 pub use span::{Span, SpanLength, SpanMut};
 pub(crate) use spec::BufferField;
-pub use spec::{Spec, member};
+pub use spec::Spec;
 pub use triton::TritonScratch;
 pub use tuple::Arguments;
 

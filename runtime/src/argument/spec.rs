@@ -1,6 +1,6 @@
 //! What is known of an argument at compile time.
 
-use device_repr_core::__private::{Borrow, has_buffers, unplaced};
+use device_repr_core::__private::{Borrow, has_buffers};
 use device_repr_core::{Field, Layout};
 
 use crate::model::{Kind, LayoutDetails};
@@ -57,12 +57,6 @@ impl Spec {
     pub(crate) fn buffer_at(&self, offset: usize) -> Option<BufferField> {
         self.buffers().into_iter().find(|buffer| buffer.offset == offset)
     }
-}
-
-/// A field of a struct of arguments, before it is placed.
-#[track_caller]
-pub const fn member(name: &'static str, spec: &Spec) -> Field {
-    unplaced(name, spec.as_part())
 }
 
 fn add_buffers(layout: &'static Layout, offset: usize, path: &str, buffers: &mut Vec<BufferField>) {

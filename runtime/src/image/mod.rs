@@ -28,7 +28,7 @@ use crate::error::Result;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Evidence {
-    /// Nothing: a cubin or a fatbin, where the driver or cudarc's bindings are older than 12.4.
+    /// Nothing: a cubin or a fatbin, where the driver is older than CUDA 12.4.
     None,
     /// Count and size, which the driver gives for a cubin or a fatbin.
     Sizes,
