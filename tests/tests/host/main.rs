@@ -9,6 +9,7 @@ mod reading;
 mod reports;
 mod robustness;
 mod rooms;
+mod structs;
 
 use device_repr::{Evidence, Report};
 use device_repr_tests::cases::assert_verdicts;

@@ -93,3 +93,29 @@ fn the_best_alignment_makes_one_wide_load_of_four() {
     };
     assert_eq!([loads("Quad"), loads("device_repr::BestAligned<Quad>")], [(4, 0), (1, 1)]);
 }
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn every_compiler_takes_the_header_of_a_struct_of_buffers() {
+    use cudarc::driver::CudaSlice;
+
+    #[derive(KernelArgument)]
+    #[allow(dead_code)]
+    struct Inputs<'a> {
+        flag: bool,
+        circles: &'a CudaSlice<Circle>,
+        rows: &'a CudaSlice<[DevicePointer<f32>; 3]>,
+        outputs: [SpanMut<'a, f32, u32>; 2],
+    }
+    let header = Header::definitions().with::<Inputs>().generate().unwrap();
+    let body = "*in.outputs[1].data = in.circles->radius + *(*in.rows)[2];";
+    let source = format!("{header}{KERNEL} k(Inputs in) {{ {body} }}");
+    for compiler in Compiler::ALL {
+        let signatures = Signatures::from_ptx(compiler.expect(&source, 80, &["-G"])).unwrap();
+        let report = signatures.kernels()[0].check::<(Inputs,)>();
+        assert!(
+            report.findings().is_empty() && report.evidence() == Evidence::Typed,
+            "{compiler:?}: {report}"
+        );
+    }
+}
