@@ -1,0 +1,121 @@
+//! A wave on a chain of springs: a struct of spans, two streams, a captured graph and a cluster
+//! launch. It needs a GPU of compute capability 9.0 or more.
+
+use device_repr::cudarc::driver::LaunchConfig;
+use device_repr::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use device_repr::{KernelArgument, LaunchOptions, Module, Result, Span, SpanMut};
+
+const PTX: &str = include_str!("springs.ptx");
+
+const MASSES: usize = 4000;
+const DT: f32 = 0.1;
+const STEPS_PER_GRAPH: usize = 10;
+const GRAPH_LAUNCHES: usize = 20;
+
+const BLOCK: u32 = 256;
+const BLOCKS_PER_CLUSTER: u32 = 4;
+
+#[derive(KernelArgument)]
+struct Chain<'a> {
+    position: SpanMut<'a, f32>,
+    velocity: SpanMut<'a, f32>,
+    mass: Span<'a, f32>,
+    dt: f32,
+}
+
+fn main() -> Result<()> {
+    let context = device_repr::context(0)?;
+    let (stepping, measuring) = (context.new_stream()?, context.new_stream()?);
+    let module = Module::load(&context, PTX)?;
+    let (kick, drift, energy) =
+        (module.kernel("kick")?, module.kernel("drift")?, module.kernel("energy")?);
+
+    let start: Vec<f32> = (0..MASSES).map(|i| (i as f32 / 5.0).sin()).collect();
+    let masses: Vec<f32> = (0..MASSES).map(|i| 1.0 + (i % 3) as f32).collect();
+    let (mut position, mass) = (stepping.clone_htod(&start)?, stepping.clone_htod(&masses)?);
+    let mut velocity = stepping.alloc_zeros::<f32>(MASSES)?;
+
+    let clusters = (MASSES as u32).div_ceil(BLOCK * BLOCKS_PER_CLUSTER);
+    let config = LaunchConfig {
+        grid_dim: (clusters * BLOCKS_PER_CLUSTER, 1, 1),
+        block_dim: (BLOCK, 1, 1),
+        shared_mem_bytes: 0,
+    };
+    let mut chain = Chain {
+        position: SpanMut::new(&mut position),
+        velocity: SpanMut::new(&mut velocity),
+        mass: Span::new(&mass),
+        dt: DT,
+    };
+    let mut step = || {
+        // SAFETY: both kernels stay within the spans, which are equally long, and each thread
+        // writes only an element that no other reads.
+        unsafe {
+            kick.launch(&stepping, config, (&mut chain,))?;
+            drift.launch(&stepping, config, (&mut chain,))
+        }
+    };
+
+    // A graph cannot hold cudarc's events, so tracking is off while it is captured.
+    // SAFETY: only `stepping` uses the buffers until a tracked launch has followed the graph's.
+    unsafe { context.disable_event_tracking() };
+    stepping.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    for _ in 0..STEPS_PER_GRAPH {
+        step()?;
+    }
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = stepping.end_capture(flags)?.expect("the capture holds launches");
+    // SAFETY: every buffer here was made while tracking was on, and so has its events.
+    unsafe { context.enable_event_tracking() };
+    for _ in 0..GRAPH_LAUNCHES {
+        graph.launch()?;
+    }
+    // This step is tracked, so the other stream will wait for it, and with it for the graph.
+    step()?;
+
+    let mut sums = measuring.alloc_zeros::<f32>(clusters as usize)?;
+    let options = LaunchOptions::new().cluster((BLOCKS_PER_CLUSTER, 1, 1));
+    let arguments = (SpanMut::new(&mut sums), Span::new(&velocity), Span::new(&mass));
+    // SAFETY: `sums` has an element for each cluster, and the other two spans are equally long.
+    unsafe { energy.launch_with(&measuring, config, options, arguments) }?;
+
+    let steps = STEPS_PER_GRAPH * GRAPH_LAUNCHES + 1;
+    let (expected_position, expected_energy) = on_the_cpu(start, &masses, steps);
+    let found_energy: f32 = measuring.clone_dtoh(&sums)?.iter().sum();
+    let found_position = measuring.clone_dtoh(&position)?;
+    let differences = found_position.iter().zip(&expected_position).map(|(a, b)| (a - b).abs());
+    let worst = differences.fold(0.0, f32::max);
+    println!("After {steps} steps, the positions agree with the CPU's to {worst:e}.");
+    println!("The kinetic energy is {found_energy}, and the CPU's {expected_energy}.");
+    assert!(worst < 1e-4 && (found_energy / expected_energy - 1.0).abs() < 1e-4);
+    Ok(())
+}
+
+/// The positions and the kinetic energy after `steps` steps.
+fn on_the_cpu(mut position: Vec<f32>, mass: &[f32], steps: usize) -> (Vec<f32>, f32) {
+    let mut velocity = vec![0.0; MASSES];
+    for _ in 0..steps {
+        for i in 1..MASSES - 1 {
+            let force = position[i - 1] - 2.0 * position[i] + position[i + 1];
+            velocity[i] += DT * force / mass[i];
+        }
+        for (position, velocity) in position.iter_mut().zip(&velocity) {
+            *position += DT * velocity;
+        }
+    }
+    (position, velocity.iter().zip(mass).map(|(v, m)| m * v * v / 2.0).sum())
+}
+
+#[test]
+fn the_arguments_match_the_kernels() {
+    let signatures = device_repr::Signatures::from_ptx(PTX).unwrap();
+    let kernel = |name| signatures.kernel(name).unwrap();
+    for report in [
+        kernel("kick").check::<(Chain,)>(),
+        kernel("drift").check::<(Chain,)>(),
+        kernel("energy").check::<(SpanMut<f32>, Span<f32>, Span<f32>)>(),
+    ] {
+        assert!(report.findings().is_empty(), "{report}");
+        assert_eq!(report.evidence(), device_repr::Evidence::Typed);
+    }
+}
