@@ -19,11 +19,13 @@ mod manual {
 
     pages! {
         readme "README.md"
+        buffers "docs/buffers.md"
         copies "docs/copies.md"
         derive "docs/derive.md"
         headers "docs/headers.md"
         launching "docs/launching.md"
         moving "docs/moving-from-cudarc.md"
+        streams "docs/streams.md"
         typed_ptx "docs/typed-ptx.md"
     }
 }
