@@ -1,0 +1,167 @@
+//! Work that has been submitted. It runs when the host waits for it, and no sooner.
+
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS;
+
+use crate::clock::{Clock, Timeline};
+use crate::machine::Machine;
+use crate::memory::{Actor, Attachment};
+use crate::table::Handle;
+use crate::{Execution, Fault, Launch, Operation, Trap};
+
+#[derive(Clone)]
+pub enum Work {
+    Kernel {
+        function: Handle,
+        launch: Launch,
+    },
+    Copy {
+        from: u64,
+        to: u64,
+        len: usize,
+    },
+    /// A memset, or a copy from pageable memory, which the driver reads before it returns.
+    Write {
+        to: u64,
+        bytes: Vec<u8>,
+    },
+    /// A copy to pageable memory, which ends in [`Queue::downloaded`].
+    Download {
+        from: u64,
+        len: usize,
+    },
+    Allocate(u64),
+    Free(u64),
+}
+
+impl Work {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Kernel { launch, .. } => &launch.kernel,
+            Self::Copy { .. } => "copy",
+            Self::Write { .. } => "write",
+            Self::Download { .. } => "download",
+            Self::Allocate(_) => "allocation",
+            Self::Free(_) => "free",
+        }
+    }
+}
+
+struct Task {
+    work: Work,
+    stream: Handle,
+    actor: Actor,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    /// All that the host has waited for.
+    pub host: Clock,
+    pub downloaded: Vec<u8>,
+    /// In the order of submission, which no ordering between tasks can contradict.
+    pending: Vec<Task>,
+    timelines: usize,
+}
+
+impl Queue {
+    pub fn new_timeline(&mut self) -> Timeline {
+        self.timelines += 1;
+        Timeline(self.timelines)
+    }
+
+    /// Queues `work` as the next operation of `timeline`, after `clock`, and adds it to `clock`.
+    pub fn push(
+        &mut self,
+        work: Work,
+        label: Option<usize>,
+        stream: Handle,
+        timeline: Timeline,
+        clock: &mut Clock,
+    ) {
+        clock.join(&self.host);
+        let stamp = clock.tick(timeline);
+        let operation = Operation { name: work.name().to_owned(), label };
+        let actor = Actor { operation, stamp, clock: clock.clone() };
+        self.pending.push(Task { work, stream, actor });
+    }
+
+    /// The point at which all the work so far is done.
+    pub fn end(&self) -> Clock {
+        let mut end = Clock::START;
+        self.pending.iter().for_each(|task| end.join(&task.actor.clock));
+        end
+    }
+
+    /// Whether a kernel is under way that may use unified memory of `device` with `attachment`.
+    fn may_use(&self, device: usize, attachment: Attachment) -> bool {
+        self.pending.iter().any(|task| {
+            let Work::Kernel { launch, .. } = &task.work else { return false };
+            match attachment {
+                Attachment::Global => launch.device == device,
+                Attachment::Stream(stream) => task.stream == stream,
+                Attachment::Host => false,
+            }
+        })
+    }
+}
+
+impl Machine {
+    /// Makes the host wait for `clock`, which runs the work up to there.
+    pub fn wait_for(&mut self, clock: &Clock) {
+        self.queue.host.join(clock);
+        for task in std::mem::take(&mut self.queue.pending) {
+            if self.queue.host.includes(task.actor.stamp) {
+                // A trap has been reported as a fault, and ends only its own task.
+                let _ = self.run(&task);
+            } else {
+                self.queue.pending.push(task);
+            }
+        }
+        if self.queue.pending.is_empty() {
+            self.memory.forget_history();
+        }
+        self.move_unified_memory();
+    }
+
+    /// The host as the actor of one operation, now.
+    pub fn host_actor(&mut self, name: &str) -> Actor {
+        let stamp = self.queue.host.tick(Timeline::HOST);
+        let operation = Operation { name: name.to_owned(), label: self.label };
+        Actor { operation, stamp, clock: self.queue.host.clone() }
+    }
+
+    /// A device without concurrent access holds unified memory for as long as any kernel runs.
+    pub fn move_unified_memory(&mut self) {
+        if self.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) == 0 {
+            self.memory.move_unified(|device, attachment| self.queue.may_use(device, attachment));
+        }
+    }
+
+    fn run(&mut self, task: &Task) -> Result<(), Trap> {
+        let (memory, actor) = (&mut self.memory, &task.actor);
+        match &task.work {
+            Work::Kernel { function, launch } => self.run_kernel(*function, launch, actor),
+            Work::Copy { from, to, len } => {
+                let bytes = memory.read(actor, *from, *len)?;
+                memory.write(actor, *to, &bytes)
+            }
+            Work::Write { to, bytes } => memory.write(actor, *to, bytes),
+            Work::Download { from, len } => {
+                self.queue.downloaded = memory.read(actor, *from, *len)?;
+                Ok(())
+            }
+            Work::Allocate(address) => memory.begin_life(actor, *address),
+            Work::Free(address) => memory.end_life(actor, *address),
+        }
+    }
+
+    fn run_kernel(&mut self, function: Handle, launch: &Launch, actor: &Actor) -> Result<(), Trap> {
+        // An unload waits for the work that is queued, so only a graph can get here without one.
+        let Ok(function) = self.functions.get(function) else {
+            self.memory.report(Fault::UnloadedKernel(actor.operation.clone()));
+            return Err(Trap);
+        };
+        let module = self.modules.get(function.module).expect("a function goes with its module");
+        let (variables, memory) = (&module.variables, &mut self.memory);
+        (function.code.run)(&mut Execution { launch, variables, actor, memory })
+    }
+}
