@@ -1,0 +1,202 @@
+//! The capture of streams into a graph, and what invalidates it.
+
+use std::collections::BTreeSet;
+
+use cudarc::driver::sys::CUresult::{self, *};
+use cudarc::driver::sys::CUstreamCaptureMode::{self, *};
+use cudarc::driver::sys::CUstreamCaptureStatus::{self, *};
+
+use super::graph::{Graph, Node, Step};
+use super::stream::Kind;
+use super::{Out, call};
+use crate::Result;
+use crate::machine::Machine;
+use crate::table::Handle;
+
+pub struct Capture {
+    pub context: Handle,
+    /// The stream on which it began.
+    pub origin: Handle,
+    pub is_invalidated: bool,
+    thread: Handle,
+    mode: CUstreamCaptureMode,
+    nodes: Vec<Node>,
+}
+
+/// How far a stream or an event has got in a capture.
+#[derive(Clone)]
+pub struct Position {
+    pub capture: Handle,
+    /// Every node that comes before it, directly or not.
+    pub after: BTreeSet<usize>,
+}
+
+impl Machine {
+    /// Where `stream` is in its capture, if it is in one that can go on.
+    pub fn position(&self, stream: Handle) -> Result<Option<Position>> {
+        let Some(position) = &self.streams.get(stream)?.capture else { return Ok(None) };
+        if self.captures.get(position.capture)?.is_invalidated {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+        }
+        Ok(Some(position.clone()))
+    }
+
+    /// Adds a node to the capture of `stream`.
+    pub fn capture_step(&mut self, stream: Handle, step: Step) -> Result {
+        let mut position = self.position(stream)?.ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
+        let nodes = &mut self.captures.get_mut(position.capture)?.nodes;
+        nodes.push(Node { step, label: self.label, after: position.after.clone() });
+        position.after.insert(nodes.len() - 1);
+        self.streams.get_mut(stream)?.capture = Some(position);
+        Ok(())
+    }
+
+    /// Invalidates `captures`, and fails with `error` if there are any.
+    pub fn invalidate(&mut self, captures: &[Handle], error: CUresult) -> Result {
+        for &capture in captures {
+            self.captures.get_mut(capture)?.is_invalidated = true;
+        }
+        if captures.is_empty() { Ok(()) } else { Err(error) }
+    }
+
+    /// Invalidates the capture that `stream` is in, if any, for an `error` on that stream.
+    pub fn spoil(&mut self, stream: Handle, error: CUresult) -> CUresult {
+        let position = self.streams.get(stream).ok().and_then(|stream| stream.capture.as_ref());
+        let captures = Vec::from_iter(position.map(|position| position.capture));
+        self.invalidate(&captures, error).err().unwrap_or(error)
+    }
+
+    /// Begins a call that may wait, allocate or free. Unless the caller's mode is relaxed, it
+    /// invalidates the caller's own strict captures, and in the global mode other threads' too.
+    pub fn forbid_beside_capture(&mut self) -> Result {
+        let caller = self.caller;
+        let spoilt = self.captures.select(|capture| match (caller.capture_mode, capture.mode) {
+            (CU_STREAM_CAPTURE_MODE_RELAXED, _) | (_, CU_STREAM_CAPTURE_MODE_RELAXED) => false,
+            (CU_STREAM_CAPTURE_MODE_GLOBAL, CU_STREAM_CAPTURE_MODE_GLOBAL) => true,
+            _ => capture.thread == caller.id,
+        });
+        self.invalidate(&spoilt, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+    }
+
+    /// Takes every stream out of a capture.
+    pub fn close_capture(&mut self, capture: Handle) -> Result<Capture> {
+        for stream in self.streams.values_mut() {
+            stream.capture.take_if(|position| position.capture == capture);
+        }
+        self.captures.remove(capture)
+    }
+
+    /// The status of the capture that `stream` is in, and its identity.
+    fn capture_status(&mut self, stream: Handle) -> Result<(CUstreamCaptureStatus, Handle)> {
+        let stream = self.resolve_stream(stream)?;
+        if !self.implied_captures(stream)?.is_empty() {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+        }
+        let Some(Position { capture, .. }) = self.streams.get(stream)?.capture else {
+            return Ok((CU_STREAM_CAPTURE_STATUS_NONE, 0));
+        };
+        if self.captures.get(capture)?.is_invalidated {
+            return Ok((CU_STREAM_CAPTURE_STATUS_INVALIDATED, capture));
+        }
+        Ok((CU_STREAM_CAPTURE_STATUS_ACTIVE, capture))
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: CUstreamCaptureMode) -> CUresult {
+    call("cuStreamBeginCapture", |machine| {
+        let origin = machine.resolve_stream(stream)?;
+        let stream = machine.streams.get_mut(origin)?;
+        if stream.kind == Kind::Legacy {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+        }
+        if stream.capture.is_some() {
+            return Err(CUDA_ERROR_ILLEGAL_STATE);
+        }
+        let capture = machine.captures.insert(Capture {
+            context: stream.context,
+            origin,
+            is_invalidated: false,
+            thread: machine.caller.id,
+            mode,
+            nodes: Vec::new(),
+        });
+        stream.capture = Some(Position { capture, after: BTreeSet::new() });
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> CUresult {
+    call("cuStreamEndCapture", |machine| {
+        let graph = graph.write(0);
+        let stream = machine.resolve_stream(stream)?;
+        let end = machine.streams.get(stream)?.capture.clone().ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
+        if machine.captures.get(end.capture)?.origin != stream {
+            return Err(machine.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED));
+        }
+        let capture = machine.close_capture(end.capture)?;
+        if capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture.thread != machine.caller.id {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+        }
+        if capture.is_invalidated {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+        }
+        if end.after.len() < capture.nodes.len() {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+        }
+        *graph = machine.graphs.insert(Graph::new(capture.nodes));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<CUstreamCaptureStatus>) -> CUresult {
+    call("cuStreamIsCapturing", |machine| {
+        status.write(machine.capture_status(stream)?.0);
+        Ok(())
+    })
+}
+
+/// The later versions of this call only add results, about the graph, that are not modelled.
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamGetCaptureInfo(
+    stream: Handle,
+    status: Out<CUstreamCaptureStatus>,
+    id: Option<Out<u64>>,
+) -> CUresult {
+    call("cuStreamGetCaptureInfo", |machine| {
+        let (found, capture) = machine.capture_status(stream)?;
+        status.write(found);
+        if let Some(id) = id {
+            id.write(capture as u64);
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamGetCaptureInfo_v2(
+    stream: Handle,
+    status: Out<CUstreamCaptureStatus>,
+    id: Option<Out<u64>>,
+) -> CUresult {
+    cuStreamGetCaptureInfo(stream, status, id)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamGetCaptureInfo_v3(
+    stream: Handle,
+    status: Out<CUstreamCaptureStatus>,
+    id: Option<Out<u64>>,
+) -> CUresult {
+    cuStreamGetCaptureInfo(stream, status, id)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuThreadExchangeStreamCaptureMode(mode: &mut CUstreamCaptureMode) -> CUresult {
+    call("cuThreadExchangeStreamCaptureMode", |machine| {
+        std::mem::swap(mode, &mut machine.caller.capture_mode);
+        Ok(())
+    })
+}

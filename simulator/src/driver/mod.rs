@@ -1,0 +1,93 @@
+//! The calls that the shared library exports, each beside the kind of object that it works on.
+//!
+//! A parameter that C declares as a pointer is a reference here wherever the driver's documentation
+//! requires a valid one. The errors are those of driver 580 on an H100.
+
+#![allow(non_snake_case)]
+
+mod allocation;
+pub mod capture;
+pub mod context;
+mod copy;
+mod device;
+pub mod event;
+pub mod function;
+mod geometry;
+pub mod graph;
+pub mod launch;
+mod lookup;
+pub mod module;
+mod pointer;
+pub mod stream;
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use cudarc::driver::sys::{CUresult, CUstreamCaptureMode};
+
+use crate::machine::Machine;
+use crate::table::{Handle, new_handle};
+use crate::{Fault, Result};
+
+/// Where a call puts a result.
+type Out<'a, T> = &'a mut MaybeUninit<T>;
+
+/// What the driver keeps for each host thread.
+#[derive(Clone, Copy)]
+pub struct Thread {
+    id: Handle,
+    context: Option<Handle>,
+    capture_mode: CUstreamCaptureMode,
+}
+
+impl Default for Thread {
+    fn default() -> Self {
+        let capture_mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
+        Self { id: 0, context: None, capture_mode }
+    }
+}
+
+static MACHINE: LazyLock<Mutex<Machine>> = LazyLock::new(Mutex::default);
+
+thread_local! {
+    static THREAD: Cell<Thread> = Cell::new(Thread { id: new_handle(), ..Thread::default() });
+}
+
+/// The state behind the exported calls. The copy of this crate that a test links has statics of its
+/// own, and asks the shared library for these.
+#[unsafe(no_mangle)]
+extern "C" fn simulated_machine() -> &'static Mutex<Machine> {
+    &MACHINE
+}
+
+/// Runs the `body` of the call `name`, unless a test has asked for it to fail.
+fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresult {
+    let mut machine = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+    machine.caller = THREAD.get();
+    let result = machine.admit(name).and_then(|()| body(&mut machine));
+    machine.move_unified_memory();
+    THREAD.set(machine.caller);
+    result.err().unwrap_or(CUresult::CUDA_SUCCESS)
+}
+
+impl Machine {
+    fn admit(&mut self, name: &'static str) -> Result {
+        self.calls.push(name);
+        if lookup::introduced(name) > self.settings.driver_version {
+            self.memory.report(Fault::MissingCall(name));
+            return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED);
+        }
+        let Some(failure) = &mut self.settings.failure else { return Ok(()) };
+        if failure.call != name {
+            return Ok(());
+        }
+        if failure.skip > 0 {
+            failure.skip -= 1;
+            return Ok(());
+        }
+        let error = failure.error;
+        self.settings.failure = None;
+        Err(error)
+    }
+}
