@@ -1,0 +1,135 @@
+//! A module's kernels, and their attributes.
+
+use std::ffi::{CString, c_char};
+
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::CUfunction_attribute::{self, *};
+use cudarc::driver::sys::CUresult::{self, *};
+
+use super::{Out, call};
+use crate::machine::Machine;
+use crate::ptx::Entry;
+use crate::table::Handle;
+use crate::{HostKernel, Result};
+
+pub struct Function {
+    pub module: Handle,
+    pub name: CString,
+    pub entry: Entry,
+    pub code: HostKernel,
+    pub max_threads: u32,
+    pub max_dynamic_shared: u32,
+    pub allows_large_clusters: bool,
+}
+
+impl Function {
+    /// The registers that a warp takes. A thread's are allocated in eights.
+    pub fn registers_per_warp(&self) -> u32 {
+        self.code.registers.next_multiple_of(8) * 32
+    }
+
+    fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32> {
+        let cluster = self.entry.required_cluster.unwrap_or([0; 3]);
+        Ok(match attribute {
+            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads,
+            CU_FUNC_ATTRIBUTE_NUM_REGS => self.code.registers,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.entry.static_shared,
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared,
+            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.entry.needs_cluster.into(),
+            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH => cluster[0],
+            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT => cluster[1],
+            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH => cluster[2],
+            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => {
+                self.allows_large_clusters.into()
+            }
+            _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
+        })
+    }
+}
+
+impl Machine {
+    pub fn create_function(&mut self, module: Handle, entry: Entry) {
+        let shared = self.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+        let mut function = Function {
+            module,
+            name: CString::new(entry.name.clone()).expect("the name comes from a C string"),
+            code: (self.settings.kernels)(&entry.name),
+            max_threads: self.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+            max_dynamic_shared: shared.saturating_sub(entry.static_shared),
+            allows_large_clusters: false,
+            entry,
+        };
+        // Registers go to warps four at a time.
+        let registers = self.attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
+        let warps = registers / function.registers_per_warp() / 4 * 4;
+        let bound = function.entry.max_block.map_or(u32::MAX, |block| block.iter().product());
+        function.max_threads = function.max_threads.min(warps * 32).min(bound);
+        self.functions.insert(function);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetAttribute(
+    value: Out<u32>,
+    attribute: CUfunction_attribute,
+    function: Handle,
+) -> CUresult {
+    call("cuFuncGetAttribute", |machine| {
+        value.write(machine.functions.get(function)?.attribute(attribute)?);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncSetAttribute(
+    function: Handle,
+    attribute: CUfunction_attribute,
+    value: u32,
+) -> CUresult {
+    call("cuFuncSetAttribute", |machine| {
+        let shared = machine.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+        let function = machine.functions.get_mut(function)?;
+        match attribute {
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+                if value > shared.saturating_sub(function.entry.static_shared) {
+                    return Err(CUDA_ERROR_INVALID_VALUE);
+                }
+                function.max_dynamic_shared = value;
+            }
+            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => {
+                function.allows_large_clusters = value != 0;
+            }
+            _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetName(name: Out<*const c_char>, function: Handle) -> CUresult {
+    call("cuFuncGetName", |machine| {
+        name.write(machine.functions.get(function)?.name.as_ptr());
+        Ok(())
+    })
+}
+
+/// The offsets are C's. The driver's differ from an alignment of 32 up.
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetParamInfo(
+    function: Handle,
+    index: usize,
+    offset: Out<usize>,
+    size: Out<usize>,
+) -> CUresult {
+    call("cuFuncGetParamInfo", |machine| {
+        let parameters = &machine.functions.get(function)?.entry.parameters;
+        let wanted = parameters.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        let mut end = 0_usize;
+        for earlier in &parameters[..index] {
+            end = end.next_multiple_of(earlier.align) + earlier.size;
+        }
+        offset.write(end.next_multiple_of(wanted.align));
+        size.write(wanted.size);
+        Ok(())
+    })
+}

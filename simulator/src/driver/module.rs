@@ -1,0 +1,154 @@
+//! Modules, from PTX or from a fatbin that holds uncompressed PTX.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char};
+
+use cudarc::driver::sys::CUresult::{self, *};
+
+use super::{Out, call};
+use crate::machine::Machine;
+use crate::memory::Kind;
+use crate::table::Handle;
+use crate::{Result, ptx};
+
+const FATBIN: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+
+pub struct Module {
+    pub context: Handle,
+    /// The address of each variable.
+    pub variables: BTreeMap<String, u64>,
+}
+
+/// The PTX in an image. A fatbin has a header of 16 bytes, and then one for its first entry.
+///
+/// # Safety
+///
+/// `image` is a C string, or a whole fatbin whose first entry is one.
+unsafe fn text_of<'a>(image: *const c_char) -> &'a CStr {
+    // SAFETY: a fatbin has a NUL within its header, so either kind of image begins with a C string.
+    let start = unsafe { CStr::from_ptr(image) };
+    if !start.to_bytes().starts_with(&FATBIN) {
+        return start;
+    }
+    // SAFETY: the fatbin is whole, and an entry gives the size of its header at byte 4.
+    unsafe {
+        let entry = image.add(16);
+        let header = entry.add(4).cast::<u32>().read_unaligned();
+        CStr::from_ptr(entry.add(header as usize))
+    }
+}
+
+impl Machine {
+    fn load(&mut self, text: &CStr) -> Result<Handle> {
+        let context = self.current_context()?;
+        let declarations = text.to_str().ok().and_then(ptx::parse).ok_or(CUDA_ERROR_INVALID_PTX)?;
+        let mut variables = BTreeMap::new();
+        for (name, size) in declarations.variables {
+            let address = self.allocate(Kind::Plain, size, context)?;
+            let actor = self.host_actor("load");
+            self.memory
+                .write(&actor, address, &vec![0; size])
+                .map_err(|_| CUDA_ERROR_INVALID_PTX)?;
+            variables.insert(name, address);
+        }
+        let module = self.modules.insert(Module { context, variables });
+        for entry in declarations.entries {
+            self.create_function(module, entry);
+        }
+        Ok(module)
+    }
+
+    /// Waits for the module's context first, as the driver does.
+    pub fn unload(&mut self, module: Handle) -> Result {
+        self.wait_for_context(self.modules.get(module)?.context)?;
+        self.functions.retain(|function| function.module != module);
+        let variables = self.modules.remove(module)?.variables;
+        variables.into_values().try_for_each(|address| self.free_now(address))
+    }
+
+    fn functions_of(&self, module: Handle) -> Result<Vec<Handle>> {
+        self.modules.get(module)?;
+        Ok(self.functions.select(|function| function.module == module))
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char) -> CUresult {
+    // SAFETY: the caller passes a whole image.
+    let text = unsafe { text_of(image) };
+    call("cuModuleLoadData", |machine| {
+        module.write(machine.load(text)?);
+        Ok(())
+    })
+}
+
+/// The options that follow the image are ignored, so the log of errors stays empty.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleLoadDataEx(module: Out<Handle>, image: *const c_char) -> CUresult {
+    // SAFETY: the caller passes a whole image.
+    unsafe { cuModuleLoadData(module, image) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuModuleUnload(module: Handle) -> CUresult {
+    call("cuModuleUnload", |machine| {
+        machine.forbid_beside_capture()?;
+        machine.unload(module)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleGetFunction(
+    function: Out<Handle>,
+    module: Handle,
+    name: *const c_char,
+) -> CUresult {
+    // SAFETY: the caller passes a C string.
+    let name = unsafe { CStr::from_ptr(name) };
+    call("cuModuleGetFunction", |machine| {
+        machine.modules.get(module)?;
+        let found =
+            machine.functions.select(|found| found.module == module && *found.name == *name);
+        function.write(*found.first().ok_or(CUDA_ERROR_NOT_FOUND)?);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleGetGlobal_v2(
+    address: Out<u64>,
+    size: Out<usize>,
+    module: Handle,
+    name: *const c_char,
+) -> CUresult {
+    // SAFETY: the caller passes a C string.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    call("cuModuleGetGlobal", |machine| {
+        let variables = &machine.modules.get(module)?.variables;
+        let found = *address.write(*variables.get(&*name).ok_or(CUDA_ERROR_NOT_FOUND)?);
+        size.write(machine.memory.find(found).ok_or(CUDA_ERROR_NOT_FOUND)?.len);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuModuleGetFunctionCount(count: Out<u32>, module: Handle) -> CUresult {
+    call("cuModuleGetFunctionCount", |machine| {
+        count.write(machine.functions_of(module)?.len() as u32);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleEnumerateFunctions(
+    functions: *mut Handle,
+    room: u32,
+    module: Handle,
+) -> CUresult {
+    call("cuModuleEnumerateFunctions", |machine| {
+        let found = machine.functions_of(module)?;
+        // SAFETY: the caller gives room for `room` handles.
+        unsafe { functions.copy_from(found.as_ptr(), found.len().min(room as usize)) };
+        Ok(())
+    })
+}
