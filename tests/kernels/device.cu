@@ -1,4 +1,5 @@
-// The kernels that the GPU tests and the benchmarks run.
+// The kernels that the GPU tests and the benchmarks run. `src/gpu/kernels.rs` has what each does
+// on the simulator.
 
 #include <cooperative_groups.h>
 #include <cuda.h>
@@ -12,6 +13,12 @@ typedef unsigned long long u64;
 KERNEL add(float* y, const float* x, float a, unsigned n) {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] += a * (x ? x[i] : 1.0f);
+}
+
+// Unlike `add`, it gives the same result however often it runs.
+KERNEL shift(float* y, const float* x, float a, unsigned n) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = x[i] + a;
 }
 
 KERNEL scalars(double* out, bool a, signed char b, unsigned char c, short d, unsigned short e, int f, unsigned g,
@@ -108,3 +115,4 @@ KERNEL takes_4(FOUR(0)) {}
 KERNEL takes_8(FOUR(0), FOUR(1)) {}
 KERNEL takes_16(FOUR(0), FOUR(1), FOUR(2), FOUR(3)) {}
 KERNEL takes_32(FOUR(0), FOUR(1), FOUR(2), FOUR(3), FOUR(4), FOUR(5), FOUR(6), FOUR(7)) { *y7 = a7 + len7; }
+KERNEL takes_12_ints(int a, int b, int c, int d, int e, int f, int g, int h, int i, int j, int k, int l) {}

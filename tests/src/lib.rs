@@ -2,6 +2,7 @@
 
 pub mod cases;
 pub mod fixtures;
+pub mod gpu;
 pub mod robustness;
 pub mod shared_types;
 pub mod timing;

@@ -6,6 +6,8 @@ use std::cell::Cell;
 use cudarc::driver::LaunchConfig;
 use device_repr::{Module, Policy};
 use device_repr_tests::fixtures::DEVICE;
+use device_repr_tests::gpu::Gpu;
+use device_repr_tests::on_both_drivers;
 
 struct Counting;
 
@@ -28,12 +30,12 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-#[test]
-#[ignore = "needs a GPU"]
-fn only_the_first_launch_allocates() {
-    let context = device_repr::context(0).unwrap();
-    let (stream, config) = (context.new_stream().unwrap(), LaunchConfig::for_num_elems(1));
-    let module = Module::load(&context, DEVICE).unwrap().with_policy(Policy::lenient());
+// The simulator is a library of its own, so what it allocates is not counted.
+on_both_drivers!(only_the_first_launch_allocates);
+
+fn only_the_first_launch_allocates(gpu: &Gpu) {
+    let (stream, config) = (gpu.new_stream(), LaunchConfig::for_num_elems(1));
+    let module = Module::load(&gpu.context, DEVICE).unwrap().with_policy(Policy::lenient());
     let (mut y, x) = (stream.alloc_zeros::<f32>(1).unwrap(), stream.alloc_zeros::<f32>(1).unwrap());
     let counts = [(); 3].map(|()| {
         let before = ALLOCATIONS.get();

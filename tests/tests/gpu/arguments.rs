@@ -5,15 +5,23 @@ use device_repr::{
     OpaqueBuffer, TritonScratch,
 };
 use device_repr_tests::fixtures::TRITON_SCALE_ADD;
+use device_repr_tests::gpu::{Gpu, ONE, shape};
+use device_repr_tests::on_both_drivers;
 use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 
-use crate::{Gpu, ONE, shape};
+on_both_drivers! {
+    every_scalar_arrives,
+    every_field_arrives,
+    a_struct_of_each_alignment_arrives_whole_between_two_ints,
+    every_kind_of_buffer_arrives,
+    tensor_maps_and_opaque_values_arrive,
+    thirty_two_arguments_arrive_in_both_forms,
+    a_refusal_runs_nothing_and_leaves_the_context_usable,
+    a_triton_kernel_runs_with_its_scratch_filled,
+}
 
-#[test]
-#[ignore = "needs a GPU"]
-fn every_scalar_arrives() {
-    let gpu = Gpu::new();
+fn every_scalar_arrives(gpu: &Gpu) {
     let mut out = gpu.stream.alloc_zeros::<f64>(18).unwrap();
     #[rustfmt::skip]
     let arguments = (
@@ -66,10 +74,7 @@ pub struct Everything {
     maybe: DeviceOption<i32>,
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn every_field_arrives() {
-    let gpu = Gpu::new();
+fn every_field_arrives(gpu: &Gpu) {
     let (floats, ints) =
         (gpu.stream.clone_htod(&[0.0_f32, 7.0]).unwrap(), gpu.stream.clone_htod(&[8]).unwrap());
     let everything = Everything {
@@ -93,9 +98,7 @@ fn every_field_arrives() {
     );
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_struct_of_each_alignment_arrives_whole_between_two_ints() {
+fn a_struct_of_each_alignment_arrives_whole_between_two_ints(gpu: &Gpu) {
     fn check<T: DeviceLayout>(gpu: &Gpu, block: T) {
         let size = size_of::<T>();
         let mut out = gpu.stream.alloc_zeros::<i32>(size + 2).unwrap();
@@ -104,23 +107,19 @@ fn a_struct_of_each_alignment_arrives_whole_between_two_ints() {
         assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), expected);
         println!("align {size}: whole");
     }
-    let gpu = Gpu::new();
     macro_rules! alignments {
         ($($align:tt)*) => {$({
             #[derive(DeviceRepr)]
             #[device_repr(max_align = 128)]
             #[repr(C, align($align))]
             struct Block([u8; $align]);
-            check(&gpu, Block(std::array::from_fn(|at| at as u8 + 1)));
+            check(gpu, Block(std::array::from_fn(|at| at as u8 + 1)));
         })*};
     }
     alignments!(1 2 4 8 16 32 64 128);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn every_kind_of_buffer_arrives() {
-    let gpu = Gpu::new();
+fn every_kind_of_buffer_arrives(gpu: &Gpu) {
     let (mut y, x) = (
         gpu.stream.alloc_zeros::<f32>(2).unwrap(),
         gpu.stream.clone_htod(&[2.0_f32, 4.0]).unwrap(),
@@ -137,14 +136,11 @@ fn every_kind_of_buffer_arrives() {
     assert_eq!(unified.as_slice().unwrap(), [10.0, 8.0]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn tensor_maps_and_opaque_values_arrive() {
+fn tensor_maps_and_opaque_values_arrive(gpu: &Gpu) {
     #[repr(C)]
     struct HandWritten(i32, i32);
     unsafe impl cudarc::driver::DeviceRepr for HandWritten {}
 
-    let gpu = Gpu::new();
     let (mut word, mut int) =
         (gpu.stream.alloc_zeros::<u64>(1).unwrap(), gpu.stream.alloc_zeros::<i32>(1).unwrap());
     let map = cudarc::driver::sys::CUtensorMap { opaque: std::array::from_fn(|at| at as u64) };
@@ -154,10 +150,7 @@ fn tensor_maps_and_opaque_values_arrive() {
     assert_eq!(gpu.stream.clone_dtoh(&int).unwrap(), [640]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn thirty_two_arguments_arrive_in_both_forms() {
-    let gpu = Gpu::new();
+fn thirty_two_arguments_arrive_in_both_forms(gpu: &Gpu) {
     let (kernel, y) = (gpu.kernel("takes_32"), &gpu.stream.alloc_zeros::<f32>(1).unwrap());
     let (a, n) = (0.5_f32, 1_u32);
     #[rustfmt::skip]
@@ -177,9 +170,7 @@ fn thirty_two_arguments_arrive_in_both_forms() {
     gpu.refused(unsafe { builder.arg(y).launch(ONE) }, &["extra-argument"]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_refusal_runs_nothing_and_leaves_the_context_usable() {
+fn a_refusal_runs_nothing_and_leaves_the_context_usable(gpu: &Gpu) {
     #[derive(DeviceRepr)]
     #[repr(C)]
     struct Extent {
@@ -187,7 +178,6 @@ fn a_refusal_runs_nothing_and_leaves_the_context_usable() {
         width: i32,
     }
 
-    let gpu = Gpu::new();
     let (mut y, wide) =
         (gpu.stream.alloc_zeros::<f32>(1).unwrap(), gpu.stream.alloc_zeros::<f64>(1).unwrap());
     gpu.refused(gpu.run("add", (&mut y, 0_u64, 1.0_f64, 1_u32)), &["argument-too-large"]);
@@ -205,10 +195,7 @@ fn a_refusal_runs_nothing_and_leaves_the_context_usable() {
     assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [0.0]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_triton_kernel_runs_with_its_scratch_filled() {
-    let gpu = Gpu::new();
+fn a_triton_kernel_runs_with_its_scratch_filled(gpu: &Gpu) {
     // The fixture is for sm_90a, and uses nothing that later GPUs lack.
     let module = Module::load(&gpu.context, TRITON_SCALE_ADD.replace("sm_90a", "sm_90")).unwrap();
     let (kernel, config) = (module.kernel("scale_add").unwrap(), shape((1, 1, 1), (128, 1, 1)));

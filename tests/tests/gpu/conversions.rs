@@ -2,50 +2,11 @@
 
 use std::fmt::Debug;
 
-use cudarc::driver::CudaSlice;
+use cudarc::driver::{CudaSlice, DeviceRepr};
 use device_repr::{Conversion, Copier, DeviceConversion, DeviceLayout, Lossy};
+use device_repr_tests::gpu::Gpu;
+use device_repr_tests::gpu::conversions::{Number, Wide};
 use half::{bf16, f16};
-
-use crate::Gpu;
-
-/// A number without loss: every `f32` and half is an `f64`, and every integer an `i128`.
-#[derive(Clone, Copy)]
-enum Wide {
-    Integer(i128),
-    Float(f64),
-}
-
-trait Number: Copy + Debug + Send + Sync + DeviceLayout + cudarc::driver::DeviceRepr + 'static {
-    fn widen(self) -> Wide;
-    fn narrow(wide: Wide) -> Self;
-}
-
-macro_rules! numbers {
-    ($($ty:ty: $kind:ident, $to_wide:expr, $via:ty, $finish:expr;)*) => {$(
-        impl Number for $ty {
-            fn widen(self) -> Wide {
-                Wide::$kind($to_wide(self))
-            }
-
-            fn narrow(wide: Wide) -> Self {
-                $finish(match wide {
-                    Wide::Integer(value) => value as $via,
-                    Wide::Float(value) => value as $via,
-                })
-            }
-        }
-    )*};
-    ($kind:ident $wide:ty: $($ty:ty)*) => {
-        numbers!($($ty: $kind, |value| value as $wide, $ty, std::convert::identity;)*);
-    };
-}
-
-numbers!(Integer i128: i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
-numbers!(Float f64: f32 f64);
-numbers! {
-    f16: Float, f16::to_f64, f32, f16::from_f32;
-    bf16: Float, bf16::to_f64, f32, bf16::from_f32;
-}
 
 /// Each power of two with its neighbours and its rounding ties, in both signs, and the specials.
 fn edges<T: Number>() -> Vec<T> {
@@ -80,8 +41,10 @@ fn edges<T: Number>() -> Vec<T> {
     integers.iter().copied().map(Wide::Integer).chain(floats).map(T::narrow).collect()
 }
 
-fn check<S: Number + DeviceConversion<D>, D: Number>(gpu: &Gpu, copier: &Copier<Lossy>)
+fn check<S, D>(gpu: &Gpu, copier: &Copier<Lossy>)
 where
+    S: Number + Debug + Send + Sync + DeviceLayout + DeviceRepr + DeviceConversion<D>,
+    D: Number + Debug + Send + Sync + DeviceLayout + DeviceRepr,
     Lossy: Conversion<S, D>,
 {
     let edges = edges::<S>();
@@ -120,7 +83,7 @@ where
 #[test]
 #[ignore = "needs a GPU"]
 fn every_pair_agrees_with_the_host() {
-    let gpu = Gpu::new();
+    let gpu = Gpu::real();
     let copier = Copier::new(&gpu.stream).lossy();
     macro_rules! pairs {
         ($($ty:ty)*) => { pairs!(@all [$($ty)*] $($ty)*) };

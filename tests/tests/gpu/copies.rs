@@ -4,9 +4,21 @@ use std::collections::VecDeque;
 
 use cudarc::driver::CudaSlice;
 use device_repr::{Copier, DeviceRepr, Error, Float2, cast, cast_mut};
+use device_repr_tests::gpu::{Gpu, ONE};
+use device_repr_tests::on_both_drivers;
 
 use crate::arguments::Mode;
-use crate::{Gpu, ONE};
+
+on_both_drivers! {
+    a_round_trip_keeps_every_element,
+    views_and_iterators_touch_only_their_elements,
+    pinned_and_unified_memory_serve_on_either_side,
+    a_download_never_returns_an_invalid_value,
+    wrong_lengths_are_errors,
+    copies_keep_the_order_of_the_stream,
+    an_iterator_may_itself_copy_past_all_the_staging,
+    a_cast_is_checked_and_shares_the_bytes,
+}
 
 /// Lengths for the direct path, one chunk, and many with a remainder.
 const LENGTHS: [usize; 4] = [0, 1, 1000, 5_000_003];
@@ -15,10 +27,7 @@ fn ramp(len: usize) -> Vec<f32> {
     (0..len).map(|at| at as f32).collect()
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_round_trip_keeps_every_element() {
-    let gpu = Gpu::new();
+fn a_round_trip_keeps_every_element(gpu: &Gpu) {
     let copier = Copier::new(&gpu.stream);
     for len in LENGTHS {
         let same: CudaSlice<f32> = copier.upload(&ramp(len)).unwrap();
@@ -31,10 +40,7 @@ fn a_round_trip_keeps_every_element() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn views_and_iterators_touch_only_their_elements() {
-    let gpu = Gpu::new();
+fn views_and_iterators_touch_only_their_elements(gpu: &Gpu) {
     let copier = Copier::new(&gpu.stream);
     let mut buffer = gpu.stream.alloc_zeros::<i64>(6).unwrap();
     let mut deque = VecDeque::from([2_i32, 3]);
@@ -46,10 +52,7 @@ fn views_and_iterators_touch_only_their_elements() {
     assert_eq!(strided, [0, -1, 1, -1, 2, -1, 3, -1, 0, -1, 9, -1]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn pinned_and_unified_memory_serve_on_either_side() {
-    let gpu = Gpu::new();
+fn pinned_and_unified_memory_serve_on_either_side(gpu: &Gpu) {
     let copier = Copier::new(&gpu.stream);
     for len in [3, 1_000_003] {
         let mut pinned = unsafe { gpu.context.alloc_pinned_with_flags::<f32>(len, 0) }.unwrap();
@@ -68,9 +71,7 @@ fn pinned_and_unified_memory_serve_on_either_side() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_download_never_returns_an_invalid_value() {
+fn a_download_never_returns_an_invalid_value(gpu: &Gpu) {
     #[derive(Clone, Debug, PartialEq, DeviceRepr)]
     #[repr(C)]
     struct Job {
@@ -78,7 +79,6 @@ fn a_download_never_returns_an_invalid_value() {
         mode: Mode,
     }
 
-    let gpu = Gpu::new();
     let (copier, len) = (Copier::new(&gpu.stream), 3_000_000);
     let mut bytes = [0, 0, 1, 0xee].repeat(len);
     let download = |bytes: &Vec<u8>, target: &mut Vec<Job>| {
@@ -97,9 +97,7 @@ fn a_download_never_returns_an_invalid_value() {
     assert!(jobs.iter().all(|job| job.mode as u8 == 1));
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn wrong_lengths_are_errors() {
+fn wrong_lengths_are_errors(gpu: &Gpu) {
     struct Liar(usize);
 
     impl Iterator for Liar {
@@ -117,7 +115,6 @@ fn wrong_lengths_are_errors() {
         }
     }
 
-    let gpu = Gpu::new();
     let copier = Copier::new(&gpu.stream);
     let (mut buffer, mut host) = (gpu.stream.clone_htod(&ramp(3)).unwrap(), [7.0_f32; 2]);
     assert!(matches!(
@@ -137,10 +134,7 @@ fn wrong_lengths_are_errors() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn copies_keep_the_order_of_the_stream() {
-    let gpu = Gpu::new();
+fn copies_keep_the_order_of_the_stream(gpu: &Gpu) {
     let (copier, len) = (Copier::new(&gpu.stream), LENGTHS[3]);
     let mut buffer = gpu.stream.alloc_zeros::<f32>(len).unwrap();
     let slow_fill = |buffer: &mut CudaSlice<f32>, value: f32| {
@@ -166,20 +160,15 @@ fn copies_keep_the_order_of_the_stream() {
     std::mem::forget(forgotten);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn an_iterator_may_itself_copy_past_all_the_staging() {
+fn an_iterator_may_itself_copy_past_all_the_staging(gpu: &Gpu) {
     fn nested(copier: &Copier, depth: u32) -> u32 {
         let items = (0..1).map(|_| if depth == 0 { 0 } else { nested(copier, depth - 1) + 1 });
         copier.download::<u32, _>(&copier.upload_iter::<u32, _>(items).unwrap()).unwrap()[0]
     }
-    assert_eq!(nested(&Copier::new(&Gpu::new().stream), 14), 14);
+    assert_eq!(nested(&Copier::new(&gpu.stream), 14), 14);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_cast_is_checked_and_shares_the_bytes() {
-    let gpu = Gpu::new();
+fn a_cast_is_checked_and_shares_the_bytes(gpu: &Gpu) {
     let copier = Copier::new(&gpu.stream);
     let mut words = gpu.stream.alloc_zeros::<u32>(4).unwrap();
     copier

@@ -4,8 +4,15 @@ use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use device_repr::{Arguments, Kernel};
+use device_repr_tests::gpu::{Gpu, ONE, shape};
+use device_repr_tests::on_both_drivers;
 
-use crate::{Gpu, ONE, shape};
+on_both_drivers! {
+    empty_and_oversized_dimensions,
+    launch_bounds_registers_and_clusters,
+    shared_memory_before_and_after_opting_in,
+    a_cooperative_grid_has_to_be_resident,
+}
 
 #[track_caller]
 fn limit(
@@ -24,28 +31,22 @@ fn threads(count: u32) -> LaunchConfig {
     shape((1, 1, 1), (count, 1, 1))
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn empty_and_oversized_dimensions() {
-    let gpu = Gpu::new();
+fn empty_and_oversized_dimensions(gpu: &Gpu) {
     let (idle, one) = (gpu.kernel("idle"), (1, 1, 1));
     let device = |attribute| gpu.context.attribute(attribute).unwrap() as u32;
     let (y, z) =
         (device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y), device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z));
-    limit(&gpu, &idle, (), [ONE, shape((0, 1, 1), one)], "empty-launch");
-    limit(&gpu, &idle, (), [ONE, shape(one, (1, 0, 1))], "empty-launch");
-    limit(&gpu, &idle, (), [y, y + 1].map(|y| shape((1, y, 1), one)), "dimension-limit");
-    limit(&gpu, &idle, (), [z, z + 1].map(|z| shape(one, (1, 1, z))), "dimension-limit");
-    limit(&gpu, &idle, (), [32, 33].map(|y| shape(one, (32, y, 1))), "dimension-limit");
+    limit(gpu, &idle, (), [ONE, shape((0, 1, 1), one)], "empty-launch");
+    limit(gpu, &idle, (), [ONE, shape(one, (1, 0, 1))], "empty-launch");
+    limit(gpu, &idle, (), [y, y + 1].map(|y| shape((1, y, 1), one)), "dimension-limit");
+    limit(gpu, &idle, (), [z, z + 1].map(|z| shape(one, (1, 1, z))), "dimension-limit");
+    limit(gpu, &idle, (), [32, 33].map(|y| shape(one, (32, y, 1))), "dimension-limit");
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn launch_bounds_registers_and_clusters() {
-    let gpu = Gpu::new();
-    limit(&gpu, &gpu.kernel("bounded"), (), [128, 129].map(threads), "block-over-bounds");
+fn launch_bounds_registers_and_clusters(gpu: &Gpu) {
+    limit(gpu, &gpu.kernel("bounded"), (), [128, 129].map(threads), "block-over-bounds");
     limit(
-        &gpu,
+        gpu,
         &gpu.kernel("clustered"),
         (),
         [2, 3].map(|x| shape((x, 1, 1), (1, 1, 1))),
@@ -53,32 +54,26 @@ fn launch_bounds_registers_and_clusters() {
     );
     let (hungry, data) = (gpu.kernel("hungry"), gpu.stream.alloc_zeros::<f32>(100).unwrap());
     let most = hungry.function().max_threads_per_block().unwrap() as u32;
-    limit(&gpu, &hungry, (&data,), [most, most + 1].map(threads), "too-many-registers");
+    limit(gpu, &hungry, (&data,), [most, most + 1].map(threads), "too-many-registers");
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn shared_memory_before_and_after_opting_in() {
-    let gpu = Gpu::new();
+fn shared_memory_before_and_after_opting_in(gpu: &Gpu) {
     let (shares, out) = (gpu.kernel("shares"), gpu.stream.alloc_zeros::<f32>(1).unwrap());
     let around = |most: u32| {
         [most, most + 1].map(|shared_mem_bytes| LaunchConfig { shared_mem_bytes, ..ONE })
     };
-    let text = limit(&gpu, &shares, (&out,), around(48 * 1024 - 1024), "shared-memory");
+    let text = limit(gpu, &shares, (&out,), around(48 * 1024 - 1024), "shared-memory");
     assert!(text.contains("1024 static") && text.contains("set_attribute"));
 
     let most =
         gpu.context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN).unwrap()
             - 1024;
     shares.function().set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most).unwrap();
-    let text = limit(&gpu, &shares, (&out,), around(most as u32), "shared-memory");
+    let text = limit(gpu, &shares, (&out,), around(most as u32), "shared-memory");
     assert!(text.contains(&format!("at most {most}")));
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_cooperative_grid_has_to_be_resident() {
-    let gpu = Gpu::new();
+fn a_cooperative_grid_has_to_be_resident(gpu: &Gpu) {
     let gather = gpu.kernel("gather");
     let each =
         gather.function().occupancy_max_active_blocks_per_multiprocessor(256, 0, None).unwrap();
@@ -94,7 +89,7 @@ fn a_cooperative_grid_has_to_be_resident() {
 #[test]
 #[ignore = "needs a GPU"]
 fn warpid_is_not_the_index_of_a_warp_in_its_block() {
-    let gpu = Gpu::new();
+    let gpu = Gpu::real();
     let mut highest = gpu.stream.alloc_zeros::<u32>(2).unwrap();
     unsafe {
         gpu.kernel("warps").launch(&gpu.stream, shape((4096, 1, 1), (16, 4, 4)), (&mut highest,))

@@ -5,10 +5,16 @@ use std::process::Command;
 use cudarc::driver::PushKernelArg;
 use device_repr::{DeviceRepr, Error, Evidence, Module};
 use device_repr_tests::fixtures::{DEVICE, LIBRARY_PLAIN};
+use device_repr_tests::gpu::{Gpu, ONE, shape};
+use device_repr_tests::on_both_drivers;
 use device_repr_tests::tools::run;
 
 use crate::arguments::Mode;
-use crate::{Gpu, ONE, shape};
+
+on_both_drivers! {
+    annotated_ptx_gives_any_loader_the_optimised_results,
+    symbols_are_checked_written_and_read,
+}
 
 #[derive(Debug, PartialEq, DeviceRepr)]
 #[repr(C)]
@@ -17,10 +23,7 @@ struct Settings {
     mode: Mode,
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn annotated_ptx_gives_any_loader_the_optimised_results() {
-    let gpu = Gpu::new();
+fn annotated_ptx_gives_any_loader_the_optimised_results(gpu: &Gpu) {
     let optimised = &DEVICE[..DEVICE.find("// device-repr:types").unwrap()];
     let x = gpu.stream.clone_htod(&Vec::from_iter((0..1000).map(|i| (i as f32).sin()))).unwrap();
     let [plain, annotated] = [optimised, DEVICE].map(|ptx| {
@@ -43,10 +46,7 @@ fn annotated_ptx_gives_any_loader_the_optimised_results() {
     assert_eq!(plain[1], 0.3 * 1.0_f32.sin());
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn symbols_are_checked_written_and_read() {
-    let gpu = Gpu::new();
+fn symbols_are_checked_written_and_read(gpu: &Gpu) {
     let (settings, total) = (
         gpu.module.symbol::<Settings>("settings").unwrap(),
         gpu.module.symbol::<f32>("total").unwrap(),
@@ -64,7 +64,7 @@ fn symbols_are_checked_written_and_read() {
 #[test]
 #[ignore = "needs a GPU"]
 fn cubins_and_fatbins_are_checked_as_far_as_they_can_be() {
-    let gpu = Gpu::new();
+    let gpu = Gpu::real();
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("device.ptx"), DEVICE).unwrap();
     let (major, minor) = gpu.context.compute_capability().unwrap();
@@ -116,7 +116,7 @@ fn cubins_and_fatbins_are_checked_as_far_as_they_can_be() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_file_loads_however_it_was_saved_or_says_why_not() {
-    let gpu = Gpu::new();
+    let gpu = Gpu::real();
     let saved = format!("\u{feff}{}\0", DEVICE.replace('\n', "\r\n"));
     let narrow = Module::load(&gpu.context, saved).unwrap().kernel("narrow").unwrap();
     assert_eq!(narrow.signature().evidence(), Evidence::Typed);

@@ -3,8 +3,8 @@
 use device_repr::{
     DeviceOption, DeviceRepr, Error, Float3, Header, best_aligned, self_test, self_test_against,
 };
+use device_repr_tests::gpu::Gpu;
 
-use crate::Gpu;
 use crate::arguments::Everything;
 
 #[derive(DeviceRepr)]
@@ -28,7 +28,7 @@ struct Script {
 #[test]
 #[ignore = "needs a GPU"]
 fn right_types_pass() {
-    let gpu = Gpu::new();
+    let gpu = Gpu::real();
     self_test::<Everything>(&gpu.context).unwrap();
     self_test::<Script>(&gpu.context).unwrap();
     self_test::<[u16; 3]>(&gpu.context).unwrap();
@@ -38,7 +38,7 @@ fn right_types_pass() {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_wrong_header_fails_on_the_right_field() {
-    let gpu = Gpu::new();
+    let gpu = Gpu::real();
     let header = Header::definitions().with::<Script>().generate().unwrap();
     let header: String =
         header.split_inclusive('\n').filter(|line| !line.starts_with("static_assert")).collect();

@@ -2,13 +2,19 @@
 
 use cudarc::driver::sys::{self, CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
 use device_repr::{Copier, DevicePointer, Error};
+use device_repr_tests::gpu::{Gpu, ONE};
+use device_repr_tests::on_both_drivers;
 
-use crate::{Gpu, ONE};
+on_both_drivers! {
+    a_stream_waits_for_another_that_writes_its_buffer,
+    the_host_waits_for_unified_memory_even_with_one_stream,
+    a_launch_can_be_timed,
+    first_launches_and_refusals_leave_a_capture_intact,
+    threads_share_a_module_and_its_kernels,
+    a_check_alone_serves_a_launch_through_the_driver,
+}
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_stream_waits_for_another_that_writes_its_buffer() {
-    let gpu = Gpu::new();
+fn a_stream_waits_for_another_that_writes_its_buffer(gpu: &Gpu) {
     let (first, second) = (gpu.context.new_stream().unwrap(), gpu.context.new_stream().unwrap());
     let (slow_fill, add) = (gpu.kernel("slow_fill"), gpu.kernel("add"));
     // The second value of the same context has one stream, and so tracks nothing by itself.
@@ -25,19 +31,13 @@ fn a_stream_waits_for_another_that_writes_its_buffer() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn the_host_waits_for_unified_memory_even_with_one_stream() {
-    let gpu = Gpu::new();
+fn the_host_waits_for_unified_memory_even_with_one_stream(gpu: &Gpu) {
     let mut unified = unsafe { gpu.context.alloc_unified::<f32>(1, true) }.unwrap();
     unsafe { gpu.kernel("slow_fill").launch(&gpu.stream, ONE, (&mut unified, 3.0_f32)) }.unwrap();
     assert_eq!(unified.as_slice().unwrap(), [3.0]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_launch_can_be_timed() {
-    let gpu = Gpu::new();
+fn a_launch_can_be_timed(gpu: &Gpu) {
     let (kernel, mut y) = (gpu.kernel("slow_fill"), gpu.stream.alloc_zeros::<f32>(1).unwrap());
     let mut builder = kernel.builder(&gpu.stream);
     builder.arg(&mut y).arg(&1.0_f32).record_kernel_launch(CUevent_flags::CU_EVENT_DEFAULT);
@@ -45,10 +45,7 @@ fn a_launch_can_be_timed() {
     assert!(start.elapsed_ms(&end).unwrap() > 0.0);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn first_launches_and_refusals_leave_a_capture_intact() {
-    let gpu = Gpu::new();
+fn first_launches_and_refusals_leave_a_capture_intact(gpu: &Gpu) {
     unsafe { gpu.context.disable_event_tracking() };
     let (stream, add) = (gpu.context.new_stream().unwrap(), gpu.kernel("add"));
     let mut y = stream.alloc_zeros::<f32>(1).unwrap();
@@ -81,10 +78,7 @@ fn first_launches_and_refusals_leave_a_capture_intact() {
     assert_eq!(stream.clone_dtoh(&y).unwrap(), [22.0]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn threads_share_a_module_and_its_kernels() {
-    let gpu = Gpu::new();
+fn threads_share_a_module_and_its_kernels(gpu: &Gpu) {
     let (context, module) = (&gpu.context, &gpu.module);
     std::thread::scope(|scope| {
         for thread in 1..=8_u8 {
@@ -102,10 +96,7 @@ fn threads_share_a_module_and_its_kernels() {
     });
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_check_alone_serves_a_launch_through_the_driver() {
-    let gpu = Gpu::new();
+fn a_check_alone_serves_a_launch_through_the_driver(gpu: &Gpu) {
     let (narrow, out) = (gpu.kernel("narrow"), gpu.stream.alloc_zeros::<i32>(1).unwrap());
     let (mut pointer, mut n) = (DevicePointer::new(&out), 5);
     gpu.refused(

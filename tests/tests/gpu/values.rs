@@ -5,23 +5,27 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::{CudaContext, CudaSlice, result, sys};
 use device_repr::{DevicePointer, Module, Policy};
 use device_repr_tests::fixtures::DEVICE;
+use device_repr_tests::gpu::{Gpu, ONE};
+use device_repr_tests::on_both_drivers;
 
-use crate::{Gpu, ONE};
+on_both_drivers! {
+    a_view_has_to_be_aligned_for_its_pointee,
+    a_wider_integer_that_is_let_through_has_to_fit,
+    a_length_is_no_pointer_but_null_and_an_address_are,
+    a_buffer_of_another_context_is_taken_only_where_the_kernel_reaches_it,
+    a_launch_goes_to_its_stream_whichever_context_is_current,
+    a_stream_of_another_context_is_explained,
+    a_warning_is_logged_once_for_each_kernel_and_argument_list,
+}
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_view_has_to_be_aligned_for_its_pointee() {
-    let gpu = Gpu::new();
+fn a_view_has_to_be_aligned_for_its_pointee(gpu: &Gpu) {
     let mut floats = gpu.stream.alloc_zeros::<f32>(8).unwrap();
     gpu.run("quad", (&mut floats.slice_mut(4..),)).unwrap();
     gpu.refused(gpu.run("quad", (&mut floats.slice_mut(3..),)), &["misaligned-buffer"]);
     assert_eq!(gpu.stream.clone_dtoh(&floats).unwrap(), [0., 0., 0., 0., 1., 2., 3., 4.]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_wider_integer_that_is_let_through_has_to_fit() {
-    let gpu = Gpu::new();
+fn a_wider_integer_that_is_let_through_has_to_fit(gpu: &Gpu) {
     let (narrow, out) = (
         gpu.kernel("narrow").with_policy(Policy::lenient()),
         gpu.stream.alloc_zeros::<i32>(1).unwrap(),
@@ -40,10 +44,7 @@ fn a_wider_integer_that_is_let_through_has_to_fit() {
     );
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_length_is_no_pointer_but_null_and_an_address_are() {
-    let gpu = Gpu::new();
+fn a_length_is_no_pointer_but_null_and_an_address_are(gpu: &Gpu) {
     let y = gpu.stream.alloc_zeros::<f32>(1).unwrap();
     gpu.refused(gpu.run("add", (&y, 1024_usize, 1.0_f32, 1_u32)), &["length-for-pointer"]);
     gpu.run("add", (DevicePointer::new(&y).address(), 0_usize, 5.0_f32, 1_u32)).unwrap();
@@ -57,11 +58,8 @@ fn other_context(gpu: &Gpu) -> Arc<CudaContext> {
     unsafe { CudaContext::from_raw_context(0, device, raw) }.unwrap()
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_buffer_of_another_context_is_taken_only_where_the_kernel_reaches_it() {
-    let gpu = Gpu::new();
-    let other = other_context(&gpu);
+fn a_buffer_of_another_context_is_taken_only_where_the_kernel_reaches_it(gpu: &Gpu) {
+    let other = other_context(gpu);
     let stream = other.new_stream().unwrap();
 
     // A device's pool serves all of its contexts.
@@ -95,11 +93,8 @@ fn a_buffer_of_another_context_is_taken_only_where_the_kernel_reaches_it() {
     assert_eq!(stream.clone_dtoh(&*mapped).unwrap(), [9]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_launch_goes_to_its_stream_whichever_context_is_current() {
-    let gpu = Gpu::new();
-    let (other, slow_fill) = (other_context(&gpu), gpu.kernel("slow_fill"));
+fn a_launch_goes_to_its_stream_whichever_context_is_current(gpu: &Gpu) {
+    let (other, slow_fill) = (other_context(gpu), gpu.kernel("slow_fill"));
     unsafe { gpu.context.disable_event_tracking() };
     for stream in
         [gpu.stream.clone(), gpu.context.per_thread_stream(), gpu.context.new_stream().unwrap()]
@@ -113,11 +108,8 @@ fn a_launch_goes_to_its_stream_whichever_context_is_current() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_stream_of_another_context_is_explained() {
-    let gpu = Gpu::new();
-    let other = other_context(&gpu);
+fn a_stream_of_another_context_is_explained(gpu: &Gpu) {
+    let other = other_context(gpu);
     for stream in [other.default_stream(), other.new_stream().unwrap()] {
         let out = stream.alloc_zeros::<i32>(1).unwrap();
         gpu.refused(
@@ -127,9 +119,7 @@ fn a_stream_of_another_context_is_explained() {
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn a_warning_is_logged_once_for_each_kernel_and_argument_list() {
+fn a_warning_is_logged_once_for_each_kernel_and_argument_list(gpu: &Gpu) {
     struct Recorder(Mutex<Vec<String>>);
 
     impl log::Log for Recorder {
@@ -145,7 +135,6 @@ fn a_warning_is_logged_once_for_each_kernel_and_argument_list() {
     }
 
     static LOG: Recorder = Recorder(Mutex::new(Vec::new()));
-    let gpu = Gpu::new();
     log::set_logger(&LOG).unwrap();
     log::set_max_level(log::LevelFilter::Warn);
     let module = Module::load(&gpu.context, DEVICE).unwrap().with_policy(Policy::lenient());

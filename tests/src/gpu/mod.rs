@@ -1,0 +1,178 @@
+//! The setting of a test that calls the driver, which is the simulated one or a real one.
+
+pub mod conversions;
+mod kernels;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use cudarc::driver::{CudaContext, CudaStream, LaunchConfig};
+use device_repr::{Arguments, Error, Kernel, Module, Result};
+use device_repr_simulator::Simulator;
+
+use crate::fixtures::DEVICE;
+
+/// One thread.
+pub const ONE: LaunchConfig = shape((1, 1, 1), (1, 1, 1));
+
+pub const fn shape(grid_dim: (u32, u32, u32), block_dim: (u32, u32, u32)) -> LaunchConfig {
+    LaunchConfig { grid_dim, block_dim, shared_mem_bytes: 0 }
+}
+
+/// Makes two tests of each scenario, which is a function that takes a [`Gpu`]: `simulated::NAME`,
+/// and `real::NAME`, which is ignored unless it is asked for.
+#[macro_export]
+macro_rules! on_both_drivers {
+    ($($scenario:ident),* $(,)?) => {
+        #[allow(dead_code)]
+        pub const SCENARIOS: &[fn(&$crate::gpu::Gpu)] = &[$($scenario),*];
+
+        mod simulated {$(
+            #[test]
+            fn $scenario() {
+                super::$scenario(&$crate::gpu::Gpu::simulated());
+            }
+        )*}
+
+        mod real {$(
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn $scenario() {
+                super::$scenario(&$crate::gpu::Gpu::real());
+            }
+        )*}
+    };
+}
+
+/// The simulated driver, with an implementation of each kernel that the tests run.
+pub fn simulator() -> Simulator {
+    choose_driver("simulated");
+    Simulator::start(kernels::find)
+}
+
+fn choose_driver(wanted: &'static str) {
+    static CHOSEN: OnceLock<&str> = OnceLock::new();
+    let chosen = *CHOSEN.get_or_init(|| wanted);
+    assert_eq!(
+        chosen, wanted,
+        "a process has one driver; use `--ignored`, not `--include-ignored`"
+    );
+}
+
+/// The first device, with `kernels/device.cu` loaded. Tests take turns with it, since a capture
+/// needs the context to itself.
+///
+/// Dropping it fails the test if an error is left in the context, or the simulator has seen a fault.
+#[derive(Debug)]
+pub struct Gpu {
+    pub context: Arc<CudaContext>,
+    /// The default stream.
+    pub stream: Arc<CudaStream>,
+    pub module: Module,
+    refusals: Mutex<BTreeSet<&'static str>>,
+    /// Last, so that it sees the others go.
+    driver: Driver,
+}
+
+#[derive(Debug)]
+enum Driver {
+    Simulated(Simulator),
+    Real { _turn: MutexGuard<'static, ()> },
+}
+
+impl Gpu {
+    pub fn simulated() -> Self {
+        Self::on(simulator())
+    }
+
+    /// On a [`simulator`] that the test has set up.
+    pub fn on(simulator: Simulator) -> Self {
+        Self::open(Driver::Simulated(simulator))
+    }
+
+    pub fn real() -> Self {
+        static TURNS: Mutex<()> = Mutex::new(());
+        choose_driver("real");
+        Self::open(Driver::Real { _turn: TURNS.lock().unwrap_or_else(PoisonError::into_inner) })
+    }
+
+    fn open(driver: Driver) -> Self {
+        let context = device_repr::context(0).unwrap();
+        let (stream, module) = (context.default_stream(), Module::load(&context, DEVICE).unwrap());
+        Self { context, stream, module, refusals: Mutex::default(), driver }
+    }
+
+    /// # Panics
+    ///
+    /// On a real driver.
+    pub fn simulator(&self) -> &Simulator {
+        match &self.driver {
+            Driver::Simulated(simulator) => simulator,
+            Driver::Real { .. } => panic!("this test is only for the simulator"),
+        }
+    }
+
+    pub fn kernel(&self, name: &str) -> Kernel {
+        self.module.kernel(name).unwrap()
+    }
+
+    pub fn new_stream(&self) -> Arc<CudaStream> {
+        self.context.new_stream().unwrap()
+    }
+
+    /// Turns off cudarc's ordering of streams by events, which leaves that to the test.
+    pub fn stop_tracking(&self) {
+        // SAFETY: a test that calls this orders its streams, and the simulator checks that it does.
+        unsafe { self.context.disable_event_tracking() };
+    }
+
+    /// Launches one thread and waits for it.
+    pub fn run(&self, name: &str, arguments: impl Arguments) -> Result<()> {
+        // SAFETY: the tests pass buffers as large as one thread needs, and the simulator checks that.
+        unsafe { self.kernel(name).launch(&self.stream, ONE, arguments) }?;
+        Ok(self.stream.synchronize()?)
+    }
+
+    /// Asserts that `result` is a refusal for exactly `names`, and that the context still works.
+    /// Returns the report's text.
+    #[track_caller]
+    pub fn refused<T>(&self, result: Result<T>, names: &[&str]) -> String {
+        let report = match result {
+            Err(Error::Refused(report)) => report,
+            other => panic!("expected {names:?}, got {:?}", other.map(drop)),
+        };
+        println!("{report}");
+        let found: Vec<_> = report.findings().iter().map(|finding| finding.name()).collect();
+        assert_eq!(found, names);
+        self.refusals.lock().unwrap().extend(found);
+
+        let mut out = self.stream.alloc_zeros::<i32>(1).unwrap();
+        self.run("narrow", (&mut out, 42)).unwrap();
+        assert_eq!(self.stream.clone_dtoh(&out).unwrap(), [42]);
+        report.to_string()
+    }
+
+    /// The names of the findings that [`refused`](Self::refused) has seen.
+    pub fn refusals(&self) -> BTreeSet<&'static str> {
+        self.refusals.lock().unwrap().clone()
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.context.check_err().expect("no error is left in the context");
+        }
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let Self::Simulated(simulator) = self else { return };
+        let faults = simulator.take_faults();
+        for fault in &faults {
+            eprintln!("fault: {fault}");
+        }
+        assert!(faults.is_empty() || std::thread::panicking(), "the simulator has seen faults");
+    }
+}
