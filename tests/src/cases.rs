@@ -2,6 +2,7 @@
 
 #![allow(dead_code)]
 
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
@@ -72,8 +73,10 @@ unsafe impl cudarc::driver::DeviceRepr for HandWritten {}
 
 macro_rules! cases {
     ($($kernel:ident($($argument:ty),*) $($evidence:ident $findings:literal)*;)*) => {
-        /// Panics with every case whose findings are not those for `evidence`.
-        pub fn assert_verdicts(ptx: &str, evidence: Evidence) {
+        /// Panics with every case whose findings are not those for `evidence`. Returns the names of
+        /// the findings that fired.
+        pub fn assert_verdicts(ptx: &str, evidence: Evidence) -> BTreeSet<&'static str> {
+            let mut fired = BTreeSet::new();
             let (signatures, mut wrong) = (Signatures::from_ptx(ptx).unwrap(), Vec::new());
             $(
                 let report = signatures.kernel(stringify!($kernel)).unwrap().check::<($($argument,)*)>();
@@ -85,8 +88,10 @@ macro_rules! cases {
                 if found.join(" ") != expected {
                     wrong.push(format!("({}): expected [{expected}]\n{report}", stringify!($($argument),*)));
                 }
+                fired.extend(found);
             )*
             assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+            fired
         }
     };
 }

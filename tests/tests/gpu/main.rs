@@ -5,10 +5,19 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod arguments;
+mod beside_capture;
+mod capture;
+mod contexts;
 mod conversions;
 mod copies;
+mod failures;
+mod findings;
+mod forms;
 mod geometry;
+mod logging;
 mod modules;
+mod ordering;
 mod self_test;
 mod streams;
+mod unified;
 mod values;

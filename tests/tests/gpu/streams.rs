@@ -1,15 +1,13 @@
 //! What cudarc's users do around a launch.
 
-use cudarc::driver::sys::{self, CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
-use device_repr::{Copier, DevicePointer, Error};
+use cudarc::driver::sys::{self, CUevent_flags};
+use device_repr::DevicePointer;
 use device_repr_tests::gpu::{Gpu, ONE};
 use device_repr_tests::on_both_drivers;
 
 on_both_drivers! {
     a_stream_waits_for_another_that_writes_its_buffer,
-    the_host_waits_for_unified_memory_even_with_one_stream,
     a_launch_can_be_timed,
-    first_launches_and_refusals_leave_a_capture_intact,
     threads_share_a_module_and_its_kernels,
     a_check_alone_serves_a_launch_through_the_driver,
 }
@@ -31,51 +29,12 @@ fn a_stream_waits_for_another_that_writes_its_buffer(gpu: &Gpu) {
     }
 }
 
-fn the_host_waits_for_unified_memory_even_with_one_stream(gpu: &Gpu) {
-    let mut unified = unsafe { gpu.context.alloc_unified::<f32>(1, true) }.unwrap();
-    unsafe { gpu.kernel("slow_fill").launch(&gpu.stream, ONE, (&mut unified, 3.0_f32)) }.unwrap();
-    assert_eq!(unified.as_slice().unwrap(), [3.0]);
-}
-
 fn a_launch_can_be_timed(gpu: &Gpu) {
     let (kernel, mut y) = (gpu.kernel("slow_fill"), gpu.stream.alloc_zeros::<f32>(1).unwrap());
     let mut builder = kernel.builder(&gpu.stream);
     builder.arg(&mut y).arg(&1.0_f32).record_kernel_launch(CUevent_flags::CU_EVENT_DEFAULT);
     let (start, end) = unsafe { builder.launch(ONE) }.unwrap().unwrap();
     assert!(start.elapsed_ms(&end).unwrap() > 0.0);
-}
-
-fn first_launches_and_refusals_leave_a_capture_intact(gpu: &Gpu) {
-    unsafe { gpu.context.disable_event_tracking() };
-    let (stream, add) = (gpu.context.new_stream().unwrap(), gpu.kernel("add"));
-    let mut y = stream.alloc_zeros::<f32>(1).unwrap();
-    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
-    unsafe {
-        add.launch(&stream, ONE, (&mut y, 0_u64, 1.0_f32, 1_u32)).unwrap();
-        assert!(matches!(
-            add.launch(&stream, ONE, (&mut y, 0_u64, 1.0_f64, 1_u32)),
-            Err(Error::Refused(_))
-        ));
-        assert!(matches!(
-            add.launch(&stream, ONE, (&mut y, 5_u64, 1.0_f32, 1_u32)),
-            Err(Error::Refused(_))
-        ));
-        assert!(matches!(
-            Copier::new(&stream).upload_into(&[9.0_f32], &mut y),
-            Err(Error::Copy { .. })
-        ));
-        add.builder(&stream)
-            .arg(&mut y)
-            .arg(&0_u64)
-            .arg(&10.0_f32)
-            .arg(&1_u32)
-            .launch(ONE)
-            .unwrap();
-    }
-    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-    let graph = stream.end_capture(flags).unwrap().unwrap();
-    (0..2).for_each(|_| graph.launch().unwrap());
-    assert_eq!(stream.clone_dtoh(&y).unwrap(), [22.0]);
 }
 
 fn threads_share_a_module_and_its_kernels(gpu: &Gpu) {
