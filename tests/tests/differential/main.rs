@@ -1,0 +1,128 @@
+//! Random programs on the simulator, once through cudarc and once through us. Whatever succeeds
+//! there succeeds here, and whatever cudarc orders, we order.
+//!
+//! `SEEDS=0..50000` chooses the programs, and `SEEDS=17..18` repeats one.
+
+mod buffers;
+mod generate;
+mod operations;
+mod program;
+mod run;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use device_repr_simulator::Fault;
+
+use program::{Action, Program};
+use run::{Failure, Library, Outcome, run};
+
+const SEEDS: Range<u64> = 0..1000;
+
+/// A program that cudarc runs without an error, and what came of that.
+struct Reference {
+    program: Program,
+    outcome: Outcome,
+}
+
+impl Reference {
+    /// Takes out of `program` each step at which cudarc fails or frees memory that is in use.
+    /// Races stay, since the rest of a program that has one is still worth comparing.
+    fn new(mut program: Program) -> Self {
+        loop {
+            let wrong_step = match run(&program, Library::Cudarc) {
+                Err(failure) => failure.number,
+                Ok(outcome) => match outcome.faults.iter().find_map(early_free) {
+                    Some(number) => number,
+                    None => return Self { program, outcome },
+                },
+            };
+            program = program.without(wrong_step);
+        }
+    }
+
+    /// How we do worse than cudarc, if we do.
+    fn difference(&self) -> Option<String> {
+        let ours = match run(&self.program, Library::Ours) {
+            Ok(outcome) => outcome,
+            Err(Failure { number, error }) => return Some(format!("step {number} fails: {error}")),
+        };
+        let their_races: BTreeSet<_> =
+            self.outcome.faults.iter().filter_map(racing_steps).collect();
+        let is_new = |fault: &&Fault| racing_steps(fault).is_none_or(|r| !their_races.contains(&r));
+        if let Some(fault) = ours.faults.iter().find(is_new) {
+            return Some(fault.to_string());
+        }
+        if their_races.is_empty() && ours.seen != self.outcome.seen {
+            return Some(format!("the host sees {:?}, and not {:?}", ours.seen, self.outcome.seen));
+        }
+        None
+    }
+
+    /// The same, without each step that there is still a difference without.
+    fn shrink(mut self) -> Self {
+        let numbers: Vec<_> = self.program.all_steps().iter().map(|step| step.number).collect();
+        for number in numbers.into_iter().rev() {
+            let smaller = Self::new(self.program.without(number));
+            if smaller.difference().is_some() {
+                self = smaller;
+            }
+        }
+        self
+    }
+}
+
+fn early_free(fault: &Fault) -> Option<usize> {
+    let Fault::UseAfterFree { free, .. } = fault else { return None };
+    free.label
+}
+
+fn racing_steps(fault: &Fault) -> Option<BTreeSet<Option<usize>>> {
+    let Fault::Race(first, second) = fault else { return None };
+    Some(BTreeSet::from([first.label, second.label]))
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return SEEDS };
+    let (start, end) = text.split_once("..").expect("SEEDS is a range, such as 0..100");
+    start.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn we_do_no_worse_than_cudarc() {
+    const SHOWN: usize = 3;
+    let mut failed = Vec::new();
+    for seed in seeds() {
+        let reference = Reference::new(generate::program(seed));
+        if reference.difference().is_none() {
+            continue;
+        }
+        if failed.len() < SHOWN {
+            let smallest = reference.shrink();
+            let difference = smallest.difference().expect("the simulator is deterministic");
+            println!("seed {seed}: {difference}\n{}", smallest.program);
+        }
+        failed.push(seed);
+    }
+    assert!(failed.is_empty(), "{} of {} seeds fail: {failed:?}", failed.len(), seeds().count());
+}
+
+/// The comparison would prove little if cudarc took hardly any step, or raced in every program.
+#[test]
+fn the_programs_are_worth_comparing() {
+    const PROGRAMS: usize = 100;
+    let (mut steps, mut racy, mut captured) = (0, 0, 0);
+    for seed in 0..PROGRAMS as u64 {
+        let Reference { program, outcome } = Reference::new(generate::program(seed));
+        racy += usize::from(!outcome.faults.is_empty());
+        for step in program.all_steps() {
+            steps += 1;
+            if let Action::Capture { steps: inside, .. } = &step.action {
+                captured += inside.len();
+            }
+        }
+    }
+    println!("{steps} steps, {captured} of them in a capture; {racy} programs race on cudarc");
+    assert!(steps > 5 * PROGRAMS && captured > PROGRAMS / 5);
+    assert!((PROGRAMS / 10..PROGRAMS * 2 / 3).contains(&racy));
+}
