@@ -44,7 +44,8 @@ impl Simulator {
         self.machine().settings.attributes.insert(attribute, value);
     }
 
-    /// Sets the driver's version, such as 12020 for CUDA 12.2, and withdraws the later calls.
+    /// Sets the driver's version, such as 12020 for CUDA 12.2. The calls of later versions then fail
+    /// as not supported.
     pub fn set_driver_version(&self, version: i32) {
         self.machine().settings.driver_version = version;
     }

@@ -26,8 +26,6 @@ pub enum Fault {
     PageableCopyInGraph,
     /// The host wrote unified memory while kernels ran, on a device without concurrent access.
     UnifiedMemoryInUse { address: u64 },
-    /// The program made a call that a driver of the simulated version does not export.
-    MissingCall(&'static str),
 }
 
 impl fmt::Display for Operation {
@@ -52,7 +50,6 @@ impl fmt::Display for Fault {
             Self::UnifiedMemoryInUse { address } => {
                 write!(f, "the host wrote the unified memory at {address:#x} while kernels ran")
             }
-            Self::MissingCall(name) => write!(f, "a driver of this version has no `{name}`"),
         }
     }
 }

@@ -15,10 +15,10 @@ pub mod function;
 mod geometry;
 pub mod graph;
 pub mod launch;
-mod lookup;
 pub mod module;
 mod pointer;
 pub mod stream;
+mod version;
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
@@ -26,9 +26,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use cudarc::driver::sys::{CUresult, CUstreamCaptureMode};
 
+use crate::Result;
 use crate::machine::Machine;
 use crate::table::{Handle, new_handle};
-use crate::{Fault, Result};
 
 /// Where a call puts a result.
 type Out<'a, T> = &'a mut MaybeUninit<T>;
@@ -74,8 +74,7 @@ fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresu
 impl Machine {
     fn admit(&mut self, name: &'static str) -> Result {
         self.calls.push(name);
-        if lookup::introduced(name) > self.settings.driver_version {
-            self.memory.report(Fault::MissingCall(name));
+        if version::introduced(name) > self.settings.driver_version {
             return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED);
         }
         let Some(failure) = &mut self.settings.failure else { return Ok(()) };
