@@ -9,6 +9,12 @@ use device_repr_tests::gpu::shape;
 use crate::buffers::{Source, Target, with_source, with_target};
 use crate::program::{Form, LEN, Route};
 
+/// The simulator needs only a kernel's declaration, and `device.ptx` is slow to load for every run.
+pub const PTX: &str = "
+.version 8.0
+.entry shift(.param .u64 y, .param .u64 x, .param .f32 a, .param .u32 n) { ret; }
+";
+
 const CONFIG: LaunchConfig = shape((1, 1, 1), (LEN as u32, 1, 1));
 
 /// The arguments of the kernel `shift`.

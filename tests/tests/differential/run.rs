@@ -8,10 +8,9 @@ use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use device_repr::{Error, Kernel, Module, Result};
 use device_repr_simulator::{Fault, Simulator};
-use device_repr_tests::fixtures::DEVICE;
 
 use crate::buffers::Memory;
-use crate::operations::{Lane, Shift};
+use crate::operations::{Lane, PTX, Shift};
 use crate::program::{
     Action, Buffer, Form, Half, LEN, Part, Place, Program, Route, Sabotage, Step, StreamKind,
 };
@@ -111,7 +110,7 @@ impl<'a> Run<'a> {
                 StreamKind::New => context.new_stream()?,
             }));
         }
-        let kernel = Module::load(&contexts[0], DEVICE)?.kernel("shift")?;
+        let kernel = Module::load(&contexts[0], PTX)?.kernel("shift")?;
         let errors = Errors { simulator, contexts, is_sabotaged: false };
         let (buffers, seen) = (Vec::new(), Vec::new());
         let mut run = Self { program, library, errors, kernel, lanes, buffers, seen };
