@@ -6,10 +6,12 @@
 
 mod arguments;
 mod beside_capture;
+mod binaries;
 mod capture;
 mod contexts;
 mod conversions;
 mod copies;
+mod driver;
 mod failures;
 mod findings;
 mod forms;
@@ -18,6 +20,7 @@ mod logging;
 mod modules;
 mod ordering;
 mod self_test;
+mod simulator;
 mod streams;
 mod unified;
 mod values;

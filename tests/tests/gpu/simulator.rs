@@ -1,0 +1,110 @@
+//! The simulator sees each kind of fault, so its silence in the other tests means something.
+
+use cudarc::driver::PushKernelArg;
+use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
+use device_repr::{DevicePointer, Module};
+use device_repr_simulator::Fault;
+use device_repr_tests::fixtures::DEVICE;
+use device_repr_tests::gpu::{Gpu, ONE, shape};
+
+use crate::capture::capture;
+use crate::forms::{Form, Kernels, zeros};
+
+fn faults(gpu: &Gpu) -> Vec<String> {
+    gpu.simulator().take_faults().iter().map(Fault::to_string).collect()
+}
+
+#[test]
+fn unordered_work_races_where_it_overlaps_and_writes() {
+    let gpu = Gpu::simulated();
+    gpu.stop_tracking();
+    let (kernels, first, second) = (Kernels::new(&gpu), gpu.new_stream(), gpu.new_stream());
+    let (mut x, mut y, mut z) = (zeros(&first, 2), zeros(&first, 1), zeros(&second, 1));
+
+    kernels.copy(Form::Cudarc, &first, &mut y, &x).unwrap();
+    kernels.copy(Form::Cudarc, &second, &mut z, &x).unwrap();
+    second.memset_zeros(&mut x.slice_mut(1..)).unwrap();
+    assert!(faults(&gpu).is_empty());
+
+    kernels.fill(Form::Cudarc, &first, &mut x, 3.0).unwrap();
+    second.join(&first).unwrap();
+    kernels.copy(Form::Cudarc, &second, &mut z, &x).unwrap();
+    assert!(faults(&gpu).is_empty());
+
+    kernels.fill(Form::Cudarc, &first, &mut x, 4.0).unwrap();
+    kernels.copy(Form::Cudarc, &second, &mut z, &x).unwrap();
+    assert_eq!(faults(&gpu), ["`slow_fill` races with `shift`"]);
+}
+
+#[test]
+fn a_host_that_does_not_wait_sees_stale_data_and_races() {
+    let gpu = Gpu::simulated();
+    let mut unified = unsafe { gpu.context.alloc_unified::<f32>(1, true) }.unwrap();
+    unified.as_mut_slice().unwrap().fill(1.0);
+    // With one stream, cudarc's copy records no event for `as_slice` to wait on.
+    gpu.stream.memcpy_htod(&[2.0], &mut unified).unwrap();
+    let seen = unified.as_slice().unwrap();
+    gpu.simulator().host_reads(seen);
+    assert_eq!(seen, [1.0]);
+    assert_eq!(faults(&gpu), ["`host` races with `write`"]);
+}
+
+#[test]
+fn a_use_after_free_is_seen_whichever_runs_first() {
+    let gpu = Gpu::simulated();
+    gpu.stop_tracking();
+    let (kernels, owner, other) = (Kernels::new(&gpu), gpu.new_stream(), gpu.new_stream());
+    for runs_first in [&owner, &other] {
+        let mut x = zeros(&owner, 1);
+        kernels.fill(Form::Cudarc, &other, &mut x, 3.0).unwrap();
+        drop(x);
+        runs_first.synchronize().unwrap();
+        assert_eq!(faults(&gpu), ["`slow_fill` may come after `free`"]);
+    }
+}
+
+#[test]
+fn an_access_past_an_allocation_is_seen() {
+    let gpu = Gpu::simulated();
+    let (quad, mut short) = (gpu.kernel("quad"), zeros(&gpu.stream, 3));
+    unsafe { gpu.stream.launch_builder(quad.function()).arg(&mut short).launch(ONE) }.unwrap();
+    assert!(matches!(gpu.simulator().take_faults()[..], [Fault::BadAddress { .. }]));
+}
+
+#[test]
+fn a_graph_that_outlives_its_kernel_is_seen() {
+    let gpu = Gpu::simulated();
+    let (stream, module) = (gpu.new_stream(), Module::load(&gpu.context, DEVICE).unwrap());
+    let graph = capture(&stream, || {
+        unsafe { module.kernel("idle").unwrap().launch(&stream, ONE, ()) }.unwrap();
+    });
+    drop(module);
+    graph.launch().unwrap();
+    assert_eq!(faults(&gpu), ["a graph runs `idle`, whose module has been unloaded"]);
+}
+
+#[test]
+fn the_chosen_call_fails_once() {
+    let gpu = Gpu::simulated();
+    gpu.simulator().fail("cuMemAllocAsync", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    let errors = [(); 3].map(|()| gpu.stream.alloc_zeros::<u8>(1).err().map(|error| error.0));
+    assert_eq!(errors, [None, Some(CUDA_ERROR_OUT_OF_MEMORY), None]);
+}
+
+#[test]
+fn a_launch_is_recorded_with_its_bytes_and_is_the_same_in_each_form() {
+    let gpu = Gpu::simulated();
+    let (narrow, out) = (gpu.kernel("narrow"), gpu.stream.alloc_zeros::<i32>(1).unwrap());
+    let (stream, config) = (&gpu.stream, shape((1, 2, 3), (4, 5, 6)));
+    unsafe {
+        stream.launch_builder(narrow.function()).arg(&out).arg(&-2).launch(config).unwrap();
+        narrow.launch(stream, config, (&out, -2)).unwrap();
+        narrow.builder(stream).arg(&out).arg(&-2).launch(config).unwrap();
+    }
+    let launches = gpu.simulator().take_launches();
+    let [theirs, tuple, builder] = &launches[..] else { panic!("{launches:?}") };
+    let address = DevicePointer::new(&out).address();
+    assert_eq!(theirs.parameters, [&address.to_le_bytes()[..], &(-2_i32).to_le_bytes()]);
+    assert_eq!((&*theirs.kernel, theirs.grid, theirs.block), ("narrow", [1, 2, 3], [4, 5, 6]));
+    assert_eq!([tuple, builder], [theirs; 2]);
+}
