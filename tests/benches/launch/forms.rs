@@ -1,0 +1,61 @@
+//! One launch in each form. Of every four arguments, one is a `&mut` buffer and one a `&` buffer.
+
+use std::ffi::c_void;
+
+use cudarc::driver::{CudaSlice, PushKernelArg, result};
+use device_repr::{DevicePointer, Kernel};
+use device_repr_tests::gpu::ONE;
+use device_repr_tests::timing::interleaved;
+
+use crate::{ROUNDS, SetUp};
+
+const COLUMNS: [&str; 5] = ["raw", "raw again", "cudarc", "tuple", "builder"];
+
+pub fn table(title: &str, set_up: &SetUp) {
+    let stream = &*set_up.stream;
+    let buffers = || std::array::from_fn(|_| set_up.stream.alloc_zeros(1).unwrap());
+    let [mut y0, mut y1, mut y2, mut y3]: [CudaSlice<f32>; 4] = buffers();
+    let [x0, x1, x2, x3] = &buffers();
+    let (a, n) = (&1.0_f32, &1_u32);
+    // The kernels are empty, so the same eight bytes will do for every parameter of a raw launch.
+    let address = DevicePointer::new(x0);
+    let mut raw = [(&raw const address).cast_mut().cast::<c_void>(); 16];
+
+    let headings: String = COLUMNS[1..].iter().map(|column| format!(" {column:>15}")).collect();
+    println!("\n{title}\n{:>9} {:>7}{headings}", "arguments", COLUMNS[0]);
+    macro_rules! row {
+        ($count:literal: $($argument:expr),*) => {
+            let kernel = set_up.module.kernel(concat!("takes_", $count)).unwrap();
+            let times = interleaved(ROUNDS, |column| unsafe {
+                match COLUMNS[column] {
+                    "cudarc" => set_up.batch(|| {
+                        stream.launch_builder(kernel.function())$(.arg($argument))*.launch(ONE).unwrap();
+                    }),
+                    "tuple" => set_up.batch(|| kernel.launch(stream, ONE, ($($argument,)*)).unwrap()),
+                    "builder" => set_up.batch(|| {
+                        kernel.builder(stream)$(.arg($argument))*.launch(ONE).unwrap();
+                    }),
+                    _ => raw_batch(set_up, &kernel, &mut raw),
+                }
+            });
+            print_row(stringify!($count), times);
+        };
+    }
+    row!(1: &mut y0);
+    row!(4: &mut y0, x0, a, n);
+    row!(8: &mut y0, x0, a, n, &mut y1, x1, a, n);
+    row!(16: &mut y0, x0, a, n, &mut y1, x1, a, n, &mut y2, x2, a, n, &mut y3, x3, a, n);
+}
+
+fn raw_batch(set_up: &SetUp, kernel: &Kernel, parameters: &mut [*mut c_void]) -> f64 {
+    let (function, stream) = (kernel.function().cu_function(), set_up.stream.cu_stream());
+    let one = (1, 1, 1);
+    set_up.batch(|| {
+        unsafe { result::launch_kernel(function, one, one, 0, stream, parameters) }.unwrap();
+    })
+}
+
+fn print_row(name: &str, times: [f64; COLUMNS.len()]) {
+    let cell = |time: &f64| format!(" {time:7.1} {:7.3}", time / times[0]);
+    println!("{name:>9} {:7.1}{}", times[0], times[1..].iter().map(cell).collect::<String>());
+}
