@@ -40,7 +40,7 @@ impl Declared {
         Self::parse_element(lexer)?.parse_name(lexer)
     }
 
-    pub(super) fn parse_element(lexer: &mut Lexer) -> Result<Self> {
+    pub fn parse_element(lexer: &mut Lexer) -> Result<Self> {
         let (mut element, mut align, mut lanes, mut pointer) = (None, None, 1, None);
         while let Token::Directive(directive) = lexer.token {
             let scalar = scalar(directive);
@@ -73,7 +73,7 @@ impl Declared {
         })
     }
 
-    pub(super) fn parse_name<'a>(mut self, lexer: &mut Lexer<'a>) -> Result<(&'a str, Self)> {
+    pub fn parse_name<'a>(mut self, lexer: &mut Lexer<'a>) -> Result<(&'a str, Self)> {
         let name = lexer.name()?;
         while lexer.eat('[')? {
             let is_open = lexer.token == Token::Punct(']');

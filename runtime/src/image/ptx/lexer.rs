@@ -60,16 +60,31 @@ const IN_WORD: [bool; 256] = {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
+        Self::starting_at(text, 0)
+    }
+
+    /// A lexer for `text[offset..]` whose errors count lines from the start of `text`.
+    pub fn starting_at(text: &'a str, offset: usize) -> Result<Self> {
         let mut lexer = Self {
             text,
-            start: 0,
-            end: 0,
+            start: offset,
+            end: offset,
             token: Token::End,
             scanner: Scanner::default(),
             marked: None,
         };
         lexer.advance()?;
         Ok(lexer)
+    }
+
+    /// Where the next token starts.
+    pub fn offset(&self) -> usize {
+        self.start
+    }
+
+    /// The next token as the text has it.
+    pub fn spelling(&self) -> &'a str {
+        &self.text[self.start..self.end]
     }
 
     /// Moves on, and returns the token passed.

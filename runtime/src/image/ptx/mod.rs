@@ -175,7 +175,7 @@ fn bounds(lexer: &mut Lexer) -> Result<LaunchBounds> {
     Ok(bounds)
 }
 
-fn dimensions(lexer: &mut Lexer) -> Result<[u32; 3]> {
+pub(crate) fn dimensions(lexer: &mut Lexer) -> Result<[u32; 3]> {
     match list(lexer, Lexer::number)?[..] {
         [x] => Ok([x, 1, 1]),
         [x, y] => Ok([x, y, 1]),
