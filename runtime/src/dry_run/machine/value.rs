@@ -1,0 +1,195 @@
+//! What a register holds, and how arithmetic carries along what an address is derived from.
+//!
+//! An access belongs to the buffer that its address is derived from, wherever it lands. So an
+//! address keeps its origin only through the addition or subtraction of a plain number.
+
+use super::integer::{self, Comparison, IntegerType, Operation};
+
+/// A position in a kernel's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Place {
+    pub parameter: u16,
+    pub offset: u16,
+}
+
+impl Place {
+    /// `None` for a position that no kernel's parameters reach.
+    pub fn new(parameter: usize, offset: impl TryInto<u16>) -> Option<Self> {
+        Some(Self { parameter: parameter.try_into().ok()?, offset: offset.try_into().ok()? })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value {
+    pub bits: u64,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Unknown,
+    /// A number that owes nothing to any address.
+    Number,
+    /// Derived from a small 64-bit argument. It behaves as a number, but if the kernel uses it as
+    /// an address, then this argument is to blame.
+    Small(Place),
+    /// Derived from an argument that is a pointer, or is large enough to be one.
+    Pointer(Place),
+    /// Known, but made from addresses in a way that leaves its origin unclear.
+    Mixed,
+    /// An address that the driver chooses. The bits are its distance from the window's start.
+    Within(Window),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Window {
+    /// The variable with this index in the program's list.
+    Shared(u16),
+    /// All of the thread's local variables, one after another.
+    Stack,
+    Parameter(u16),
+}
+
+impl Value {
+    pub const UNKNOWN: Self = Self { bits: 0, kind: Kind::Unknown };
+
+    #[inline(always)]
+    pub const fn number(bits: u64) -> Self {
+        Self { bits, kind: Kind::Number }
+    }
+
+    pub const fn within(window: Window, offset: u64) -> Self {
+        Self { bits: offset, kind: Kind::Within(window) }
+    }
+
+    #[inline(always)]
+    pub fn is_number(self) -> bool {
+        matches!(self.kind, Kind::Number | Kind::Small(_))
+    }
+
+    /// Whether `bits` is what the register holds on the device.
+    #[inline(always)]
+    pub fn is_exact(self) -> bool {
+        !matches!(self.kind, Kind::Unknown | Kind::Within(_))
+    }
+
+    /// The value as a predicate, if it is known.
+    #[inline(always)]
+    pub fn truth(self) -> Option<bool> {
+        if self.is_exact() { Some(self.bits & 1 == 1) } else { None }
+    }
+}
+
+#[inline(always)]
+pub(super) fn evaluate(
+    operation: Operation,
+    ty: IntegerType,
+    a: Value,
+    b: Value,
+    c: Value,
+) -> Value {
+    if let (Kind::Number, Kind::Number, Kind::Number) = (a.kind, b.kind, c.kind) {
+        return match integer::apply(operation, ty, a.bits, b.bits, c.bits) {
+            Some(bits) => Value::number(bits),
+            None => Value::UNKNOWN,
+        };
+    }
+    let special = match operation {
+        Operation::Copy => Some(a),
+        Operation::Select => Some(select(a, b, c)),
+        Operation::Add => add(ty, a, b),
+        Operation::Subtract => subtract(ty, a, b),
+        Operation::Compare(how) => compare(how, ty, a, b),
+        Operation::Convert(from) => convert(from, ty, a),
+        Operation::ChangeSpace if matches!(a.kind, Kind::Within(_)) => Some(a),
+        Operation::And if ty.bits == 1 => decided_by(false, a, b),
+        Operation::Or if ty.bits == 1 => decided_by(true, a, b),
+        _ => None,
+    };
+    match special {
+        Some(value) => value,
+        None => without_origin(operation, ty, a, b, c),
+    }
+}
+
+fn without_origin(operation: Operation, ty: IntegerType, a: Value, b: Value, c: Value) -> Value {
+    if !(a.is_exact() && b.is_exact() && c.is_exact()) {
+        return Value::UNKNOWN;
+    }
+    let Some(bits) = integer::apply(operation, ty, a.bits, b.bits, c.bits) else {
+        return Value::UNKNOWN;
+    };
+    let is_number = a.is_number() && b.is_number() && c.is_number();
+    Value { bits, kind: if is_number { Kind::Number } else { Kind::Mixed } }
+}
+
+fn select(a: Value, b: Value, condition: Value) -> Value {
+    match condition.truth() {
+        Some(true) => a,
+        Some(false) => b,
+        None if a == b => a,
+        None => Value::UNKNOWN,
+    }
+}
+
+/// One predicate that equals `outcome` decides an `and` or an `or`, whatever the other is.
+fn decided_by(outcome: bool, a: Value, b: Value) -> Option<Value> {
+    if a.truth() == Some(outcome) || b.truth() == Some(outcome) {
+        return Some(Value::number(outcome.into()));
+    }
+    None
+}
+
+#[inline(always)]
+fn add(ty: IntegerType, a: Value, b: Value) -> Option<Value> {
+    let (base, distance) = match (a.kind, b.kind) {
+        (Kind::Small(_), Kind::Small(_)) if a.bits >= b.bits => (a, b),
+        (_, Kind::Number) => (a, b),
+        (Kind::Number | Kind::Small(_), _) => (b, a),
+        (_, Kind::Small(_)) => (a, b),
+        _ => return None,
+    };
+    moved(ty, base, distance.bits)
+}
+
+fn subtract(ty: IntegerType, a: Value, b: Value) -> Option<Value> {
+    if b.is_number() {
+        return moved(ty, a, b.bits.wrapping_neg());
+    }
+    if a.kind == b.kind && matches!(a.kind, Kind::Pointer(_) | Kind::Within(_)) {
+        return Some(Value::number(ty.extend(a.bits.wrapping_sub(b.bits))));
+    }
+    None
+}
+
+/// `base + distance`, if `ty` is wide enough for the sum to be an address with the same origin.
+#[inline(always)]
+fn moved(ty: IntegerType, base: Value, distance: u64) -> Option<Value> {
+    let sum = base.bits.wrapping_add(distance);
+    let bits = match (base.kind, ty.bits) {
+        (Kind::Small(_) | Kind::Pointer(_) | Kind::Within(_), 64) => sum,
+        (Kind::Within(_), 32) => sum as i32 as u64,
+        _ => return None,
+    };
+    Some(Value { bits, kind: base.kind })
+}
+
+fn convert(from: IntegerType, to: IntegerType, a: Value) -> Option<Value> {
+    moved(if from.bits < to.bits { from } else { to }, a, 0)
+}
+
+/// The comparisons whose outcome does not depend on where a buffer or a window is.
+fn compare(how: Comparison, ty: IntegerType, a: Value, b: Value) -> Option<Value> {
+    let is_null_test =
+        matches!(how, Comparison::Equal | Comparison::NotEqual) && b.is_number() && b.bits == 0;
+    let is_independent = match a.kind {
+        Kind::Pointer(_) => ty.bits == 64 && (a.kind == b.kind || is_null_test),
+        // Before the window's start or far beyond it, the real address may have wrapped.
+        Kind::Within(_) => ty.bits >= 32 && a.kind == b.kind && (a.bits | b.bits) < 1 << 24,
+        _ => false,
+    };
+    if !is_independent {
+        return None;
+    }
+    Some(Value::number(how.holds(ty.number(a.bits).cmp(&ty.number(b.bits))).into()))
+}

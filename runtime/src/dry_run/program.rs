@@ -1,0 +1,261 @@
+//! A kernel in the form that the machine runs: a few kinds of instruction over numbered registers.
+//!
+//! Calls are inlined, a predicated instruction is a branch around it, and every operand is a
+//! register. Constants, arguments and the thread's index are in registers before the thread starts.
+
+use super::machine::integer::{IntegerType, Operation};
+use super::machine::value::{Place, Value};
+use crate::error::Error;
+
+pub(super) type Register = usize;
+
+/// The registers that mean the same in every program.
+pub(super) mod fixed {
+    use super::Register;
+
+    /// Never written, so it stands for any operand that is not modelled.
+    pub const UNKNOWN: Register = 0;
+    /// Fills the operands that an operation does not have.
+    pub const ZERO: Register = 1;
+    pub const DYNAMIC_SHARED: Register = 2;
+    /// This and the next two are the first of three registers each, for x, y and z.
+    pub const BLOCK_SIZE: Register = 3;
+    pub const GRID_SIZE: Register = 6;
+    pub const CLUSTER_SIZE: Register = 9;
+    /// From here on they differ between threads.
+    pub const THREAD_INDEX: Register = 12;
+    pub const BLOCK_INDEX: Register = 15;
+    pub const LANE: Register = 18;
+    pub const COUNT: usize = 19;
+}
+
+#[derive(Default)]
+pub(super) struct Program {
+    /// What each register holds at first, apart from the fixed ones and `arguments`.
+    pub registers: Vec<Value>,
+    pub arguments: Vec<(Register, ArgumentRead)>,
+    /// What is the same in every thread, and so is computed once for a launch.
+    pub prologue: Vec<Compute>,
+    /// A thread ends when it goes past the last one.
+    pub instructions: Vec<Instruction>,
+    pub accesses: Vec<Access>,
+    pub regions: Vec<Region>,
+    pub shared: Vec<SharedVariable>,
+    /// The source file of the kernel, if the PTX has line information.
+    pub file: Option<String>,
+    /// The kernel's `.reqntid`.
+    pub required_block: Option<[u32; 3]>,
+}
+
+/// Why a body cannot be made into a program.
+#[derive(Clone, Debug)]
+pub(super) struct Unreadable(pub String);
+
+impl Unreadable {
+    pub fn too_large() -> Self {
+        Self("it is too large".to_owned())
+    }
+
+    pub fn undeclared(name: &str) -> Self {
+        Self(format!("`{name:.80}` is not declared"))
+    }
+}
+
+impl From<Error> for Unreadable {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Syntax { line, problem } => Self(format!("at line {line}, {problem}")),
+            other => Self(other.to_string()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Instruction {
+    Compute(Compute),
+    /// Touches memory that is checked. The number is an index into [`Program::accesses`].
+    Access(usize),
+    /// Gets a value from the stack or the parameters. From any other memory it gets an unknown one.
+    Load(Transfer),
+    /// Puts a value on the stack, if that is where the address may point.
+    Store(Transfer),
+    Branch(Branch),
+    Jump(usize),
+    /// The thread ends, by `exit`, by `trap` or by returning from the kernel.
+    Exit,
+    /// The thread goes where it cannot be followed, and may never come back.
+    Lost,
+}
+
+impl Instruction {
+    /// An instruction for position `at` that does nothing.
+    pub fn nothing(at: usize) -> Self {
+        Self::Jump(at + 1)
+    }
+
+    pub fn target_mut(&mut self) -> Option<&mut usize> {
+        match self {
+            Self::Branch(Branch { target, .. }) | Self::Jump(target) => Some(target),
+            _ => None,
+        }
+    }
+
+    pub fn written(&self) -> Option<Register> {
+        match self {
+            Self::Compute(compute) => Some(compute.to),
+            Self::Load(load) => Some(load.value),
+            _ => None,
+        }
+    }
+
+    pub fn for_each_input(
+        &mut self,
+        accesses: &mut [Access],
+        mut visit: impl FnMut(&mut Register),
+    ) {
+        match self {
+            Self::Compute(compute) => compute.from.iter_mut().for_each(visit),
+            Self::Access(index) => {
+                visit(&mut accesses[*index].address);
+                visit(&mut accesses[*index].size);
+            }
+            Self::Load(load) => visit(&mut load.address),
+            Self::Store(store) => {
+                visit(&mut store.address);
+                visit(&mut store.value);
+            }
+            Self::Branch(branch) => visit(&mut branch.condition),
+            Self::Jump(_) | Self::Exit | Self::Lost => {}
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Compute {
+    pub operation: Operation,
+    pub ty: IntegerType,
+    pub to: Register,
+    pub from: [Register; 3],
+}
+
+impl Compute {
+    /// Makes `to` unknown. It may still be derived from `from`, as the result of a shuffle is.
+    pub fn unknown(to: Register, from: Register) -> Self {
+        let from = [from, fixed::ZERO, fixed::ZERO];
+        Self { operation: Operation::Unknown, ty: IntegerType::U64, to, from }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Transfer {
+    pub space: Space,
+    pub address: Register,
+    pub offset: i64,
+    pub ty: IntegerType,
+    pub value: Register,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Branch {
+    pub condition: Register,
+    /// The value of the condition for which the branch is taken.
+    pub when: bool,
+    pub target: usize,
+    /// An index into [`Program::regions`].
+    pub region: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Space {
+    Generic,
+    Global,
+    Shared,
+    Local,
+    Parameter,
+    /// Constant memory, or the shared memory of a whole cluster.
+    Unchecked,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Access {
+    pub space: Space,
+    pub is_write: bool,
+    pub address: Register,
+    pub offset: i64,
+    /// Holds the number of bytes, which for a copy is known only when it runs.
+    pub size: Register,
+    pub align: u64,
+    /// The bytes at the start of a vector that are loaded and never used.
+    pub unused: i64,
+    pub sources: Sources,
+    /// In [`Program::file`].
+    pub line: Option<u32>,
+}
+
+impl Access {
+    /// No access needs more alignment than this.
+    pub const MAX_ALIGN: u64 = 32;
+}
+
+/// Everything between a branch and the instruction where its two arms meet again.
+#[derive(Default)]
+pub(super) struct Region {
+    /// Past the last instruction, if the thread may end before the arms meet.
+    pub join: usize,
+    pub written: Vec<Register>,
+    pub stores: Vec<Transfer>,
+    /// What the addresses of its accesses may be derived from.
+    pub sources: Sources,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct ArgumentRead {
+    pub place: Place,
+    pub ty: IntegerType,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct SharedVariable {
+    pub name: String,
+    /// `None` for the dynamic shared memory.
+    pub size: Option<usize>,
+    pub align: usize,
+}
+
+impl SharedVariable {
+    /// The most that it adds to the block's static shared memory, with the padding before it.
+    pub fn most_bytes(&self) -> u64 {
+        (self.size.unwrap_or(0) + self.align - 1) as u64
+    }
+}
+
+/// A set of things that a value may be derived from. It errs towards holding too much.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Sources(u128);
+
+impl Sources {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u128::MAX);
+    /// The address of a local variable.
+    pub const STACK: Self = Self(1);
+    /// The address of a parameter, or whatever is loaded through one.
+    pub const PARAMETERS: Self = Self(2);
+
+    /// The eight bytes of an argument at `place`. Places far apart may share a member.
+    pub fn argument(place: Place) -> Self {
+        let member = usize::from(place.parameter) + 25 * usize::from(place.offset / 8);
+        Self(4 << (member % 126))
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
