@@ -1,0 +1,289 @@
+//! Loads, stores, atomics and asynchronous copies.
+
+use super::Lowering;
+use super::modifiers::{integer_type, lane_count, lane_size, space, spaces};
+use super::names::Symbol;
+use crate::dry_run::machine::integer::{IntegerType, Operation};
+use crate::dry_run::machine::value::Place;
+use crate::dry_run::program::{
+    Access, ArgumentRead, Compute, Instruction, Register, Sources, Space, Transfer, fixed,
+};
+use crate::dry_run::syntax::function::Written;
+use crate::dry_run::syntax::operand::Operand;
+
+/// What an instruction's modifiers say of the memory that it touches.
+#[derive(Clone, Copy)]
+struct Shape {
+    space: Space,
+    lanes: usize,
+    lane_size: usize,
+    /// A float is moved as its bits. `None` for a lane that is wider than a register.
+    ty: Option<IntegerType>,
+}
+
+impl Shape {
+    fn of(written: &Written) -> Option<Self> {
+        let modifiers = written.modifiers.as_slice();
+        let name = modifiers.iter().find(|modifier| lane_size(modifier).is_some())?;
+        let lane_size = lane_size(name)?;
+        let mut ty = integer_type(name);
+        if ty.is_none() && lane_size <= 8 {
+            ty = Some(IntegerType::unsigned(8 * lane_size as u8));
+        }
+        let lanes = modifiers.iter().find_map(|modifier| lane_count(modifier)).unwrap_or(1);
+        Some(Self { space: space(modifiers), lanes, lane_size, ty })
+    }
+
+    fn lane_offset(self, start: i64, lane: usize) -> i64 {
+        start.wrapping_add((lane * self.lane_size) as i64)
+    }
+}
+
+/// The name and the offset in `[name + offset]`.
+type Address<'a> = (&'a str, i64);
+
+impl<'a> Lowering<'a> {
+    /// `None` for a form that is not modelled.
+    pub(super) fn memory(&mut self, written: &Written<'a>) -> Option<()> {
+        match (written.opcode, written.operands.as_slice()) {
+            ("ld" | "ldu", &[ref results, Operand::Address(name, offset), ..]) => {
+                self.load(Shape::of(written)?, results, (name, offset))
+            }
+            ("st", &[Operand::Address(name, offset), ref values, ..]) => {
+                self.store(Shape::of(written)?, (name, offset), values)
+            }
+            ("atom", &[_, Operand::Address(name, offset), ..])
+            | ("red", &[Operand::Address(name, offset), ..]) => {
+                self.atomic(written, Shape::of(written)?, (name, offset));
+                Some(())
+            }
+            ("cp", _) if written.has("prefetch") => Some(()),
+            ("cp", &[Operand::Address(to, at), Operand::Address(from, offset), ref rest @ ..]) => {
+                self.asynchronous_copy(written, (to, at), (from, offset), rest)
+            }
+            _ => None,
+        }
+    }
+
+    fn load(
+        &mut self,
+        shape: Shape,
+        results: &Operand<'a>,
+        (name, start): Address<'a>,
+    ) -> Option<()> {
+        let lanes = self.destinations(results).filter(|lanes| lanes.len() == shape.lanes)?;
+        let Some(ty) = shape.ty else {
+            self.whole_access(shape, (name, start), false);
+            self.forget(results, fixed::UNKNOWN);
+            return Some(());
+        };
+        let symbol = self.find(name);
+        let is_parameter =
+            matches!(symbol, Some(Symbol::KernelParameter(_) | Symbol::CallParameter(_)));
+        let mut address = fixed::UNKNOWN;
+        if !is_parameter {
+            address = self.source(&Operand::Name(name));
+            if let Some(access) = self.whole_access(shape, (name, start), false)
+                && lanes.len() > 1
+            {
+                self.vector_loads.push((access, lanes.clone()));
+            }
+            // An early lane must not overwrite the address of a later one.
+            if lanes.contains(&address) {
+                address = self.computed(Operation::Copy, IntegerType::U64, &[address]);
+            }
+        }
+        for (lane, value) in lanes.into_iter().enumerate() {
+            let offset = shape.lane_offset(start, lane);
+            match symbol {
+                Some(Symbol::KernelParameter(index)) => {
+                    let argument = self.argument(index, offset, ty);
+                    self.copy(value, argument);
+                }
+                Some(Symbol::CallParameter(index)) => self.receive(index, offset, ty, value),
+                _ => {
+                    let space = shape.space;
+                    self.emit(Instruction::Load(Transfer { space, address, offset, ty, value }));
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// The register that holds these bytes of a kernel's parameter from the start.
+    fn argument(&mut self, parameter: u16, offset: i64, ty: IntegerType) -> Register {
+        let Some(place) = Place::new(parameter.into(), offset) else {
+            return fixed::UNKNOWN;
+        };
+        let read = ArgumentRead { place, ty };
+        if let Some(&register) = self.arguments.get(&read) {
+            return register;
+        }
+        let register = self.new_register();
+        self.arguments.insert(read, register);
+        self.program.arguments.push((register, read));
+        register
+    }
+
+    fn store(
+        &mut self,
+        shape: Shape,
+        (name, start): Address<'a>,
+        values: &Operand<'a>,
+    ) -> Option<()> {
+        let values = Some(values.items()).filter(|values| values.len() == shape.lanes)?;
+        // A lane given as `_` is not written.
+        if values.contains(&Operand::Name("_")) {
+            return None;
+        }
+        let values: Vec<_> = values.iter().map(|value| self.source(value)).collect();
+        if let Some(Symbol::CallParameter(index)) = self.find(name) {
+            for (lane, value) in values.into_iter().enumerate() {
+                self.send(index, shape.lane_offset(start, lane), shape.ty?, value);
+            }
+            return Some(());
+        }
+        self.whole_access(shape, (name, start), true);
+        let address = self.source(&Operand::Name(name));
+        let Some(ty) = shape.ty else {
+            self.unknown_store(shape.space, address, fixed::UNKNOWN);
+            return Some(());
+        };
+        for (lane, value) in values.into_iter().enumerate() {
+            let (space, offset) = (shape.space, shape.lane_offset(start, lane));
+            self.emit(Instruction::Store(Transfer { space, address, offset, ty, value }));
+        }
+        Some(())
+    }
+
+    fn atomic(&mut self, written: &Written<'a>, shape: Shape, address: Address<'a>) {
+        self.whole_access(shape, address, true);
+        let mut inputs = fixed::UNKNOWN;
+        for operand in written.operands.iter().skip(1).filter(|operand| !operand.is_address()) {
+            inputs = self.derived_from(inputs, operand);
+        }
+        let address = self.source(&Operand::Name(address.0));
+        self.unknown_store(shape.space, address, inputs);
+        if written.opcode == "atom" {
+            self.forget(&written.operands[0], inputs);
+        }
+    }
+
+    fn asynchronous_copy(
+        &mut self,
+        written: &Written<'a>,
+        to: Address<'a>,
+        from: Address<'a>,
+        mut rest: &[Operand<'a>],
+    ) -> Option<()> {
+        let spaces: Vec<_> = spaces(&written.modifiers).collect();
+        let [to_space, from_space] = spaces[..] else {
+            return None;
+        };
+        if written.has("cache_hint") {
+            rest = rest.split_last()?.1;
+        }
+        let (size, read_size, align) = match (written.modifiers.as_slice(), rest) {
+            (
+                ["async", "ca" | "cg", ..],
+                &[Operand::Integer(size @ (4 | 8 | 16)), ref limit @ ..],
+            ) => {
+                let written_size = self.number(size);
+                (written_size, self.bytes_read(written_size, limit.first()), size)
+            }
+            (["async", "bulk", "shared" | "global", ..], [size, ..])
+                if !written.has("cp_mask") && !written.has("ignore_oob") =>
+            {
+                let size = self.source(size);
+                (size, size, 16)
+            }
+            _ => return None,
+        };
+        self.access(from_space, from, read_size, align, false);
+        self.access(to_space, to, size, align, true);
+        Some(())
+    }
+
+    /// `cp.async` may read fewer bytes than it writes, by a count or by a predicate that says none.
+    fn bytes_read(&mut self, size: Register, limit: Option<&Operand<'a>>) -> Register {
+        let Some(limit) = limit else {
+            return size;
+        };
+        let symbol = limit.names().first().and_then(|name| self.find(name));
+        let limit = self.source(limit);
+        if let Some(Symbol::Register { is_predicate: true, .. }) = symbol {
+            return self.computed(Operation::Select, IntegerType::U32, &[fixed::ZERO, size, limit]);
+        }
+        self.computed(Operation::Minimum, IntegerType::U32, &[size, limit])
+    }
+
+    /// An instruction that is not modelled may read or write any bytes behind its address.
+    pub(super) fn unknown_access(&mut self, written: &Written<'a>, operand: &Operand<'a>) {
+        for name in operand.names() {
+            self.access(Space::Generic, (name, 0), fixed::UNKNOWN, 1, false);
+        }
+        let address = self.derived_from(fixed::UNKNOWN, operand);
+        let mut values = fixed::UNKNOWN;
+        for operand in written.operands.iter().skip(1).take(2) {
+            values = self.derived_from(values, operand);
+        }
+        self.unknown_store(space(&written.modifiers), address, values);
+    }
+
+    /// Stores something derived from `value` at an unknown distance from `address`.
+    fn unknown_store(&mut self, space: Space, address: Register, value: Register) {
+        let near = self.new_register();
+        self.emit(Instruction::Compute(Compute::unknown(near, address)));
+        let ty = IntegerType::U64;
+        self.emit(Instruction::Store(Transfer { space, address: near, offset: 0, ty, value }));
+    }
+
+    fn whole_access(
+        &mut self,
+        shape: Shape,
+        address: Address<'a>,
+        is_write: bool,
+    ) -> Option<usize> {
+        let bytes = (shape.lanes * shape.lane_size) as u64;
+        let size = self.number(bytes);
+        self.access(shape.space, address, size, bytes.min(Access::MAX_ALIGN), is_write)
+    }
+
+    /// Returns the access's index, if it is in a space that is checked.
+    fn access(
+        &mut self,
+        space: Space,
+        (name, offset): Address<'a>,
+        size: Register,
+        align: u64,
+        is_write: bool,
+    ) -> Option<usize> {
+        if !matches!(space, Space::Generic | Space::Global | Space::Shared) {
+            return None;
+        }
+        let address = self.source(&Operand::Name(name));
+        let (index, sources, line) = (self.program.accesses.len(), Sources::NONE, self.line);
+        let access =
+            Access { space, is_write, address, offset, size, align, unused: 0, sources, line };
+        self.program.accesses.push(access);
+        self.emit(Instruction::Access(index));
+        Some(index)
+    }
+
+    /// A compiler may load an aligned vector for the sake of some of its lanes. That cannot fault,
+    /// and the source never asked for the other lanes, so they do not count at either end.
+    pub(super) fn leave_out_unused_lanes(&mut self) {
+        for (index, lanes) in std::mem::take(&mut self.vector_loads) {
+            let first = lanes.iter().position(|&lane| self.is_read[lane]);
+            let last = lanes.iter().rposition(|&lane| self.is_read[lane]);
+            let (Some(first), Some(last)) = (first, last) else {
+                continue;
+            };
+            let size = self.program.registers[self.program.accesses[index].size].bits;
+            let lane_size = size as usize / lanes.len();
+            self.program.accesses[index].size =
+                self.number(((last + 1 - first) * lane_size) as u64);
+            self.program.accesses[index].unused = (first * lane_size) as i64;
+        }
+    }
+}
