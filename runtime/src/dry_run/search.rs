@@ -1,0 +1,157 @@
+//! Chooses which threads to run: those that seem to reach furthest into each buffer.
+//!
+//! A poor choice can only miss an access. Whichever threads run, what they do is real.
+
+use std::ops::Range;
+
+use super::launch::Launch;
+use super::machine::{Machine, Observations};
+use super::program::Program;
+use super::usage::{Extent, Thread};
+
+pub(super) fn explore(program: &Program, launch: &Launch) -> Observations {
+    if launch.grid.contains(&0) || launch.block.contains(&0) {
+        return Observations::default();
+    }
+    let last = Thread::new(launch.grid.map(|size| size - 1), launch.block.map(|size| size - 1));
+    let machine = Machine::new(program, launch);
+    let (runs, extents) = (Vec::with_capacity(32), Vec::with_capacity(128));
+    let mut search = Search { machine, last, runs, extents };
+    for thread in first_threads(last) {
+        search.run(thread);
+    }
+    // A climb can come upon origins that no thread had used before.
+    let mut usage = 0;
+    while usage < search.machine.seen.usages.len() {
+        search.pursue(Goal { usage, is_upwards: true });
+        search.pursue(Goal { usage, is_upwards: false });
+        usage += 1;
+    }
+    search.machine.seen
+}
+
+/// The first and the last thread, and two inner ones for kernels that leave out a border.
+fn first_threads(last: Thread) -> [Thread; 4] {
+    let second = Thread::new([0; 3], last.index().map(|index| index.min(1)));
+    let middle = Thread(last.0.map(|index| index / 2));
+    [Thread([0; 6]), last, second, middle]
+}
+
+/// One end of the memory behind one origin.
+#[derive(Clone, Copy)]
+struct Goal {
+    usage: usize,
+    is_upwards: bool,
+}
+
+/// How far a thread gets towards a goal. `None`, the lowest, is for one that makes no such access.
+type Score = Option<i128>;
+
+struct Search<'a> {
+    machine: Machine<'a>,
+    last: Thread,
+    /// The threads that have run, and where their part of `extents` is.
+    runs: Vec<(Thread, Range<usize>)>,
+    extents: Vec<Extent>,
+}
+
+impl Search<'_> {
+    /// Runs `thread` unless it has run before, and returns what it touches of each origin.
+    fn run(&mut self, thread: Thread) -> &[Extent] {
+        if !self.machine.spend(1 + self.runs.len() / 8) {
+            return &[];
+        }
+        if let Some((_, range)) = self.runs.iter().find(|(other, _)| *other == thread) {
+            return &self.extents[range.clone()];
+        }
+        self.machine.run(thread);
+        let start = self.extents.len();
+        let extents = &mut self.machine.seen.usages.extents;
+        self.extents.extend_from_slice(extents);
+        extents.fill(None);
+        self.runs.push((thread, start..self.extents.len()));
+        self.machine.spend((self.extents.len() - start) / 4);
+        &self.extents[start..]
+    }
+
+    fn score(&mut self, goal: Goal, thread: Thread) -> Score {
+        let (start, end) = (*self.run(thread).get(goal.usage)?)?;
+        Some(if goal.is_upwards { i128::from(end) } else { -i128::from(start) })
+    }
+
+    fn best_thread(&self, goal: Goal) -> Thread {
+        let usage = &self.machine.seen.usages.all[goal.usage];
+        if goal.is_upwards { usage.highest.thread } else { usage.lowest.thread }
+    }
+
+    /// Climbs from the first thread, and again from the best so far if that climb did not find it.
+    fn pursue(&mut self, goal: Goal) {
+        let reached = self.climb(goal, Thread([0; 6]));
+        let best = self.best_thread(goal);
+        if self.score(goal, best) > self.score(goal, reached) {
+            self.climb(goal, best);
+        }
+    }
+
+    fn climb(&mut self, goal: Goal, mut thread: Thread) -> Thread {
+        for axis in 0..6 {
+            if thread.0[axis] < self.last.0[axis] {
+                thread.0[axis] = self.best_on_axis(goal, thread, axis);
+            }
+        }
+        thread
+    }
+
+    /// The coordinate on `axis`, from that of `thread` upwards, that seems to score best.
+    fn best_on_axis(&mut self, goal: Goal, thread: Thread, axis: usize) -> u32 {
+        let (first, last) = (thread.0[axis], self.last.0[axis]);
+        let mut score_at = |coordinate: u32| {
+            let mut moved = thread;
+            moved.0[axis] = coordinate;
+            self.score(goal, moved)
+        };
+        let Some(first_score) = score_at(first) else {
+            return first;
+        };
+        let second_score = score_at(first + 1);
+        let Some(slope) = second_score.map(|score| score - first_score).filter(|&slope| slope >= 0)
+        else {
+            return if score_at(last) > Some(first_score) { last } else { first };
+        };
+
+        // The score may rise, in steps of any size, until a guard such as `i < n` ends it.
+        let mut peak = Some(first_score);
+        let mut best = last_where(first, last, |coordinate| {
+            let score = score_at(coordinate);
+            peak = peak.max(score);
+            score == peak
+        });
+        // Or it may rise evenly and fall back again and again, as with `i % columns`.
+        if slope > 0 {
+            let end_of_ramp = last_where(first + 1, last, |coordinate| {
+                score_at(coordinate) == Some(first_score + slope * i128::from(coordinate - first))
+            });
+            if score_at(end_of_ramp) > peak {
+                best = end_of_ramp;
+            }
+        }
+        // Where the axis makes no difference, the first has the most room on the other axes.
+        if score_at(best) > Some(first_score) { best } else { first }
+    }
+}
+
+/// Bisects for the last value up to `high` that passes `test`, given that `low` does.
+fn last_where(mut low: u32, mut high: u32, mut test: impl FnMut(u32) -> bool) -> u32 {
+    if test(high) {
+        return high;
+    }
+    while high - low > 1 {
+        let middle = low + (high - low) / 2;
+        if test(middle) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    low
+}
