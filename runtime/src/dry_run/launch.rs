@@ -1,0 +1,280 @@
+//! All that the dry run knows of one launch.
+
+use std::ops::Range;
+
+use device_repr_core::{Field, Layout, Variant};
+
+use super::machine::integer::IntegerType;
+use super::machine::value::{self, Place, Value};
+use super::program::ArgumentRead;
+use crate::model::validity::selected;
+use crate::model::{Kind, LayoutDetails, Scalar};
+
+/// No allocation lies below this address, and few lengths lie above it.
+pub(super) const SMALL: u64 = 1 << 32;
+
+/// The geometry, the arguments and the buffers of a launch. It can be cleared and filled again
+/// without allocating.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Launch {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// `None` if it is not known. A launch that is known to have no clusters has `[1, 1, 1]`.
+    pub cluster: Option<[u32; 3]>,
+    pub dynamic_shared: u32,
+    /// In any order. An address among the arguments that is not listed here is a raw address.
+    pub buffers: Vec<Buffer>,
+    parameters: Vec<Parameter>,
+    /// Every parameter, one after another. Those that are not known are 0.
+    bytes: Vec<u8>,
+    /// What each of `bytes` is part of.
+    roles: Vec<Role>,
+}
+
+/// Memory of a known length, whose address is among the arguments.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Buffer {
+    pub parameter: usize,
+    /// Where in the parameter the address is. The parameter's layout gives the path for messages.
+    pub offset: usize,
+    /// Where the buffer starts, which is normally what the parameter holds.
+    pub address: u64,
+    pub bytes: u64,
+    pub element_size: usize,
+    pub is_mutable: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Parameter {
+    range: Range<usize>,
+    layout: Option<&'static Layout>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Role {
+    Unknown,
+    Number,
+    /// A 64-bit integer, which may be an address.
+    Wide,
+    Pointer,
+}
+
+impl Launch {
+    /// Removes the arguments and the buffers.
+    #[cfg_attr(not(test), allow(dead_code))]
+    #[inline]
+    pub fn clear(&mut self) {
+        self.buffers.clear();
+        self.parameters.clear();
+        self.bytes.clear();
+        self.roles.clear();
+    }
+
+    /// Adds a parameter of which nothing is known.
+    #[inline]
+    pub fn push_unknown(&mut self, size: usize) {
+        self.push(size, None);
+    }
+
+    /// Adds a parameter that is a pointer: to a buffer, to anything else, or null.
+    #[cfg_attr(not(test), allow(dead_code))]
+    #[inline]
+    pub fn push_address(&mut self, address: u64) {
+        let start = self.bytes.len();
+        self.parameters.push(Parameter { range: start..start + 8, layout: None });
+        self.bytes.extend_from_slice(&address.to_le_bytes());
+        self.roles.extend_from_slice(&[Role::Pointer; 8]);
+    }
+
+    /// Adds a parameter. Its padding, unions, opaque fields and the payloads of variants that are
+    /// not selected are never read, and stay unknown.
+    ///
+    /// # Safety
+    ///
+    /// `value` points to `layout.size()` readable bytes, in which every number, pointer and enum tag
+    /// that `layout` describes, outside unions and unselected variants, is initialised.
+    #[inline]
+    pub unsafe fn push_value(&mut self, layout: &'static Layout, value: *const u8) {
+        let start = self.push(layout.size(), Some(layout));
+        // SAFETY: the caller promises of `value` just what `fill` needs.
+        unsafe { self.fill(start, layout, value) };
+    }
+
+    #[inline]
+    fn push(&mut self, size: usize, layout: Option<&'static Layout>) -> usize {
+        let start = self.bytes.len();
+        self.parameters.push(Parameter { range: start..start + size, layout });
+        self.bytes.resize(start + size, 0);
+        self.roles.resize(start + size, Role::Unknown);
+        start
+    }
+
+    /// # Safety
+    ///
+    /// As for [`push_value`](Self::push_value).
+    unsafe fn fill(&mut self, start: usize, layout: &'static Layout, value: *const u8) {
+        if let Some(role) = uniform_role(layout) {
+            let range = start..start + layout.size();
+            // SAFETY: a layout with one role is all numbers or all pointers, with no padding, and
+            // the caller promises that those are initialised.
+            let bytes = unsafe { std::slice::from_raw_parts(value, layout.size()) };
+            self.bytes[range.clone()].copy_from_slice(bytes);
+            self.roles[range].fill(role);
+            return;
+        }
+        let fields = match layout.kind() {
+            Kind::Struct(fields) => fields,
+            Kind::Enum { tag, variants } => {
+                // SAFETY: an enum begins with its tag, which the caller promises is initialised.
+                unsafe { self.fill(start, tag, value) };
+                self.variant_at(start, tag, variants).map_or(&[][..], Variant::fields)
+            }
+            Kind::Array(element, _) if element.size() > 0 => {
+                for offset in (0..layout.size()).step_by(element.size()) {
+                    // SAFETY: an element lies within its array, so the caller's promise covers it.
+                    unsafe { self.fill(start + offset, element, value.add(offset)) };
+                }
+                return;
+            }
+            _ => return,
+        };
+        for field in fields {
+            // SAFETY: a field of a struct or of the selected variant lies within its parent, so the
+            // caller's promise covers it.
+            unsafe { self.fill(start + field.offset(), field.layout(), value.add(field.offset())) };
+        }
+    }
+
+    fn variant_at(
+        &self,
+        start: usize,
+        tag: &Layout,
+        all: &'static [Variant],
+    ) -> Option<&'static Variant> {
+        let mut value = [0; 16];
+        value[..tag.size()].copy_from_slice(&self.bytes[start..start + tag.size()]);
+        selected(all, u128::from_le_bytes(value), tag.size())
+    }
+
+    pub(super) fn parameter_sizes(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.parameters.iter().map(|parameter| parameter.range.len())
+    }
+
+    /// The `size` bytes at `place`, which is at most 8, and what they are.
+    #[inline]
+    fn bits(&self, place: Place, size: usize) -> Option<(u64, Role)> {
+        let parameter = &self.parameters.get(place.parameter as usize)?.range;
+        let start = parameter.start + place.offset as usize;
+        if start + size > parameter.end {
+            return None;
+        }
+        let (bytes, roles) = (&self.bytes[start..start + size], &self.roles[start..start + size]);
+        // The usual sizes, without a loop.
+        match (bytes.try_into(), bytes.try_into()) {
+            (Ok(bytes), _) if roles == [roles[0]; 8] => {
+                return Some((u64::from_le_bytes(bytes), roles[0]));
+            }
+            (_, Ok(bytes)) if roles == [roles[0]; 4] => {
+                return Some((u32::from_le_bytes(bytes).into(), roles[0]));
+            }
+            _ => {}
+        }
+        if roles.iter().any(|role| matches!(role, Role::Unknown | Role::Pointer)) {
+            return None;
+        }
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        Some((bits, Role::Number))
+    }
+
+    /// What `ld.param` gets.
+    #[inline]
+    pub(super) fn read(&self, ArgumentRead { place, ty }: ArgumentRead) -> Value {
+        let Some((bits, role)) = self.bits(place, ty.bytes()) else {
+            return Value::UNKNOWN;
+        };
+        let is_small = (bits as i64).unsigned_abs() < SMALL;
+        let kind = match (role, ty.bits) {
+            (Role::Wide, 64) if is_small => value::Kind::Small(place),
+            (Role::Wide | Role::Pointer, 64) => value::Kind::Pointer(place),
+            (Role::Wide | Role::Number, _) => value::Kind::Number,
+            (Role::Pointer | Role::Unknown, _) => return Value::UNKNOWN,
+        };
+        Value { bits: ty.extend(bits), kind }
+    }
+
+    pub(super) fn address_at(&self, place: Place) -> u64 {
+        self.read(ArgumentRead { place, ty: IntegerType::U64 }).bits
+    }
+
+    /// Whether the host's type at `place` is a pointer, and not merely an integer as wide as one.
+    #[inline]
+    pub(super) fn is_pointer(&self, place: Place) -> bool {
+        matches!(self.bits(place, 8), Some((_, Role::Pointer)))
+    }
+
+    pub(super) fn buffer_at(&self, place: Place) -> Option<&Buffer> {
+        self.buffers
+            .iter()
+            .find(|buffer| Place::new(buffer.parameter, buffer.offset) == Some(place))
+    }
+
+    /// Every aligned pointer and 64-bit integer among the arguments, with its value.
+    pub(super) fn possible_addresses(&self) -> Vec<(Place, u64)> {
+        let mut addresses = Vec::new();
+        for (index, size) in self.parameter_sizes().enumerate() {
+            for place in (0..size).step_by(8).filter_map(|offset| Place::new(index, offset)) {
+                if let Some((bits, Role::Wide | Role::Pointer)) = self.bits(place, 8) {
+                    addresses.push((place, bits));
+                }
+            }
+        }
+        addresses
+    }
+
+    /// The path from a parameter to the innermost field at `place`, such as `.lights[2]`, and that
+    /// field's layout.
+    pub(super) fn field_at(&self, place: Place) -> (String, Option<&'static Layout>) {
+        let mut path = String::new();
+        let Some(&Parameter { ref range, layout: Some(mut layout) }) =
+            self.parameters.get(usize::from(place.parameter))
+        else {
+            return (path, None);
+        };
+        let (mut start, wanted) = (range.start, range.start + usize::from(place.offset));
+        loop {
+            let fields: &[Field] = match layout.kind() {
+                Kind::Struct(fields) => fields,
+                Kind::Enum { tag, variants } => {
+                    self.variant_at(start, tag, variants).map_or(&[], Variant::fields)
+                }
+                Kind::Array(element, len) if wanted - start < element.size() * len => {
+                    let index = (wanted - start) / element.size();
+                    path += &format!("[{index}]");
+                    (start, layout) = (start + index * element.size(), element);
+                    continue;
+                }
+                _ => &[],
+            };
+            let holds_it = |field: &&Field| {
+                (field.offset()..field.offset() + field.layout().size()).contains(&(wanted - start))
+            };
+            let Some(field) = fields.iter().find(holds_it) else {
+                return (path, Some(layout));
+            };
+            path += &format!(".{}", field.name());
+            (start, layout) = (start + field.offset(), field.layout());
+        }
+    }
+}
+
+/// The role of all the bytes of a number, a pointer, or an array of either.
+#[inline]
+fn uniform_role(layout: &Layout) -> Option<Role> {
+    match layout.kind() {
+        Kind::Scalar(Scalar::Signed | Scalar::Unsigned) if layout.size() == 8 => Some(Role::Wide),
+        Kind::Scalar(_) => Some(Role::Number),
+        Kind::Pointer(_) => Some(Role::Pointer),
+        Kind::Array(element, _) => uniform_role(element),
+        _ => None,
+    }
+}

@@ -1,0 +1,113 @@
+//! What the threads of one launch did, and which other launches would do the same.
+
+use super::body::Body;
+use super::launch::Launch;
+use super::machine::Observations;
+use super::machine::value::{Kind, Place, Value};
+use super::program::{Access, ArgumentRead, Sources};
+use super::search::explore;
+
+/// The outcome of running a launch's threads. It knows nothing of the buffers' lengths.
+#[derive(Debug)]
+pub(crate) struct Trace {
+    pub(super) body: Body,
+    pub(super) seen: Observations,
+    /// Whether no thread ran, because the block is not the one that the kernel requires.
+    has_other_block: bool,
+    grid: [u32; 3],
+    block: [u32; 3],
+    cluster: Option<[u32; 3]>,
+    dynamic_shared: u32,
+    /// Every read of an argument that an address or a branch may depend on.
+    pub(super) inputs: Vec<Input>,
+}
+
+#[derive(Debug)]
+pub(super) struct Input {
+    pub read: ArgumentRead,
+    pub value: Value,
+    /// Whether it is a pointer of which only the alignment matters, and that it is not null.
+    can_move: bool,
+}
+
+impl Trace {
+    pub(super) fn new(body: Body, launch: &Launch) -> Self {
+        let mut seen = Observations::default();
+        let mut reads = Vec::new();
+        let mut has_other_block = false;
+        if let Ok(program) = &body.program {
+            // The driver refuses such a launch, or takes (1, 1, 1) to mean some other block.
+            has_other_block = program.required_block.is_some_and(|block| block != launch.block);
+            if !has_other_block {
+                seen = explore(program, launch);
+                reads = std::mem::take(&mut seen.indirect_reads);
+                reads.extend(program.arguments.iter().map(|&(_, read)| read));
+                reads.sort_unstable();
+                reads.dedup();
+            }
+        }
+        let input = |read: ArgumentRead| {
+            let value = launch.read(read);
+            let is_pointer =
+                matches!(value.kind, Kind::Pointer(_)) && launch.is_pointer(read.place);
+            Input { read, value, can_move: is_pointer && value.bits != 0 && !seen.used_addresses }
+        };
+        let inputs = reads.into_iter().map(input).collect();
+        let &Launch { grid, block, cluster, dynamic_shared, .. } = launch;
+        Self { body, seen, has_other_block, grid, block, cluster, dynamic_shared, inputs }
+    }
+
+    /// Whether running `launch` would give this trace again. It does not allocate.
+    ///
+    /// It looks only at the geometry and at the arguments that an address or a branch may depend
+    /// on. A buffer may have another length, and unless the kernel computes with its address,
+    /// another address with the same alignment.
+    #[cfg_attr(not(test), allow(dead_code))]
+    #[inline]
+    pub fn holds_for(&self, launch: &Launch) -> bool {
+        let is_same_geometry = self.grid == launch.grid
+            && self.block == launch.block
+            && self.cluster == launch.cluster
+            && self.dynamic_shared == launch.dynamic_shared;
+        is_same_geometry && self.inputs.iter().all(|input| input.matches(launch.read(input.read)))
+    }
+
+    /// What was left unchecked for a reason other than data, in the form of a report's notes.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if let Err(unreadable) = &self.body.program {
+            let why = &unreadable.0;
+            notes.push(format!("memory accesses, since the kernel's body cannot be read: {why}"));
+        }
+        if self.has_other_block {
+            notes
+                .push("memory accesses, since the block is not the kernel's `.reqntid`".to_owned());
+        }
+        if self.seen.lost_a_thread {
+            notes.push("memory accesses after a call that the dry run cannot follow".to_owned());
+        }
+        if self.seen.ran_out_of_steps {
+            notes.push(
+                "some memory accesses, since the dry run's budget of steps ran out".to_owned(),
+            );
+        }
+        notes
+    }
+
+    /// Whether the address at `place` may be used by an access that was passed over as uncertain.
+    pub(super) fn depends_on_data(&self, place: Place) -> bool {
+        self.seen.uncertain.meets(Sources::argument(place).with(Sources::PARAMETERS))
+    }
+}
+
+impl Input {
+    #[inline]
+    fn matches(&self, value: Value) -> bool {
+        if !self.can_move {
+            return value == self.value;
+        }
+        let is_aligned_alike =
+            value.bits % Access::MAX_ALIGN == self.value.bits % Access::MAX_ALIGN;
+        value.kind == self.value.kind && value.bits != 0 && is_aligned_alike
+    }
+}

@@ -1,0 +1,170 @@
+//! Holds the accesses of a trace against the memory that the launch was given.
+
+use super::launch::{Buffer, Launch, SMALL};
+use super::machine::value::Place;
+use super::program::{Program, SharedVariable, Sources};
+use super::trace::Trace;
+use super::usage::{Origin, Usage, Witness};
+use super::wording::Wording;
+use crate::check::Finding;
+use crate::image::Signature;
+
+/// Every system leaves the addresses below this unmapped.
+const NEVER_MAPPED: u64 = 4096;
+
+/// What a driver knows of addresses. It is asked only about a raw address that the kernel
+/// certainly uses, and about a buffer that it certainly oversteps.
+pub(crate) trait Memory {
+    fn locate(&self, address: u64) -> Location;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(test), allow(dead_code))]
+pub(crate) enum Location {
+    Allocation {
+        start: u64,
+        size: u64,
+    },
+    /// The device would fault there.
+    Inaccessible,
+    CannotTell,
+}
+
+impl Location {
+    fn contains(self, address: u64) -> bool {
+        matches!(self, Self::Allocation { start, size } if address.wrapping_sub(start) < size)
+    }
+}
+
+impl Trace {
+    /// What is wrong with `launch`, for which this trace holds, in the order of the arguments.
+    /// It does not allocate unless it finds something.
+    pub fn findings(
+        &self,
+        launch: &Launch,
+        signature: &Signature,
+        memory: &dyn Memory,
+        check_shared_borrows: bool,
+    ) -> Vec<Finding> {
+        let Ok(program) = &self.body.program else {
+            return Vec::new();
+        };
+        let wording = Wording { trace: self, program, launch, signature };
+        let mut verdict = Verdict { program, launch, memory, wording, findings: Vec::new() };
+        for usage in &self.seen.usages.all {
+            match usage.origin {
+                Origin::Argument(place) => match launch.buffer_at(place) {
+                    Some(buffer) => verdict.buffer(place, usage, buffer, check_shared_borrows),
+                    None => verdict.raw_address(place, usage),
+                },
+                Origin::Shared(index) => verdict.shared(&program.shared[usize::from(index)], usage),
+            }
+        }
+        verdict.findings.sort_by_key(|finding| finding.argument().unwrap_or(usize::MAX));
+        verdict.findings
+    }
+}
+
+struct Verdict<'a> {
+    program: &'a Program,
+    launch: &'a Launch,
+    memory: &'a dyn Memory,
+    wording: Wording<'a>,
+    findings: Vec<Finding>,
+}
+
+impl Verdict<'_> {
+    fn buffer(&mut self, place: Place, usage: &Usage, buffer: &Buffer, check_shared_borrows: bool) {
+        let base = self.launch.address_at(place);
+        let shift = base.wrapping_sub(buffer.address) as i64;
+        let (lowest, highest) = (usage.lowest.shifted(shift), usage.highest.shifted(shift));
+        if lowest.offset < 0 {
+            self.overstep(place, buffer, &lowest);
+        }
+        if highest.offset >= 0 && highest.end() as u64 > buffer.bytes {
+            self.overstep(place, buffer, &highest);
+        }
+        if let Some(witness) = &usage.misaligned {
+            self.findings.push(self.wording.misaligned(place, witness));
+        }
+        if let Some(witness) = &usage.write
+            && check_shared_borrows
+            && !buffer.is_mutable
+        {
+            self.findings.push(self.wording.shared_borrow(place, buffer, &witness.shifted(shift)));
+        }
+    }
+
+    fn overstep(&mut self, place: Place, buffer: &Buffer, witness: &Witness) {
+        let allocation = self.memory.locate(buffer.address);
+        let [first, last] = witness.first_and_last_address(buffer.address);
+        let is_in_allocation = allocation.contains(first) && allocation.contains(last);
+        self.findings.push(self.wording.outside_buffer(place, buffer, witness, is_in_allocation));
+    }
+
+    fn raw_address(&mut self, place: Place, usage: &Usage) {
+        let base = self.launch.address_at(place);
+        if base == 0 && usage.lowest.offset.unsigned_abs() < SMALL {
+            self.findings.push(self.wording.null(place, &usage.lowest));
+            return;
+        }
+        self.findings.extend(self.outside_allocations(place, base, usage));
+        if let Some(witness) = &usage.misaligned {
+            self.findings.push(self.wording.misaligned(place, witness));
+        }
+    }
+
+    /// A raw address need not lie in the memory that it is used for: it may be an end pointer, or
+    /// be offset before its use. So what counts is where the accesses are.
+    fn outside_allocations(&self, place: Place, base: u64, usage: &Usage) -> Option<Finding> {
+        let [first, _] = usage.lowest.first_and_last_address(base);
+        let [_, last] = usage.highest.first_and_last_address(base);
+        let at_first = self.locate(first);
+        if at_first.contains(last) {
+            return None;
+        }
+        let at_last = self.locate(last);
+        // Another argument might hold the distance from one allocation to the next.
+        let is_own_address =
+            self.program.accesses[usage.highest.access].sources == Sources::argument(place);
+        let runs_into_neighbour = matches!(at_last, Location::Allocation { .. })
+            && at_first.contains(base)
+            && is_own_address;
+        let (witness, at_other_end) = if at_first == Location::Inaccessible {
+            (&usage.lowest, at_last)
+        } else if at_last == Location::Inaccessible || runs_into_neighbour {
+            (&usage.highest, at_first)
+        } else {
+            return None;
+        };
+        let allocation = match at_other_end {
+            Location::Allocation { .. } => at_other_end,
+            _ => self.locate(base),
+        };
+        Some(match allocation {
+            Location::Allocation { start, size } => {
+                let witness = witness.shifted(base.wrapping_sub(start) as i64);
+                self.wording.outside_allocation(place, size, &witness)
+            }
+            _ => self.wording.unknown_address(place, witness),
+        })
+    }
+
+    fn locate(&self, address: u64) -> Location {
+        if address < NEVER_MAPPED { Location::Inaccessible } else { self.memory.locate(address) }
+    }
+
+    fn shared(&mut self, variable: &SharedVariable, usage: &Usage) {
+        // The dynamic memory comes last. A static variable may come first, with all else after it.
+        let mut room = u64::from(self.launch.dynamic_shared);
+        if variable.size.is_some() {
+            room += self.program.shared.iter().map(SharedVariable::most_bytes).sum::<u64>();
+        }
+        if usage.highest.end() > room as i64 {
+            self.findings.push(self.wording.shared_overrun(variable, &usage.highest));
+        }
+        if let Some(witness) = &usage.misaligned {
+            self.findings.push(self.wording.misaligned_shared(variable, witness));
+        }
+    }
+}

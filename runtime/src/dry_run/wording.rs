@@ -1,0 +1,238 @@
+//! How each finding of the dry run reads.
+
+use super::launch::{Buffer, Launch};
+use super::machine::integer::IntegerType;
+use super::machine::value::Place;
+use super::program::{Program, SharedVariable};
+use super::trace::{Input, Trace};
+use super::usage::Witness;
+use crate::check::Finding;
+use crate::check::rule::Rule;
+use crate::image::{Parameter, Signature, names};
+use crate::model::{Bytes, Kind, LayoutDetails, Scalar};
+
+/// The most arguments whose values a witness gives.
+const MAX_VALUES: usize = 6;
+
+pub(super) struct Wording<'a> {
+    pub trace: &'a Trace,
+    pub program: &'a Program,
+    pub launch: &'a Launch,
+    pub signature: &'a Signature,
+}
+
+impl Wording<'_> {
+    /// The witness's offset counts from the start of `buffer`, here and wherever one is given.
+    pub fn outside_buffer(
+        &self,
+        place: Place,
+        buffer: &Buffer,
+        witness: &Witness,
+        is_in_allocation: bool,
+    ) -> Finding {
+        let (unit, size) = unit(buffer);
+        let (verb, name) = (self.verb(witness), self.quoted_name(place));
+        let (rule, what) = if is_in_allocation {
+            (Rule::OutsideView, "view")
+        } else {
+            (Rule::OutOfBounds, "buffer")
+        };
+        if witness.offset < 0 {
+            let index = witness.offset.div_euclid(size);
+            let message =
+                format!("the kernel {verb} {unit} {index}, before the start of the {what}");
+            let help = format!("check the index into {name}: it goes below 0, or it overflows");
+            return self.at_argument(place, rule, message, witness).with_help(help);
+        }
+        let index = (witness.end() - 1) / size;
+        let length = buffer.bytes / size as u64;
+        let message = format!("the kernel {verb} {unit} {index}, and the {what} has {length}");
+        let plural = if index == 0 { "" } else { "s" };
+        let help = format!("this launch needs at least {} {unit}{plural} in {name}", index + 1);
+        self.at_argument(place, rule, message, witness).with_help(help)
+    }
+
+    pub fn shared_borrow(&self, place: Place, buffer: &Buffer, witness: &Witness) -> Finding {
+        let (unit, size) = unit(buffer);
+        let index = witness.offset.div_euclid(size);
+        let message =
+            format!("the kernel writes {unit} {index}, and the buffer is borrowed with `&`");
+        let help = "pass it as `&mut`, so that other streams wait for the write; \
+                    or check that an input and an output are not swapped";
+        self.at_argument(place, Rule::WriteThroughSharedBorrow, message, witness)
+            .with_help(help.to_owned())
+    }
+
+    pub fn null(&self, place: Place, witness: &Witness) -> Finding {
+        let message = format!("it is null, and the kernel {} through it", self.verb(witness));
+        let help = format!("pass a buffer for {}", self.quoted_name(place));
+        self.at_argument(place, Rule::NullAccess, message, witness).with_help(help)
+    }
+
+    pub fn unknown_address(&self, place: Place, witness: &Witness) -> Finding {
+        let [address, _] = witness.first_and_last_address(self.launch.address_at(place));
+        let verb = self.verb(witness);
+        let message =
+            format!("the kernel {verb} address {address:#x}, which the device cannot reach");
+        let help = "pass the address of device memory, not of host memory, \
+                    and keep its buffer alive until the kernel has finished";
+        self.at_argument(place, Rule::UnknownAddress, message, witness).with_help(help.to_owned())
+    }
+
+    /// The witness's offset counts from the start of the allocation, which has `size` bytes.
+    pub fn outside_allocation(&self, place: Place, size: u64, witness: &Witness) -> Finding {
+        let (verb, name) = (self.verb(witness), self.quoted_name(place));
+        let (byte, help) = if witness.offset < 0 {
+            (
+                witness.offset,
+                format!("check the index into {name}: it goes below 0, or it overflows"),
+            )
+        } else {
+            let needed = Bytes(witness.end() as usize);
+            (witness.end() - 1, format!("this launch needs at least {needed} behind {name}"))
+        };
+        let message = format!("the kernel {verb} byte {byte} of an allocation that has {size}");
+        self.at_argument(place, Rule::OutOfBounds, message, witness).with_help(help)
+    }
+
+    pub fn misaligned(&self, place: Place, witness: &Witness) -> Finding {
+        let base = self.launch.address_at(place);
+        let align = self.program.accesses[witness.access].align;
+        let help = if base.is_multiple_of(align) {
+            format!("make the offsets and strides into it multiples of {align} bytes")
+        } else {
+            format!("start {} at a multiple of {align} bytes", self.quoted_name(place))
+        };
+        let message = self.misalignment(base, witness);
+        self.at_argument(place, Rule::MisalignedAccess, message, witness).with_help(help)
+    }
+
+    pub fn misaligned_shared(&self, variable: &SharedVariable, witness: &Witness) -> Finding {
+        let align = self.program.accesses[witness.access].align;
+        let help = format!("make the offsets and strides into it multiples of {align} bytes");
+        let message = self.misalignment(0, witness);
+        self.at_shared(variable, Rule::MisalignedAccess, message, witness).with_help(help)
+    }
+
+    fn misalignment(&self, base: u64, witness: &Witness) -> String {
+        let access = &self.program.accesses[witness.access];
+        let (verb, align) = (self.verb(witness), access.align);
+        let offset = witness.offset.wrapping_sub(access.unused);
+        let excess = base.wrapping_add_signed(offset) % align;
+        format!(
+            "the kernel {verb} {align} bytes at once from byte {offset}, \
+             whose address is {excess} past a multiple of {align}"
+        )
+    }
+
+    pub fn shared_overrun(&self, variable: &SharedVariable, witness: &Witness) -> Finding {
+        let (verb, needed) = (self.verb(witness), witness.end());
+        let (has, help) = match variable.size {
+            Some(size) => (
+                format!("past the block's shared memory; the variable has {}", Bytes(size)),
+                format!("launch a smaller block, or give the variable at least {needed} bytes"),
+            ),
+            None => (
+                format!(
+                    "and the launch has {} of dynamic shared memory",
+                    Bytes(self.launch.dynamic_shared as usize)
+                ),
+                format!("set `shared_mem_bytes` to at least {needed}"),
+            ),
+        };
+        let message = format!("the kernel {verb} byte {}, {has}", needed - 1);
+        self.at_shared(variable, Rule::SharedMemoryOverrun, message, witness).with_help(help)
+    }
+
+    fn at_argument(&self, place: Place, rule: Rule, message: String, witness: &Witness) -> Finding {
+        let (path, _) = self.launch.field_at(place);
+        let finding = Finding::new(rule, message).with_witness(self.witness(witness));
+        finding.at(Some(place.parameter.into()), self.parameter_name(place), &path)
+    }
+
+    fn at_shared(
+        &self,
+        variable: &SharedVariable,
+        rule: Rule,
+        message: String,
+        witness: &Witness,
+    ) -> Finding {
+        let finding = Finding::new(rule, message).with_witness(self.witness(witness));
+        finding.at(None, Some(&names::unqualified(&variable.name)), "")
+    }
+
+    fn verb(&self, witness: &Witness) -> &'static str {
+        if self.program.accesses[witness.access].is_write { "writes" } else { "reads" }
+    }
+
+    /// "in thread (255, 0, 0) of block (0, 0, 0), at saxpy.cu:3, with n = 256".
+    fn witness(&self, witness: &Witness) -> String {
+        let mut text = format!("in {}", witness.thread);
+        if let Some(file) = &self.program.file
+            && let Some(line) = self.program.accesses[witness.access].line
+        {
+            text += &format!(", at {file}:{line}");
+        }
+        let mut values: Vec<_> =
+            self.trace.inputs.iter().filter_map(|input| self.value(input)).collect();
+        values.dedup();
+        if values.len() > MAX_VALUES {
+            values.truncate(MAX_VALUES);
+            values.push("...".to_owned());
+        }
+        if !values.is_empty() {
+            text += &format!(", with {}", values.join(", "));
+        }
+        text
+    }
+
+    /// "n = 256", if the input is one whole integer.
+    fn value(&self, input: &Input) -> Option<String> {
+        let place = input.read.place;
+        let (_, layout) = self.launch.field_at(place);
+        let layout = layout.filter(|layout| layout.size() == input.read.ty.bytes())?;
+        let is_signed = match layout.kind() {
+            Kind::Scalar(Scalar::Signed) => true,
+            Kind::Scalar(Scalar::Unsigned | Scalar::Bool) => false,
+            _ => return None,
+        };
+        if !input.value.is_number() {
+            return None;
+        }
+        let number = IntegerType { is_signed, ..input.read.ty }.number(input.value.bits);
+        Some(format!("{} = {number}", self.name(place).unwrap_or_else(|| numbered(place))))
+    }
+
+    fn parameter_name(&self, place: Place) -> Option<&str> {
+        self.signature.parameters().get(usize::from(place.parameter)).and_then(Parameter::name)
+    }
+
+    /// `scene.lights`, or as much of that as is known.
+    fn name(&self, place: Place) -> Option<String> {
+        let (path, _) = self.launch.field_at(place);
+        match self.parameter_name(place) {
+            Some(name) => Some(format!("{name}{path}")),
+            None => Some(path.strip_prefix('.')?.to_owned()),
+        }
+    }
+
+    fn quoted_name(&self, place: Place) -> String {
+        self.name(place).map_or_else(|| numbered(place), |name| format!("`{name}`"))
+    }
+}
+
+fn numbered(place: Place) -> String {
+    let number = usize::from(place.parameter) + 1;
+    match place.offset {
+        0 => format!("argument {number}"),
+        offset => format!("argument {number} at byte {offset}"),
+    }
+}
+
+/// What a buffer is counted in, and the size of that.
+fn unit(buffer: &Buffer) -> (&'static str, i64) {
+    match i64::try_from(buffer.element_size) {
+        Ok(size @ 2..) => ("element", size),
+        _ => ("byte", 1),
+    }
+}
