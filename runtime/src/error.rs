@@ -127,6 +127,12 @@ pub enum Error {
         /// The cause and the fix.
         problem: String,
     },
+    /// The arguments of a [`DryRun`](crate::DryRun) do not fit the kernel's parameters.
+    #[non_exhaustive]
+    DryRun {
+        /// The cause and the fix.
+        problem: String,
+    },
     /// The types cannot be written as C++.
     #[non_exhaustive]
     Header {
@@ -177,6 +183,7 @@ impl fmt::Display for Error {
             | Self::Load { problem }
             | Self::Unsupported { problem }
             | Self::Copy { problem }
+            | Self::DryRun { problem }
             | Self::Header { problem } => f.write_str(problem),
             Self::Length { source, target } => write!(
                 f,

@@ -24,7 +24,7 @@
 //! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
 //! | launch | [`Module`], [`Kernel`], [`Argument`], [`LaunchOptions`] |
 //! | pass a struct of buffers | [`KernelArgument`], [`Span`] |
-//! | check without a GPU | [`Signatures`], [`Report`], [`lint`] |
+//! | check without a GPU | [`Signatures`], [`DryRun`], [`Report`], [`lint`] |
 //! | check fields as well as sizes | [`toolchain`], [`annotate`], [`Evidence`] |
 //! | launch through cust or an older cudarc | [`Checker`] |
 //! | choose what is refused | [`Policy`] |
@@ -44,6 +44,7 @@ mod argument;
 mod check;
 #[cfg(feature = "cudarc")]
 mod cuda;
+mod dry_run;
 mod error;
 mod generate;
 mod image;
@@ -129,6 +130,7 @@ pub use cuda::{
 };
 #[doc(inline)]
 pub use device_repr_core::*;
+pub use dry_run::offline::{DryRun, DryRunOutcome, Reach};
 pub use error::{Error, Result};
 pub use generate::header::Header;
 pub use image::{

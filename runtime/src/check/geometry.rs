@@ -30,6 +30,24 @@ pub(crate) struct Limits {
     pub bounds: LaunchBounds,
 }
 
+impl Limits {
+    /// The limits that every device has, and none of those that differ between devices.
+    pub fn of_any_device(bounds: LaunchBounds) -> Self {
+        Self {
+            grid: [i32::MAX as u32, 65_535, 65_535],
+            block: [1024, 1024, 64],
+            device_threads: 1024,
+            function_threads: 1024,
+            registers_per_thread: 0,
+            registers_per_block: u32::MAX,
+            static_shared: 0,
+            dynamic_shared: u32::MAX,
+            device_shared: u32::MAX,
+            bounds,
+        }
+    }
+}
+
 /// The block that some drivers take whatever `.reqntid` says, and replace by the required one.
 pub(crate) const PLACEHOLDER_BLOCK: [u32; 3] = [1, 1, 1];
 

@@ -90,6 +90,17 @@ impl Signature {
         )
     }
 
+    /// A report of what a dry run found, and of what it had to leave.
+    pub(crate) fn dry_run_report(
+        &self,
+        policy: &Policy,
+        findings: Vec<Finding>,
+        notes: Vec<String>,
+    ) -> Report {
+        let subject = Subject::DryRun(self.name().to_owned());
+        Report::new(subject, self.evidence(), policy, findings, notes)
+    }
+
     fn count(&self, given: usize) -> Option<Finding> {
         let wanted = self.parameters().len();
         let plural = if wanted == 1 { "" } else { "s" };

@@ -20,6 +20,8 @@ pub struct Report {
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Subject {
     Launch(String),
+    /// A launch of which only the geometry and the memory accesses were checked.
+    DryRun(String),
     Symbol(String),
     Lint(String),
 }
@@ -33,6 +35,8 @@ pub struct Finding {
     /// "argument 3, `params.velocity`".
     place: String,
     message: String,
+    /// The thread that makes the access, for a finding of the dry run.
+    witness: Option<String>,
     help: Option<String>,
     /// Both layouts side by side. The findings that share it are next to each other.
     pub(super) table: Option<String>,
@@ -46,6 +50,7 @@ impl Finding {
             argument: None,
             place: String::new(),
             message: message.into(),
+            witness: None,
             help: None,
             table: None,
         }
@@ -53,6 +58,11 @@ impl Finding {
 
     pub(crate) fn with_help(mut self, help: impl Into<Option<String>>) -> Self {
         self.help = help.into();
+        self
+    }
+
+    pub(crate) fn with_witness(mut self, witness: String) -> Self {
+        self.witness = Some(witness);
         self
     }
 
@@ -92,7 +102,11 @@ impl fmt::Display for Finding {
         if !self.place.is_empty() {
             write!(f, "{}: ", self.place)?;
         }
-        write!(f, "{} [{}]", self.message, self.name())
+        write!(f, "{} [{}]", self.message, self.name())?;
+        if let Some(witness) = &self.witness {
+            write!(f, "\n    {witness}")?;
+        }
+        Ok(())
     }
 }
 
@@ -129,7 +143,7 @@ impl Report {
 
     /// What this evidence cannot show, and how to get better.
     fn limits(&self) -> Option<&'static str> {
-        if matches!(self.subject, Subject::Lint(_)) {
+        if matches!(self.subject, Subject::Lint(_) | Subject::DryRun(_)) {
             return None;
         }
         Some(match self.evidence {
@@ -156,7 +170,9 @@ impl fmt::Display for Report {
             (false, true) => "accepted",
         };
         match &self.subject {
-            Subject::Launch(name) => write!(f, "launch of `{name}` {verdict}")?,
+            Subject::Launch(name) | Subject::DryRun(name) => {
+                write!(f, "launch of `{name}` {verdict}")?
+            }
             Subject::Symbol(name) => write!(f, "access to `{name}` {verdict}")?,
             Subject::Lint(name) => write!(f, "kernel `{name}`")?,
         }
@@ -172,6 +188,8 @@ impl fmt::Display for Report {
             }
             if let Some(table) = &group[0].table {
                 write!(f, "\n\n{table}")?;
+            } else if group.iter().any(|finding| finding.witness.is_some()) {
+                writeln!(f)?;
             }
             let mut shown = Vec::new();
             for help in group.iter().filter_map(Finding::help) {
@@ -184,7 +202,10 @@ impl fmt::Display for Report {
         if !self.findings.is_empty() {
             writeln!(f)?;
         }
-        write!(f, "\n  checked against: {}", self.evidence)?;
+        match self.subject {
+            Subject::DryRun(_) => write!(f, "\n  checked against: a dry run of the kernel's body")?,
+            _ => write!(f, "\n  checked against: {}", self.evidence)?,
+        }
         let notes = self.limits().into_iter().chain(self.notes.iter().map(String::as_str));
         notes.into_iter().try_for_each(|note| write!(f, "\n  not checked: {note}"))
     }

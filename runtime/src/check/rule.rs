@@ -69,12 +69,19 @@ rules! {
         MisalignedBuffer "misaligned-buffer"
         UnreachableBuffer "unreachable-buffer"
         LengthForPointer "length-for-pointer"
+
+        NullAccess "null-access"
+        MisalignedAccess "misaligned-access"
+        UnknownAddress "unknown-address"
     }
     Lucky {
         Alignment "alignment"
         ExtraArgument "extra-argument"
         PointerForInteger "pointer-for-integer"
         WiderInteger "wider-integer"
+
+        OutOfBounds "out-of-bounds"
+        SharedMemoryOverrun "shared-memory-overrun"
     }
     Doubtful {
         Signedness "signedness"
@@ -84,5 +91,8 @@ rules! {
         OverAlignedParameter "over-aligned-parameter"
         LargeParameters "large-parameters"
         WarpidRead "warpid-read"
+
+        OutsideView "outside-view"
+        WriteThroughSharedBorrow "write-through-shared-borrow"
     }
 }

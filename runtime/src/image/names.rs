@@ -8,6 +8,12 @@ pub(super) fn without_parameters(demangled: &str) -> &str {
     split_group(demangled, '(', ')').map_or(demangled, |(name, _)| name)
 }
 
+/// A variable's name in the source, without the namespaces and the function around it.
+pub(crate) fn unqualified(symbol: &str) -> String {
+    let full = demangle(symbol).unwrap_or_else(|| symbol.to_owned());
+    full.rsplit("::").next().unwrap_or(&full).to_owned()
+}
+
 /// The position in `symbols` of the one that `name` means, when none is called exactly that.
 ///
 /// `ns::scale<float>(float*)` answers to that, to `ns::scale<float>`, to `ns::scale`, and to each

@@ -5,7 +5,7 @@
 
 mod display;
 mod lower;
-#[cfg(any(feature = "cudarc", test))]
+#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) mod validity;
 pub(crate) mod vector;
 

@@ -1,0 +1,43 @@
+//! A kernel's body against one launch's values, into findings. `docs/dry-run.md` has the method.
+//!
+//! A caller goes through four steps, of which only the last asks anything of a driver:
+//!
+//! 1. [`Bodies::new`] keeps a module's PTX. [`Bodies::body`] reads one kernel, once.
+//! 2. A [`Launch`] describes the geometry, the arguments and the buffers among them.
+//! 3. [`Body::trace`] runs some of the launch's threads. That is the costly part, so keep the
+//!    [`Trace`] for as long as [`Trace::holds_for`] the launches that follow.
+//! 4. [`Trace::findings`] holds what the threads did against the buffers' lengths, and asks a
+//!    [`Memory`] about raw addresses. [`Trace::notes`] says what was left unchecked.
+//!
+//! [`DryRun`] does all four for a test that has no GPU.
+//!
+//! Inside, `syntax` parses a body, `lower` makes a `program` of it, and `prepare` cuts that down.
+//! `search` chooses threads for the `machine` to run, `usage` keeps their extreme accesses, and
+//! `verdict` judges those.
+//!
+//! [`Bodies::new`]: body::Bodies::new
+//! [`Bodies::body`]: body::Bodies::body
+//! [`Launch`]: launch::Launch
+//! [`Body::trace`]: body::Body::trace
+//! [`Trace`]: trace::Trace
+//! [`Trace::holds_for`]: trace::Trace::holds_for
+//! [`Trace::findings`]: trace::Trace::findings
+//! [`Trace::notes`]: trace::Trace::notes
+//! [`Memory`]: verdict::Memory
+//! [`DryRun`]: offline::DryRun
+
+pub(crate) mod body;
+pub(crate) mod launch;
+mod lower;
+mod machine;
+pub(crate) mod offline;
+mod prepare;
+mod program;
+mod search;
+mod syntax;
+#[cfg(test)]
+mod tests;
+pub(crate) mod trace;
+mod usage;
+pub(crate) mod verdict;
+mod wording;
