@@ -1,6 +1,7 @@
 //! The `device-repr` command.
 
 mod doctor;
+mod dry_run;
 
 use std::fs;
 use std::io::{self, Write};
@@ -14,7 +15,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Shows, annotates and lints the kernels in PTX files.
 ///
-/// Exits with 0 on success, 1 if a lint fires or a self-test fails, and 2 on an error.
+/// Exits with 0 on success, 1 if a lint or a dry run has a finding or a self-test fails, and 2 on an error.
 #[derive(Parser)]
 #[command(name = "device-repr", version)]
 enum Command {
@@ -43,6 +44,8 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         allow: Vec<String>,
     },
+    /// Find how far a launch reaches into its buffers, without a GPU
+    DryRun(dry_run::Options),
     /// Print the driver, compiler and device, and prove on the device that arguments arrive whole
     Doctor {
         /// The device's ordinal
@@ -71,6 +74,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode> {
             let annotated = device_repr::annotate(read(&optimised)?.0, read(&debug)?.0)?;
             fs::write(&output, annotated).map_err(about(&output))?;
         }
+        Command::DryRun(options) => return dry_run::run(&options, out),
         Command::Doctor { device } => return doctor::run(device, out),
         Command::Lint { file, allow } => {
             let allowed = |policy: Policy, name: &String| policy.with(name, Level::Allow);
