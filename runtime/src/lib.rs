@@ -126,7 +126,8 @@ pub use check::{Checker, Finding, Level, Policy, Report, lint};
 #[cfg(feature = "cudarc")]
 pub use cuda::{
     Builder, Conversion, Copier, DeviceConversion, Kernel, LaunchOptions, Lossless, Lossy, Module,
-    Pending, RawLaunch, Symbol, cast, cast_mut, context, self_test, self_test_against,
+    ModuleOptions, Pending, RawLaunch, Symbol, cast, cast_mut, context, self_test,
+    self_test_against,
 };
 #[doc(inline)]
 pub use device_repr_core::*;

@@ -108,7 +108,7 @@ macro_rules! reference {
             #[inline]
             unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
                 // SAFETY: our caller keeps the buffer borrowed.
-                unsafe { launch.write_buffer(position, self.handle()) }
+                unsafe { launch.write_buffer(position, Self::SPEC.layout, self.handle()) }
             }
         }
     };

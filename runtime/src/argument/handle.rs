@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaEvent, CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop};
+use device_repr_core::Layout;
 
 /// A borrowed buffer with its element type erased.
 #[allow(missing_debug_implementations)]
@@ -47,6 +48,8 @@ impl Handle<'_> {
 pub(crate) struct UsedBuffer {
     /// Its true lifetime is that of the launch's use.
     pub handle: Handle<'static>,
+    /// That of the pointer that the kernel gets.
+    pub layout: &'static Layout,
     /// The index of the argument that it is, or is in.
     pub argument: usize,
     /// Where its address goes in the launch's storage.
@@ -61,7 +64,12 @@ pub(crate) struct UsedBuffer {
 
 impl UsedBuffer {
     #[inline]
-    pub(super) fn new(handle: Handle<'static>, argument: usize, position: usize) -> Self {
-        Self { handle, argument, position, address: 0, event: None, follows_owner: false }
+    pub(super) fn new(
+        handle: Handle<'static>,
+        layout: &'static Layout,
+        argument: usize,
+        position: usize,
+    ) -> Self {
+        Self { handle, layout, argument, position, address: 0, event: None, follows_owner: false }
     }
 }

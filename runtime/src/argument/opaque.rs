@@ -49,6 +49,6 @@ unsafe impl<B: BufferReference> Pass<AsBorrows> for OpaqueBuffer<B> {
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
         // SAFETY: our caller keeps the buffer borrowed.
-        unsafe { launch.write_buffer(position, self.0.handle()) }
+        unsafe { launch.write_buffer(position, Self::SPEC.layout, self.0.handle()) }
     }
 }

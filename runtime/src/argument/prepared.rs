@@ -5,6 +5,8 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ptr;
 
+#[cfg(feature = "cudarc")]
+use device_repr_core::Layout;
 use smallvec::SmallVec;
 
 use super::Argument;
@@ -156,10 +158,15 @@ impl Prepared {
     ///
     /// The buffer stays borrowed, in the way that `handle` borrows it, for as long as `self` is used.
     #[inline]
-    pub(super) unsafe fn write_buffer(&mut self, position: usize, handle: Handle<'_>) {
+    pub(super) unsafe fn write_buffer(
+        &mut self,
+        position: usize,
+        layout: &'static Layout,
+        handle: Handle<'_>,
+    ) {
         // SAFETY: only the lifetime changes, and our caller upholds the real one.
         let handle = unsafe { std::mem::transmute::<Handle<'_>, Handle<'static>>(handle) };
-        self.buffers.push(UsedBuffer::new(handle, self.slots.len() - 1, position));
+        self.buffers.push(UsedBuffer::new(handle, layout, self.slots.len() - 1, position));
     }
 
     #[inline]

@@ -119,9 +119,10 @@ macro_rules! spans {
 
             #[inline]
             unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
+                let (data, len) = (Self::SPEC.fields()[0], Self::SPEC.fields()[1]);
                 // SAFETY: our caller keeps the buffer borrowed.
-                unsafe { launch.write_buffer(position, self.buffer.$handle()) };
-                launch.write_value(position + Self::SPEC.fields()[1].offset(), &self.len);
+                unsafe { launch.write_buffer(position + data.offset(), data.layout(), self.buffer.$handle()) };
+                launch.write_value(position + len.offset(), &self.len);
             }
         }
     )*};

@@ -176,24 +176,18 @@ impl Checker {
         }
     }
 
-    /// Refuses the launch for what its values showed, or logs each kind of finding once.
+    /// [`Plan::refuse_or_warn`] for the findings of the guards, if there are any.
     #[inline]
     pub(crate) fn refuse_or_warn(&self, plan: &Plan, findings: Vec<Finding>) -> Result<()> {
         if findings.is_empty() {
             return Ok(());
         }
-        let report = self.signature.report(&self.policy, findings);
-        if report.is_refused() {
-            return Err(Error::Refused(report));
-        }
-        let mut is_news = false;
-        for finding in report.findings() {
-            is_news |= plan.note_warning(finding.rule);
-        }
-        if is_news {
-            log::warn!("{report}");
-        }
-        Ok(())
+        plan.refuse_or_warn(self.signature.report(&self.policy, findings))
+    }
+
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
     }
 
     /// The error for findings that no policy lets through.

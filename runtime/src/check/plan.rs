@@ -9,6 +9,7 @@ use super::report::Report;
 use super::rule::Rule;
 use crate::argument::Spec;
 use crate::argument::prepared::Slot;
+use crate::error::{Error, Result};
 
 /// What a kernel makes of one list of argument types.
 pub(crate) struct Plan {
@@ -55,10 +56,18 @@ impl Plan {
         self.warned.load(Ordering::Relaxed) & (1 << rule as u64) != 0
     }
 
-    /// Notes a warning of `rule`, and says whether it is the first.
-    pub fn note_warning(&self, rule: Rule) -> bool {
-        let bit = 1 << rule as u64;
-        self.warned.fetch_or(bit, Ordering::Relaxed) & bit == 0
+    /// Refuses the launch for what its values showed, or logs each kind of finding once.
+    pub fn refuse_or_warn(&self, report: Report) -> Result<()> {
+        if report.is_refused() {
+            return Err(Error::Refused(report));
+        }
+        let rules =
+            report.findings().iter().fold(0, |rules, finding| rules | (1 << finding.rule as u64));
+        let warned_before = self.warned.fetch_or(rules, Ordering::Relaxed);
+        if rules & !warned_before != 0 {
+            log::warn!("{report}");
+        }
+        Ok(())
     }
 }
 

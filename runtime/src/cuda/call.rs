@@ -18,12 +18,14 @@ use crate::error::Result;
 pub(super) struct Call {
     pub config: LaunchConfig,
     pub options: LaunchOptions,
+    /// Whether the call to the driver is the user's own.
+    pub is_raw: bool,
 }
 
 impl Call {
     #[inline]
     pub fn new(config: LaunchConfig, options: LaunchOptions) -> Self {
-        Self { config, options }
+        Self { config, options, is_raw: false }
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
 
 use super::builder::Builder;
 use super::call::Call;
+use super::dry_run::DryRunner;
 use super::geometry::KnownLimits;
 use super::options::LaunchOptions;
 use super::own_kernels::OwnKernels;
@@ -14,13 +15,14 @@ use super::raw::RawLaunch;
 use crate::argument::{Arguments, Prepared};
 use crate::check::Policy;
 use crate::check::checker::Checker;
+use crate::dry_run::body::Bodies;
 use crate::error::Result;
 use crate::image::Signature;
 
 /// A kernel whose launches are checked. Clones are cheap, and threads can share one.
 ///
 /// Each list of argument types is checked at its first launch. Later launches allocate nothing and
-/// take no lock.
+/// take no lock, unless they are [dry-run](crate::ModuleOptions::dry_run).
 #[derive(Clone)]
 pub struct Kernel(pub(super) Arc<Inner>);
 
@@ -30,6 +32,7 @@ pub(super) struct Inner {
     pub checker: Checker,
     pub known_limits: OnceLock<KnownLimits>,
     pub own_kernels: OwnKernels,
+    pub dry_runner: Option<DryRunner>,
 }
 
 impl Kernel {
@@ -38,6 +41,7 @@ impl Kernel {
         function: CudaFunction,
         signature: Signature,
         policy: Policy,
+        bodies: Option<Arc<Bodies>>,
     ) -> Self {
         Self(Arc::new(Inner {
             context,
@@ -45,6 +49,7 @@ impl Kernel {
             checker: Checker::with(signature, policy),
             known_limits: OnceLock::new(),
             own_kernels: OwnKernels::new(),
+            dry_runner: bodies.map(DryRunner::new),
         }))
     }
 
@@ -55,7 +60,8 @@ impl Kernel {
     /// The interface is checked as far as the [evidence](Signature::evidence) goes. The caller
     /// ensures the rest:
     ///
-    /// 1. The kernel stays within the bounds of its buffers, and has no data race.
+    /// 1. The kernel stays within the bounds of its buffers, and has no data race. The dry run
+    ///    finds many accesses out of bounds, but not all.
     /// 2. It writes only valid values, and only to buffers that nothing else is using. cudarc
     ///    orders streams by `&` and `&mut`, so pass `&mut` for what it writes.
     /// 3. What a [`DevicePointer`](crate::DevicePointer) or an integer address points to stays
@@ -159,7 +165,9 @@ impl Kernel {
     /// The same kernel under another policy than its module's.
     #[must_use]
     pub fn with_policy(&self, policy: Policy) -> Self {
-        Self::new(self.0.context.clone(), self.0.function.clone(), self.signature().clone(), policy)
+        let Inner { context, function, dry_runner, .. } = &*self.0;
+        let bodies = dry_runner.as_ref().map(|runner| runner.bodies.clone());
+        Self::new(context.clone(), function.clone(), self.signature().clone(), policy, bodies)
     }
 
     /// What the kernel expects.

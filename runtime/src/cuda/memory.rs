@@ -1,28 +1,40 @@
 //! What the driver knows of an address. None of these calls disturbs a capture.
 
-use cudarc::driver::sys::{self, CUpointer_attribute};
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS;
+use cudarc::driver::sys::CUpointer_attribute::{self, *};
+use cudarc::driver::sys::{self, CUmemorytype};
+use cudarc::driver::{CudaStream, result};
 
-/// A pointer's attribute of at most eight bytes, or 0 if the driver does not know the pointer. The
-/// call for one attribute would fail then, which compute-sanitizer reports.
+use super::capture::is_clear_of_captures;
+use crate::dry_run::verdict::{Location, Memory};
+
+/// A pointer's attributes of at most eight bytes, each 0 if the driver does not know the pointer.
+/// The call for one attribute would fail then, which compute-sanitizer reports.
 #[inline]
-fn attribute(address: u64, mut attribute: CUpointer_attribute) -> u64 {
-    let mut value = 0_u64;
-    let mut values = [(&raw mut value).cast()];
-    // SAFETY: the address is only looked up, and the attributes that we ask for fit `value`.
-    let _ = unsafe { sys::cuPointerGetAttributes(1, &mut attribute, values.as_mut_ptr(), address) };
-    value
+fn attributes<const N: usize>(
+    address: u64,
+    mut names: [CUpointer_attribute; N],
+) -> Option<[u64; N]> {
+    let mut values = [0_u64; N];
+    let mut places = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
+    // SAFETY: the address is only looked up, and each attribute that we ask for fits its place.
+    let asked = unsafe {
+        sys::cuPointerGetAttributes(N as u32, names.as_mut_ptr(), places.as_mut_ptr(), address)
+    };
+    asked.result().ok().map(|()| values)
 }
 
 /// Whether the bus reaches host memory at `address` directly, because it is pinned or unified.
 #[inline]
 pub(super) fn is_pinned(address: u64) -> bool {
-    attribute(address, CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != 0
+    attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]).is_some_and(|[kind]| kind != 0)
 }
 
 /// Whether both the host and the device can use the memory at `address`.
 #[inline]
 pub(super) fn is_unified(address: u64) -> bool {
-    attribute(address, CUpointer_attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED) != 0
+    attributes(address, [CU_POINTER_ATTRIBUTE_IS_MANAGED])
+        .is_some_and(|[is_managed]| is_managed != 0)
 }
 
 /// Whether kernels of the current context can use `address`. That holds for all memory on the same
@@ -36,6 +48,61 @@ pub(super) fn is_reachable(address: u64) -> bool {
             .map(|()| value)
     };
     // It is this call's failure that the driver documents as "no kernel here can access it".
-    ask(CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER).is_ok()
-        && ask(CUpointer_attribute::CU_POINTER_ATTRIBUTE_ACCESS_FLAGS) != Ok(0)
+    ask(CU_POINTER_ATTRIBUTE_DEVICE_POINTER).is_ok()
+        && ask(CU_POINTER_ATTRIBUTE_ACCESS_FLAGS) != Ok(0)
+}
+
+/// Memory as a kernel that is launched on `stream` will find it. The stream's context is current.
+pub(super) struct DriverMemory<'a> {
+    pub stream: &'a CudaStream,
+    /// Whether the launch may go into a graph by other means than a capture.
+    pub may_run_later: bool,
+}
+
+impl Memory for DriverMemory<'_> {
+    fn locate(&self, address: u64) -> Location {
+        // This range is all that was reserved, where `cuMemGetAddressRange` gives one mapping in it.
+        let names = [
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+            CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        ];
+        let Some([kind, start, size]) = attributes(address, names) else {
+            return Location::CannotTell;
+        };
+        if kind != 0 && size != 0 {
+            return Location::Allocation { start, size };
+        }
+        let is_reserved = kind != 0 || size != 0;
+        // What a graph allocates is unknown to the driver until the graph has been launched.
+        let may_be_in_graph = self.may_run_later || !is_clear_of_captures(self.stream);
+        if is_reserved || may_be_in_graph || self.reads_host_memory() {
+            Location::CannotTell
+        } else {
+            Location::Inaccessible
+        }
+    }
+
+    fn may_join_neighbour(&self, address: u64) -> bool {
+        let names = [
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CU_POINTER_ATTRIBUTE_CONTEXT,
+            CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+        ];
+        let Some([kind, context, pool]) = attributes(address, names) else { return true };
+        // Host memory can be registered in pieces, and what `cuMemMap` maps has no context or pool.
+        kind == CUmemorytype::CU_MEMORYTYPE_HOST as u64 || (context == 0 && pool == 0)
+    }
+}
+
+impl DriverMemory<'_> {
+    /// Whether the device may be able to use any of the host's memory, as under HMM or on Grace.
+    fn reads_host_memory(&self) -> bool {
+        let device = self.stream.context().cu_device();
+        // SAFETY: the device is that of a live context.
+        let has_access = unsafe {
+            result::device::get_attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
+        };
+        has_access != Ok(0)
+    }
 }

@@ -8,8 +8,9 @@ use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DriverError};
 use cudarc::nvrtc::{CompileOptions, Ptx};
 
-use super::{Kernel, binary, introspection};
+use super::{Kernel, ModuleOptions, binary, introspection};
 use crate::check::Policy;
+use crate::dry_run::body::Bodies;
 use crate::error::{Error, Result};
 use crate::image::ptx::source::{self, Binary};
 use crate::image::{Parameter, Signature, Signatures, names};
@@ -20,6 +21,8 @@ pub struct Module {
     pub(super) module: Arc<CudaModule>,
     pub(super) signatures: Option<Signatures>,
     pub(super) policy: Policy,
+    /// The PTX, if launches are dry-run.
+    bodies: Option<Arc<Bodies>>,
     /// The cubin or fatbin, if it was one.
     binary: Option<Vec<u8>>,
     /// Its kernels, once someone has needed them.
@@ -32,15 +35,14 @@ impl Module {
     /// Loads PTX, a cubin or a fatbin.
     ///
     /// The launches of a binary are checked by count and size, and before CUDA 12.4 not at all.
-    /// For cudarc's `Ptx`, pass `ptx.to_src()`.
+    /// For cudarc's `Ptx`, pass `ptx.to_src()`. In a build with debug assertions, launches are
+    /// [dry-run](ModuleOptions::dry_run) too.
     ///
     /// # Errors
     ///
     /// If the image is none of the three, or if the driver rejects it.
     pub fn load(context: &Arc<CudaContext>, image: impl AsRef<[u8]>) -> Result<Self> {
-        let image = image.as_ref();
-        let is_ptx = Binary::recognise(image).is_none();
-        Self::new(context, image, is_ptx.then(|| Signatures::from_ptx(image)).transpose()?)
+        ModuleOptions::new().load(context, image)
     }
 
     /// Loads a cubin or a fatbin, and checks in full against the PTX that it was built from.
@@ -54,12 +56,7 @@ impl Module {
         binary: impl AsRef<[u8]>,
         ptx: impl AsRef<[u8]>,
     ) -> Result<Self> {
-        if Binary::recognise(binary.as_ref()).is_none() {
-            let problem =
-                "the image is no cubin or fatbin; for PTX alone, use `Module::load`".to_owned();
-            return Err(Error::Load { problem });
-        }
-        Self::new(context, binary.as_ref(), Some(Signatures::from_ptx(ptx)?))
+        ModuleOptions::new().load_with_ptx(context, binary, ptx)
     }
 
     /// Compiles CUDA C++ with NVRTC and loads it with its types; see
@@ -73,14 +70,43 @@ impl Module {
         source: &str,
         options: CompileOptions,
     ) -> Result<Self> {
-        Self::load(context, crate::toolchain::nvrtc(source, options)?)
+        ModuleOptions::new().compile(context, source, options)
+    }
+
+    pub(super) fn from_image(
+        context: &Arc<CudaContext>,
+        image: &[u8],
+        dry_run: bool,
+    ) -> Result<Self> {
+        let ptx = if Binary::recognise(image).is_none() { Some(image) } else { None };
+        Self::new(context, image, ptx, dry_run)
+    }
+
+    pub(super) fn from_binary_and_ptx(
+        context: &Arc<CudaContext>,
+        binary: &[u8],
+        ptx: &[u8],
+        dry_run: bool,
+    ) -> Result<Self> {
+        if Binary::recognise(binary).is_none() {
+            let problem =
+                "the image is no cubin or fatbin; for PTX alone, use `Module::load`".to_owned();
+            return Err(Error::Load { problem });
+        }
+        Self::new(context, binary, Some(ptx), dry_run)
     }
 
     fn new(
         context: &Arc<CudaContext>,
         image: &[u8],
-        signatures: Option<Signatures>,
+        ptx: Option<&[u8]>,
+        dry_run: bool,
     ) -> Result<Self> {
+        let signatures = ptx.map(Signatures::from_ptx).transpose()?;
+        let bodies = match ptx {
+            Some(ptx) if dry_run => Some(Arc::new(Bodies::new(source::text(ptx)?))),
+            _ => None,
+        };
         let kind = Binary::recognise(image);
         let module = match kind {
             Some(kind) => {
@@ -98,6 +124,7 @@ impl Module {
             context: context.clone(),
             module,
             signatures,
+            bodies,
             policy: Policy::default(),
             binary: kind.map(|_| image.to_vec()),
             binary_names: OnceLock::new(),
@@ -126,7 +153,13 @@ impl Module {
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
         // All of a kernel's names share its verdicts, so that a warning is logged once.
         let kernel = kernels.entry(signature.mangled_name().into()).or_insert_with(|| {
-            Kernel::new(self.context.clone(), function, signature, self.policy.clone())
+            Kernel::new(
+                self.context.clone(),
+                function,
+                signature,
+                self.policy.clone(),
+                self.bodies.clone(),
+            )
         });
         let kernel = kernel.clone();
         kernels.insert(name.into(), kernel.clone());

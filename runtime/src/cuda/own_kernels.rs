@@ -45,7 +45,8 @@ impl OwnKernels {
             }
         }
         let _beside = BesideCaptures::begin();
-        let kernel = Module::load(context, ptx())?.kernel(name)?;
+        // Our own launches are never dry-run.
+        let kernel = Module::from_image(context, ptx().as_bytes(), false)?.kernel(name)?;
         kernels.push((context.clone(), kernel.clone()));
         Ok(kernel)
     }

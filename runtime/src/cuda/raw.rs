@@ -49,7 +49,7 @@ impl Inner {
             restored = make_current(stream.context());
             Ok(())
         };
-        let raw_call = Call::new(config, LaunchOptions::new());
+        let raw_call = Call { config, options: LaunchOptions::new(), is_raw: true };
         // SAFETY: the two methods have one contract.
         let submitted = unsafe { self.submit(stream, &raw_call, launch, &mut queue) };
         let returned = outcome.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic)));

@@ -56,6 +56,10 @@ impl Inner {
         ordering.take_addresses(launch)?;
         // SAFETY: the plan is the one for `launch`, whose arguments our caller still borrows.
         unsafe { self.check_values(stream, plan, launch) }?;
+        if let (Some(runner), Some(call)) = (&self.dry_runner, call) {
+            // SAFETY: our caller still borrows the arguments, and the addresses have been taken.
+            unsafe { self.dry_run(runner, stream, call, plan, launch) }?;
+        }
         ordering.wait_for_rest(launch, &self.own_kernels)?;
         Ok(ordering)
     }

@@ -61,7 +61,7 @@ enum Role {
 
 impl Launch {
     /// Removes the arguments and the buffers.
-    #[cfg_attr(not(test), allow(dead_code))]
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     #[inline]
     pub fn clear(&mut self) {
         self.buffers.clear();
@@ -77,8 +77,7 @@ impl Launch {
     }
 
     /// Adds a parameter that is a pointer: to a buffer, to anything else, or null.
-    #[cfg_attr(not(test), allow(dead_code))]
-    #[inline]
+    #[cfg(test)]
     pub fn push_address(&mut self, address: u64) {
         let start = self.bytes.len();
         self.parameters.push(Parameter { range: start..start + 8, layout: None });

@@ -62,7 +62,7 @@ impl Trace {
     /// It looks only at the geometry and at the arguments that an address or a branch may depend
     /// on. A buffer may have another length, and unless the kernel computes with its address,
     /// another address with the same alignment.
-    #[cfg_attr(not(test), allow(dead_code))]
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     #[inline]
     pub fn holds_for(&self, launch: &Launch) -> bool {
         let is_same_geometry = self.grid == launch.grid

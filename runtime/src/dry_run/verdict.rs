@@ -16,10 +16,16 @@ const NEVER_MAPPED: u64 = 4096;
 /// certainly uses, and about a buffer that it certainly oversteps.
 pub(crate) trait Memory {
     fn locate(&self, address: u64) -> Location;
+
+    /// Whether a program may have put the allocation at `address` next to another on purpose, to
+    /// use the two as one.
+    fn may_join_neighbour(&self, _address: u64) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(test), allow(dead_code))]
+#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) enum Location {
     Allocation {
         start: u64,
@@ -129,7 +135,8 @@ impl Verdict<'_> {
             self.program.accesses[usage.highest.access].sources == Sources::argument(place);
         let runs_into_neighbour = matches!(at_last, Location::Allocation { .. })
             && at_first.contains(base)
-            && is_own_address;
+            && is_own_address
+            && !self.memory.may_join_neighbour(first);
         let (witness, at_other_end) = if at_first == Location::Inaccessible {
             (&usage.lowest, at_last)
         } else if at_last == Location::Inaccessible || runs_into_neighbour {

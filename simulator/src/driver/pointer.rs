@@ -30,6 +30,11 @@ impl Machine {
             CU_POINTER_ATTRIBUTE_IS_MANAGED => matches!(allocation.kind, Kind::Unified(_)).into(),
             CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => allocation.device as u64,
             CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => allocation.address,
+            // Only whether there is one is modelled, and not the handle.
+            CU_POINTER_ATTRIBUTE_CONTEXT => {
+                (!matches!(allocation.kind, Kind::Pool | Kind::Mapped { .. })).into()
+            }
+            CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => (allocation.kind == Kind::Pool).into(),
             CU_POINTER_ATTRIBUTE_RANGE_SIZE => allocation.len as u64,
             CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => {
                 if allocation.is_reachable_from(device?) {
@@ -56,6 +61,8 @@ impl Machine {
 unsafe fn store(attribute: CUpointer_attribute, value: u64, place: *mut c_void) {
     let width = match attribute {
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER
+        | CU_POINTER_ATTRIBUTE_CONTEXT
+        | CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
         | CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
         | CU_POINTER_ATTRIBUTE_RANGE_SIZE => 8,
         _ => 4,

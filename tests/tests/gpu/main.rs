@@ -12,6 +12,7 @@ mod contexts;
 mod conversions;
 mod copies;
 mod driver;
+mod dry_run;
 mod failures;
 mod findings;
 mod forms;

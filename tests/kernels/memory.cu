@@ -1,0 +1,31 @@
+// The kernels of the tests that dry-run real launches. On the simulator they do nothing.
+
+#define KERNEL extern "C" __global__ void
+
+KERNEL fill(float* y, unsigned n) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = 1;
+}
+
+KERNEL fill_before(float* end, unsigned n) {
+    if (threadIdx.x < n) *(end - 1 - threadIdx.x) = 1;
+}
+
+struct Job { unsigned n; const float* inputs[2]; float* output; };
+KERNEL sum(Job job) {
+    if (threadIdx.x < job.n) job.output[threadIdx.x] = job.inputs[0][threadIdx.x] + job.inputs[1][threadIdx.x];
+}
+
+KERNEL reverse(float* y) {
+    extern __shared__ float tile[];
+    tile[threadIdx.x] = y[threadIdx.x];
+    __syncthreads();
+    y[threadIdx.x] = tile[blockDim.x - 1 - threadIdx.x];
+}
+
+KERNEL fill_four(void* y) { *(float4*)y = make_float4(1, 1, 1, 1); }
+
+KERNEL allocate(void** out, unsigned bytes) { *out = malloc(bytes); }
+
+__device__ float table[16];
+KERNEL find_table(float** out) { *out = table; }
