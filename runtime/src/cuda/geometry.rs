@@ -33,6 +33,9 @@ impl Inner {
     /// stays so.
     #[inline]
     pub fn check_geometry(&self, stream: &CudaStream, call: &Call) -> Result<()> {
+        if stream.context().cu_device() != self.context.cu_device() {
+            return Err(self.checker.refusal(vec![self.foreign_stream(stream)]));
+        }
         let known = match self.known_limits.get() {
             Some(known) => known,
             None => self.learn_limits(stream)?,
@@ -54,7 +57,7 @@ impl Inner {
 
     /// Whether the driver may reject a launch that has passed `check_geometry`. For these launches
     /// we leave the last word to it, since a rule of ours could refuse one that it takes. A stream
-    /// of another context is one: that may be a green context, which shares the kernel's modules.
+    /// of another context on the same device is one: that may be a green context, which shares the kernel's modules.
     #[inline]
     pub fn may_be_rejected(&self, stream: &CudaStream, call: &Call) -> bool {
         let Some(known) = self.known_limits.get() else { return true };
@@ -91,14 +94,19 @@ impl Inner {
         let mut findings =
             self.in_own_context(stream, || self.causes(error, call)).unwrap_or_default();
         if self.is_foreign(stream) {
-            let (theirs, ours) = (stream.context().ordinal(), self.context.ordinal());
-            let message = format!(
-                "the stream belongs to another context, on device {theirs}, than the kernel, on device {ours}"
-            );
-            let help = "load the module in the stream's context".to_owned();
-            findings.push(Finding::new(Rule::ForeignStream, message).with_help(help));
+            findings.push(self.foreign_stream(stream));
         }
         if findings.is_empty() { error.into() } else { self.checker.refusal(findings) }
+    }
+
+    #[cold]
+    fn foreign_stream(&self, stream: &CudaStream) -> Finding {
+        let (theirs, ours) = (stream.context().ordinal(), self.context.ordinal());
+        let message = format!(
+            "the stream belongs to another context, on device {theirs}, than the kernel, on device {ours}"
+        );
+        let help = "load the module in the stream's context".to_owned();
+        Finding::new(Rule::ForeignStream, message).with_help(help)
     }
 
     fn causes(&self, error: DriverError, call: &Call) -> Result<Vec<Finding>, DriverError> {
