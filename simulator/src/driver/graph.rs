@@ -1,16 +1,17 @@
-//! Graphs that a capture has made.
+//! Graphs, from a capture or from kernel nodes.
 
 use std::collections::BTreeSet;
 
+use cudarc::driver::sys::CUDA_KERNEL_NODE_PARAMS;
 use cudarc::driver::sys::CUresult::{self, *};
 
 use super::event::State;
 use super::{Out, call};
-use crate::Result;
 use crate::clock::Clock;
 use crate::machine::Machine;
 use crate::queue::Work;
-use crate::table::Handle;
+use crate::table::{Handle, new_handle};
+use crate::{Launch, Result};
 
 /// A graph, or an instance of one.
 pub struct Graph {
@@ -80,6 +81,43 @@ impl Machine {
         }
         Ok(())
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGraphCreate(graph: Out<Handle>, _flags: u32) -> CUresult {
+    call("cuGraphCreate", |machine| {
+        graph.write(machine.graphs.insert(Graph::new(Vec::new())));
+        Ok(())
+    })
+}
+
+/// Only a node that depends on no other is modelled.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuGraphAddKernelNode_v2(
+    node: Out<Handle>,
+    graph: Handle,
+    _dependencies: *const Handle,
+    dependency_count: usize,
+    kernel: &CUDA_KERNEL_NODE_PARAMS,
+) -> CUresult {
+    let launch = Launch {
+        grid: [kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ],
+        block: [kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ],
+        shared_memory: kernel.sharedMemBytes,
+        ..Launch::default()
+    };
+    call("cuGraphAddKernelNode", |machine| {
+        if dependency_count > 0 {
+            return Err(CUDA_ERROR_NOT_SUPPORTED);
+        }
+        let function = kernel.func.addr();
+        // SAFETY: the caller passes the kernel's parameters.
+        let launch = unsafe { machine.complete(function, launch, kernel.kernelParams.cast()) }?;
+        let (step, label) = (Step::Work(Work::Kernel { function, launch }), machine.label);
+        machine.graphs.get_mut(graph)?.nodes.push(Node { step, label, after: BTreeSet::new() });
+        node.write(new_handle());
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -75,32 +75,47 @@ impl Launch {
 }
 
 impl Machine {
+    /// Checks the geometry of `launch`, and gives it its kernel and a copy of its parameters.
+    ///
     /// # Safety
     ///
-    /// `parameters` has a pointer for each parameter of `function`, to at least its size.
-    unsafe fn launch(
-        &mut self,
+    /// `parameters` has a pointer for each parameter of the function, to at least its size.
+    pub(super) unsafe fn complete(
+        &self,
         handle: Handle,
         mut launch: Launch,
         parameters: Parameters,
-    ) -> Result {
-        let stream = self.resolve_stream(launch.stream)?;
-        let context = self.streams.get(stream)?.context;
+    ) -> Result<Launch> {
         let function = self.functions.get(handle)?;
-        if self.modules.get(function.module)?.context != context {
-            return Err(self.spoil(stream, CUDA_ERROR_INVALID_HANDLE));
-        }
-        if let Err(error) = self.check_geometry(function, &launch) {
-            return Err(self.spoil(stream, error));
-        }
+        self.check_geometry(function, &launch)?;
         launch.kernel = function.entry.name.clone();
-        launch.device = self.device_of(context)?;
+        launch.device = self.device_of(self.modules.get(function.module)?.context)?;
         for (at, parameter) in function.entry.parameters.iter().enumerate() {
             // SAFETY: the caller passes a pointer to at least this many bytes for this parameter.
             let bytes = unsafe { std::slice::from_raw_parts(*parameters.add(at), parameter.size) };
             launch.parameters.push(bytes.to_vec());
         }
-        self.submit(stream, Work::Kernel { function: handle, launch: launch.clone() })?;
+        Ok(launch)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`complete`](Self::complete).
+    unsafe fn launch(
+        &mut self,
+        function: Handle,
+        launch: Launch,
+        parameters: Parameters,
+    ) -> Result {
+        let stream = self.resolve_stream(launch.stream)?;
+        let module = self.modules.get(self.functions.get(function)?.module)?;
+        if module.context != self.streams.get(stream)?.context {
+            return Err(self.spoil(stream, CUDA_ERROR_INVALID_HANDLE));
+        }
+        // SAFETY: the two methods have one contract.
+        let completed = unsafe { self.complete(function, launch, parameters) };
+        let launch = completed.map_err(|error| self.spoil(stream, error))?;
+        self.submit(stream, Work::Kernel { function, launch: launch.clone() })?;
         self.launches.push(launch);
         Ok(())
     }
