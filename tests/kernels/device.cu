@@ -3,6 +3,7 @@
 
 #include <cooperative_groups.h>
 #include <cuda.h>
+#include <cuda/std/span>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
@@ -109,6 +110,46 @@ KERNEL warps(unsigned* highest) {
     __nanosleep(100000);
 }
 
+struct Fill { float* y; float value; };
+KERNEL slow_fill_struct(Fill fill) {
+    for (long long start = clock64(); clock64() - start < 50000000;) {}
+    *fill.y = fill.value;
+}
+
+struct Shift { float* y; const float* x; float a; unsigned n; };
+KERNEL shift_struct(Shift s) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < s.n) s.y[i] = s.x[i] + s.a;
+}
+
+template <class T> struct Weighted { unsigned char tag; const T* values; T weight; };
+struct Scene { short id; Weighted<float> first; const float* lights[2]; const float* fog; Extent extent; double* out; };
+KERNEL scene(Scene s) {
+    double all[] = {double(s.id), double(s.first.tag), s.first.values[0], s.first.weight, s.lights[0][0],
+                    s.lights[1][0], s.fog ? *s.fog : -1.0, double(s.extent.height)};
+    for (double value : all) *s.out++ = value;
+}
+
+struct Quads { float4* v; };
+KERNEL quad_struct(Quads quads) { *quads.v = make_float4(1, 2, 3, 4); }
+
+// Fills `y` with `x` over and over.
+struct ShortSpan { const float* data; unsigned len; };
+KERNEL repeat(cuda::std::span<float> y, ShortSpan x) {
+    for (size_t i = 0; i < y.size(); i++) y[i] = x.data[i % x.len];
+}
+
+KERNEL cluster_shape(unsigned* out) {
+    dim3 shape = cooperative_groups::this_cluster().dim_blocks();
+    out[0] = shape.x, out[1] = shape.y, out[2] = shape.z;
+}
+
+// It may start before the kernel that writes `x` has finished.
+KERNEL dependent_copy(float* y, const float* x) {
+    cudaGridDependencySynchronize();
+    *y = *x;
+}
+
 #define FOUR(n) float* y##n, const float* x##n, float a##n, unsigned len##n
 KERNEL takes_1(float* y) {}
 KERNEL takes_4(FOUR(0)) {}
@@ -116,3 +157,7 @@ KERNEL takes_8(FOUR(0), FOUR(1)) {}
 KERNEL takes_16(FOUR(0), FOUR(1), FOUR(2), FOUR(3)) {}
 KERNEL takes_32(FOUR(0), FOUR(1), FOUR(2), FOUR(3), FOUR(4), FOUR(5), FOUR(6), FOUR(7)) { *y7 = a7 + len7; }
 KERNEL takes_12_ints(int a, int b, int c, int d, int e, int f, int g, int h, int i, int j, int k, int l) {}
+
+struct FourBuffers { float* y0; const float* x0; float* y1; const float* x1; };
+KERNEL takes_4_buffers(float* y0, const float* x0, float* y1, const float* x1) {}
+KERNEL takes_struct(FourBuffers buffers) {}

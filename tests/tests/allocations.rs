@@ -3,10 +3,10 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use cudarc::driver::LaunchConfig;
-use device_repr::{Module, Policy};
+use cudarc::driver::{CudaSlice, LaunchConfig};
+use device_repr::{KernelArgument, LaunchOptions, Module, Policy, Span, SpanMut};
 use device_repr_tests::fixtures::DEVICE;
-use device_repr_tests::gpu::Gpu;
+use device_repr_tests::gpu::{Gpu, ONE, queue};
 use device_repr_tests::on_both_drivers;
 
 struct Counting;
@@ -31,14 +31,27 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 // The simulator is a library of its own, so what it allocates is not counted.
-on_both_drivers!(only_the_first_launch_allocates);
+on_both_drivers! {
+    only_the_first_launch_allocates,
+    structs_and_spans_allocate_no_more,
+    options_and_raw_launches_allocate_no_more,
+}
+
+#[track_caller]
+fn assert_only_the_first_call_allocates(mut launches: impl FnMut()) {
+    let counts = [(); 3].map(|()| {
+        let before = ALLOCATIONS.get();
+        launches();
+        ALLOCATIONS.get() - before
+    });
+    assert!(matches!(counts, [(1..), 0, 0]), "{counts:?}");
+}
 
 fn only_the_first_launch_allocates(gpu: &Gpu) {
     let (stream, config) = (gpu.new_stream(), LaunchConfig::for_num_elems(1));
     let module = Module::load(&gpu.context, DEVICE).unwrap().with_policy(Policy::lenient());
     let (mut y, x) = (stream.alloc_zeros::<f32>(1).unwrap(), stream.alloc_zeros::<f32>(1).unwrap());
-    let counts = [(); 3].map(|()| {
-        let before = ALLOCATIONS.get();
+    assert_only_the_first_call_allocates(|| {
         let (add, long) = (module.kernel("add").unwrap(), module.kernel("takes_32").unwrap());
         // SAFETY: each kernel touches one element.
         unsafe {
@@ -48,7 +61,39 @@ fn only_the_first_launch_allocates(gpu: &Gpu) {
             (0..8).for_each(|_| _ = builder.arg(&y).arg(&x).arg(&1.0_f32).arg(&1_u32));
             builder.launch(config).unwrap();
         }
-        ALLOCATIONS.get() - before
     });
-    assert!(matches!(counts, [(1..), 0, 0]), "{counts:?}");
+}
+
+fn structs_and_spans_allocate_no_more(gpu: &Gpu) {
+    #[derive(KernelArgument)]
+    struct Shift<'a> {
+        y: &'a mut CudaSlice<f32>,
+        x: &'a CudaSlice<f32>,
+        a: f32,
+        n: u32,
+    }
+
+    let (stream, shift, repeat) =
+        (gpu.new_stream(), gpu.kernel("shift_struct"), gpu.kernel("repeat"));
+    let (mut y, x) = (stream.alloc_zeros::<f32>(1).unwrap(), stream.alloc_zeros::<f32>(1).unwrap());
+    // SAFETY: each kernel touches one element.
+    assert_only_the_first_call_allocates(|| unsafe {
+        let mut arguments = Shift { y: &mut y, x: &x, a: 1.0, n: 1 };
+        shift.launch(&stream, ONE, (&mut arguments,)).unwrap();
+        shift.builder(&stream).arg(&mut arguments).launch(ONE).unwrap();
+        shift.launch(&stream, ONE, (arguments,)).unwrap();
+        let spans = (SpanMut::new(&mut y), Span::new(&x).narrow::<u32>().unwrap());
+        repeat.launch(&stream, ONE, spans).unwrap();
+    });
+}
+
+fn options_and_raw_launches_allocate_no_more(gpu: &Gpu) {
+    let (stream, narrow) = (gpu.new_stream(), gpu.kernel("narrow"));
+    let mut out = stream.alloc_zeros::<i32>(1).unwrap();
+    let options = LaunchOptions::new().cluster((1, 1, 1)).priority(-1).cooperative();
+    // SAFETY: the kernel touches one element.
+    assert_only_the_first_call_allocates(|| unsafe {
+        narrow.launch_with(&stream, ONE, options, (&mut out, 1)).unwrap();
+        narrow.launch_raw(&stream, ONE, (&mut out, 2), queue).unwrap().unwrap();
+    });
 }

@@ -17,14 +17,20 @@ pub fn find(name: &str) -> HostKernel {
     match name {
         "accumulate" => HostKernel::new(accumulate),
         "add" => HostKernel::new(add),
+        "cluster_shape" => HostKernel::new(cluster_shape),
+        "dependent_copy" => HostKernel::new(dependent_copy),
         "fields" => HostKernel::new(fields),
         "hungry" => HostKernel { registers: 108, ..HostKernel::new(hungry) },
         "narrow" | "slow_fill" | "width" => HostKernel::new(store_first_word),
-        "quad" => HostKernel::new(quad),
+        "quad" | "quad_struct" => HostKernel::new(quad),
+        "repeat" => HostKernel::new(repeat),
         "scalars" => HostKernel::new(scalars),
         "scale_add" => HostKernel::new(triton_scale_add),
+        "scene" => HostKernel::new(scene),
         "shares" => HostKernel::new(shares),
         "shift" => HostKernel::new(shift),
+        "shift_struct" => HostKernel::new(shift_struct),
+        "slow_fill_struct" => HostKernel::new(slow_fill_struct),
         "takes_32" => HostKernel::new(takes_32),
         "tensor_map" => HostKernel::new(tensor_map),
         _ => HostKernel::IDLE,
@@ -67,6 +73,19 @@ fn shift_elements(kernel: &mut Execution, y: u64, x: u64, a: f32, len: u32) -> R
 fn shift(kernel: &mut Execution) -> Result<(), Trap> {
     let (y, x, a) = (kernel.parameter(0), kernel.parameter(1), kernel.parameter(2));
     shift_elements(kernel, y, x, a, kernel.parameter(3))
+}
+
+fn shift_struct(kernel: &mut Execution) -> Result<(), Trap> {
+    let (y, x, a) = (kernel.field(0, 0), kernel.field(0, 8), kernel.field(0, 16));
+    shift_elements(kernel, y, x, a, kernel.field(0, 20))
+}
+
+fn dependent_copy(kernel: &mut Execution) -> Result<(), Trap> {
+    shift_elements(kernel, kernel.parameter(0), kernel.parameter(1), 0.0, 1)
+}
+
+fn slow_fill_struct(kernel: &mut Execution) -> Result<(), Trap> {
+    kernel.store(kernel.field(0, 0), &[kernel.field::<f32>(0, 8)])
 }
 
 /// Writes the first four bytes of the second parameter through the first.
@@ -115,6 +134,32 @@ fn fields(kernel: &mut Execution) -> Result<(), Trap> {
         if is_present { kernel.field::<i32>(2, 84).into() } else { -1.0 },
     ];
     kernel.store(kernel.parameter(0), &all)
+}
+
+/// The offsets are those that nvcc gives `Scene`.
+fn scene(kernel: &mut Execution) -> Result<(), Trap> {
+    let fog = kernel.field::<u64>(0, 48);
+    let all: [f64; 8] = [
+        kernel.field::<i16>(0, 0).into(),
+        kernel.field::<u8>(0, 8).into(),
+        kernel.load_one::<f32>(kernel.field(0, 16))?.into(),
+        kernel.field::<f32>(0, 24).into(),
+        kernel.load_one::<f32>(kernel.field(0, 32))?.into(),
+        kernel.load_one::<f32>(kernel.field(0, 40))?.into(),
+        if fog == 0 { -1.0 } else { kernel.load_one::<f32>(fog)?.into() },
+        kernel.field::<i32>(0, 60).into(),
+    ];
+    kernel.store(kernel.field(0, 64), &all)
+}
+
+fn repeat(kernel: &mut Execution) -> Result<(), Trap> {
+    let pattern = kernel.load::<f32>(kernel.field(1, 0), kernel.field::<u32>(1, 8) as usize)?;
+    let values: Vec<_> = pattern.into_iter().cycle().take(kernel.field(0, 8)).collect();
+    kernel.store(kernel.field(0, 0), &values)
+}
+
+fn cluster_shape(kernel: &mut Execution) -> Result<(), Trap> {
+    kernel.store(kernel.parameter(0), &kernel.launch().cluster.unwrap_or([1; 3]))
 }
 
 fn between(kernel: &mut Execution) -> Result<(), Trap> {

@@ -6,8 +6,8 @@ mod kernels;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use cudarc::driver::{CudaContext, CudaStream, LaunchConfig};
-use device_repr::{Arguments, Error, Kernel, Module, Result};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, LaunchConfig, result};
+use device_repr::{Arguments, Error, Kernel, Module, RawLaunch, Result};
 use device_repr_simulator::Simulator;
 
 use crate::fixtures::DEVICE;
@@ -17,6 +17,13 @@ pub const ONE: LaunchConfig = shape((1, 1, 1), (1, 1, 1));
 
 pub const fn shape(grid_dim: (u32, u32, u32), block_dim: (u32, u32, u32)) -> LaunchConfig {
     LaunchConfig { grid_dim, block_dim, shared_mem_bytes: 0 }
+}
+
+/// A user's own driver call, for `launch_raw`.
+pub fn queue(raw: RawLaunch) -> Result<(), DriverError> {
+    let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = raw.config;
+    // SAFETY: only `launch_raw` makes a `RawLaunch`, and its caller vouches for the kernel.
+    unsafe { result::launch_kernel(raw.function, grid, block, shared, raw.stream, raw.parameters) }
 }
 
 /// Makes two tests of each scenario, which is a function that takes a [`Gpu`]: `simulated::NAME`,

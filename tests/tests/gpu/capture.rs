@@ -5,17 +5,19 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUgraphInstantiate_flags;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 use cudarc::driver::{CudaGraph, CudaSlice, CudaStream, LaunchConfig};
-use device_repr::{Copier, Error, Policy, Result};
+use device_repr::{Copier, DevicePointer, Error, Policy, Result};
 use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
 
-use crate::forms::{FORMS, Kernels, stream_of_second_value, zeros};
+use crate::forms::{FORMS, Form, Kernels, stream_of_second_value, zeros};
 
 on_both_drivers! {
     first_launches_and_refusals_leave_a_capture_intact,
     a_refusal_for_geometry_leaves_a_capture_intact,
     a_refusal_of_a_cooperative_grid_leaves_a_capture_intact,
     a_buffer_of_a_second_context_value_can_be_captured,
+    a_tracked_buffer_is_refused_before_it_spoils_a_capture,
+    unified_memory_is_refused_before_it_spoils_a_capture,
     the_first_conversion_of_a_copier_can_be_captured,
     a_graph_keeps_working_after_its_copier_is_dropped,
     a_symbol_is_neither_read_nor_written_in_a_capture,
@@ -58,11 +60,13 @@ pub fn assert_refused_in_capture(
     finding: &str,
     launch: impl FnOnce() -> Result<()>,
 ) {
-    let (narrow, mut out) = (gpu.kernel("narrow"), stream.alloc_zeros::<i32>(1).unwrap());
+    let (narrow, out) = (gpu.kernel("narrow"), stream.alloc_zeros::<i32>(1).unwrap());
+    // An address is captured whether or not events are tracked.
+    let address = DevicePointer::new(&out);
     let mut refusal = Ok(());
     let graph = capture(stream, || {
         refusal = launch();
-        unsafe { narrow.launch(stream, ONE, (&mut out, 7)) }.unwrap();
+        unsafe { narrow.launch(stream, ONE, (address, 7)) }.unwrap();
     });
     gpu.refused(refusal, &[finding]);
     graph.launch().unwrap();
@@ -112,6 +116,37 @@ fn a_buffer_of_a_second_context_value_can_be_captured(gpu: &Gpu) {
         stream.synchronize().unwrap();
         assert_eq!(owner.clone_dtoh(&x).unwrap(), [3.0], "{form:?}");
     }
+}
+
+/// cudarc's own launch fails here, and takes the capture with it.
+fn a_tracked_buffer_is_refused_before_it_spoils_a_capture(gpu: &Gpu) {
+    let (kernels, stream) = (Kernels::new(gpu), gpu.new_stream());
+    for form in FORMS.into_iter().filter(|&form| form != Form::Cudarc) {
+        let (mut x, mut unused) = (zeros(&stream, 1), unsafe { stream.alloc(1) }.unwrap());
+        let written = || kernels.fill(form, &stream, &mut x, 3.0);
+        assert_refused_in_capture(gpu, &stream, "tracked-capture", written);
+        let read = || kernels.copy(form, &stream, &mut unused, &x);
+        assert_refused_in_capture(gpu, &stream, "tracked-capture", read);
+        assert_eq!(stream.clone_dtoh(&x).unwrap(), [0.0], "{form:?}");
+    }
+
+    // The fix that the refusal names.
+    let mut x = zeros(&stream, 1);
+    gpu.stop_tracking();
+    let graph = capture(&stream, || kernels.fill(Form::Struct, &stream, &mut x, 3.0).unwrap());
+    graph.launch().unwrap();
+    assert_eq!(stream.clone_dtoh(&x).unwrap(), [3.0]);
+}
+
+/// cudarc tracks unified memory even with tracking off.
+fn unified_memory_is_refused_before_it_spoils_a_capture(gpu: &Gpu) {
+    gpu.stop_tracking();
+    let (stream, slow_fill) = (gpu.new_stream(), gpu.kernel("slow_fill"));
+    let mut unified = unsafe { gpu.context.alloc_unified::<f32>(1, true) }.unwrap();
+    let mut fill = |value: f32| unsafe { slow_fill.launch(&stream, ONE, (&mut unified, value)) };
+    fill(1.0).unwrap();
+    assert_refused_in_capture(gpu, &stream, "tracked-capture", || fill(2.0));
+    assert_eq!(unified.as_slice().unwrap(), [1.0]);
 }
 
 fn the_first_conversion_of_a_copier_can_be_captured(gpu: &Gpu) {

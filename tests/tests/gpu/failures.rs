@@ -7,7 +7,7 @@ use cudarc::driver::{CudaSlice, CudaStream};
 use device_repr::{Copier, Result};
 use device_repr_tests::gpu::Gpu;
 
-use crate::forms::{Form, Kernels, zeros};
+use crate::forms::{FORMS, Form, Kernels, zeros};
 
 /// Copies the first element of one buffer to another on a stream, in some way.
 type Operation<'a> =
@@ -51,7 +51,7 @@ fn fail_each_call(operation: Operation) {
 
 #[test]
 fn a_launch_survives_the_failure_of_each_call() {
-    for form in [Form::Tuple, Form::Builder] {
+    for form in FORMS.into_iter().filter(|&form| form != Form::Cudarc) {
         fail_each_call(&|kernels, stream, y, x| kernels.copy(form, stream, y, x));
     }
 }

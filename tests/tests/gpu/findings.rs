@@ -7,11 +7,12 @@ use device_repr_tests::cases::assert_verdicts;
 use device_repr_tests::fixtures::{CASES_TYPED, LIBRARY_PLAIN};
 use device_repr_tests::gpu::Gpu;
 
-use crate::{arguments, contexts, dry_run, geometry, modules, values};
+use crate::{arguments, capture, contexts, dry_run, geometry, modules, values};
 
 /// The scenarios whose refusals count. A new finding needs one here, or a case in `src/cases.rs`.
 const SCENARIOS: &[&[fn(&Gpu)]] = &[
     arguments::SCENARIOS,
+    capture::SCENARIOS,
     contexts::SCENARIOS,
     dry_run::SCENARIOS,
     geometry::SCENARIOS,

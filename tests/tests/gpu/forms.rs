@@ -4,27 +4,56 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, PushKernelArg};
-use device_repr::{Kernel, Result};
-use device_repr_tests::gpu::{Gpu, ONE};
+use device_repr::{Kernel, KernelArgument, LaunchOptions, Result};
+use device_repr_tests::gpu::{Gpu, ONE, queue};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
     Cudarc,
     Tuple,
     Builder,
+    /// The buffers are fields of one argument.
+    Struct,
+    /// With an option that takes `cuLaunchKernelEx`.
+    Extended,
+    Raw,
 }
 
-pub const FORMS: [Form; 3] = [Form::Cudarc, Form::Tuple, Form::Builder];
+pub const FORMS: [Form; 6] =
+    [Form::Cudarc, Form::Tuple, Form::Builder, Form::Struct, Form::Extended, Form::Raw];
 
-/// Both kernels, loaded ahead, since loading one may wait for the device and so hide a race.
+const EXTENDED: LaunchOptions = LaunchOptions::new().priority(0);
+
+#[derive(KernelArgument)]
+pub struct Fill<'a> {
+    pub y: &'a mut CudaSlice<f32>,
+    pub value: f32,
+}
+
+#[derive(KernelArgument)]
+pub struct Shift<'a> {
+    pub y: &'a mut CudaSlice<f32>,
+    pub x: &'a CudaSlice<f32>,
+    pub a: f32,
+    pub n: u32,
+}
+
+/// The kernels, loaded ahead, since loading one may wait for the device and so hide a race.
 pub struct Kernels {
     pub slow_fill: Kernel,
     pub shift: Kernel,
+    slow_fill_struct: Kernel,
+    shift_struct: Kernel,
 }
 
 impl Kernels {
     pub fn new(gpu: &Gpu) -> Self {
-        Self { slow_fill: gpu.kernel("slow_fill"), shift: gpu.kernel("shift") }
+        Self {
+            slow_fill: gpu.kernel("slow_fill"),
+            shift: gpu.kernel("shift"),
+            slow_fill_struct: gpu.kernel("slow_fill_struct"),
+            shift_struct: gpu.kernel("shift_struct"),
+        }
     }
 
     /// Queues `y[0] = value`, which takes long enough for unordered work to overtake it on a GPU.
@@ -45,6 +74,9 @@ impl Kernels {
                 Form::Builder => {
                     kernel.builder(stream).arg(y).arg(&value).launch(ONE)?;
                 }
+                Form::Struct => self.slow_fill_struct.launch(stream, ONE, (Fill { y, value },))?,
+                Form::Extended => kernel.launch_with(stream, ONE, EXTENDED, (y, value))?,
+                Form::Raw => kernel.launch_raw(stream, ONE, (y, value), queue)??,
             }
         }
         Ok(())
@@ -69,6 +101,9 @@ impl Kernels {
                 Form::Builder => {
                     kernel.builder(stream).arg(y).arg(x).arg(&a).arg(&n).launch(ONE)?;
                 }
+                Form::Struct => self.shift_struct.launch(stream, ONE, (Shift { y, x, a, n },))?,
+                Form::Extended => kernel.launch_with(stream, ONE, EXTENDED, (y, x, a, n))?,
+                Form::Raw => kernel.launch_raw(stream, ONE, (y, x, a, n), queue)??,
             }
         }
         Ok(())
