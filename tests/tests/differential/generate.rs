@@ -12,7 +12,8 @@ const NUMBERS_PER_STEP: usize = 5;
 
 pub fn program(seed: u64) -> Program {
     let mut random = Rng::with_seed(seed);
-    let tracking: Vec<_> = (0..random.usize(1..=2)).map(|_| random.f32() < 0.7).collect();
+    let contexts = if random.f32() < 0.3 { 1 } else { 2 };
+    let tracking: Vec<_> = (0..contexts).map(|_| random.f32() < 0.7).collect();
     let streams: Vec<_> =
         (0..random.usize(2..=4)).map(|_| stream(&mut random, &tracking)).collect();
     let buffers = (0..random.usize(2..=4)).map(|_| buffer(&mut random, &streams)).collect();
@@ -74,7 +75,14 @@ impl Generator {
         let from = self.source_for(to);
         match self.random.u32(0..12) {
             0..6 => {
-                let form = self.form(&[Form::Tuple, Form::Builder]);
+                let form = self.form(&[
+                    Form::Tuple,
+                    Form::Builder,
+                    Form::StructInTuple,
+                    Form::StructInBuilder,
+                    Form::Extended,
+                    Form::Raw,
+                ]);
                 Action::Launch { form, stream, to, from }
             }
             6..8 => {
@@ -130,7 +138,8 @@ impl Generator {
 
     fn half(&mut self, buffer: usize) -> Half {
         let from = self.source_for(Place { buffer, part: Part::Left });
-        Half { form: self.form(&[Form::Builder]), stream: self.stream(), from }
+        let form = self.form(&[Form::Builder, Form::StructInBuilder]);
+        Half { form, stream: self.stream(), from }
     }
 
     fn form(&mut self, ours: &[Form]) -> Form {

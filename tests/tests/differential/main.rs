@@ -1,5 +1,6 @@
 //! Random programs on the simulator, once through cudarc and once through us. Whatever succeeds
-//! there succeeds here, and whatever cudarc orders, we order.
+//! there succeeds here, and whatever cudarc orders, we order. A struct of buffers does
+//! exactly what the same buffers do when they are passed loose.
 //!
 //! `SEEDS=0..50000` chooses the programs, and `SEEDS=17..18` repeats one.
 
@@ -17,7 +18,7 @@ use device_repr_simulator::Fault;
 use program::{Action, Program};
 use run::{Failure, Library, Outcome, run};
 
-const SEEDS: Range<u64> = 0..1000;
+const SEEDS: Range<u64> = 0..2000;
 
 /// A program that cudarc runs without an error, and what came of that.
 struct Reference {
@@ -47,14 +48,19 @@ impl Reference {
             Ok(outcome) => outcome,
             Err(Failure { number, error }) => return Some(format!("step {number} fails: {error}")),
         };
-        let their_races: BTreeSet<_> =
-            self.outcome.faults.iter().filter_map(racing_steps).collect();
+        let their_races = races(&self.outcome);
         let is_new = |fault: &&Fault| racing_steps(fault).is_none_or(|r| !their_races.contains(&r));
         if let Some(fault) = ours.faults.iter().find(is_new) {
             return Some(fault.to_string());
         }
         if their_races.is_empty() && ours.seen != self.outcome.seen {
             return Some(format!("the host sees {:?}, and not {:?}", ours.seen, self.outcome.seen));
+        }
+        let Ok(loose) = run(&self.program, Library::OursLoose) else {
+            return Some("it fails only with the buffers of its structs passed loose".to_owned());
+        };
+        if (races(&loose), &loose.seen) != (races(&ours), &ours.seen) {
+            return Some("structs differ from the same buffers passed loose".to_owned());
         }
         None
     }
@@ -77,7 +83,14 @@ fn early_free(fault: &Fault) -> Option<usize> {
     free.label
 }
 
-fn racing_steps(fault: &Fault) -> Option<BTreeSet<Option<usize>>> {
+/// The numbers of two steps that race.
+type Race = BTreeSet<Option<usize>>;
+
+fn races(outcome: &Outcome) -> BTreeSet<Race> {
+    outcome.faults.iter().filter_map(racing_steps).collect()
+}
+
+fn racing_steps(fault: &Fault) -> Option<Race> {
     let Fault::Race(first, second) = fault else { return None };
     Some(BTreeSet::from([first.label, second.label]))
 }

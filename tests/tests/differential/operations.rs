@@ -2,22 +2,36 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, LaunchArgs, LaunchConfig, PushKernelArg};
-use device_repr::{Builder, Copier, Kernel, Result};
-use device_repr_tests::gpu::shape;
+use cudarc::driver::{CudaContext, CudaStream, LaunchConfig, PushKernelArg};
+use device_repr::{Copier, Kernel, KernelArgument, LaunchOptions, Module, Result};
+use device_repr_tests::gpu::{queue, shape};
 
 use crate::buffers::{Source, Target, with_source, with_target};
 use crate::program::{Form, LEN, Route};
 
-/// The simulator needs only a kernel's declaration, and `device.ptx` is slow to load for every run.
-pub const PTX: &str = "
+/// The simulator needs only the declarations, and `device.ptx` is slow to load for every run.
+const PTX: &str = "
 .version 8.0
 .entry shift(.param .u64 y, .param .u64 x, .param .f32 a, .param .u32 n) { ret; }
+.entry shift_struct(.param .align 8 .b8 s[24]) { ret; }
 ";
 
 const CONFIG: LaunchConfig = shape((1, 1, 1), (LEN as u32, 1, 1));
 
-/// The arguments of the kernel `shift`.
+/// `y = x + a`, with the arguments loose and in a struct.
+pub struct Kernels {
+    loose: Kernel,
+    whole: Kernel,
+}
+
+impl Kernels {
+    pub fn load(context: &Arc<CudaContext>) -> Result<Self> {
+        let module = Module::load(context, PTX)?;
+        Ok(Self { loose: module.kernel("shift")?, whole: module.kernel("shift_struct")? })
+    }
+}
+
+/// What one launch is given.
 pub struct Shift<'a> {
     pub to: Target<'a>,
     pub from: Source<'a>,
@@ -25,54 +39,60 @@ pub struct Shift<'a> {
     pub len: u32,
 }
 
-/// A launch that has its arguments, and can be made any number of times.
-pub enum Ready<'a, 'b> {
-    Cudarc(LaunchArgs<'a>),
-    Builder(Box<Builder<'a>>),
-    Tuple(&'a Kernel, &'a CudaStream, &'a mut Shift<'b>),
+#[derive(KernelArgument)]
+struct Whole<Y, X> {
+    y: Y,
+    x: X,
+    a: f32,
+    n: u32,
 }
 
-impl<'b> Shift<'b> {
+/// A launch that can be made any number of times.
+pub type Ready<'a> = Box<dyn FnMut() -> Result<()> + 'a>;
+
+impl Shift<'_> {
+    /// A builder gets its arguments now, and the other forms at each launch.
+    // Every launch has `len` elements in both buffers. A race is only recorded by the simulator.
+    #[allow(clippy::undocumented_unsafe_blocks)]
     pub fn ready<'a>(
         &'a mut self,
         form: Form,
-        kernel: &'a Kernel,
+        kernels: &'a Kernels,
         stream: &'a CudaStream,
-    ) -> Ready<'a, 'b> {
-        match form {
+    ) -> Ready<'a> {
+        let Kernels { loose, whole } = kernels;
+        let (a, n) = (&self.by, &self.len);
+        with_target!(&mut self.to, |y| with_source!(&self.from, |x| match form {
             Form::Cudarc => {
-                let mut builder = stream.launch_builder(kernel.function());
-                with_target!(&mut self.to, |to| builder.arg(to));
-                with_source!(&self.from, |from| builder.arg(from));
-                builder.arg(&self.by).arg(&self.len);
-                Ready::Cudarc(builder)
+                let mut builder = stream.launch_builder(loose.function());
+                builder.arg(y).arg(x).arg(a).arg(n);
+                Box::new(move || Ok(unsafe { builder.launch(CONFIG) }.map(drop)?))
             }
             Form::Builder => {
-                let mut builder = kernel.builder(stream);
-                with_target!(&mut self.to, |to| builder.arg(to));
-                with_source!(&self.from, |from| builder.arg(from));
-                builder.arg(&self.by).arg(&self.len);
-                Ready::Builder(Box::new(builder))
+                let mut builder = loose.builder(stream);
+                builder.arg(y).arg(x).arg(a).arg(n);
+                Box::new(move || unsafe { builder.launch(CONFIG) }.map(drop))
             }
-            Form::Tuple => Ready::Tuple(kernel, stream, self),
-        }
-    }
-}
-
-impl Ready<'_, '_> {
-    pub fn launch(&mut self) -> Result<()> {
-        // SAFETY: both buffers have `len` elements. A race is only recorded by the simulator.
-        unsafe {
-            match self {
-                Self::Cudarc(builder) => Ok(builder.launch(CONFIG).map(drop)?),
-                Self::Builder(builder) => builder.launch(CONFIG).map(drop),
-                Self::Tuple(kernel, stream, Shift { to, from, by, len }) => {
-                    with_target!(to, |to| with_source!(&*from, |from| {
-                        kernel.launch(stream, CONFIG, (to, from, *by, *len))
-                    }))
-                }
+            Form::StructInBuilder => {
+                let mut builder = whole.builder(stream);
+                builder.arg(Whole { y, x, a: *a, n: *n });
+                Box::new(move || unsafe { builder.launch(CONFIG) }.map(drop))
             }
-        }
+            Form::StructInTuple => {
+                let mut arguments = Whole { y, x, a: *a, n: *n };
+                Box::new(move || unsafe { whole.launch(stream, CONFIG, (&mut arguments,)) })
+            }
+            Form::Tuple => {
+                Box::new(move || unsafe { loose.launch(stream, CONFIG, (&mut *y, x, a, n)) })
+            }
+            Form::Extended => Box::new(move || {
+                let options = LaunchOptions::new().priority(0);
+                unsafe { loose.launch_with(stream, CONFIG, options, (&mut *y, x, a, n)) }
+            }),
+            Form::Raw => Box::new(move || {
+                Ok(unsafe { loose.launch_raw(stream, CONFIG, (&mut *y, x, a, n), queue) }??)
+            }),
+        }))
     }
 }
 

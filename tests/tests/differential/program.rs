@@ -112,6 +112,12 @@ pub enum Form {
     Cudarc,
     Tuple,
     Builder,
+    /// A tuple of one struct, which holds the buffers.
+    StructInTuple,
+    StructInBuilder,
+    /// A tuple, with an option that takes `cuLaunchKernelEx`.
+    Extended,
+    Raw,
 }
 
 /// How a copy is written.

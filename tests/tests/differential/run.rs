@@ -6,11 +6,11 @@ use cudarc::driver::sys::CUresult::{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, CUDA_
 use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
-use device_repr::{Error, Kernel, Module, Result};
+use device_repr::{Error, Result};
 use device_repr_simulator::{Fault, Simulator};
 
 use crate::buffers::Memory;
-use crate::operations::{Lane, PTX, Shift};
+use crate::operations::{Kernels, Lane, Shift};
 use crate::program::{
     Action, Buffer, Form, Half, LEN, Part, Place, Program, Route, Sabotage, Step, StreamKind,
 };
@@ -21,6 +21,8 @@ pub enum Library {
     Cudarc,
     /// Each is as the program says.
     Ours,
+    /// The same, except that the buffers of a struct are passed loose.
+    OursLoose,
 }
 
 pub struct Outcome {
@@ -48,7 +50,7 @@ struct Run<'a> {
     program: &'a Program,
     library: Library,
     errors: Errors<'a>,
-    kernel: Kernel,
+    kernels: Kernels,
     lanes: Vec<Lane>,
     buffers: Vec<Memory>,
     seen: Vec<(usize, Vec<f32>)>,
@@ -110,10 +112,10 @@ impl<'a> Run<'a> {
                 StreamKind::New => context.new_stream()?,
             }));
         }
-        let kernel = Module::load(&contexts[0], PTX)?.kernel("shift")?;
+        let kernels = Kernels::load(&contexts[0])?;
         let errors = Errors { simulator, contexts, is_sabotaged: false };
         let (buffers, seen) = (Vec::new(), Vec::new());
-        let mut run = Self { program, library, errors, kernel, lanes, buffers, seen };
+        let mut run = Self { program, library, errors, kernels, lanes, buffers, seen };
         for buffer in 0..program.buffers.len() {
             run.allocate(buffer)?;
         }
@@ -190,7 +192,12 @@ impl<'a> Run<'a> {
     }
 
     fn form(&self, form: Form) -> Form {
-        if self.library == Library::Cudarc { Form::Cudarc } else { form }
+        match (self.library, form) {
+            (Library::Cudarc, _) => Form::Cudarc,
+            (Library::OursLoose, Form::StructInTuple) => Form::Tuple,
+            (Library::OursLoose, Form::StructInBuilder) => Form::Builder,
+            _ => form,
+        }
     }
 
     fn route(&self, route: Route) -> Route {
@@ -213,8 +220,7 @@ impl<'a> Run<'a> {
             by: by as f32,
             len: to.part.range().len() as u32,
         };
-        let mut ready = shift.ready(form, &self.kernel, &stream);
-        self.errors.attempt(|| ready.launch())
+        self.errors.attempt(shift.ready(form, &self.kernels, &stream))
     }
 
     fn halves(
@@ -232,11 +238,15 @@ impl<'a> Run<'a> {
             shifts.push(Shift { to, from, by: number as f32, len });
         }
         for (at, shift) in shifts.iter_mut().enumerate() {
-            ready.push(shift.ready(forms[at], &self.kernel, &self.lanes[halves[at].stream].stream));
+            ready.push(shift.ready(
+                forms[at],
+                &self.kernels,
+                &self.lanes[halves[at].stream].stream,
+            ));
         }
         for (turn, &half) in order.iter().enumerate() {
             self.errors.simulator.set_label(number + turn);
-            self.errors.attempt(|| ready[half].launch())?;
+            self.errors.attempt(&mut ready[half])?;
         }
         Ok(())
     }
