@@ -3,13 +3,21 @@
 use std::ffi::c_void;
 
 use cudarc::driver::{CudaSlice, PushKernelArg, result};
-use device_repr::{DevicePointer, Kernel};
+use device_repr::{DevicePointer, Kernel, KernelArgument};
 use device_repr_tests::gpu::ONE;
 use device_repr_tests::timing::interleaved;
 
 use crate::{ROUNDS, SetUp};
 
 const COLUMNS: [&str; 5] = ["raw", "raw again", "cudarc", "tuple", "builder"];
+
+#[derive(KernelArgument)]
+struct FourBuffers<'a> {
+    y0: &'a mut CudaSlice<f32>,
+    x0: &'a CudaSlice<f32>,
+    y1: &'a mut CudaSlice<f32>,
+    x1: &'a CudaSlice<f32>,
+}
 
 pub fn table(title: &str, set_up: &SetUp) {
     let stream = &*set_up.stream;
@@ -45,6 +53,29 @@ pub fn table(title: &str, set_up: &SetUp) {
     row!(4: &mut y0, x0, a, n);
     row!(8: &mut y0, x0, a, n, &mut y1, x1, a, n);
     row!(16: &mut y0, x0, a, n, &mut y1, x1, a, n, &mut y2, x2, a, n, &mut y3, x3, a, n);
+    struct_row(set_up, FourBuffers { y0: &mut y0, x0, y1: &mut y1, x1 }, &mut raw);
+}
+
+/// Four buffers, which we pass as one struct, and cudarc and the raw call pass loose.
+fn struct_row(set_up: &SetUp, mut buffers: FourBuffers, raw: &mut [*mut c_void]) {
+    let stream = &*set_up.stream;
+    let [loose, whole] =
+        ["takes_4_buffers", "takes_struct"].map(|name| set_up.module.kernel(name).unwrap());
+    let times = interleaved(ROUNDS, |column| unsafe {
+        match COLUMNS[column] {
+            "cudarc" => set_up.batch(|| {
+                let FourBuffers { y0, x0, y1, x1 } = &mut buffers;
+                let mut builder = stream.launch_builder(loose.function());
+                builder.arg(&mut **y0).arg(*x0).arg(&mut **y1).arg(*x1).launch(ONE).unwrap();
+            }),
+            "tuple" => set_up.batch(|| whole.launch(stream, ONE, (&mut buffers,)).unwrap()),
+            "builder" => set_up.batch(|| {
+                whole.builder(stream).arg(&mut buffers).launch(ONE).unwrap();
+            }),
+            _ => raw_batch(set_up, &loose, raw),
+        }
+    });
+    print_row("struct", times);
 }
 
 fn raw_batch(set_up: &SetUp, kernel: &Kernel, parameters: &mut [*mut c_void]) -> f64 {

@@ -20,7 +20,7 @@ use device_repr_tests::timing::seconds;
 
 /// Few enough that the driver's queue never fills, which would make every form tie.
 const BATCH: usize = 100;
-const ROUNDS: usize = 600;
+const ROUNDS: usize = 500;
 
 /// Each set-up has a `CudaContext` value of its own, since that is what tracks events or does not.
 struct SetUp {
