@@ -2,10 +2,10 @@
 
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS;
 use cudarc::driver::sys::CUpointer_attribute::{self, *};
-use cudarc::driver::sys::{self, CUmemorytype};
+use cudarc::driver::sys::{self, CUlimit, CUmemorytype};
 use cudarc::driver::{CudaStream, result};
 
-use super::capture::is_clear_of_captures;
+use super::capture::{BesideCaptures, is_clear_of_captures};
 use crate::dry_run::verdict::{Location, Memory};
 
 /// A pointer's attributes of at most eight bytes, each 0 if the driver does not know the pointer.
@@ -76,7 +76,7 @@ impl Memory for DriverMemory<'_> {
         let is_reserved = kind != 0 || size != 0;
         // What a graph allocates is unknown to the driver until the graph has been launched.
         let may_be_in_graph = self.may_run_later || !is_clear_of_captures(self.stream);
-        if is_reserved || may_be_in_graph || self.reads_host_memory() {
+        if is_reserved || may_be_in_graph || self.reads_host_memory() || has_device_heap() {
             Location::CannotTell
         } else {
             Location::Inaccessible
@@ -105,4 +105,15 @@ impl DriverMemory<'_> {
         };
         has_access != Ok(0)
     }
+}
+
+/// Whether a kernel of the current context may have called `malloc`. The driver knows nothing of
+/// what that returns, so such an address looks like a freed one.
+///
+/// There is no query for this. But the heap's size can be set only until such a kernel has been
+/// launched, so we set it to what it is.
+fn has_device_heap() -> bool {
+    let _beside = BesideCaptures::begin();
+    let limit = CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE;
+    result::ctx::get_limit(limit).and_then(|size| result::ctx::set_limit(limit, size)).is_err()
 }

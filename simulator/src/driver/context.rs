@@ -164,6 +164,22 @@ extern "C" fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -
     })
 }
 
+/// Every limit is 8 MiB, which is the default size of the device's heap.
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxGetLimit(value: Out<usize>, _limit: u32) -> CUresult {
+    call("cuCtxGetLimit", |machine| {
+        machine.current_context()?;
+        value.write(8 << 20);
+        Ok(())
+    })
+}
+
+/// No simulated kernel calls `malloc`, so a limit can always be set. It is not kept.
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxSetLimit(_limit: u32, _value: usize) -> CUresult {
+    call("cuCtxSetLimit", |machine| machine.current_context().map(drop))
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSynchronize() -> CUresult {
     call("cuCtxSynchronize", |machine| {

@@ -283,10 +283,22 @@ fn on_a_device_that_reads_host_memory_a_host_address_is_no_finding() {
 }
 
 #[test]
+fn once_kernels_have_a_heap_an_unknown_address_is_no_finding() {
+    let gpu = Gpu::simulated();
+    let (module, address) = (load(&gpu), 0x2_0b00_0000_u64);
+    gpu.refused(launch(&module, &gpu.stream, "fill", (address, 8_u32)), &["unknown-address"]);
+    gpu.simulator().fail("cuCtxSetLimit", 0, sys::CUresult::CUDA_ERROR_INVALID_VALUE);
+    launch(&module, &gpu.stream, "fill", (address, 8_u32)).unwrap();
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn addresses_that_come_from_a_kernel_are_no_findings() {
     let gpu = Gpu::real();
-    let (module, stream) = (load(&gpu), &gpu.stream);
+    // A context of its own, since a device heap hides freed memory from the other tests for good.
+    let context = crate::contexts::other_context(&gpu);
+    let module = ModuleOptions::new().dry_run(true).load(&context, MEMORY).unwrap();
+    let stream = &context.default_stream();
     let mut out = stream.alloc_zeros::<u64>(1).unwrap();
     launch(&module, stream, "find_table", (&mut out,)).unwrap();
     launch(&module, stream, "fill", (stream.clone_dtoh(&out).unwrap()[0], 16_u32)).unwrap();
