@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::launch::Launch;
 use super::machine::{Machine, Observations};
 use super::program::Program;
-use super::usage::{Extent, Thread};
+use super::usage::{Extent, Origin, Thread, Usage};
 
 pub(super) fn explore(program: &Program, launch: &Launch) -> Observations {
     if launch.grid.contains(&0) || launch.block.contains(&0) {
@@ -20,12 +20,19 @@ pub(super) fn explore(program: &Program, launch: &Launch) -> Observations {
     for thread in first_threads(last) {
         search.run(thread);
     }
-    // A climb can come upon origins that no thread had used before.
-    let mut usage = 0;
-    while usage < search.machine.seen.usages.len() {
-        search.pursue(Goal { usage, is_upwards: true });
-        search.pursue(Goal { usage, is_upwards: false });
-        usage += 1;
+    // Buffers go first, in case the budget runs out. A climb can add origins to the list.
+    for is_shared in [false, true] {
+        let mut usage = 0;
+        while let Some(Usage { origin, .. }) = search.machine.seen.usages.all.get(usage) {
+            if matches!(origin, Origin::Shared(_)) == is_shared {
+                search.pursue(Goal { usage, is_upwards: true });
+                // What lies before a shared variable is not known, so going there is no finding.
+                if !is_shared {
+                    search.pursue(Goal { usage, is_upwards: false });
+                }
+            }
+            usage += 1;
+        }
     }
     search.machine.seen
 }
@@ -50,27 +57,29 @@ type Score = Option<i128>;
 struct Search<'a> {
     machine: Machine<'a>,
     last: Thread,
-    /// The threads that have run, and where their part of `extents` is.
-    runs: Vec<(Thread, Range<usize>)>,
+    /// The threads that have run, by rank, and where their part of `extents` is.
+    runs: Vec<(u128, Range<usize>)>,
     extents: Vec<Extent>,
 }
 
 impl Search<'_> {
     /// Runs `thread` unless it has run before, and returns what it touches of each origin.
     fn run(&mut self, thread: Thread) -> &[Extent] {
-        if !self.machine.spend(1 + self.runs.len() / 8) {
+        if !self.machine.spend(2) {
             return &[];
         }
-        if let Some((_, range)) = self.runs.iter().find(|(other, _)| *other == thread) {
-            return &self.extents[range.clone()];
-        }
+        let rank = thread.rank(self.last);
+        let position = match self.runs.binary_search_by_key(&rank, |(rank, _)| *rank) {
+            Ok(found) => return &self.extents[self.runs[found].1.clone()],
+            Err(position) => position,
+        };
         self.machine.run(thread);
         let start = self.extents.len();
         let extents = &mut self.machine.seen.usages.extents;
         self.extents.extend_from_slice(extents);
         extents.fill(None);
-        self.runs.push((thread, start..self.extents.len()));
-        self.machine.spend((self.extents.len() - start) / 4);
+        self.runs.insert(position, (rank, start..self.extents.len()));
+        self.machine.spend((self.extents.len() - start) / 4 + self.runs.len() / 32);
         &self.extents[start..]
     }
 

@@ -23,6 +23,16 @@ impl Thread {
         [self.0[5], self.0[4], self.0[3]]
     }
 
+    /// The thread's position among all those of a launch that ends with `last`.
+    pub fn rank(self, last: Self) -> u128 {
+        let mut rank = 0_u128;
+        for axis in 0..6 {
+            let size = last.0[axis] as u128 + 1;
+            rank = rank.wrapping_mul(size).wrapping_add(self.0[axis] as u128);
+        }
+        rank
+    }
+
     /// The thread's position in its warp, in blocks of the given size.
     pub fn lane(self, [width, height, _]: [u32; 3]) -> u32 {
         let [x, y, z] = self.index();
