@@ -173,8 +173,9 @@ impl Wording<'_> {
         {
             text += &format!(", at {file}:{line}");
         }
-        let mut values: Vec<_> =
-            self.trace.inputs.iter().filter_map(|input| self.value(input)).collect();
+        let values = self.trace.inputs.iter().filter_map(|input| self.value(input));
+        let mut values: Vec<_> = values.take(2 * MAX_VALUES + 1).collect();
+        // A field may be read once with a sign and once without.
         values.dedup();
         if values.len() > MAX_VALUES {
             values.truncate(MAX_VALUES);

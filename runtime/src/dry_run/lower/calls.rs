@@ -77,7 +77,8 @@ impl<'a> Lowering<'a> {
             return None;
         }
         self.inlined_bytes += extent.len();
-        let parse = || Function::parse(self.text, extent.clone()).ok().map(Rc::new);
+        let text = &self.text[extent.clone()];
+        let parse = || Function::parse(text, 0..text.len()).ok().map(Rc::new);
         self.callees.entry(name).or_insert_with(parse).clone()
     }
 
@@ -234,6 +235,6 @@ impl<'a> Lowering<'a> {
     }
 
     fn address_on_stack(&mut self) -> Register {
-        self.constant(Value::within(Window::Stack, 0))
+        self.constant(Value::within(Window::Stack { align: 1 }, 0))
     }
 }

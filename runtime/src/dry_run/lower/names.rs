@@ -85,20 +85,24 @@ impl<'a> Lowering<'a> {
                 Symbol::Register { register: self.new_register(), is_predicate: variable.size == 1 }
             }
             Storage::Parameter => Symbol::CallParameter(self.new_call_parameter()),
-            Storage::Local => {
-                let start = self.stack_size;
-                self.stack_size = start.saturating_add(variable.size as u64);
-                // Distances on the stack have to survive 32-bit arithmetic.
-                let fits = self.stack_size < 1 << 30;
-                let address =
-                    if fits { Value::within(Window::Stack, start) } else { Value::UNKNOWN };
-                Symbol::Variable(address)
-            }
+            Storage::Local => Symbol::Variable(self.local(variable)),
             Storage::Shared | Storage::ExternShared => {
                 Symbol::Variable(self.shared(name, variable))
             }
             Storage::Device => Symbol::Variable(Value::UNKNOWN),
         }
+    }
+
+    fn local(&mut self, variable: Variable) -> Value {
+        let align = variable.align.min(128) as u8;
+        let start = self.stack_size.next_multiple_of(align.into());
+        let end = start + variable.size as u64;
+        // Distances on the stack have to survive 32-bit arithmetic.
+        if end > 1 << 30 {
+            return Value::UNKNOWN;
+        }
+        self.stack_size = end;
+        Value::within(Window::Stack { align }, start)
     }
 
     fn shared(&mut self, name: &str, variable: Variable) -> Value {

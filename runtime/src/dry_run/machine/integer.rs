@@ -154,6 +154,8 @@ pub(super) fn apply(operation: Operation, ty: IntegerType, a: u64, b: u64, c: u6
         Operation::MultiplyHigh => (ty.number(a).wrapping_mul(ty.number(b)) >> width) as u64,
         Operation::Divide => divide(ty, a, b)?,
         Operation::Remainder => a.wrapping_sub(divide(ty, a, b)?.wrapping_mul(b)),
+        // The device may keep the 16-bit one in a wider register, where it does not wrap.
+        Operation::Absolute if ty.number(a) == ty.min() => return None,
         Operation::Absolute => ty.number(a).unsigned_abs() as u64,
         Operation::Minimum => ty.number(a).min(ty.number(b)) as u64,
         Operation::Maximum => ty.number(a).max(ty.number(b)) as u64,

@@ -170,7 +170,7 @@ impl<'a> Machine<'a> {
         self.steps += 3;
         let offset = address.bits.wrapping_add_signed(load.offset);
         match (address.kind, load.space) {
-            (Kind::Within(Window::Stack), Space::Local | Space::Generic) => {
+            (Kind::Within(Window::Stack { .. }), Space::Local | Space::Generic) => {
                 self.stack.load(offset, load.ty)
             }
             (Kind::Within(Window::Parameter(parameter)), Space::Parameter | Space::Generic) => {

@@ -44,7 +44,7 @@ impl Stack {
     /// Carries out `store`, whose address register holds `address`, as far as it affects the stack.
     pub fn store(&mut self, store: &Transfer, address: Value, value: Value) {
         match address.kind {
-            Kind::Within(Window::Stack) => {
+            Kind::Within(Window::Stack { .. }) => {
                 self.write(address.bits.wrapping_add_signed(store.offset), store.ty, value);
             }
             Kind::Pointer(_) | Kind::Within(_) if store.space == Space::Generic => {}

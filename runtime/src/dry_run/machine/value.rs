@@ -45,8 +45,11 @@ pub(crate) enum Kind {
 pub(crate) enum Window {
     /// The variable with this index in the program's list.
     Shared(u16),
-    /// All of the thread's local variables, one after another.
-    Stack,
+    /// All of the thread's local variables, one after another. The address and its distance are the
+    /// same modulo `align`.
+    Stack {
+        align: u8,
+    },
     Parameter(u16),
 }
 
@@ -104,6 +107,7 @@ pub(super) fn evaluate(
         Operation::ChangeSpace if matches!(a.kind, Kind::Within(_)) => Some(a),
         Operation::And if ty.bits == 1 => decided_by(false, a, b),
         Operation::Or if ty.bits == 1 => decided_by(true, a, b),
+        Operation::Or => within_alignment(ty, a, b),
         _ => None,
     };
     match special {
@@ -172,6 +176,17 @@ fn moved(ty: IntegerType, base: Value, distance: u64) -> Option<Value> {
         _ => return None,
     };
     Some(Value { bits, kind: base.kind })
+}
+
+/// Compilers reach a field of an aligned local variable with `or` as well as with `add`.
+fn within_alignment(ty: IntegerType, a: Value, b: Value) -> Option<Value> {
+    let Kind::Within(Window::Stack { align }) = a.kind else {
+        return None;
+    };
+    if !b.is_number() || b.bits >= align.into() {
+        return None;
+    }
+    moved(ty, a, b.bits & !a.bits)
 }
 
 fn convert(from: IntegerType, to: IntegerType, a: Value) -> Option<Value> {

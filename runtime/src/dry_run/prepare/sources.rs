@@ -47,7 +47,7 @@ struct Flow {
 impl Flow {
     fn at_start(program: &Program) -> Self {
         let of_constant = |kind| match kind {
-            Kind::Within(Window::Stack) => Sources::STACK,
+            Kind::Within(Window::Stack { .. }) => Sources::STACK,
             Kind::Within(Window::Parameter(_)) => Sources::PARAMETERS,
             _ => Sources::NONE,
         };
@@ -98,11 +98,11 @@ impl Flow {
             // A parameter whose address is taken passes on its contents through that address.
             sources = self.stack.with(self.registers[load.address].without(Sources::STACK));
         }
-        // A narrower value is no address.
+        // A narrower value is not followed as a pointer.
         if load.ty.bits == 64 && self.may_be_parameter(load) {
             sources = sources.with(Sources::PARAMETERS);
         }
-        if load.ty.bits == 64 && self.has_stack_escaped {
+        if self.has_stack_escaped {
             sources = sources.with(Sources::STACK);
         }
         sources
