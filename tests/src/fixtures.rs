@@ -7,6 +7,7 @@ pub const LIBRARY_PLAIN: &str = include_str!("../kernels/library.plain.ptx");
 pub const LIBRARY_DEBUG: &str = include_str!("../kernels/library.debug.ptx");
 pub const MEMORY: &str = include_str!("../kernels/memory.ptx");
 pub const STRUCTS: &str = include_str!("../kernels/structs.ptx");
+pub const DRY_RUN: &str = include_str!("../kernels/dry_run.ptx");
 pub const DEVICE: &str = include_str!("../kernels/device.ptx");
 
 /// Triton 3.6's output for `y = a * x + y` over `(x, y, a, n)`.
