@@ -1,5 +1,6 @@
 """Seeds the corpora from the fixtures and from fresh debug builds. It needs nvcc and clang-19."""
 
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -35,7 +36,21 @@ def section(ptx: str, name: str) -> bytes:
     )
 
 
+def bodies(path: Path) -> None:
+    """Each kernel of a file by itself, after what precedes the first one."""
+    text = re.sub(r"//.*", "", path.read_text()).split(".section")[0]
+    head, *kernels = text.split(".visible .entry")
+    for at, kernel in enumerate(kernels):
+        if len(head + kernel) < 6_000:
+            write("body", f"{path.stem}{at}", f"{head}.entry{kernel}".encode())
+
+
 def main() -> None:
+    for path in KERNELS.glob("*.ptx"):
+        bodies(path)
+    for at in range(16):
+        write("engine", str(at), random.Random(at).randbytes(128))
+
     for path in KERNELS.glob("*.ptx"):
         text = path.read_text()
         if len(text) < 10_000:
@@ -57,6 +72,7 @@ def main() -> None:
         abbrev, info = section(ptx, "debug_abbrev"), section(ptx, "debug_info")
         write("dwarf", str(at), len(abbrev).to_bytes(2, "little") + abbrev + info)
         write("ptx", f"debug{at}", re.sub(r" +//.*", "", ptx).encode())
+        write("body", f"debug{at}", ptx.split(".section")[0].encode())
 
 
 if __name__ == "__main__":

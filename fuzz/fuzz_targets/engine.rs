@@ -1,0 +1,9 @@
+#![no_main]
+
+#[allow(dead_code)]
+#[path = "../../tests/src/dry_run/robustness.rs"]
+mod robustness;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    robustness::exercise(&robustness::with_instructions(bytes));
+});
