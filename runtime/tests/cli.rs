@@ -54,3 +54,54 @@ fn errors_go_to_stderr_and_name_their_cause() {
         assert!(code == 2 && stderr.starts_with("error: ") && stderr.contains(cause), "{stderr}");
     }
 }
+
+fn dry_run(line: &str) -> (i32, String, String) {
+    run(&["dry-run", "dry_run.ptx"].into_iter().chain(line.split(' ')).collect::<Vec<_>>())
+}
+
+#[test]
+fn dry_run_prints_how_far_each_buffer_is_reached() {
+    let expected = "\
+launch of `scatter` accepted
+  checked against: a dry run of the kernel's body
+
+argument 1, `out`, of length 40: what the launch needs depends on data
+argument 2, `places`, of length 4000: the launch needs 128 bytes
+";
+    let printed = dry_run("scatter --grid 1 --block 32 out:40 in:4000");
+    assert_eq!(printed, (0, expected.to_owned(), String::new()));
+}
+
+#[test]
+fn dry_run_exits_with_1_for_any_finding() {
+    let cases = [
+        ("scale --grid 4 --block 256 out:3999 in:4000 2.5 1000", "[out-of-bounds]"),
+        ("scale --grid 4 --block 256 out:4000 null -2 0x3e8", "[null-access]"),
+        ("scale --grid 4 --block 256 in:4000 in:4000 _ 1000", "[write-through-shared-borrow]"),
+        ("quads --grid 1,1 --block 32,1,1 out:128 in:512+4", "[misaligned-access]"),
+        ("rotate --grid 1 --block 32 --shared 127 out:128", "[shared-memory-overrun]"),
+        ("count --grid 3 --block 32 --cluster 2 out:0 -5", "[cluster-size]"),
+    ];
+    for (line, finding) in cases {
+        let (code, stdout, _) = dry_run(line);
+        assert!(code == 1 && stdout.contains(finding), "{line}\n{stdout}");
+    }
+}
+
+#[test]
+fn dry_run_names_the_argument_that_it_cannot_use() {
+    let cases = [
+        ("count out:4", "takes 2 arguments and was given 1"),
+        ("count out:4k 1", "argument 1, `counters`: `out:4k` is no buffer"),
+        ("count out:4 in:4", "argument 2, `n`: the parameter is no pointer"),
+        ("count out:4 2.5", "the parameter is an integer, and `2.5` is not"),
+        ("count out:4 4294967296", "does not fit the parameter's 32 bits"),
+        ("count out:4 many", "`many` is none of"),
+        ("nested 7 0", "a struct of 40 bytes; write _ for it"),
+        ("count --cluster 1,2,3,4 out:4 1", "one to three whole numbers"),
+    ];
+    for (line, cause) in cases {
+        let (code, _, stderr) = dry_run(&format!("{line} --grid 1 --block 1"));
+        assert!(code == 2 && stderr.contains(cause), "{line}\n{stderr}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod derive;
+mod dry_run;
 mod header;
 mod lints;
 mod lookup;

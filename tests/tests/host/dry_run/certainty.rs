@@ -1,0 +1,249 @@
+//! Pairs of kernels that differ in one point: whether a wrong access is certain.
+
+use device_repr::{DryRun, DryRunOutcome};
+use device_repr_tests::dry_run::cases::finding_names;
+
+const FUNCTIONS: &str = "
+.extern .shared .align 16 .b8 dynamic[];
+.extern .func elsewhere();
+.extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 values);
+.func nothing() { ret; }
+.func quit() { exit; }
+.func again() { call again; }
+.func (.reg .b32 sum) plus(.reg .b32 a, .reg .b32 b) { add.u32 sum, a, b; ret; }
+.func zero(.param .b64 place) { .reg .b64 %a; ld.param.u64 %a, [place]; st.u64 [%a], 0; }
+.func ignore(.param .b64 place) { }";
+
+/// `%y` is a `&mut` buffer of 16 bytes, and `%x` a `&` one of 64. `%one` is an argument that is 1.
+/// `%data` and the predicate `%maybe` come from memory, and the predicate `%yes` is true.
+const START: &str = "
+.reg .b64 %y, %x, %a, %b; .reg .b32 %one, %data, %r, %s; .reg .pred %maybe, %yes, %p;
+.local .align 8 .b8 stack[16]; .shared .align 16 .b8 fixed[16];
+ld.param.u64 %y, [y]; ld.param.u64 %x, [x]; ld.param.u32 %one, [numbers];
+ld.global.u32 %data, [%x]; setp.eq.u32 %maybe, %data, 0; setp.eq.u32 %yes, %one, 1;";
+
+/// In `body`, `FAR` stores past the end of `%y`, and `INDEX` stores to its byte `%r`.
+pub fn run(body: &str) -> DryRunOutcome {
+    let body = body
+        .replace("FAR", "st.global.u8 [%y+16], 0")
+        .replace("INDEX", "cvt.u64.u32 %b, %r; add.u64 %b, %y, %b; st.global.u8 [%b], 0");
+    let parameters = ".param .u64 y, .param .u64 x, .param .align 4 .b8 numbers[8]";
+    let ptx = format!(".version 8.0 {FUNCTIONS} .entry k({parameters}) {{ {START} {body} }}");
+    let mut launch = DryRun::new(ptx, "k").unwrap();
+    let (y, x) = (launch.buffer_mut::<u8>(16), launch.buffer::<u8>(64));
+    launch.shared_mem_bytes(32).arg(&y).arg(&x).arg(&[1_u32, 99]).run().unwrap()
+}
+
+/// Each body has a `«doubtful¦certain»`. With the first there is no finding, and with the second
+/// there is `finding`.
+fn assert_pairs(finding: &str, bodies: &[&str]) {
+    for body in bodies {
+        let [before, doubtful, certain, after] =
+            body.split(['«', '¦', '»']).collect::<Vec<_>>()[..]
+        else {
+            panic!("`{body}` is no pair");
+        };
+        for (middle, expected) in [(doubtful, None), (certain, Some(finding))] {
+            let body = format!("{before}{middle}{after}");
+            let outcome = run(&body);
+            let report = outcome.report().to_string();
+            assert_eq!(finding_names(&outcome), Vec::from_iter(expected), "{body}\n{report}");
+            assert!(!report.contains("cannot be read"), "{body}\n{report}");
+        }
+    }
+}
+
+#[test]
+fn a_thread_that_may_end_makes_no_certain_access() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "@«%maybe¦!%yes» trap; FAR;",
+            "@«%maybe¦!%yes» exit; FAR;",
+            "@«%yes¦!%yes» ret; FAR;",
+            "@%maybe call «quit¦nothing»; FAR;",
+            "@%maybe call «elsewhere¦nothing»; FAR;",
+            "@!%maybe bra on; spin: «bra spin¦@%maybe bra spin»; on: FAR;",
+            "spin: @«%yes¦!%yes» bra spin; FAR;",
+            "top: @%maybe «exit¦bra out»; ld.global.u32 %r, [%x]; setp.eq.u32 %p, %r, 0; @%p bra top; out: FAR;",
+        ],
+    );
+}
+
+#[test]
+fn a_call_is_followed_or_ends_the_thread() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "call «elsewhere¦nothing»; FAR;",
+            "call «again¦nothing»; FAR;",
+            "mov.u64 %a, nothing; shape: .callprototype _ (); call «%a, (), shape¦nothing»; FAR;",
+            "call (%r), plus, («%data¦%one», 98); INDEX;",
+            "{ .param .b32 n; .param .b64 p; call (n), vprintf, (p, p); «ld.param.b32 %r, [n]¦mov.b32 %r, 99»; } INDEX;",
+        ],
+    );
+}
+
+#[test]
+fn what_an_uncertain_path_may_write_is_unknown() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "@«%maybe¦%yes» FAR;",
+            "mov.u32 %r, 99; @%maybe mov.u32 «%r¦%s», 0; INDEX;",
+            "mov.u32 %r, 99; @%maybe bra a; bra b; a: mov.u32 «%r¦%s», 0; b: INDEX;",
+            "selp.u32 %r, 99, «0¦99», %maybe; INDEX;",
+            "«and¦or».pred %p, %maybe, %yes; @%p FAR;",
+            "mov.u32 %r, 99; t: .branchtargets a, b; brx.idx «%data¦%one», t; a: mov.u32 %r, 0; b: INDEX;",
+        ],
+    );
+}
+
+#[test]
+fn results_that_are_not_modelled_are_unknown() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "mov.u32 %r, 99; shfl.sync.idx.b32 «%r¦%s»|%p, %r, 0, 31, -1; INDEX;",
+            "mov.pred %p, %yes; vote.sync.all.pred «%p¦%maybe», %yes, -1; @%p FAR;",
+            "mov.pred %p, %yes; bar.red.and.pred «%p¦%maybe», 0, %yes; @%p FAR;",
+            "mov.u32 %r, 99; invented.in.future.u32 {%s, «%r¦%data»}, %r; INDEX;",
+            "mov.u32 %r, 99; atom.global.add.u32 «%r¦%s», [%y], 1; INDEX;",
+            "add.«u16x2¦u32» %r, %one, 98; INDEX;",
+            "mov.u32 %r, «%warpid¦%laneid»; add.u32 %r, %r, 99; INDEX;",
+            "div.u32 %r, 99, «0¦1»; INDEX;",
+            "rem.s32 %r, «0x80000000¦5», -1; add.u32 %r, %r, 99; INDEX;",
+            "«sub¦add».cc.u32 %s, %one, 2; addc.u32 %r, 99, 0; INDEX;",
+        ],
+    );
+}
+
+#[test]
+fn an_inner_scope_has_its_own_registers_and_labels() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "mov.u32 %r, 0; { .reg .b32 «%r¦%t»; mov.u32 %r, 99; } INDEX;",
+            "{ .reg .b32 %t<2>; mov.u32 %t1, 0; { .reg .b32 %t<«2¦1»>; mov.u32 %t1, 99; } mov.u32 %r, %t1; } INDEX;",
+            "{ bra over; «¦over:» } FAR; over:",
+            "{ bra over; FAR; over: } { «bra over;¦» FAR; over: }",
+        ],
+    );
+}
+
+#[test]
+fn a_local_variable_is_known_until_something_may_have_changed_it() {
+    let stored = |change: &str| {
+        format!(
+            "st.local.u32 [stack], 99; mov.u64 %a, stack; cvta.local.u64 %a, %a; {change} \
+             ld.local.u32 %r, [stack]; INDEX;"
+        )
+    };
+    let bodies = [
+        "@%maybe st.local.u32 [stack+«0¦4»], 0;",
+        "st.local.u8 [stack+«0¦4»], 0;",
+        "cvt.u64.u32 %b, %data; add.u64 %b, «%a¦%y», %b; st.u32 [%b], 0;",
+        "st.shared.u64 [fixed], «%a¦%y»; ld.shared.u64 %b, [fixed]; st.u32 [%b], 0;",
+        "selp.u64 %b, «%a¦%y», %y, %maybe; st.u32 [%b], 0;",
+        "{ .param .b64 p; st.param.b64 [p], %a; @%maybe call «zero¦ignore», (p); }",
+        "invented.store [«%a¦%y»], %one;",
+    ]
+    .map(stored);
+    assert_pairs("out-of-bounds", &bodies.each_ref().map(String::as_str));
+}
+
+#[test]
+fn a_parameter_can_be_read_through_its_address() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "mov.u64 %a, numbers; mad.wide.u32 %a, «%data¦%one», 4, %a; ld.param.u32 %r, [%a]; INDEX;",
+            "mov.u64 %a, numbers; cvta.param.u64 %a, %a; ld.u32 %r, [%a+«8¦4»]; INDEX;",
+        ],
+    );
+}
+
+#[test]
+fn an_address_of_unclear_origin_belongs_to_no_buffer() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "add.u64 %a, %x, 16; sub.u64 %a, %a, «%y¦%x»; add.u64 %a, %y, %a; ld.global.u8 %r, [%a];",
+            "add.u64 %a, %y, 17; «and.b64 %a, %a, -16;¦» ld.global.u8 %r, [%a];",
+            "selp.u64 %a, %y, %x, «%maybe¦%yes»; ld.global.u8 %r, [%a+32];",
+        ],
+    );
+}
+
+#[test]
+fn only_bytes_that_are_really_used_count() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "«prefetch.global.L2¦ld.global.L1::evict_last.u8 %r,» [%x+64];",
+            "cp.async.cg.shared.global [fixed], [%x+64], 16, «0¦1»;",
+            "cp.async.ca.shared.global [fixed], [%x+64], 4, «%yes¦!%yes»;",
+            "cp.async.ca.shared.global.L2::cache_hint [fixed], [%x+64], 4, «%data, ¦»%a;",
+            "cp.async.bulk.global.shared::cta.bulk_group [%y], [dynamic], «16¦32»;",
+            "ld.global.v2.u32 {%r, %s}, [%x+«56¦64»]; st.global.u32 [%y], %r;",
+            "red.global.add.u64 [%y+«8¦16»], 1;",
+        ],
+    );
+}
+
+#[test]
+fn a_lane_that_is_loaded_and_never_used_is_no_access() {
+    let ptx = ".version 8.0 .entry k(.param .u64 x) {
+        .reg .b64 %x; .reg .b32 %r<4>; ld.param.u64 %x, [x];
+        ld.global.v4.u32 {%r0, %r1, %r2, %r3}, [%x];
+        add.u32 %r0, %r0, %r2;
+    }";
+    let mut launch = DryRun::new(ptx, "k").unwrap();
+    let x = launch.buffer::<u32>(3);
+    let outcome = launch.arg(&x).run().unwrap();
+    assert_eq!((outcome.reach(x).bytes, finding_names(&outcome)), (12, vec![]));
+}
+
+#[test]
+fn shared_memory_is_overrun_only_past_all_that_the_block_has() {
+    assert_pairs(
+        "shared-memory-overrun",
+        &[
+            "st.shared.u8 [dynamic+«31¦32»], 0;",
+            "st.shared.u8 [fixed+«40¦400»], 0;",
+            "st.shared.u8 [dynamic+«-4¦400»], 0;",
+            "mov.u64 %a, dynamic; cvta.shared.u64 %a, %a; st.u8 [%a+«31¦32»], 0;",
+            "mov.u32 %r, dynamic; «mapa.shared::cluster.u32 %r, %r, 1;¦» st.shared.u8 [%r+400], 0;",
+            "mov.u32 %r, dynamic; st.shared::«cluster¦cta».u8 [%r+0x1000000], 0;",
+            "mov.u32 %r, dynamic; add.u32 %r, %r, 40; add.u32 %r, %r, «0xfffffff0¦0»; st.shared.u8 [%r], 0;",
+        ],
+    );
+}
+
+#[test]
+fn an_access_is_misaligned_only_where_the_address_is_known_well_enough() {
+    assert_pairs(
+        "misaligned-access",
+        &[
+            "ld.global.v2.u32 {%r, %s}, [%x+«8¦4»];",
+            ".shared .align «1¦4» .b8 bytes[8]; ld.shared.u32 %r, [bytes+1];",
+        ],
+    );
+}
+
+#[test]
+fn a_long_loop_is_skipped_only_as_far_as_its_path_stays_the_same() {
+    let far_loop = |body: &str| {
+        format!(
+            "mov.u32 %s, 0; mov.u32 %r, 0; top: {body} add.u32 %s, %s, 3; setp.lt.u32 %p, %s, 3000000000; @%p bra top;"
+        )
+    };
+    let bodies = [
+        far_loop("setp.eq.u32 %p, %s, «2000000000¦2100000000»; @%p FAR;"),
+        far_loop("setp.eq.u32 %p, %s, «2100000000¦2000000000»; @%p ret;") + "FAR;",
+        far_loop("setp.gt.u32 %p, %s, 100; and.pred %p, %p, «%maybe¦!%yes»; @%p ret;") + "FAR;",
+        // A billion times 8 wraps to 3,705,032,704.
+        far_loop("add.u32 %r, %r, 8;") + "setp.«ne¦eq».u32 %p, %r, 3705032704; @%p FAR;",
+    ];
+    assert_pairs("out-of-bounds", &bodies.each_ref().map(String::as_str));
+}
