@@ -1,7 +1,7 @@
-//! A launch that cudarc would let through, its refusal, and the fix. The check needs no GPU.
+//! Two launches that cudarc would let through, their refusals, and the fix. The checks need no GPU.
 
 use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
-use device_repr::{Copier, DeviceRepr, Float4, Module, Result, Signatures};
+use device_repr::{Copier, DeviceRepr, DryRun, Float4, Module, Result, Signatures};
 
 /// nvcc's output for `step.cu`, with its types attached.
 const PTX: &str = include_str!("step.ptx");
@@ -33,6 +33,16 @@ fn main() -> Result<()> {
     println!("With `gravity: [f32; 4]`:\n\n{}\n", step.check::<Arguments<mistaken::Params>>());
     println!("With `gravity: Float4`:\n\n{}\n", step.check::<Arguments<Params>>());
 
+    let params = Params { dt: 0.01, gravity: Float4::new(0.0, -9.81, 0.0, 0.0), n: 10_000 };
+    let config = LaunchConfig::for_num_elems(params.n);
+
+    // The types are right now, but a buffer can still be too short. The kernel's body shows that.
+    let mut dry_run = DryRun::new(PTX, "step")?;
+    let positions = dry_run.buffer_mut::<Float4>(1_000);
+    let velocities = dry_run.buffer::<Float4>(10_000);
+    let outcome = dry_run.config(config).arg(&positions).arg(&velocities).arg(&params).run()?;
+    println!("With 1,000 positions for 10,000 particles:\n\n{}\n", outcome.report());
+
     let context = match device_repr::context(0) {
         Ok(context) => context,
         Err(error) => {
@@ -40,7 +50,6 @@ fn main() -> Result<()> {
             return Ok(());
         }
     };
-    let params = Params { dt: 0.01, gravity: Float4::new(0.0, -9.81, 0.0, 0.0), n: 10_000 };
     let velocities: Vec<_> =
         (0..params.n).map(|i| Float4::new(i as f32 / 1e3, 1.0, -2.0, 0.0)).collect();
 
@@ -49,7 +58,6 @@ fn main() -> Result<()> {
     let mut positions = stream.alloc_zeros::<Float4>(velocities.len())?;
     let on_device: CudaSlice<Float4> = copier.upload(&velocities)?;
     let step = Module::load(&context, PTX)?.kernel("step")?;
-    let config = LaunchConfig::for_num_elems(params.n);
     // SAFETY: both buffers hold `params.n` elements.
     unsafe { step.launch(&stream, config, (&mut positions, &on_device, params)) }?;
 
