@@ -58,6 +58,11 @@ KERNEL count(int* counters, int n) {
     if (i < n) atomicAdd(counters + i / 10, 1);
 }
 
+KERNEL leaders(int* out, unsigned lanes, unsigned groups) {
+    unsigned i = THREAD;
+    if (i % lanes == 0 && i / lanes < groups) out[i / lanes] = 1;
+}
+
 KERNEL quads(int* out, const int* in) {
     Quad quad = ((const Quad*)in)[threadIdx.x];
     out[threadIdx.x] = quad.a ^ quad.b ^ quad.c ^ quad.d;

@@ -104,49 +104,64 @@ impl Search<'_> {
 
     fn climb(&mut self, goal: Goal, mut thread: Thread) -> Thread {
         for axis in 0..6 {
-            if thread.0[axis] < self.last.0[axis] {
-                thread.0[axis] = self.best_on_axis(goal, thread, axis);
+            if thread.0[axis] < self.last.0[axis] && self.score(goal, thread).is_some() {
+                let stride = self.stride(goal, thread, axis);
+                let moves = (self.last.0[axis] - thread.0[axis]) / stride;
+                let best =
+                    best_move(moves, |count| self.score(goal, thread.moved(axis, count * stride)));
+                thread = thread.moved(axis, best * stride);
             }
         }
         thread
     }
 
-    /// The coordinate on `axis`, from that of `thread` upwards, that seems to score best.
-    fn best_on_axis(&mut self, goal: Goal, thread: Thread, axis: usize) -> u32 {
-        let (first, last) = (thread.0[axis], self.last.0[axis]);
-        let mut score_at = |coordinate: u32| {
-            let mut moved = thread;
-            moved.0[axis] = coordinate;
-            self.score(goal, moved)
-        };
-        let Some(first_score) = score_at(first) else {
-            return first;
-        };
-        let second_score = score_at(first + 1);
-        let Some(slope) = second_score.map(|score| score - first_score).filter(|&slope| slope >= 0)
-        else {
-            return if score_at(last) > Some(first_score) { last } else { first };
-        };
-
-        // The score may rise, in steps of any size, until a guard such as `i < n` ends it.
-        let mut peak = Some(first_score);
-        let mut best = last_where(first, last, |coordinate| {
-            let score = score_at(coordinate);
-            peak = peak.max(score);
-            score == peak
-        });
-        // Or it may rise evenly and fall back again and again, as with `i % columns`.
-        if slope > 0 {
-            let end_of_ramp = last_where(first + 1, last, |coordinate| {
-                score_at(coordinate) == Some(first_score + slope * i128::from(coordinate - first))
-            });
-            if score_at(end_of_ramp) > peak {
-                best = end_of_ramp;
-            }
+    /// The distance along `axis` to the next thread that makes the access. Often only the first lane
+    /// of each warp does, or of each part of a warp.
+    fn stride(&mut self, goal: Goal, thread: Thread, axis: usize) -> u32 {
+        let room = self.last.0[axis] - thread.0[axis];
+        let mut takes_part = |stride| self.score(goal, thread.moved(axis, stride)).is_some();
+        if axis != Thread::INDEX_X || takes_part(1) {
+            return 1;
         }
-        // Where the axis makes no difference, the first has the most room on the other axes.
-        if score_at(best) > Some(first_score) { best } else { first }
+        let mut stride = 1 << room.min(32).ilog2();
+        if !takes_part(stride) {
+            return 1;
+        }
+        while takes_part(stride / 2) {
+            stride /= 2;
+        }
+        stride
     }
+}
+
+/// The number of moves, from 0 to `most`, that seems to score best. `most` is at least 1.
+fn best_move(most: u32, mut score_at: impl FnMut(u32) -> Score) -> u32 {
+    let first = score_at(0);
+    let slope = match (first, score_at(1)) {
+        (Some(first), Some(second)) if second >= first => second - first,
+        _ => return if score_at(most) > first { most } else { 0 },
+    };
+
+    // The score may rise, in steps of any size, until a guard such as `i < n` ends it.
+    let mut peak = first;
+    let mut best = last_where(0, most, |count| {
+        let score = score_at(count);
+        peak = peak.max(score);
+        score == peak
+    });
+    // Or it may rise evenly and fall back again and again, as with `i % columns`.
+    let on_ramp = |count: u32| first.map(|first| first + slope * i128::from(count));
+    if slope > 0 && peak != on_ramp(best) {
+        let end_of_ramp = last_where(1, most, |count| score_at(count) == on_ramp(count));
+        if on_ramp(end_of_ramp) > peak {
+            return end_of_ramp;
+        }
+    }
+    // Where the axis makes no difference, staying leaves the most room on the other axes.
+    if peak == first {
+        best = 0;
+    }
+    best
 }
 
 /// Bisects for the last value up to `high` that passes `test`, given that `low` does.

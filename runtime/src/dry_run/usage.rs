@@ -11,8 +11,16 @@ use super::machine::value::Place;
 pub(super) struct Thread(pub [u32; 6]);
 
 impl Thread {
+    /// The axis of `threadIdx.x`.
+    pub const INDEX_X: usize = 5;
+
     pub fn new([block_x, block_y, block_z]: [u32; 3], [x, y, z]: [u32; 3]) -> Self {
         Self([block_z, block_y, block_x, z, y, x])
+    }
+
+    pub fn moved(mut self, axis: usize, distance: u32) -> Self {
+        self.0[axis] += distance;
+        self
     }
 
     pub fn block(self) -> [u32; 3] {
