@@ -105,7 +105,7 @@ macro_rules! reference {
             const SPEC: &'static Spec =
                 &Spec::new(&buffer_layout(DevicePointer::<T>::LAYOUT, Borrow::$borrow));
 
-            #[inline]
+            #[inline(always)]
             unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
                 // SAFETY: our caller keeps the buffer borrowed.
                 unsafe { launch.write_buffer(position, Self::SPEC.layout, self.handle()) }

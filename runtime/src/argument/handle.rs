@@ -50,8 +50,8 @@ pub(crate) struct UsedBuffer {
     pub handle: Handle<'static>,
     /// That of the pointer that the kernel gets.
     pub layout: &'static Layout,
-    /// The index of the argument that it is, or is in.
-    pub argument: usize,
+    /// The index of the parameter that it is, or is in.
+    pub parameter: usize,
     /// Where its address goes in the launch's storage.
     pub(super) position: usize,
     /// This and the rest are set at each launch.
@@ -67,9 +67,9 @@ impl UsedBuffer {
     pub(super) fn new(
         handle: Handle<'static>,
         layout: &'static Layout,
-        argument: usize,
+        parameter: usize,
         position: usize,
     ) -> Self {
-        Self { handle, layout, argument, position, address: 0, event: None, follows_owner: false }
+        Self { handle, layout, parameter, position, address: 0, event: None, follows_owner: false }
     }
 }

@@ -87,7 +87,7 @@ impl<A: Passed + Pass<A::__As>> Argument for A {
         self.in_place()
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn __write(&mut self, launch: &mut Prepared, position: usize) {
         // SAFETY: the two methods have one contract.
         unsafe { self.write(launch, position) }

@@ -14,8 +14,9 @@ use super::Argument;
 use super::handle::{Handle, UsedBuffer};
 use super::spec::Spec;
 
-/// Up to this many arguments, buffers, and bytes of storage, a launch allocates nothing.
-const INLINE_ARGUMENTS: usize = 32;
+/// Up to this many parameters, buffers, and bytes of storage, a launch allocates nothing. The longest
+/// tuple has 32 arguments, of which the last may fill two parameters.
+const INLINE_PARAMETERS: usize = 33;
 #[cfg(feature = "cudarc")]
 const INLINE_BUFFERS: usize = 64;
 const INLINE_BYTES: usize = 4096;
@@ -25,7 +26,7 @@ type Word = MaybeUninit<u64>;
 
 /// What the driver takes: one pointer for each parameter. One packed buffer would be no faster,
 /// and from alignment 32 up the driver's offsets in it differ from C's.
-pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_ARGUMENTS + 1]>;
+pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_PARAMETERS]>;
 
 /// The arguments of one launch. Every form of launch makes one of these.
 ///
@@ -33,14 +34,14 @@ pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_ARGUMENTS + 1]>;
 /// would forbid a builder's argument that is declared after the builder, which cudarc allows. So
 /// [`push`](Self::push) is unsafe, and its caller keeps the arguments borrowed.
 pub struct Prepared {
-    slots: SmallVec<[Slot; INLINE_ARGUMENTS]>,
+    slots: SmallVec<[Slot; INLINE_PARAMETERS]>,
     /// The bytes of those arguments that do not hold their own, such as a buffer's address.
     storage: SmallVec<[Word; INLINE_BYTES / size_of::<Word>()]>,
     #[cfg(feature = "cudarc")]
     buffers: SmallVec<[UsedBuffer; INLINE_BUFFERS]>,
 }
 
-/// One argument.
+/// One parameter. An argument that fills two has two.
 pub(crate) struct Slot {
     pub spec: &'static Spec,
     bytes: Bytes,
@@ -52,6 +53,16 @@ enum Bytes {
     InPlace(*const u8),
     /// At this position in the storage, which moves as it grows.
     Stored(usize),
+}
+
+impl Bytes {
+    #[inline]
+    fn address(self, storage: *const Word) -> *const u8 {
+        match self {
+            Self::InPlace(address) => address,
+            Self::Stored(position) => storage.cast::<u8>().wrapping_add(position),
+        }
+    }
 }
 
 impl Prepared {
@@ -71,7 +82,8 @@ impl Prepared {
     ///
     /// For as long as `self` is used, what `argument` borrows stays borrowed, and a value passed
     /// without `&` stays where it is.
-    #[inline]
+    // Inlined, the lengths are constants for a tuple or a chain of `arg`s, which leaves plain stores.
+    #[inline(always)]
     pub(crate) unsafe fn push<A: Argument>(&mut self, argument: &mut A) {
         let (spec, size) = (A::SPEC, A::SPEC.layout.size());
         match argument.__in_place() {
@@ -84,7 +96,9 @@ impl Prepared {
                 for _ in 0..size.max(1).div_ceil(size_of::<Word>()) {
                     self.storage.push(Word::new(0));
                 }
-                self.slots.push(Slot { spec, bytes: Bytes::Stored(position) });
+                for _ in 0..spec.parameter_count {
+                    self.slots.push(Slot { spec, bytes: Bytes::Stored(position) });
+                }
                 // SAFETY: our caller keeps the argument's buffers borrowed.
                 unsafe { argument.__write(self, position) };
             }
@@ -108,36 +122,25 @@ impl Prepared {
         &self.slots
     }
 
-    /// Where the bytes of argument `index` are, until `self` is changed or moved.
+    /// Where the bytes of parameter `index` are, until `self` is changed or moved.
     #[inline]
     pub(crate) fn bytes(&self, index: usize) -> *const u8 {
-        match self.slots[index].bytes {
-            Bytes::InPlace(address) => address,
-            Bytes::Stored(position) => self.storage.as_ptr().cast::<u8>().wrapping_add(position),
-        }
+        self.slots[index].bytes.address(self.storage.as_ptr())
     }
 
     /// Fills `parameters` with pointers that are valid until `self` is changed or moved.
     #[inline]
     pub(crate) fn list_parameters(&self, parameters: &mut Parameters) {
-        for (index, slot) in self.slots.iter().enumerate() {
-            for _ in 0..slot.spec.parameter_count {
-                parameters.push(self.bytes(index).cast_mut().cast());
-            }
-        }
+        let storage = self.storage.as_ptr();
+        parameters
+            .extend(self.slots.iter().map(|slot| slot.bytes.address(storage).cast_mut().cast()));
     }
 
-    /// The index of the first parameter that argument `index` fills.
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn parameter_of(&self, index: usize) -> usize {
-        self.slots[..index].iter().map(|slot| slot.spec.parameter_count).sum()
-    }
-
-    /// Whether the address at `offset` in argument `index` is that of a buffer without elements.
+    /// Whether the address at `offset` in parameter `index` is that of a buffer without elements.
     #[cfg(feature = "cudarc")]
     pub(crate) fn has_empty_buffer_at(&self, index: usize, offset: usize) -> bool {
         self.buffers.iter().any(|buffer| {
-            buffer.argument == index
+            buffer.parameter == index
                 && self.offset_of(buffer) == offset
                 && buffer.handle.size() == 0
         })
@@ -157,7 +160,7 @@ impl Prepared {
     /// # Safety
     ///
     /// The buffer stays borrowed, in the way that `handle` borrows it, for as long as `self` is used.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn write_buffer(
         &mut self,
         position: usize,
@@ -179,16 +182,24 @@ impl Prepared {
         &mut self.buffers[index]
     }
 
-    /// Puts the address of buffer `index` where the kernel will find it.
+    /// Has `take` get each buffer's address, and puts that where the kernel will find it.
     #[inline]
-    pub(crate) fn set_address(&mut self, index: usize, address: u64) {
-        self.buffers[index].address = address;
-        self.write_value(self.buffers[index].position, &address);
+    pub(crate) fn fill_addresses<E>(
+        &mut self,
+        mut take: impl FnMut(&mut UsedBuffer) -> Result<u64, E>,
+    ) -> Result<(), E> {
+        let storage = self.storage.as_mut_slice();
+        for buffer in &mut self.buffers {
+            buffer.address = take(buffer)?;
+            // Every argument begins at a word, and a pointer in it is aligned.
+            storage[buffer.position / size_of::<Word>()] = Word::new(buffer.address);
+        }
+        Ok(())
     }
 
-    /// The offset of a buffer's address within its argument.
+    /// The offset of a buffer's address within its parameter.
     pub(crate) fn offset_of(&self, buffer: &UsedBuffer) -> usize {
-        match self.slots[buffer.argument].bytes {
+        match self.slots[buffer.parameter].bytes {
             Bytes::Stored(start) => buffer.position - start,
             Bytes::InPlace(_) => unreachable!("an argument with a buffer is always stored"),
         }

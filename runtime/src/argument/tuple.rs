@@ -31,7 +31,7 @@ macro_rules! tuples {
         impl<$($t: Argument),*> Arguments for ($($t,)*) {
             const SPECS: &'static [&'static Spec] = &[$($t::SPEC),*];
 
-            #[inline]
+            #[inline(always)]
             unsafe fn __push(&mut self, _launch: &mut Prepared) {
                 #[allow(non_snake_case)]
                 let ($($t,)*) = self;

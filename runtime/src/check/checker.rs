@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use device_repr_core::__private::has_buffers;
 
+use super::guard::Guard;
 use super::plan::{Plan, Plans};
 use super::policy::{Level, Policy};
 use super::report::Finding;
@@ -101,7 +102,7 @@ impl Checker {
     }
 
     /// Checks the arguments' types, or recalls the verdict on them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_types(&self, launch: &Prepared) -> Result<&Plan> {
         let plan = self.plans.get_or_insert(launch.slots(), || self.plan(launch));
         if plan.is_refused {
@@ -142,7 +143,7 @@ impl Checker {
     /// # Safety
     ///
     /// `plan` is the one for `launch`, whose arguments are still borrowed.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn check_values(
         &self,
         plan: &Plan,
@@ -153,18 +154,31 @@ impl Checker {
         for guard in &plan.guards {
             // SAFETY: the guard was made for this list of types, and the arguments are alive.
             let bits = unsafe { guard.read(launch) };
-            if guard.passes(bits) || !self.is_worth_reporting(plan, guard.rule()) {
-                continue;
-            }
-            let is_excused = match guard.rule() {
-                Rule::LengthForPointer => is_address(bits as u64),
-                Rule::MisalignedBuffer => guard.is_of_empty_buffer(launch),
-                _ => false,
-            };
-            if !is_excused {
-                findings.push(guard.finding(&self.signature, bits));
+            if !guard.passes(bits) {
+                findings.extend(self.failed_guard(guard, bits, plan, launch, is_address));
             }
         }
+    }
+
+    /// The finding for a value that has failed its guard, unless it is fine after all.
+    #[cold]
+    fn failed_guard(
+        &self,
+        guard: &Guard,
+        bits: u128,
+        plan: &Plan,
+        launch: &Prepared,
+        is_address: fn(u64) -> bool,
+    ) -> Option<Finding> {
+        if !self.is_worth_reporting(plan, guard.rule()) {
+            return None;
+        }
+        let is_excused = match guard.rule() {
+            Rule::LengthForPointer => is_address(bits as u64),
+            Rule::MisalignedBuffer => guard.is_of_empty_buffer(launch),
+            _ => false,
+        };
+        if is_excused { None } else { Some(guard.finding(&self.signature, bits)) }
     }
 
     /// Whether a finding of `rule` would refuse the launch, or would be logged.

@@ -53,26 +53,28 @@ pub(crate) const PLACEHOLDER_BLOCK: [u32; 3] = [1, 1, 1];
 
 impl Geometry {
     /// The faults for which every driver rejects the launch.
-    #[inline]
+    #[inline(always)]
     pub fn judge(&self, limits: &Limits) -> Vec<Finding> {
         let (mut findings, bounds) = (Vec::new(), &limits.bounds);
         let threads = volume(self.block);
-        if threads == 0 || volume(self.grid) == 0 {
+        if threads == 0 || matches!(self.grid, [0, _, _] | [_, 0, _] | [_, _, 0]) {
             findings.push(self.empty());
         }
-        let is_over = |asked: [u32; 3], most: [u32; 3]| (0..3).any(|axis| asked[axis] > most[axis]);
+        let is_over =
+            |[x, y, z]: [u32; 3], most: [u32; 3]| x > most[0] || y > most[1] || z > most[2];
         let is_over_device = threads > limits.device_threads.into();
         if is_over_device || is_over(self.grid, limits.grid) || is_over(self.block, limits.block) {
             findings.push(self.over_device(limits));
         }
-        match bounds.max_block.map(volume) {
-            Some(bound) if threads > bound => findings.push(over_bounds(threads, bound)),
-            _ => {
-                let is_over_function = threads > limits.function_threads.into();
-                if is_over_function && !is_over_device && bounds.required_block.is_none() {
-                    findings.push(over_function(threads, limits));
-                }
-            }
+        if let Some(bound) = bounds.max_block
+            && threads > volume(bound)
+        {
+            findings.push(over_bounds(threads, volume(bound)));
+        } else if threads > limits.function_threads.into()
+            && !is_over_device
+            && bounds.required_block.is_none()
+        {
+            findings.push(over_function(threads, limits));
         }
         if let Some(required) = bounds.required_block
             && self.block != required
@@ -80,10 +82,8 @@ impl Geometry {
         {
             findings.push(self.not_required(required));
         }
-        if let Some(cluster) = self.cluster.or(bounds.cluster)
-            && !bounds.grid_counts_clusters
-        {
-            findings.extend(self.wrong_cluster(cluster, bounds.cluster));
+        if (self.cluster.is_some() || bounds.cluster.is_some()) && !bounds.grid_counts_clusters {
+            findings.extend(self.wrong_cluster(bounds.cluster));
         }
         if self.dynamic_shared > limits.dynamic_shared {
             findings.push(self.over_shared(limits));
@@ -148,7 +148,8 @@ impl Geometry {
         )
     }
 
-    fn wrong_cluster(&self, cluster: [u32; 3], required: Option<[u32; 3]>) -> Option<Finding> {
+    fn wrong_cluster(&self, required: Option<[u32; 3]>) -> Option<Finding> {
+        let cluster = self.cluster.or(required)?;
         if cluster.contains(&0) {
             let message = format!("the cluster {} is empty", show(self.cluster?));
             return Some(finding(Rule::ClusterSize, message, "make every dimension at least 1"));

@@ -16,7 +16,7 @@ const SMALL: u128 = 1 << 32;
 /// One test of one integer or address.
 #[derive(Debug)]
 pub(crate) struct Guard {
-    place: Place,
+    parameter: usize,
     /// Where the number is within its argument, as an offset and as a path.
     offset: usize,
     path: String,
@@ -24,13 +24,6 @@ pub(crate) struct Guard {
     /// The kernel's type for it, as C++ spells it.
     expected: String,
     test: Test,
-}
-
-/// An argument's position in its list, and that of the parameter that it fills.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
-    pub slot: usize,
-    pub parameter: usize,
 }
 
 #[derive(Debug)]
@@ -45,7 +38,7 @@ enum Test {
 
 impl Guard {
     /// The guard that an integer argument needs, if any.
-    pub(super) fn for_integer(place: Place, meeting: &Meeting) -> Option<Self> {
+    pub(super) fn for_integer(parameter: usize, meeting: &Meeting) -> Option<Self> {
         let (host, kernel) = (meeting.host.unwrapped(), meeting.kernel.unwrapped());
         let test = if kernel.pointee().is_some() && is_integer(host) && host.size == kernel.size {
             Test::Address
@@ -57,17 +50,21 @@ impl Guard {
             return None;
         };
         let expected = meeting.kernel.to_string();
-        Some(Self { place, offset: 0, path: String::new(), size: host.size, expected, test })
+        Some(Self { parameter, offset: 0, path: String::new(), size: host.size, expected, test })
     }
 
     /// The guard that a buffer needs where the kernel takes `pointer`, if any.
-    pub(super) fn for_buffer(place: Place, buffer: &BufferField, pointer: Type) -> Option<Self> {
+    pub(super) fn for_buffer(
+        parameter: usize,
+        buffer: &BufferField,
+        pointer: Type,
+    ) -> Option<Self> {
         let align = least_alignment(pointer.pointee()?.0);
         if align <= 1 {
             return None;
         }
         Some(Self {
-            place,
+            parameter,
             offset: buffer.offset,
             path: buffer.path.clone(),
             size: size_of::<u64>(),
@@ -83,14 +80,16 @@ impl Guard {
     /// `launch` has the list of types that the guard was made for, and its arguments are alive.
     #[inline]
     pub unsafe fn read(&self, launch: &Prepared) -> u128 {
-        let bytes = launch.bytes(self.place.slot).wrapping_add(self.offset);
+        let bytes = launch.bytes(self.parameter).wrapping_add(self.offset);
         // SAFETY: an initialised integer of `size` bytes is there. A packed newtype may misalign it.
         unsafe {
+            if self.size == 8 {
+                return bytes.cast::<u64>().read_unaligned().into();
+            }
             match self.size {
                 1 => bytes.read().into(),
                 2 => bytes.cast::<u16>().read_unaligned().into(),
                 4 => bytes.cast::<u32>().read_unaligned().into(),
-                8 => bytes.cast::<u64>().read_unaligned().into(),
                 _ => bytes.cast::<u128>().read_unaligned(),
             }
         }
@@ -98,7 +97,7 @@ impl Guard {
 
     /// A kernel reads nothing of an empty buffer, so where that starts does not matter.
     pub fn is_of_empty_buffer(&self, launch: &Prepared) -> bool {
-        launch.has_empty_buffer_at(self.place.slot, self.offset)
+        launch.has_empty_buffer_at(self.parameter, self.offset)
     }
 
     pub fn rule(&self) -> Rule {
@@ -152,9 +151,9 @@ impl Guard {
                 )
             }
         };
-        let name = signature.parameters()[self.place.parameter].name();
+        let name = signature.parameters()[self.parameter].name();
         Finding::new(self.rule(), message).with_help(help).at(
-            Some(self.place.parameter),
+            Some(self.parameter),
             name,
             &self.path,
         )

@@ -3,7 +3,7 @@
 use device_repr_core::__private::Borrow;
 
 use super::compare::Mismatch;
-use super::guard::{Guard, Place};
+use super::guard::Guard;
 use super::report::{Finding, Subject};
 use super::rule::Rule;
 use super::value::Meeting;
@@ -32,26 +32,21 @@ impl Signature {
 
     /// [`check`](Self::check) under `policy`.
     pub fn check_with<A: Arguments>(&self, policy: &Policy) -> Report {
-        self.judge(A::SPECS, policy).0
+        let filled = |&spec: &&'static Spec| std::iter::repeat_n(spec, spec.parameter_count);
+        self.judge(&A::SPECS.iter().flat_map(filled).collect::<Vec<_>>(), policy).0
     }
 
     /// The verdict on the types, and what is left to check of the values at each launch.
-    pub(crate) fn judge(&self, specs: &[&Spec], policy: &Policy) -> (Report, Vec<Guard>) {
+    /// `given` has an entry for each parameter that the arguments fill.
+    pub(crate) fn judge(&self, given: &[&Spec], policy: &Policy) -> (Report, Vec<Guard>) {
         let (mut findings, mut guards) = (Vec::new(), Vec::new());
         let mut notes: Vec<_> =
             self.absence.iter().map(|why| format!("debug types, since {why}")).collect();
-        // Each parameter's argument, with that argument's position in the list.
-        let given = specs
-            .iter()
-            .enumerate()
-            .flat_map(|slot| std::iter::repeat_n(slot, slot.1.parameter_count));
-        let given: Vec<_> = given.collect();
         if self.evidence() != Evidence::None {
             findings.extend(self.count(given.len()));
         }
         let mut types = Types::new();
-        for (index, (parameter, &(slot, spec))) in self.parameters().iter().zip(&given).enumerate()
-        {
+        for (index, (parameter, spec)) in self.parameters().iter().zip(given).enumerate() {
             let host = types.lower(spec.layout);
             let meeting = Meeting {
                 host: types.get(host),
@@ -61,13 +56,12 @@ impl Signature {
                 index: Some(index),
                 name: parameter.name(),
             };
-            let (place, mut mismatches) = (Place { slot, parameter: index }, Vec::new());
-            mismatches.extend(as_a_whole(&meeting));
-            guards.extend(Guard::for_integer(place, &meeting));
+            let mut mismatches = Vec::from_iter(as_a_whole(&meeting));
+            guards.extend(Guard::for_integer(index, &meeting));
             for buffer in spec.buffers() {
                 let Some(pointer) = meeting.kernel.pointer_at(buffer.offset) else { continue };
                 mismatches.extend(mutable_for_const(&buffer, pointer));
-                guards.extend(Guard::for_buffer(place, &buffer, pointer));
+                guards.extend(Guard::for_buffer(index, &buffer, pointer));
             }
             findings.extend(meeting.findings(mismatches, policy, &mut notes));
             if self.evidence() == Evidence::Typed {

@@ -87,7 +87,7 @@ struct Node {
 
 impl Plans {
     /// The plan for `slots`. If there is none yet, `make` is called for one.
-    #[inline]
+    #[inline(always)]
     pub fn get_or_insert(&self, slots: &[Slot], make: impl Fn() -> Plan) -> &Plan {
         let node =
             || Box::new(Node { plan: make(), hash: hash(slots), children: Default::default() });

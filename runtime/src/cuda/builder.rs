@@ -36,7 +36,7 @@ impl<'a> Builder<'a> {
 
     /// Appends an [`Argument`](crate::Argument). A value goes by reference. As in cudarc, the stream
     /// waits for a buffer at each launch, and not now.
-    #[inline]
+    #[inline(always)]
     pub fn arg(&mut self, mut argument: impl BuilderArgument + 'a) -> &mut Self {
         // SAFETY: a `BuilderArgument` is no value passed without `&`, and what it borrows is
         // borrowed for `'a`, beyond which the builder cannot be used.
@@ -114,7 +114,10 @@ impl<'a> Builder<'a> {
                 Ok(())
             })
         }?;
-        Ok(start.zip(end?))
+        match start {
+            Some(start) => Ok(end?.map(|end| (start, end))),
+            None => Ok(None),
+        }
     }
 
     /// [`Kernel::launch_raw`](crate::Kernel::launch_raw) with these arguments. It records no

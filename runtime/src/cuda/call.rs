@@ -65,7 +65,7 @@ impl Inner {
     /// # Safety
     ///
     /// As for [`queue`](Self::queue).
-    #[inline]
+    #[inline(always)]
     unsafe fn call_driver(
         &self,
         stream: &CudaStream,

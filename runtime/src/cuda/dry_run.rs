@@ -106,14 +106,12 @@ impl Inner {
 unsafe fn describe_arguments(launch: &Prepared, described: &mut Launch) {
     described.clear();
     for (index, slot) in launch.slots().iter().enumerate() {
-        for _ in 0..slot.spec.parameter_count {
-            // SAFETY: the argument is alive, and its layout truly describes these bytes.
-            unsafe { described.push_value(slot.spec.layout, launch.bytes(index)) };
-        }
+        // SAFETY: the argument is alive, and its layout truly describes these bytes.
+        unsafe { described.push_value(slot.spec.layout, launch.bytes(index)) };
     }
     for buffer in launch.buffers() {
         described.buffers.push(Buffer {
-            parameter: launch.parameter_of(buffer.argument),
+            parameter: buffer.parameter,
             offset: launch.offset_of(buffer),
             address: buffer.address,
             bytes: buffer.handle.size() as u64,

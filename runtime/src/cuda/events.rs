@@ -34,7 +34,7 @@ pub(super) struct Access<'a> {
 impl<'a> Handle<'a> {
     /// Makes `stream` wait as a reader of the buffer, if cudarc sees fit. The caller collects any
     /// error from the stream's context.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wait_to_read(&self, stream: &CudaStream) -> Access<'a> {
         let (address, guard) = match self {
             Self::Shared(view) => view.device_ptr(stream),
@@ -46,7 +46,7 @@ impl<'a> Handle<'a> {
     }
 
     /// [`wait_to_read`](Self::wait_to_read), and for a `&mut` buffer as its writer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wait_to_use(&mut self, stream: &CudaStream) -> Access<'a> {
         let Self::Mutable(view) = self else { return self.wait_to_read(stream) };
         let (address, guard) = view.device_ptr_mut(stream);

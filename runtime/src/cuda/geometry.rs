@@ -44,14 +44,16 @@ impl Inner {
             check_support(known, &call.options)?;
         }
         let geometry = call.geometry();
-        let findings = if geometry.dynamic_shared == 0 {
-            geometry.judge(&known.limits)
-        } else {
+        let current;
+        let mut limits = &known.limits;
+        if geometry.dynamic_shared > 0 {
             // The user can change this limit at any time.
             let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             let dynamic_shared = self.in_own_context(stream, || self.attribute(attribute))?;
-            geometry.judge(&Limits { dynamic_shared, ..known.limits })
-        };
+            current = Limits { dynamic_shared, ..known.limits };
+            limits = &current;
+        }
+        let findings = geometry.judge(limits);
         if findings.is_empty() { Ok(()) } else { Err(self.checker.refusal(findings)) }
     }
 
@@ -65,7 +67,8 @@ impl Inner {
             && <[u32; 3]>::from(call.config.block_dim) == PLACEHOLDER_BLOCK;
         known.has_hidden_demands
             || has_placeholder_block
-            || call.options != LaunchOptions::new()
+            || call.options.is_extended()
+            || call.options.is_cooperative
             || self.is_foreign(stream)
     }
 

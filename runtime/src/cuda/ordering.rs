@@ -7,6 +7,8 @@
 //! A buffer may be of another `CudaContext` value, even on one device, and the two may disagree on
 //! tracking. Then we order what cudarc would, and outside captures also what it would leave to race.
 
+use std::sync::Arc;
+
 use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
 
 use super::capture::{is_capturing, is_clear_of_captures};
@@ -19,48 +21,82 @@ use crate::error::Result;
 
 /// The ordering of one launch on `stream`, whose context is current before and after each step.
 pub(super) struct Ordering<'a> {
-    stream: &'a CudaStream,
-    is_tracked: bool,
+    pub stream: &'a CudaStream,
+    pub is_tracked: bool,
+    /// Whether any buffer is of another `CudaContext` value than the stream, or is unified.
+    has_others: bool,
 }
 
 impl<'a> Ordering<'a> {
     #[inline]
     pub fn new(stream: &'a CudaStream) -> Self {
-        Self { stream, is_tracked: tracks_events(stream) }
+        Self { stream, is_tracked: tracks_events(stream), has_others: false }
     }
 
     /// Gets each buffer's address, which cudarc gives only together with its waits. No event is
     /// recorded, so the launch can still be refused.
-    #[inline]
-    pub fn take_addresses(&self, launch: &mut Prepared) -> Result<()> {
-        for index in 0..launch.buffers().len() {
-            let buffer = launch.buffer_mut(index);
-            let is_unified = matches!(buffer.handle, Handle::Unified(_));
-            let owner_tracks = tracks_events(buffer.handle.owner());
-            let access = if is_unified || (self.is_tracked && owner_tracks) {
-                let access = buffer.handle.wait_to_use(self.stream);
-                self.stream.context().check_err()?;
-                buffer.follows_owner = false;
-                access
-            } else if owner_tracks {
-                self.wait_unless_captured(buffer)?
+    #[inline(always)]
+    pub fn take_addresses(&mut self, launch: &mut Prepared) -> Result<(), DriverError> {
+        launch.fill_addresses(|buffer| {
+            buffer.follows_owner = false;
+            let is_own = !matches!(buffer.handle, Handle::Unified(_))
+                && Arc::ptr_eq(buffer.handle.owner().context(), self.stream.context());
+            self.has_others |= !is_own;
+            let access = if is_own {
+                self.wait(buffer, self.is_tracked)?
             } else {
-                // cudarc does not wait here. If the launch is tracked, `wait_for_rest` does.
-                let Access { address, event } = buffer.handle.wait_to_use(self.stream);
-                let event = event.filter(|_| self.is_tracked);
-                buffer.follows_owner = event.is_some();
-                Access { address, event }
+                self.wait_for_other(buffer)?
             };
             buffer.event = access.event;
-            launch.set_address(index, access.address);
+            Ok(access.address)
+        })
+    }
+
+    /// The buffers, unless all are of the stream's own `CudaContext` value.
+    #[inline]
+    pub fn buffers_of_others<'b>(&self, launch: &'b Prepared) -> &'b [UsedBuffer] {
+        if self.has_others { launch.buffers() } else { &[] }
+    }
+
+    /// cudarc's rule, for a buffer on whose tracking it and the launch agree.
+    #[inline(always)]
+    fn wait(
+        &self,
+        buffer: &mut UsedBuffer,
+        is_tracked: bool,
+    ) -> Result<Access<'static>, DriverError> {
+        let access = buffer.handle.wait_to_use(self.stream);
+        if !is_tracked {
+            return Ok(Access { event: None, ..access });
         }
-        Ok(())
+        self.stream.context().check_err()?;
+        Ok(access)
+    }
+
+    #[inline(never)]
+    fn wait_for_other(&self, buffer: &mut UsedBuffer) -> Result<Access<'static>, DriverError> {
+        if matches!(buffer.handle, Handle::Unified(_)) {
+            return self.wait(buffer, true);
+        }
+        match (self.is_tracked, tracks_events(buffer.handle.owner())) {
+            (true, true) | (false, false) => self.wait(buffer, self.is_tracked),
+            (false, true) => self.wait_unless_captured(buffer),
+            (true, false) => {
+                // cudarc does not wait here, so `wait_for_rest` will.
+                let access = buffer.handle.wait_to_use(self.stream);
+                buffer.follows_owner = access.event.is_some();
+                Ok(access)
+            }
+        }
     }
 
     /// For a tracked buffer in a launch that is not. cudarc would neither wait nor record, so we do
     /// that only where no capture, now or later, could suffer from it.
     #[cold]
-    fn wait_unless_captured(&self, buffer: &mut UsedBuffer) -> Result<Access<'static>> {
+    fn wait_unless_captured(
+        &self,
+        buffer: &mut UsedBuffer,
+    ) -> Result<Access<'static>, DriverError> {
         let (stream, context) = (self.stream, self.stream.context());
         let mut reading = Access { address: 0, event: None };
         let write = last_recorded(context, |probe| {
@@ -68,7 +104,6 @@ impl<'a> Ordering<'a> {
             context.check_err()
         })?;
         let unordered = Access { address: reading.address, event: None };
-        buffer.follows_owner = false;
         let Some(read_event) = reading.event else { return Ok(unordered) };
         let read = last_recorded(context, |probe| probe.wait(read_event))?;
         let is_captured =
@@ -88,10 +123,12 @@ impl<'a> Ordering<'a> {
     }
 
     /// Waits for the buffers whose own contexts do not track events, if this launch's does.
-    #[inline]
+    #[inline(always)]
     pub fn wait_for_rest(&self, launch: &Prepared, own_kernels: &OwnKernels) -> Result<()> {
         if self.is_tracked {
-            for buffer in launch.buffers().iter().filter(|buffer| buffer.follows_owner) {
+            for buffer in
+                self.buffers_of_others(launch).iter().filter(|buffer| buffer.follows_owner)
+            {
                 self.wait_for_untracked(buffer, own_kernels)?;
             }
         }
@@ -139,6 +176,9 @@ impl<'a> Ordering<'a> {
     /// does not leave the others unmarked.
     #[inline]
     pub fn record(&self, launch: &Prepared) -> Result<()> {
+        if !self.is_tracked && !self.has_others {
+            return Ok(());
+        }
         let mut outcome = Ok(());
         for buffer in launch.buffers() {
             if let Some(event) = buffer.event {

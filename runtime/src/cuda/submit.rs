@@ -38,7 +38,7 @@ impl Inner {
     /// # Safety
     ///
     /// The arguments of `launch` are still borrowed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn check_and_wait<'a>(
         &self,
         stream: &'a CudaStream,
@@ -51,11 +51,11 @@ impl Inner {
         if let Some(call) = call {
             self.check_geometry(stream, call)?;
         }
-        self.check_capture(stream, launch)?;
-        let ordering = Ordering::new(stream);
+        let mut ordering = Ordering::new(stream);
+        self.check_capture(&ordering, launch)?;
         ordering.take_addresses(launch)?;
         // SAFETY: the plan is the one for `launch`, whose arguments our caller still borrows.
-        unsafe { self.check_values(stream, plan, launch) }?;
+        unsafe { self.check_values(&ordering, plan, launch) }?;
         if let (Some(runner), Some(call)) = (&self.dry_runner, call) {
             // SAFETY: our caller still borrows the arguments, and the addresses have been taken.
             unsafe { self.dry_run(runner, stream, call, plan, launch) }?;

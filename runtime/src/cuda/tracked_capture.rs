@@ -12,6 +12,7 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError};
 use super::capture::is_capturing;
 use super::events::{Recorded, last_recorded, tracks_events};
 use super::kernel::Inner;
+use super::ordering::Ordering;
 use super::stream::SideStream;
 use crate::argument::Prepared;
 use crate::argument::handle::Handle;
@@ -22,21 +23,23 @@ use crate::error::Result;
 impl Inner {
     /// The stream's context is current.
     #[inline]
-    pub fn check_capture(&self, stream: &CudaStream, launch: &mut Prepared) -> Result<()> {
-        let will_wait = launch.buffers().iter().any(|buffer| is_ordered(&buffer.handle, stream));
-        if will_wait && is_capturing(stream)? {
-            self.check_captured_waits(stream, launch)
+    pub fn check_capture(&self, ordering: &Ordering, launch: &mut Prepared) -> Result<()> {
+        let will_wait = launch.buffers().iter().any(|buffer| is_ordered(&buffer.handle, ordering));
+        if will_wait && is_capturing(ordering.stream)? {
+            self.check_captured_waits(ordering, launch)
         } else {
             Ok(())
         }
     }
 
     #[cold]
-    fn check_captured_waits(&self, stream: &CudaStream, launch: &mut Prepared) -> Result<()> {
+    fn check_captured_waits(&self, ordering: &Ordering, launch: &mut Prepared) -> Result<()> {
         let mut findings = Vec::new();
         for index in 0..launch.buffers().len() {
             let handle = &mut launch.buffer_mut(index).handle;
-            if is_ordered(handle, stream) && has_event_from_outside(stream.context(), handle)? {
+            if is_ordered(handle, ordering)
+                && has_event_from_outside(ordering.stream.context(), handle)?
+            {
                 findings.push(self.at_buffer(finding(handle), launch, &launch.buffers()[index]));
             }
         }
@@ -44,10 +47,10 @@ impl Inner {
     }
 }
 
-/// Whether cudarc's rule has a launch on `stream` wait for the buffer.
+/// Whether cudarc's rule has the launch wait for the buffer.
 #[inline]
-fn is_ordered(handle: &Handle, stream: &CudaStream) -> bool {
-    tracks_events(stream) || matches!(handle, Handle::Unified(_))
+fn is_ordered(handle: &Handle, ordering: &Ordering) -> bool {
+    ordering.is_tracked || matches!(handle, Handle::Unified(_))
 }
 
 /// Whether a launch would wait for an event of the buffer's that no capture can wait for.

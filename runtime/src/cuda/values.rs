@@ -4,6 +4,7 @@ use cudarc::driver::CudaStream;
 
 use super::kernel::Inner;
 use super::memory::is_reachable;
+use super::ordering::Ordering;
 use crate::argument::Prepared;
 use crate::argument::handle::UsedBuffer;
 use crate::check::Finding;
@@ -18,17 +19,18 @@ impl Inner {
     /// # Safety
     ///
     /// `plan` is the one for `launch`, whose arguments are still borrowed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn check_values(
         &self,
-        stream: &CudaStream,
+        ordering: &Ordering,
         plan: &Plan,
         launch: &Prepared,
     ) -> Result<()> {
         let mut findings = Vec::new();
         // SAFETY: the two methods have one contract.
         unsafe { self.checker.check_values(plan, launch, is_reachable, &mut findings) };
-        for buffer in launch.buffers() {
+        let stream = ordering.stream;
+        for buffer in ordering.buffers_of_others(launch) {
             if buffer.handle.owner().context().cu_ctx() != stream.context().cu_ctx()
                 && buffer.handle.size() > 0
                 && self.checker.is_worth_reporting(plan, Rule::UnreachableBuffer)
@@ -57,9 +59,9 @@ impl Inner {
 
     /// Makes `finding` name `buffer` as its place.
     pub fn at_buffer(&self, finding: Finding, launch: &Prepared, buffer: &UsedBuffer) -> Finding {
-        let index = launch.parameter_of(buffer.argument);
+        let index = buffer.parameter;
         let parameter = self.checker.signature().parameters().get(index);
-        let field = launch.slots()[buffer.argument].spec.buffer_at(launch.offset_of(buffer));
+        let field = launch.slots()[index].spec.buffer_at(launch.offset_of(buffer));
         let path = field.map(|field| field.path).unwrap_or_default();
         finding.at(Some(index), parameter.and_then(|parameter| parameter.name()), &path)
     }
