@@ -52,6 +52,18 @@ impl Memory {
     }
 }
 
+impl From<CudaSlice<f32>> for Memory {
+    fn from(slice: CudaSlice<f32>) -> Self {
+        Self::Device(slice)
+    }
+}
+
+impl From<UnifiedSlice<f32>> for Memory {
+    fn from(slice: UnifiedSlice<f32>) -> Self {
+        Self::Unified(slice)
+    }
+}
+
 /// Evaluates `$body` with `$name` as the `&` of whichever type a `&Source` holds.
 macro_rules! with_source {
     ($source:expr, |$name:ident| $body:expr) => {
@@ -76,4 +88,14 @@ macro_rules! with_target {
     };
 }
 
-pub(crate) use {with_source, with_target};
+/// Evaluates `$body` with `$name` as whichever type a `Memory` holds.
+macro_rules! with_owned {
+    ($memory:expr, |$name:ident| $body:expr) => {
+        match $memory {
+            $crate::buffers::Memory::Device($name) => $body,
+            $crate::buffers::Memory::Unified($name) => $body,
+        }
+    };
+}
+
+pub(crate) use {with_owned, with_source, with_target};

@@ -10,6 +10,8 @@ use crate::program::{
 /// Numbers that a step may use for its parts, so that each launch of [`Action::Halves`] has one.
 const NUMBERS_PER_STEP: usize = 5;
 
+const HOST_ROUTES: &[Route] = &[Route::Copier, Route::Staged, Route::Pending];
+
 pub fn program(seed: u64) -> Program {
     let mut random = Rng::with_seed(seed);
     let contexts = if random.f32() < 0.3 { 1 } else { 2 };
@@ -92,9 +94,9 @@ impl Generator {
                 Action::Halves { to: to.buffer, halves, order }
             }
             8 => Action::Copy { route: self.route(&[Route::Copier]), stream, to, from },
-            9 => Action::Upload { route: self.route(&[Route::Copier, Route::Staged]), stream, to },
+            9 => Action::Upload { route: self.route(HOST_ROUTES), stream, to },
             _ => {
-                let route = self.route(&[Route::Copier, Route::Staged]);
+                let route = self.route(HOST_ROUTES);
                 Action::Download { route, stream, from }
             }
         }

@@ -5,8 +5,10 @@
 //! `SEEDS=0..50000` chooses the programs, and `SEEDS=17..18` repeats one.
 
 mod buffers;
+mod copies;
+mod errors;
 mod generate;
-mod operations;
+mod launches;
 mod program;
 mod run;
 

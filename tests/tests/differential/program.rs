@@ -127,6 +127,9 @@ pub enum Route {
     Copier,
     /// A `Copier` with an iterator on the host, which takes it through staging.
     Staged,
+    /// A copy that does not block, which is waited for at once. It has to own a whole buffer, so
+    /// for a view this is `Copier`.
+    Pending,
 }
 
 #[derive(Clone, Copy)]

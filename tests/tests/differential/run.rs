@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::CUresult::{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, CUDA_ERROR_UNKNOWN};
+use cudarc::driver::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
@@ -10,10 +10,10 @@ use device_repr::{Error, Result};
 use device_repr_simulator::{Fault, Simulator};
 
 use crate::buffers::Memory;
-use crate::operations::{Kernels, Lane, Shift};
-use crate::program::{
-    Action, Buffer, Form, Half, LEN, Part, Place, Program, Route, Sabotage, Step, StreamKind,
-};
+use crate::copies::Lane;
+use crate::errors::Errors;
+use crate::launches::{Kernels, Shift};
+use crate::program::{Action, Buffer, Form, Half, LEN, Place, Program, Route, Step, StreamKind};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Library {
@@ -27,7 +27,7 @@ pub enum Library {
 
 pub struct Outcome {
     pub faults: Vec<Fault>,
-    /// What each step saw on the host, by its number. The buffers' last contents come last, as 0.
+    /// What each step saw on the host, by its number. Under 0 is how each device buffer ends.
     pub seen: Vec<(usize, Vec<f32>)>,
 }
 
@@ -56,45 +56,6 @@ struct Run<'a> {
     seen: Vec<(usize, Vec<f32>)>,
 }
 
-/// The places where an error can be planted or left.
-struct Errors<'a> {
-    simulator: &'a Simulator,
-    contexts: Vec<Arc<CudaContext>>,
-    is_sabotaged: bool,
-}
-
-impl Errors<'_> {
-    fn plant(&mut self, sabotage: Sabotage) {
-        self.is_sabotaged = true;
-        match sabotage {
-            Sabotage::LeftInContext(context) => {
-                self.contexts[context].record_err::<()>(Err(DriverError(CUDA_ERROR_UNKNOWN)));
-            }
-            Sabotage::Fail { call, skip } => self.simulator.fail(call, skip, CUDA_ERROR_UNKNOWN),
-        }
-    }
-
-    /// Ends the sabotage, and returns whether there was one.
-    fn disarm(&mut self) -> bool {
-        self.simulator.cancel_failure();
-        std::mem::take(&mut self.is_sabotaged)
-    }
-
-    /// Clears every context, and returns `result` or else an error that was in one.
-    fn gather(&self, mut result: Result<()>) -> Result<()> {
-        for context in &self.contexts {
-            result = result.and(context.check_err().map_err(Error::from));
-        }
-        result
-    }
-
-    /// Runs `operation`, and once more if it has failed under sabotage.
-    fn attempt(&mut self, mut operation: impl FnMut() -> Result<()>) -> Result<()> {
-        let result = self.gather(operation());
-        if result.is_err() && self.disarm() { self.gather(operation()) } else { result }
-    }
-}
-
 impl<'a> Run<'a> {
     fn new(program: &'a Program, library: Library, simulator: &'a Simulator) -> Result<Self> {
         let mut contexts = Vec::new();
@@ -113,7 +74,7 @@ impl<'a> Run<'a> {
             }));
         }
         let kernels = Kernels::load(&contexts[0])?;
-        let errors = Errors { simulator, contexts, is_sabotaged: false };
+        let errors = Errors::new(simulator, contexts);
         let (buffers, seen) = (Vec::new(), Vec::new());
         let mut run = Self { program, library, errors, kernels, lanes, buffers, seen };
         for buffer in 0..program.buffers.len() {
@@ -254,16 +215,14 @@ impl<'a> Run<'a> {
     fn upload(&mut self, number: usize, route: Route, stream: usize, to: Place) -> Result<()> {
         let (route, lane) = (self.route(route), &self.lanes[stream]);
         let values = vec![number as f32; to.part.range().len()];
-        let mut target = self.buffers[to.buffer].target(to.part);
-        self.errors.attempt(|| lane.upload(route, &mut target, &values))?;
+        self.errors.attempt(|| lane.upload(route, &mut self.buffers, to, &values))?;
         refuse_if_captured(&lane.stream)
     }
 
     fn download(&mut self, number: usize, route: Route, stream: usize, from: Place) -> Result<()> {
         let (route, lane) = (self.route(route), &self.lanes[stream]);
         let mut values = vec![0.0; from.part.range().len()];
-        let source = self.buffers[from.buffer].source(from.part);
-        self.errors.attempt(|| lane.download(route, &mut values, &source))?;
+        self.errors.attempt(|| lane.download(route, &mut self.buffers, from, &mut values))?;
         self.seen.push((number, values));
         refuse_if_captured(&lane.stream)
     }
@@ -306,12 +265,10 @@ impl<'a> Run<'a> {
     /// Without events, since a capture may have left those unusable.
     fn read_all_buffers(&mut self) -> Result<()> {
         self.errors.contexts.iter().for_each(|context| set_tracking(context, false));
-        let lane = Lane::new(self.errors.contexts[0].default_stream());
+        let stream = self.errors.contexts[0].default_stream();
         for buffer in &self.buffers {
-            let mut values = vec![0.0; LEN];
-            if let Memory::Device(_) = buffer {
-                lane.download(Route::Cudarc, &mut values, &buffer.source(Part::Whole))?;
-                self.seen.push((0, values));
+            if let Memory::Device(slice) = buffer {
+                self.seen.push((0, stream.clone_dtoh(slice)?));
             }
         }
         Ok(())

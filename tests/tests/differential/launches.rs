@@ -1,13 +1,13 @@
-//! One launch or copy, in each of the ways that a program can write it.
+//! One launch, in each of the ways that a program can write it.
 
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, LaunchConfig, PushKernelArg};
-use device_repr::{Copier, Kernel, KernelArgument, LaunchOptions, Module, Result};
+use device_repr::{Kernel, KernelArgument, LaunchOptions, Module, Result};
 use device_repr_tests::gpu::{queue, shape};
 
 use crate::buffers::{Source, Target, with_source, with_target};
-use crate::program::{Form, LEN, Route};
+use crate::program::{Form, LEN};
 
 /// The simulator needs only the declarations, and `device.ptx` is slow to load for every run.
 const PTX: &str = "
@@ -92,41 +92,6 @@ impl Shift<'_> {
             Form::Raw => Box::new(move || {
                 Ok(unsafe { loose.launch_raw(stream, CONFIG, (&mut *y, x, a, n), queue) }??)
             }),
-        }))
-    }
-}
-
-/// A stream with its copier.
-pub struct Lane {
-    pub stream: Arc<CudaStream>,
-    copier: Copier,
-}
-
-impl Lane {
-    pub fn new(stream: Arc<CudaStream>) -> Self {
-        Self { copier: Copier::new(&stream), stream }
-    }
-
-    pub fn upload(&self, route: Route, to: &mut Target, values: &[f32]) -> Result<()> {
-        with_target!(to, |to| match route {
-            Route::Cudarc => Ok(self.stream.memcpy_htod(values, to)?),
-            Route::Copier => self.copier.upload_into(values, to),
-            Route::Staged => self.copier.upload_iter_into(values.iter().copied(), to),
-        })
-    }
-
-    pub fn download(&self, route: Route, values: &mut [f32], from: &Source) -> Result<()> {
-        with_source!(from, |from| match route {
-            Route::Cudarc => Ok(self.stream.memcpy_dtoh(from, values)?),
-            Route::Copier => self.copier.download_into(from, values),
-            Route::Staged => self.copier.download_iter_into(from, values),
-        })
-    }
-
-    pub fn copy(&self, route: Route, to: &mut Target, from: &Source) -> Result<()> {
-        with_target!(to, |to| with_source!(from, |from| match route {
-            Route::Cudarc => Ok(self.stream.memcpy_dtod(from, to)?),
-            Route::Copier | Route::Staged => self.copier.copy_into(from, to),
         }))
     }
 }
