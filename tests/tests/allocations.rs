@@ -1,27 +1,34 @@
-//! After the first launch of an argument list, a launch allocates nothing.
+//! After the first launch of an argument list, a launch allocates nothing. A module keeps no more
+//! than it needs.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use cudarc::driver::{CudaSlice, LaunchConfig};
-use device_repr::{KernelArgument, LaunchOptions, Module, Policy, Span, SpanMut};
+use device_repr::{KernelArgument, LaunchOptions, Module, ModuleOptions, Policy, Span, SpanMut};
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::{Gpu, ONE, queue};
 use device_repr_tests::on_both_drivers;
 
 struct Counting;
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    /// The bytes that this thread has allocated, less those that it has freed.
+    static BYTES: Cell<isize> = const { Cell::new(0) };
+}
 
 // SAFETY: it only counts, and leaves the rest to `System`.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        BYTES.set(BYTES.get() + layout.size().cast_signed());
         // SAFETY: the contract is the same.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        BYTES.set(BYTES.get() - layout.size().cast_signed());
         // SAFETY: the contract is the same.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -35,6 +42,7 @@ on_both_drivers! {
     only_the_first_launch_allocates,
     structs_and_spans_allocate_no_more,
     options_and_raw_launches_allocate_no_more,
+    only_a_module_that_dry_runs_keeps_its_ptx,
 }
 
 #[track_caller]
@@ -96,4 +104,18 @@ fn options_and_raw_launches_allocate_no_more(gpu: &Gpu) {
         narrow.launch_with(&stream, ONE, options, (&mut out, 1)).unwrap();
         narrow.launch_raw(&stream, ONE, (&mut out, 2), queue).unwrap().unwrap();
     });
+}
+
+fn only_a_module_that_dry_runs_keeps_its_ptx(gpu: &Gpu) {
+    let body = "mov.u32 %r, 1;\n".repeat(10_000);
+    let header = ".version 8.0\n.target sm_90\n.address_size 64\n";
+    let ptx = format!("{header}.visible .entry long() {{\n.reg .u32 %r;\n{body}ret;\n}}\n");
+    let [without, with] = [false, true].map(|is_on| {
+        let before = BYTES.get();
+        let module = ModuleOptions::new().dry_run(is_on).load(&gpu.context, &ptx).unwrap();
+        // SAFETY: the kernel touches no memory.
+        unsafe { module.kernel("long").unwrap().launch(&gpu.stream, ONE, ()) }.unwrap();
+        (BYTES.get() - before).cast_unsigned()
+    });
+    assert!(without < body.len() / 10 && with >= body.len(), "{without} and {with} bytes are kept");
 }

@@ -2,6 +2,8 @@
 
 use std::hint::black_box;
 
+use device_repr::ModuleOptions;
+use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::ONE;
 use device_repr_tests::timing::interleaved;
 
@@ -30,6 +32,25 @@ pub fn argument_lists(set_up: &SetUp) {
     println!(
         "the last of {LISTS} argument lists: {last:.1} ns, {:.3} of the first's {first:.1} ns",
         last / first
+    );
+}
+
+/// A launch like the last one reuses that one's dry run.
+pub fn dry_run(set_up: &SetUp) {
+    let stream = &set_up.stream;
+    let kernels = [false, true].map(|is_on| {
+        let module = ModuleOptions::new().dry_run(is_on).load(stream.context(), DEVICE);
+        module.unwrap().kernel("add").unwrap()
+    });
+    let (mut y, x) = (stream.alloc_zeros::<f32>(1).unwrap(), stream.alloc_zeros::<f32>(1).unwrap());
+    let [off, on] = interleaved(ROUNDS, |at| {
+        set_up.batch(|| {
+            unsafe { kernels[at].launch(stream, ONE, (&mut y, &x, 1.0_f32, 1_u32)) }.unwrap()
+        })
+    });
+    println!(
+        "a launch like the last, with the dry run: {on:.1} ns, {:.3} of {off:.1} ns without",
+        on / off
     );
 }
 

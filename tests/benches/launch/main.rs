@@ -3,7 +3,7 @@
 //!     cargo bench --bench launch              # on a GPU
 //!     cargo bench --bench launch -- --stub    # against a driver that does nothing: our own work
 
-// The kernels are empty.
+// The kernels are empty, or touch the one element that their buffers have.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod forms;
@@ -20,7 +20,7 @@ use device_repr_tests::timing::seconds;
 
 /// Few enough that the driver's queue never fills, which would make every form tie.
 const BATCH: usize = 100;
-const ROUNDS: usize = 500;
+const ROUNDS: usize = 900;
 
 /// Each set-up has a `CudaContext` value of its own, since that is what tracks events or does not.
 struct SetUp {
@@ -66,6 +66,7 @@ fn main() {
     forms::table("new_stream, without event tracking", &SetUp::new_stream_without_tracking());
     println!();
     lookups::argument_lists(&default_stream);
+    lookups::dry_run(&default_stream);
     lookups::kernel_by_name(&default_stream);
 }
 
