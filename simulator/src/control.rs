@@ -58,12 +58,19 @@ impl Simulator {
     /// Makes one call return `error` and do nothing, after `skip` calls of that name have gone
     /// through. The name has no suffix such as `_v2`.
     pub fn fail(&self, call: &str, skip: usize, error: CUresult) {
-        self.machine().settings.failure = Some(Failure { call: call.to_owned(), skip, error });
+        let failure = Failure { call: call.to_owned(), skip, error, repeats: false };
+        self.machine().settings.failure = Some(failure);
     }
 
-    /// Withdraws the failure, and returns whether it was still to come.
-    pub fn cancel_failure(&self) -> bool {
-        self.machine().settings.failure.take().is_some()
+    /// Makes every call of that name return `error` and do nothing.
+    pub fn keep_failing(&self, call: &str, error: CUresult) {
+        let failure = Failure { call: call.to_owned(), skip: 0, error, repeats: true };
+        self.machine().settings.failure = Some(failure);
+    }
+
+    /// Withdraws the failure, if it is still to come.
+    pub fn cancel_failure(&self) {
+        self.machine().settings.failure = None;
     }
 
     /// The names of the calls since this was last asked.

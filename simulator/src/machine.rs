@@ -64,4 +64,6 @@ pub struct Failure {
     /// How many calls of that name succeed first.
     pub skip: usize,
     pub error: CUresult,
+    /// Whether the later calls of that name fail too.
+    pub repeats: bool,
 }

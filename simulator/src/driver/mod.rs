@@ -86,7 +86,9 @@ impl Machine {
             return Ok(());
         }
         let error = failure.error;
-        self.settings.failure = None;
+        if !failure.repeats {
+            self.settings.failure = None;
+        }
         Err(error)
     }
 }
