@@ -70,7 +70,7 @@ pub mod __private {
     pub use crate::hints::{Fallback, Pod, Probe, pod};
     #[cfg(feature = "alloc")]
     pub use crate::padding::gaps;
-    pub use crate::passing::{AsBorrows, AsReference, AsValue, Passed};
+    pub use crate::passing::{AsBorrows, AsReference, AsValue, Composite, Passed};
 
     /// Every vector type that needs no feature.
     pub const VECTORS: &[&Layout] = crate::vector::ALL;

@@ -25,6 +25,13 @@ pub enum AsReference {}
 #[derive(Debug)]
 pub enum AsBorrows {}
 
+/// An argument that can also be passed by `&mut`: a struct of arguments, a span, or an array.
+///
+/// A reference to a buffer is none, or `&mut &buffer` would look like a write and be ordered as a read.
+pub trait Composite: Passed<__As = AsBorrows> {}
+
+impl<A: Passed<__As = AsBorrows>, const N: usize> Composite for [A; N] {}
+
 #[diagnostic::do_not_recommend]
 impl<T: DeviceLayout> Passed for &T {
     type __As = AsReference;
@@ -41,7 +48,7 @@ impl<A: Passed<__As = AsBorrows>> Passed for Option<A> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Passed<__As = AsBorrows>> Passed for &mut A {
+impl<A: Composite> Passed for &mut A {
     type __As = AsBorrows;
 }
 

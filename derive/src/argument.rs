@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 
-use crate::ast::{Body, Field, Item};
+use crate::ast::{Body, Item};
 use crate::errors::Errors;
 use crate::expand::{Header, const_name, forbid_drop, only_instance, scoped};
 use crate::{bounds, valid};
@@ -37,9 +37,7 @@ pub fn check(item: &Item, errors: &mut Errors) {
 
 pub fn derive(item: &Item) -> TokenStream {
     let fields = item.fields();
-    let generic = fields.iter().filter(|field| bounds::is_generic(field.ty, item));
-    let predicates = generic.map(|Field { ty, .. }| quote!(#ty: __device_repr::Argument));
-    let header = Header::new(item, predicates.collect());
+    let header = Header::new(item, bounds::argument_predicates(item));
 
     let members = fields.iter().map(|field| {
         let (ident, name, ty) = (const_name(field), field.name(), field.ty);
@@ -89,6 +87,9 @@ fn impls(header: &Header, layout: &TokenStream, write: &TokenStream) -> TokenStr
         impl #parameters __device_repr::Passed for #ty where #(#predicates,)* {
             type __As = __device_repr::AsBorrows;
         }
+
+        #[automatically_derived]
+        impl #parameters __device_repr::Composite for #ty where #(#predicates,)* {}
 
         // SAFETY: each field is written at the offset that the descriptor gives it.
         #[automatically_derived]

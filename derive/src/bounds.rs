@@ -4,8 +4,10 @@
 //! sends rustc in circles if the field leads back to the type, so a field that might do so has its
 //! parameters bounded instead.
 
-use proc_macro2::TokenStream;
-use quote::quote;
+use std::collections::BTreeMap;
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
 use syn::visit::{self, Visit};
 use syn::{GenericArgument, PathArguments, Type, TypePath};
 
@@ -30,9 +32,45 @@ pub fn predicates(item: &Item) -> Vec<TokenStream> {
     predicates
 }
 
-/// Whether `ty` depends on one of the item's type parameters.
-pub fn is_generic<'a>(ty: &'a Type, item: &'a Item<'a>) -> bool {
-    Usage::of(ty, item).generic
+/// The `where` clause of a `KernelArgument`: each field that depends on a parameter is an argument.
+///
+/// rustc cannot choose between two bounds that differ only in lifetimes, as those of `&'a CudaSlice<T>`
+/// and `&'b CudaSlice<T>` would. Such fields share one bound that holds for every lifetime.
+pub fn argument_predicates(item: &Item) -> Vec<TokenStream> {
+    let mut groups: BTreeMap<String, Vec<TokenStream>> = BTreeMap::new();
+    for field in item.fields() {
+        if Usage::of(field.ty, item).generic {
+            let ty = field.ty.to_token_stream();
+            groups.entry(with_any_lifetime(ty.clone()).to_string()).or_default().push(ty);
+        }
+    }
+    let bound = |group: Vec<TokenStream>| {
+        let first = &group[0];
+        if group.iter().all(|ty| ty.to_string() == first.to_string()) {
+            return quote!(#first: __device_repr::Argument);
+        }
+        let ty = with_any_lifetime(first.clone());
+        quote!(for<'__any> #ty: __device_repr::Argument)
+    };
+    groups.into_values().map(bound).collect()
+}
+
+/// `tokens` with every lifetime replaced by `'__any`.
+fn with_any_lifetime(tokens: TokenStream) -> TokenStream {
+    let mut follows_apostrophe = false;
+    let replace = |token: TokenTree| {
+        let is_apostrophe = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\'');
+        if std::mem::replace(&mut follows_apostrophe, is_apostrophe) {
+            return format_ident!("__any").into();
+        }
+        match token {
+            TokenTree::Group(group) => {
+                Group::new(group.delimiter(), with_any_lifetime(group.stream())).into()
+            }
+            other => other,
+        }
+    };
+    tokens.into_iter().map(replace).collect()
 }
 
 /// How a field's type uses the item's type parameters.

@@ -6,6 +6,7 @@ use cudarc::driver::{
 use device_repr_core::__private::{AsBorrows, Borrow, buffer_layout};
 use device_repr_core::{DeviceLayout, DevicePointer};
 
+use super::Argument;
 use super::handle::Handle;
 use super::pass::Pass;
 use super::prepared::Prepared;
@@ -108,7 +109,9 @@ macro_rules! reference {
             #[inline(always)]
             unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
                 // SAFETY: our caller keeps the buffer borrowed.
-                unsafe { launch.write_buffer(position, Self::SPEC.layout, self.handle()) }
+                unsafe {
+                    launch.write_buffer(position, <Self as Argument>::SPEC.layout, self.handle())
+                }
             }
         }
     };
@@ -126,14 +129,14 @@ writable! {
 }
 
 // SAFETY: it is the buffer's pointer, or the storage is left zero, which is a null one.
-unsafe impl<B: BufferReference + Pass<AsBorrows>> Pass<AsBorrows> for Option<B> {
+unsafe impl<B: BufferReference + Argument> Pass<AsBorrows> for Option<B> {
     const SPEC: &'static Spec = B::SPEC;
 
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
         if let Some(buffer) = self {
             // SAFETY: our caller keeps the buffer borrowed.
-            unsafe { buffer.write(launch, position) }
+            unsafe { buffer.__write(launch, position) }
         }
     }
 }

@@ -1,13 +1,15 @@
 //! A buffer together with its length.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use device_repr_core::__private::{
-    AsBorrows, Borrow, MAX_ALIGN, Passed, buffer_layout, place, struct_layout, unplaced,
+    AsBorrows, Borrow, Composite, MAX_ALIGN, Passed, buffer_layout, place, struct_layout, unplaced,
 };
 use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::buffer::{Buffer, BufferMut};
+use super::handle::Handle;
 use super::pass::Pass;
 use super::prepared::Prepared;
 use super::spec::Spec;
@@ -34,8 +36,31 @@ pub struct Span<'a, T, L = usize> {
 /// A [`Span`] of a `&mut` buffer. It matches `cuda::std::span<T>`, and any
 /// `struct { T* data; size_t len; }`. Pass it by `&mut` to use it in several launches.
 pub struct SpanMut<'a, T, L = usize> {
-    buffer: &'a mut dyn BufferMut<T>,
+    // A `&'a mut dyn BufferMut<T>` would keep `'a` from being shortened.
+    buffer: Exclusive<'a, T>,
     len: L,
+}
+
+/// The buffer of a [`SpanMut`].
+struct Exclusive<'a, T> {
+    handle: Handle<'a>,
+    count: usize,
+    elements: PhantomData<&'a mut [T]>,
+}
+
+impl<T> Exclusive<'_, T> {
+    fn len(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    fn mutable_handle(&mut self) -> Handle<'_> {
+        match &mut self.handle {
+            Handle::Shared(view) => Handle::Shared(view.slice(..)),
+            Handle::Mutable(view) => Handle::Mutable(view.slice_mut(..)),
+            Handle::Unified(unified) => Handle::Unified(*unified),
+        }
+    }
 }
 
 /// The types of a span's length: `usize`, `u32` and `i32`. It cannot be implemented outside this crate.
@@ -60,7 +85,9 @@ impl<'a, T> Span<'a, T> {
 impl<'a, T> SpanMut<'a, T> {
     /// A span of all of a slice or view.
     pub fn new(buffer: &'a mut impl BufferMut<T>) -> Self {
-        Self { len: buffer.len(), buffer }
+        let count = buffer.len();
+        let buffer = Exclusive { handle: buffer.mutable_handle(), count, elements: PhantomData };
+        Self { buffer, len: count }
     }
 }
 
@@ -104,6 +131,8 @@ macro_rules! spans {
         impl<T, L> Passed for $span<'_, T, L> {
             type __As = AsBorrows;
         }
+
+        impl<T, L> Composite for $span<'_, T, L> {}
 
         // SAFETY: the address and the length are written at the offsets that the descriptor gives them.
         unsafe impl<T: DeviceLayout, L: SpanLength> Pass<AsBorrows> for $span<'_, T, L> {
