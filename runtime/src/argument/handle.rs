@@ -54,6 +54,9 @@ pub(crate) struct UsedBuffer {
     pub parameter: usize,
     /// Where its address goes in the launch's storage.
     pub(super) position: usize,
+    /// Whether the launch's context tracked events when it was given the buffer, which is when
+    /// cudarc asks.
+    pub is_tracked: bool,
     /// This and the rest are set at each launch.
     pub address: u64,
     /// The event to record after the kernel. It lives as long as `handle`.
@@ -69,7 +72,17 @@ impl UsedBuffer {
         layout: &'static Layout,
         parameter: usize,
         position: usize,
+        is_tracked: bool,
     ) -> Self {
-        Self { handle, layout, parameter, position, address: 0, event: None, follows_owner: false }
+        Self {
+            handle,
+            layout,
+            parameter,
+            position,
+            is_tracked,
+            address: 0,
+            event: None,
+            follows_owner: false,
+        }
     }
 }

@@ -39,6 +39,9 @@ pub struct Prepared {
     storage: SmallVec<[Word; INLINE_BYTES / size_of::<Word>()]>,
     #[cfg(feature = "cudarc")]
     buffers: SmallVec<[UsedBuffer; INLINE_BUFFERS]>,
+    /// Whether the launch's context tracks events, for the buffers that are pushed next.
+    #[cfg(feature = "cudarc")]
+    pub(crate) is_tracked: bool,
 }
 
 /// One parameter. An argument that fills two has two.
@@ -73,6 +76,8 @@ impl Prepared {
             storage: SmallVec::new(),
             #[cfg(feature = "cudarc")]
             buffers: SmallVec::new(),
+            #[cfg(feature = "cudarc")]
+            is_tracked: false,
         }
     }
 
@@ -169,7 +174,13 @@ impl Prepared {
     ) {
         // SAFETY: only the lifetime changes, and our caller upholds the real one.
         let handle = unsafe { std::mem::transmute::<Handle<'_>, Handle<'static>>(handle) };
-        self.buffers.push(UsedBuffer::new(handle, layout, self.slots.len() - 1, position));
+        self.buffers.push(UsedBuffer::new(
+            handle,
+            layout,
+            self.slots.len() - 1,
+            position,
+            self.is_tracked,
+        ));
     }
 
     #[inline]

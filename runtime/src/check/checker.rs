@@ -23,8 +23,9 @@ const LOWEST_ADDRESS: u64 = 1 << 16;
 /// Checks one kernel's launches for a program that calls the driver by other means, such as cust or
 /// an older cudarc. It needs no feature, and threads can share one.
 ///
-/// Types and values are checked as in `Kernel::launch`, and each list of types only once. Buffers
-/// go as [`DevicePointer`](crate::DevicePointer)s, so keeping them alive and ordering streams is left
+/// Types and values are checked as in `Kernel::launch`, and each list of types only once. With no
+/// driver to ask, an integer for a pointer is taken for a length only below 65,536. Buffers go as
+/// [`DevicePointer`](crate::DevicePointer)s, so keeping them alive and ordering streams is left
 /// to you, and the geometry to the driver.
 ///
 /// ```

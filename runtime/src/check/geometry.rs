@@ -37,7 +37,7 @@ impl Limits {
             grid: [i32::MAX as u32, 65_535, 65_535],
             block: [1024, 1024, 64],
             device_threads: 1024,
-            function_threads: 1024,
+            function_threads: bounds.max_block.map_or(1024, |most| volume(most).min(1024) as u32),
             registers_per_thread: 0,
             registers_per_block: u32::MAX,
             static_shared: 0,
@@ -66,15 +66,9 @@ impl Geometry {
         if is_over_device || is_over(self.grid, limits.grid) || is_over(self.block, limits.block) {
             findings.push(self.over_device(limits));
         }
-        if let Some(bound) = bounds.max_block
-            && threads > volume(bound)
-        {
-            findings.push(over_bounds(threads, volume(bound)));
-        } else if threads > limits.function_threads.into()
-            && !is_over_device
-            && bounds.required_block.is_none()
-        {
-            findings.push(over_function(threads, limits));
+        // The function's limit decides, and `.maxntid` only explains it.
+        if threads > limits.function_threads.into() {
+            findings.extend(over_function_or_bounds(threads, limits));
         }
         if let Some(required) = bounds.required_block
             && self.block != required
@@ -200,27 +194,6 @@ impl Geometry {
         finding(Rule::SharedMemory, message, help)
     }
 
-    /// The finding for a cluster that the driver has rejected, though [`judge`](Self::judge) has not.
-    pub fn rejected_cluster(&self) -> Finding {
-        match self.cluster {
-            None => finding(
-                Rule::ClusterSize,
-                "the kernel runs only in clusters, and the launch gives none that the driver takes"
-                    .to_owned(),
-                "give one with `LaunchOptions::cluster`, or with `__cluster_dims__` in the kernel",
-            ),
-            Some(cluster) => finding(
-                Rule::ClusterSize,
-                format!(
-                    "the cluster {} has more blocks than the device or the kernel allows",
-                    show(cluster)
-                ),
-                "use at most 8, and no more than the third argument of `__launch_bounds__`; some devices \
-                 take 16 after `set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)`",
-            ),
-        }
-    }
-
     /// The finding for a cooperative launch, that the driver has found too large. Without clusters,
     /// `most` blocks can run at once.
     pub fn not_resident(&self, most: u64) -> Finding {
@@ -242,13 +215,42 @@ impl Geometry {
     }
 }
 
+/// The finding for a cluster that the driver has rejected, though [`Geometry::judge`] has not.
+#[cfg(feature = "cudarc")]
+pub(crate) fn rejected_cluster(cluster: Option<[u32; 3]>) -> Finding {
+    match cluster {
+        None => finding(
+            Rule::ClusterSize,
+            "the kernel runs only in clusters, and the launch gives none that the driver takes"
+                .to_owned(),
+            "give one with `LaunchOptions::cluster`, or with `__cluster_dims__` in the kernel",
+        ),
+        Some(cluster) => finding(
+            Rule::ClusterSize,
+            format!(
+                "the cluster {} has more blocks than the device or the kernel allows",
+                show(cluster)
+            ),
+            "use at most 8, and no more than the third argument of `__launch_bounds__`; some devices \
+             take 16 after `set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)`",
+        ),
+    }
+}
+
 #[cold]
-fn over_bounds(threads: u128, bound: u128) -> Finding {
-    finding(
-        Rule::BlockOverBounds,
-        format!("the block has {threads} threads, over the kernel's `.maxntid` of {bound}"),
-        format!("launch at most {bound} threads a block, or raise `__launch_bounds__`"),
-    )
+fn over_function_or_bounds(threads: u128, limits: &Limits) -> Option<Finding> {
+    if let Some(bound) = limits.bounds.max_block.map(volume)
+        && threads > bound
+    {
+        return Some(finding(
+            Rule::BlockOverBounds,
+            format!("the block has {threads} threads, over the kernel's `.maxntid` of {bound}"),
+            format!("launch at most {bound} threads a block, or raise `__launch_bounds__`"),
+        ));
+    }
+    let has_other_finding =
+        threads > limits.device_threads.into() || limits.bounds.required_block.is_some();
+    if has_other_finding { None } else { Some(over_function(threads, limits)) }
 }
 
 /// The function takes fewer threads than the device, for its registers or for a bound that a

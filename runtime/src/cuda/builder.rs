@@ -6,12 +6,14 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig};
+use device_repr_core::__private::has_buffers;
 
 use super::call::Call;
+use super::events::tracks_events;
 use super::kernel::Inner;
 use super::options::LaunchOptions;
 use super::raw::RawLaunch;
-use crate::argument::{BuilderArgument, Prepared};
+use crate::argument::{BuilderArgument, Prepared, Spec};
 use crate::error::Result;
 
 /// cudarc's `LaunchArgs`, checked. Up to 32 arguments, it allocates nothing.
@@ -38,6 +40,9 @@ impl<'a> Builder<'a> {
     /// waits for a buffer at each launch, and not now.
     #[inline(always)]
     pub fn arg(&mut self, mut argument: impl BuilderArgument + 'a) -> &mut Self {
+        if has_buffers(spec_of(&argument).layout) {
+            self.launch.is_tracked = tracks_events(self.stream);
+        }
         // SAFETY: a `BuilderArgument` is no value passed without `&`, and what it borrows is
         // borrowed for `'a`, beyond which the builder cannot be used.
         unsafe { self.launch.push(&mut argument) };
@@ -139,7 +144,7 @@ impl<'a> Builder<'a> {
         unsafe { self.kernel.submit_raw(self.stream, config, &mut self.launch, call) }
     }
 
-    /// Checks the arguments' types and values and launches nothing. The stream waits for the buffers
+    /// Checks the arguments' types and values and does not launch the kernel. The stream waits for the buffers
     /// as it would for a launch, but nothing marks them as in use afterwards; for a driver call of
     /// your own, [`launch_raw`](Self::launch_raw) does both.
     ///
@@ -150,6 +155,10 @@ impl<'a> Builder<'a> {
         // SAFETY: the arguments are borrowed for `'a`.
         unsafe { self.kernel.check_and_wait(self.stream, None, &mut self.launch) }.map(drop)
     }
+}
+
+const fn spec_of<A: BuilderArgument>(_: &A) -> &'static Spec {
+    A::SPEC
 }
 
 impl fmt::Debug for Builder<'_> {

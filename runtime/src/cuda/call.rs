@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaStream, DriverError, LaunchConfig, result};
 
 use super::capture::{is_capturing, rehearse};
-use super::extended::Config;
+use super::extended::{Config, to_result};
 use super::kernel::Inner;
 use super::newer;
 use super::options::LaunchOptions;
@@ -81,7 +81,7 @@ impl Inner {
                 let missing = DriverError(CUresult::CUDA_ERROR_NOT_SUPPORTED);
                 let launch = newer::functions().launch_extended.ok_or(missing)?;
                 Config::with(*config, options, stream, |config| {
-                    launch(config, function, parameters.as_mut_ptr(), ptr::null_mut()).result()
+                    to_result(launch(config, function, parameters.as_mut_ptr(), ptr::null_mut()))
                 })
             } else if options.is_cooperative {
                 result::launch_cooperative_kernel(function, grid, block, shared, stream, parameters)

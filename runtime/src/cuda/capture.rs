@@ -66,7 +66,8 @@ fn exchange_mode(mut mode: CUstreamCaptureMode) -> Option<CUstreamCaptureMode> {
 /// Makes `call` in a capture of our own, which is then thrown away. Nothing runs, and the result
 /// is the driver's own verdict on making the call in the user's capture.
 ///
-/// The outer error is a failure to set that up.
+/// The outer error is a failure to set that up. No thread can synchronise the context during any
+/// capture, so this is only for when the user is capturing too.
 pub(super) fn rehearse<T>(
     context: &Arc<CudaContext>,
     call: impl FnOnce(&CudaStream) -> T,

@@ -15,6 +15,7 @@ use cudarc::driver::{
 };
 
 use super::capture::{is_capturing, rehearse};
+use super::private_context::with_private_context;
 use super::stream::SideStream;
 use crate::argument::handle::{Handle, Unified};
 
@@ -52,6 +53,17 @@ impl<'a> Handle<'a> {
         let (address, guard) = view.device_ptr_mut(stream);
         // SAFETY: the guard is for the buffer that this handle borrows for `'a`.
         Access { address, event: unsafe { take_event(guard) } }
+    }
+
+    /// The address and the read event, with no stream of the user's made to wait.
+    pub(super) fn peek(&self, context: &CudaContext) -> Result<Access<'a>, DriverError> {
+        with_private_context(context, |private| {
+            let idle = SideStream::new(private)?;
+            let access = self.wait_to_read(&idle);
+            // That wait was only the price of looking, and its failure says nothing of the launch.
+            let _ = private.check_err();
+            Ok(access)
+        })
     }
 }
 
@@ -97,10 +109,8 @@ unified! {
 /// Where an event was last recorded.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Recorded {
-    /// Any stream can wait for it, and waits for nothing.
-    Never,
-    /// A capturing stream cannot wait for it.
-    OutsideCapture,
+    /// Or never.
+    Outside,
     /// Whatever stream waits for it becomes part of that capture.
     InOpenCapture,
     /// No stream can wait for it until it is recorded again.
@@ -108,26 +118,47 @@ pub(super) enum Recorded {
 }
 
 /// Finds out where the event that `wait` waits for was last recorded. Querying a captured event
-/// spoils its capture, so streams of our own wait for it instead, which harms nothing.
+/// spoils its capture, so an idle stream of our own waits for it instead, which harms nothing.
+/// `wait` leaves any error in that stream's context, as cudarc's `device_ptr` does.
 pub(super) fn last_recorded(
-    context: &Arc<CudaContext>,
-    mut wait: impl FnMut(&CudaStream) -> Result<(), DriverError>,
+    context: &CudaContext,
+    wait: impl FnOnce(&CudaStream),
 ) -> Result<Recorded, DriverError> {
-    let idle = SideStream::new(context)?;
-    match wait(&idle) {
-        Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE)) => {
-            return Ok(Recorded::InEndedCapture);
+    with_private_context(context, |private| {
+        let idle = SideStream::new(private)?;
+        wait(&idle);
+        match private.check_err() {
+            Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE)) => Ok(Recorded::InEndedCapture),
+            Err(error) => Err(error),
+            Ok(()) if is_capturing(&idle)? => Ok(Recorded::InOpenCapture),
+            Ok(()) => Ok(Recorded::Outside),
         }
-        waited => waited?,
+    })
+}
+
+/// Whether the driver would fail `wait` in a capture. It takes an event that was never recorded,
+/// which only a capture of our own can tell from one that was. So the user must be capturing already.
+pub(super) fn cannot_be_captured(
+    context: &CudaContext,
+    mut wait: impl FnMut(&CudaStream),
+) -> Result<bool, DriverError> {
+    match last_recorded(context, &mut wait)? {
+        Recorded::InOpenCapture => Ok(false),
+        Recorded::InEndedCapture => Ok(true),
+        Recorded::Outside => with_private_context(context, |private| {
+            let waited = rehearse(private, |stream| {
+                wait(stream);
+                private.check_err()
+            })?;
+            match waited {
+                Err(DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION)) => Ok(true),
+                other => other.map(|()| false),
+            }
+        }),
     }
-    if is_capturing(&idle)? {
-        return Ok(Recorded::InOpenCapture);
-    }
-    match rehearse(context, wait)? {
-        Ok(()) => Ok(Recorded::Never),
-        Err(DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION)) => {
-            Ok(Recorded::OutsideCapture)
-        }
-        Err(error) => Err(error),
-    }
+}
+
+/// A `wait` for the two functions above.
+pub(super) fn waiting_for(event: &CudaEvent) -> impl Fn(&CudaStream) {
+    |stream| stream.context().record_err(stream.wait(event))
 }

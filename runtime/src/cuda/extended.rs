@@ -2,15 +2,28 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::{CUfunction, CUresult, CUstream};
+use cudarc::driver::{DriverError, LaunchConfig};
 use smallvec::SmallVec;
 
 use super::options::LaunchOptions;
 
-/// `cuLaunchKernelEx`.
+/// `cuLaunchKernelEx`. It returns a `CUresult`, which [`to_result`] makes one of cudarc's.
 pub(super) type LaunchExtended =
-    unsafe extern "C" fn(*const Config, CUfunction, *mut *mut c_void, *mut *mut c_void) -> CUresult;
+    unsafe extern "C" fn(*const Config, CUfunction, *mut *mut c_void, *mut *mut c_void) -> u32;
+
+/// `CUDA_ERROR_INVALID_CLUSTER_SIZE`, which cudarc's enum has only from CUDA 11.8 on.
+pub(super) const INVALID_CLUSTER_SIZE: u32 = 912;
+
+/// A rejected cluster is "invalid value" here, under any bindings.
+pub(super) fn to_result(code: u32) -> Result<(), DriverError> {
+    if code == INVALID_CLUSTER_SIZE {
+        return Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE));
+    }
+    // SAFETY: any other code is one that `cuLaunchKernel` returns too, and cudarc declares that to
+    // return this enum.
+    unsafe { std::mem::transmute::<u32, CUresult>(code) }.result()
+}
 
 /// `CUlaunchConfig`.
 #[repr(C)]

@@ -6,17 +6,17 @@ use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute, CUresult};
 use cudarc::driver::{CudaStream, DriverError, result};
 
 use super::call::Call;
+use super::extended::INVALID_CLUSTER_SIZE;
 use super::kernel::Inner;
 use super::newer;
 use super::options::LaunchOptions;
 use super::stream::make_current;
 use crate::check::Finding;
-use crate::check::geometry::{Limits, PLACEHOLDER_BLOCK};
+use crate::check::geometry::{Limits, PLACEHOLDER_BLOCK, rejected_cluster};
 use crate::check::rule::Rule;
 use crate::error::{Error, Result};
 
-// cudarc names this error and these function attributes only from CUDA 11.8 on.
-const INVALID_CLUSTER_SIZE: u32 = 912;
+// cudarc names these function attributes only from CUDA 11.8 on.
 const CLUSTER_MUST_BE_SET: u32 = 10;
 const REQUIRED_CLUSTER: [u32; 3] = [11, 12, 13];
 
@@ -116,8 +116,12 @@ impl Inner {
         let (geometry, mut limits) = (call.geometry(), self.limits()?);
         limits.bounds.cluster = limits.bounds.cluster.or(self.required_cluster());
         let mut findings = geometry.explain(&limits);
-        if findings.is_empty() && error.0 as u32 == INVALID_CLUSTER_SIZE {
-            findings.push(geometry.rejected_cluster());
+        let cluster = geometry.cluster.or(limits.bounds.cluster);
+        let is_about_cluster = error.0 as u32 == INVALID_CLUSTER_SIZE
+            || (error.0 == CUresult::CUDA_ERROR_INVALID_VALUE
+                && (cluster.is_some() || self.cluster_attribute(CLUSTER_MUST_BE_SET) > Some(0)));
+        if findings.is_empty() && is_about_cluster {
+            findings.push(rejected_cluster(cluster));
         }
         if error.0 == CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE {
             let [x, y, z] = geometry.block;
@@ -135,12 +139,15 @@ impl Inner {
     #[cold]
     fn learn_limits(&self, stream: &CudaStream) -> Result<&KnownLimits, DriverError> {
         let known = self.in_own_context(stream, || {
-            let limits = self.limits()?;
+            let (mut limits, cluster) = (self.limits()?, self.required_cluster());
+            // The function knows best. PTX that came with a binary may be of another architecture.
+            limits.bounds.cluster =
+                limits.bounds.cluster.filter(|&declared| Some(declared) == cluster);
             let has_hidden_demands = !self.checker.signature().shows_bounds()
                 || limits.bounds.grid_counts_clusters
-                || limits.bounds.cluster != self.required_cluster()
-                || (limits.bounds.cluster.is_none()
-                    && self.cluster_attribute(CLUSTER_MUST_BE_SET) > Some(0));
+                || self.checker.signature().bounds().cluster.is_some()
+                || cluster.is_some()
+                || self.cluster_attribute(CLUSTER_MUST_BE_SET) > Some(0);
             let has_clusters =
                 self.device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9;
             Ok(KnownLimits { limits, has_hidden_demands, has_clusters })

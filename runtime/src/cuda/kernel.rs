@@ -8,6 +8,7 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
 use super::builder::Builder;
 use super::call::Call;
 use super::dry_run::DryRunner;
+use super::events::tracks_events;
 use super::geometry::KnownLimits;
 use super::options::LaunchOptions;
 use super::own_kernels::OwnKernels;
@@ -103,6 +104,7 @@ impl Kernel {
         mut arguments: impl Arguments,
     ) -> Result<()> {
         let (mut launch, call) = (Prepared::new(), Call::new(config, options));
+        launch.is_tracked = tracks_events(stream);
         // SAFETY: `arguments` stays as it is until we return, and our caller vouches for the kernel.
         unsafe {
             arguments.__push(&mut launch);
@@ -149,6 +151,7 @@ impl Kernel {
         call: impl FnOnce(RawLaunch<'_>) -> R,
     ) -> Result<R> {
         let mut launch = Prepared::new();
+        launch.is_tracked = tracks_events(stream);
         // SAFETY: `arguments` stays as it is until we return.
         unsafe {
             arguments.__push(&mut launch);

@@ -19,6 +19,7 @@ mod newer;
 mod options;
 mod ordering;
 mod own_kernels;
+mod private_context;
 mod raw;
 mod self_test;
 mod stream;

@@ -5,15 +5,17 @@
 //! is recorded. Unified memory is always ordered, since the host waits on its event too.
 //!
 //! A buffer may be of another `CudaContext` value, even on one device, and the two may disagree on
-//! tracking. Then we order what cudarc would, and outside captures also what it would leave to race.
+//! tracking. Then we order what cudarc would, and outside captures also keep the launch in order with
+//! the buffer's own stream.
 
 use std::sync::Arc;
 
 use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
 
 use super::capture::{is_capturing, is_clear_of_captures};
-use super::events::{Access, Recorded, last_recorded, tracks_events};
+use super::events::{Access, Recorded, last_recorded, tracks_events, waiting_for};
 use super::own_kernels::OwnKernels;
+use super::private_context::with_private_context;
 use super::stream::{join, make_current};
 use crate::argument::Prepared;
 use crate::argument::handle::{Handle, UsedBuffer};
@@ -22,8 +24,9 @@ use crate::error::Result;
 /// The ordering of one launch on `stream`, whose context is current before and after each step.
 pub(super) struct Ordering<'a> {
     pub stream: &'a CudaStream,
-    pub is_tracked: bool,
-    /// Whether any buffer is of another `CudaContext` value than the stream, or is unified.
+    is_tracked: bool,
+    /// Whether any buffer is unified, is of another `CudaContext` value than the stream, or was given
+    /// to a builder before tracking began or ended.
     has_others: bool,
 }
 
@@ -39,7 +42,8 @@ impl<'a> Ordering<'a> {
     pub fn take_addresses(&mut self, launch: &mut Prepared) -> Result<(), DriverError> {
         launch.fill_addresses(|buffer| {
             buffer.follows_owner = false;
-            let is_own = !matches!(buffer.handle, Handle::Unified(_))
+            let is_own = buffer.is_tracked == self.is_tracked
+                && !matches!(buffer.handle, Handle::Unified(_))
                 && Arc::ptr_eq(buffer.handle.owner().context(), self.stream.context());
             self.has_others |= !is_own;
             let access = if is_own {
@@ -52,7 +56,7 @@ impl<'a> Ordering<'a> {
         })
     }
 
-    /// The buffers, unless all are of the stream's own `CudaContext` value.
+    /// The buffers, if any of them is such another.
     #[inline]
     pub fn buffers_of_others<'b>(&self, launch: &'b Prepared) -> &'b [UsedBuffer] {
         if self.has_others { launch.buffers() } else { &[] }
@@ -78,8 +82,10 @@ impl<'a> Ordering<'a> {
         if matches!(buffer.handle, Handle::Unified(_)) {
             return self.wait(buffer, true);
         }
-        match (self.is_tracked, tracks_events(buffer.handle.owner())) {
-            (true, true) | (false, false) => self.wait(buffer, self.is_tracked),
+        // Tracking may have begun since a builder was given the buffer.
+        let is_tracked = buffer.is_tracked || (self.is_tracked && !is_capturing(self.stream)?);
+        match (is_tracked, tracks_events(buffer.handle.owner())) {
+            (true, true) | (false, false) => self.wait(buffer, is_tracked),
             (false, true) => self.wait_unless_captured(buffer),
             (true, false) => {
                 // cudarc does not wait here, so `wait_for_rest` will.
@@ -90,45 +96,33 @@ impl<'a> Ordering<'a> {
         }
     }
 
-    /// For a tracked buffer in a launch that is not. cudarc would neither wait nor record, so we do
-    /// that only where no capture, now or later, could suffer from it.
+    /// For a tracked buffer in a launch that is not. cudarc would neither wait nor record. We wait
+    /// where no capture could suffer from it. We do not record, which could fail a later capture,
+    /// and hold back the buffer's own stream instead.
     #[cold]
     fn wait_unless_captured(
         &self,
         buffer: &mut UsedBuffer,
     ) -> Result<Access<'static>, DriverError> {
         let (stream, context) = (self.stream, self.stream.context());
-        let mut reading = Access { address: 0, event: None };
-        let write = last_recorded(context, |probe| {
-            reading = buffer.handle.wait_to_read(probe);
-            context.check_err()
-        })?;
-        let unordered = Access { address: reading.address, event: None };
-        let Some(read_event) = reading.event else { return Ok(unordered) };
-        let read = last_recorded(context, |probe| probe.wait(read_event))?;
-        let is_captured =
-            |event| matches!(event, Recorded::InOpenCapture | Recorded::InEndedCapture);
-        if is_captured(write) || is_captured(read) || !is_clear_of_captures(stream) {
-            return Ok(unordered);
+        let Access { address, event } = buffer.handle.peek(context)?;
+        if let Some(read) = event
+            && is_clear_of_captures(stream)
+            && last_recorded(context, waiting_for(read))? == Recorded::Outside
+            && last_recorded(context, |idle| _ = buffer.handle.wait_to_read(idle))?
+                == Recorded::Outside
+        {
+            self.wait(buffer, true)?;
+            buffer.follows_owner = true;
         }
-
-        // We will replace the last read's event, so even a reader has to come after that read.
-        stream.wait(read_event)?;
-        let access = buffer.handle.wait_to_use(stream);
-        context.check_err()?;
-        // A later capture can wait for an event only as long as it has never been recorded.
-        let replaced = if matches!(buffer.handle, Handle::Mutable(_)) { write } else { read };
-        buffer.follows_owner = replaced == Recorded::Never;
-        Ok(if buffer.follows_owner { unordered } else { access })
+        Ok(Access { address, event: None })
     }
 
-    /// Waits for the buffers whose own contexts do not track events, if this launch's does.
+    /// Waits for the buffers that the launch tracks and their own contexts do not.
     #[inline(always)]
     pub fn wait_for_rest(&self, launch: &Prepared, own_kernels: &OwnKernels) -> Result<()> {
-        if self.is_tracked {
-            for buffer in
-                self.buffers_of_others(launch).iter().filter(|buffer| buffer.follows_owner)
-            {
+        for buffer in self.buffers_of_others(launch) {
+            if buffer.follows_owner && buffer.event.is_some() {
                 self.wait_for_untracked(buffer, own_kernels)?;
             }
         }
@@ -150,8 +144,7 @@ impl<'a> Ordering<'a> {
             Handle::Shared(view) if owner.context() == stream.context() => {
                 // The empty kernel will replace the last read's event, even if ours is then rejected.
                 if !is_capturing(stream)?
-                    && last_recorded(stream.context(), |idle| idle.wait(read))?
-                        == Recorded::OutsideCapture
+                    && last_recorded(stream.context(), waiting_for(read))? == Recorded::Outside
                 {
                     stream.wait(read)?;
                 }
@@ -159,8 +152,12 @@ impl<'a> Ordering<'a> {
                 let empty = own_kernels.empty(stream)?;
                 let one =
                     LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-                // SAFETY: the kernel takes one pointer, and does nothing.
-                unsafe { stream.launch_builder(empty.function()).arg(view).launch(one) }?;
+                with_private_context(stream.context(), |tracking| {
+                    // SAFETY: the stream is of this driver context, and outlives the wrapper.
+                    let stream = unsafe { tracking.wrap_borrowed_stream(stream.cu_stream()) };
+                    // SAFETY: the kernel takes one pointer, and does nothing.
+                    unsafe { stream.launch_builder(empty.function()).arg(view).launch(one) }
+                })?;
             }
             Handle::Mutable(_) => {
                 for event in [Some(read), buffer.event].into_iter().flatten() {

@@ -52,8 +52,10 @@ impl Inner {
             self.check_geometry(stream, call)?;
         }
         let mut ordering = Ordering::new(stream);
-        self.check_capture(&ordering, launch)?;
-        ordering.take_addresses(launch)?;
+        self.check_capture(stream, launch)?;
+        if let Err(error) = ordering.take_addresses(launch) {
+            return Err(self.explain_failed_wait(error, stream, launch));
+        }
         // SAFETY: the plan is the one for `launch`, whose arguments our caller still borrows.
         unsafe { self.check_values(&ordering, plan, launch) }?;
         if let (Some(runner), Some(call)) = (&self.dry_runner, call) {

@@ -5,105 +5,116 @@
 //! a wait part of the graph, but it needs the event, and cudarc shows no one the write event of a
 //! `&` buffer. A graph that waited for only some of its buffers would race without a word.
 
-use std::sync::Arc;
-
-use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError};
+use cudarc::driver::sys::CUresult;
+use cudarc::driver::{CudaStream, DriverError};
 
 use super::capture::is_capturing;
-use super::events::{Recorded, last_recorded, tracks_events};
+use super::events::{Recorded, cannot_be_captured, last_recorded, tracks_events, waiting_for};
 use super::kernel::Inner;
-use super::ordering::Ordering;
-use super::stream::SideStream;
 use crate::argument::Prepared;
-use crate::argument::handle::Handle;
+use crate::argument::handle::{Handle, UsedBuffer};
 use crate::check::Finding;
 use crate::check::rule::Rule;
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+pub(super) const TURN_TRACKING_OFF: &str = "call `unsafe { context.disable_event_tracking() }` before \
+    the capture, and order other streams' use of the graph's buffers yourself";
 
 impl Inner {
     /// The stream's context is current.
     #[inline]
-    pub fn check_capture(&self, ordering: &Ordering, launch: &mut Prepared) -> Result<()> {
-        let will_wait = launch.buffers().iter().any(|buffer| is_ordered(&buffer.handle, ordering));
-        if will_wait && is_capturing(ordering.stream)? {
-            self.check_captured_waits(ordering, launch)
-        } else {
-            Ok(())
+    pub fn check_capture(&self, stream: &CudaStream, launch: &mut Prepared) -> Result<()> {
+        if !launch.buffers().iter().any(is_ordered) || !is_capturing(stream)? {
+            return Ok(());
+        }
+        let message = "the stream is being captured, and a graph cannot wait for the event by which \
+                       cudarc tracks this buffer's earlier use";
+        let findings = self.find_events(stream, launch, message, &|wait| {
+            cannot_be_captured(stream.context(), wait)
+        })?;
+        if findings.is_empty() { Ok(()) } else { Err(self.checker.refusal(findings)) }
+    }
+
+    /// A refusal if a wait has failed for an event of a capture that has ended, and otherwise `error`.
+    #[cold]
+    pub fn explain_failed_wait(
+        &self,
+        error: DriverError,
+        stream: &CudaStream,
+        launch: &mut Prepared,
+    ) -> Error {
+        if error.0 != CUresult::CUDA_ERROR_INVALID_VALUE {
+            return error.into();
+        }
+        let message = "cudarc tracked this buffer's last use in a capture that has ended, and no stream \
+                       can wait for such an event";
+        let has_ended =
+            |wait: Wait| Ok(last_recorded(stream.context(), wait)? == Recorded::InEndedCapture);
+        match self.find_events(stream, launch, message, &has_ended) {
+            Ok(findings) if !findings.is_empty() => self.checker.refusal(findings),
+            _ => error.into(),
         }
     }
 
+    /// A finding for each buffer with an event that the launch would wait for, and that `is_faulty`.
     #[cold]
-    fn check_captured_waits(&self, ordering: &Ordering, launch: &mut Prepared) -> Result<()> {
+    fn find_events(
+        &self,
+        stream: &CudaStream,
+        launch: &mut Prepared,
+        message: &str,
+        is_faulty: &EventTest,
+    ) -> Result<Vec<Finding>, DriverError> {
         let mut findings = Vec::new();
         for index in 0..launch.buffers().len() {
-            let handle = &mut launch.buffer_mut(index).handle;
-            if is_ordered(handle, ordering)
-                && has_event_from_outside(ordering.stream.context(), handle)?
-            {
-                findings.push(self.at_buffer(finding(handle), launch, &launch.buffers()[index]));
+            let buffer = launch.buffer_mut(index);
+            if is_ordered(buffer) && has_event(stream, &mut buffer.handle, is_faulty)? {
+                let help = if matches!(buffer.handle, Handle::Unified(_)) {
+                    "cudarc always tracks unified memory; make a `DevicePointer` to it before the \
+                     capture, pass that, and synchronise before the host reads"
+                } else {
+                    TURN_TRACKING_OFF
+                };
+                let finding =
+                    Finding::new(Rule::TrackedCapture, message).with_help(help.to_owned());
+                findings.push(self.at_buffer(finding, launch, &launch.buffers()[index]));
             }
         }
-        if findings.is_empty() { Ok(()) } else { Err(self.checker.refusal(findings)) }
+        Ok(findings)
     }
 }
+
+/// Makes a stream wait for one event. That is all that cudarc lets us do with some of them.
+type Wait<'a> = &'a dyn Fn(&CudaStream);
+type EventTest<'a> = dyn Fn(Wait) -> Result<bool, DriverError> + 'a;
 
 /// Whether cudarc's rule has the launch wait for the buffer.
 #[inline]
-fn is_ordered(handle: &Handle, ordering: &Ordering) -> bool {
-    ordering.is_tracked || matches!(handle, Handle::Unified(_))
+fn is_ordered(buffer: &UsedBuffer) -> bool {
+    buffer.is_tracked || matches!(buffer.handle, Handle::Unified(_))
 }
 
-/// Whether a launch would wait for an event of the buffer's that no capture can wait for.
-fn has_event_from_outside(
-    context: &Arc<CudaContext>,
+/// Whether `test` holds for any of the buffer's events that a launch on `stream` waits for.
+fn has_event(
+    stream: &CudaStream,
     handle: &mut Handle,
+    test: &EventTest,
 ) -> Result<bool, DriverError> {
-    let idle = SideStream::new(context)?;
-    let shown = handle.wait_to_read(&idle).event;
-    // That wait was only the price of seeing the event. Whatever is wrong with it shows again below.
-    let _ = context.check_err();
-    let is_outside = |event: Option<&CudaEvent>| match event {
-        Some(event) => cannot_be_captured(context, |stream| stream.wait(event)),
-        None => Ok(false),
-    };
-    let write_is_outside = |handle: &Handle| {
-        cannot_be_captured(context, |stream| {
-            handle.wait_to_read(stream);
-            context.check_err()
-        })
-    };
+    // The read event, or the only one of unified memory.
+    let Some(shown) = handle.peek(stream.context())?.event else { return Ok(false) };
     match handle {
-        Handle::Unified(_) => is_outside(shown),
-        // If its own context does not track, cudarc hides the event, and the driver will judge.
-        Handle::Shared(_) => write_is_outside(handle),
+        Handle::Unified(_) => test(&waiting_for(shown)),
+        // If its own context does not track, this waits for nothing, and the driver will judge.
+        Handle::Shared(_) => test(&|probe| _ = handle.wait_to_read(probe)),
         Handle::Mutable(_) => {
+            if test(&waiting_for(shown))? {
+                return Ok(true);
+            }
             if tracks_events(handle.owner()) {
-                return Ok(is_outside(shown)? || write_is_outside(handle)?);
+                return test(&|probe| _ = handle.wait_to_read(probe));
             }
             // cudarc does not wait for this buffer, so it can safely be asked for the write event.
-            Ok(is_outside(shown)? || is_outside(handle.wait_to_use(&idle).event)?)
+            handle.wait_to_use(stream).event.map_or(Ok(false), |write| test(&waiting_for(write)))
         }
     }
-}
-
-/// Whether the driver would fail `wait` in a capture.
-fn cannot_be_captured(
-    context: &Arc<CudaContext>,
-    wait: impl Fn(&CudaStream) -> Result<(), DriverError>,
-) -> Result<bool, DriverError> {
-    let recorded = last_recorded(context, wait)?;
-    Ok(matches!(recorded, Recorded::OutsideCapture | Recorded::InEndedCapture))
-}
-
-fn finding(handle: &Handle) -> Finding {
-    let message = "the stream is being captured, and a graph cannot wait for the event by which \
-                   cudarc tracks this buffer's earlier use";
-    let help = if matches!(handle, Handle::Unified(_)) {
-        "cudarc always tracks unified memory; make a `DevicePointer` to it before the capture, pass \
-         that, and synchronise before the host reads"
-    } else {
-        "call `unsafe { context.disable_event_tracking() }` before the capture, and order other \
-         streams' use of the graph's buffers yourself"
-    };
-    Finding::new(Rule::TrackedCapture, message).with_help(help.to_owned())
 }

@@ -26,5 +26,6 @@ mod self_test;
 mod simulator;
 mod streams;
 mod structs;
+mod tracking_changes;
 mod unified;
 mod values;

@@ -1,15 +1,19 @@
 //! Device to device.
 
-use cudarc::driver::{CudaSlice, DevicePtr, DevicePtrMut, DeviceRepr, result};
+use std::mem::forget;
+
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, result};
 
 use super::buffer_use::BufferUse;
 use super::conversion::is_same;
 use super::kernels::Converter;
 use super::{Conversion, Copier, DeviceConversion};
 use crate::cuda::capture::is_capturing;
+use crate::cuda::events::{cannot_be_captured, tracks_events};
 use crate::cuda::memory::is_unified;
 use crate::cuda::stream::wait;
-use crate::error::Result;
+use crate::cuda::tracked_capture::TURN_TRACKING_OFF;
+use crate::error::{Error, Result};
 
 impl<M> Copier<M> {
     /// Queues a copy of a slice or view into a new buffer, of the same type or of another number.
@@ -53,6 +57,7 @@ impl<M> Copier<M> {
             Converter::get::<S, D>(&self.shared.kernels, stream)?
         };
         stream.context().bind_to_thread()?;
+        refuse_tracked_capture(stream, source, target)?;
         let (read, written) =
             (BufferUse::reading(source, stream)?, BufferUse::writing(target, stream)?);
         let (from, to) = (read.address, written.address);
@@ -70,4 +75,26 @@ impl<M> Copier<M> {
         let host_can_see = is_unified(from) || is_unified(to);
         if host_can_see && !is_capturing(stream)? { wait(stream) } else { Ok(()) }
     }
+}
+
+/// Refuses a copy whose waits would spoil the stream's capture, as a launch is refused.
+fn refuse_tracked_capture<S, D>(
+    stream: &CudaStream,
+    source: &impl DevicePtr<S>,
+    target: &mut impl DevicePtrMut<D>,
+) -> Result<()> {
+    let context = stream.context();
+    // The guards are forgotten, since they would record a use.
+    if (tracks_events(source.stream()) || tracks_events(target.stream()))
+        && is_capturing(stream)?
+        && (cannot_be_captured(context, |probe| forget(source.device_ptr(probe)))?
+            || cannot_be_captured(context, |probe| forget(target.device_ptr_mut(probe)))?)
+    {
+        let problem = format!(
+            "the stream is being captured, and a graph cannot wait for the event by which cudarc \
+             tracks a buffer's earlier use; {TURN_TRACKING_OFF}"
+        );
+        return Err(Error::Copy { problem });
+    }
+    Ok(())
 }

@@ -1,0 +1,125 @@
+//! Event tracking that begins or ends while a builder waits, or that a capture meets.
+
+use cudarc::driver::PushKernelArg;
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use device_repr::{Copier, Error, Module};
+use device_repr_tests::fixtures::DEVICE;
+use device_repr_tests::gpu::{Gpu, ONE, shape};
+use device_repr_tests::on_both_drivers;
+
+use crate::forms::{Form, Kernels};
+
+on_both_drivers! {
+    a_builder_orders_what_was_tracked_when_it_was_given_it,
+    a_builder_that_was_given_untracked_buffers_can_be_captured,
+    a_builder_from_before_the_first_stream_is_ordered,
+    a_tracked_copy_is_refused_before_it_spoils_a_capture,
+    a_buffer_that_a_capture_has_tracked_is_explained,
+    a_compiled_cluster_that_is_too_large_leaves_a_capture_intact,
+}
+
+const GLOBAL: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
+const FLAGS: CUgraphInstantiate_flags =
+    CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+
+/// Dropping the last stream ends tracking, though the stream's work goes on.
+fn a_builder_orders_what_was_tracked_when_it_was_given_it(gpu: &Gpu) {
+    let (kernels, stream) = (Kernels::new(gpu), &gpu.stream);
+    for form in [Form::Cudarc, Form::Builder] {
+        let side = gpu.new_stream();
+        let (mut x, mut y) =
+            (stream.alloc_zeros::<f32>(1).unwrap(), stream.alloc_zeros::<f32>(1).unwrap());
+        kernels.fill(Form::Cudarc, &side, &mut x, 3.0).unwrap();
+        if form == Form::Cudarc {
+            let mut builder = stream.launch_builder(kernels.shift.function());
+            builder.arg(&mut y).arg(&x).arg(&1.0_f32).arg(&1_u32);
+            drop(side);
+            unsafe { builder.launch(ONE) }.unwrap();
+        } else {
+            let mut builder = kernels.shift.builder(stream);
+            builder.arg(&mut y).arg(&x).arg(&1.0_f32).arg(&1_u32);
+            drop(side);
+            unsafe { builder.launch(ONE) }.unwrap();
+        }
+        assert_eq!(stream.clone_dtoh(&y).unwrap(), [4.0], "{form:?}");
+    }
+}
+
+fn a_builder_that_was_given_untracked_buffers_can_be_captured(gpu: &Gpu) {
+    let (fill, stream) = (gpu.kernel("slow_fill"), gpu.new_stream());
+    let mut x = stream.alloc_zeros::<f32>(1).unwrap();
+    gpu.stop_tracking();
+    let mut builder = fill.builder(&stream);
+    builder.arg(&mut x).arg(&3.0_f32);
+    unsafe { gpu.context.enable_event_tracking() };
+    stream.begin_capture(GLOBAL).unwrap();
+    unsafe { builder.launch(ONE) }.unwrap();
+    stream.end_capture(FLAGS).unwrap().unwrap().launch().unwrap();
+    assert_eq!(stream.clone_dtoh(&x).unwrap(), [3.0]);
+}
+
+fn a_builder_from_before_the_first_stream_is_ordered(gpu: &Gpu) {
+    let (fill, mut x) = (gpu.kernel("slow_fill"), gpu.stream.alloc_zeros::<f32>(1).unwrap());
+    let mut builder = fill.builder(&gpu.stream);
+    builder.arg(&mut x).arg(&3.0_f32);
+    let side = gpu.new_stream();
+    unsafe { builder.launch(ONE) }.unwrap();
+    assert_eq!(side.clone_dtoh(&x).unwrap(), [3.0]);
+}
+
+fn a_tracked_copy_is_refused_before_it_spoils_a_capture(gpu: &Gpu) {
+    let stream = gpu.new_stream();
+    let (x, mut y) =
+        (stream.clone_htod(&[2.0_f32]).unwrap(), stream.alloc_zeros::<f64>(1).unwrap());
+    let copier = Copier::new(&stream);
+    stream.begin_capture(GLOBAL).unwrap();
+    let error = copier.copy_into(&x, &mut y).unwrap_err();
+    assert!(
+        matches!(error, Error::Copy { .. }) && error.to_string().contains("disable_event_tracking")
+    );
+    gpu.stop_tracking();
+    copier.copy_into(&x, &mut y).unwrap();
+    stream.end_capture(FLAGS).unwrap().unwrap().launch().unwrap();
+    assert_eq!(stream.clone_dtoh(&y).unwrap(), [2.0]);
+}
+
+fn a_buffer_that_a_capture_has_tracked_is_explained(gpu: &Gpu) {
+    let (fill, stream) = (gpu.kernel("slow_fill"), gpu.new_stream());
+    let mut unused = unsafe { stream.alloc::<f32>(1) }.unwrap();
+    stream.begin_capture(GLOBAL).unwrap();
+    unsafe { fill.launch(&stream, ONE, (&mut unused, 1.0_f32)) }.unwrap();
+    stream.end_capture(FLAGS).unwrap();
+    let again = unsafe { fill.launch(&stream, ONE, (&mut unused, 1.0_f32)) };
+    assert!(gpu.refused(again, &["tracked-capture"]).contains("a capture that has ended"));
+    // cudarc's destructor could not wait for that event either.
+    gpu.stop_tracking();
+}
+
+fn a_compiled_cluster_that_is_too_large_leaves_a_capture_intact(gpu: &Gpu) {
+    let ptx = DEVICE.replace(".reqnctapercluster 2, 1, 1", ".reqnctapercluster 16, 1, 1");
+    let clustered = Module::load(&gpu.context, ptx).unwrap().kernel("clustered").unwrap();
+    let stream = gpu.new_stream();
+    stream.begin_capture(GLOBAL).unwrap();
+    let launch = unsafe { clustered.launch(&stream, shape((16, 1, 1), (1, 1, 1)), ()) };
+    stream.end_capture(FLAGS).unwrap();
+    assert!(gpu.refused(launch, &["cluster-size"]).contains("NON_PORTABLE"));
+}
+
+/// During any capture, even one of ours, another thread could not synchronise the context.
+#[test]
+fn ordering_two_context_values_begins_no_capture() {
+    let gpu = Gpu::simulated();
+    let kernels = Kernels::new(&gpu);
+    let tracked = device_repr::context(0).unwrap().new_stream().unwrap();
+    let (mut x, mut y) =
+        (tracked.alloc_zeros::<f32>(1).unwrap(), gpu.stream.alloc_zeros::<f32>(1).unwrap());
+    gpu.simulator().take_calls();
+    kernels.fill(Form::Tuple, &gpu.stream, &mut x, 3.0).unwrap();
+    unsafe { kernels.shift.launch(&tracked, ONE, (&mut x, &y, 1.0_f32, 1_u32)) }.unwrap();
+    kernels.fill(Form::Tuple, &tracked, &mut y, 3.0).unwrap();
+    let calls = gpu.simulator().take_calls();
+    assert!(
+        calls.contains(&"cuStreamWaitEvent") && !calls.contains(&"cuStreamBeginCapture"),
+        "{calls:?}"
+    );
+}
