@@ -33,7 +33,9 @@ impl Reference {
     /// Races stay, since the rest of a program that has one is still worth comparing.
     fn new(mut program: Program) -> Self {
         loop {
-            let wrong_step = match run(&program, Library::Cudarc) {
+            // The second try that a sabotaged step gets could hide an error of the step's own.
+            let undisturbed = run(&program, Library::CudarcUndisturbed);
+            let wrong_step = match undisturbed.and_then(|_| run(&program, Library::Cudarc)) {
                 Err(failure) => failure.number,
                 Ok(outcome) => match outcome.faults.iter().find_map(early_free) {
                     Some(number) => number,

@@ -19,6 +19,8 @@ use crate::program::{Action, Buffer, Form, Half, LEN, Place, Program, Route, Ste
 pub enum Library {
     /// Every launch and copy is cudarc's.
     Cudarc,
+    /// The same, and no step is sabotaged.
+    CudarcUndisturbed,
     /// Each is as the program says.
     Ours,
     /// The same, except that the buffers of a struct are passed loose.
@@ -106,7 +108,9 @@ impl<'a> Run<'a> {
     fn steps(&mut self, steps: &[Step]) -> Result<(), Failure> {
         for step in steps {
             self.errors.simulator.set_label(step.number);
-            if let Some(sabotage) = step.sabotage {
+            if let Some(sabotage) = step.sabotage
+                && self.library != Library::CudarcUndisturbed
+            {
                 self.errors.plant(sabotage);
             }
             let result = self.step(step)?;
@@ -154,7 +158,7 @@ impl<'a> Run<'a> {
 
     fn form(&self, form: Form) -> Form {
         match (self.library, form) {
-            (Library::Cudarc, _) => Form::Cudarc,
+            (Library::Cudarc | Library::CudarcUndisturbed, _) => Form::Cudarc,
             (Library::OursLoose, Form::StructInTuple) => Form::Tuple,
             (Library::OursLoose, Form::StructInBuilder) => Form::Builder,
             _ => form,
@@ -162,7 +166,10 @@ impl<'a> Run<'a> {
     }
 
     fn route(&self, route: Route) -> Route {
-        if self.library == Library::Cudarc { Route::Cudarc } else { route }
+        match self.library {
+            Library::Cudarc | Library::CudarcUndisturbed => Route::Cudarc,
+            Library::Ours | Library::OursLoose => route,
+        }
     }
 
     fn launch(
