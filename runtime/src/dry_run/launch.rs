@@ -76,15 +76,6 @@ impl Launch {
         self.push(size, None);
     }
 
-    /// Adds a parameter that is a pointer: to a buffer, to anything else, or null.
-    #[cfg(test)]
-    pub fn push_address(&mut self, address: u64) {
-        let start = self.bytes.len();
-        self.parameters.push(Parameter { range: start..start + 8, layout: None });
-        self.bytes.extend_from_slice(&address.to_le_bytes());
-        self.roles.extend_from_slice(&[Role::Pointer; 8]);
-    }
-
     /// Adds a parameter. Its padding, unions, opaque fields and the payloads of variants that are
     /// not selected are never read, and stay unknown.
     ///
@@ -94,9 +85,27 @@ impl Launch {
     /// that `layout` describes, outside unions and unselected variants, is initialised.
     #[inline]
     pub unsafe fn push_value(&mut self, layout: &'static Layout, value: *const u8) {
-        let start = self.push(layout.size(), Some(layout));
-        // SAFETY: the caller promises of `value` just what `fill` needs.
-        unsafe { self.fill(start, layout, value) };
+        // Most arguments are one pointer or one number, which a copy of fixed size moves fastest.
+        // SAFETY: a layout with one role is all numbers or all pointers, with no padding, and the
+        // caller promises that those are initialised. That promise is also what `fill` needs.
+        unsafe {
+            match (uniform_role(layout), layout.size()) {
+                (Some(role), 8) => self.push_whole(layout, value.cast::<[u8; 8]>().read(), role),
+                (Some(role), 4) => self.push_whole(layout, value.cast::<[u8; 4]>().read(), role),
+                (_, size) => {
+                    let start = self.push(size, Some(layout));
+                    self.fill(start, layout, value);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn push_whole<const N: usize>(&mut self, layout: &'static Layout, bytes: [u8; N], role: Role) {
+        let start = self.bytes.len();
+        self.parameters.push(Parameter { range: start..start + N, layout: Some(layout) });
+        self.bytes.extend_from_slice(&bytes);
+        self.roles.extend_from_slice(&[role; N]);
     }
 
     #[inline]
@@ -169,14 +178,16 @@ impl Launch {
         }
         let (bytes, roles) = (&self.bytes[start..start + size], &self.roles[start..start + size]);
         // The usual sizes, without a loop.
-        match (bytes.try_into(), bytes.try_into()) {
-            (Ok(bytes), _) if roles == [roles[0]; 8] => {
-                return Some((u64::from_le_bytes(bytes), roles[0]));
-            }
-            (_, Ok(bytes)) if roles == [roles[0]; 4] => {
-                return Some((u32::from_le_bytes(bytes).into(), roles[0]));
-            }
-            _ => {}
+        let role = roles[0];
+        if let Ok(bytes) = bytes.try_into()
+            && roles == [role; 8]
+        {
+            return Some((u64::from_le_bytes(bytes), role));
+        }
+        if let Ok(bytes) = bytes.try_into()
+            && roles == [role; 4]
+        {
+            return Some((u32::from_le_bytes(bytes).into(), role));
         }
         if roles.iter().any(|role| matches!(role, Role::Unknown | Role::Pointer)) {
             return None;
@@ -268,12 +279,14 @@ impl Launch {
 
 /// The role of all the bytes of a number, a pointer, or an array of either.
 #[inline]
-fn uniform_role(layout: &Layout) -> Option<Role> {
+fn uniform_role(mut layout: &Layout) -> Option<Role> {
+    while let Some((element, _)) = layout.array() {
+        layout = element;
+    }
     match layout.kind() {
         Kind::Scalar(Scalar::Signed | Scalar::Unsigned) if layout.size() == 8 => Some(Role::Wide),
         Kind::Scalar(_) => Some(Role::Number),
         Kind::Pointer(_) => Some(Role::Pointer),
-        Kind::Array(element, _) => uniform_role(element),
         _ => None,
     }
 }

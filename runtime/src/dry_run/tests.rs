@@ -51,7 +51,7 @@ fn push<T: DeviceLayout>(launch: &mut Launch, value: &T) {
 fn launch(address: u64, n: u32, third: i32) -> Launch {
     let mut launch = Launch::default();
     (launch.grid, launch.block) = ([1; 3], [256, 1, 1]);
-    launch.push_address(address);
+    push(&mut launch, &DevicePointer::<f32>::from_address(address));
     push(&mut launch, &n);
     push(&mut launch, &third);
     launch
