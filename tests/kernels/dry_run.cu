@@ -63,6 +63,11 @@ KERNEL leaders(int* out, unsigned lanes, unsigned groups) {
     if (i % lanes == 0 && i / lanes < groups) out[i / lanes] = 1;
 }
 
+KERNEL some_columns(int* out, unsigned columns) {
+    unsigned row = threadIdx.x / 8, column = threadIdx.x % 8;
+    if (column < columns) out[column * 4 + row] = 1;
+}
+
 KERNEL quads(int* out, const int* in) {
     Quad quad = ((const Quad*)in)[threadIdx.x];
     out[threadIdx.x] = quad.a ^ quad.b ^ quad.c ^ quad.d;

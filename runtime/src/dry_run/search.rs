@@ -9,6 +9,9 @@ use super::machine::{Machine, Observations};
 use super::program::Program;
 use super::usage::{Extent, Origin, Thread, Usage};
 
+/// On an axis of at most this many threads, all are tried unless the score rises evenly to the end.
+const SHORT_AXIS: u32 = 32;
+
 pub(super) fn explore(program: &Program, launch: &Launch) -> Observations {
     if launch.grid.contains(&0) || launch.block.contains(&0) {
         return Observations::default();
@@ -136,30 +139,36 @@ impl Search<'_> {
 
 /// The number of moves, from 0 to `most`, that seems to score best. `most` is at least 1.
 fn best_move(most: u32, mut score_at: impl FnMut(u32) -> Score) -> u32 {
-    let first = score_at(0);
-    let slope = match (first, score_at(1)) {
-        (Some(first), Some(second)) if second >= first => second - first,
-        _ => return if score_at(most) > first { most } else { 0 },
+    let (Some(first), Some(second)) = (score_at(0), score_at(1)) else {
+        return if score_at(most) > score_at(0) { most } else { 0 };
     };
+    let slope = second - first;
+    let on_ramp = |count: u32| Some(first + slope * i128::from(count));
+    if slope < 0 {
+        return if score_at(most) > Some(first) { most } else { 0 };
+    }
 
     // The score may rise, in steps of any size, until a guard such as `i < n` ends it.
-    let mut peak = first;
-    let mut best = last_where(0, most, |count| {
+    let mut peak = Some(first);
+    let best = last_where(0, most, |count| {
         let score = score_at(count);
         peak = peak.max(score);
         score == peak
     });
-    // Or it may rise evenly and fall back again and again, as with `i % columns`.
-    let on_ramp = |count: u32| first.map(|first| first + slope * i128::from(count));
-    if slope > 0 && peak != on_ramp(best) {
+    if peak == Some(first) {
+        // Where the axis makes no difference, staying leaves the most room on the other axes.
+        return 0;
+    }
+    let is_even = peak == on_ramp(best);
+    if most < SHORT_AXIS && !(is_even && best == most) {
+        return (0..=most).max_by_key(|&count| score_at(count)).unwrap_or(best);
+    }
+    // It may rise evenly and fall back again and again, as with `i % columns`.
+    if slope > 0 && !is_even {
         let end_of_ramp = last_where(1, most, |count| score_at(count) == on_ramp(count));
         if on_ramp(end_of_ramp) > peak {
             return end_of_ramp;
         }
-    }
-    // Where the axis makes no difference, staying leaves the most room on the other axes.
-    if peak == first {
-        best = 0;
     }
     best
 }

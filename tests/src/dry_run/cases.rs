@@ -56,6 +56,7 @@ const CASES: &[Case] = &[
     case("count", 4, 64, &[Out(4 * 24), Int(235)]),
     case("leaders", 9, 256, &[Out(4 * 70), Int(32), Int(70)]),
     case("leaders", 9, 24, &[Out(4 * 53), Int(4), Int(53)]),
+    case("some_columns", 1, 32, &[Out(4 * 20), Int(5)]),
     case("quads", 1, 32, &[Out(128), In(512)]),
     case("through_calls", 6, 10, &[Out(4 * (5 * 16 + 10)), Int(16)]),
     Case { shared: 4 * 48, ..case("rotate", 1, 48, &[Out(4 * 48)]) },
