@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use device_repr_core::{Field, Layout, Variant};
 
-use super::machine::integer::IntegerType;
 use super::machine::value::{self, Place, Value};
 use super::program::ArgumentRead;
 use crate::model::validity::selected;
@@ -212,8 +211,9 @@ impl Launch {
         Value { bits: ty.extend(bits), kind }
     }
 
+    #[inline]
     pub(super) fn address_at(&self, place: Place) -> u64 {
-        self.read(ArgumentRead { place, ty: IntegerType::U64 }).bits
+        self.bits(place, 8).map_or(0, |(bits, _)| bits)
     }
 
     /// Whether the host's type at `place` is a pointer, and not merely an integer as wide as one.
@@ -222,10 +222,10 @@ impl Launch {
         matches!(self.bits(place, 8), Some((_, Role::Pointer)))
     }
 
+    #[inline]
     pub(super) fn buffer_at(&self, place: Place) -> Option<&Buffer> {
-        self.buffers
-            .iter()
-            .find(|buffer| Place::new(buffer.parameter, buffer.offset) == Some(place))
+        let (parameter, offset) = (usize::from(place.parameter), usize::from(place.offset));
+        self.buffers.iter().find(|buffer| buffer.parameter == parameter && buffer.offset == offset)
     }
 
     /// Every aligned pointer and 64-bit integer among the arguments, with its value.

@@ -80,15 +80,16 @@ struct Verdict<'a> {
 }
 
 impl Verdict<'_> {
+    #[inline]
     fn buffer(&mut self, place: Place, usage: &Usage, buffer: &Buffer, check_shared_borrows: bool) {
         let base = self.launch.address_at(place);
         let shift = base.wrapping_sub(buffer.address) as i64;
-        let (lowest, highest) = (usage.lowest.shifted(shift), usage.highest.shifted(shift));
-        if lowest.offset < 0 {
-            self.overstep(place, buffer, &lowest);
+        if usage.lowest.offset.wrapping_add(shift) < 0 {
+            self.overstep(place, buffer, &usage.lowest.shifted(shift));
         }
-        if highest.offset >= 0 && highest.end() as u64 > buffer.bytes {
-            self.overstep(place, buffer, &highest);
+        let last_start = usage.highest.offset.wrapping_add(shift);
+        if last_start >= 0 && last_start as u64 + u64::from(usage.highest.size) > buffer.bytes {
+            self.overstep(place, buffer, &usage.highest.shifted(shift));
         }
         if let Some(witness) = &usage.misaligned {
             self.findings.push(self.wording.misaligned(place, witness));
@@ -101,6 +102,7 @@ impl Verdict<'_> {
         }
     }
 
+    #[cold]
     fn overstep(&mut self, place: Place, buffer: &Buffer, witness: &Witness) {
         let allocation = self.memory.locate(buffer.address);
         let [first, last] = witness.first_and_last_address(buffer.address);
