@@ -24,6 +24,7 @@ mod manual {
         buffers "docs/buffers.md"
         copies "docs/copies.md"
         derive "docs/derive.md"
+        dry_run "docs/dry-run.md"
         headers "docs/headers.md"
         launching "docs/launching.md"
         moving "docs/moving-from-cudarc.md"
