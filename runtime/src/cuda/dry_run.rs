@@ -1,5 +1,6 @@
 //! The dry run of a real launch.
 
+use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::CudaStream;
@@ -10,14 +11,15 @@ use super::call::Call;
 use super::events::tracks_events;
 use super::kernel::Inner;
 use super::memory::DriverMemory;
-use crate::argument::Prepared;
+use crate::argument::{Prepared, Spec};
+use crate::check::geometry::Geometry;
 use crate::check::plan::Plan;
 use crate::check::rule::Rule;
 use crate::dry_run::body::Bodies;
 use crate::dry_run::launch::{Buffer, Launch};
 use crate::dry_run::trace::Trace;
 use crate::error::Result;
-use crate::model::LayoutDetails;
+use crate::model::{Kind, LayoutDetails};
 
 /// How many traces a kernel keeps. A program often takes turns among a few shapes of launch.
 const KEPT_TRACES: usize = 8;
@@ -34,8 +36,23 @@ struct State {
     /// Kept for its memory, so that a launch like an earlier one allocates nothing.
     described: Launch,
     /// The last to be used comes first.
-    traces: Vec<Trace>,
+    traces: Vec<Kept>,
     has_logged_notes: bool,
+}
+
+struct Kept {
+    trace: Trace,
+    clean: Option<Clean>,
+}
+
+/// A launch that had no findings under a trace. Neither has another for which the trace holds, if it
+/// has the same types and no shorter buffers, so that one needs no description and no verdict.
+struct Clean {
+    /// One for each parameter. None has an enum with data in it.
+    specs: Vec<&'static Spec>,
+    /// For each buffer, its parameter, its offset there and its size.
+    buffers: Vec<(usize, usize, usize)>,
+    checked_shared_borrows: bool,
 }
 
 impl DryRunner {
@@ -63,32 +80,42 @@ impl Inner {
         let mut state = runner.state.lock().unwrap_or_else(PoisonError::into_inner);
         let State { described, traces, has_logged_notes } = &mut *state;
 
-        let geometry = call.geometry();
-        (described.grid, described.block) = (geometry.grid, geometry.block);
-        described.dynamic_shared = geometry.dynamic_shared;
+        let mut geometry = call.geometry();
         // Otherwise it is unknown: an attribute of the function, or a raw launch, may give one.
-        described.cluster = geometry.cluster.or(signature.bounds().cluster);
-        // SAFETY: the arguments are still borrowed.
-        unsafe { describe_arguments(launch, described) };
-
-        let known = traces.iter().position(|trace| trace.holds_for(described));
-        match known {
-            Some(position) => traces[..=position].rotate_right(1),
-            None => {
-                traces.truncate(KEPT_TRACES - 1);
-                traces.insert(0, runner.bodies.body(signature.mangled_name()).trace(described));
-            }
-        }
+        geometry.cluster = geometry.cluster.or(signature.bounds().cluster);
         // Without event tracking, a `&` and a `&mut` buffer are ordered alike.
         let check_shared_borrows = tracks_events(stream)
             && self.checker.is_worth_reporting(plan, Rule::WriteThroughSharedBorrow);
+        // SAFETY: the arguments are still borrowed.
+        let is_repeat =
+            |kept: &Kept| unsafe { kept.clears(&geometry, launch, check_shared_borrows) };
+        if let Some(position) = traces.iter().position(is_repeat) {
+            move_to_front(traces, position);
+            return Ok(());
+        }
+
+        // SAFETY: the arguments are still borrowed.
+        unsafe { describe(&geometry, launch, described) };
+        let known = traces.iter().position(|kept| kept.trace.holds_for(described));
+        match known {
+            Some(position) => move_to_front(traces, position),
+            None => {
+                let trace = runner.bodies.body(signature.mangled_name()).trace(described);
+                traces.truncate(KEPT_TRACES - 1);
+                traces.insert(0, Kept { trace, clean: None });
+            }
+        }
+        let Kept { trace, clean } = &mut traces[0];
         let memory = DriverMemory { stream, may_run_later: call.is_raw };
-        let findings = traces[0].findings(described, signature, &memory, check_shared_borrows);
+        let findings = trace.findings(described, signature, &memory, check_shared_borrows);
+        if findings.is_empty() && !trace.uses_raw_address(described) {
+            *clean = Clean::new(launch, check_shared_borrows);
+        }
         if findings.is_empty() && (known.is_some() || *has_logged_notes) {
             return Ok(());
         }
 
-        let notes = traces[0].notes();
+        let notes = trace.notes();
         let has_new_notes = !notes.is_empty() && !std::mem::replace(has_logged_notes, true);
         // A logger may itself launch this kernel.
         drop(state);
@@ -100,10 +127,97 @@ impl Inner {
     }
 }
 
+#[inline]
+fn move_to_front(traces: &mut [Kept], position: usize) {
+    if position > 0 {
+        traces[..=position].rotate_right(1);
+    }
+}
+
+impl Kept {
+    /// Whether `launch` is so like the clean one that it cannot have a finding either.
+    ///
+    /// # Safety
+    ///
+    /// The arguments of `launch` are still borrowed, and its buffers have their addresses.
+    #[inline]
+    unsafe fn clears(
+        &self,
+        geometry: &Geometry,
+        launch: &Prepared,
+        check_shared_borrows: bool,
+    ) -> bool {
+        let Some(clean) = &self.clean else {
+            return false;
+        };
+        let read = |parameter: usize, offset: usize, size: usize| {
+            // SAFETY: the trace asks only for bytes that were known in the clean launch, so they lie
+            // in numbers or pointers of the parameter. This launch has the same types, and without
+            // enums with data the same bytes of a type are initialised in each of its values.
+            unsafe {
+                let bytes = launch.bytes(parameter).add(offset);
+                match size {
+                    8 => bytes.cast::<u64>().read_unaligned(),
+                    4 => bytes.cast::<u32>().read_unaligned().into(),
+                    2 => bytes.cast::<u16>().read_unaligned().into(),
+                    _ => bytes.read().into(),
+                }
+            }
+        };
+        (clean.checked_shared_borrows || !check_shared_borrows)
+            && clean.has_types_of(launch)
+            && self.trace.holds_for_values(geometry, read)
+            && clean.has_no_longer_buffers_than(launch)
+    }
+}
+
+impl Clean {
+    /// `None` if an argument has an enum with data, whose variant decides which bytes may be read.
+    fn new(launch: &Prepared, checked_shared_borrows: bool) -> Option<Self> {
+        if launch.slots().iter().any(|slot| has_payloads(slot.spec.layout)) {
+            return None;
+        }
+        let specs = launch.slots().iter().map(|slot| slot.spec).collect();
+        let buffers = launch.buffers().iter();
+        let buffers = buffers
+            .map(|buffer| (buffer.parameter, launch.offset_of(buffer), buffer.handle.size()));
+        Some(Self { specs, buffers: buffers.collect(), checked_shared_borrows })
+    }
+
+    #[inline]
+    fn has_types_of(&self, launch: &Prepared) -> bool {
+        let mut pairs = self.specs.iter().zip(launch.slots());
+        self.specs.len() == launch.slots().len()
+            && pairs.all(|(&spec, slot)| ptr::eq(spec, slot.spec))
+    }
+
+    #[inline]
+    fn has_no_longer_buffers_than(&self, launch: &Prepared) -> bool {
+        let mut pairs = self.buffers.iter().zip(launch.buffers());
+        self.buffers.len() == launch.buffers().len()
+            && pairs.all(|(&(parameter, offset, size), buffer)| {
+                (parameter, offset) == (buffer.parameter, launch.offset_of(buffer))
+                    && size <= buffer.handle.size()
+            })
+    }
+}
+
+/// Whether some bytes of the type are initialised in one of its values and not in another.
+fn has_payloads(layout: &Layout) -> bool {
+    match layout.kind() {
+        Kind::Enum { variants, .. } => variants.iter().any(|variant| !variant.fields().is_empty()),
+        Kind::Array(element, _) => has_payloads(element),
+        Kind::Struct(fields) => fields.iter().any(|field| has_payloads(field.layout())),
+        _ => false,
+    }
+}
+
 /// # Safety
 ///
 /// The arguments of `launch` are still borrowed.
-unsafe fn describe_arguments(launch: &Prepared, described: &mut Launch) {
+unsafe fn describe(geometry: &Geometry, launch: &Prepared, described: &mut Launch) {
+    (described.grid, described.block) = (geometry.grid, geometry.block);
+    (described.cluster, described.dynamic_shared) = (geometry.cluster, geometry.dynamic_shared);
     described.clear();
     for (index, slot) in launch.slots().iter().enumerate() {
         // SAFETY: the argument is alive, and its layout truly describes these bytes.

@@ -6,6 +6,8 @@ use super::machine::Observations;
 use super::machine::value::{Kind, Place, Value};
 use super::program::{Access, ArgumentRead, Sources};
 use super::search::explore;
+use super::usage::Origin;
+use crate::check::geometry::Geometry;
 
 /// The outcome of running a launch's threads. It knows nothing of the buffers' lengths.
 #[derive(Debug)]
@@ -14,10 +16,7 @@ pub(crate) struct Trace {
     pub(super) seen: Observations,
     /// Whether no thread ran, because the block is not the one that the kernel requires.
     has_other_block: bool,
-    grid: [u32; 3],
-    block: [u32; 3],
-    cluster: Option<[u32; 3]>,
-    dynamic_shared: u32,
+    geometry: Geometry,
     /// Every read of an argument that an address or a branch may depend on.
     pub(super) inputs: Vec<Input>,
 }
@@ -54,7 +53,8 @@ impl Trace {
         };
         let inputs = reads.into_iter().map(input).collect();
         let &Launch { grid, block, cluster, dynamic_shared, .. } = launch;
-        Self { body, seen, has_other_block, grid, block, cluster, dynamic_shared, inputs }
+        let geometry = Geometry { grid, block, cluster, dynamic_shared };
+        Self { body, seen, has_other_block, geometry, inputs }
     }
 
     /// Whether running `launch` would give this trace again. It does not allocate.
@@ -65,11 +65,45 @@ impl Trace {
     #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     #[inline]
     pub fn holds_for(&self, launch: &Launch) -> bool {
-        let is_same_geometry = self.grid == launch.grid
-            && self.block == launch.block
-            && self.cluster == launch.cluster
-            && self.dynamic_shared == launch.dynamic_shared;
-        is_same_geometry && self.inputs.iter().all(|input| input.matches(launch.read(input.read)))
+        let &Launch { grid, block, cluster, dynamic_shared, .. } = launch;
+        let matches = |input: &Input| {
+            let value = launch.read(input.read);
+            value.kind == input.value.kind && input.admits(value.bits)
+        };
+        self.geometry == Geometry { grid, block, cluster, dynamic_shared }
+            && self.inputs.iter().all(matches)
+    }
+
+    /// [`holds_for`](Self::holds_for) without a [`Launch`], for arguments that are laid out as in a
+    /// launch for which it held: the same types, and the same variant of each enum.
+    ///
+    /// `read(parameter, offset, size)` gives 1, 2, 4 or 8 bytes that were known in that launch.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+    #[inline]
+    pub fn holds_for_values(
+        &self,
+        geometry: &Geometry,
+        read: impl Fn(usize, usize, usize) -> u64,
+    ) -> bool {
+        let matches = |input: &Input| {
+            let ArgumentRead { place, ty } = input.read;
+            matches!(input.value.kind, Kind::Unknown)
+                || input.admits(ty.extend(read(
+                    place.parameter.into(),
+                    place.offset.into(),
+                    ty.bytes(),
+                )))
+        };
+        self.geometry == *geometry && self.inputs.iter().all(matches)
+    }
+
+    /// Whether the verdict on `launch` rests on what the driver says, which can change at any time.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+    pub fn uses_raw_address(&self, launch: &Launch) -> bool {
+        self.seen.usages.all.iter().any(|usage| match usage.origin {
+            Origin::Argument(place) => launch.buffer_at(place).is_none(),
+            Origin::Shared(_) => false,
+        })
     }
 
     /// What was left unchecked for a reason other than data, in the form of a report's notes.
@@ -101,13 +135,13 @@ impl Trace {
 }
 
 impl Input {
+    /// Whether the threads would do the same if the input had these bits.
     #[inline]
-    fn matches(&self, value: Value) -> bool {
-        if !self.can_move {
-            return value == self.value;
+    fn admits(&self, bits: u64) -> bool {
+        if self.can_move {
+            bits != 0 && bits % Access::MAX_ALIGN == self.value.bits % Access::MAX_ALIGN
+        } else {
+            bits == self.value.bits
         }
-        let is_aligned_alike =
-            value.bits % Access::MAX_ALIGN == self.value.bits % Access::MAX_ALIGN;
-        value.kind == self.value.kind && value.bits != 0 && is_aligned_alike
     }
 }

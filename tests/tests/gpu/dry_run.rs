@@ -16,6 +16,7 @@ use device_repr_tests::on_both_drivers;
 
 on_both_drivers!(
     a_short_buffer_is_refused_with_a_witness,
+    a_clean_launch_does_not_vouch_for_one_that_differs,
     a_buffer_in_a_struct_is_known_by_its_length,
     an_overrun_of_a_view_within_its_allocation_is_doubtful,
     null_host_and_freed_addresses_are_refused,
@@ -82,6 +83,32 @@ fn a_short_buffer_is_refused_with_a_witness(gpu: &Gpu) {
         unsafe { builder.launch_raw::<()>(BLOCK, |_| panic!("it was called")) },
         &["out-of-bounds"],
     );
+}
+
+fn a_clean_launch_does_not_vouch_for_one_that_differs(gpu: &Gpu) {
+    let (fill, stream) = (load(gpu).kernel("fill").unwrap(), &gpu.stream);
+    let (mut y, mut short) = (floats(stream, 64), floats(stream, 63));
+    let run = |config, y: Option<&mut CudaSlice<f32>>, n: u32| unsafe {
+        fill.launch(stream, config, (y, n))
+    };
+    let narrow = shape((1, 1, 1), (64, 1, 1));
+    for _ in 0..2 {
+        run(BLOCK, Some(&mut y), 64).unwrap();
+        run(narrow, Some(&mut y), 65).unwrap();
+    }
+    gpu.refused(run(BLOCK, Some(&mut y), 65), &["out-of-bounds"]);
+    gpu.refused(run(BLOCK, Some(&mut short), 64), &["out-of-bounds"]);
+    gpu.refused(run(BLOCK, None, 64), &["null-access"]);
+
+    // The same types and values again, but the memory has gone, or events are tracked by now.
+    let raw = DevicePointer::new(&short);
+    unsafe { fill.launch(stream, BLOCK, (raw, 1_u32)) }.unwrap();
+    drop(short);
+    stream.synchronize().unwrap();
+    gpu.refused(unsafe { fill.launch(stream, BLOCK, (raw, 1_u32)) }, &["unknown-address"]);
+    let through_shared = |stream| unsafe { fill.launch(stream, BLOCK, (&y, 1_u32)) };
+    through_shared(stream).unwrap();
+    gpu.refused(through_shared(&gpu.new_stream()), &["write-through-shared-borrow"]);
 }
 
 fn a_buffer_in_a_struct_is_known_by_its_length(gpu: &Gpu) {
