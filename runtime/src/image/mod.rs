@@ -72,9 +72,9 @@ impl Signatures {
     }
 
     pub(crate) fn new(ptx: &Ptx) -> Result<Self> {
-        let typed = match ptx.comment {
-            Some(text) => comment::read(ptx, text).map(Some),
-            None => debug::read(ptx),
+        let typed = match comment::read(ptx) {
+            Ok(None) => debug::read(ptx),
+            attached => attached,
         };
         let typed = match typed {
             Ok(typed) => typed.unwrap_or_else(|| Typed::none(None)),

@@ -52,6 +52,15 @@ impl Typed {
     }
 }
 
+/// A kernel's entry in [`Typed::kernels`]. It does not count as typed if it has parameters and none
+/// of them has a type.
+pub(super) fn if_any_typed(parameters: Vec<Option<Named>>) -> Option<Vec<Option<Named>>> {
+    if !parameters.is_empty() && parameters.iter().all(Option::is_none) {
+        return None;
+    }
+    Some(parameters)
+}
+
 /// Builds a graph from untrusted input. What it admits, the checks can walk without more care.
 pub(super) struct Graph {
     pub types: Types,
@@ -93,5 +102,15 @@ impl Graph {
         limits::TYPES.check(self.weight)?;
         self.depths.push(depth);
         Ok(self.types.push(name, size, shape))
+    }
+
+    /// Records a type's alignment, and returns whether its size allows that.
+    pub fn set_align(&mut self, id: Id, align: usize) -> bool {
+        let size = self.types.get(id).size;
+        let is_sound = align.is_power_of_two() && align <= size && size % align == 0;
+        if is_sound {
+            self.types.details_mut(id).align = Some(align);
+        }
+        is_sound
     }
 }

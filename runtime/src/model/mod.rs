@@ -28,6 +28,27 @@ pub(crate) struct Node {
     pub name: String,
     pub size: usize,
     pub shape: Shape,
+    pub details: Details,
+}
+
+/// What the checks do without, and what declaring a kernel's type in another language takes.
+/// Compilers and older files leave out any of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Details {
+    /// The namespaces and classes around the type, outermost first.
+    pub scope: Vec<String>,
+    pub align: Option<usize>,
+    pub bits: Option<Bits>,
+}
+
+/// Where a bit-field lies within the bytes that it touches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Bits {
+    /// From the least significant bit of the first byte, so below 8.
+    pub first: usize,
+    pub width: usize,
+    /// The type that the field was declared with.
+    pub declared: Id,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,13 +106,17 @@ impl Types {
             members.sort_by_key(|member| member.offset);
         }
         let name = name.into();
-        self.nodes.push(Node { name, size, shape });
+        self.nodes.push(Node { name, size, shape, details: Details::default() });
         self.nodes.len() - 1
     }
 
     /// Completes a pointer that was pushed before its pointee.
     pub fn aim(&mut self, pointer: Id, to: Id, constant: bool) {
         self.nodes[pointer].shape = Shape::Pointer { to, constant };
+    }
+
+    pub fn details_mut(&mut self, id: Id) -> &mut Details {
+        &mut self.nodes[id].details
     }
 
     pub fn get(&self, id: Id) -> Type<'_> {

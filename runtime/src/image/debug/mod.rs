@@ -10,7 +10,7 @@ use convert::Converter;
 use entries::Entries;
 
 use super::ptx::{Declared, Ptx};
-use super::typed::{Named, Typed, Unreadable};
+use super::typed::{Named, Typed, Unreadable, if_any_typed};
 
 /// `None` where the file has no types, as with `-lineinfo` or from Triton.
 pub(super) fn read(ptx: &Ptx) -> Result<Option<Typed>, Unreadable> {
@@ -18,7 +18,17 @@ pub(super) fn read(ptx: &Ptx) -> Result<Option<Typed>, Unreadable> {
     let [strings, abbrev, info] = ["debug_str", "debug_abbrev", "debug_info"]
         .map(|name| sections::assemble(ptx, name, &mut labels));
     let (strings, abbrev, info) = (strings?, abbrev?, info?);
-    let entries = Entries::read(&info, &abbrev, &strings)?;
+    read_sections(ptx, &info, &abbrev, &strings)
+}
+
+/// The types that the DWARF sections give to the kernels and variables that `ptx` declares.
+pub(super) fn read_sections(
+    ptx: &Ptx,
+    info: &[u8],
+    abbrev: &[u8],
+    strings: &[u8],
+) -> Result<Option<Typed>, Unreadable> {
+    let entries = Entries::read(info, abbrev, strings)?;
     let mut converter = Converter::new(&entries);
     let described = |symbol| entries.symbols.get(symbol).map(|&at| entries.get(at)).transpose();
 
@@ -34,7 +44,7 @@ pub(super) fn read(ptx: &Ptx) -> Result<Option<Typed>, Unreadable> {
             listed.push(Named { name, ty });
         }
         let fits = |declared: &Declared, named: &Named| declared.fits(converter.get(named.ty));
-        kernels.push(Some(pair(&kernel.parameters, &listed, fits)));
+        kernels.push(if_any_typed(pair(&kernel.parameters, &listed, fits)));
     }
 
     let mut variables = HashMap::new();

@@ -10,7 +10,7 @@ use crate::model::{Scalar, Shape, Type};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Declared {
     pub size: usize,
-    /// Only the driver's account of a binary lacks it.
+    /// Only a binary's lacks it.
     pub align: Option<usize>,
     pub class: Class,
 }
@@ -109,6 +109,25 @@ impl Declared {
             Class::Aggregate => b'a',
         };
         (class, self.size, self.align.unwrap_or(0))
+    }
+
+    /// This declaration, if it agrees with `stored`. A cubin's has only a size to agree on, and
+    /// takes the rest from `stored`.
+    pub fn agreed(self, stored: Fingerprint) -> Option<Self> {
+        let (letter, _, align) = stored;
+        let mut declared = self;
+        if declared.align.is_none() && align.is_power_of_two() {
+            declared.align = Some(align);
+            declared.class = match letter {
+                b'f' => Class::Float,
+                b'a' => Class::Aggregate,
+                _ => Class::Bits,
+            };
+        }
+        if declared.align.is_none() || declared.fingerprint() != stored {
+            return None;
+        }
+        Some(declared)
     }
 }
 

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 pub(crate) use declaration::{Class, Declared, Fingerprint};
 use lexer::{Lexer, Token};
 
+use super::comment::is_types_symbol;
 use crate::error::Result;
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(crate) struct Ptx<'a> {
     pub sections: Vec<(&'a str, &'a str)>,
     /// The text from the type comment onwards.
     pub comment: Option<&'a str>,
+    /// The initialiser of each array that holds types. These are not among `variables`.
+    pub type_arrays: Vec<&'a str>,
 }
 
 pub(crate) struct Entry<'a> {
@@ -104,13 +107,18 @@ impl<'a> Ptx<'a> {
         }
         let element = Declared::parse_element(lexer)?;
         let variables = list(lexer, |lexer| {
-            let variable = element.parse_name(lexer)?;
+            let (name, declared) = element.parse_name(lexer)?;
             if lexer.eat('=')? {
+                if is_types_symbol(name) && lexer.token == Token::Punct('{') {
+                    self.type_arrays.push(lexer.block()?);
+                }
                 skip_until(lexer, &[',', ';'])?;
             }
-            Ok(variable)
+            Ok((name, declared))
         })?;
-        self.variables.extend(variables.into_iter().filter(|(_, declared)| declared.size > 0));
+        let is_users =
+            |(name, declared): &(&str, Declared)| declared.size > 0 && !is_types_symbol(name);
+        self.variables.extend(variables.into_iter().filter(is_users));
         lexer.punct(';')
     }
 }
