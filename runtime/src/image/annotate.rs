@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::internal::identity;
 use super::mangled::demangle;
 use super::ptx::{Declared, Entry, Fingerprint, Ptx, source};
 use super::typed::Unreadable;
@@ -10,13 +11,13 @@ use crate::error::{Error, Result};
 
 /// Returns `optimised` with the types of `debug` attached as a comment, which loaders ignore.
 ///
-/// `debug` is the same source built with the same flags and `-G` (for clang, `-g -O0`). Types that
-/// were attached before are replaced.
+/// `debug` is the same source built with the same flags and `-G -U__CUDACC_DEBUG__` (for clang,
+/// `-g -O0`). Types that were attached before are replaced.
 ///
 /// # Errors
 ///
 /// If either is not PTX, if `debug` has no types, or if it lacks a kernel or declares its
-/// parameters otherwise. `-G` defines `__CUDACC_DEBUG__`, so that can happen with one source.
+/// parameters otherwise.
 pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<String> {
     let text = source::text(optimised.as_ref())?;
     let (ptx, twin) = (Ptx::parse(text)?, Ptx::parse(source::text(debug.as_ref())?)?);
@@ -45,15 +46,17 @@ pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<
     let kernels: HashMap<_, _> =
         kernels.map(|kernel| (identity(kernel.0.symbol), kernel)).collect();
     for entry in &ptx.entries {
-        let (name, remedy) =
-            (identity(entry.symbol), "build both from one source with the same flags");
-        let Some((other, parameters)) = kernels.get(&name) else {
+        let name = || demangle(entry.symbol).unwrap_or_else(|| entry.symbol.to_owned());
+        let remedy = "build both from one source with the same flags";
+        let Some((other, parameters)) = kernels.get(&identity(entry.symbol)) else {
+            let name = name();
             return Err(differs(format!("the debug build has no kernel `{name}`; {remedy}")));
         };
         if fingerprints(entry) != fingerprints(other) {
+            let name = name();
             return Err(differs(format!(
                 "kernel `{name}` takes ({}) in the optimised build and ({}) in the debug build; \
-                 {remedy}, and keep `__CUDACC_DEBUG__` out of its types",
+                 {remedy}, and add `-U__CUDACC_DEBUG__` to `-G`",
                 describe(entry),
                 describe(other),
             )));
@@ -78,10 +81,22 @@ pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<
     Ok(annotated + &comment::write(&ptx, &typed))
 }
 
-/// A name that two builds share. The mangled name of an anonymous namespace may differ.
-fn identity(symbol: &str) -> String {
-    let anonymous = symbol.contains("_GLOBAL__N");
-    anonymous.then(|| demangle(symbol)).flatten().unwrap_or_else(|| symbol.to_owned())
+/// `ptx` with its type comment also as an array, which is what reaches a cubin or a fatbin. `None` if
+/// it has the array already, or nothing to describe.
+#[cfg(feature = "nvcc")]
+pub(crate) fn with_types_array(ptx: &[u8]) -> Result<Option<String>> {
+    let text = source::text(ptx)?;
+    let ptx = Ptx::parse(text)?;
+    if !ptx.type_arrays.is_empty() || ptx.entries.is_empty() && ptx.variables.is_empty() {
+        return Ok(None);
+    }
+    let Some(comment) = ptx.comment else {
+        let problem = "its PTX has none; attach them with `device-repr annotate` first".to_owned();
+        return Err(Error::Twin { problem });
+    };
+    // It goes last: before other variables it would move them, and so change the machine code.
+    let array = comment::array_declaration(&comment[..comment::length(comment)]);
+    Ok(Some(format!("{text}\n{array}")))
 }
 
 fn fingerprints(entry: &Entry) -> Vec<Fingerprint> {

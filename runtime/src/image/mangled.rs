@@ -4,11 +4,18 @@ use std::fmt;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
-use super::{known, limits};
+use super::{internal, known, limits};
 use crate::model::{Id, Shape, Types};
 
 /// The C++ spelling of `symbol`, with its parameters and without a return type.
 pub(crate) fn demangle(symbol: &str) -> Option<String> {
+    if let Some(name) = internal::static_name(symbol) {
+        return Some(demangle_itanium(name).unwrap_or_else(|| name.to_owned()));
+    }
+    demangle_itanium(symbol)
+}
+
+fn demangle_itanium(symbol: &str) -> Option<String> {
     struct Bounded(String);
 
     impl fmt::Write for Bounded {
@@ -24,7 +31,7 @@ pub(crate) fn demangle(symbol: &str) -> Option<String> {
     let options = DemangleOptions::new().no_return_type().hide_expression_literal_types();
     let mut text = Bounded(String::new());
     Symbol::new(symbol).ok()?.structured_demangle(&mut text, &options).ok()?;
-    Some(text.0)
+    Some(internal::without_namespace(text.0))
 }
 
 /// `text` before the bracketed group that ends it, and the inside of that group.

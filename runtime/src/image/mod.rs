@@ -3,6 +3,7 @@
 mod annotate;
 mod comment;
 mod debug;
+mod internal;
 mod kernel;
 pub(crate) mod known;
 mod limits;
@@ -16,6 +17,8 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use annotate::annotate;
+#[cfg(feature = "nvcc")]
+pub(crate) use annotate::with_types_array;
 pub use kernel::{Parameter, Signature};
 pub use ptx::LaunchBounds;
 use ptx::{Ptx, source};

@@ -8,6 +8,8 @@ mod read;
 mod words;
 mod write;
 
+#[cfg(feature = "nvcc")]
+pub(super) use array::declaration as array_declaration;
 pub(super) use array::is_types_symbol;
 #[allow(unused_imports)]
 pub(super) use read::{read, read_arrays};
