@@ -93,7 +93,7 @@ impl Header {
             (path.as_ref(), self.generate().expect("the header cannot be generated"));
         let name = path.display();
         if std::env::var_os("DEVICE_REPR_UPDATE").is_some_and(|value| value == "1") {
-            return fs::write(path, fresh)
+            return super::file::write(path, fresh.as_bytes())
                 .unwrap_or_else(|error| panic!("`{name}` cannot be written: {error}"));
         }
         let stored = match fs::read_to_string(path) {
