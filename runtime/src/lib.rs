@@ -138,10 +138,14 @@ pub use image::{
     Evidence, LaunchBounds, Parameter, Signature, Signatures, SymbolSignature, annotate,
 };
 
-/// For the derives' output. Not public API.
+/// For the derives' output and the `device-repr` command. Not public API.
 #[doc(hidden)]
 pub mod __private {
     pub use device_repr_core::__private::*;
 
     pub use crate::argument::{Argument, Member, Pass, Prepared, Spec, member};
+    #[cfg(feature = "cli")]
+    pub use crate::generate::file::write as write_file;
+    #[cfg(feature = "cli")]
+    pub use crate::toolchain::nvcc::stand_in::stand_in as stand_in_for_nvcc;
 }

@@ -1,8 +1,16 @@
 //! Typed PTX from NVRTC.
 
+use std::thread;
+
 use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
 
 use crate::error::{Error, Result};
+use crate::image::annotate;
+
+/// The stack of the debug build's thread. NVRTC recurses on the calling thread, as deeply as the
+/// source nests, and a new thread's 2 MiB are far less than the main thread has. Pages that are never
+/// touched cost nothing.
+const DEBUG_BUILD_STACK: usize = 512 << 20;
 
 /// Compiles CUDA C++ with NVRTC into optimised PTX with its types attached. It needs no GPU.
 ///
@@ -10,14 +18,47 @@ use crate::error::{Error, Result};
 ///
 /// If NVRTC is missing, or with its log if the source does not compile.
 pub fn nvrtc(source: &str, options: CompileOptions) -> Result<String> {
-    super::typed(|is_twin| {
-        let mut options = options.clone();
-        if is_twin {
-            options.options = super::without(options.options, super::hinders_twin);
-            options.options.push("-G".to_owned());
+    let debug_build = || compile(source, debug_options(options.clone()));
+    let (optimised, debug) = thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(DEBUG_BUILD_STACK);
+        let thread = builder.spawn_scoped(scope, debug_build);
+        let optimised = compile(source, options.clone());
+        let debug = match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            // Where no such thread can be had, the builds take turns.
+            Err(_) => debug_build(),
+        };
+        (optimised, debug)
+    });
+    // The optimised build's error comes first, since that is the build that the user asked for.
+    annotate(optimised?, debug?)
+}
+
+/// `options` with `-G`, and without those that would lose the types or warn beside it.
+fn debug_options(mut options: CompileOptions) -> CompileOptions {
+    const DEBUG: [&str; 2] = ["-G", "--device-debug"];
+    const LINES_ONLY: [&str; 2] = ["-lineinfo", "--generate-line-info"];
+    const OPTIMISING: [&str; 4] = ["-dopt", "--dopt", "-Ofc", "--Ofast-compile"];
+
+    let mut given = std::mem::take(&mut options.options).into_iter();
+    let mut was_debug = false;
+    while let Some(option) = given.next() {
+        let name = option.split(['=', ' ']).next().unwrap_or_default();
+        if DEBUG.contains(&name) {
+            was_debug = true;
+        } else if OPTIMISING.contains(&option.as_str()) {
+            // Its value comes next.
+            given.next();
+        } else if !OPTIMISING.contains(&name) && !LINES_ONLY.contains(&name) {
+            options.options.push(option);
         }
-        compile(source, options)
-    })
+    }
+    options.options.push("-G".to_owned());
+    // `-G` defines this macro, and the types must be those of the optimised build.
+    if !was_debug {
+        options.options.push("-U__CUDACC_DEBUG__".to_owned());
+    }
+    options
 }
 
 /// One build, with errors where cudarc would panic.

@@ -1,0 +1,177 @@
+//! One nvcc command, run by nvcc itself and given types afterwards.
+//!
+//! The messages, the exit status and all other files are therefore nvcc's own, and when anything of
+//! ours fails, what nvcc wrote is still there.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::debug_build::{self, DebugBuild};
+use super::invocation::Invocation;
+use super::plan::{Plan, Step};
+use super::{read, rebuild, write};
+use crate::error::{Error, Result};
+use crate::image::annotate;
+
+/// How nvcc's temporary files are named, unless it is to keep them.
+const TEMPORARY: &str = "tmpxft_";
+
+/// How often to look whether a debug build can start.
+const POLL: Duration = Duration::from_millis(20);
+
+pub(super) struct Build<'a> {
+    pub invocation: Invocation<'a>,
+    pub plan: Plan,
+    scratch: TempDir,
+    /// Whether nvcc's intermediate files go to `scratch`, and not where the user keeps them.
+    keeps_in_scratch: bool,
+}
+
+/// The typed PTX of one compilation.
+pub(super) struct TypedPtx<'a> {
+    pub compilation: &'a Step,
+    pub text: String,
+}
+
+impl<'a> Build<'a> {
+    /// Prepares to run `invocation`, whose plan is `plan`, so that its intermediate files last.
+    pub fn new(mut invocation: Invocation<'a>, mut plan: Plan) -> Result<Self> {
+        let scratch = tempfile::tempdir().map_err(|error| Error::Compiler {
+            problem: format!("no temporary folder can be made ({error}); set TMPDIR"),
+        })?;
+        let mut words = plan.steps.iter().flat_map(|step| &step.arguments);
+        let keeps_in_scratch = words.any(|word| word.contains(TEMPORARY));
+        if keeps_in_scratch {
+            invocation.keep_files_in(scratch.path());
+            plan = Plan::ask(&invocation)?;
+        }
+        // Kept files are named after their source, without its folder.
+        let mut written = HashSet::new();
+        if !plan.steps.iter().filter_map(Step::output).all(|output| written.insert(output)) {
+            let problem = "two of its sources have one name; compile them apart".to_owned();
+            return Err(Error::Compiler { problem });
+        }
+        if plan.steps.is_empty() {
+            return Err(Error::Compiler { problem: "nvcc refuses `--keep` here".to_owned() });
+        }
+        Ok(Self { invocation, plan, scratch, keeps_in_scratch })
+    }
+
+    /// Whether nvcc writes the PTX to its standard output.
+    pub fn prints_ptx(&self) -> bool {
+        self.plan.compilations().any(prints)
+    }
+
+    /// Runs nvcc with its streams as `stdout` and `stderr` say, and the debug builds beside it.
+    /// There is typed PTX only if nvcc succeeds.
+    pub fn run(&self, stdout: Stdio, stderr: Stdio) -> Result<(Output, Result<Vec<TypedPtx<'_>>>)> {
+        let mut command = self.invocation.nvcc(&[]);
+        let child = command.stdout(stdout).stderr(stderr).spawn();
+        let child = child.map_err(|error| self.invocation.cannot_run(&error))?;
+        let (output, debug_builds) = thread::scope(|scope| {
+            let nvcc = scope.spawn(|| child.wait_with_output());
+            let mut debug_builds = Vec::new();
+            for (index, compilation) in self.plan.compilations().enumerate() {
+                while !nvcc.is_finished() && !self.has_started(compilation) {
+                    thread::sleep(POLL);
+                }
+                if nvcc.is_finished() {
+                    break;
+                }
+                debug_builds.push(self.debug_build(index, compilation));
+            }
+            (nvcc.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), debug_builds)
+        });
+        let output = output.map_err(|error| self.invocation.cannot_run(&error))?;
+        if !output.status.success() {
+            return Ok((output, Ok(Vec::new())));
+        }
+        let typed = self.annotate_all(&output.stdout, debug_builds);
+        Ok((output, typed))
+    }
+
+    fn has_started(&self, compilation: &Step) -> bool {
+        // The user's own folder may hold the files of an earlier build.
+        self.keeps_in_scratch
+            && debug_build::sign_of_start(compilation).is_some_and(|file| Path::new(file).exists())
+    }
+
+    fn debug_build(&self, index: usize, compilation: &Step) -> Result<DebugBuild> {
+        let stem = self.own_file(&format!("debug{index}"));
+        DebugBuild::run(&self.invocation, &self.plan, compilation, &stem)
+    }
+
+    /// `finished` are the first of the debug builds. The rest are run here.
+    fn annotate_all(
+        &self,
+        stdout: &[u8],
+        finished: Vec<Result<DebugBuild>>,
+    ) -> Result<Vec<TypedPtx<'_>>> {
+        let (mut finished, mut typed) = (finished.into_iter(), Vec::new());
+        for (index, compilation) in self.plan.compilations().enumerate() {
+            if compilation.has("-lto") || compilation.has("--emit-optix-ir") {
+                let problem = "it makes LTO or OptiX code, which cannot hold types".to_owned();
+                return Err(Error::Compiler { problem });
+            }
+            let debug = finished.next().unwrap_or_else(|| self.debug_build(index, compilation))?;
+            let text = annotate(self.optimised_ptx(compilation, stdout)?, &debug.ptx)?;
+            typed.push(TypedPtx { compilation, text });
+        }
+        Ok(typed)
+    }
+
+    fn optimised_ptx(&self, compilation: &Step, stdout: &[u8]) -> Result<Vec<u8>> {
+        if prints(compilation) {
+            return Ok(stdout.to_owned());
+        }
+        if let Some(file) = self.ptx_file(compilation) {
+            return read(&file);
+        }
+        // It went to a device such as `/dev/null`, which gives nothing back.
+        let (mut again, file) = (compilation.clone(), self.own_file("optimised.ptx"));
+        if let Some(at) = again.arguments.iter().rposition(|argument| argument == "-o") {
+            again.arguments[at + 1] = file.to_string_lossy().into_owned();
+        }
+        self.plan.run(&self.invocation, &again)?;
+        read(&file)
+    }
+
+    /// Puts the types into the files that nvcc has written.
+    pub fn attach(&self, typed: &[TypedPtx]) -> Result<()> {
+        if rebuild::is_needed(&self.plan) {
+            return rebuild::with_types(self, typed);
+        }
+        for ptx in typed {
+            if let Some(file) = self.ptx_file(ptx.compilation) {
+                write(&file, &ptx.text)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ptx_file(&self, compilation: &Step) -> Option<PathBuf> {
+        let file = self.invocation.locate(compilation.output()?);
+        if prints(compilation) || !file.is_file() {
+            return None;
+        }
+        Some(file)
+    }
+
+    /// A place for a file of ours, under a name that no file of nvcc's has.
+    pub fn own_file(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(format!("device-repr-{name}"))
+    }
+
+    pub fn is_scratch(&self, path: &Path) -> bool {
+        path.starts_with(self.scratch.path())
+    }
+}
+
+fn prints(compilation: &Step) -> bool {
+    matches!(compilation.output(), Some("-" | "/dev/stdout"))
+}

@@ -1,0 +1,102 @@
+//! The user's nvcc command, from which every command that we run takes its folder and environment.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::error::Error;
+
+pub(super) struct Invocation<'a> {
+    original: &'a Command,
+    arguments: Vec<OsString>,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(original: &'a Command) -> Self {
+        Self { original, arguments: original.get_args().map(OsStr::to_owned).collect() }
+    }
+
+    pub fn has_argument(&self, wanted: &str) -> bool {
+        self.arguments.iter().any(|argument| argument == wanted)
+    }
+
+    pub fn add(&mut self, options: &[impl AsRef<OsStr>]) {
+        self.arguments = self.arguments_with(options);
+    }
+
+    /// Makes nvcc leave its intermediate files in `folder`. The command must not have `--keep`.
+    pub fn keep_files_in(&mut self, folder: &Path) {
+        // Alone this option does nothing, and nvcc warns of a second one.
+        let is_option = |text: &str| text == "--keep-dir" || text == "-keep-dir";
+        let mut arguments = std::mem::take(&mut self.arguments).into_iter();
+        while let Some(argument) = arguments.next() {
+            let text = argument.to_string_lossy();
+            if is_option(&text) {
+                arguments.next();
+            } else if !text.split_once('=').is_some_and(|(name, _)| is_option(name)) {
+                self.arguments.push(argument);
+            }
+        }
+        self.add(&["--keep".as_ref(), "--keep-dir".as_ref(), folder.as_os_str()]);
+    }
+
+    /// Ours go right after `nvcc`, where no option that lacks its value can take them for one. Where
+    /// nvcc has another name, or hides in a script, they go last.
+    fn arguments_with(&self, options: &[impl AsRef<OsStr>]) -> Vec<OsString> {
+        let is_nvcc = |word: &OsStr| {
+            Path::new(word).file_name().is_some_and(|name| name == "nvcc" || name == "nvcc.exe")
+        };
+        let mut arguments = self.arguments.clone();
+        let mut words = [self.original.get_program()]
+            .into_iter()
+            .chain(self.arguments.iter().map(OsString::as_os_str));
+        let at = words.position(is_nvcc).unwrap_or(arguments.len());
+        arguments.splice(at..at, options.iter().map(|option| option.as_ref().to_owned()));
+        arguments
+    }
+
+    /// The nvcc command, with `options` added.
+    pub fn nvcc(&self, options: &[&str]) -> Command {
+        let mut command = self.command(self.original.get_program());
+        command.args(self.arguments_with(options));
+        command
+    }
+
+    /// Another program, in the same folder and environment.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, value) in self.original.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some(folder) = self.original.get_current_dir() {
+            command.current_dir(folder);
+        }
+        command
+    }
+
+    /// Where a file is that the command calls `path`.
+    pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.original.get_current_dir().unwrap_or(Path::new("")).join(path)
+    }
+
+    /// The system gives the same error for a missing program and a missing folder.
+    pub fn cannot_run(&self, error: &io::Error) -> Error {
+        let program = self.original.get_program().display();
+        let problem = match self.original.get_current_dir().filter(|folder| !folder.is_dir()) {
+            Some(folder) => format!(
+                "`{program}` cannot be run in `{}`, which is no folder; create it, or correct the \
+                 command's `current_dir`",
+                folder.display()
+            ),
+            None => format!(
+                "`{program}` cannot be run ({error}); install the CUDA toolkit, and put nvcc on \
+                 the PATH"
+            ),
+        };
+        Error::Compiler { problem }
+    }
+}

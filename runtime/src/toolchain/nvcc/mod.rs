@@ -1,0 +1,124 @@
+//! Types for whatever a project's own nvcc command builds.
+
+mod build;
+mod cargo;
+mod debug_build;
+mod invocation;
+mod plan;
+mod rebuild;
+#[cfg(feature = "cli")]
+pub(crate) mod stand_in;
+
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::{fs, io};
+
+use build::{Build, TypedPtx};
+use invocation::Invocation;
+use plan::{Plan, Step};
+
+use crate::error::{Error, Result};
+use crate::generate::file;
+
+/// Runs an nvcc command, gives types to what it writes, and returns its optimised PTX with types.
+///
+/// The command runs with its own program, flags, environment and folder, and writes all that it
+/// would have written. PTX, cubins, fatbins and objects come out typed. What cannot hold types, such
+/// as code for link-time optimisation, stays as nvcc wrote it, with a warning.
+///
+/// Of several architectures, the result is the PTX for the oldest. It is empty if the command
+/// compiles no CUDA source. A command that names neither a kind of output nor a file, and so would
+/// link an `a.out`, writes nothing and gives only its PTX.
+///
+/// In a build script, cargo is told to run again when a source or a header that it includes
+/// changes, and is given the warnings. Elsewhere they go to the `log` crate.
+///
+/// ```no_run
+/// # use std::{path::Path, process::Command};
+/// let out = Path::new(&std::env::var("OUT_DIR")?).join("step.ptx");
+/// let mut nvcc = Command::new("nvcc");
+/// nvcc.args(["-ptx", "-arch=sm_80", "src/step.cu", "-o"]).arg(out);
+/// device_repr::toolchain::nvcc(&nvcc)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// If nvcc cannot be run, with its messages if it fails, and if the PTX cannot be given types.
+pub fn nvcc(command: &Command) -> Result<String> {
+    let mut invocation = Invocation::new(command);
+    let mut plan = Plan::ask(&invocation)?;
+    if links_unnamed_program(&invocation, &plan) {
+        invocation.add(&["-ptx", "-o", "-"]);
+        plan = Plan::ask(&invocation)?;
+    }
+    if !has_device_code(&invocation, &plan) {
+        let output = invocation.nvcc(&[]).output();
+        report(command, &output.map_err(|error| invocation.cannot_run(&error))?)?;
+        return Ok(String::new());
+    }
+
+    let build = Build::new(invocation, plan)?;
+    let (mut output, typed) = build.run(Stdio::piped(), Stdio::piped())?;
+    if build.prints_ptx() {
+        output.stdout.clear();
+    }
+    report(command, &output)?;
+    cargo::watch_sources(&build);
+    let typed = typed?;
+    match build.attach(&typed) {
+        Err(error) if rebuild::is_needed(&build.plan) => {
+            cargo::warn(&format!("device-repr: the output is built without types: {error}"));
+        }
+        attached => attached?,
+    }
+    Ok(typed.into_iter().min_by_key(architecture).map(|ptx| ptx.text).unwrap_or_default())
+}
+
+/// Whether the command compiles or assembles kernels, and does not merely list its steps.
+fn has_device_code(invocation: &Invocation, plan: &Plan) -> bool {
+    let only_lists = invocation.has_argument("--dryrun") || invocation.has_argument("-dryrun");
+    !only_lists && (plan.compilations().next().is_some() || rebuild::is_needed(plan))
+}
+
+fn links_unnamed_program(invocation: &Invocation, plan: &Plan) -> bool {
+    let Some(output) = plan.steps.last().and_then(Step::output) else {
+        return false;
+    };
+    let is_default_name = ["a.out", "a.exe"].iter().any(|name| Path::new(output).ends_with(name));
+    is_default_name && !invocation.has_argument(output) && plan.compilations().next().is_some()
+}
+
+/// The number in `compute_90a`.
+fn architecture(ptx: &TypedPtx) -> Option<u32> {
+    let name = ptx.compilation.value_of("-arch")?;
+    name.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()
+}
+
+/// Passes on nvcc's messages: as an error if it has failed, and else as warnings.
+fn report(command: &Command, output: &Output) -> Result<()> {
+    if !output.status.success() {
+        let program = command.get_program().display();
+        let problem = format!("`{program}` failed ({}):\n{}", output.status, messages(output));
+        return Err(Error::Compiler { problem });
+    }
+    cargo::warn(&messages(output));
+    Ok(())
+}
+
+fn messages(output: &Output) -> String {
+    let both = [&output.stdout[..], &output.stderr[..]].concat();
+    String::from_utf8_lossy(&both).trim_end().to_owned()
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|error| cannot("read", path, &error))
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    file::write(path, text.as_bytes()).map_err(|error| cannot("written", path, &error))
+}
+
+fn cannot(be: &str, path: &Path, error: &io::Error) -> Error {
+    Error::Compiler { problem: format!("`{}` cannot be {be}: {error}", path.display()) }
+}

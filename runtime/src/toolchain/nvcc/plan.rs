@@ -1,0 +1,141 @@
+//! The steps that nvcc takes for a command, as `--dryrun` lists them.
+//!
+//! Asking nvcc spares us knowing its options, which also come from files and the environment.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::invocation::Invocation;
+use crate::error::{Error, Result};
+
+#[derive(Default)]
+pub(super) struct Plan {
+    /// What nvcc sets for its tools.
+    environment: Vec<(String, String)>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone)]
+pub(super) struct Step {
+    pub program: String,
+    pub arguments: Vec<String>,
+    /// Whether nvcc's shell would make more of the line than its words. We never start a shell.
+    pub needs_shell: bool,
+}
+
+impl Plan {
+    /// The plan is empty for a command that nvcc rejects. Running that gives the messages.
+    pub fn ask(invocation: &Invocation) -> Result<Self> {
+        let output = invocation.nvcc(&["--dryrun"]).stdin(Stdio::null()).output();
+        let output = output.map_err(|error| invocation.cannot_run(&error))?;
+        if !output.status.success() {
+            return Ok(Self::default());
+        }
+        Ok(Self::parse(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat())))
+    }
+
+    fn parse(listing: &str) -> Self {
+        let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let mut plan = Self::default();
+        for line in listing.lines().filter_map(|line| line.strip_prefix("#$ ")) {
+            match line.split_once('=') {
+                Some((name, value)) if is_name(name) => {
+                    plan.environment.push((name.to_owned(), value.to_owned()));
+                }
+                _ => plan.steps.push(Step::parse(line)),
+            }
+        }
+        plan
+    }
+
+    /// The steps that turn one preprocessed source into PTX for one architecture.
+    pub fn compilations(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.tool() == "cicc")
+    }
+
+    /// Runs `step` as nvcc would, and shows its messages only if it fails.
+    pub fn run(&self, invocation: &Invocation, step: &Step) -> Result<()> {
+        let tool = step.tool();
+        let problem = match self.command(invocation, step).output() {
+            Ok(output) if output.status.success() => return Ok(()),
+            Ok(output) => {
+                format!("`{tool}` failed ({}):\n{}", output.status, super::messages(&output))
+            }
+            Err(error) => format!("`{tool}` cannot be run ({error})"),
+        };
+        Err(Error::Compiler { problem })
+    }
+
+    fn command(&self, invocation: &Invocation, step: &Step) -> Command {
+        // From CUDA 12.5 the program is `$CICC_PATH/cicc`.
+        let mut program = step.program.clone();
+        for (name, value) in self.environment.iter().rev() {
+            if let Some(rest) = step.program.strip_prefix(&format!("${name}/")) {
+                program = format!("{value}/{rest}");
+                break;
+            }
+        }
+        let mut command = invocation.command(program);
+        command.args(&step.arguments).envs(self.environment.iter().cloned());
+        command
+    }
+}
+
+impl Step {
+    fn parse(line: &str) -> Self {
+        // On Windows a backslash parts folders, and escapes nothing.
+        let line = if cfg!(windows) { line.replace('\\', "/") } else { line.to_owned() };
+        let words = shlex::split(&line);
+        let needs_shell = words.is_none() || line.contains(['$', '`']);
+        let mut words = words.unwrap_or_default().into_iter();
+        Self { program: words.next().unwrap_or_default(), arguments: words.collect(), needs_shell }
+    }
+
+    /// The program without its folder and extension.
+    pub fn tool(&self) -> &str {
+        let name = Path::new(&self.program).file_name().and_then(|name| name.to_str());
+        name.unwrap_or_default().trim_end_matches(".exe")
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.arguments.iter().any(|argument| argument == option)
+    }
+
+    pub fn value_of(&self, option: &str) -> Option<&str> {
+        let pair = self.arguments.windows(2).rfind(|pair| pair[0] == option)?;
+        Some(&pair[1])
+    }
+
+    /// The file that the step writes.
+    pub fn output(&self) -> Option<&str> {
+        let joined = |prefix| self.arguments.iter().find_map(|word| word.strip_prefix(prefix));
+        // The options of most tools, of fatbinary, and of Microsoft's compiler.
+        self.value_of("-o").or_else(|| joined("--create=")).or_else(|| joined("-Fo"))
+    }
+
+    /// The preprocessed source that the step reads or writes.
+    pub fn preprocessed(&self) -> Option<&str> {
+        self.arguments.iter().map(String::as_str).rfind(|word| word.ends_with(".ii"))
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_gives_settings_and_steps_with_their_quoting_undone() {
+        let plan = Plan::parse(
+            "nvcc warning : old\n#$ CICC_PATH=/my cuda\r\n\
+             #$ \"$CICC_PATH/cicc\" -ftz=0 \"a b.cpp1.ii\" -o \"a \\\"b\\\".ptx\" \n\
+             #$ fatbinary --create=\"a b.fatbin\" -64\n\
+             #$ \"`gcc -print-prog-name=ar`\" cr x.a\n",
+        );
+        let [cicc, fatbinary, ar] = &plan.steps[..] else { panic!("not three steps") };
+        assert_eq!((cicc.tool(), cicc.preprocessed()), ("cicc", Some("a b.cpp1.ii")));
+        assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
+        assert!(ar.needs_shell && !fatbinary.needs_shell);
+        let nvcc = Command::new("nvcc");
+        assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");
+    }
+}

@@ -1,0 +1,108 @@
+//! Types for what is made from PTX: nvcc's later steps again, on PTX that has them as an array.
+
+use std::path::Path;
+
+use super::build::{Build, TypedPtx};
+use super::plan::{Plan, Step};
+use super::{cannot, read, write};
+use crate::error::{Error, Result};
+use crate::generate::file::Replacement;
+use crate::image::with_types_array;
+
+/// Whether the command makes anything from PTX.
+pub(super) fn is_needed(plan: &Plan) -> bool {
+    plan.steps.iter().any(|step| !ptx_inputs(step).is_empty())
+}
+
+/// Makes the command's products again. After an error they are as nvcc left them.
+pub(super) fn with_types(build: &Build, typed: &[TypedPtx]) -> Result<()> {
+    let mut steps = later_steps(&build.plan);
+    if !give_types(build, typed, &mut steps)? {
+        return Ok(());
+    }
+    if build.plan.compilations().any(|compilation| compilation.has("-olto")) {
+        return Err(refusal("link-time optimisation would drop the types".to_owned()));
+    }
+    let mut originals = Vec::new();
+    for step in &steps {
+        originals.extend(save_output(build, step)?);
+    }
+    // The tools write to the paths that nvcc gave them, since some record those in their output.
+    let rebuilt = steps.iter().try_for_each(|step| build.plan.run(&build.invocation, step));
+    if rebuilt.is_err() {
+        for original in originals {
+            original.commit().map_err(|error| refusal(format!("its output is lost: {error}")))?;
+        }
+    }
+    rebuilt
+}
+
+/// The steps from the first that reads PTX, less those that prepare another source.
+fn later_steps(plan: &Plan) -> Vec<Step> {
+    let prepares = |step: &Step| {
+        // `--` is nvcc's own "Filter Dependencies".
+        matches!(step.tool(), "cicc" | "cudafe++" | "--" | "rm" | "erase") || step.has("-E")
+    };
+    let later = plan.steps.iter().skip_while(|step| ptx_inputs(step).is_empty());
+    later.filter(|step| !prepares(step)).cloned().collect()
+}
+
+/// Each argument of `step` that ends in a PTX file which it reads, by position, with that file.
+fn ptx_inputs(step: &Step) -> Vec<(usize, String)> {
+    let input = |argument: &String| match step.tool() {
+        "ptxas" if argument.ends_with(".ptx") && step.output() != Some(argument) => {
+            Some(argument.clone())
+        }
+        "fatbinary" if argument.starts_with("--image") && argument.ends_with(".ptx") => {
+            Some(argument.split_once("file=")?.1.to_owned())
+        }
+        _ => None,
+    };
+    let arguments = step.arguments.iter().enumerate();
+    arguments.filter_map(|(position, argument)| Some((position, input(argument)?))).collect()
+}
+
+/// Points `steps` to copies of their PTX that have the array. Returns whether any needs one.
+fn give_types(build: &Build, typed: &[TypedPtx], steps: &mut [Step]) -> Result<bool> {
+    let mut is_changed = false;
+    for (number, step) in steps.iter_mut().enumerate() {
+        for (position, file) in ptx_inputs(step) {
+            let compiled = typed.iter().find(|ptx| ptx.compilation.output() == Some(&file));
+            let with_array = match compiled {
+                Some(ptx) => with_types_array(ptx.text.as_bytes())?,
+                None => with_types_array(&read(&build.invocation.locate(&file))?)?,
+            };
+            let Some(text) = with_array else { continue };
+            let copy = build.own_file(&format!("typed{number}-{position}.ptx"));
+            write(&copy, &text)?;
+            let argument = &mut step.arguments[position];
+            argument.replace_range(argument.len() - file.len().., &copy.to_string_lossy());
+            is_changed = true;
+        }
+    }
+    Ok(is_changed)
+}
+
+/// Checks that `step` can run twice. If the user gets its output, sets a copy of that aside.
+fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
+    let Some(output) = step.output().filter(|_| !step.needs_shell) else {
+        return Err(refusal(format!(
+            "nvcc's step `{}` cannot be repeated; compile with `-c`, `-cubin` or `-fatbin` in a \
+             command of its own, with no `$` or backquote in it",
+            step.program
+        )));
+    };
+    let path = build.invocation.locate(output);
+    if build.is_scratch(&path) {
+        return Ok(None);
+    }
+    if !path.is_file() || Path::new(output).starts_with("/dev/stdout") {
+        return Err(refusal(format!("`{output}` is no plain file; write to one")));
+    }
+    let original = Replacement::new(&path, &read(&path)?);
+    original.map(Some).map_err(|error| cannot("copied", &path, &error))
+}
+
+fn refusal(problem: String) -> Error {
+    Error::Compiler { problem }
+}

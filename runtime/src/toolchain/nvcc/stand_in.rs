@@ -1,0 +1,69 @@
+//! nvcc as a build system sees it, for `device-repr nvcc`.
+
+use std::io::{self, Write};
+use std::process::{Command, ExitStatus, Stdio};
+
+use super::build::Build;
+use super::has_device_code;
+use super::invocation::Invocation;
+use super::plan::{Plan, Step};
+use crate::error::{Error, Result};
+
+/// Runs `command` on this process's streams, and gives types to what it writes. Where that fails,
+/// the output stays as nvcc wrote it, and a warning says why.
+///
+/// # Errors
+///
+/// Only if nvcc cannot be run.
+pub fn stand_in(command: &Command) -> Result<ExitStatus> {
+    let unchanged = || {
+        let invocation = Invocation::new(command);
+        invocation.nvcc(&[]).status().map_err(|error| invocation.cannot_run(&error))
+    };
+    let invocation = Invocation::new(command);
+    let plan = Plan::ask(&invocation)?;
+    if !has_device_code(&invocation, &plan) {
+        return unchanged();
+    }
+    let product = product(&plan);
+    let (status, typing) = match Build::new(invocation, plan) {
+        Ok(build) => run(&build)?,
+        Err(error) => (unchanged()?, Err(error)),
+    };
+    if let Err(error) = typing
+        && status.success()
+    {
+        // A closed stream is no reason to fail the build.
+        let _ = writeln!(io::stderr(), "device-repr: {product} is built without types: {error}");
+    }
+    Ok(status)
+}
+
+/// nvcc's status, and whether its output got types.
+fn run(build: &Build) -> Result<(ExitStatus, Result<()>)> {
+    let stdout = if build.prints_ptx() { Stdio::piped() } else { Stdio::inherit() };
+    let (output, typed) = build.run(stdout, Stdio::inherit())?;
+    if build.prints_ptx() {
+        let ptx = match typed.as_deref() {
+            Ok([ptx]) => ptx.text.as_bytes(),
+            _ => &output.stdout,
+        };
+        let mut stdout = io::stdout();
+        stdout.write_all(ptx).and_then(|()| stdout.flush()).map_err(|error| Error::Compiler {
+            problem: format!("the PTX cannot be written to standard output: {error}"),
+        })?;
+    }
+    if !output.status.success() {
+        return Ok((output.status, Ok(())));
+    }
+    Ok((output.status, typed.and_then(|typed| build.attach(&typed))))
+}
+
+/// What the user asked for, to name it in a warning.
+fn product(plan: &Plan) -> String {
+    let last = plan.steps.iter().rfind(|step| step.tool() != "rm");
+    match last.and_then(Step::output) {
+        Some(output) => format!("`{output}`"),
+        None => "the output".to_owned(),
+    }
+}
