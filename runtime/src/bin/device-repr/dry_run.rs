@@ -6,11 +6,12 @@ use std::process::ExitCode;
 
 use device_repr::{DevicePointer, DryRun, Parameter};
 
-use crate::{Result, read};
+use crate::Result;
+use crate::files::Input;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A PTX file
+    /// A PTX file, or - for standard input
     file: PathBuf,
     /// The kernel's name
     kernel: String,
@@ -34,9 +35,10 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
-    let (ptx, signatures) = read(&options.file)?;
+    let input = Input::read(&options.file)?;
+    let signatures = input.signatures()?;
     let parameters = signatures.kernel(&options.kernel)?.parameters();
-    let mut launch = DryRun::new(ptx, &options.kernel)?;
+    let mut launch = DryRun::new(&input.bytes, &options.kernel)?;
     launch.grid(options.grid).block(options.block).shared_mem_bytes(options.shared);
     if let Some(cluster) = options.cluster {
         launch.cluster(cluster);

@@ -1,49 +1,46 @@
 //! The `device-repr` command.
 
+mod annotate;
 mod doctor;
 mod dry_run;
+mod files;
+mod lint;
+mod nvcc;
+mod show;
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use device_repr::{Level, Policy, Signatures};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Shows, annotates and lints the kernels in PTX files.
+/// The exit code when the command cannot do what it was asked.
+const ERROR: u8 = 2;
+
+/// Builds CUDA kernels with their types, and shows, lints and dry-runs them.
 ///
-/// Exits with 0 on success, 1 if a lint or a dry run has a finding or a self-test fails, and 2 on an error.
+/// Exits with 0 on success, 1 if a lint or a dry run has a finding or a self-test fails, and 2 on an
+/// error. `device-repr nvcc` exits as nvcc does.
 #[derive(Parser)]
 #[command(name = "device-repr", version)]
 enum Command {
     /// Print the signatures and layouts of kernels and symbols
-    Show {
-        /// A PTX file
-        file: PathBuf,
-        /// Print only this kernel
-        kernel: Option<String>,
+    Show(show::Options),
+    /// Run nvcc, and attach types to the PTX, cubins, fatbins and objects that it writes
+    ///
+    /// The real nvcc is the first argument if that is a program called nvcc, or else the one that
+    /// DEVICE_REPR_NVCC names, or else the one on the PATH, in CUDA_HOME or in CUDA_PATH. A link to
+    /// this program that is called nvcc does the same.
+    Nvcc {
+        /// nvcc's own arguments
+        arguments: Vec<OsString>,
     },
     /// Attach the types of a -G build to optimised PTX
-    Annotate {
-        /// The PTX that you ship
-        optimised: PathBuf,
-        /// The same source built with the same flags and -G
-        debug: PathBuf,
-        /// Where to write the result, which may be OPTIMISED
-        #[arg(short, long, value_name = "OUT")]
-        output: PathBuf,
-    },
+    Annotate(annotate::Options),
     /// Look for hazards in kernels
-    Lint {
-        /// A PTX file
-        file: PathBuf,
-        /// Do not report this lint
-        #[arg(long, value_name = "NAME")]
-        allow: Vec<String>,
-    },
+    Lint(lint::Options),
     /// Find how far a launch reaches into its buffers, without a GPU
     DryRun(dry_run::Options),
     /// Print the driver, compiler and device, and prove on the device that arguments arrive whole
@@ -55,63 +52,32 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Command::parse(), &mut io::stdout().lock()) {
-        Ok(code) => code,
-        Err(error) => match error.downcast_ref::<io::Error>().map(io::Error::kind) {
-            Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
-            _ => {
-                eprintln!("error: {error}");
-                ExitCode::from(2)
-            }
-        },
+    let command = match nvcc::arguments() {
+        Some(arguments) => Command::Nvcc { arguments },
+        None => Command::parse(),
+    };
+    let error = match run(command) {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
+    if error.downcast_ref::<io::Error>().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
     }
+    eprintln!("error: {error}");
+    ExitCode::from(ERROR)
 }
 
-fn run(command: Command, out: &mut impl Write) -> Result<ExitCode> {
-    match command {
-        Command::Show { file, kernel } => show(&read(&file)?.1, kernel.as_deref(), out)?,
-        Command::Annotate { optimised, debug, output } => {
-            let annotated = device_repr::annotate(read(&optimised)?.0, read(&debug)?.0)?;
-            fs::write(&output, annotated).map_err(about(&output))?;
-        }
-        Command::DryRun(options) => return dry_run::run(&options, out),
-        Command::Doctor { device } => return doctor::run(device, out),
-        Command::Lint { file, allow } => {
-            let allowed = |policy: Policy, name: &String| policy.with(name, Level::Allow);
-            let policy = allow.iter().try_fold(Policy::default(), allowed)?;
-            let (bytes, signatures) = read(&file)?;
-            let reports = device_repr::lint(bytes, &policy).map_err(about(&file))?;
-            reports.iter().try_for_each(|report| writeln!(out, "{report}\n"))?;
-            writeln!(
-                out,
-                "kernels with findings: {} of {}",
-                reports.len(),
-                signatures.kernels().len()
-            )?;
-            return Ok(ExitCode::from(u8::from(!reports.is_empty())));
-        }
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn show(signatures: &Signatures, kernel: Option<&str>, out: &mut impl Write) -> Result<()> {
-    if let Some(name) = kernel {
-        return Ok(writeln!(out, "{}", signatures.kernel(name)?)?);
-    }
-    if signatures.kernels().is_empty() {
-        writeln!(out, "the file has no kernels")?;
-    }
-    signatures.kernels().iter().try_for_each(|kernel| writeln!(out, "{kernel}\n"))?;
-    Ok(signatures.symbols().iter().try_for_each(|symbol| writeln!(out, "{symbol}\n"))?)
-}
-
-/// Reads a file and parses it at once, so that any error names the file.
-fn read(path: &Path) -> Result<(Vec<u8>, Signatures)> {
-    let bytes = fs::read(path).map_err(about(path))?;
-    let signatures = Signatures::from_ptx(&bytes).map_err(about(path))?;
-    Ok((bytes, signatures))
-}
-
-fn about<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> String {
-    move |error| format!("{}: {error}", path.display())
+fn run(command: Command) -> Result<ExitCode> {
+    let mut out = BufWriter::new(io::stdout());
+    let code = match command {
+        Command::Show(options) => show::run(&options, &mut out),
+        Command::Nvcc { arguments } => nvcc::run(&arguments),
+        Command::Annotate(options) => annotate::run(&options, &mut out),
+        Command::Lint(options) => lint::run(&options, &mut out),
+        Command::DryRun(options) => dry_run::run(&options, &mut out),
+        // Its tests take a while, so each line is shown at once.
+        Command::Doctor { device } => doctor::run(device, &mut io::stdout()),
+    }?;
+    out.flush()?;
+    Ok(code)
 }

@@ -1,0 +1,58 @@
+//! The files that the command reads and writes. `-` is standard input or output.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use device_repr::Signatures;
+
+use crate::Result;
+
+/// A file's contents, with a name for messages.
+pub struct Input {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Input {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut input = Self { name: path.display().to_string(), bytes: Vec::new() };
+        if is_standard(path) {
+            input.name = "standard input".to_owned();
+            io::stdin().read_to_end(&mut input.bytes).map_err(|error| input.blame(error))?;
+        } else {
+            input.bytes = fs::read(path).map_err(|error| input.blame(error))?;
+        }
+        Ok(input)
+    }
+
+    pub fn signatures(&self) -> Result<Signatures> {
+        Ok(Signatures::from_ptx(&self.bytes).map_err(|error| self.blame(error))?)
+    }
+
+    /// `problem`, after the file's name.
+    pub fn blame(&self, problem: impl Display) -> String {
+        format!("{}: {problem}", self.name)
+    }
+}
+
+/// Refuses a list that would read standard input twice, and get nothing the second time.
+pub fn check_distinct(paths: &[impl AsRef<Path>]) -> Result<()> {
+    if paths.iter().filter(|path| is_standard(path.as_ref())).count() > 1 {
+        return Err("`-` is given twice; standard input can be only one of the files".into());
+    }
+    Ok(())
+}
+
+pub fn write(path: &Path, contents: &[u8], standard_output: &mut impl Write) -> Result<()> {
+    if is_standard(path) {
+        return Ok(standard_output.write_all(contents)?);
+    }
+    let written = device_repr::__private::write_file(path, contents);
+    Ok(written.map_err(|error| format!("{}: {error}", path.display()))?)
+}
+
+fn is_standard(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}

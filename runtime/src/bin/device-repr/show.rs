@@ -1,0 +1,56 @@
+//! `device-repr show`: the signatures and layouts of kernels and symbols.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use device_repr::SymbolSignature;
+
+use crate::Result;
+use crate::files::Input;
+
+/// The namespaces of the libraries that come with CUDA.
+const CUDA_NAMESPACES: [&str; 6] = ["cuda", "cub", "thrust", "cooperative_groups", "nv", "std"];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A PTX file, or - for standard input
+    file: PathBuf,
+    /// Print only this kernel
+    kernel: Option<String>,
+    /// Also print the one-byte symbols that CUDA's own headers define
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
+    let signatures = Input::read(&options.file)?.signatures()?;
+    if let Some(name) = &options.kernel {
+        writeln!(out, "{}", signatures.kernel(name)?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if signatures.kernels().is_empty() {
+        writeln!(out, "the file has no kernels")?;
+    }
+    for kernel in signatures.kernels() {
+        writeln!(out, "{kernel}\n")?;
+    }
+    let mut left_out = 0;
+    for symbol in signatures.symbols() {
+        if options.all || !is_cudas_own(symbol) {
+            writeln!(out, "{symbol}\n")?;
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out > 0 {
+        writeln!(out, "one-byte symbols of CUDA's headers, which --all shows: {left_out}")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Whether it is an empty object such as `thrust::seq`. Some headers define dozens.
+fn is_cudas_own(symbol: &SymbolSignature) -> bool {
+    let namespace = symbol.name().split_once("::").map(|(outermost, _)| outermost);
+    symbol.size() == 1 && namespace.is_some_and(|name| CUDA_NAMESPACES.contains(&name))
+}
