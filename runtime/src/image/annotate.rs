@@ -19,10 +19,15 @@ use crate::error::{Error, Result};
 /// If either is not PTX, if `debug` has no types, or if it lacks a kernel or declares its
 /// parameters otherwise.
 pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<String> {
-    let text = source::text(optimised.as_ref())?;
-    let (ptx, twin) = (Ptx::parse(text)?, Ptx::parse(source::text(debug.as_ref())?)?);
+    annotate_with(optimised.as_ref(), debug.as_ref(), "")
+}
+
+/// [`annotate`], with the details in `lowered`: the debug build's device code as C, if nvcc gave it.
+pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Result<String> {
+    let text = source::text(optimised)?;
+    let (ptx, twin) = (Ptx::parse(text)?, Ptx::parse(source::text(debug)?)?);
     let differs = |problem| Error::Twin { problem };
-    let mut typed = match debug::read(&twin) {
+    let mut typed = match debug::read_with(&twin, &debug::Lowered::parse(lowered)) {
         Ok(Some(typed)) => typed,
         Ok(None) if ptx.entries.is_empty() && ptx.variables.is_empty() => {
             return Ok(text.to_owned());

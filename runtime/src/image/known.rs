@@ -32,14 +32,15 @@ pub(super) fn scalar(name: &str) -> Option<(usize, Scalar)> {
     })
 }
 
-/// The float that a library's struct around a bare integer stands for: CUTLASS's and PyTorch's.
+/// The float that a library's struct around a bare integer stands for: CUTLASS's, PyTorch's, and
+/// those of the `half` and `float8` crates.
 /// Anyone may use these names, so they count only beside such a definition.
 pub(super) fn wrapped_float(name: &str) -> Option<(usize, Scalar)> {
     Some(match name {
-        "half_t" | "Half" => (2, Scalar::Float),
-        "bfloat16_t" | "BFloat16" => (2, Scalar::BFloat),
-        "float_e4m3_t" | "Float8_e4m3fn" => (1, Scalar::E4M3),
-        "float_e5m2_t" | "Float8_e5m2" => (1, Scalar::E5M2),
+        "half_t" | "Half" | "f16" => (2, Scalar::Float),
+        "bfloat16_t" | "BFloat16" | "bf16" => (2, Scalar::BFloat),
+        "float_e4m3_t" | "Float8_e4m3fn" | "F8E4M3" => (1, Scalar::E4M3),
+        "float_e5m2_t" | "Float8_e5m2" | "F8E5M2" => (1, Scalar::E5M2),
         _ => return None,
     })
 }

@@ -45,6 +45,24 @@ pub(super) fn split_group(text: &str, open: char, close: char) -> Option<(&str, 
     Some((inner[..at].trim_end(), &inner[at + 1..]))
 }
 
+/// The namespaces and classes with which a type's `demangled` name begins, and the rest of it.
+pub(super) fn split_scope(demangled: &str) -> (Vec<String>, &str) {
+    let (mut scope, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, c) in demangled.char_indices() {
+        depth += i32::from("<([{".contains(c)) - i32::from(">)]}".contains(c));
+        if depth == 0 && at >= start && demangled[at..].starts_with("::") {
+            scope.push(demangled[start..at].to_owned());
+            start = at + 2;
+        }
+    }
+    (scope, &demangled[start..])
+}
+
+/// An unqualified `name` without its template arguments.
+pub(super) fn template_name(name: &str) -> &str {
+    name.split_once('<').map_or(name, |(template, _)| template.trim_end())
+}
+
 /// The type of each parameter in `demangled`, with [`Shape::Unknown`] for users' own.
 pub(super) fn parameters(symbol: &str, demangled: &str, types: &mut Types) -> Option<Vec<Id>> {
     // The demangler applies the `*` of `Args*...` to the last of the pack only.

@@ -18,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use annotate::annotate;
 #[cfg(feature = "nvcc")]
-pub(crate) use annotate::with_types_array;
+pub(crate) use annotate::{annotate_with, with_types_array};
 pub use kernel::{Parameter, Signature};
 pub use ptx::LaunchBounds;
 use ptx::{Ptx, source};

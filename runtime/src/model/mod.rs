@@ -37,6 +37,8 @@ pub(crate) struct Node {
 pub(crate) struct Details {
     /// The namespaces and classes around the type, outermost first.
     pub scope: Vec<String>,
+    /// An alignment that the compiler states. nvcc states only what the source asks for, so a
+    /// member may need more.
     pub align: Option<usize>,
     pub bits: Option<Bits>,
 }

@@ -12,6 +12,12 @@ use crate::image::typed::{Unreadable, damaged};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
+/// What the demangler calls a namespace that has no name.
+const ANONYMOUS: &str = "(anonymous namespace)";
+
+/// Bounds what a damaged file can make us copy for each type.
+const MOST_SCOPES: usize = 16;
+
 /// An entry's offset in `.debug_info`, by which others refer to it.
 pub(super) type Offset = usize;
 
@@ -33,6 +39,11 @@ pub(super) struct Entry<'a> {
     pub count: Option<usize>,
     pub value: Option<i128>,
     pub is_declaration: bool,
+    pub align: Option<usize>,
+    pub line: Option<usize>,
+    /// Whether rustc compiled the entry's unit.
+    pub is_rust: bool,
+    pub parent: Option<Offset>,
     pub children: Vec<Offset>,
 }
 
@@ -63,15 +74,17 @@ impl<'a> Entries<'a> {
             work += abbrev.len();
             let mut cursor = unit.entries(&abbreviations);
             let mut parents: Vec<(Offset, DwTag)> = Vec::new();
+            let mut is_rust = false;
             while let Some(raw) = cursor.next_dfs()? {
                 work += 1 + raw.attrs().len() / 16;
                 limits::DEBUG_ENTRIES.check(work)?;
                 let offset = unit.offset().0 + raw.offset().0;
                 parents.truncate(usize::try_from(raw.depth()).unwrap_or(0));
-                let mut entry = Entry { tag: Some(raw.tag()), ..Entry::default() };
+                let mut entry = Entry { tag: Some(raw.tag()), is_rust, ..Entry::default() };
                 for attribute in raw.attrs() {
                     entry.note(attribute, unit.offset().0, &strings);
                 }
+                is_rust = entry.is_rust;
                 entries.insert(offset, entry, parents.last().copied());
                 parents.push((offset, raw.tag()));
             }
@@ -79,10 +92,11 @@ impl<'a> Entries<'a> {
         Ok(entries)
     }
 
-    fn insert(&mut self, offset: Offset, entry: Entry<'a>, parent: Option<(Offset, DwTag)>) {
+    fn insert(&mut self, offset: Offset, mut entry: Entry<'a>, parent: Option<(Offset, DwTag)>) {
         let Some((parent, scope)) = parent else {
             return;
         };
+        entry.parent = Some(parent);
         self.has_types |= entry.ty.is_some();
         let is_global = matches!(scope, gimli::DW_TAG_compile_unit | gimli::DW_TAG_namespace);
         let is_symbol =
@@ -98,6 +112,20 @@ impl<'a> Entries<'a> {
 
     pub fn get(&self, offset: Offset) -> Result<&Entry<'a>, Unreadable> {
         (self.by_offset.get(&offset)).ok_or_else(|| damaged("a reference leads to no entry"))
+    }
+
+    /// The namespaces and classes around `entry`, outermost first. nvcc gives none.
+    pub fn scope(&self, entry: &Entry) -> Vec<String> {
+        let parent = |entry: &Entry| self.by_offset.get(&entry.parent?);
+        let outwards = std::iter::successors(parent(entry), |entry| parent(entry));
+        let name = |outer: &Entry| match outer.name {
+            "" if outer.tag == Some(gimli::DW_TAG_namespace) => Some(ANONYMOUS.to_owned()),
+            "" => None,
+            name => Some(name.to_owned()),
+        };
+        let mut scope: Vec<_> = outwards.take(MOST_SCOPES).filter_map(name).collect();
+        scope.reverse();
+        scope
     }
 
     pub fn children<'e>(
@@ -144,9 +172,14 @@ impl<'a> Entry<'a> {
             gimli::DW_AT_bit_size => self.bit_size = number(),
             gimli::DW_AT_bit_offset => self.bit_offset = value.sdata_value(),
             gimli::DW_AT_data_bit_offset => self.data_bit_offset = number(),
+            gimli::DW_AT_alignment => self.align = number(),
+            gimli::DW_AT_decl_line => self.line = number(),
+            gimli::DW_AT_language => {
+                self.is_rust = value.u16_value() == Some(gimli::DW_LANG_Rust.0);
+            }
             gimli::DW_AT_count => self.count = number(),
             gimli::DW_AT_upper_bound => self.count = number().map(|last| last + 1),
-            gimli::DW_AT_const_value => {
+            gimli::DW_AT_const_value | gimli::DW_AT_discr_value => {
                 let signed = || value.sdata_value().map(i128::from);
                 self.value = value.udata_value().map(i128::from).or_else(signed);
             }

@@ -2,34 +2,49 @@
 
 mod convert;
 mod entries;
+mod lowered;
+mod record;
+mod rust;
 mod sections;
 
 use std::collections::HashMap;
 
 use convert::Converter;
-use entries::Entries;
+use entries::{Entries, Entry};
+pub(super) use lowered::Lowered;
 
+use super::mangled;
 use super::ptx::{Declared, Ptx};
 use super::typed::{Named, Typed, Unreadable, if_any_typed};
+use crate::model::Types;
 
 /// `None` where the file has no types, as with `-lineinfo` or from Triton.
 pub(super) fn read(ptx: &Ptx) -> Result<Option<Typed>, Unreadable> {
+    read_with(ptx, &Lowered::default())
+}
+
+/// [`read`], with the details that `lowered` adds.
+pub(super) fn read_with(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
     let mut labels = sections::Labels::new();
     let [strings, abbrev, info] = ["debug_str", "debug_abbrev", "debug_info"]
         .map(|name| sections::assemble(ptx, name, &mut labels));
     let (strings, abbrev, info) = (strings?, abbrev?, info?);
-    read_sections(ptx, &info, &abbrev, &strings)
+    convert(ptx, &Entries::read(&info, &abbrev, &strings)?, lowered)
 }
 
 /// The types that the DWARF sections give to the kernels and variables that `ptx` declares.
+#[allow(dead_code)]
 pub(super) fn read_sections(
     ptx: &Ptx,
     info: &[u8],
     abbrev: &[u8],
     strings: &[u8],
 ) -> Result<Option<Typed>, Unreadable> {
-    let entries = Entries::read(info, abbrev, strings)?;
-    let mut converter = Converter::new(&entries);
+    convert(ptx, &Entries::read(info, abbrev, strings)?, &Lowered::default())
+}
+
+fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
+    let mut converter = Converter::new(entries, lowered);
     let described = |symbol| entries.symbols.get(symbol).map(|&at| entries.get(at)).transpose();
 
     let mut kernels = Vec::new();
@@ -38,13 +53,7 @@ pub(super) fn read_sections(
             kernels.push(None);
             continue;
         };
-        let mut listed = Vec::new();
-        for parameter in entries.children(function, &[gimli::DW_TAG_formal_parameter]) {
-            let (name, ty) = (parameter.name.to_owned(), converter.type_of(parameter)?);
-            listed.push(Named { name, ty });
-        }
-        let fits = |declared: &Declared, named: &Named| declared.fits(converter.get(named.ty));
-        kernels.push(if_any_typed(pair(&kernel.parameters, &listed, fits)));
+        kernels.push(if_any_typed(parameters(&mut converter, function, &kernel.parameters)?));
     }
 
     let mut variables = HashMap::new();
@@ -57,7 +66,10 @@ pub(super) fn read_sections(
         }
     }
 
-    let types = converter.finish()?;
+    let mut types = converter.finish()?;
+    for (kernel, parameters) in ptx.entries.iter().zip(&kernels) {
+        add_scopes(kernel.symbol, parameters.as_deref().unwrap_or_default(), &mut types);
+    }
     let needs_none = ptx.is_debug && ptx.entries.iter().all(|e| e.parameters.is_empty());
     Ok((needs_none || entries.has_types).then(|| Typed {
         types,
@@ -65,6 +77,52 @@ pub(super) fn read_sections(
         variables,
         absence: Some("the debug types do not describe this kernel".to_owned()),
     }))
+}
+
+/// What the DWARF of `function` says of each of its `declared` parameters.
+fn parameters<'a>(
+    converter: &mut Converter<'_, 'a>,
+    function: &Entry<'a>,
+    declared: &[Declared],
+) -> Result<Vec<Option<Named>>, Unreadable> {
+    let mut listed = Vec::new();
+    for parameter in converter.entries.children(function, &[gimli::DW_TAG_formal_parameter]) {
+        if !converter.takes_no_space(parameter) {
+            let (name, ty) = (parameter.name.to_owned(), converter.type_of(parameter)?);
+            listed.push(Named { name, ty });
+        }
+    }
+    // rustc passes a `repr(transparent)` struct as the number or pointer in it.
+    if function.is_rust && listed.len() == declared.len() {
+        for (named, declared) in listed.iter_mut().zip(declared) {
+            let ty = converter.get(named.ty);
+            if !declared.fits(ty) {
+                named.ty = ty.unwrapped().id;
+            }
+        }
+    }
+    Ok(pair(declared, &listed, |declared, named| declared.fits(converter.get(named.ty))))
+}
+
+/// Gives parameters' types, and their pointees, the scopes that a C++ kernel's name spells out.
+fn add_scopes(symbol: &str, parameters: &[Option<Named>], types: &mut Types) {
+    let mut in_name = Types::new();
+    let spelled = mangled::demangle(symbol)
+        .and_then(|demangled| mangled::parameters(symbol, &demangled, &mut in_name))
+        .filter(|spelled| spelled.len() == parameters.len());
+    for (spelled, named) in spelled.into_iter().flatten().zip(parameters) {
+        let Some(named) = named else { continue };
+        let (mut spelled, mut ty) = (in_name.get(spelled), types.get(named.ty));
+        while let (Some(left), Some(right)) = (spelled.pointee(), ty.pointee()) {
+            (spelled, ty) = (left.0, right.0);
+        }
+        let (scope, name) = mangled::split_scope(&spelled.name);
+        let is_same = mangled::template_name(name) == mangled::template_name(&ty.name);
+        if is_same && ty.details.scope.is_empty() {
+            let id = ty.id;
+            types.details_mut(id).scope = scope;
+        }
+    }
 }
 
 /// Matches the parameters that the DWARF lists with those that the PTX declares.

@@ -68,6 +68,10 @@ impl<'a> Ptx<'a> {
     }
 
     fn statement(&mut self, lexer: &mut Lexer<'a>) -> Result<()> {
+        if is_label(lexer.clone()) {
+            lexer.advance()?;
+            return lexer.punct(':');
+        }
         let Some(directive) = lexer.directive()? else {
             return lexer.punct(';').map_err(|_| lexer.expected("a directive"));
         };
@@ -121,6 +125,13 @@ impl<'a> Ptx<'a> {
         self.variables.extend(variables.into_iter().filter(is_users));
         lexer.punct(';')
     }
+}
+
+/// Whether a label comes next. rustc leaves one between its debug sections.
+fn is_label(mut lexer: Lexer) -> bool {
+    matches!(lexer.token, Token::Word(_))
+        && lexer.advance().is_ok()
+        && lexer.token == Token::Punct(':')
 }
 
 /// Whether a variable comes next whose size we can read: not a texture, `name<4>` or `name[2*4]`.

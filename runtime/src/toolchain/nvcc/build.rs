@@ -16,7 +16,7 @@ use super::invocation::Invocation;
 use super::plan::{Plan, Step};
 use super::{read, rebuild, write};
 use crate::error::{Error, Result};
-use crate::image::annotate;
+use crate::image::annotate_with;
 
 /// How nvcc's temporary files are named, unless it is to keep them.
 const TEMPORARY: &str = "tmpxft_";
@@ -119,7 +119,8 @@ impl<'a> Build<'a> {
                 return Err(Error::Compiler { problem });
             }
             let debug = finished.next().unwrap_or_else(|| self.debug_build(index, compilation))?;
-            let text = annotate(self.optimised_ptx(compilation, stdout)?, &debug.ptx)?;
+            let optimised = self.optimised_ptx(compilation, stdout)?;
+            let text = annotate_with(&optimised, &debug.ptx, &debug.lowered)?;
             typed.push(TypedPtx { compilation, text });
         }
         Ok(typed)

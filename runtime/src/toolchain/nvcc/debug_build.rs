@@ -20,6 +20,8 @@ const FRONT_END_OUTPUTS: [(&str, &str); 3] =
 
 pub(super) struct DebugBuild {
     pub ptx: Vec<u8>,
+    /// The device code as C, or nothing if cicc wrote none.
+    pub lowered: String,
 }
 
 impl DebugBuild {
@@ -38,7 +40,11 @@ impl DebugBuild {
                 problem: format!("the debug build, with `-G`, failed: {error}"),
             })?;
         }
-        Ok(Self { ptx: super::read(&stem.with_extension("ptx"))? })
+        let lowered = super::read(&stem.with_extension("gpu")).unwrap_or_default();
+        Ok(Self {
+            ptx: super::read(&stem.with_extension("ptx"))?,
+            lowered: String::from_utf8_lossy(&lowered).into_owned(),
+        })
     }
 }
 

@@ -1,0 +1,118 @@
+//! The namespaces and alignments that nvcc leaves out of its DWARF.
+//!
+//! Its front end can write the device code as C, in which structs have mangled names and state any
+//! alignment of their own. That text is undocumented, so whatever is not recognised stays unknown.
+
+use std::collections::HashMap;
+
+use crate::image::mangled::{self, split_scope, template_name};
+use crate::model::Details;
+
+/// The structs and unions of the C text, by their names without scope or template arguments.
+#[derive(Default)]
+pub(in crate::image) struct Lowered(HashMap<String, Vec<Record>>);
+
+struct Record {
+    /// As [`comparable`] spells it.
+    name: String,
+    line: usize,
+    scope: Vec<String>,
+    align: Option<usize>,
+}
+
+impl Lowered {
+    pub fn parse(text: &str) -> Self {
+        let mut by_symbol: HashMap<&str, (usize, Option<usize>)> = HashMap::new();
+        let mut lines = numbered_lines(text);
+        while let Some((number, line)) = lines.next() {
+            let Some(rest) = line.strip_prefix("struct ").or_else(|| line.strip_prefix("union "))
+            else {
+                continue;
+            };
+            let (symbol, rest) = rest.split_at(rest.find([' ', ';']).unwrap_or(0));
+            if rest.starts_with(';') {
+                by_symbol.entry(symbol).or_insert((number, None));
+            } else if rest.starts_with(" {") {
+                let body = [line].into_iter().chain(lines.by_ref().map(|(_, line)| line));
+                by_symbol.insert(symbol, (number, stated_alignment(body)));
+            }
+        }
+
+        let mut lowered = Self::default();
+        for (symbol, (line, align)) in by_symbol {
+            let full = mangled::demangle(symbol).unwrap_or_else(|| symbol.to_owned());
+            let (scope, name) = split_scope(&full);
+            let record = Record { name: comparable(name), line, scope, align };
+            lowered.0.entry(template_name(name).to_owned()).or_default().push(record);
+        }
+        lowered
+    }
+
+    /// What all records agree on that the DWARF could mean by `name`, declared on `line`.
+    pub fn details(&self, name: &str, line: Option<usize>) -> Details {
+        let Some(records) = self.0.get(template_name(name)) else {
+            return Details::default();
+        };
+        let name = comparable(name);
+        let candidates = narrowed(records.iter().collect(), |record| record.name == name);
+        let candidates = narrowed(candidates, |record| Some(record.line) == line);
+        let (first, mut details) = (candidates[0], Details::default());
+        if candidates.iter().all(|record| record.scope == first.scope) {
+            details.scope = first.scope.clone();
+        }
+        if candidates.iter().all(|record| record.align == first.align) {
+            details.align = first.align;
+        }
+        details
+    }
+}
+
+/// The `records` that pass `test`, or all of them if none does.
+fn narrowed(mut records: Vec<&Record>, test: impl Fn(&Record) -> bool) -> Vec<&Record> {
+    if records.iter().any(|record| test(record)) {
+        records.retain(|record| test(record));
+    }
+    records
+}
+
+/// The lines of code, each with its number in the source, which markers such as `# 7 "a.cu"` give.
+fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut next = 1_usize;
+    text.lines().filter_map(move |line| {
+        let marker = line.strip_prefix("# ").or_else(|| line.strip_prefix("#line "));
+        if let Some(number) = marker.and_then(|rest| rest.split(' ').next()?.parse().ok()) {
+            next = number;
+            return None;
+        }
+        let number = next;
+        next = next.saturating_add(1);
+        Some((number, line))
+    })
+}
+
+/// The largest alignment in the definition with which `lines` begin. It reads no further.
+fn stated_alignment<'a>(lines: impl Iterator<Item = &'a str>) -> Option<usize> {
+    let (mut largest, mut depth) = (None, 0);
+    for line in lines {
+        for rest in line.split("__aligned__(").skip(1) {
+            largest = largest.max(rest.split(')').next().and_then(|number| number.parse().ok()));
+        }
+        depth += line.matches('{').count();
+        depth = depth.saturating_sub(line.matches('}').count());
+        if depth == 0 {
+            break;
+        }
+    }
+    largest
+}
+
+/// `name` without spaces, and with no scopes in its template arguments, which the DWARF omits.
+fn comparable(name: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let mut text = String::new();
+    for part in name.split("::") {
+        text.truncate(text.trim_end_matches(is_in_name).len());
+        text += part;
+    }
+    text.replace(' ', "")
+}
