@@ -83,7 +83,7 @@ impl<'e, 'a> Converter<'e, 'a> {
 
     /// A typedef lends its name to a number and to what has no name of its own.
     fn alias(&mut self, typedef: &Entry, id: Id) -> Result<Id> {
-        let (name, ty) = (typedef.name, self.get(id));
+        let (name, ty) = (&source_name(typedef.name), self.get(id));
         let is_anonymous = ty.name.is_empty() && ty.pointee().is_none();
         if name == "CUdeviceptr" && ty.scalar().is_some() {
             return self.graph.admit(name, ty.size, Shape::Scalar(Scalar::Integer));
@@ -93,7 +93,7 @@ impl<'e, 'a> Converter<'e, 'a> {
             let alias = self.graph.admit(name, ty.size, ty.shape.clone())?;
             self.graph.types.details_mut(alias).align = align;
             if is_anonymous {
-                self.graph.types.details_mut(alias).scope = self.entries.scope(typedef);
+                self.graph.types.details_mut(alias).scope = self.scope(typedef);
             }
             return Ok(alias);
         }
@@ -115,11 +115,9 @@ impl<'e, 'a> Converter<'e, 'a> {
         shape: Shape,
     ) -> Result<Id> {
         let id = self.graph.admit(name, size, shape)?;
-        let lowered = self.lowered.details(entry.name, entry.line);
-        let mut scope = match mangled::demangle(entry.name) {
-            Some(full) => mangled::split_scope(&full).0,
-            None => self.entries.scope(entry),
-        };
+        let in_lowered = if name.is_empty() { entry.name } else { name };
+        let lowered = self.lowered.details(in_lowered, entry.line);
+        let mut scope = self.scope(entry);
         if scope.is_empty() {
             scope = lowered.scope;
         }
@@ -128,6 +126,13 @@ impl<'e, 'a> Converter<'e, 'a> {
             self.graph.set_align(id, align);
         }
         Ok(id)
+    }
+
+    fn scope(&self, entry: &Entry) -> Vec<String> {
+        match mangled::demangle(entry.name) {
+            Some(full) => mangled::split_scope(&full).0,
+            None => self.entries.scope(entry),
+        }
     }
 
     fn base(&mut self, entry: &Entry) -> Result<Id> {
@@ -162,13 +167,13 @@ impl<'e, 'a> Converter<'e, 'a> {
     }
 
     fn enumeration(&mut self, entry: &Entry<'a>) -> Result<Id> {
-        let name = unqualified(entry.name);
+        let name = source_name(entry.name);
         let Some(size) = entry.size.filter(|&size| size > 0) else {
             return self.admit_declared(entry, &name, 0, Shape::Unknown);
         };
         let enumerators = self.entries.children(entry, &[gimli::DW_TAG_enumerator]);
         let values: Option<Vec<_>> =
-            enumerators.map(|e| Some((unqualified(e.name), e.value?))).collect();
+            enumerators.map(|e| Some((source_name(e.name), e.value?))).collect();
         match values.filter(|values| !values.is_empty()) {
             Some(values) => self.admit_declared(entry, &name, size, Shape::Enum(values)),
             // Like `std::byte`, it takes any value.
@@ -177,9 +182,16 @@ impl<'e, 'a> Converter<'e, 'a> {
     }
 }
 
-/// nvcc mangles the names of enumerators, and of enums inside a namespace.
-fn unqualified(name: &str) -> String {
+/// A name as the source has it, or nothing for an anonymous type.
+///
+/// nvcc mangles the names of enumerators and of enums inside a namespace, and CUDA 12 those of such
+/// structs and typedefs too. It calls an anonymous type `__C14`, or mangles a name for it.
+pub(super) fn source_name(name: &str) -> String {
     let full = mangled::demangle(name);
-    let last = full.as_deref().and_then(|full| full.rsplit("::").next());
-    last.unwrap_or(name).to_owned()
+    let name = full.as_deref().map_or(name, |full| mangled::split_scope(full).1);
+    let is_numbered = name.strip_prefix("__C").is_some_and(|number| number.parse::<u32>().is_ok());
+    if is_numbered || name.starts_with('{') || name.starts_with("_Z") {
+        return String::new();
+    }
+    name.to_owned()
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::convert::{Converter, Result};
+use super::convert::{Converter, Result, source_name};
 use super::entries::Entry;
 use super::rust;
 use crate::image::typed::damaged;
@@ -11,9 +11,7 @@ use crate::model::{Bits, Id, Member, Scalar, Shape, gaps};
 
 impl<'a> Converter<'_, 'a> {
     pub(super) fn record(&mut self, entry: &Entry<'a>, depth: usize) -> Result<Id> {
-        // nvcc calls anonymous types `__C14`, or mangles a name for them.
-        let numbered = entry.name.strip_prefix("__C").is_some_and(|n| n.parse::<u32>().is_ok());
-        let name = if numbered || entry.name.starts_with("_Z") { "" } else { entry.name };
+        let name = &source_name(entry.name);
         // A struct that the code never dereferences has no size. An empty one has size 1.
         let size = entry.size.filter(|&size| size > 0 && !entry.is_declaration);
         // CUDA's own halves are structs around integers. Only the implementation has such names.
