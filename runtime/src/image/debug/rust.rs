@@ -43,7 +43,7 @@ impl<'a> Converter<'_, 'a> {
         {
             return Ok(Some(pointer));
         }
-        self.graph.admit(record.name, size, shape.unwrap_or(Shape::Bytes)).map(Some)
+        self.admit_declared(record, record.name, size, shape.unwrap_or(Shape::Bytes)).map(Some)
     }
 
     /// A tag and then a union, which is how the host's enums are compared too. `None` where the tag

@@ -57,7 +57,10 @@ impl<'a> Build<'a> {
             return Err(Error::Compiler { problem });
         }
         if plan.steps.is_empty() {
-            return Err(Error::Compiler { problem: "nvcc refuses `--keep` here".to_owned() });
+            return Err(Error::Compiler {
+                problem: "the compiler lists no steps for `--dryrun --keep`; name nvcc itself"
+                    .to_owned(),
+            });
         }
         Ok(Self { invocation, plan, scratch, keeps_in_scratch })
     }
@@ -114,10 +117,6 @@ impl<'a> Build<'a> {
     ) -> Result<Vec<TypedPtx<'_>>> {
         let (mut finished, mut typed) = (finished.into_iter(), Vec::new());
         for (index, compilation) in self.plan.compilations().enumerate() {
-            if compilation.has("-lto") || compilation.has("--emit-optix-ir") {
-                let problem = "it makes LTO or OptiX code, which cannot hold types".to_owned();
-                return Err(Error::Compiler { problem });
-            }
             let debug = finished.next().unwrap_or_else(|| self.debug_build(index, compilation))?;
             let optimised = self.optimised_ptx(compilation, stdout)?;
             let text = annotate_with(&optimised, &debug.ptx, &debug.lowered)?;
@@ -144,6 +143,10 @@ impl<'a> Build<'a> {
 
     /// Puts the types into the files that nvcc has written.
     pub fn attach(&self, typed: &[TypedPtx]) -> Result<()> {
+        if self.plan.makes_intermediate_code() {
+            let problem = "code for link-time optimisation or OptiX cannot hold them".to_owned();
+            return Err(Error::Compiler { problem });
+        }
         if rebuild::is_needed(&self.plan) {
             return rebuild::with_types(self, typed);
         }

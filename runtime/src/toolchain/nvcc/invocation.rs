@@ -21,6 +21,10 @@ impl<'a> Invocation<'a> {
         self.arguments.iter().any(|argument| argument == wanted)
     }
 
+    pub fn names_cuda_source(&self) -> bool {
+        self.arguments.iter().any(|argument| argument.as_encoded_bytes().ends_with(b".cu"))
+    }
+
     pub fn add(&mut self, options: &[impl AsRef<OsStr>]) {
         self.arguments = self.arguments_with(options);
     }

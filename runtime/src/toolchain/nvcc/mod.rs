@@ -27,7 +27,7 @@ use crate::generate::file;
 /// as code for link-time optimisation, stays as nvcc wrote it, with a warning.
 ///
 /// Of several architectures, the result is the PTX for the oldest. It is empty if the command
-/// compiles no CUDA source. A command that names neither a kind of output nor a file, and so would
+/// compiles no source to PTX. A command that names neither a kind of output nor a file, and so would
 /// link an `a.out`, writes nothing and gives only its PTX.
 ///
 /// In a build script, cargo is told to run again when a source or a header that it includes
@@ -52,13 +52,20 @@ pub fn nvcc(command: &Command) -> Result<String> {
         invocation.add(&["-ptx", "-o", "-"]);
         plan = Plan::ask(&invocation)?;
     }
-    if !has_device_code(&invocation, &plan) {
+    let unchanged = || {
+        let invocation = Invocation::new(command);
         let output = invocation.nvcc(&[]).output();
-        report(command, &output.map_err(|error| invocation.cannot_run(&error))?)?;
-        return Ok(String::new());
+        report(command, &output.map_err(|error| invocation.cannot_run(&error))?)
+    };
+    if !has_device_code(&invocation, &plan) {
+        return unchanged().map(|()| String::new());
     }
+    let build = match Build::new(invocation, plan) {
+        Ok(build) => build,
+        // An error of nvcc's own says more.
+        Err(error) => return unchanged().and(Err(error)),
+    };
 
-    let build = Build::new(invocation, plan)?;
     let (mut output, typed) = build.run(Stdio::piped(), Stdio::piped())?;
     if build.prints_ptx() {
         output.stdout.clear();
@@ -67,7 +74,7 @@ pub fn nvcc(command: &Command) -> Result<String> {
     cargo::watch_sources(&build);
     let typed = typed?;
     match build.attach(&typed) {
-        Err(error) if rebuild::is_needed(&build.plan) => {
+        Err(error) if makes_binary(&build.plan) => {
             cargo::warn(&format!("device-repr: the output is built without types: {error}"));
         }
         attached => attached?,
@@ -78,7 +85,14 @@ pub fn nvcc(command: &Command) -> Result<String> {
 /// Whether the command compiles or assembles kernels, and does not merely list its steps.
 fn has_device_code(invocation: &Invocation, plan: &Plan) -> bool {
     let only_lists = invocation.has_argument("--dryrun") || invocation.has_argument("-dryrun");
-    !only_lists && (plan.compilations().next().is_some() || rebuild::is_needed(plan))
+    if plan.steps.is_empty() {
+        return !only_lists && invocation.names_cuda_source();
+    }
+    !only_lists && (plan.compilations().next().is_some() || makes_binary(plan))
+}
+
+fn makes_binary(plan: &Plan) -> bool {
+    rebuild::is_needed(plan) || plan.makes_intermediate_code()
 }
 
 fn links_unnamed_program(invocation: &Invocation, plan: &Plan) -> bool {

@@ -50,7 +50,15 @@ impl Plan {
 
     /// The steps that turn one preprocessed source into PTX for one architecture.
     pub fn compilations(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().filter(|step| step.tool() == "cicc")
+        let makes_ptx = |step: &&Step| !step.has("-lto") && !step.has("--emit-optix-ir");
+        self.steps.iter().filter(|step| step.tool() == "cicc").filter(makes_ptx)
+    }
+
+    /// Whether the command makes code for link-time optimisation or for OptiX, beside PTX or not.
+    pub fn makes_intermediate_code(&self) -> bool {
+        let options = ["-lto", "-olto", "--emit-optix-ir"];
+        let mut steps = self.steps.iter().filter(|step| step.tool() == "cicc");
+        steps.any(|step| options.iter().any(|option| step.has(option)))
     }
 
     /// Runs `step` as nvcc would, and shows its messages only if it fails.

@@ -20,9 +20,6 @@ pub(super) fn with_types(build: &Build, typed: &[TypedPtx]) -> Result<()> {
     if !give_types(build, typed, &mut steps)? {
         return Ok(());
     }
-    if build.plan.compilations().any(|compilation| compilation.has("-olto")) {
-        return Err(refusal("link-time optimisation would drop the types".to_owned()));
-    }
     let mut originals = Vec::new();
     for step in &steps {
         originals.extend(save_output(build, step)?);
