@@ -95,7 +95,12 @@ impl Step {
         let line = if cfg!(windows) { line.replace('\\', "/") } else { line.to_owned() };
         let words = shlex::split(&line);
         let needs_shell = words.is_none() || line.contains(['$', '`']);
-        let mut words = words.unwrap_or_default().into_iter();
+        let mut words = words.unwrap_or_default();
+        // With `--threads`, nvcc collects each step's messages in two files.
+        if matches!(&words[..], [.., sign, _, errors] if sign == ">" && errors.starts_with("2>")) {
+            words.truncate(words.len() - 3);
+        }
+        let mut words = words.into_iter();
         Self { program: words.next().unwrap_or_default(), arguments: words.collect(), needs_shell }
     }
 
@@ -136,12 +141,13 @@ mod tests {
         let plan = Plan::parse(
             "nvcc warning : old\n#$ CICC_PATH=/my cuda\r\n\
              #$ \"$CICC_PATH/cicc\" -ftz=0 \"a b.cpp1.ii\" -o \"a \\\"b\\\".ptx\" \n\
-             #$ fatbinary --create=\"a b.fatbin\" -64\n\
+             #$ fatbinary --create=\"a b.fatbin\" -64 > out 2>errors\n\
              #$ \"`gcc -print-prog-name=ar`\" cr x.a\n",
         );
         let [cicc, fatbinary, ar] = &plan.steps[..] else { panic!("not three steps") };
         assert_eq!((cicc.tool(), cicc.preprocessed()), ("cicc", Some("a b.cpp1.ii")));
         assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
+        assert_eq!(fatbinary.arguments, ["--create=a b.fatbin", "-64"]);
         assert!(ar.needs_shell && !fatbinary.needs_shell);
         let nvcc = Command::new("nvcc");
         assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");
