@@ -1,4 +1,4 @@
-//! The checked-in PTX. `scripts/regenerate` builds it from the `.cu` of the same name.
+//! The checked-in PTX and binaries. `scripts/regenerate` builds each from the `.cu` of the same name.
 
 pub const CASES_PLAIN: &str = include_str!("../kernels/cases.plain.ptx");
 pub const CASES_MANGLED: &str = include_str!("../kernels/cases.mangled.ptx");
@@ -14,3 +14,23 @@ pub const DEVICE: &str = include_str!("../kernels/device.ptx");
 pub const TRITON_SCALE_ADD: &str = include_str!("../kernels/triton.scale_add.ptx");
 /// Triton 3.6's output for a kernel that takes a tensor descriptor.
 pub const TRITON_COPY_TILE: &str = include_str!("../kernels/triton.copy_tile.ptx");
+
+/// `binary.cu` in each form.
+pub mod binary {
+    /// For sm_90.
+    pub const CUBIN: &[u8] = include_bytes!("../kernels/binary/sm_90.cubin");
+    /// For sm_90, with `-G`.
+    pub const DEBUG_CUBIN: &[u8] = include_bytes!("../kernels/binary/debug.cubin");
+    /// For sm_86, from PTX for sm_80, by CUDA 11.8.
+    pub const OLD_CUBIN: &[u8] = include_bytes!("../kernels/binary/cuda-11.cubin");
+    /// A cubin and PTX for sm_90.
+    pub const LZ4: &[u8] = include_bytes!("../kernels/binary/lz4.fatbin");
+    /// Cubins for sm_80, sm_86 (from PTX for sm_80) and sm_90a, and PTX for sm_80 and sm_100f.
+    pub const ZSTD: &[u8] = include_bytes!("../kernels/binary/zstd.fatbin");
+    /// Only code for link-time optimisation.
+    pub const LTO: &[u8] = include_bytes!("../kernels/binary/lto.fatbin");
+    /// Cubins for sm_80 and sm_90 and PTX for sm_90, with types, and not compressed.
+    pub const TYPED: &[u8] = include_bytes!("../kernels/binary/typed.fatbin");
+    /// A host object from `-dc`, for sm_80.
+    pub const OBJECT: &[u8] = include_bytes!("../kernels/binary/unlinked.o");
+}
