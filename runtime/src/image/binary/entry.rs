@@ -1,0 +1,87 @@
+//! One build of a module, as it is stored.
+
+use std::borrow::Cow;
+
+use ruzstd::decoding::FrameDecoder;
+
+use super::cubin::Cubin;
+use super::damaged;
+use crate::error::{Error, Result};
+use crate::image::Signatures;
+use crate::image::architecture::{Architecture, Form};
+
+/// An entry of a fatbin, or a cubin on its own.
+pub(super) struct Entry<'a> {
+    pub architecture: Architecture,
+    pub encoding: Encoding,
+    pub stored: &'a [u8],
+    /// The bytes that `stored` claims to decode to.
+    pub size: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Encoding {
+    Plain,
+    Zstd,
+    /// One block, without a frame.
+    Lz4,
+    /// Another compression, or a vendor's obfuscation.
+    Unknown,
+}
+
+impl Entry<'_> {
+    pub fn is_ptx(&self) -> bool {
+        self.architecture.form == Form::Ptx
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.why_unreadable().is_none()
+    }
+
+    pub fn why_unreadable(&self) -> Option<String> {
+        let reason = match (self.architecture.form, self.encoding) {
+            (Form::Lto, _) => "shows no kernels until it is linked, so read the linked file",
+            (Form::Other(_), _) | (_, Encoding::Unknown) => {
+                "is stored in a way that this release of device-repr does not know"
+            }
+            (Form::Cubin | Form::Ptx, _) => return None,
+        };
+        Some(format!("the code for {} {reason}", self.architecture))
+    }
+
+    /// The cubin or the PTX. The caller has held `size` against the limits.
+    pub fn contents(&self) -> Result<Cow<'_, [u8]>> {
+        if let Some(problem) = self.why_unreadable() {
+            return Err(Error::Binary { problem });
+        }
+        if self.encoding == Encoding::Plain {
+            return Ok(Cow::Borrowed(self.stored));
+        }
+        let mut contents = vec![0; self.size];
+        let written = if self.encoding == Encoding::Zstd {
+            FrameDecoder::new().decode_all(self.stored, &mut contents).ok()
+        } else {
+            lz4_flex::block::decompress_into(self.stored, &mut contents).ok()
+        };
+        if written != Some(self.size) {
+            let Self { architecture, size, .. } = self;
+            let problem =
+                format!("the code for {architecture} does not decompress to {size} bytes");
+            return Err(damaged("fatbin", problem));
+        }
+        Ok(Cow::Owned(contents))
+    }
+
+    pub fn read(&self) -> Result<Signatures> {
+        let contents = self.contents()?;
+        if self.is_ptx() { self.read_ptx(&contents) } else { Cubin::parse(&contents)?.signatures() }
+    }
+
+    /// Reads this entry's `contents`, and names the entry in an error.
+    pub fn read_ptx(&self, contents: &[u8]) -> Result<Signatures> {
+        Signatures::from_ptx(contents).map_err(|error| match error {
+            Error::Limit { .. } => error,
+            _ => damaged("fatbin", format!("in the code for {}, {error}", self.architecture)),
+        })
+    }
+}
