@@ -27,6 +27,12 @@ pub enum Error {
         /// What is wrong there.
         problem: String,
     },
+    /// A cubin, a fatbin or a library is damaged, or holds no code that can be read.
+    #[non_exhaustive]
+    Binary {
+        /// The cause and the fix.
+        problem: String,
+    },
     /// The input is past one of the stated limits.
     #[non_exhaustive]
     Limit {
@@ -44,6 +50,8 @@ pub enum Error {
         name: String,
         /// The nearest names that exist, nearest first.
         nearest: Vec<String>,
+        /// The architectures that the module was built for, since a name may be in only some.
+        note: Option<String>,
     },
     /// Several kernels or symbols go by this name.
     #[non_exhaustive]
@@ -163,13 +171,14 @@ impl fmt::Display for Error {
             Self::Limit { what, limit } => {
                 write!(f, "the input is past the limit of {limit} {what}")
             }
-            Self::UnknownName { kind, name, nearest } => {
+            Self::UnknownName { kind, name, nearest, note } => {
                 write!(f, "no {kind} is called `{name}`; ")?;
                 match nearest.as_slice() {
                     [] => write!(f, "the module shows no {kind}s"),
                     [only] => write!(f, "the nearest is `{only}`"),
                     _ => write!(f, "the nearest are `{}`", nearest.join("`, `")),
-                }
+                }?;
+                note.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
             }
             Self::AmbiguousName { name, candidates } => {
                 write!(f, "`{name}` is ambiguous; ask for one of:")?;
@@ -178,7 +187,8 @@ impl fmt::Display for Error {
             Self::FixedLevel { name } => {
                 write!(f, "no policy can let `{name}` through; correct the launch instead")
             }
-            Self::Twin { problem }
+            Self::Binary { problem }
+            | Self::Twin { problem }
             | Self::Compiler { problem }
             | Self::Load { problem }
             | Self::Unsupported { problem }

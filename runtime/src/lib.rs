@@ -31,9 +31,9 @@
 //! | copy and convert | [`Copier`] |
 //! | write a type only once | [`Header`], [`self_test`] |
 //!
-//! The default feature `cudarc` brings all that calls the driver, on cudarc 0.19. `half`, `f8` and
-//! `num-complex` give those crates' numbers layouts, `nvcc` is for build scripts, and `cli` builds
-//! the `device-repr` command.
+//! The default feature `cudarc` brings all that calls the driver, on cudarc 0.19, and the default
+//! feature `binaries` reads cubins, fatbins and libraries. `half`, `f8` and `num-complex` give those
+//! crates' numbers layouts, `nvcc` is for build scripts, and `cli` builds the `device-repr` command.
 
 #![deny(missing_docs)]
 

@@ -42,6 +42,9 @@ impl Signature {
         let (mut findings, mut guards) = (Vec::new(), Vec::new());
         let mut notes: Vec<_> =
             self.absence.iter().map(|why| format!("debug types, since {why}")).collect();
+        if let Some(disagreement) = &self.disagreement {
+            notes.push(format!("the second of two architectures that disagree: {disagreement}"));
+        }
         if self.evidence() != Evidence::None {
             findings.extend(self.count(given.len()));
         }

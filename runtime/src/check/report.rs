@@ -151,7 +151,8 @@ impl Report {
                 "anything; that takes CUDA 12.4, or the PTX given to `Module::load_with_ptx`"
             }
             Evidence::Sizes => {
-                "alignments, kinds and fields; give the PTX to `Module::load_with_ptx`"
+                "alignments, kinds and fields; build with `device-repr nvcc`, or give the PTX to \
+                 `Module::load_with_ptx`"
             }
             Evidence::Plain => {
                 "fields and buffer elements; attach types with `device_repr::annotate`"

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use super::architecture::Architecture;
 use super::ptx::{Class, Declared, LaunchBounds};
 use super::typed::Named;
 use super::{Evidence, mangled, names};
@@ -14,6 +15,13 @@ pub struct Signature {
     pub(super) symbol: String,
     pub(super) parameters: Vec<Parameter>,
     pub(super) bounds: LaunchBounds,
+    /// Whether `bounds` are known. The driver does not give them.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+    pub(super) shows_bounds: bool,
+    /// The entries that have the kernel, where all of a binary was read.
+    pub(super) built_for: Vec<Architecture>,
+    /// How two of those entries differ in its parameters.
+    pub(crate) disagreement: Option<String>,
     pub(super) types: Arc<Types>,
     /// The evidence before the name is demangled.
     pub(super) basis: Evidence,
@@ -49,7 +57,7 @@ impl Parameter {
         self.declared.size
     }
 
-    /// The alignment in bytes. A cubin or a fatbin does not tell.
+    /// The alignment in bytes. A cubin without types does not tell.
     pub fn align(&self) -> Option<usize> {
         self.declared.align
     }
@@ -73,15 +81,15 @@ impl Signature {
     /// A kernel of a binary, from the sizes that the driver gives, if it gives any.
     #[cfg(feature = "cudarc")]
     pub(crate) fn from_sizes(symbol: &str, sizes: Option<Vec<usize>>) -> Self {
-        let parameter = |size| Parameter {
-            declared: Declared { size, align: None, class: Class::Bits },
-            named: None,
-        };
+        let parameter = |size| Parameter { declared: Declared::of_size(size), named: None };
         Self {
             symbol: symbol.to_owned(),
             basis: sizes.as_ref().map_or(Evidence::None, |_| Evidence::Sizes),
             parameters: sizes.into_iter().flatten().map(parameter).collect(),
             bounds: LaunchBounds::default(),
+            shows_bounds: false,
+            built_for: Vec::new(),
+            disagreement: None,
             types: Arc::new(Types::new()),
             absence: None,
             inferred: OnceLock::new(),
@@ -108,10 +116,20 @@ impl Signature {
         self.bounds
     }
 
-    /// Whether [`bounds`](Self::bounds) are known. A cubin or a fatbin alone does not show them.
+    /// Whether [`bounds`](Self::bounds) are known. Of a binary that we cannot read, they are not.
     #[cfg(feature = "cudarc")]
     pub(crate) fn shows_bounds(&self) -> bool {
-        self.basis >= Evidence::Plain
+        self.shows_bounds
+    }
+
+    #[cfg(any(feature = "binaries", feature = "cudarc"))]
+    pub(crate) fn parameter_sizes(&self) -> Vec<usize> {
+        self.parameters.iter().map(Parameter::size).collect()
+    }
+
+    /// The architectures that have the kernel, as a list for people.
+    pub(crate) fn built_for(&self) -> String {
+        self.built_for.iter().map(Architecture::to_string).collect::<Vec<_>>().join(", ")
     }
 
     /// The best evidence that there is of the parameters.
@@ -191,8 +209,17 @@ pub(super) fn draw(
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "kernel {}\n  evidence: {}", self.name(), self.evidence())?;
+        if !self.built_for.is_empty() {
+            write!(f, "\n  built for: {}", self.built_for())?;
+        }
         if let Some(absence) = &self.absence {
             write!(f, "\n  note: {absence}")?;
+        }
+        if let Some(disagreement) = &self.disagreement {
+            write!(
+                f,
+                "\n  note: the architectures disagree, and the first is shown: {disagreement}"
+            )?;
         }
         let LaunchBounds { max_block, required_block, cluster, .. } = self.bounds;
         for (label, bound) in

@@ -20,7 +20,7 @@ pub(crate) const TYPE_SIZE: usize = 1 << 40;
 pub(crate) const NAME: usize = 1 << 16;
 
 impl Limit {
-    const fn new(most: usize, what: &'static str) -> Self {
+    pub const fn new(most: usize, what: &'static str) -> Self {
         Self { most, what }
     }
 

@@ -1,6 +1,10 @@
-//! What a kernel expects: read from PTX, mangled names and debug types.
+//! What a kernel expects: read from PTX or a binary, mangled names and debug types.
 
 mod annotate;
+#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
+mod architecture;
+#[cfg_attr(not(feature = "binaries"), path = "without_binaries.rs")]
+pub(crate) mod binary;
 mod comment;
 mod debug;
 mod internal;
@@ -11,6 +15,8 @@ mod mangled;
 pub(crate) mod names;
 pub(crate) mod ptx;
 mod symbol;
+#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
+pub(crate) mod target;
 mod typed;
 
 use std::fmt;
@@ -23,17 +29,18 @@ pub use kernel::{Parameter, Signature};
 pub use ptx::LaunchBounds;
 use ptx::{Ptx, source};
 pub use symbol::SymbolSignature;
+use target::{Contents, Device};
 use typed::{Typed, Unreadable};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How much is known of a kernel's parameters. Later variants know more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Evidence {
-    /// Nothing: a cubin or a fatbin, where the driver is older than CUDA 12.4.
+    /// Nothing: a binary that cannot be read, where the driver is older than CUDA 12.4.
     None,
-    /// Count and size, which the driver gives for a cubin or a fatbin.
+    /// Count and size, from a cubin's parameter table or from the driver.
     Sizes,
     /// Also alignment, and float or integer, from the `.param` list.
     Plain,
@@ -47,7 +54,7 @@ impl fmt::Display for Evidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::None => "nothing",
-            Self::Sizes => "the sizes that the driver gives",
+            Self::Sizes => "the parameters' sizes",
             Self::Plain => "plain PTX",
             Self::Mangled => "the kernel's C++ name",
             Self::Typed => "the kernel's debug types",
@@ -55,12 +62,12 @@ impl fmt::Display for Evidence {
     }
 }
 
-/// The kernels and symbols of one PTX file. It needs no GPU.
+/// The kernels and symbols of one file: PTX, or a binary. It needs no GPU.
 #[derive(Clone, Debug)]
 pub struct Signatures {
     kernels: Vec<Signature>,
-
     symbols: Vec<SymbolSignature>,
+    contents: Contents,
 }
 
 impl Signatures {
@@ -74,11 +81,57 @@ impl Signatures {
         Self::new(&Ptx::parse(source::text(ptx.as_ref())?)?)
     }
 
+    /// Reads PTX, a cubin, a fatbin, or the fatbins in an ELF `.o`, `.a` or `.so` file.
+    ///
+    /// Each kernel is listed once, from the architecture with the best evidence for it. Where its
+    /// architectures disagree, its reports say so; [`from_image_for`](Self::from_image_for) picks one.
+    ///
+    /// ```no_run
+    /// use device_repr::{DevicePointer, Signatures};
+    ///
+    /// let signatures = Signatures::from_image(std::fs::read("fill.fatbin")?)?;
+    /// assert_eq!(signatures.architectures(), ["sm_80", "sm_90", "sm_90 (PTX)"]);
+    /// assert!(!signatures.kernel("fill")?.check::<(DevicePointer<f32>, u32)>().is_refused());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_ptx`](Self::from_ptx), or [`Error::Binary`] if a binary is damaged, holds no
+    /// GPU code that can be read, or the feature `binaries` is off.
+    pub fn from_image(image: impl AsRef<[u8]>) -> Result<Self> {
+        let image = image.as_ref();
+        if target::is_binary(image) { binary::read_all(image) } else { Self::from_ptx(image) }
+    }
+
+    /// Reads only the code that the driver would run on a device of this compute capability, such
+    /// as `(8, 6)`. A PTX file is read whatever its target.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_image`](Self::from_image), or if a binary has no code for such a device.
+    pub fn from_image_for(image: impl AsRef<[u8]>, compute_capability: (i32, i32)) -> Result<Self> {
+        let image = image.as_ref();
+        if !target::is_binary(image) {
+            return Self::from_ptx(image);
+        }
+        Ok(binary::read_for(image, Device::new(compute_capability))?.signatures)
+    }
+
     pub(crate) fn new(ptx: &Ptx) -> Result<Self> {
         let typed = match comment::read(ptx) {
             Ok(None) => debug::read(ptx),
             attached => attached,
         };
+        Self::with_types(ptx, typed, Evidence::Plain)
+    }
+
+    /// `untyped` is the evidence for a kernel that `typed` does not describe.
+    fn with_types(
+        ptx: &Ptx,
+        typed: Result<Option<Typed>, Unreadable>,
+        untyped: Evidence,
+    ) -> Result<Self> {
         let typed = match typed {
             Ok(typed) => typed.unwrap_or_else(|| Typed::none(None)),
             Err(Unreadable::TooLarge(error)) => return Err(error),
@@ -97,8 +150,11 @@ impl Signatures {
                 symbol: entry.symbol.to_owned(),
                 parameters: entry.parameters.iter().map(parameter).collect(),
                 bounds: entry.bounds,
+                shows_bounds: true,
+                built_for: Vec::new(),
+                disagreement: None,
                 types: types.clone(),
-                basis: if is_typed { Evidence::Typed } else { Evidence::Plain },
+                basis: if is_typed { Evidence::Typed } else { untyped },
                 absence: absence.clone().filter(|_| !is_typed),
                 inferred: OnceLock::new(),
             }
@@ -107,7 +163,9 @@ impl Signatures {
             let ty = typed.variables.get(symbol);
             SymbolSignature::new(symbol, declared, ty.map(|&ty| (&types, ty)))
         });
-        Ok(Self { kernels: kernels.collect(), symbols: symbols.collect() })
+        let architectures = ptx.target.iter().map(|target| format!("{target:.20} (PTX)")).collect();
+        let contents = Contents { architectures, ..Contents::default() };
+        Ok(Self { kernels: kernels.collect(), symbols: symbols.collect(), contents })
     }
 
     /// The kernel called `name`: its name in the PTX, its C++ name such as `ns::scale<float>`, or
@@ -115,13 +173,14 @@ impl Signatures {
     ///
     /// # Errors
     ///
-    /// If no kernel or several go by that name. The error lists the candidates.
+    /// If no kernel or several go by that name. The error lists the candidates, and the
+    /// architectures that the file was built for.
     pub fn kernel(&self, name: &str) -> Result<&Signature> {
         if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.symbol == name) {
             return Ok(kernel);
         }
         let symbols: Vec<_> = self.kernels.iter().map(Signature::mangled_name).collect();
-        Ok(&self.kernels[names::resolve("kernel", name, &symbols)?])
+        Ok(&self.kernels[self.resolve("kernel", name, &symbols)?])
     }
 
     /// Every kernel, in the file's order.
@@ -137,11 +196,31 @@ impl Signatures {
     pub fn symbol(&self, name: &str) -> Result<&SymbolSignature> {
         let symbols: Vec<_> = self.symbols.iter().map(|symbol| symbol.symbol.as_str()).collect();
         let exact = symbols.iter().position(|symbol| *symbol == name);
-        Ok(&self.symbols[exact.map_or_else(|| names::resolve("symbol", name, &symbols), Ok)?])
+        Ok(&self.symbols[exact.map_or_else(|| self.resolve("symbol", name, &symbols), Ok)?])
     }
 
     /// Every variable, in the file's order.
     pub fn symbols(&self) -> &[SymbolSignature] {
         &self.symbols
+    }
+
+    /// What the file was built for, oldest first: `sm_80` for a cubin, and `sm_80 (PTX)` for PTX.
+    pub fn architectures(&self) -> &[String] {
+        &self.contents.architectures
+    }
+
+    /// A sentence for each part of a binary that was passed over, such as code for link-time
+    /// optimisation. A kernel that is only in such a part is not listed.
+    pub fn unread(&self) -> &[String] {
+        &self.contents.unread
+    }
+
+    fn resolve(&self, kind: &'static str, name: &str, symbols: &[&str]) -> Result<usize> {
+        names::resolve(kind, name, symbols).map_err(|mut error| {
+            if let Error::UnknownName { note, .. } = &mut error {
+                *note = self.contents.missing_name_note();
+            }
+            error
+        })
     }
 }

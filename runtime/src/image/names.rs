@@ -71,5 +71,6 @@ pub(crate) fn unknown<'a>(
         kind,
         name: name.to_owned(),
         nearest: names.iter().take(3).map(|(_, name)| name.to_string()).collect(),
+        note: None,
     }
 }

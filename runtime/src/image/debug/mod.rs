@@ -33,7 +33,7 @@ pub(super) fn read_with(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, U
 }
 
 /// The types that the DWARF sections give to the kernels and variables that `ptx` declares.
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(super) fn read_sections(
     ptx: &Ptx,
     info: &[u8],

@@ -35,6 +35,13 @@ pub(crate) enum Class {
 pub(crate) type Fingerprint = (u8, usize, usize);
 
 impl Declared {
+    /// What a cubin or the driver shows. Only the sizes of a register can be a number.
+    #[cfg(any(feature = "binaries", feature = "cudarc"))]
+    pub fn of_size(size: usize) -> Self {
+        let class = if matches!(size, 1 | 2 | 4 | 8 | 16) { Class::Bits } else { Class::Aggregate };
+        Self { size, align: None, class }
+    }
+
     /// Reads the directives, the name and the dimensions. The size is 0 for `name[]`.
     pub(super) fn parse<'a>(lexer: &mut Lexer<'a>) -> Result<(&'a str, Self)> {
         Self::parse_element(lexer)?.parse_name(lexer)

@@ -17,6 +17,8 @@ use crate::error::Result;
 pub(crate) struct Ptx<'a> {
     /// Whether `.target` says `debug`.
     pub is_debug: bool,
+    /// The architecture that `.target` names, such as `sm_80`.
+    pub target: Option<&'a str>,
     pub entries: Vec<Entry<'a>>,
     /// Where each symbol is among `entries`.
     pub positions: HashMap<&'a str, usize>,
@@ -82,7 +84,12 @@ impl<'a> Ptx<'a> {
                 lexer.directive()?.ok_or_else(|| lexer.expected("a version such as `8.0`"))?;
             }
             "address_size" => _ = lexer.number::<u32>()?,
-            "target" => self.is_debug |= list(lexer, Lexer::name)?.contains(&"debug"),
+            "target" => {
+                let words = list(lexer, Lexer::name)?;
+                self.is_debug |= words.contains(&"debug");
+                self.target =
+                    words.into_iter().find(|word| word.starts_with("sm_")).or(self.target);
+            }
             "entry" => {
                 if let Some(entry) = entry(lexer)? {
                     if self.positions.insert(entry.symbol, self.entries.len()).is_some() {

@@ -1,0 +1,106 @@
+//! One list of kernels and variables from the many builds and modules of a file.
+
+use std::collections::HashMap;
+
+use super::difference;
+use crate::image::architecture::Architecture;
+use crate::image::target::Contents;
+use crate::image::{Signature, Signatures, SymbolSignature};
+
+/// How many different kernels of one name are told apart. Any more are listed without a look.
+const NAMESAKES: usize = 16;
+
+/// One module's builds as one. Each kernel comes from the build with the best evidence for it, and
+/// among those from the newest.
+pub(super) fn architectures(mut builds: Vec<(Architecture, Signatures)>) -> Signatures {
+    builds.sort_by_key(|(architecture, _)| *architecture);
+    let (mut kernels, mut variables) = (Vec::new(), Vec::new());
+    for (architecture, build) in builds {
+        for mut kernel in build.kernels {
+            kernel.built_for.push(architecture);
+            kernels.push(kernel);
+        }
+        variables.extend(build.symbols);
+    }
+    let kernels = by_name(kernels, Signature::mangled_name).into_iter().filter_map(best_build);
+    Signatures {
+        kernels: kernels.collect(),
+        symbols: symbols(variables),
+        contents: Contents::default(),
+    }
+}
+
+fn best_build(mut builds: Vec<Signature>) -> Option<Signature> {
+    let mut built_for: Vec<_> = builds.iter().flat_map(|build| build.built_for.clone()).collect();
+    built_for.dedup();
+    let best = (0..builds.len()).max_by_key(|&index| builds[index].basis)?;
+    let mut best = builds.remove(best);
+    best.disagreement = builds.iter().find_map(|other| {
+        let difference = difference::between(&best, other)?;
+        Some(difference.describe(best.built_for[0], other.built_for[0]))
+    });
+    best.built_for = built_for;
+    Some(best)
+}
+
+/// The modules of a library as one. A template that several of them instantiate is listed once.
+/// Two `static` kernels that share a name and differ are both listed.
+pub(super) fn modules(mut modules: Vec<Signatures>) -> Signatures {
+    if modules.len() == 1 {
+        return modules.remove(0);
+    }
+    let (mut all, mut variables) = (Vec::new(), Vec::new());
+    for module in modules {
+        all.extend(module.kernels);
+        variables.extend(module.symbols);
+    }
+    let kernels = by_name(all, Signature::mangled_name).into_iter().flat_map(distinct);
+    Signatures {
+        kernels: kernels.collect(),
+        symbols: symbols(variables),
+        contents: Contents::default(),
+    }
+}
+
+fn distinct(namesakes: Vec<Signature>) -> Vec<Signature> {
+    let mut kept: Vec<Signature> = Vec::new();
+    for mut kernel in namesakes {
+        let mut candidates = kept.iter_mut().take(NAMESAKES);
+        let Some(same) = candidates.find(|kept| difference::between(kept, &kernel).is_none())
+        else {
+            kept.push(kernel);
+            continue;
+        };
+        if kernel.basis > same.basis {
+            std::mem::swap(same, &mut kernel);
+        }
+        same.disagreement = same.disagreement.take().or(kernel.disagreement);
+        same.built_for.extend(kernel.built_for);
+    }
+    for kernel in &mut kept {
+        kernel.built_for.sort_unstable();
+        kernel.built_for.dedup();
+    }
+    kept
+}
+
+/// Each variable once, from its best evidence.
+pub(super) fn symbols(all: impl IntoIterator<Item = SymbolSignature>) -> Vec<SymbolSignature> {
+    let groups = by_name(all.into_iter().collect(), |variable| &variable.symbol);
+    groups.into_iter().filter_map(|group| group.into_iter().max_by_key(|v| v.evidence())).collect()
+}
+
+/// Groups `items` by name, and keeps their order.
+fn by_name<T>(items: Vec<T>, name: impl Fn(&T) -> &str) -> Vec<Vec<T>> {
+    let mut numbers = HashMap::new();
+    let mut group_of_each = Vec::with_capacity(items.len());
+    for item in &items {
+        let next = numbers.len();
+        group_of_each.push(*numbers.entry(name(item)).or_insert(next));
+    }
+    let mut groups: Vec<Vec<T>> = std::iter::repeat_with(Vec::new).take(numbers.len()).collect();
+    for (item, group) in items.into_iter().zip(group_of_each) {
+        groups[group].push(item);
+    }
+    groups
+}

@@ -1,0 +1,147 @@
+//! Cubins, fatbins, and the host objects and libraries that hold them. `docs/binaries.md` says what
+//! is read from each.
+//!
+//! A cubin is machine code for one architecture. A fatbin holds one module several times, as
+//! cubins and as PTX, and the driver picks one of these entries for its device.
+
+mod attributes;
+mod choice;
+mod container;
+mod cubin;
+mod difference;
+mod entry;
+mod fatbin;
+mod merge;
+mod parallel;
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use entry::Entry;
+
+use super::Signatures;
+use super::architecture::Architecture;
+use super::limits::Limit;
+use super::target::{Contents, Device, Runnable};
+use crate::error::{Error, Result};
+
+const ENTRY: Limit = Limit::new(1 << 30, "bytes of one architecture's code; split the module");
+const SYMBOLS: Limit = Limit::new(1 << 22, "symbols in a binary; split the file");
+/// A file's entries may expand to this many times its size, or to the size of one `ENTRY`.
+const EXPANSION: usize = 100;
+
+/// Every kernel and variable of a binary, whichever architectures it is built for.
+pub(crate) fn read_all(file: &[u8]) -> Result<Signatures> {
+    let modules = container::modules(file)?;
+    let readable: Vec<&Entry> = modules.iter().flatten().filter(|e| e.is_readable()).collect();
+    if readable.is_empty() {
+        return Err(nothing_readable(&modules));
+    }
+    check_expansion(file, readable.iter().copied())?;
+    let tally = Tally::default();
+    let mut read =
+        parallel::map(file.len(), &readable, |entry| tally.add(entry.read()?))?.into_iter();
+
+    let mut merged = Vec::new();
+    for module in &modules {
+        let entries = module.iter().filter(|entry| entry.is_readable());
+        let builds = entries.map(|entry| entry.architecture).zip(&mut read);
+        merged.push(merge::architectures(builds.collect()));
+    }
+    let mut signatures = merge::modules(merged);
+    signatures.contents = contents(&modules);
+    Ok(signatures)
+}
+
+/// The code that the driver runs on `device`.
+pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
+    let modules = container::modules(file)?;
+    let mut contents = contents(&modules);
+    let choices: Vec<_> = modules.iter().filter_map(|m| choice::choose(m, device)).collect();
+    if choices.is_empty() {
+        let problem = format!(
+            "the binary has no cubin or PTX that runs on sm_{}, since it was built for {}; add a \
+             `-gencode` for that architecture",
+            device.sm,
+            contents.architectures.join(", ")
+        );
+        return Err(Error::Binary { problem });
+    }
+    check_expansion(file, choices.iter().flat_map(choice::Choice::entries))?;
+    contents.chosen = names(choices.iter().map(|choice| choice.runs.architecture));
+
+    let tally = Tally::default();
+    let read = parallel::map(file.len(), &choices, |choice| {
+        let Runnable { signatures, ptx } = choice.read()?;
+        // The PTX of a library's many modules is no one module's.
+        Ok((tally.add(signatures)?, ptx.filter(|_| choices.len() == 1)))
+    })?;
+    let (each, mut ptx): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+    let mut signatures = merge::modules(each);
+    signatures.contents = contents;
+    Ok(Runnable { signatures, ptx: ptx.pop().flatten() })
+}
+
+/// Calls `visit` with each PTX file that a binary embeds.
+pub(crate) fn each_ptx(file: &[u8], mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let modules = container::modules(file)?;
+    let entries = modules.iter().flatten().filter(|entry| entry.is_ptx() && entry.is_readable());
+    check_expansion(file, entries.clone())?;
+    for entry in entries {
+        visit(&entry.contents()?)?;
+    }
+    Ok(())
+}
+
+fn contents(modules: &[Vec<Entry>]) -> Contents {
+    let entries = modules.iter().flatten();
+    let unread: BTreeSet<String> = entries.clone().filter_map(Entry::why_unreadable).collect();
+    Contents {
+        architectures: names(entries.map(|entry| entry.architecture)),
+        chosen: Vec::new(),
+        unread: unread.into_iter().collect(),
+    }
+}
+
+/// Each name once, oldest first.
+fn names(architectures: impl Iterator<Item = Architecture>) -> Vec<String> {
+    architectures.collect::<BTreeSet<_>>().iter().map(Architecture::to_string).collect()
+}
+
+/// Refuses a file that claims to expand too far, before any of it is decompressed.
+fn check_expansion<'a>(file: &[u8], entries: impl Iterator<Item = &'a Entry<'a>>) -> Result<()> {
+    let mut total = 0_usize;
+    for entry in entries {
+        ENTRY.check(entry.size)?;
+        total = total.saturating_add(entry.size);
+    }
+    Limit::new(ENTRY.most.max(file.len() * EXPANSION), "bytes of decompressed code; split the file")
+        .check(total)
+}
+
+/// Counts the kernels and variables of all entries, which are in memory at once.
+#[derive(Default)]
+struct Tally(AtomicUsize);
+
+impl Tally {
+    fn add(&self, signatures: Signatures) -> Result<Signatures> {
+        let count = signatures.kernels.len() + signatures.symbols.len();
+        SYMBOLS.check(self.0.fetch_add(count, Ordering::Relaxed) + count)?;
+        Ok(signatures)
+    }
+}
+
+fn nothing_readable(modules: &[Vec<Entry>]) -> Error {
+    let reasons = contents(modules).unread;
+    let problem = if reasons.is_empty() {
+        "the file holds no GPU code; give one that nvcc has compiled from CUDA source".to_owned()
+    } else {
+        format!("nothing in the binary can be read: {}", reasons.join("; "))
+    };
+    Error::Binary { problem }
+}
+
+fn damaged(what: &str, problem: impl std::fmt::Display) -> Error {
+    let problem = format!("the {what} is damaged ({problem}); build or copy it again");
+    Error::Binary { problem }
+}

@@ -1,0 +1,63 @@
+//! Which architectures a file is built for, and which of its code a device runs.
+
+use super::Signatures;
+use super::ptx::source::Binary;
+
+pub(super) const ARCHIVE: &[u8] = b"!<arch>\n";
+pub(super) const THIN_ARCHIVE: &[u8] = b"!<thin>\n";
+
+/// Whether `file` is a cubin, a fatbin, or a host object or library.
+pub(crate) fn is_binary(file: &[u8]) -> bool {
+    Binary::recognise(file).is_some() || file.starts_with(ARCHIVE) || file.starts_with(THIN_ARCHIVE)
+}
+
+/// What decides the driver's choice among a fatbin's entries.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Device {
+    /// 86 for compute capability 8.6.
+    pub sm: u32,
+    /// Whether `CUDA_FORCE_PTX_JIT` tells the driver to pass over a fatbin's cubins.
+    pub ignores_cubins: bool,
+}
+
+impl Device {
+    pub fn new((major, minor): (i32, i32)) -> Self {
+        let sm = major.saturating_mul(10).saturating_add(minor);
+        Self { sm: sm.try_into().unwrap_or(0), ignores_cubins: false }
+    }
+}
+
+/// The part of a binary that one device runs.
+pub(crate) struct Runnable {
+    pub signatures: Signatures,
+    /// The PTX that this very code was, or will be, compiled from.
+    pub ptx: Option<String>,
+}
+
+/// What a file holds, beside the kernels that were read from it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Contents {
+    pub architectures: Vec<String>,
+    /// Those of `architectures` that were read for one device. Empty if all were read.
+    pub chosen: Vec<String>,
+    /// Why each part that was passed over cannot be read.
+    pub unread: Vec<String>,
+}
+
+impl Contents {
+    /// What to tell someone who has asked for a name that is not there.
+    pub fn missing_name_note(&self) -> Option<String> {
+        if self.architectures.is_empty() {
+            return None;
+        }
+        let mut note = format!("the module was built for {}", self.architectures.join(", "));
+        if !self.chosen.is_empty() && self.chosen != self.architectures {
+            note += &format!(", and this device runs the code for {}", self.chosen.join(", "));
+        }
+        note += "; an `#if` on `__CUDA_ARCH__` can leave a name out of an architecture";
+        for reason in &self.unread {
+            note += &format!("; {reason}");
+        }
+        Some(note)
+    }
+}
