@@ -6,40 +6,57 @@ use device_repr_core::__private::MAX_ALIGN;
 
 use super::report::{Finding, Subject};
 use super::rule::Rule;
-use super::{Policy, Report};
+use super::{Level, Policy, Report};
 use crate::error::Result;
 use crate::image::ptx::lexer::{Lexer, Token};
 use crate::image::ptx::{Ptx, source};
-use crate::image::{Signature, Signatures};
+use crate::image::{Signature, Signatures, binary, target};
 
 /// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
 const PORTABLE_PARAMETERS: usize = 4096;
 
-/// Looks for hazards in the kernels of a PTX file, and returns a report for each that has any.
+/// Looks for hazards in the kernels of a PTX file or a binary, and returns a report for each that
+/// has any.
 ///
-/// The lints are `over-aligned-parameter`, `large-parameters` and `warpid-read`. They need no GPU,
-/// and never fire on a launch.
+/// The lints are `over-aligned-parameter`, `large-parameters`, `warpid-read` and
+/// `architectures-disagree`. They need no GPU, and never fire on a launch. Only PTX shows a read of
+/// `%warpid`, and only PTX or types show an alignment.
 ///
 /// # Errors
 ///
-/// As for [`Signatures::from_ptx`].
-pub fn lint(ptx: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
-    let text = source::text(ptx.as_ref())?;
-    let ptx = Ptx::parse(text)?;
-    let readers = if text.contains("%warpid") { warpid_readers(&ptx)? } else { HashSet::new() };
-    let report = |kernel: &Signature| {
+/// As for [`Signatures::from_image`].
+pub fn lint(image: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
+    let image = image.as_ref();
+    let signatures = Signatures::from_image(image)?;
+    let mut readers = HashSet::new();
+    let mut note_readers = |ptx: &[u8]| {
+        readers.extend(warpid_readers(source::text(ptx)?)?.into_iter().map(str::to_owned));
+        Ok(())
+    };
+    if target::is_binary(image) {
+        binary::each_ptx(image, note_readers)?;
+    } else {
+        note_readers(image)?;
+    }
+
+    let mut reports = Vec::new();
+    for kernel in signatures.kernels() {
         let mut findings = parameters(kernel);
         findings.extend(readers.contains(kernel.mangled_name()).then(warpid));
-        Report::new(
-            Subject::Lint(kernel.name().to_owned()),
-            kernel.evidence(),
-            policy,
-            findings,
-            Vec::new(),
-        )
-    };
-    let reports = Signatures::new(&ptx)?.kernels().iter().map(report).collect::<Vec<_>>();
-    Ok(reports.into_iter().filter(|report| !report.findings().is_empty()).collect())
+        findings.extend(kernel.disagreement.as_deref().map(disagreement));
+        findings.retain(|finding| policy.level(finding.rule) != Level::Allow);
+        if !findings.is_empty() {
+            let subject = Subject::Lint(kernel.name().to_owned());
+            reports.push(Report::new(subject, kernel.evidence(), policy, findings, Vec::new()));
+        }
+    }
+    Ok(reports)
+}
+
+fn disagreement(how: &str) -> Finding {
+    let help = "keep `__CUDA_ARCH__` out of a kernel's parameters and their types, since the host \
+                passes the same bytes whichever device runs it";
+    Finding::new(Rule::ArchitecturesDisagree, how).with_help(help.to_owned())
 }
 
 fn parameters(kernel: &Signature) -> Vec<Finding> {
@@ -79,8 +96,12 @@ fn warpid() -> Finding {
 }
 
 /// The kernels and functions that read `%warpid`, themselves or through what they call.
-fn warpid_readers<'a>(ptx: &Ptx<'a>) -> Result<HashSet<&'a str>> {
+fn warpid_readers(text: &str) -> Result<HashSet<&str>> {
     const WARPID: &str = "%warpid";
+    if !text.contains(WARPID) {
+        return Ok(HashSet::new());
+    }
+    let ptx = Ptx::parse(text)?;
     let mut users: HashMap<&str, Vec<&str>> =
         ptx.functions.iter().map(|&(name, _)| (name, Vec::new())).collect();
     users.insert(WARPID, Vec::new());

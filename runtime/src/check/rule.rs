@@ -91,6 +91,7 @@ rules! {
         OverAlignedParameter "over-aligned-parameter"
         LargeParameters "large-parameters"
         WarpidRead "warpid-read"
+        ArchitecturesDisagree "architectures-disagree"
 
         OutsideView "outside-view"
         WriteThroughSharedBorrow "write-through-shared-borrow"

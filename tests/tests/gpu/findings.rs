@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use device_repr::{Evidence, Policy, lint};
 use device_repr_tests::cases::assert_verdicts;
-use device_repr_tests::fixtures::{CASES_TYPED, LIBRARY_PLAIN};
+use device_repr_tests::fixtures::{CASES_TYPED, LIBRARY_PLAIN, binary};
 use device_repr_tests::gpu::Gpu;
 
 use crate::{arguments, capture, contexts, dry_run, geometry, modules, values};
@@ -30,7 +30,8 @@ fn documented() -> BTreeSet<&'static str> {
 #[test]
 fn every_documented_finding_fires() {
     let mut fired = assert_verdicts(CASES_TYPED, Evidence::Typed);
-    for report in lint(LIBRARY_PLAIN, &Policy::default()).unwrap() {
+    let linted = [LIBRARY_PLAIN.as_bytes(), binary::TYPED];
+    for report in linted.iter().flat_map(|file| lint(file, &Policy::default()).unwrap()) {
         fired.extend(report.findings().iter().map(|finding| finding.name()));
     }
     for scenario in SCENARIOS.concat() {
