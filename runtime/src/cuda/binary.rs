@@ -1,35 +1,107 @@
-//! The driver takes a binary without its length, so one that is cut short is caught here.
+//! A cubin or a fatbin that is loaded without its PTX.
+//!
+//! We read it ourselves, and the driver has the last word: what it takes is loaded, and where it
+//! describes a kernel otherwise than we do, its account is used.
 
+use std::sync::OnceLock;
+
+use cudarc::driver::CudaContext;
+
+use super::introspection;
+use super::module::{Found, Module};
 use crate::error::{Error, Result};
-use crate::image::ptx::source::Binary;
+use crate::image::target::{Device, Runnable};
+use crate::image::{Signature, Signatures, binary, names};
 
-pub(super) fn check(kind: Binary, bytes: &[u8]) -> Result<()> {
-    let is_whole = match kind {
-        Binary::Cubin => is_whole_elf(bytes),
-        Binary::Fatbin => is_whole_fatbin(bytes),
-    };
-    let problem =
-        format!("the {} is cut short or is not for a GPU; build it again with nvcc", kind.name());
-    is_whole.filter(|&whole| whole).map(drop).ok_or(Error::Load { problem })
+pub(super) struct LoneBinary {
+    bytes: Vec<u8>,
+    /// The code that this device runs, or why we cannot read it.
+    read: Result<Signatures, String>,
+    /// The kernels that the driver lists, once someone has needed them.
+    driver_names: OnceLock<Vec<String>>,
+    /// The kernels of all architectures, once a name has been missing from this one.
+    everywhere: OnceLock<Option<Signatures>>,
 }
 
-/// The little-endian number of `width` bytes at `at`.
-fn number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
-    let field = bytes.get(at..)?.get(..width)?;
-    Some(field.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte)))
+/// Reads the code that the driver runs in `context`. Only the inner error is the binary's.
+pub(super) fn read(context: &CudaContext, bytes: &[u8]) -> Result<Result<Runnable>> {
+    let ignores_cubins = std::env::var_os("CUDA_FORCE_PTX_JIT").is_some_and(|value| value == "1");
+    let device = Device { ignores_cubins, ..Device::new(context.compute_capability()?) };
+    Ok(binary::read_for(bytes, device))
 }
 
-fn is_whole_fatbin(bytes: &[u8]) -> Option<bool> {
-    let (header, payload) = (number(bytes, 6, 2)?, number(bytes, 8, 8)?);
-    Some(header.checked_add(payload)? <= bytes.len())
-}
+impl LoneBinary {
+    pub fn new(bytes: &[u8], read: Result<Signatures, String>) -> Self {
+        Self {
+            bytes: bytes.to_vec(),
+            read,
+            driver_names: OnceLock::new(),
+            everywhere: OnceLock::new(),
+        }
+    }
 
-/// nvcc writes the two header tables last, after all that they describe.
-fn is_whole_elf(bytes: &[u8]) -> Option<bool> {
-    const EM_CUDA: usize = 190;
-    let table_end = |offset, entry, count| {
-        number(bytes, offset, 8)?.checked_add(number(bytes, entry, 2)? * number(bytes, count, 2)?)
-    };
-    let (programs, sections) = (table_end(0x20, 0x36, 0x38)?, table_end(0x28, 0x3a, 0x3c)?);
-    Some(number(bytes, 0x12, 2)? == EM_CUDA && programs.max(sections) <= bytes.len())
+    pub fn signatures(&self) -> Option<&Signatures> {
+        self.read.as_ref().ok()
+    }
+
+    /// The kernel called `name` in `module`, which was loaded from this. The context is current.
+    pub fn find(&self, module: &Module, name: &str) -> Result<Found> {
+        let Some(signatures) = self.signatures() else {
+            return self.ask_driver(module, name);
+        };
+        let signature = match signatures.kernel(name) {
+            Ok(signature) => signature,
+            Err(ours @ Error::UnknownName { .. }) => {
+                return self.ask_driver(module, name).map_err(|error| match error {
+                    Error::UnknownName { .. } => self.with_whereabouts(ours),
+                    other => other,
+                });
+            }
+            Err(error) => return Err(error),
+        };
+        if let Some(function) = module.function(signature.mangled_name())? {
+            let sizes = introspection::parameter_sizes(&function);
+            if sizes.is_none_or(|sizes| sizes == signature.parameter_sizes()) {
+                return Ok(Found { function, signature: signature.clone(), is_as_read: true });
+            }
+        }
+        self.ask_driver(module, name)
+    }
+
+    fn ask_driver(&self, module: &Module, name: &str) -> Result<Found> {
+        let symbol = match module.function(name)? {
+            Some(_) => name,
+            None => self.resolve_among_driver_names(name)?,
+        };
+        let function = module.module.load_function(symbol)?;
+        let mut signature =
+            Signature::from_sizes(symbol, introspection::parameter_sizes(&function));
+        signature.absence = Some(match &self.read {
+            Ok(_) => "the driver runs other code from the binary than was read".into(),
+            Err(problem) => problem.as_str().into(),
+        });
+        Ok(Found { function, signature, is_as_read: false })
+    }
+
+    fn resolve_among_driver_names(&self, name: &str) -> Result<&str> {
+        let list = || introspection::kernel_names(&self.bytes).unwrap_or_default();
+        let symbols: Vec<_> =
+            self.driver_names.get_or_init(list).iter().map(String::as_str).collect();
+        let mut position = names::resolve("kernel", name, &symbols);
+        if let Err(Error::UnknownName { note, .. }) = &mut position {
+            *note = self.read.as_ref().err().cloned();
+        }
+        Ok(symbols[position?])
+    }
+
+    /// Adds to `error` which other architectures have the kernel that it misses.
+    fn with_whereabouts(&self, mut error: Error) -> Error {
+        let everywhere = self.everywhere.get_or_init(|| binary::read_all(&self.bytes).ok());
+        if let Error::UnknownName { name, note: Some(note), .. } = &mut error
+            && let Some(kernel) = everywhere.as_ref().and_then(|all| all.kernel(name).ok())
+        {
+            *note += &format!("; `{name}` is only in the code for {}", kernel.built_for());
+        }
+        error
+    }
 }

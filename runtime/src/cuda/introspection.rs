@@ -68,7 +68,7 @@ pub(super) fn jit_log(ptx: &str) -> String {
     Probe::load(image.as_bytes_with_nul()).err().unwrap_or_default()
 }
 
-/// The kernels' names in a binary that passed `binary::check`, where the driver can tell. The
+/// The kernels' names in a binary that the driver has loaded once, where the driver can tell. The
 /// context is current.
 pub(super) fn kernel_names(binary: &[u8]) -> Option<Vec<String>> {
     let functions = newer::functions();

@@ -12,6 +12,7 @@ mod extended;
 mod geometry;
 mod introspection;
 mod kernel;
+mod loading;
 mod memory;
 mod module;
 mod module_options;

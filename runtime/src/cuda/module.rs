@@ -2,41 +2,58 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DriverError};
-use cudarc::nvrtc::{CompileOptions, Ptx};
+use cudarc::nvrtc::CompileOptions;
 
-use super::{Kernel, ModuleOptions, binary, introspection};
+use super::binary::{self, LoneBinary};
+use super::{Kernel, ModuleOptions, introspection, loading};
 use crate::check::Policy;
 use crate::dry_run::body::Bodies;
 use crate::error::{Error, Result};
 use crate::image::ptx::source::{self, Binary};
-use crate::image::{Parameter, Signature, Signatures, names};
+use crate::image::target::Runnable;
+use crate::image::{Signature, Signatures};
 
 /// A CUDA module whose launches are checked. Share it between threads in an `Arc`.
 pub struct Module {
     pub(super) context: Arc<CudaContext>,
     pub(super) module: Arc<CudaModule>,
-    pub(super) signatures: Option<Signatures>,
     pub(super) policy: Policy,
     /// The PTX, if launches are dry-run.
     bodies: Option<Arc<Bodies>>,
-    /// The cubin or fatbin, if it was one.
-    binary: Option<Vec<u8>>,
-    /// Its kernels, once someone has needed them.
-    binary_names: OnceLock<Vec<String>>,
+    origin: Origin,
     /// By every name that has been asked for.
     kernels: RwLock<HashMap<Box<str>, Kernel>>,
+}
+
+/// What a module was loaded from, and what that says.
+enum Origin {
+    Ptx(Signatures),
+    BinaryAndPtx(Signatures),
+    Binary(LoneBinary),
+}
+
+/// A kernel that has been looked up.
+pub(super) struct Found {
+    pub function: CudaFunction,
+    pub signature: Signature,
+    /// Whether it is the kernel that we read, so that the module's PTX has its body.
+    pub is_as_read: bool,
 }
 
 impl Module {
     /// Loads PTX, a cubin or a fatbin.
     ///
-    /// The launches of a binary are checked by count and size, and before CUDA 12.4 not at all.
     /// For cudarc's `Ptx`, pass `ptx.to_src()`. In a build with debug assertions, launches are
     /// [dry-run](ModuleOptions::dry_run) too.
+    ///
+    /// A binary's launches are checked against the code that this device runs, as
+    /// [`Signatures::from_image_for`] reads it, and dry-run if it embeds that code's PTX. One that
+    /// cannot be read still loads. It is checked by the sizes that the driver gives from CUDA 12.4
+    /// on, and each report says why.
     ///
     /// # Errors
     ///
@@ -78,8 +95,19 @@ impl Module {
         image: &[u8],
         dry_run: bool,
     ) -> Result<Self> {
-        let ptx = if Binary::recognise(image).is_none() { Some(image) } else { None };
-        Self::new(context, image, ptx, dry_run)
+        let Some(kind) = Binary::recognise(image) else {
+            let signatures = Signatures::from_ptx(image)?;
+            let module = loading::load_ptx(context, image)?;
+            let ptx = if dry_run { Some(source::text(image)?) } else { None };
+            return Ok(Self::new(context, module, Origin::Ptx(signatures), ptx));
+        };
+        let (module, image) = loading::load_binary(context, kind, image)?;
+        let (signatures, ptx) = match binary::read(context, image)? {
+            Ok(Runnable { signatures, ptx }) => (Ok(signatures), ptx),
+            Err(error) => (Err(error.to_string()), None),
+        };
+        let origin = Origin::Binary(LoneBinary::new(image, signatures));
+        Ok(Self::new(context, module, origin, if dry_run { ptx.as_deref() } else { None }))
     }
 
     pub(super) fn from_binary_and_ptx(
@@ -88,48 +116,32 @@ impl Module {
         ptx: &[u8],
         dry_run: bool,
     ) -> Result<Self> {
-        if Binary::recognise(binary).is_none() {
+        let Some(kind) = Binary::recognise(binary) else {
             let problem =
                 "the image is no cubin or fatbin; for PTX alone, use `Module::load`".to_owned();
             return Err(Error::Load { problem });
-        }
-        Self::new(context, binary, Some(ptx), dry_run)
+        };
+        let signatures = Signatures::from_ptx(ptx)?;
+        let (module, _) = loading::load_binary(context, kind, binary)?;
+        let ptx = if dry_run { Some(source::text(ptx)?) } else { None };
+        Ok(Self::new(context, module, Origin::BinaryAndPtx(signatures), ptx))
     }
 
+    /// `dry_run` is the PTX, if launches are to be dry-run.
     fn new(
         context: &Arc<CudaContext>,
-        image: &[u8],
-        ptx: Option<&[u8]>,
-        dry_run: bool,
-    ) -> Result<Self> {
-        let signatures = ptx.map(Signatures::from_ptx).transpose()?;
-        let bodies = match ptx {
-            Some(ptx) if dry_run => Some(Arc::new(Bodies::new(source::text(ptx)?))),
-            _ => None,
-        };
-        let kind = Binary::recognise(image);
-        let module = match kind {
-            Some(kind) => {
-                binary::check(kind, image)?;
-                let loaded = context.load_module(Ptx::from_binary(image.to_vec()));
-                loaded.map_err(|error| rejected(error, kind.name(), ""))?
-            }
-            None => {
-                let text = source::loadable(image)?;
-                let loaded = context.load_module(Ptx::from_src(text));
-                loaded.map_err(|error| rejected(error, "PTX", &introspection::jit_log(text)))?
-            }
-        };
-        Ok(Self {
+        module: Arc<CudaModule>,
+        origin: Origin,
+        dry_run: Option<&str>,
+    ) -> Self {
+        Self {
             context: context.clone(),
             module,
-            signatures,
-            bodies,
             policy: Policy::default(),
-            binary: kind.map(|_| image.to_vec()),
-            binary_names: OnceLock::new(),
+            bodies: dry_run.map(|ptx| Arc::new(Bodies::new(ptx))),
+            origin,
             kernels: RwLock::default(),
-        })
+        }
     }
 
     /// Sets the policy for the kernels and symbols that are looked up from now on.
@@ -149,34 +161,23 @@ impl Module {
         {
             return Ok(kernel.clone());
         }
-        let (function, signature) = self.find(name)?;
+        let Found { function, signature, is_as_read } = self.find(name)?;
+        let bodies = if is_as_read { self.bodies.clone() } else { None };
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
         // All of a kernel's names share its verdicts, so that a warning is logged once.
         let kernel = kernels.entry(signature.mangled_name().into()).or_insert_with(|| {
-            Kernel::new(
-                self.context.clone(),
-                function,
-                signature,
-                self.policy.clone(),
-                self.bodies.clone(),
-            )
+            Kernel::new(self.context.clone(), function, signature, self.policy.clone(), bodies)
         });
         let kernel = kernel.clone();
         kernels.insert(name.into(), kernel.clone());
         Ok(kernel)
     }
 
-    fn find(&self, name: &str) -> Result<(CudaFunction, Signature)> {
+    fn find(&self, name: &str) -> Result<Found> {
         self.context.bind_to_thread()?;
-        let Some(signatures) = &self.signatures else {
-            let symbol = match self.function(name)? {
-                Some(_) => name,
-                None => self.resolve_in_binary(name)?,
-            };
-            let function = self.module.load_function(symbol)?;
-            let signature =
-                Signature::from_sizes(symbol, introspection::parameter_sizes(&function));
-            return Ok((function, signature));
+        let signatures = match &self.origin {
+            Origin::Ptx(signatures) | Origin::BinaryAndPtx(signatures) => signatures,
+            Origin::Binary(binary) => return binary.find(self, name),
         };
         let signature = signatures.kernel(name)?;
         let differs = |how: String| Error::Twin {
@@ -185,16 +186,20 @@ impl Module {
         let function = self.function(signature.mangled_name())?;
         let function =
             function.ok_or_else(|| differs("is in the PTX and not in the binary".to_owned()))?;
-        let declared: Vec<_> = signature.parameters().iter().map(Parameter::size).collect();
-        match self.binary.as_ref().and_then(|_| introspection::parameter_sizes(&function)) {
-            Some(sizes) if sizes != declared => Err(differs(format!(
+        let declared = signature.parameter_sizes();
+        if matches!(self.origin, Origin::BinaryAndPtx(_))
+            && let Some(sizes) = introspection::parameter_sizes(&function)
+            && sizes != declared
+        {
+            return Err(differs(format!(
                 "has parameters of {sizes:?} bytes in the binary and {declared:?} in the PTX"
-            ))),
-            _ => Ok((function, signature.clone())),
+            )));
         }
+        Ok(Found { function, signature: signature.clone(), is_as_read: true })
     }
 
-    fn function(&self, symbol: &str) -> Result<Option<CudaFunction>> {
+    /// The function that is called exactly `symbol`, if the driver has one.
+    pub(super) fn function(&self, symbol: &str) -> Result<Option<CudaFunction>> {
         // cudarc panics on a NUL, and the driver calls an empty name invalid.
         if symbol.is_empty() || symbol.contains('\0') {
             return Ok(None);
@@ -205,38 +210,18 @@ impl Module {
         }
     }
 
-    fn resolve_in_binary(&self, name: &str) -> Result<&str> {
-        let list =
-            || self.binary.as_deref().and_then(introspection::kernel_names).unwrap_or_default();
-        let symbols: Vec<_> =
-            self.binary_names.get_or_init(list).iter().map(String::as_str).collect();
-        Ok(symbols[names::resolve("kernel", name, &symbols)?])
-    }
-
-    /// What the PTX says of every kernel and symbol. A binary loaded alone has none.
+    /// What is known of every kernel and symbol. A binary that cannot be read has none.
     pub fn signatures(&self) -> Option<&Signatures> {
-        self.signatures.as_ref()
+        match &self.origin {
+            Origin::Ptx(signatures) | Origin::BinaryAndPtx(signatures) => Some(signatures),
+            Origin::Binary(binary) => binary.signatures(),
+        }
     }
 
     /// cudarc's module, through which nothing is checked.
     pub fn cuda_module(&self) -> &Arc<CudaModule> {
         &self.module
     }
-}
-
-fn rejected(error: DriverError, what: &str, log: &str) -> Error {
-    let remedy = match error.0 {
-        CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
-            "update the driver, or build with an older toolkit"
-        }
-        CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => "build it for this GPU's architecture",
-        CUresult::CUDA_ERROR_INVALID_PTX | CUresult::CUDA_ERROR_INVALID_IMAGE => {
-            "correct it, or build it for this GPU"
-        }
-        _ => return error.into(),
-    };
-    let problem = format!("the driver rejects the {what} ({:?}); {remedy}\n{log}", error.0);
-    Error::Load { problem: problem.trim_end().to_owned() }
 }
 
 impl fmt::Debug for Module {

@@ -34,7 +34,7 @@ impl Module {
     /// If there is no such variable, or [`Error::Refused`] if it does not match.
     pub fn symbol<T: DeviceLayout>(&self, name: &str) -> Result<Symbol<T>> {
         // The driver may still know a variable whose declaration we could not size.
-        let (declared, unknown) = match self.signatures.as_ref().map(|all| all.symbol(name)) {
+        let (declared, unknown) = match self.signatures().map(|all| all.symbol(name)) {
             Some(Err(error)) => (None, Some(error)),
             found => (found.transpose()?, None),
         };
@@ -44,8 +44,8 @@ impl Module {
         let bytes = self.module.get_global(symbol, &stream).map_err(|error| match error {
             DriverError(CUresult::CUDA_ERROR_NOT_FOUND | CUresult::CUDA_ERROR_INVALID_VALUE) => unknown.unwrap_or_else(|| Error::Load {
                 problem: format!(
-                    "the loaded module has no symbol `{symbol}`; a binary alone needs the mangled \
-                     name, and an unused variable may have been dropped"
+                    "the loaded module has no symbol `{symbol}`; a binary that cannot be read needs \
+                     the mangled name, and an unused variable may have been dropped"
                 ),
             }),
             error => error.into(),

@@ -68,7 +68,8 @@ fn cubins_and_fatbins_are_checked_as_far_as_they_can_be() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("device.ptx"), DEVICE).unwrap();
     let (major, minor) = gpu.context.compute_capability().unwrap();
-    for kind in ["-cubin", "-fatbin"] {
+    // nvcc drops the type comment, and puts PTX beside the fatbin's cubin.
+    for (kind, evidence) in [("-cubin", Evidence::Sizes), ("-fatbin", Evidence::Plain)] {
         let arguments = [kind, &format!("-arch=sm_{major}{minor}"), "device.ptx", "-o", "binary"];
         run(Command::new("nvcc").args(arguments).current_dir(&folder)).unwrap();
         let binary = std::fs::read(folder.path().join("binary")).unwrap();
@@ -76,10 +77,10 @@ fn cubins_and_fatbins_are_checked_as_far_as_they_can_be() {
 
         let alone = Module::load(&gpu.context, &binary).unwrap();
         let narrow = alone.kernel("narrow").unwrap();
-        assert_eq!(narrow.signature().evidence(), Evidence::Sizes);
+        assert_eq!(narrow.signature().evidence(), evidence);
         let text =
             gpu.refused(unsafe { narrow.launch(&gpu.stream, ONE, (&out,)) }, &["missing-argument"]);
-        assert!(text.contains("not checked: alignments, kinds and fields"));
+        assert!(text.contains("not checked: ") && text.contains("fields"));
         gpu.refused(
             unsafe { narrow.launch(&gpu.stream, ONE, (&out, 1_u8)) },
             &["argument-too-small"],
