@@ -2,6 +2,7 @@
 
 pub mod cases;
 pub mod dry_run;
+pub mod fatbin;
 pub mod fixtures;
 pub mod gpu;
 pub mod robustness;
@@ -21,6 +22,7 @@ mod manual {
 
     pages! {
         readme "README.md"
+        binaries "docs/binaries.md"
         buffers "docs/buffers.md"
         copies "docs/copies.md"
         derive "docs/derive.md"

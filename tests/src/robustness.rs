@@ -15,6 +15,30 @@ pub fn exercise(ptx: &[u8]) -> bool {
     let Ok(signatures) = Signatures::from_ptx(ptx).map_err(|error| error.to_string()) else {
         return false;
     };
+    exercise_signatures(&signatures);
+    std::hint::black_box(format!("{:?}", device_repr::lint(ptx, &Policy::default())));
+    if let Ok(annotated) = device_repr::annotate(ptx, ptx) {
+        Signatures::from_ptx(annotated).expect("what we write can be read");
+    }
+    true
+}
+
+/// Reads and lints `file`, as a whole and for two devices. Returns whether the whole was read.
+pub fn exercise_binary(file: &[u8]) -> bool {
+    let whole = Signatures::from_image(file);
+    let is_read = whole.is_ok();
+    let for_devices = [(8, 6), (9, 0)].map(|device| Signatures::from_image_for(file, device));
+    for result in for_devices.into_iter().chain([whole]) {
+        match result {
+            Ok(signatures) => exercise_signatures(&signatures),
+            Err(error) => assert!(!error.to_string().is_empty()),
+        }
+    }
+    std::hint::black_box(format!("{:?}", device_repr::lint(file, &Policy::default())));
+    is_read
+}
+
+fn exercise_signatures(signatures: &Signatures) {
     type Pointer = DevicePointer<Node>;
     let mut text = format!("{:?}", signatures.kernel("scale").err());
     for kernel in signatures.kernels().iter().take(50) {
@@ -27,12 +51,7 @@ pub fn exercise(ptx: &[u8]) -> bool {
     for symbol in signatures.symbols().iter().take(50) {
         text += &format!("{symbol}{}", symbol.check::<Node>());
     }
-    text += &format!("{:?}", device_repr::lint(ptx, &Policy::default()));
     std::hint::black_box(text);
-    if let Ok(annotated) = device_repr::annotate(ptx, ptx) {
-        Signatures::from_ptx(annotated).expect("what we write can be read");
-    }
-    true
 }
 
 const KERNEL: &str =

@@ -1,6 +1,7 @@
 //! Tests that need only Rust.
 
 mod annotate;
+mod binaries;
 mod derive;
 mod dry_run;
 mod header;

@@ -3,6 +3,7 @@
 //!     eval "$(scripts/cuda-tools)"
 //!     cargo test --test tools -- --ignored
 
+mod binaries;
 mod dry_run;
 mod headers;
 mod random_types;
