@@ -12,6 +12,7 @@ use crate::table::Handle;
 use crate::{Result, ptx};
 
 const FATBIN: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+const CUBIN_ENTRY: u16 = 2;
 
 pub struct Module {
     pub context: Handle,
@@ -19,22 +20,29 @@ pub struct Module {
     pub variables: BTreeMap<String, u64>,
 }
 
-/// The PTX in an image. A fatbin has a header of 16 bytes, and then one for its first entry.
+/// The PTX in an image. A fatbin has a header of 16 bytes, and then entries with headers of their
+/// own. Its first PTX stands in for the cubins before it, which cannot be simulated.
 ///
 /// # Safety
 ///
-/// `image` is a C string, or a whole fatbin whose first entry is one.
+/// `image` is a C string, or a whole fatbin with one as its first entry that is no cubin.
 unsafe fn text_of<'a>(image: *const c_char) -> &'a CStr {
     // SAFETY: a fatbin has a NUL within its header, so either kind of image begins with a C string.
     let start = unsafe { CStr::from_ptr(image) };
     if !start.to_bytes().starts_with(&FATBIN) {
         return start;
     }
-    // SAFETY: the fatbin is whole, and an entry gives the size of its header at byte 4.
+    // SAFETY: the fatbin is whole, and its PTX ends the walk. An entry gives its kind at byte 0, the
+    // size of its header at byte 4, and that of its payload at byte 8.
     unsafe {
-        let entry = image.add(16);
-        let header = entry.add(4).cast::<u32>().read_unaligned();
-        CStr::from_ptr(entry.add(header as usize))
+        let mut entry = image.add(16);
+        loop {
+            let payload = entry.add(entry.add(4).cast::<u32>().read_unaligned() as usize);
+            if entry.cast::<u16>().read_unaligned() != CUBIN_ENTRY {
+                return CStr::from_ptr(payload);
+            }
+            entry = payload.add(entry.add(8).cast::<usize>().read_unaligned());
+        }
     }
 }
 

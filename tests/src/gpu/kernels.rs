@@ -17,11 +17,12 @@ pub fn find(name: &str) -> HostKernel {
     match name {
         "accumulate" => HostKernel::new(accumulate),
         "add" => HostKernel::new(add),
+        "affine" => HostKernel::new(affine),
         "cluster_shape" => HostKernel::new(cluster_shape),
         "dependent_copy" => HostKernel::new(dependent_copy),
         "fields" => HostKernel::new(fields),
         "hungry" => HostKernel { registers: 108, ..HostKernel::new(hungry) },
-        "narrow" | "slow_fill" | "width" => HostKernel::new(store_first_word),
+        "narrow" | "slow_fill" | "store_index" | "width" => HostKernel::new(store_first_word),
         "quad" | "quad_struct" => HostKernel::new(quad),
         "repeat" => HostKernel::new(repeat),
         "scalars" => HostKernel::new(scalars),
@@ -56,6 +57,14 @@ fn scale_add(kernel: &mut Execution, y: u64, x: u64, a: f32, len: usize) -> Resu
 fn add(kernel: &mut Execution) -> Result<(), Trap> {
     let (y, x, a) = (kernel.parameter(0), kernel.parameter(1), kernel.parameter(2));
     scale_add(kernel, y, x, a, covered(kernel, kernel.parameter(3)))
+}
+
+/// From `kernels/binary.cu`.
+fn affine(kernel: &mut Execution) -> Result<(), Trap> {
+    let (y, [scale, shift]) = (kernel.parameter(0), kernel.parameter::<[f32; 2]>(1));
+    let mut values = kernel.load::<f32>(y, covered(kernel, kernel.parameter(2)))?;
+    values.iter_mut().for_each(|value| *value = value.mul_add(scale, shift));
+    kernel.store(y, &values)
 }
 
 fn triton_scale_add(kernel: &mut Execution) -> Result<(), Trap> {

@@ -1,35 +1,152 @@
-//! A module that comes without PTX is checked as far as the driver can describe it. The simulator
-//! reads no cubin, so `modules.rs` has the test with nvcc's own binaries.
+//! A binary that is loaded without its PTX. The simulator runs no cubin: it runs a fatbin's first
+//! other entry as PTX, whatever that entry's kind.
 
-use device_repr::{Evidence, Module};
+use cudarc::driver::PushKernelArg;
+use cudarc::nvrtc::Ptx;
+use device_repr::{DevicePointer, DeviceRepr, Evidence, Module, ModuleOptions};
+use device_repr_tests::fatbin::{Entry, entries, fatbin, field};
 use device_repr_tests::fixtures::DEVICE;
+use device_repr_tests::fixtures::binary::{CUBIN, TYPED};
 use device_repr_tests::gpu::{Gpu, ONE, shape, simulator};
+use device_repr_tests::on_both_drivers;
 
-/// `device.ptx` as the one uncompressed entry of a fatbin, with only the fields that the simulator
-/// and we read.
-fn fatbin() -> Vec<u8> {
-    const PTX_ENTRY: u32 = 1;
-    const ENTRY_HEADER: u32 = 64;
-    let mut entry = [PTX_ENTRY.to_le_bytes(), ENTRY_HEADER.to_le_bytes()].concat();
-    entry.resize(ENTRY_HEADER as usize, 0);
-    entry.extend(DEVICE.bytes().chain([0]));
+on_both_drivers! {
+    a_typed_fatbin_refuses_swapped_fields_and_runs_the_right_launch,
+    any_loader_takes_a_typed_fatbin,
+    a_launch_is_judged_by_the_code_that_this_device_runs,
+    a_missing_kernel_is_placed_among_the_architectures,
+    embedded_ptx_is_dry_run,
+    what_follows_the_first_fatbin_is_ignored,
+}
 
-    let mut fatbin = 0xba55_ed50_u32.to_le_bytes().to_vec();
-    fatbin.extend([1_u16, 16].map(u16::to_le_bytes).concat());
-    fatbin.extend((entry.len() as u64).to_le_bytes());
-    fatbin.extend(entry);
-    fatbin
+#[derive(Clone, Copy, DeviceRepr)]
+#[repr(C)]
+struct Affine {
+    scale: f32,
+    shift: f32,
+}
+
+const AFFINE: Affine = Affine { scale: 2.0, shift: 1.0 };
+
+fn a_typed_fatbin_refuses_swapped_fields_and_runs_the_right_launch(gpu: &Gpu) {
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Swapped {
+        shift: f32,
+        scale: f32,
+    }
+
+    let module = Module::load(&gpu.context, TYPED).unwrap();
+    let (affine, config) = (module.kernel("affine").unwrap(), shape((1, 1, 1), (2, 1, 1)));
+    let mut y = gpu.stream.clone_htod(&[3.0_f32, 4.0]).unwrap();
+    let swapped = Swapped { shift: 1.0, scale: 2.0 };
+    let launch = unsafe { affine.launch(&gpu.stream, config, (&mut y, swapped, 2_u32)) };
+    gpu.refused(launch, &["field-offset", "field-offset"]);
+    unsafe { affine.launch(&gpu.stream, config, (&mut y, AFFINE, 2_u32)) }.unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [7.0, 9.0]);
+
+    gpu.refused(module.symbol::<Swapped>("defaults"), &["field-offset", "field-offset"]);
+    module.symbol::<Affine>("defaults").unwrap();
+}
+
+fn any_loader_takes_a_typed_fatbin(gpu: &Gpu) {
+    let module = gpu.context.load_module(Ptx::from_binary(TYPED.to_vec())).unwrap();
+    let affine = module.load_function("affine").unwrap();
+    let mut y = gpu.stream.clone_htod(&[3.0_f32]).unwrap();
+    unsafe { gpu.stream.launch_builder(&affine).arg(&mut y).arg(&AFFINE).arg(&1).launch(ONE) }
+        .unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [7.0]);
+}
+
+fn a_launch_is_judged_by_the_code_that_this_device_runs(gpu: &Gpu) {
+    let store = Module::load(&gpu.context, TYPED).unwrap().kernel("store_index").unwrap();
+    let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
+    // This is what the code for sm_80 takes.
+    gpu.refused(
+        unsafe { store.launch(&gpu.stream, ONE, (&mut out, 5_i32)) },
+        &["argument-too-small"],
+    );
+    unsafe { store.launch(&gpu.stream, ONE, (&mut out, 5_i64)) }.unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), [5]);
+}
+
+fn a_missing_kernel_is_placed_among_the_architectures(gpu: &Gpu) {
+    let error =
+        Module::load(&gpu.context, TYPED).unwrap().kernel("only_old").unwrap_err().to_string();
+    println!("{error}");
+    assert!(error.contains("built for sm_80, sm_90, sm_90 (PTX), and this device runs"));
+    assert!(error.ends_with("`only_old` is only in the code for sm_80"));
+    let error = gpu.module.kernel("absent").unwrap_err().to_string();
+    assert!(error.contains("built for sm_90 (PTX)"), "{error}");
+}
+
+fn embedded_ptx_is_dry_run(gpu: &Gpu) {
+    let module = ModuleOptions::new().dry_run(true).load(&gpu.context, TYPED).unwrap();
+    let (affine, config) = (module.kernel("affine").unwrap(), shape((1, 1, 1), (128, 1, 1)));
+    let mut y = gpu.stream.alloc_zeros::<f32>(100).unwrap();
+    let launch = unsafe { affine.launch(&gpu.stream, config, (&mut y, AFFINE, 101_u32)) };
+    gpu.refused(launch, &["out-of-bounds"]);
+}
+
+fn what_follows_the_first_fatbin_is_ignored(gpu: &Gpu) {
+    let module = Module::load(&gpu.context, [TYPED, b"more"].concat()).unwrap();
+    assert_eq!(module.kernel("affine").unwrap().signature().evidence(), Evidence::Typed);
+}
+
+/// `device.ptx`, in an entry of a kind that only the simulator can read.
+fn unreadable() -> Vec<u8> {
+    fatbin([Entry::ptx(90, DEVICE).with(field::KIND, 99)])
+}
+
+fn with_an_old_driver() -> Gpu {
+    let simulator = simulator();
+    simulator.set_driver_version(12020);
+    Gpu::on(simulator)
 }
 
 #[test]
-fn the_driver_gives_sizes_names_and_bounds() {
+fn a_cubin_is_checked_on_an_old_driver() {
+    let gpu = with_an_old_driver();
+    let ptx = entries(TYPED).into_iter().find(Entry::is_ptx).unwrap();
+    let image = fatbin([Entry::cubin(90, CUBIN), ptx.with(field::KIND, 99)]);
+    let module = Module::load(&gpu.context, image).unwrap();
+    let (affine, mut y) =
+        (module.kernel("affine").unwrap(), gpu.stream.alloc_zeros::<f32>(1).unwrap());
+    assert_eq!(affine.signature().evidence(), Evidence::Sizes);
+    assert_eq!(affine.signature().bounds().max_block, Some([128, 1, 1]));
+    gpu.refused(
+        unsafe { affine.launch(&gpu.stream, ONE, (&mut y, AFFINE)) },
+        &["missing-argument"],
+    );
+    assert_eq!(module.kernel("reset").unwrap().signature().evidence(), Evidence::Mangled);
+}
+
+#[test]
+fn ptx_for_another_architecture_than_the_cubin_is_not_dry_run() {
     let gpu = Gpu::simulated();
-    let module = Module::load(&gpu.context, fatbin()).unwrap();
+    let ptx = entries(TYPED).into_iter().find(Entry::is_ptx).unwrap();
+    let launch_with_ptx_for = |sm| {
+        let image = fatbin([Entry::cubin(90, CUBIN), ptx.clone().with(field::SM, sm)]);
+        let module = ModuleOptions::new().dry_run(true).load(&gpu.context, image).unwrap();
+        let null = DevicePointer::<u32>::null();
+        unsafe { module.kernel("warp_slot").unwrap().launch(&gpu.stream, ONE, (null,)) }
+    };
+    gpu.refused(launch_with_ptx_for(90), &["null-access"]);
+    launch_with_ptx_for(80).unwrap();
+}
+
+#[test]
+fn the_driver_describes_what_we_cannot_read() {
+    let gpu = Gpu::simulated();
+    let module = Module::load(&gpu.context, unreadable()).unwrap();
+    assert!(module.signatures().is_none());
     let (narrow, out) =
         (module.kernel("narrow").unwrap(), gpu.stream.alloc_zeros::<i32>(1).unwrap());
     assert_eq!(narrow.signature().evidence(), Evidence::Sizes);
-    gpu.refused(unsafe { narrow.launch(&gpu.stream, ONE, (&out, 1_u8)) }, &["argument-too-small"]);
+    let launch = unsafe { narrow.launch(&gpu.stream, ONE, (&out, 1_u8)) };
+    assert!(gpu.refused(launch, &["argument-too-small"]).contains("sm_90 (kind 99)"));
     assert_eq!(module.kernel("between<8>").unwrap().signature().evidence(), Evidence::Mangled);
+    assert!(module.kernel("absent").unwrap_err().to_string().contains("sm_90 (kind 99)"));
 
     let launch =
         |name, config| unsafe { module.kernel(name).unwrap().launch(&gpu.stream, config, ()) };
@@ -39,12 +156,25 @@ fn the_driver_gives_sizes_names_and_bounds() {
 
 #[test]
 fn an_older_driver_gives_nothing_and_the_launch_goes_ahead() {
-    let simulator = simulator();
-    simulator.set_driver_version(12020);
-    let gpu = Gpu::on(simulator);
-    let narrow = Module::load(&gpu.context, fatbin()).unwrap().kernel("narrow").unwrap();
+    let gpu = with_an_old_driver();
+    let narrow = Module::load(&gpu.context, unreadable()).unwrap().kernel("narrow").unwrap();
     assert_eq!(narrow.signature().evidence(), Evidence::None);
     let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
     unsafe { narrow.launch(&gpu.stream, ONE, (&mut out, 9)) }.unwrap();
     assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), [9]);
+}
+
+#[test]
+fn the_driver_wins_where_it_runs_other_code_than_we_expect() {
+    let gpu = Gpu::simulated();
+    let expected = DEVICE
+        .replace(".param .u32 narrow_param_1", ".param .u64 narrow_param_1")
+        .replace(".entry idle", ".entry renamed");
+    let image = fatbin([Entry::ptx(80, DEVICE), Entry::ptx(90, &expected)]);
+    let module = Module::load(&gpu.context, image).unwrap();
+    let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
+    unsafe { module.kernel("narrow").unwrap().launch(&gpu.stream, ONE, (&mut out, 9)) }.unwrap();
+    let report = module.kernel("idle").unwrap().signature().check::<()>().to_string();
+    assert!(report.contains("the driver runs other code"), "{report}");
+    assert!(module.kernel("renamed").is_err());
 }

@@ -7,6 +7,7 @@
 mod arguments;
 mod beside_capture;
 mod binaries;
+mod binary_oracle;
 mod capture;
 mod contexts;
 mod conversions;
