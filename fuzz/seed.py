@@ -65,6 +65,14 @@ def main() -> None:
             lines = [*types, f"k k i8/8 a {at} i8/8 b {at} a8/4 - 0"]
             write("comment", str(at), "\n".join(lines).encode())
 
+    for path in (KERNELS / "binary").iterdir():
+        write("cubin" if path.suffix == ".cubin" else "fatbin", path.name, path.read_bytes())
+    # The first entry of this fatbin is a cubin with types, after 80 bytes of headers.
+    typed = (KERNELS / "binary/typed.fatbin").read_bytes()
+    write("cubin", "typed", typed[80 : 80 + int.from_bytes(typed[24:32], "little")])
+    members = [KERNELS / "binary/unlinked.o", KERNELS / "binary/lz4.fatbin"]
+    subprocess.check_call(["ar", "rcS", FUZZ / "corpus/fatbin/library.a", *members])
+
     source = FUZZ / "corpus/seed.cu"
     source.write_text(SOURCE)
     for at, build in enumerate(BUILDS):
