@@ -50,18 +50,7 @@ impl<'a> Build<'a> {
             invocation.keep_files_in(scratch.path());
             plan = Plan::ask(&invocation)?;
         }
-        // Kept files are named after their source, without its folder.
-        let mut written = HashSet::new();
-        if !plan.steps.iter().filter_map(Step::output).all(|output| written.insert(output)) {
-            let problem = "two of its sources have one name; compile them apart".to_owned();
-            return Err(Error::Compiler { problem });
-        }
-        if plan.steps.is_empty() {
-            return Err(Error::Compiler {
-                problem: "the compiler lists no steps for `--dryrun --keep`; name nvcc itself"
-                    .to_owned(),
-            });
-        }
+        check_files_are_known(&plan)?;
         Ok(Self { invocation, plan, scratch, keeps_in_scratch })
     }
 
@@ -174,6 +163,28 @@ impl<'a> Build<'a> {
     pub fn is_scratch(&self, path: &Path) -> bool {
         path.starts_with(self.scratch.path())
     }
+}
+
+/// Checks that `plan` tells where each intermediate file will be found.
+fn check_files_are_known(plan: &Plan) -> Result<()> {
+    // Kept files are named after their source, without its folder.
+    let mut written = HashSet::new();
+    if !plan.steps.iter().filter_map(Step::output).all(|output| written.insert(output)) {
+        let problem = "two of its sources have one name; compile them apart".to_owned();
+        return Err(Error::Compiler { problem });
+    }
+    // Those of standard input are named after nvcc's process, so the plan does not foretell them.
+    if plan.compilations().filter_map(Step::preprocessed).any(|file| file.contains(TEMPORARY)) {
+        let problem = "its source is standard input; give nvcc a file".to_owned();
+        return Err(Error::Compiler { problem });
+    }
+    if plan.steps.is_empty() {
+        return Err(Error::Compiler {
+            problem: "the compiler lists no steps for `--dryrun --keep`; name nvcc itself"
+                .to_owned(),
+        });
+    }
+    Ok(())
 }
 
 fn prints(compilation: &Step) -> bool {
