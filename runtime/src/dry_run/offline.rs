@@ -13,8 +13,8 @@ use super::verdict::{Location, Memory};
 use crate::check::geometry::{Geometry, Limits};
 use crate::check::{Finding, Policy, Report};
 use crate::error::{Error, Result};
-use crate::image::ptx::source;
-use crate::image::{Signature, Signatures};
+use crate::image::ptx::{Ptx, source};
+use crate::image::{Signature, Signatures, binary, target};
 use crate::model::Bytes;
 
 /// The distance between the addresses that are made up for buffers.
@@ -91,14 +91,37 @@ pub struct Reach {
 impl DryRun {
     /// A launch of the kernel called `kernel`, which is found as by [`Signatures::kernel`].
     ///
+    /// `image` is PTX, or a binary that embeds the kernel's PTX. Of several, the first is taken.
+    ///
     /// To try several launches of one kernel, clone this before giving it arguments.
     ///
     /// # Errors
     ///
-    /// If the input is not PTX, or has no such kernel. A body that cannot be read is no error: it
-    /// has no findings, and the report says so.
-    pub fn new(ptx: impl AsRef<[u8]>, kernel: &str) -> Result<Self> {
-        let text = source::text(ptx.as_ref())?;
+    /// If the input cannot be read, or has no PTX for such a kernel. A body that cannot be read is no
+    /// error: it has no findings, and the report says so.
+    pub fn new(image: impl AsRef<[u8]>, kernel: &str) -> Result<Self> {
+        let image = image.as_ref();
+        if !target::is_binary(image) {
+            return Self::from_ptx(image, kernel);
+        }
+        let signatures = Signatures::from_image(image)?;
+        let (symbol, mut found) = (signatures.kernel(kernel)?.mangled_name(), None);
+        binary::each_ptx(image, |ptx| {
+            if found.is_none() && Ptx::parse(source::text(ptx)?)?.positions.contains_key(symbol) {
+                found = Some(Self::from_ptx(ptx, symbol)?);
+            }
+            Ok(())
+        })?;
+        found.ok_or_else(|| Error::DryRun {
+            problem: format!(
+                "the binary has only machine code for `{kernel}`, and a dry run needs PTX; add a \
+                 `-gencode` with `code=compute_NN`, or give what `nvcc -ptx` writes"
+            ),
+        })
+    }
+
+    fn from_ptx(ptx: &[u8], kernel: &str) -> Result<Self> {
+        let text = source::text(ptx)?;
         let signature = Signatures::from_ptx(text)?.kernel(kernel)?.clone();
         let body = Bodies::new(text).body(signature.mangled_name());
         let mut launch = Launch::default();

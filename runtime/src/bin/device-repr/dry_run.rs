@@ -11,7 +11,7 @@ use crate::files::Input;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A PTX file, or - for standard input
+    /// PTX or a binary that embeds it, or - for standard input
     file: PathBuf,
     /// The kernel's name
     kernel: String,

@@ -28,7 +28,20 @@ impl Input {
     }
 
     pub fn signatures(&self) -> Result<Signatures> {
-        Ok(Signatures::from_ptx(&self.bytes).map_err(|error| self.blame(error))?)
+        self.accept(Signatures::from_image(&self.bytes))
+    }
+
+    /// Only the code that a device of this compute capability runs.
+    pub fn signatures_for(&self, compute_capability: (i32, i32)) -> Result<Signatures> {
+        self.accept(Signatures::from_image_for(&self.bytes, compute_capability))
+    }
+
+    fn accept(&self, read: device_repr::Result<Signatures>) -> Result<Signatures> {
+        let signatures = read.map_err(|error| self.blame(error))?;
+        for part in signatures.unread() {
+            eprintln!("warning: {}", self.blame(part));
+        }
+        Ok(signatures)
     }
 
     /// `problem`, after the file's name.

@@ -11,7 +11,7 @@ use crate::{ERROR, Result};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// PTX files, or - for standard input
+    /// PTX, cubins, fatbins, objects or libraries, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Do not report this lint
