@@ -5,6 +5,8 @@
 
 mod array;
 mod read;
+#[cfg(test)]
+mod tests;
 mod words;
 mod write;
 
