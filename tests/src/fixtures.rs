@@ -10,6 +10,9 @@ pub const STRUCTS: &str = include_str!("../kernels/structs.ptx");
 pub const DRY_RUN: &str = include_str!("../kernels/dry_run.ptx");
 pub const DEVICE: &str = include_str!("../kernels/device.ptx");
 
+/// rustc's debug build of `rust.rs`, which `scripts/regenerate-rust` makes.
+pub const RUST_DEBUG: &str = include_str!("../kernels/rust.debug.ptx");
+
 /// Triton 3.6's output for `y = a * x + y` over `(x, y, a, n)`.
 pub const TRITON_SCALE_ADD: &str = include_str!("../kernels/triton.scale_add.ptx");
 /// Triton 3.6's output for a kernel that takes a tensor descriptor.

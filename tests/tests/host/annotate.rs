@@ -95,3 +95,43 @@ fn the_rest_of_format_version_1_opens_whole() {
     let report = stored.kernel("undescribed").unwrap().check::<(DevicePointer<i32>, f32)>();
     assert_eq!((report.evidence(), report.findings()), (Evidence::Typed, &[][..]));
 }
+
+/// A stored file whose comment is followed by details.
+#[test]
+fn a_file_with_details_opens_whole_however_it_was_saved() {
+    let stored = include_str!("../../kernels/formats/details-1.ptx");
+    for text in [stored, &stored.replace('\n', " \r\n\r\n"), &format!("\u{feff}{stored}\0")] {
+        let shown = format!("{}\n\n", kernel(text, "details"));
+        assert_eq!(shown, include_str!("../../kernels/formats/details-1.txt"));
+    }
+}
+
+#[test]
+fn annotating_again_replaces_the_details_too() {
+    let annotated = annotate(RUST_DEBUG, RUST_DEBUG).unwrap();
+    assert!(annotated.contains("// device-repr:details\n"));
+    assert_eq!(annotate(&annotated, RUST_DEBUG).unwrap(), annotated);
+}
+
+#[test]
+fn a_kernel_with_no_typed_parameter_does_not_claim_debug_types() {
+    // nvcc leaves the only parameter of `tiled` out of its DWARF.
+    let stored = ".version 8.0 .entry tiled(.param .u32 a) {}
+        // device-repr:types 1
+        // k tiled i4/4 - 0
+        // device-repr:end";
+    for ptx in [LIBRARY_DEBUG, &annotate(LIBRARY_PLAIN, LIBRARY_DEBUG).unwrap(), stored] {
+        let report = kernel(ptx, "tiled").check::<(u32,)>();
+        assert!(report.evidence() < Evidence::Typed, "{report}");
+        assert!(report.to_string().contains("do not describe this kernel"), "{report}");
+    }
+}
+
+/// A stored cubin, with the types of the stored PTX above in its array.
+#[test]
+fn a_stored_array_opens_whole() {
+    let stored = Signatures::from_image(include_bytes!("../../kernels/formats/array-1.cubin"));
+    let shown = format!("{}\n\n", stored.unwrap().kernel("details").unwrap());
+    let expected = include_str!("../../kernels/formats/details-1.txt");
+    assert_eq!(shown.replace("  built for: sm_80\n", ""), expected);
+}

@@ -11,6 +11,7 @@ mod reading;
 mod reports;
 mod robustness;
 mod rooms;
+mod rust_kernels;
 mod structs;
 
 use device_repr::{Evidence, Report};

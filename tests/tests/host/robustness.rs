@@ -4,7 +4,14 @@ use device_repr::{DevicePointer, Error, Signatures};
 use device_repr_tests::fixtures::*;
 use device_repr_tests::robustness::{exercise, with_comment, with_mangled_name};
 
-const FIXTURES: [&str; 4] = [CASES_TYPED, CASES_MANGLED, LIBRARY_DEBUG, TRITON_COPY_TILE];
+const FIXTURES: [&str; 6] = [
+    CASES_TYPED,
+    CASES_MANGLED,
+    LIBRARY_DEBUG,
+    TRITON_COPY_TILE,
+    RUST_DEBUG,
+    include_str!("../../kernels/formats/details-1.ptx"),
+];
 
 #[test]
 fn truncations() {
