@@ -3,6 +3,7 @@
 //!     eval "$(scripts/cuda-tools)"
 //!     cargo test --test tools -- --ignored
 
+mod any_build;
 mod binaries;
 mod dry_run;
 mod headers;
