@@ -1,18 +1,25 @@
 //! The command's output, streams and exit codes.
 
+#[cfg(unix)]
+mod command;
+
 use std::process::Command;
 
+const DEVICE_REPR: &str = env!("CARGO_BIN_EXE_device-repr");
+
 /// The exit code, standard output and standard error.
-fn run(arguments: &[&str]) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_device-repr"));
-    let output = command
-        .args(arguments)
-        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/kernels"))
-        .output()
-        .unwrap();
+fn outcome(command: &mut Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     (output.status.code().unwrap(), stdout, stderr)
+}
+
+/// The outcome of a run among the checked-in kernels.
+fn run(arguments: &[&str]) -> (i32, String, String) {
+    let mut command = Command::new(DEVICE_REPR);
+    let kernels = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/kernels");
+    outcome(command.args(arguments).current_dir(kernels))
 }
 
 #[test]

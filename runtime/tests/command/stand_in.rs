@@ -1,0 +1,135 @@
+//! `device-repr nvcc`, beside nvcc itself.
+
+use std::env;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use device_repr::{Evidence, Signatures};
+use tempfile::TempDir;
+
+use crate::{DEVICE_REPR, outcome};
+
+const SOURCE: &str = r#"extern "C" __global__ void k(float* y) { int unused; *y = VALUE; }"#;
+
+fn project() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.cu"), SOURCE).unwrap();
+    folder
+}
+
+fn stand_in(folder: &TempDir, arguments: &[&str]) -> Command {
+    let mut command = Command::new(DEVICE_REPR);
+    command.arg("nvcc").args(arguments).current_dir(folder);
+    command
+}
+
+fn script(path: PathBuf, body: &str) -> PathBuf {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
+    fs::set_permissions(&path, Permissions::from_mode(0o755)).unwrap();
+    path
+}
+
+fn evidence(file: impl AsRef<Path>) -> Evidence {
+    Signatures::from_image(fs::read(file).unwrap()).unwrap().kernels()[0].evidence()
+}
+
+#[test]
+fn the_real_nvcc_is_found_behind_links_and_scripts_and_gets_every_argument() {
+    let folder = project();
+    let real = script(folder.path().join("real/nvcc"), "printf '[%s]' \"$@\"; echo no >&2; exit 7");
+    script(folder.path().join("script/nvcc"), "exec \"$STAND_IN\" nvcc \"$@\"");
+    let link = folder.path().join("nvcc");
+    symlink(DEVICE_REPR, &link).unwrap();
+    let path =
+        env::join_paths(["", "script", "real"].map(|name| folder.path().join(name))).unwrap();
+
+    let mut named = stand_in(&folder, &[]);
+    named.env("DEVICE_REPR_NVCC", &real).env("PATH", "");
+    let mut launcher = stand_in(&folder, &[real.to_str().unwrap()]);
+    launcher.env("PATH", "");
+    let mut linked = Command::new(&link);
+    linked.env("PATH", path).env("STAND_IN", DEVICE_REPR);
+    for mut command in [named, launcher, linked] {
+        command.args(["--help", "--", "a b", "$(x)"]);
+        let expected = (7, "[--help][--][a b][$(x)]".to_owned(), "no\n".to_owned());
+        assert_eq!(outcome(&mut command), expected, "{command:?}");
+    }
+
+    let (code, _, stderr) = outcome(stand_in(&folder, &[]).env_clear());
+    assert!(code == 2 && stderr.contains("DEVICE_REPR_NVCC"), "{stderr}");
+}
+
+#[test]
+fn a_compiler_that_lists_no_steps_builds_as_ever_and_is_reported() {
+    let folder = project();
+    let silent = script(folder.path().join("nvcc"), "[ \"$1\" = --dryrun ] || echo built");
+    let (code, stdout, stderr) =
+        outcome(&mut stand_in(&folder, &[silent.to_str().unwrap(), "k.cu"]));
+    assert!(code == 0 && stdout == "built\n" && stderr.contains("lists no steps"), "{stderr}");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn messages_and_exit_status_are_those_of_nvcc() {
+    let cases: [&[&str]; 6] = [
+        &["--version"],
+        &["--no-such-option", "k.cu"],
+        &["-cubin", "k.cu", "-o"],
+        &["-cubin", "k.cu"],
+        &["-cubin", "k.cu", "-DVALUE=1"],
+        &["-M", "k.cu"],
+    ];
+    let folder = project();
+    for arguments in cases {
+        let theirs = outcome(Command::new("nvcc").args(arguments).current_dir(&folder));
+        assert_eq!(outcome(&mut stand_in(&folder, arguments)), theirs, "{arguments:?}");
+    }
+    assert_eq!(evidence(folder.path().join("k.cubin")), Evidence::Typed);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn typed_ptx_goes_to_standard_output_and_on_into_a_fatbin() {
+    let folder = project();
+    let (_, ptx, _) = outcome(&mut stand_in(&folder, &["-ptx", "-DVALUE=1", "k.cu", "-o", "-"]));
+    fs::write(folder.path().join("my k.ptx"), ptx).unwrap();
+    let fatbin = outcome(&mut stand_in(&folder, &["-fatbin", "my k.ptx"]));
+    assert_eq!(fatbin, (0, String::new(), String::new()));
+    assert_eq!(evidence(folder.path().join("my k.fatbin")), Evidence::Typed);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn what_cannot_be_typed_is_built_and_reported() {
+    let cases: [(&[&str], &str, &str); 2] = [
+        (&["-dc", "-dlto"], "k.o", "link-time optimisation"),
+        (&["-lib", "-o", "k.a"], "k.a", "cannot be repeated"),
+    ];
+    for (arguments, product, cause) in cases {
+        let folder = project();
+        let (code, _, stderr) =
+            outcome(stand_in(&folder, arguments).args(["-w", "-DVALUE=1", "k.cu"]));
+        assert!(
+            code == 0 && stderr.contains("without types") && stderr.contains(cause),
+            "{stderr}"
+        );
+        assert_eq!(evidence(folder.path().join(product)), Evidence::Plain);
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn when_a_repeated_step_fails_the_output_of_nvcc_is_put_back() {
+    let folder = project();
+    // A host compiler that makes an object once, and the second time ruins it.
+    let once = "case \" $* \" in *' -o k.o '*) mkdir ran || { : >k.o; exit 1; } ;; esac\n\
+                exec gcc \"$@\"";
+    let compiler = script(folder.path().join("bin/gcc-once"), once);
+    let arguments = ["-c", "-w", "-DVALUE=1", "k.cu", "-ccbin", compiler.to_str().unwrap()];
+    let (code, _, stderr) = outcome(&mut stand_in(&folder, &arguments));
+    assert!(code == 0 && stderr.contains("`k.o` is built without types"), "{stderr}");
+    assert_eq!(evidence(folder.path().join("k.o")), Evidence::Plain);
+}
