@@ -57,7 +57,7 @@ pub(crate) fn read_all(file: &[u8]) -> Result<Signatures> {
 pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
     let modules = container::modules(file)?;
     let mut contents = contents(&modules);
-    let choices: Vec<_> = modules.iter().filter_map(|m| choice::choose(m, device)).collect();
+    let mut choices: Vec<_> = modules.iter().filter_map(|m| choice::choose(m, device)).collect();
     if choices.is_empty() {
         let problem = format!(
             "the binary has no cubin or PTX that runs on sm_{}, since it was built for {}; add a \
@@ -66,6 +66,10 @@ pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
             contents.architectures.join(", ")
         );
         return Err(Error::Binary { problem });
+    }
+    // A library's other modules are still of use. If there are none, reading says what is wrong.
+    if choices.iter().any(|choice| choice.runs.is_readable()) {
+        choices.retain(|choice| choice.runs.is_readable());
     }
     check_expansion(file, choices.iter().flat_map(choice::Choice::entries))?;
     contents.chosen = names(choices.iter().map(|choice| choice.runs.architecture));

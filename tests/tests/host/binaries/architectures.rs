@@ -36,10 +36,10 @@ fn a_device_that_nothing_runs_on_is_an_error() {
 
 #[test]
 fn ptx_speaks_only_for_the_cubin_that_came_from_it() {
-    let ptx_80 = entries(ZSTD).into_iter().filter(|entry| {
+    let ptx_80 = entries(ZSTD).into_iter().find(|entry| {
         Signatures::from_image(fatbin([entry.clone()])).unwrap().architectures() == ["sm_80 (PTX)"]
     });
-    let ptx_80 = ptx_80.last().unwrap();
+    let ptx_80 = ptx_80.unwrap();
     let cases = [
         (Entry::cubin(86, OLD_CUBIN), ptx_80.clone(), (8, 6), Evidence::Plain),
         (Entry::cubin(90, CUBIN), ptx_80, (9, 0), Evidence::Sizes),

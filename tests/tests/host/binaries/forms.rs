@@ -126,4 +126,6 @@ fn what_cannot_be_read_is_passed_over_and_named() {
 
     let error = Signatures::from_image_for(&file, (12, 0)).unwrap_err().to_string();
     assert!(error.contains("the code for sm_120 is stored in a way"), "{error}");
+    let library = Signatures::from_image_for([&file, LZ4].concat(), (12, 0)).unwrap();
+    assert_eq!(library.kernel("affine").unwrap().evidence(), Evidence::Plain);
 }
