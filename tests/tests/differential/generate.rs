@@ -4,7 +4,8 @@ use cudarc::driver::sys::CUstreamCaptureMode::*;
 use fastrand::Rng;
 
 use crate::program::{
-    Action, Buffer, Form, Half, Part, Place, Program, Route, Sabotage, Step, Stream, StreamKind,
+    Action, Buffer, Form, Half, Meanwhile, Part, Place, Program, Route, Sabotage, Step, Stream,
+    StreamKind,
 };
 
 /// Numbers that a step may use for its parts, so that each launch of [`Action::Halves`] has one.
@@ -91,7 +92,7 @@ impl Generator {
                 let launches = self.random.usize(2..NUMBERS_PER_STEP);
                 let order = (0..launches).map(|_| self.random.usize(..2)).collect();
                 let halves = [self.half(to.buffer), self.half(to.buffer)];
-                Action::Halves { to: to.buffer, halves, order }
+                Action::Halves { to: to.buffer, halves, order, meanwhile: self.meanwhile() }
             }
             8 => Action::Copy { route: self.route(&[Route::Copier]), stream, to, from },
             9 => Action::Upload { route: self.route(HOST_ROUTES), stream, to },
@@ -136,6 +137,16 @@ impl Generator {
         }
         let call = self.pick(&["cuStreamWaitEvent", "cuLaunchKernel", "cuEventRecord"]);
         Sabotage::Fail { call, skip: self.random.usize(..2) }
+    }
+
+    fn meanwhile(&mut self) -> Option<Meanwhile> {
+        let context = self.context();
+        match self.random.u32(0..8) {
+            0..2 => Some(Meanwhile::SetTracking { context, is_on: self.random.bool() }),
+            2 => Some(Meanwhile::DropStream { context }),
+            3 => Some(Meanwhile::NewStream { context }),
+            _ => None,
+        }
     }
 
     fn half(&mut self, buffer: usize) -> Half {

@@ -66,6 +66,7 @@ pub enum Action {
         to: usize,
         halves: [Half; 2],
         order: Vec<usize>,
+        meanwhile: Option<Meanwhile>,
     },
     Upload {
         route: Route,
@@ -130,6 +131,24 @@ pub enum Route {
     /// A copy that does not block, which is waited for at once. It has to own a whole buffer, so
     /// for a view this is `Copier`.
     Pending,
+}
+
+/// What happens to a `CudaContext` value after builders have their arguments, and before they launch.
+/// Each can change whether it tracks events.
+#[derive(Clone, Copy, Debug)]
+pub enum Meanwhile {
+    SetTracking {
+        context: usize,
+        is_on: bool,
+    },
+    /// The stream is made just before the builders, and may be the value's only new one.
+    DropStream {
+        context: usize,
+    },
+    /// The stream is dropped after the launches.
+    NewStream {
+        context: usize,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -242,8 +261,12 @@ impl fmt::Display for Action {
             Self::Launch { form, stream, to, from } => {
                 write!(f, "launch {to} <- {from} on s{stream} ({form:?})")
             }
-            Self::Halves { to, halves: [left, right], order } => {
-                write!(f, "builders for b{to}'s halves, {left} and {right}, launched {order:?}")
+            Self::Halves { to, halves: [left, right], order, meanwhile } => {
+                write!(f, "builders for b{to}'s halves, {left} and {right}, ")?;
+                if let Some(meanwhile) = meanwhile {
+                    write!(f, "then {meanwhile:?}, ")?;
+                }
+                write!(f, "launched {order:?}")
             }
             Self::Upload { route, stream, to } => write!(f, "upload {to} on s{stream} ({route:?})"),
             Self::Download { route, stream, from } => {

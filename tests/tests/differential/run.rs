@@ -13,7 +13,9 @@ use crate::buffers::Memory;
 use crate::copies::Lane;
 use crate::errors::Errors;
 use crate::launches::{Kernels, Shift};
-use crate::program::{Action, Buffer, Form, Half, LEN, Place, Program, Route, Step, StreamKind};
+use crate::program::{
+    Action, Buffer, Form, Half, LEN, Meanwhile, Place, Program, Route, Step, StreamKind,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Library {
@@ -127,7 +129,9 @@ impl<'a> Run<'a> {
             Action::Launch { form, stream, to, from } => {
                 self.launch(number, form, stream, to, from)
             }
-            Action::Halves { to, halves, ref order } => self.halves(number, to, halves, order),
+            Action::Halves { to, halves, ref order, meanwhile } => {
+                self.halves(number, to, halves, order, meanwhile)
+            }
             Action::Upload { route, stream, to } => self.upload(number, route, stream, to),
             Action::Download { route, stream, from } => self.download(number, route, stream, from),
             Action::Copy { route, stream, to, from } => self.copy(route, stream, to, from),
@@ -197,7 +201,12 @@ impl<'a> Run<'a> {
         to: usize,
         halves: [Half; 2],
         order: &[usize],
+        meanwhile: Option<Meanwhile>,
     ) -> Result<()> {
+        let mut spare_stream = None;
+        if let Some(Meanwhile::DropStream { context }) = meanwhile {
+            spare_stream = Some(self.errors.contexts[context].new_stream()?);
+        }
         let forms = halves.map(|half| self.form(half.form));
         let (target, others) = split(&mut self.buffers, to);
         let (mut shifts, mut ready) = (Vec::new(), Vec::new());
@@ -212,10 +221,21 @@ impl<'a> Run<'a> {
                 &self.lanes[halves[at].stream].stream,
             ));
         }
+        match meanwhile {
+            Some(Meanwhile::SetTracking { context, is_on }) => {
+                set_tracking(&self.errors.contexts[context], is_on);
+            }
+            Some(Meanwhile::DropStream { .. }) => spare_stream = None,
+            Some(Meanwhile::NewStream { context }) => {
+                spare_stream = Some(self.errors.contexts[context].new_stream()?);
+            }
+            None => {}
+        }
         for (turn, &half) in order.iter().enumerate() {
             self.errors.simulator.set_label(number + turn);
             self.errors.attempt(&mut ready[half])?;
         }
+        drop(spare_stream);
         Ok(())
     }
 
