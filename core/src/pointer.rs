@@ -27,7 +27,7 @@ impl<T> DevicePointer<T> {
     }
 
     /// The address of the first element of a cudarc slice or view. Where cudarc tracks events, the
-    /// buffer's own stream is made to wait for its last write.
+    /// buffer's own stream is made to wait for its last write, so call it before a capture and not in one.
     #[cfg(feature = "cudarc")]
     #[inline]
     pub fn new(buffer: &impl cudarc::driver::DevicePtr<T>) -> Self {

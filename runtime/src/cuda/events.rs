@@ -57,14 +57,22 @@ impl<'a> Handle<'a> {
 
     /// The address and the read event, with no stream of the user's made to wait.
     pub(super) fn peek(&self, context: &CudaContext) -> Result<Access<'a>, DriverError> {
-        with_private_context(context, |private| {
-            let idle = SideStream::new(private)?;
-            let access = self.wait_to_read(&idle);
-            // That wait was only the price of looking, and its failure says nothing of the launch.
-            let _ = private.check_err();
-            Ok(access)
-        })
+        on_idle_stream(context, |idle| self.wait_to_read(idle))
     }
+}
+
+/// Gives `look` a stream of our own, for asking cudarc about a buffer. The wait that comes with the
+/// answer is only the price of looking, so its failure is ignored.
+pub(super) fn on_idle_stream<T>(
+    context: &CudaContext,
+    look: impl FnOnce(&CudaStream) -> T,
+) -> Result<T, DriverError> {
+    with_private_context(context, |private| {
+        let idle = SideStream::new(private)?;
+        let seen = look(&idle);
+        let _ = private.check_err();
+        Ok(seen)
+    })
 }
 
 /// Takes the event from cudarc's guard, which would record it even if nothing is launched.
@@ -74,7 +82,7 @@ impl<'a> Handle<'a> {
 /// The guard is for a buffer that stays borrowed for `'a`. The event lies in that buffer, and not in
 /// any view of it.
 #[inline]
-unsafe fn take_event<'a>(guard: SyncOnDrop) -> Option<&'a CudaEvent> {
+pub(super) unsafe fn take_event<'a>(guard: SyncOnDrop) -> Option<&'a CudaEvent> {
     match *ManuallyDrop::new(guard) {
         // SAFETY: the buffer, and so its event, outlives `'a`.
         SyncOnDrop::Record(Some((event, _))) => Some(unsafe { &*std::ptr::from_ref(event) }),

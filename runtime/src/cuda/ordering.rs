@@ -45,13 +45,13 @@ impl<'a> Ordering<'a> {
             let is_own = buffer.is_tracked == self.is_tracked
                 && !matches!(buffer.handle, Handle::Unified(_))
                 && Arc::ptr_eq(buffer.handle.owner().context(), self.stream.context());
-            self.has_others |= !is_own;
             let access = if is_own {
                 self.wait(buffer, self.is_tracked)?
             } else {
                 self.wait_for_other(buffer)?
             };
             buffer.event = access.event;
+            self.has_others |= !is_own || buffer.follows_owner;
             Ok(access.address)
         })
     }
@@ -74,6 +74,10 @@ impl<'a> Ordering<'a> {
             return Ok(Access { event: None, ..access });
         }
         self.stream.context().check_err()?;
+        // If another thread has just dropped the last stream, cudarc may not have waited after all.
+        buffer.follows_owner = access.event.is_some()
+            && !matches!(buffer.handle, Handle::Unified(_))
+            && !tracks_events(buffer.handle.owner());
         Ok(access)
     }
 

@@ -1,44 +1,46 @@
-//! A `CudaContext` value of our own for each driver context.
+//! `CudaContext` values of our own for a user's driver context.
 //!
 //! cudarc leaves the errors of a buffer's waits in the `CudaContext` value of the waiting stream,
 //! where any thread may take them. We provoke such errors to learn about events, and no one else must
-//! see those. This value also always tracks events, whatever the user's does.
+//! see those. These values also always track events, whatever the user's does.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::{CudaContext, DriverError};
 
-/// They are never dropped, which would destroy the driver's contexts, and they keep none alive.
-static CONTEXTS: Mutex<Vec<Arc<CudaContext>>> = Mutex::new(Vec::new());
+/// The values that no one is using. None is ever dropped, and none keeps its driver context alive.
+static IDLE: Mutex<Vec<Arc<CudaContext>>> = Mutex::new(Vec::new());
 
-/// Lends `work` our value of the user's `context`, which is current. One thread has it at a time, so
-/// `work` must not come back here.
+/// Lends `work` a value of the user's `context` that no one else has meanwhile. The context is current.
 pub(super) fn with_private_context<T>(
     context: &CudaContext,
     work: impl FnOnce(&Arc<CudaContext>) -> Result<T, DriverError>,
 ) -> Result<T, DriverError> {
-    let mut contexts = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
-    let private = match contexts.iter().find(|private| ***private == *context) {
-        Some(private) => private.clone(),
-        None => {
-            let private = new_value(context)?;
-            contexts.push(private.clone());
-            private
-        }
+    let lock = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut idle = lock();
+    let position = idle.iter().position(|private| **private == *context);
+    let private = position.map(|position| idle.swap_remove(position));
+    drop(idle);
+    let private = match private {
+        Some(private) => private,
+        None => new_value(context)?,
     };
-    if !private.is_in_multi_stream_mode() {
-        start_tracking(&private)?;
-    }
     let outcome = work(&private);
     let left_behind = private.check_err();
+    lock().push(private);
     outcome.and_then(|value| left_behind.map(|()| value))
 }
 
 fn new_value(context: &CudaContext) -> Result<Arc<CudaContext>, DriverError> {
-    // SAFETY: the handles are those of a live context, and our caller never drops the new value.
-    unsafe {
+    // SAFETY: the handles are those of a live context. cudarc means the new value to own it, but the
+    // value holds only handles, and acts as an owner only when it is dropped. We leak it below. The
+    // constructor would drop it only on failing to make the context current, which it is already.
+    let private = unsafe {
         CudaContext::from_raw_context(context.ordinal(), context.cu_device(), context.cu_ctx())
-    }
+    }?;
+    std::mem::forget(private.clone());
+    start_tracking(&private)?;
+    Ok(private)
 }
 
 /// A value tracks events while it has a stream of its own.

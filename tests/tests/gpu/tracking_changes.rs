@@ -14,6 +14,8 @@ on_both_drivers! {
     a_builder_that_was_given_untracked_buffers_can_be_captured,
     a_builder_from_before_the_first_stream_is_ordered,
     a_tracked_copy_is_refused_before_it_spoils_a_capture,
+    a_copy_of_unified_memory_is_refused_before_it_spoils_a_capture,
+    a_cast_leaves_a_tracked_capture_intact,
     a_buffer_that_a_capture_has_tracked_is_explained,
     a_compiled_cluster_that_is_too_large_leaves_a_capture_intact,
 }
@@ -81,6 +83,27 @@ fn a_tracked_copy_is_refused_before_it_spoils_a_capture(gpu: &Gpu) {
     copier.copy_into(&x, &mut y).unwrap();
     stream.end_capture(FLAGS).unwrap().unwrap().launch().unwrap();
     assert_eq!(stream.clone_dtoh(&y).unwrap(), [2.0]);
+}
+
+fn a_copy_of_unified_memory_is_refused_before_it_spoils_a_capture(gpu: &Gpu) {
+    gpu.stop_tracking();
+    let stream = gpu.new_stream();
+    let mut unified = unsafe { gpu.context.alloc_unified::<f32>(1, true) }.unwrap();
+    let mut y = stream.alloc_zeros::<f32>(1).unwrap();
+    unsafe { gpu.kernel("slow_fill").launch(&stream, ONE, (&mut unified, 1.0_f32)) }.unwrap();
+    stream.begin_capture(GLOBAL).unwrap();
+    let copy = Copier::new(&stream).copy_into(&unified, &mut y);
+    stream.end_capture(FLAGS).unwrap();
+    assert!(matches!(copy, Err(Error::Copy { .. })));
+}
+
+fn a_cast_leaves_a_tracked_capture_intact(gpu: &Gpu) {
+    let stream = gpu.new_stream();
+    let x = stream.alloc_zeros::<f32>(2).unwrap();
+    stream.begin_capture(GLOBAL).unwrap();
+    let bytes = device_repr::cast::<u8, _>(x.as_view());
+    stream.end_capture(FLAGS).unwrap();
+    assert_eq!(bytes.unwrap().len(), 8);
 }
 
 fn a_buffer_that_a_capture_has_tracked_is_explained(gpu: &Gpu) {

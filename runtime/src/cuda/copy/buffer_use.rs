@@ -69,7 +69,11 @@ fn untracked_owner(owner: &Arc<CudaStream>, stream: &CudaStream) -> Option<Arc<C
 impl Drop for BufferUse<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(owner) = &self.owner {
+        // A capture may have begun since the copy did.
+        if let Some(owner) = &self.owner
+            && make_current(self.stream.context()).and_then(|()| can_join(self.stream, owner))
+                != Ok(false)
+        {
             // A failure is left in the context, as cudarc's guard leaves its own.
             self.stream.context().record_err(join(owner, self.stream));
         }

@@ -4,6 +4,8 @@ use bytemuck::Pod;
 use cudarc::driver::{CudaView, CudaViewMut, DevicePtr};
 use device_repr_core::DevicePointer;
 
+use crate::cuda::capture::is_clear_of_captures;
+use crate::cuda::events::on_idle_stream;
 use crate::error::{Error, Result};
 
 /// Views the bytes of `view` as `B`s, as `bytemuck::try_cast_slice` does on the host.
@@ -31,7 +33,19 @@ pub fn cast_mut<'a, B: Pod, A: Pod>(mut view: CudaViewMut<'a, A>) -> Result<Cuda
 }
 
 fn cast_len<A, B>(view: &impl DevicePtr<A>) -> Result<usize> {
-    elements::<B>(DevicePointer::new(view).address(), view.num_bytes())
+    let stream = view.stream();
+    if is_clear_of_captures(stream) {
+        return elements::<B>(DevicePointer::new(view).address(), view.num_bytes());
+    }
+    // cudarc gives the address only with a wait, which could spoil the capture.
+    stream.context().bind_to_thread()?;
+    let address = on_idle_stream(stream.context(), |idle| {
+        let (address, guard) = view.device_ptr(idle);
+        // Dropping it would record a read that has not happened.
+        std::mem::forget(guard);
+        address
+    })?;
+    elements::<B>(address, view.num_bytes())
 }
 
 fn elements<B>(address: u64, bytes: usize) -> Result<usize> {

@@ -1,15 +1,15 @@
 //! Device to device.
 
-use std::mem::forget;
-
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, result};
+use cudarc::driver::{
+    CudaContext, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, DriverError, result,
+};
 
 use super::buffer_use::BufferUse;
 use super::conversion::is_same;
 use super::kernels::Converter;
 use super::{Conversion, Copier, DeviceConversion};
 use crate::cuda::capture::is_capturing;
-use crate::cuda::events::{cannot_be_captured, tracks_events};
+use crate::cuda::events::{Access, cannot_be_captured, on_idle_stream, take_event, waiting_for};
 use crate::cuda::memory::is_unified;
 use crate::cuda::stream::wait;
 use crate::cuda::tracked_capture::TURN_TRACKING_OFF;
@@ -83,13 +83,24 @@ fn refuse_tracked_capture<S, D>(
     source: &impl DevicePtr<S>,
     target: &mut impl DevicePtrMut<D>,
 ) -> Result<()> {
+    if !is_capturing(stream)? {
+        return Ok(());
+    }
     let context = stream.context();
-    // The guards are forgotten, since they would record a use.
-    if (tracks_events(source.stream()) || tracks_events(target.stream()))
-        && is_capturing(stream)?
-        && (cannot_be_captured(context, |probe| forget(source.device_ptr(probe)))?
-            || cannot_be_captured(context, |probe| forget(target.device_ptr_mut(probe)))?)
-    {
+    // SAFETY: each guard is for a buffer that stays borrowed until we return.
+    let (read, write) = unsafe {
+        (
+            spoils_capture(context, |probe| {
+                let (address, guard) = source.device_ptr(probe);
+                Access { address, event: take_event(guard) }
+            })?,
+            spoils_capture(context, |probe| {
+                let (address, guard) = target.device_ptr_mut(probe);
+                Access { address, event: take_event(guard) }
+            })?,
+        )
+    };
+    if read || write {
         let problem = format!(
             "the stream is being captured, and a graph cannot wait for the event by which cudarc \
              tracks a buffer's earlier use; {TURN_TRACKING_OFF}"
@@ -97,4 +108,18 @@ fn refuse_tracked_capture<S, D>(
         return Err(Error::Copy { problem });
     }
     Ok(())
+}
+
+/// Whether the waits that come with `access` would fail in a capture.
+fn spoils_capture<'a>(
+    context: &CudaContext,
+    mut access: impl FnMut(&CudaStream) -> Access<'a>,
+) -> Result<bool, DriverError> {
+    let Access { address, event } = on_idle_stream(context, &mut access)?;
+    match event {
+        None => Ok(false),
+        // Unified memory may be attached to the user's stream, and cudarc then lets no other wait.
+        Some(event) if is_unified(address) => cannot_be_captured(context, waiting_for(event)),
+        Some(_) => cannot_be_captured(context, |probe| _ = access(probe)),
+    }
 }
