@@ -107,7 +107,7 @@ impl Graph {
     /// Records a type's alignment, and returns whether its size allows that.
     pub fn set_align(&mut self, id: Id, align: usize) -> bool {
         let size = self.types.get(id).size;
-        let is_sound = align.is_power_of_two() && align <= size && size % align == 0;
+        let is_sound = align.is_power_of_two() && align <= size && size.is_multiple_of(align);
         if is_sound {
             self.types.details_mut(id).align = Some(align);
         }
