@@ -70,3 +70,15 @@ fn deeply_nested_source_compiles_wherever_cudarc_compiles_it() {
     let signatures = Signatures::from_ptx(thread.unwrap().join().unwrap()).unwrap();
     assert_eq!(signatures.kernel("pick").unwrap().evidence(), Evidence::Typed);
 }
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_command_that_only_names_a_ptx_file_gives_ptx() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.cu"), "__global__ void k(int* out) { *out = 1; }").unwrap();
+    let ptx =
+        toolchain::nvcc(Command::new("nvcc").args(["k.cu", "-o", "k.ptx"]).current_dir(&folder))
+            .unwrap();
+    assert_eq!(Signatures::from_ptx(&ptx).unwrap().kernels()[0].evidence(), Evidence::Typed);
+    assert_eq!(fs::read_to_string(folder.path().join("k.ptx")).unwrap(), ptx);
+}

@@ -28,7 +28,8 @@ use crate::generate::file;
 ///
 /// Of several architectures, the result is the PTX for the oldest. It is empty if the command
 /// compiles no source to PTX. A command that names neither a kind of output nor a file, and so would
-/// link an `a.out`, writes nothing and gives only its PTX.
+/// link an `a.out`, writes nothing and gives only its PTX. With `-o FILE.ptx` and no kind, `-ptx`
+/// is understood.
 ///
 /// In a build script, cargo is told to run again when a source or a header that it includes
 /// changes, and is given the warnings. Elsewhere they go to the `log` crate.
@@ -50,6 +51,9 @@ pub fn nvcc(command: &Command) -> Result<String> {
     let mut plan = Plan::ask(&invocation)?;
     if links_unnamed_program(&invocation, &plan) {
         invocation.add(&["-ptx", "-o", "-"]);
+        plan = Plan::ask(&invocation)?;
+    } else if links_program_named_as_ptx(&invocation, &plan) {
+        invocation.add(&["-ptx"]);
         plan = Plan::ask(&invocation)?;
     }
     let unchanged = || {
@@ -101,6 +105,14 @@ fn links_unnamed_program(invocation: &Invocation, plan: &Plan) -> bool {
     };
     let is_default_name = ["a.out", "a.exe"].iter().any(|name| Path::new(output).ends_with(name));
     is_default_name && !invocation.has_argument(output) && plan.compilations().next().is_some()
+}
+
+fn links_program_named_as_ptx(invocation: &Invocation, plan: &Plan) -> bool {
+    let output = plan.steps.last().and_then(Step::output).map(Path::new);
+    let has_kind = ["-ptx", "--ptx", "-c", "--compile", "-cubin", "--cubin", "-fatbin", "--fatbin"]
+        .iter()
+        .any(|kind| invocation.has_argument(kind));
+    !has_kind && output.is_some_and(|output| output.extension().is_some_and(|end| end == "ptx"))
 }
 
 /// The number in `compute_90a`.
