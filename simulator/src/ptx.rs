@@ -18,6 +18,8 @@ pub struct Entry {
     pub max_cluster_blocks: Option<u32>,
     pub needs_cluster: bool,
     pub static_shared: u32,
+    /// The number in the file's `.target`.
+    pub sm: u32,
 }
 
 pub struct Variable {
@@ -41,8 +43,15 @@ pub fn parse(text: &str) -> Option<Declarations> {
             variables.push((variable.name, variable.size));
         }
     }
-    let entries = code.split(".entry").skip(1).map(entry).collect::<Option<_>>()?;
+    let sm = target(&code).unwrap_or(0);
+    let with_target = |text| Some(Entry { sm, ..entry(text)? });
+    let entries = code.split(".entry").skip(1).map(with_target).collect::<Option<_>>()?;
     Some(Declarations { entries, variables })
+}
+
+fn target(code: &str) -> Option<u32> {
+    let (_, rest) = code.split_once(".target sm_")?;
+    rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// Reads the text between one `.entry` and the next.

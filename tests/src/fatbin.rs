@@ -40,6 +40,12 @@ impl Entry {
         self.0[field::KIND] == [1, 0]
     }
 
+    /// The text of an entry that holds PTX and is not compressed.
+    pub fn text(&self) -> &str {
+        let header_size = u32::from_le_bytes(self.0[field::HEADER_SIZE].try_into().unwrap());
+        str::from_utf8(&self.0[header_size as usize..]).unwrap().trim_end_matches('\0')
+    }
+
     #[must_use]
     pub fn with(mut self, field: Range<usize>, value: u64) -> Self {
         self.0[field.clone()].copy_from_slice(&value.to_le_bytes()[..field.len()]);

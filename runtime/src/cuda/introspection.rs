@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUjit_option, CUmodule, CUresult};
+use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option, CUmodule, CUresult};
 use cudarc::driver::{CudaFunction, result};
 
 use super::capture::BesideCaptures;
@@ -24,6 +24,14 @@ pub(super) fn parameter_sizes(function: &CudaFunction) -> Option<Vec<usize>> {
             _ => return None,
         }
     }
+}
+
+/// The architecture of the PTX that a loaded function was compiled from: 80 for `compute_80`.
+pub(super) fn source_sm(function: &CudaFunction) -> Option<u32> {
+    let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION;
+    // SAFETY: `function` keeps its module loaded.
+    let sm = unsafe { result::function::get_function_attribute(function.cu_function(), attribute) };
+    sm.ok()?.try_into().ok()
 }
 
 /// A module loaded for a moment beside cudarc's, whose handle is private.

@@ -64,6 +64,10 @@ impl Module {
 
     /// Loads a cubin or a fatbin, and checks in full against the PTX that it was built from.
     ///
+    /// If the PTX is for another architecture than the code that this device runs was compiled
+    /// from, only its parameters are used: launches are not dry-run, and the driver judges their
+    /// bounds.
+    ///
     /// # Errors
     ///
     /// As for [`load`](Self::load). Where the driver can tell, [`kernel`](Self::kernel) fails if
@@ -186,16 +190,23 @@ impl Module {
         let function = self.function(signature.mangled_name())?;
         let function =
             function.ok_or_else(|| differs("is in the PTX and not in the binary".to_owned()))?;
+        if matches!(self.origin, Origin::Ptx(_)) {
+            return Ok(Found { function, signature: signature.clone(), is_as_read: true });
+        }
         let declared = signature.parameter_sizes();
-        if matches!(self.origin, Origin::BinaryAndPtx(_))
-            && let Some(sizes) = introspection::parameter_sizes(&function)
+        if let Some(sizes) = introspection::parameter_sizes(&function)
             && sizes != declared
         {
             return Err(differs(format!(
                 "has parameters of {sizes:?} bytes in the binary and {declared:?} in the PTX"
             )));
         }
-        Ok(Found { function, signature: signature.clone(), is_as_read: true })
+        // PTX for another architecture saw another `__CUDA_ARCH__`, so its bounds and its body may
+        // not be those of the code that runs.
+        let source_sm = introspection::source_sm(&function);
+        let is_as_read = source_sm.is_some() && source_sm == signatures.ptx_sm();
+        let signature = if is_as_read { signature.clone() } else { signature.without_bounds() };
+        Ok(Found { function, signature, is_as_read })
     }
 
     /// The function that is called exactly `symbol`, if the driver has one.

@@ -122,6 +122,12 @@ impl Signature {
         self.shows_bounds
     }
 
+    /// The same kernel, where its bounds are not known to be those of the code that runs.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn without_bounds(&self) -> Self {
+        Self { bounds: LaunchBounds::default(), shows_bounds: false, ..self.clone() }
+    }
+
     #[cfg(any(feature = "binaries", feature = "cudarc"))]
     pub(crate) fn parameter_sizes(&self) -> Vec<usize> {
         self.parameters.iter().map(Parameter::size).collect()

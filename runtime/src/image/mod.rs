@@ -215,6 +215,12 @@ impl Signatures {
         &self.contents.unread
     }
 
+    /// The number in a PTX file's `.target`: 90 for `sm_90a`.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn ptx_sm(&self) -> Option<u32> {
+        self.architectures().first()?.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()
+    }
+
     fn resolve(&self, kind: &'static str, name: &str, symbols: &[&str]) -> Result<usize> {
         names::resolve(kind, name, symbols).map_err(|mut error| {
             if let Error::UnknownName { note, .. } = &mut error {

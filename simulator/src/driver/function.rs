@@ -33,6 +33,7 @@ impl Function {
         Ok(match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads,
             CU_FUNC_ATTRIBUTE_NUM_REGS => self.code.registers,
+            CU_FUNC_ATTRIBUTE_PTX_VERSION => self.entry.sm,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.entry.static_shared,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared,
             CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.entry.needs_cluster.into(),

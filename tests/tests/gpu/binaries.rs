@@ -16,6 +16,7 @@ on_both_drivers! {
     a_launch_is_judged_by_the_code_that_this_device_runs,
     a_missing_kernel_is_placed_among_the_architectures,
     embedded_ptx_is_dry_run,
+    given_ptx_speaks_for_bounds_and_body_only_on_its_own_architecture,
     what_follows_the_first_fatbin_is_ignored,
 }
 
@@ -86,6 +87,24 @@ fn embedded_ptx_is_dry_run(gpu: &Gpu) {
     let mut y = gpu.stream.alloc_zeros::<f32>(100).unwrap();
     let launch = unsafe { affine.launch(&gpu.stream, config, (&mut y, AFFINE, 101_u32)) };
     gpu.refused(launch, &["out-of-bounds"]);
+}
+
+fn given_ptx_speaks_for_bounds_and_body_only_on_its_own_architecture(gpu: &Gpu) {
+    // Unlike the binary, this PTX demands 64 threads, and gives each one 8 bytes of `y`.
+    let entry = entries(TYPED).into_iter().find(Entry::is_ptx).unwrap();
+    let ptx = entry.text().replace(".maxntid 128", ".reqntid 64").replace(", 4;", ", 8;");
+    let launch = |target, threads| {
+        let ptx = ptx.replace(".target sm_90", target);
+        let module = ModuleOptions::new().dry_run(true).load_with_ptx(&gpu.context, TYPED, ptx);
+        let affine = module.unwrap().kernel("affine").unwrap();
+        let mut y = gpu.stream.alloc_zeros::<f32>(64).unwrap();
+        let config = shape((1, 1, 1), (threads, 1, 1));
+        unsafe { affine.launch(&gpu.stream, config, (&mut y, AFFINE, 64_u32)) }
+    };
+    gpu.refused(launch(".target sm_90", 32), &["block-not-required"]);
+    gpu.refused(launch(".target sm_90", 64), &["out-of-bounds"]);
+    launch(".target sm_80", 32).unwrap();
+    launch(".target sm_80", 64).unwrap();
 }
 
 fn what_follows_the_first_fatbin_is_ignored(gpu: &Gpu) {

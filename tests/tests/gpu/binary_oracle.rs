@@ -102,6 +102,20 @@ fn the_driver_chooses_the_entry_that_we_choose() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn the_driver_knows_which_ptx_a_cubin_comes_from() {
+    let gpu = Gpu::real();
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() .maxntid 64 { ret; }\n";
+    let cubin = nvcc("k.ptx", ptx, &["-cubin".to_owned(), format!("-arch=sm_{}", sm(&gpu))]);
+    let bounds = |ptx: &str| {
+        let module = Module::load_with_ptx(&gpu.context, &cubin, ptx).unwrap();
+        module.kernel("k").unwrap().signature().bounds().max_block
+    };
+    assert_eq!(bounds(ptx), Some([64, 1, 1]));
+    assert_eq!(bounds(&ptx.replace("sm_80", "sm_90")), None);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_binary_for_other_devices_says_what_it_was_built_for() {
     let error = Module::load(&Gpu::real().context, binary::OLD_CUBIN).unwrap_err().to_string();
     assert!(error.contains("built for sm_86"), "{error}");
