@@ -40,7 +40,7 @@ fn outline(signatures: &Signatures) -> Vec<(String, Vec<usize>, LaunchBounds)> {
 #[ignore = "needs the CUDA compilers"]
 fn a_cubin_has_the_sizes_and_bounds_of_its_ptx() {
     // One kernel of the library has too many bytes of parameters for the usual record.
-    for (source, architectures) in [(LIBRARY, [75, 120]), (BOUNDS, [90, 100])] {
+    for (source, architectures) in [(LIBRARY, [90, 120]), (BOUNDS, [90, 100])] {
         for sm in architectures {
             let ptx = Compiler::Nvcc.expect(source, sm, &[]);
             let folder = tempfile::tempdir().unwrap();
