@@ -42,12 +42,15 @@ struct State {
 
 struct Kept {
     trace: Trace,
-    clean: Option<Clean>,
+    clean: Clean,
 }
 
 /// A launch that had no findings under a trace. Neither has another for which the trace holds, if it
 /// has the same types and no shorter buffers, so that one needs no description and no verdict.
 struct Clean {
+    /// Whether there has been such a launch. The lists have their room before, since only a first
+    /// launch may allocate.
+    exists: bool,
     /// One for each parameter. None has an enum with data in it.
     specs: Vec<&'static Spec>,
     /// For each buffer, its parameter, its offset there and its size.
@@ -102,14 +105,14 @@ impl Inner {
             None => {
                 let trace = runner.bodies.body(signature.mangled_name()).trace(described);
                 traces.truncate(KEPT_TRACES - 1);
-                traces.insert(0, Kept { trace, clean: None });
+                traces.insert(0, Kept { trace, clean: Clean::with_room_for(launch) });
             }
         }
         let Kept { trace, clean } = &mut traces[0];
         let memory = DriverMemory { stream, may_run_later: call.is_raw };
         let findings = trace.findings(described, signature, &memory, check_shared_borrows);
         if findings.is_empty() && !trace.uses_raw_address(described) {
-            *clean = Clean::new(launch, check_shared_borrows);
+            clean.remember(launch, check_shared_borrows);
         }
         if findings.is_empty() && (known.is_some() || *has_logged_notes) {
             return Ok(());
@@ -147,9 +150,7 @@ impl Kept {
         launch: &Prepared,
         check_shared_borrows: bool,
     ) -> bool {
-        let Some(clean) = &self.clean else {
-            return false;
-        };
+        let clean = &self.clean;
         let read = |parameter: usize, offset: usize, size: usize| {
             // SAFETY: the trace asks only for bytes that were known in the clean launch, so they lie
             // in numbers or pointers of the parameter. This launch has the same types, and without
@@ -164,7 +165,8 @@ impl Kept {
                 }
             }
         };
-        (clean.checked_shared_borrows || !check_shared_borrows)
+        clean.exists
+            && (clean.checked_shared_borrows || !check_shared_borrows)
             && clean.has_types_of(launch)
             && self.trace.holds_for_values(geometry, read)
             && clean.has_no_longer_buffers_than(launch)
@@ -172,16 +174,27 @@ impl Kept {
 }
 
 impl Clean {
-    /// `None` if an argument has an enum with data, whose variant decides which bytes may be read.
-    fn new(launch: &Prepared, checked_shared_borrows: bool) -> Option<Self> {
-        if launch.slots().iter().any(|slot| has_payloads(slot.spec.layout)) {
-            return None;
+    fn with_room_for(launch: &Prepared) -> Self {
+        Self {
+            exists: false,
+            specs: Vec::with_capacity(launch.slots().len()),
+            buffers: Vec::with_capacity(launch.buffers().len()),
+            checked_shared_borrows: false,
         }
-        let specs = launch.slots().iter().map(|slot| slot.spec).collect();
-        let buffers = launch.buffers().iter();
-        let buffers = buffers
-            .map(|buffer| (buffer.parameter, launch.offset_of(buffer), buffer.handle.size()));
-        Some(Self { specs, buffers: buffers.collect(), checked_shared_borrows })
+    }
+
+    /// Does nothing if an argument has an enum with data, whose variant decides which bytes may be read.
+    fn remember(&mut self, launch: &Prepared, checked_shared_borrows: bool) {
+        if launch.slots().iter().any(|slot| has_payloads(slot.spec.layout)) {
+            return;
+        }
+        self.specs.clear();
+        self.specs.extend(launch.slots().iter().map(|slot| slot.spec));
+        self.buffers.clear();
+        for buffer in launch.buffers() {
+            self.buffers.push((buffer.parameter, launch.offset_of(buffer), buffer.handle.size()));
+        }
+        (self.exists, self.checked_shared_borrows) = (true, checked_shared_borrows);
     }
 
     #[inline]
