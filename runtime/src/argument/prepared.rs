@@ -32,7 +32,7 @@ pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_PARAMETERS]>;
 ///
 /// It points into its arguments and has no lifetime to show that. With a lifetime, its destructor
 /// would forbid a builder's argument that is declared after the builder, which cudarc allows. So
-/// [`push`](Self::push) is unsafe, and its caller keeps the arguments borrowed.
+/// `push` is unsafe, and its caller keeps the arguments borrowed.
 pub struct Prepared {
     slots: SmallVec<[Slot; INLINE_PARAMETERS]>,
     /// The bytes of those arguments that do not hold their own, such as a buffer's address.
