@@ -133,3 +133,41 @@ fn when_a_repeated_step_fails_the_output_of_nvcc_is_put_back() {
     assert!(code == 0 && stderr.contains("`k.o` is built without types"), "{stderr}");
     assert_eq!(evidence(folder.path().join("k.o")), Evidence::Plain);
 }
+
+/// Builds `k.cu`, which must succeed, and returns the standard output and the standard error.
+fn build(command: &mut Command) -> (String, String) {
+    let (code, stdout, stderr) = outcome(command.args(["-w", "-DVALUE=1", "k.cu"]));
+    assert_eq!(code, 0, "{command:?}: {stderr}");
+    (stdout, stderr)
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn ptx_that_becomes_no_cubin_is_typed_too() {
+    let cases = [
+        ("-ptx -arch=sm_90a", "k.ptx"),
+        ("-c -arch=sm_90a", "k.o"),
+        (
+            "-fatbin -t2 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=compute_90",
+            "k.fatbin",
+        ),
+    ];
+    for (arguments, product) in cases {
+        let folder = project();
+        assert_eq!(build(stand_in(&folder, &[]).args(arguments.split(' '))).1, "", "{arguments}");
+        let image = fs::read(folder.path().join(product)).unwrap();
+        for device in [(9, 0), (12, 0)] {
+            let signatures = Signatures::from_image_for(&image, device).unwrap();
+            assert_eq!(signatures.kernels()[0].evidence(), Evidence::Typed, "{arguments}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn preprocessed_host_code_embeds_the_types() {
+    let folder = project();
+    assert_eq!(build(&mut stand_in(&folder, &["-cuda", "-o", "k.ii"])).1, "");
+    assert_eq!(outcome(Command::new("g++").args(["-c", "k.ii"]).current_dir(&folder)).0, 0);
+    assert_eq!(evidence(folder.path().join("k.o")), Evidence::Typed);
+}

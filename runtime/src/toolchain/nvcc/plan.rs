@@ -45,6 +45,8 @@ impl Plan {
                 _ => plan.steps.push(Step::parse(line)),
             }
         }
+        // For PTX that becomes no cubin, nvcc may run ptxas only to check it. That builds nothing.
+        plan.steps.retain(|step| step.tool() != "ptxas" || step.output().is_some());
         plan
     }
 

@@ -37,8 +37,11 @@ pub(super) fn with_types(build: &Build, typed: &[TypedPtx]) -> Result<()> {
 /// The steps from the first that reads PTX, less those that prepare another source.
 fn later_steps(plan: &Plan) -> Vec<Step> {
     let prepares = |step: &Step| {
+        // `-cuda` ends by preprocessing the host code, which includes the fatbin.
+        let reads_host_code = step.arguments.iter().any(|word| word.ends_with(".cudafe1.cpp"));
         // `--` is nvcc's own "Filter Dependencies".
-        matches!(step.tool(), "cicc" | "cudafe++" | "--" | "rm" | "erase") || step.has("-E")
+        matches!(step.tool(), "cicc" | "cudafe++" | "--" | "rm" | "erase")
+            || (step.has("-E") && !reads_host_code)
     };
     let later = plan.steps.iter().skip_while(|step| ptx_inputs(step).is_empty());
     later.filter(|step| !prepares(step)).cloned().collect()
