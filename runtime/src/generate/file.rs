@@ -12,11 +12,20 @@ const MOST_LINKS: usize = 40;
 ///
 /// A symbolic link stays one, and the file keeps its permissions.
 pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
-    match fs::metadata(path) {
-        // A device or a pipe holds nothing that could be lost, and must not be replaced.
-        Ok(metadata) if !metadata.is_file() => fs::write(path, contents),
-        _ => Replacement::new(path, contents)?.commit(),
+    if is_stream(path) {
+        return fs::write(path, contents);
     }
+    Replacement::new(path, contents)?.commit()
+}
+
+/// Whether `path` must not be replaced: a device, a pipe, or an open file such as `/dev/stdout`.
+/// Whoever holds that open would not see a new file under its name.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    let is_open_file = |path: PathBuf| {
+        (path.starts_with("/dev") || path.starts_with("/proc"))
+            && path.parent().is_some_and(|folder| folder.ends_with("fd"))
+    };
+    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) || links(path).any(is_open_file)
 }
 
 /// New contents for a file, which wait beside it. Dropping this leaves the file as it is.
@@ -59,13 +68,13 @@ impl Drop for Replacement {
 
 /// The file that `path` leads to. Unlike `fs::canonicalize`, this finds one that is yet to be made.
 fn behind_links(path: &Path) -> PathBuf {
-    let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
-        let Ok(link) = fs::read_link(&path) else { break };
-        path.pop();
-        path.push(link);
-    }
-    path
+    links(path).last().unwrap_or_default()
+}
+
+/// `path`, and then each path that its symbolic links lead to.
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let follow = |path: &PathBuf| Some(path.with_file_name(fs::read_link(path).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1)
 }
 
 fn create_beside(target: &Path) -> io::Result<(PathBuf, File)> {

@@ -82,3 +82,17 @@ fn a_write_keeps_links_permissions_and_devices() {
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(annotate("/dev/stdout").1, fs::read_to_string(&file).unwrap());
 }
+
+#[test]
+fn an_open_file_is_written_in_place() {
+    let folder = tempfile::tempdir().unwrap();
+    let annotate = ["annotate", "library.plain.ptx", "library.debug.ptx", "-o"];
+    let expected = run(&[&annotate[..], &["-"]].concat()).1;
+    for name in ["/dev/stdout", "/dev/fd/1"] {
+        let open = File::create(folder.path().join("out")).unwrap();
+        let mut command = Command::new(DEVICE_REPR);
+        command.args(annotate).arg(name).current_dir(kernels()).stdout(open.try_clone().unwrap());
+        assert_eq!(outcome(&mut command).0, 0);
+        assert_eq!(open.metadata().unwrap().len(), expected.len() as u64, "{name}");
+    }
+}

@@ -188,5 +188,5 @@ fn check_files_are_known(plan: &Plan) -> Result<()> {
 }
 
 fn prints(compilation: &Step) -> bool {
-    matches!(compilation.output(), Some("-" | "/dev/stdout"))
+    matches!(compilation.output(), Some("-" | "/dev/stdout" | "/dev/fd/1" | "/proc/self/fd/1"))
 }

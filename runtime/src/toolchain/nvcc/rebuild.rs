@@ -1,12 +1,10 @@
 //! Types for what is made from PTX: nvcc's later steps again, on PTX that has them as an array.
 
-use std::path::Path;
-
 use super::build::{Build, TypedPtx};
 use super::plan::{Plan, Step};
 use super::{cannot, read, write};
 use crate::error::{Error, Result};
-use crate::generate::file::Replacement;
+use crate::generate::file::{Replacement, is_stream};
 use crate::image::with_types_array;
 
 /// Whether the command makes anything from PTX.
@@ -96,7 +94,7 @@ fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
     if build.is_scratch(&path) {
         return Ok(None);
     }
-    if !path.is_file() || Path::new(output).starts_with("/dev/stdout") {
+    if !path.is_file() || is_stream(&path) {
         return Err(refusal(format!("`{output}` is no plain file; write to one")));
     }
     let original = Replacement::new(&path, &read(&path)?);
