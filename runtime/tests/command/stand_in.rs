@@ -1,7 +1,9 @@
 //! `device-repr nvcc`, beside nvcc itself.
 
 use std::env;
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -170,4 +172,29 @@ fn preprocessed_host_code_embeds_the_types() {
     assert_eq!(build(&mut stand_in(&folder, &["-cuda", "-o", "k.ii"])).1, "");
     assert_eq!(outcome(Command::new("g++").args(["-c", "k.ii"]).current_dir(&folder)).0, 0);
     assert_eq!(evidence(folder.path().join("k.o")), Evidence::Typed);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn what_the_shell_of_nvcc_expands_stays_expanded() {
+    let folder = project();
+    let link =
+        "-shared -Xcompiler -fPIC -cudart none --cudadevrt none -o k.so -Xlinker -rpath,~/lib";
+    let stderr = build(stand_in(&folder, &[]).args(link.split(' ')).env("HOME", "/my-home")).1;
+    assert!(stderr.contains("for a shell to expand"), "{stderr}");
+    let library = fs::read(folder.path().join("k.so")).unwrap();
+    assert!(String::from_utf8_lossy(&library).contains("/my-home/lib"));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn ptx_under_an_odd_name_is_typed_or_reported() {
+    let folder = project();
+    for name in [&b"caf\xe9.ptx"[..], b"two\nlines.ptx"].map(OsStr::from_bytes) {
+        assert_eq!(build(stand_in(&folder, &["-ptx", "-o"]).arg(name)).1, "", "{name:?}");
+        assert_eq!(evidence(folder.path().join(name)), Evidence::Typed, "{name:?}");
+    }
+    let stderr = build(&mut stand_in(&folder, &["-ptx", "-o", "k$unset.ptx"])).1;
+    assert!(stderr.contains("cannot be read back"), "{stderr}");
+    assert_eq!(evidence(folder.path().join("k.ptx")), Evidence::Plain);
 }

@@ -16,6 +16,7 @@ use super::invocation::Invocation;
 use super::plan::{Plan, Step};
 use super::{read, rebuild, write};
 use crate::error::{Error, Result};
+use crate::generate::file::is_stream;
 use crate::image::annotate_with;
 
 /// How nvcc's temporary files are named, unless it is to keep them.
@@ -140,16 +141,26 @@ impl<'a> Build<'a> {
             return rebuild::with_types(self, typed);
         }
         for ptx in typed {
+            let output = ptx.compilation.output().unwrap_or_default();
             if let Some(file) = self.ptx_file(ptx.compilation) {
                 write(&file, &ptx.text)?;
+            } else if !prints(ptx.compilation) && output != "/dev/null" {
+                let problem = format!(
+                    "nvcc's PTX cannot be read back from `{output}`; write it to a plain file, \
+                     whose path is UTF-8 and has no `$` or backquote"
+                );
+                return Err(Error::Compiler { problem });
             }
         }
         Ok(())
     }
 
     fn ptx_file(&self, compilation: &Step) -> Option<PathBuf> {
-        let file = self.invocation.locate(compilation.output()?);
-        if prints(compilation) || !file.is_file() {
+        let output = compilation.output()?;
+        let file = self.invocation.locate(output);
+        // nvcc's shell expands such a name, so a file that has it is not the one just written.
+        let is_expanded = cfg!(unix) && output.contains(['$', '`']);
+        if prints(compilation) || is_expanded || !file.is_file() || is_stream(&file) {
             return None;
         }
         Some(file)

@@ -84,6 +84,10 @@ impl<'a> Invocation<'a> {
 
     /// Where a file is that the command calls `path`.
     pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
+        // A plan is text, so only the command's own argument has a name that is not UTF-8.
+        let mut arguments = self.arguments.iter();
+        let given = arguments.find(|given| path.as_ref().as_os_str() == &*given.to_string_lossy());
+        let path = given.map_or(path.as_ref(), Path::new);
         self.original.get_current_dir().unwrap_or(Path::new("")).join(path)
     }
 

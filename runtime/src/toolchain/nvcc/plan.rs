@@ -19,8 +19,8 @@ pub(super) struct Plan {
 pub(super) struct Step {
     pub program: String,
     pub arguments: Vec<String>,
-    /// Whether nvcc's shell would make more of the line than its words. We never start a shell.
-    pub needs_shell: bool,
+    /// Whether these are the very words that nvcc's shell makes of the line. We never start a shell.
+    pub is_exact: bool,
 }
 
 impl Plan {
@@ -37,13 +37,23 @@ impl Plan {
     fn parse(listing: &str) -> Self {
         let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let mut plan = Self::default();
-        for line in listing.lines().filter_map(|line| line.strip_prefix("#$ ")) {
-            match line.split_once('=') {
-                Some((name, value)) if is_name(name) => {
-                    plan.environment.push((name.to_owned(), value.to_owned()));
-                }
-                _ => plan.steps.push(Step::parse(line)),
+        let mut lines = listing.lines();
+        while let Some(line) = lines.next() {
+            let Some(line) = line.strip_prefix("#$ ") else { continue };
+            if let Some((name, value)) = line.split_once('=')
+                && is_name(name)
+            {
+                plan.environment.push((name.to_owned(), value.to_owned()));
+                continue;
             }
+            // A quoted name may hold a line break, and what follows that is no step of its own.
+            let mut line = line.to_owned();
+            while words(&line).is_none()
+                && let Some(next) = lines.next()
+            {
+                line = format!("{line}\n{next}");
+            }
+            plan.steps.push(Step::parse(&line));
         }
         // For PTX that becomes no cubin, nvcc may run ptxas only to check it. That builds nothing.
         plan.steps.retain(|step| step.tool() != "ptxas" || step.output().is_some());
@@ -93,17 +103,22 @@ impl Plan {
 
 impl Step {
     fn parse(line: &str) -> Self {
-        // On Windows a backslash parts folders, and escapes nothing.
-        let line = if cfg!(windows) { line.replace('\\', "/") } else { line.to_owned() };
-        let words = shlex::split(&line);
-        let needs_shell = words.is_none() || line.contains(['$', '`']);
-        let mut words = words.unwrap_or_default();
+        let mut words = words(line).unwrap_or_default();
+        let mut redirections = 0;
         // With `--threads`, nvcc collects each step's messages in two files.
         if matches!(&words[..], [.., sign, _, errors] if sign == ">" && errors.starts_with("2>")) {
             words.truncate(words.len() - 3);
+            redirections = 2;
         }
+        // nvcc does not quote what `-Xcompiler` and `-Xlinker` pass on.
+        let bare = outside_quotes(line);
+        let is_exact = !words.is_empty()
+            && !line.contains(['$', '`', char::REPLACEMENT_CHARACTER])
+            && !bare.contains(['*', '?', '[', '{', '(', ';', '&', '|', '<'])
+            && !bare.contains(" ~")
+            && bare.matches('>').count() == redirections;
         let mut words = words.into_iter();
-        Self { program: words.next().unwrap_or_default(), arguments: words.collect(), needs_shell }
+        Self { program: words.next().unwrap_or_default(), arguments: words.collect(), is_exact }
     }
 
     /// The program without its folder and extension.
@@ -134,6 +149,34 @@ impl Step {
     }
 }
 
+/// The words of a step, or `None` if a quote is left open.
+fn words(line: &str) -> Option<Vec<String>> {
+    shlex::split(&for_posix_shell(line))
+}
+
+/// On Windows a backslash parts folders, and escapes nothing.
+fn for_posix_shell(line: &str) -> String {
+    if cfg!(windows) { line.replace('\\', "/") } else { line.to_owned() }
+}
+
+/// The characters of `line` that are neither quoted nor escaped.
+fn outside_quotes(line: &str) -> String {
+    let line = for_posix_shell(line);
+    let (mut characters, mut bare, mut quote) = (line.chars(), String::new(), None);
+    while let Some(character) = characters.next() {
+        if character == '\\' && quote != Some('\'') {
+            characters.next();
+        } else if quote == Some(character) {
+            quote = None;
+        } else if quote.is_none() && matches!(character, '"' | '\'') {
+            quote = Some(character);
+        } else if quote.is_none() {
+            bare.push(character);
+        }
+    }
+    bare
+}
+
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
@@ -150,7 +193,7 @@ mod tests {
         assert_eq!((cicc.tool(), cicc.preprocessed()), ("cicc", Some("a b.cpp1.ii")));
         assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
         assert_eq!(fatbinary.arguments, ["--create=a b.fatbin", "-64"]);
-        assert!(ar.needs_shell && !fatbinary.needs_shell);
+        assert!(!ar.is_exact && fatbinary.is_exact);
         let nvcc = Command::new("nvcc");
         assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");
     }

@@ -83,10 +83,10 @@ fn give_types(build: &Build, typed: &[TypedPtx], steps: &mut [Step]) -> Result<b
 
 /// Checks that `step` can run twice. If the user gets its output, sets a copy of that aside.
 fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
-    let Some(output) = step.output().filter(|_| !step.needs_shell) else {
+    let Some(output) = step.output().filter(|_| step.is_exact) else {
         return Err(refusal(format!(
             "nvcc's step `{}` cannot be repeated; compile with `-c`, `-cubin` or `-fatbin` in a \
-             command of its own, with no `$` or backquote in it",
+             command of its own, in UTF-8, with nothing for a shell to expand, such as `$`, `~` or `*`",
             step.program
         )));
     };
