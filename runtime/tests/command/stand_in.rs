@@ -198,3 +198,23 @@ fn ptx_under_an_odd_name_is_typed_or_reported() {
     assert!(stderr.contains("cannot be read back"), "{stderr}");
     assert_eq!(evidence(folder.path().join("k.ptx")), Evidence::Plain);
 }
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_table_of_timings_has_one_row_for_each_step() {
+    let folder = project();
+    assert_eq!(build(&mut stand_in(&folder, &["-cubin", "--time", "times.csv"])).1, "");
+    let table = fs::read_to_string(folder.path().join("times.csv")).unwrap();
+    assert_eq!(table.matches(", ptxas ,").count(), 1, "{table}");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn an_option_that_moves_the_intermediate_files_is_named_and_leaves_none() {
+    for (flags, cause) in [("-objtemp", "`-objtemp`"), ("--keep-dir .", "`--keep-dir`")] {
+        let folder = project();
+        let stderr = build(stand_in(&folder, &["-c"]).env("NVCC_APPEND_FLAGS", flags)).1;
+        assert!(stderr.lines().count() == 1 && stderr.contains(cause), "{stderr}");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 2, "{flags}");
+    }
+}

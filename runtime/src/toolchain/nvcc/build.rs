@@ -52,6 +52,13 @@ impl<'a> Build<'a> {
             plan = Plan::ask(&invocation)?;
         }
         check_files_are_known(&plan)?;
+        let is_elsewhere = |file: &str| !Path::new(file).starts_with(scratch.path());
+        if keeps_in_scratch && plan.compilations().filter_map(Step::preprocessed).any(is_elsewhere)
+        {
+            let problem = "a `--keep-dir` in an options file or in NVCC_APPEND_FLAGS overrides \
+                           ours; remove it, or add `--keep`";
+            return Err(Error::Compiler { problem: problem.to_owned() });
+        }
         Ok(Self { invocation, plan, scratch, keeps_in_scratch })
     }
 
@@ -188,6 +195,13 @@ fn check_files_are_known(plan: &Plan) -> Result<()> {
     if plan.compilations().filter_map(Step::preprocessed).any(|file| file.contains(TEMPORARY)) {
         let problem = "its source is standard input; give nvcc a file".to_owned();
         return Err(Error::Compiler { problem });
+    }
+    let is_removed =
+        |file: &str| plan.steps.iter().any(|step| step.tool() == "rm" && step.has(file));
+    if plan.compilations().filter_map(Step::preprocessed).any(is_removed) {
+        let problem =
+            "nvcc removes the files that they come from; leave out `-objtemp`, or add `--keep`";
+        return Err(Error::Compiler { problem: problem.to_owned() });
     }
     if plan.steps.is_empty() {
         return Err(Error::Compiler {

@@ -32,17 +32,35 @@ impl<'a> Invocation<'a> {
     /// Makes nvcc leave its intermediate files in `folder`. The command must not have `--keep`.
     pub fn keep_files_in(&mut self, folder: &Path) {
         // Alone this option does nothing, and nvcc warns of a second one.
-        let is_option = |text: &str| text == "--keep-dir" || text == "-keep-dir";
+        self.remove("keep-dir");
+        self.add(&["--keep".as_ref(), "--keep-dir".as_ref(), folder.as_os_str()]);
+    }
+
+    /// The command that lists this one's steps, and writes nothing.
+    pub fn dry_run(&self) -> Command {
+        let mut listing = Self { original: self.original, arguments: self.arguments.clone() };
+        // nvcc would add rows to the user's table of timings.
+        listing.remove("time");
+        listing.nvcc(&["--dryrun"])
+    }
+
+    /// Removes nvcc's option `--name`, or `-name`, and its value.
+    fn remove(&mut self, name: &str) {
+        let is_option = |text: &str| text.starts_with('-') && text.trim_start_matches('-') == name;
         let mut arguments = std::mem::take(&mut self.arguments).into_iter();
         while let Some(argument) = arguments.next() {
             let text = argument.to_string_lossy();
+            let is_joined = text.contains('=');
             if is_option(&text) {
                 arguments.next();
-            } else if !text.split_once('=').is_some_and(|(name, _)| is_option(name)) {
+            } else if !is_joined && (text.starts_with("-X") || text.ends_with("-options")) {
+                // What follows is another tool's option, whatever it is called.
+                self.arguments.push(argument);
+                self.arguments.extend(arguments.next());
+            } else if !text.split_once('=').is_some_and(|(option, _)| is_option(option)) {
                 self.arguments.push(argument);
             }
         }
-        self.add(&["--keep".as_ref(), "--keep-dir".as_ref(), folder.as_os_str()]);
     }
 
     /// Ours go right after `nvcc`, where no option that lacks its value can take them for one. Where

@@ -26,7 +26,7 @@ pub(super) struct Step {
 impl Plan {
     /// The plan is empty for a command that nvcc rejects. Running that gives the messages.
     pub fn ask(invocation: &Invocation) -> Result<Self> {
-        let output = invocation.nvcc(&["--dryrun"]).stdin(Stdio::null()).output();
+        let output = invocation.dry_run().stdin(Stdio::null()).output();
         let output = output.map_err(|error| invocation.cannot_run(&error))?;
         if !output.status.success() {
             return Ok(Self::default());
