@@ -96,3 +96,14 @@ fn an_open_file_is_written_in_place() {
         assert_eq!(open.metadata().unwrap().len(), expected.len() as u64, "{name}");
     }
 }
+
+#[test]
+fn a_cubin_whose_sections_are_lost_is_damaged_and_not_empty() {
+    let mut cubin = fs::read(kernels().join("binary/sm_90.cubin")).unwrap();
+    let section_table = u64::from_le_bytes(cubin[0x28..0x30].try_into().unwrap());
+    cubin[section_table as usize..].fill(0);
+    let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/no-sections.cubin");
+    fs::write(file, cubin).unwrap();
+    let (code, _, stderr) = run(&["lint", file]);
+    assert!(code == 2 && stderr.contains("the cubin is damaged"), "{stderr}");
+}

@@ -101,6 +101,10 @@ impl<'a> Cubin<'a> {
 
     fn declarations(&self) -> Result<Declarations<'a>> {
         let symbols = self.sections.symbols(LE, self.file, elf::SHT_SYMTAB).map_err(damaged)?;
+        // Even a module without kernels has one.
+        if symbols.is_empty() {
+            return Err(damaged("it has no symbol table"));
+        }
         super::SYMBOLS.check(symbols.len())?;
         let mut kernel_infos = self.kernel_infos();
         let mut declarations = Declarations::default();
