@@ -185,7 +185,7 @@ pub(super) struct Access {
     /// Holds the number of bytes, which for a copy is known only when it runs.
     pub size: Register,
     pub align: u64,
-    /// The bytes at the start of a vector that are loaded and never used.
+    /// The bytes at the start of a load that are never used.
     pub unused: i64,
     pub sources: Sources,
     /// In [`Program::file`].

@@ -25,7 +25,12 @@ type Last = (Operation, IntegerType, Vec<Register>);
 impl<'a> Lowering<'a> {
     pub(super) fn arithmetic(&mut self, written: &Written<'a>) -> Option<()> {
         let (ty, modifiers) = written.modifiers.split_last()?;
-        let ty = integer_type(ty)?;
+        let ty = match (written.opcode, *ty) {
+            // These only move a float's bits.
+            ("mov" | "selp", "f32") => U32,
+            ("mov" | "selp", "f64") => U64,
+            _ => integer_type(ty)?,
+        };
         let (result, inputs) = written.operands.split_first()?;
         match (written.opcode, modifiers, result, inputs) {
             ("mov", [], Operand::List(_), [whole]) => return self.unpack(ty, result, whole),
@@ -65,6 +70,8 @@ impl<'a> Lowering<'a> {
         Some(match (opcode, modifiers, inputs) {
             ("neg", [], &[a]) => (Subtract, ty, vec![fixed::ZERO, a]),
             ("not", [], &[a]) => (Xor, ty, vec![a, self.number(u64::MAX)]),
+            // To a float. It reads only the bits of `ty`, which may be fewer than the register has.
+            ("cvt", _, &[a]) => (Unknown, U64, vec![self.computed(Convert(ty), ty, &[a])]),
             ("cnot", [], &[a]) => (Compare(Comparison::Equal), ty, vec![a, fixed::ZERO]),
             ("mad", &[half], &[a, b, c]) => {
                 let (multiply, _) = direct("mul", ty, &[half], 2)?;

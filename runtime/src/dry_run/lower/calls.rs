@@ -116,10 +116,7 @@ impl<'a> Lowering<'a> {
 
         for (symbol, result) in returned.into_iter().zip(results) {
             match (symbol, self.destination(result)) {
-                (Symbol::Register { register, .. }, Some(to)) => {
-                    self.is_read[register] = true;
-                    self.copy(to, register);
-                }
+                (Symbol::Register { register, .. }, Some(to)) => self.copy(to, register),
                 (Symbol::CallParameter(_), None) => {}
                 _ => self.forget_result(result),
             }

@@ -3,6 +3,7 @@
 use super::Lowering;
 use super::modifiers::{integer_type, lane_count, lane_size, space, spaces};
 use super::names::Symbol;
+use super::widened::CheckedLoad;
 use crate::dry_run::machine::integer::{IntegerType, Operation};
 use crate::dry_run::machine::value::Place;
 use crate::dry_run::program::{
@@ -83,10 +84,9 @@ impl<'a> Lowering<'a> {
         let mut address = fixed::UNKNOWN;
         if !is_parameter {
             address = self.source(&Operand::Name(name));
-            if let Some(access) = self.whole_access(shape, (name, start), false)
-                && lanes.len() > 1
-            {
-                self.vector_loads.push((access, lanes.clone()));
+            if let Some(access) = self.whole_access(shape, (name, start), false) {
+                let at = self.program.instructions.len() - 1;
+                self.loads.push(CheckedLoad { access, at, ty, lanes: lanes.clone() });
             }
             // An early lane must not overwrite the address of a later one.
             if lanes.contains(&address) {
@@ -268,22 +268,5 @@ impl<'a> Lowering<'a> {
         self.program.accesses.push(access);
         self.emit(Instruction::Access(index));
         Some(index)
-    }
-
-    /// A compiler may load an aligned vector for the sake of some of its lanes. That cannot fault,
-    /// and the source never asked for the other lanes, so they do not count at either end.
-    pub(super) fn leave_out_unused_lanes(&mut self) {
-        for (index, lanes) in std::mem::take(&mut self.vector_loads) {
-            let first = lanes.iter().position(|&lane| self.is_read[lane]);
-            let last = lanes.iter().rposition(|&lane| self.is_read[lane]);
-            let (Some(first), Some(last)) = (first, last) else {
-                continue;
-            };
-            let size = self.program.registers[self.program.accesses[index].size].bits;
-            let lane_size = size as usize / lanes.len();
-            self.program.accesses[index].size =
-                self.number(((last + 1 - first) * lane_size) as u64);
-            self.program.accesses[index].unused = (first * lane_size) as i64;
-        }
     }
 }

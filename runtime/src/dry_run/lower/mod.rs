@@ -6,6 +6,8 @@ mod memory;
 mod modifiers;
 mod names;
 mod special;
+mod used_bits;
+mod widened;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,6 +15,7 @@ use std::rc::Rc;
 
 use calls::CallParameter;
 use names::{Scope, Symbol};
+use widened::CheckedLoad;
 
 use super::machine::integer::{Comparison, IntegerType, Operation};
 use super::machine::value::Value;
@@ -50,8 +53,6 @@ struct Lowering<'a> {
     labels: Vec<usize>,
     constants: HashMap<Value, Register>,
     arguments: HashMap<ArgumentRead, Register>,
-    /// By register: whether any instruction reads it.
-    is_read: Vec<bool>,
     /// The carry flag, as an addition and as a subtraction leaves it.
     carry: Register,
     borrow: Register,
@@ -62,8 +63,7 @@ struct Lowering<'a> {
     callees: HashMap<&'a str, Option<Rc<Function<'a>>>>,
     callers: Vec<&'a str>,
     inlined_bytes: usize,
-    /// For each load of a vector, its access and the register of each lane.
-    vector_loads: Vec<(usize, Vec<Register>)>,
+    loads: Vec<CheckedLoad>,
     kernel_file: Option<u32>,
     line: Option<u32>,
 }
@@ -84,7 +84,6 @@ impl<'a> Lowering<'a> {
         Self {
             text,
             outline,
-            is_read: vec![false; registers.len()],
             program: Program { registers, ..Program::default() },
             frame: Frame::default(),
             labels: Vec::new(),
@@ -98,14 +97,13 @@ impl<'a> Lowering<'a> {
             callees: HashMap::new(),
             callers: Vec::new(),
             inlined_bytes: 0,
-            vector_loads: Vec::new(),
+            loads: Vec::new(),
             kernel_file: None,
             line: None,
         }
     }
 
     fn finish(mut self) -> Program {
-        self.leave_out_unused_lanes();
         self.program.file =
             self.kernel_file.and_then(|file| self.outline.files.get(&file).cloned());
         for instruction in &mut self.program.instructions {
@@ -113,6 +111,7 @@ impl<'a> Lowering<'a> {
                 *target = self.labels[*target];
             }
         }
+        self.narrow_loads();
         self.program
     }
 
@@ -277,7 +276,6 @@ impl<'a> Lowering<'a> {
 
     fn new_register(&mut self) -> Register {
         self.program.registers.push(Value::UNKNOWN);
-        self.is_read.push(false);
         self.program.registers.len() - 1
     }
 

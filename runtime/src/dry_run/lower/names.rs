@@ -170,10 +170,7 @@ impl<'a> Lowering<'a> {
 
     fn named(&mut self, name: &'a str) -> Register {
         match self.find(name) {
-            Some(Symbol::Register { register, .. }) => {
-                self.is_read[register] = true;
-                register
-            }
+            Some(Symbol::Register { register, .. }) => register,
             Some(Symbol::Variable(address)) => self.constant(address),
             Some(Symbol::KernelParameter(index)) => {
                 self.constant(Value::within(Window::Parameter(index), 0))

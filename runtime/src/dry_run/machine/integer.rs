@@ -133,7 +133,7 @@ impl Comparison {
 
 /// The result of `operation`, or `None` where PTX leaves it to the machine.
 #[inline(always)]
-pub(super) fn apply(operation: Operation, ty: IntegerType, a: u64, b: u64, c: u64) -> Option<u64> {
+pub(crate) fn apply(operation: Operation, ty: IntegerType, a: u64, b: u64, c: u64) -> Option<u64> {
     let width = ty.bits as u32;
     let unsigned = IntegerType { bits: ty.bits, is_signed: false };
     let result = match operation {

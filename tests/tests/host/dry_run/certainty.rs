@@ -192,16 +192,61 @@ fn only_bytes_that_are_really_used_count() {
 }
 
 #[test]
-fn a_lane_that_is_loaded_and_never_used_is_no_access() {
-    let ptx = ".version 8.0 .entry k(.param .u64 x) {
-        .reg .b64 %x; .reg .b32 %r<4>; ld.param.u64 %x, [x];
-        ld.global.v4.u32 {%r0, %r1, %r2, %r3}, [%x];
-        add.u32 %r0, %r0, %r2;
-    }";
-    let mut launch = DryRun::new(ptx, "k").unwrap();
-    let x = launch.buffer::<u32>(3);
-    let outcome = launch.arg(&x).run().unwrap();
-    assert_eq!((outcome.reach(x).bytes, finding_names(&outcome)), (12, vec![]));
+fn a_loaded_byte_that_may_not_be_used_is_no_access() {
+    // What is done with 16 loaded bytes to get `%out`, and how many of them that needs.
+    let cases = [
+        ("add.u32 %out, %r0, %r2;", 12),
+        ("add.u32 %out, %r0, %r3;", 16),
+        ("mov.u32 %out, 0;", 16),
+        ("bfe.u32 %out, %r3, 16, 8;", 15),
+        ("and.b32 %out, %r3, 255;", 13),
+        ("or.b32 %out, %r3, 0xffff0000;", 14),
+        ("bfi.b32 %out, 0, %r3, 24, 8;", 15),
+        ("prmt.b32 %out, %r0, %r3, 0x0654;", 15),
+        ("shl.b32 %out, %r3, 8;", 15),
+        ("shr.u32 %out, %r3, 8;", 16),
+        ("shr.u32 %t, %r3, 8; cvt.u32.u8 %out, %t;", 14),
+        ("cvt.rn.f32.u8 %out, %r3;", 13),
+        ("mov.b32 {%h0, %h1}, %r3; mov.b32 %out, {%h0, 0};", 14),
+        ("mad.lo.s32 %t, %r1, %r3, %r2; cvt.u32.u16 %out, %t;", 14),
+        ("div.u32 %t, %r3, 3; cvt.u32.u16 %out, %t;", 16),
+        ("st.shared.u8 [%r0], %r3;", 13),
+        ("invented.u32 %t, %r3; mov.u32 %out, %r1;", 16),
+        ("add.f32 %out, %r0, %r2; @%p add.f32 %out, %out, %r3;", 12),
+        ("add.f32 %t, %r0, %r2; add.f32 %u, %t, %r3; selp.f32 %out, %u, %t, %p;", 12),
+        ("mov.f32 %t, %r3; @%p mov.f32 %t, 0f00000000; fma.rn.f32 %out, %r0, %r2, %t;", 12),
+        ("@%p st.global.u32 [%y], %r3; add.u32 %out, %r0, %r2;", 12),
+        ("@%p ret; add.u32 %out, %r0, %r3;", 16),
+    ];
+    for (uses, bytes) in cases {
+        let ptx = format!(
+            ".version 8.0 .entry k(.param .u64 x, .param .u64 y) {{
+                .reg .b64 %x, %y; .reg .b32 %r<4>, %t, %u, %out; .reg .b16 %h<2>; .reg .pred %p;
+                ld.param.u64 %x, [x]; ld.param.u64 %y, [y];
+                ld.global.nc.v4.u32 {{%r0, %r1, %r2, %r3}}, [%x]; {uses} st.global.u32 [%y], %out;
+            }}"
+        );
+        let mut launch = DryRun::new(ptx, "k").unwrap();
+        let (x, y) = (launch.buffer::<u8>(bytes), launch.buffer_mut::<u32>(1));
+        let outcome = launch.arg(&x).arg(&y).run().unwrap();
+        assert_eq!(outcome.reach(x).bytes, bytes as u64, "{uses}");
+        assert!(finding_names(&outcome).is_empty(), "{uses}");
+    }
+}
+
+#[test]
+fn a_word_that_is_loaded_for_three_of_its_bytes_needs_only_those() {
+    for (mask, bytes) in [(0xff_ffff, 3), (0xffff_ffff_u32, 4), (7, 4)] {
+        let ptx = format!(
+            ".version 8.0 .entry k(.param .u64 y) {{
+                .reg .b64 %y; .reg .b32 %word, %out; ld.param.u64 %y, [y];
+                ld.global.u32 %word, [%y+8]; and.b32 %out, %word, {mask}; st.global.u32 [%y], %out;
+            }}"
+        );
+        let mut launch = DryRun::new(ptx, "k").unwrap();
+        let y = launch.buffer::<u8>(12);
+        assert_eq!(launch.arg(&y).run().unwrap().reach(y).bytes, 8 + bytes, "{mask:#x}");
+    }
 }
 
 #[test]
