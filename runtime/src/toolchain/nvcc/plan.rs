@@ -19,7 +19,7 @@ pub(super) struct Plan {
 pub(super) struct Step {
     pub program: String,
     pub arguments: Vec<String>,
-    /// Whether these are the very words that nvcc's shell makes of the line. We never start a shell.
+    /// Whether nvcc's shell makes these very words of the line. We never start a shell.
     pub is_exact: bool,
 }
 

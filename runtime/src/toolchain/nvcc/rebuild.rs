@@ -86,7 +86,8 @@ fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
     let Some(output) = step.output().filter(|_| step.is_exact) else {
         return Err(refusal(format!(
             "nvcc's step `{}` cannot be repeated; compile with `-c`, `-cubin` or `-fatbin` in a \
-             command of its own, in UTF-8, with nothing for a shell to expand, such as `$`, `~` or `*`",
+             command of its own, in UTF-8, with nothing for a shell to expand, such as \
+             `$`, `~` or `*`",
             step.program
         )));
     };
