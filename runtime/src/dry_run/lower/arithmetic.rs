@@ -45,7 +45,7 @@ impl<'a> Lowering<'a> {
             _ => {}
         }
         let to = self.destination(result)?;
-        let inputs: Vec<_> = inputs.iter().map(|input| self.source(input)).collect();
+        let inputs = self.inputs(written.opcode, ty, inputs);
         if written.has("cc") || matches!(written.opcode, "addc" | "subc" | "madc") {
             return self.with_carry(written.opcode, ty, modifiers, to, &inputs);
         }
@@ -55,6 +55,20 @@ impl<'a> Lowering<'a> {
         };
         self.compute(to, operation, ty, &inputs);
         Some(())
+    }
+
+    /// The register of each input. As a predicate, every constant but 0 is true.
+    fn inputs(&mut self, opcode: &str, ty: IntegerType, inputs: &[Operand<'a>]) -> Vec<Register> {
+        let mut registers = Vec::new();
+        for (position, input) in inputs.iter().enumerate() {
+            let is_predicate =
+                ty == PREDICATE || (position == 2 && matches!(opcode, "selp" | "setp"));
+            registers.push(match *input {
+                Operand::Integer(bits) if is_predicate => self.number(u64::from(bits != 0)),
+                _ => self.source(input),
+            });
+        }
+        registers
     }
 
     /// The instructions that take several operations, or a constant.
@@ -215,7 +229,7 @@ impl<'a> Lowering<'a> {
         inputs: &[Operand<'a>],
     ) -> Option<()> {
         let results = self.destinations(results)?;
-        let inputs: Vec<_> = inputs.iter().map(|input| self.source(input)).collect();
+        let inputs = self.inputs("setp", ty, inputs);
         let compare = Operation::Compare(comparison(modifiers.first()?)?);
         let (combine, other) = match (modifiers, inputs.as_slice(), results.as_slice()) {
             ([_], [_, _], &[to]) => {

@@ -26,6 +26,8 @@ pub(super) struct CallParameter {
     pieces: Vec<Piece>,
     /// Once it is, the bytes can change in a way that the pieces do not show.
     is_address_taken: bool,
+    /// Whether a store has written bytes that no piece holds. A new piece there would miss it.
+    has_stray_bytes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -176,11 +178,11 @@ impl<'a> Lowering<'a> {
     /// `st.param`.
     pub(super) fn send(&mut self, index: usize, start: i64, ty: IntegerType, value: Register) {
         let end = start.saturating_add(ty.bytes() as i64);
-        let pieces = &self.call_parameters[index].pieces;
-        let is_full = pieces.len() == MAX_PIECES;
+        let CallParameter { pieces, has_stray_bytes, .. } = &self.call_parameters[index];
+        let can_add_piece = pieces.len() < MAX_PIECES && !has_stray_bytes;
         let overlaps = |piece: &&Piece| piece.start < end && start < piece.end;
         let overlapping: Vec<_> = pieces.iter().filter(overlaps).copied().collect();
-        if overlapping.is_empty() && !is_full {
+        if overlapping.is_empty() && can_add_piece {
             let register = self.computed(Operation::Copy, ty, &[value]);
             self.call_parameters[index].pieces.push(Piece { start, end, register });
         }
@@ -188,6 +190,7 @@ impl<'a> Lowering<'a> {
             if (piece.start, piece.end) == (start, end) {
                 self.copy(piece.register, value);
             } else {
+                self.call_parameters[index].has_stray_bytes = true;
                 self.emit(Instruction::Compute(Compute::unknown(piece.register, value)));
             }
         }
@@ -223,6 +226,10 @@ impl<'a> Lowering<'a> {
     /// Makes the parameter unknown, and returns a value derived from all that it held.
     fn forget_pieces(&mut self, index: usize) -> Register {
         let mut contents = fixed::UNKNOWN;
+        // One statement can name a parameter any number of times, and is refused only when it ends.
+        if self.is_too_large() {
+            return contents;
+        }
         for piece in self.call_parameters[index].pieces.clone() {
             contents =
                 self.computed(Operation::Unknown, IntegerType::U64, &[contents, piece.register]);

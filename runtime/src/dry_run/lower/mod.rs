@@ -132,11 +132,15 @@ impl<'a> Lowering<'a> {
                 Statement::Location(line, inlined_at) => self.locate(*line, *inlined_at),
                 Statement::Instruction(written) => self.guarded(written)?,
             }
-            if self.program.instructions.len() > MAX_INSTRUCTIONS {
+            if self.is_too_large() {
                 return Err(Unreadable::too_large());
             }
         }
         Ok(())
+    }
+
+    fn is_too_large(&self) -> bool {
+        self.program.instructions.len() > MAX_INSTRUCTIONS
     }
 
     /// Keeps to the kernel's own file: the line that calls `atomicAdd` says more than one inside it.

@@ -46,6 +46,13 @@ fn calls_that_double_at_each_level_are_followed_only_so_far() {
 }
 
 #[test]
+fn one_instruction_cannot_take_unbounded_memory() {
+    let stores: String = (0..256).map(|at| format!("st.param.b8 [p+{at}], 1;")).collect();
+    let body = format!(".param .b8 p[256]; {stores} invented %r, {{p{}}};", ",p".repeat(200_000));
+    assert!(note(&body).contains("too large"));
+}
+
+#[test]
 fn mutated_bodies_never_panic() {
     let mut random = fastrand::Rng::with_seed(12);
     for fixture in [TRITON_COPY_TILE, TRITON_SCALE_ADD] {

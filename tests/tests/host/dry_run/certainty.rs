@@ -61,6 +61,7 @@ fn a_thread_that_may_end_makes_no_certain_access() {
             "@«%maybe¦!%yes» trap; FAR;",
             "@«%maybe¦!%yes» exit; FAR;",
             "@«%yes¦!%yes» ret; FAR;",
+            "mov.pred %p, «2¦0»; @%p ret; FAR;",
             "@%maybe call «quit¦nothing»; FAR;",
             "@%maybe call «elsewhere¦nothing»; FAR;",
             "@!%maybe bra on; spin: «bra spin¦@%maybe bra spin»; on: FAR;",
@@ -93,6 +94,8 @@ fn what_an_uncertain_path_may_write_is_unknown() {
             "mov.u32 %r, 99; @%maybe mov.u32 «%r¦%s», 0; INDEX;",
             "mov.u32 %r, 99; @%maybe bra a; bra b; a: mov.u32 «%r¦%s», 0; b: INDEX;",
             "selp.u32 %r, 99, «0¦99», %maybe; INDEX;",
+            "{ .param .b8 p[8]; st.param.b32 [p], 0; «st.param.b64 [p], 0; @!%yes¦@%yes» \
+             st.param.b32 [p+4], 99; ld.param.u32 %r, [p+4]; } INDEX;",
             "«and¦or».pred %p, %maybe, %yes; @%p FAR;",
             "mov.u32 %r, 99; t: .branchtargets a, b; brx.idx «%data¦%one», t; a: mov.u32 %r, 0; b: INDEX;",
         ],
