@@ -15,8 +15,8 @@ use crate::image::{Signature, Signatures, binary, target};
 /// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
 const PORTABLE_PARAMETERS: usize = 4096;
 
-/// Looks for hazards in the kernels of a PTX file or a binary, and returns a report for each that
-/// has any.
+/// Looks for hazards in the kernels and variables of a PTX file or a binary, and returns a report
+/// for each that has any.
 ///
 /// The lints are `over-aligned-parameter`, `large-parameters`, `warpid-read` and
 /// `architectures-disagree`. They need no GPU, and never fire on a launch. Only PTX shows a read of
@@ -50,7 +50,22 @@ pub fn lint(image: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
             reports.push(Report::new(subject, kernel.evidence(), policy, findings, Vec::new()));
         }
     }
+    for variable in signatures.symbols() {
+        if let Some(how) = &variable.disagreement
+            && policy.level(Rule::ArchitecturesDisagree) != Level::Allow
+        {
+            let subject = Subject::VariableLint(variable.name().to_owned());
+            let findings = vec![variable_disagreement(how)];
+            reports.push(Report::new(subject, variable.evidence(), policy, findings, Vec::new()));
+        }
+    }
     Ok(reports)
+}
+
+fn variable_disagreement(how: &str) -> Finding {
+    let help = "keep `__CUDA_ARCH__` out of a variable's size and type, since the host copies the \
+                same bytes whichever device holds it";
+    Finding::new(Rule::ArchitecturesDisagree, how).with_help(help.to_owned())
 }
 
 fn disagreement(how: &str) -> Finding {

@@ -24,6 +24,7 @@ pub(crate) enum Subject {
     DryRun(String),
     Symbol(String),
     Lint(String),
+    VariableLint(String),
 }
 
 /// One way in which a launch or a kernel is wrong or doubtful.
@@ -143,7 +144,8 @@ impl Report {
 
     /// What this evidence cannot show, and how to get better.
     fn limits(&self) -> Option<&'static str> {
-        if matches!(self.subject, Subject::Lint(_) | Subject::DryRun(_)) {
+        if matches!(self.subject, Subject::Lint(_) | Subject::VariableLint(_) | Subject::DryRun(_))
+        {
             return None;
         }
         Some(match self.evidence {
@@ -176,6 +178,7 @@ impl fmt::Display for Report {
             }
             Subject::Symbol(name) => write!(f, "access to `{name}` {verdict}")?,
             Subject::Lint(name) => write!(f, "kernel `{name}`")?,
+            Subject::VariableLint(name) => write!(f, "variable `{name}`")?,
         }
         let label = |finding: &Finding| match finding.level {
             Level::Refuse => "error",

@@ -12,8 +12,10 @@ use crate::model::{Id, Type, Types};
 pub struct SymbolSignature {
     pub(crate) symbol: String,
     pub(crate) declared: Declared,
+    /// How two architectures of one fatbin differ on this variable.
+    pub(crate) disagreement: Option<String>,
     demangled: OnceLock<Option<String>>,
-    types: Arc<Types>,
+    pub(super) types: Arc<Types>,
     ty: Id,
     evidence: Evidence,
 }
@@ -29,7 +31,15 @@ impl SymbolSignature {
             }
         };
         let symbol = symbol.to_owned();
-        Self { symbol, declared, demangled: OnceLock::new(), types, ty, evidence }
+        Self {
+            symbol,
+            declared,
+            disagreement: None,
+            demangled: OnceLock::new(),
+            types,
+            ty,
+            evidence,
+        }
     }
 
     /// The name in the source, with its namespaces.

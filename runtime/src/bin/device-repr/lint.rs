@@ -27,6 +27,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     }
 
     let (mut kernels, mut with_findings, mut unread) = (0, 0, 0);
+    let mut variables_with_findings = 0;
     for path in &options.files {
         // One bad file must not hide the findings in the others.
         let file = match Linted::new(path, &policy) {
@@ -43,17 +44,24 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
                 write!(out, "{}: ", file.name)?;
             }
             writeln!(out, "{report}\n")?;
+            if report.to_string().starts_with("variable ") {
+                variables_with_findings += 1;
+            } else {
+                with_findings += 1;
+            }
         }
         kernels += file.kernels;
-        with_findings += file.reports.len();
     }
     if unread < options.files.len() {
         writeln!(out, "kernels with findings: {with_findings} of {kernels}")?;
     }
+    if variables_with_findings > 0 {
+        writeln!(out, "variables with findings: {variables_with_findings}")?;
+    }
     if unread > 0 {
         return Ok(ExitCode::from(ERROR));
     }
-    Ok(ExitCode::from(u8::from(with_findings > 0)))
+    Ok(ExitCode::from(u8::from(with_findings + variables_with_findings > 0)))
 }
 
 struct Linted {

@@ -1,12 +1,12 @@
-//! Whether two builds of one kernel take the same arguments. What either does not show is no
-//! difference.
+//! Whether two builds of one kernel take the same arguments, or two builds of one variable hold
+//! the same type. What either does not show is no difference.
 
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use crate::image::Signature;
 use crate::image::architecture::Architecture;
 use crate::image::ptx::Declared;
+use crate::image::{Evidence, Signature, SymbolSignature};
 use crate::model::{Member, Shape, Type};
 
 /// The most types and fields that are compared for one kernel, since pointers can lead anywhere.
@@ -48,6 +48,24 @@ pub(super) fn between(first: &Signature, second: &Signature) -> Option<Differenc
         }
     }
     None
+}
+
+/// The first difference in size or type, if there is any.
+pub(super) fn between_variables(
+    first: &SymbolSignature,
+    second: &SymbolSignature,
+) -> Option<Difference> {
+    if first.size() != second.size() {
+        return Some(Difference::new("the size in bytes is", first.size(), second.size()));
+    }
+    if first.evidence() == Evidence::Typed && second.evidence() == Evidence::Typed {
+        return Walk::default().types(first.ty(), second.ty());
+    }
+    // The compiler may raise a variable's alignment, which changes none of its bytes.
+    if first.declared.align != second.declared.align {
+        return None;
+    }
+    declarations(first.declared, second.declared)
 }
 
 fn declarations(a: Declared, b: Declared) -> Option<Difference> {

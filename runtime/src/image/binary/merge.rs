@@ -20,12 +20,13 @@ pub(super) fn architectures(mut builds: Vec<(Architecture, Signatures)>) -> Sign
             kernel.built_for.push(architecture);
             kernels.push(kernel);
         }
-        variables.extend(build.symbols);
+        variables.extend(build.symbols.into_iter().map(|variable| (architecture, variable)));
     }
     let kernels = by_name(kernels, Signature::mangled_name).into_iter().filter_map(best_build);
+    let variables = by_name(variables, |(_, variable)| &variable.symbol);
     Signatures {
         kernels: kernels.collect(),
-        symbols: symbols(variables),
+        symbols: variables.into_iter().filter_map(best_variable).collect(),
         contents: Contents::default(),
     }
 }
@@ -41,6 +42,24 @@ fn best_build(mut builds: Vec<Signature>) -> Option<Signature> {
     });
     best.built_for = built_for;
     Some(best)
+}
+
+fn best_variable(mut builds: Vec<(Architecture, SymbolSignature)>) -> Option<SymbolSignature> {
+    let best = (0..builds.len()).max_by_key(|&index| builds[index].1.evidence())?;
+    let (architecture, mut best) = builds.remove(best);
+    if !is_compiler_generated(&best.symbol) {
+        best.disagreement = builds.iter().find_map(|(other_architecture, other)| {
+            let difference = difference::between_variables(&best, other)?;
+            Some(difference.describe(architecture, *other_architecture))
+        });
+    }
+    Some(best)
+}
+
+/// Whether `symbol` is a string literal, an unnamed constant or a virtual table. The host copies to
+/// none of them, and `$str$1` can be another string in each build.
+fn is_compiler_generated(symbol: &str) -> bool {
+    symbol.contains('$') || symbol.starts_with("__unnamed_") || symbol.starts_with("_ZTV")
 }
 
 /// The modules of a library as one. A template that several of them instantiate is listed once.
@@ -87,7 +106,13 @@ fn distinct(namesakes: Vec<Signature>) -> Vec<Signature> {
 /// Each variable once, from its best evidence.
 pub(super) fn symbols(all: impl IntoIterator<Item = SymbolSignature>) -> Vec<SymbolSignature> {
     let groups = by_name(all.into_iter().collect(), |variable| &variable.symbol);
-    groups.into_iter().filter_map(|group| group.into_iter().max_by_key(|v| v.evidence())).collect()
+    let best_of = |group: Vec<SymbolSignature>| {
+        let disagreement = group.iter().find_map(|variable| variable.disagreement.clone());
+        let mut best = group.into_iter().max_by_key(SymbolSignature::evidence)?;
+        best.disagreement = disagreement;
+        Some(best)
+    };
+    groups.into_iter().filter_map(best_of).collect()
 }
 
 /// Groups `items` by name, and keeps their order.

@@ -109,3 +109,36 @@ fn lint_looks_into_embedded_ptx() {
     let found: Vec<_> = lint(ZSTD, &policy).unwrap().iter().flat_map(names).collect();
     assert_eq!(found, ["warpid-read"]);
 }
+
+#[test]
+fn lint_reports_a_variable_on_which_architectures_disagree() {
+    let pair = |fields: &str| {
+        format!(
+            ".const .align 4 .b8 v[8];\n// device-repr:types 1\n// t float 4 float\n\
+             // t Pair 8 struct {fields}\n// v v 2\n// device-repr:end"
+        )
+    };
+    let (xy, yx) = (pair("x 0 1 y 4 1"), pair("y 0 1 x 4 1"));
+    let cases = [
+        (".const .align 4 .b8 v[8];", ".const .align 4 .b8 v[16];", Some("bytes is 16 for sm_90")),
+        (".global .align 4 .u32 v;", ".global .align 4 .f32 v;", Some("the type is")),
+        (&xy, &yx, Some("`Pair` has `y` at byte 0 for sm_90 (PTX) and `x` at byte 0 for sm_80")),
+        (&xy, &xy, None),
+        (&xy, ".const .align 4 .b8 v[8];", None),
+        (".global .align 4 .b8 v[16];", ".global .align 16 .b8 v[16];", None),
+        (".global .align 1 .b8 $str[4];", ".global .align 1 .b8 $str[9];", None),
+    ];
+    let allowed = Policy::default().with("architectures-disagree", Level::Allow).unwrap();
+    for (old, new, expected) in cases {
+        let file = fatbin([(80, old), (90, new)].map(|(sm, text)| {
+            Entry::ptx(sm, &format!(".version 8.0\n.target sm_{sm}\n.address_size 64\n{text}\n"))
+        }));
+        let reports = lint(&file, &Policy::default()).unwrap();
+        assert_eq!(reports.len(), usize::from(expected.is_some()), "{new}");
+        if let Some(expected) = expected {
+            let text = reports[0].to_string();
+            assert!(text.starts_with("variable `v`") && text.contains(expected), "{text}");
+        }
+        assert!(lint(&file, &allowed).unwrap().is_empty());
+    }
+}
