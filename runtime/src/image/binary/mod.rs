@@ -14,16 +14,18 @@ mod fatbin;
 mod merge;
 mod parallel;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use entry::Entry;
 
-use super::Signatures;
 use super::architecture::Architecture;
-use super::limits::Limit;
+use super::limits::{self, Limit};
 use super::target::{Contents, Device, Runnable};
+use super::{Evidence, Signatures};
 use crate::error::{Error, Result};
+use crate::model::Shape;
 
 const ENTRY: Limit = Limit::new(1 << 30, "bytes of one architecture's code; split the module");
 const SYMBOLS: Limit = Limit::new(1 << 22, "symbols in a binary; split the file");
@@ -38,7 +40,7 @@ pub(crate) fn read_all(file: &[u8]) -> Result<Signatures> {
         return Err(nothing_readable(&modules));
     }
     check_expansion(file, readable.iter().copied())?;
-    let tally = Tally::default();
+    let tally = Tally::new(file);
     let mut read =
         parallel::map(file.len(), &readable, |entry| tally.add(entry.read()?))?.into_iter();
 
@@ -74,7 +76,7 @@ pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
     check_expansion(file, choices.iter().flat_map(choice::Choice::entries))?;
     contents.chosen = names(choices.iter().map(|choice| choice.runs.architecture));
 
-    let tally = Tally::default();
+    let tally = Tally::new(file);
     let read = parallel::map(file.len(), &choices, |choice| {
         let Runnable { signatures, ptx } = choice.read()?;
         // The PTX of a library's many modules is no one module's.
@@ -123,16 +125,52 @@ fn check_expansion<'a>(file: &[u8], entries: impl Iterator<Item = &'a Entry<'a>>
         .check(total)
 }
 
-/// Counts the kernels and variables of all entries, which are in memory at once.
-#[derive(Default)]
-struct Tally(AtomicUsize);
+/// Counts the kernels, variables and types of all entries, which are in memory at once.
+struct Tally {
+    symbols: AtomicUsize,
+    types: AtomicUsize,
+    most_types: Limit,
+}
 
 impl Tally {
+    fn new(file: &[u8]) -> Self {
+        // A compiler's output takes several bytes for each type or field, even when compressed.
+        let most = limits::TYPES.most.max(file.len());
+        let most_types = Limit::new(most, "types and fields in a binary; split the file");
+        Self { symbols: AtomicUsize::new(0), types: AtomicUsize::new(0), most_types }
+    }
+
     fn add(&self, signatures: Signatures) -> Result<Signatures> {
-        let count = signatures.kernels.len() + signatures.symbols.len();
-        SYMBOLS.check(self.0.fetch_add(count, Ordering::Relaxed) + count)?;
+        let symbols = signatures.kernels.len() + signatures.symbols.len();
+        SYMBOLS.check(self.symbols.fetch_add(symbols, Ordering::Relaxed) + symbols)?;
+        let types = count_types(&signatures);
+        self.most_types.check(self.types.fetch_add(types, Ordering::Relaxed) + types)?;
         Ok(signatures)
     }
+}
+
+/// The types, fields and enumerators that `signatures` keeps. Those that are shared count once.
+fn count_types(signatures: &Signatures) -> usize {
+    let of_kernels = signatures.kernels.iter().map(|kernel| &kernel.types);
+    let typed = signatures.symbols.iter().filter(|symbol| symbol.evidence() == Evidence::Typed);
+    let mut seen = HashSet::new();
+    let mut count = 0;
+    for types in of_kernels.chain(typed.map(|symbol| &symbol.types)) {
+        if !seen.insert(Arc::as_ptr(types)) {
+            continue;
+        }
+        // Every graph begins with `void`, even that of a file without types.
+        for node in types.nodes().iter().skip(1) {
+            count += 1 + match &node.shape {
+                Shape::Enum(values) => values.len(),
+                Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => {
+                    members.len()
+                }
+                _ => 0,
+            };
+        }
+    }
+    count
 }
 
 fn nothing_readable(modules: &[Vec<Entry>]) -> Error {

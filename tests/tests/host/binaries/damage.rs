@@ -69,3 +69,49 @@ fn mutations() {
         assert!(read.contains(&true) && read.contains(&false));
     }
 }
+
+/// An LZ4 entry of a few kilobytes, whose two kernels share an enum with 400,001 enumerators.
+fn entry_with_many_types() -> Entry {
+    let head = ".version 8.0\n.target sm_80\n.entry a() {}\n.entry b() {}\n\
+                // device-repr:types 1\n// t E 4 enum a 0";
+    let tail = "\n// device-repr:end\n";
+    let repeated = " a 0".len() * 400_000;
+    let length = |n: usize| [vec![255; n / 255], vec![(n % 255) as u8]].concat();
+    // The head, a match that repeats its last four bytes, and the tail.
+    let block = [
+        &[0xff][..],
+        &length(head.len() - 15),
+        head.as_bytes(),
+        &[4, 0],
+        &length(repeated - 19),
+        &[0xf0],
+        &length(tail.len() - 15),
+        tail.as_bytes(),
+    ]
+    .concat();
+    Entry::cubin(80, &block)
+        .with(field::KIND, 1)
+        .with(field::FLAGS, 0x2000)
+        .with(field::COMPRESSED_SIZE, block.len() as u64)
+        .with(field::DECOMPRESSED_SIZE, (head.len() + repeated + tail.len()) as u64)
+}
+
+#[test]
+fn the_types_of_all_entries_are_limited_by_the_size_of_the_file() {
+    let entry = entry_with_many_types();
+    assert!(Signatures::from_image(fatbin(vec![entry.clone(); 2])).is_ok());
+
+    let architectures = fatbin(vec![entry.clone(); 100]);
+    let modules = fatbin([entry.clone()]).repeat(100);
+    for result in
+        [Signatures::from_image(architectures), Signatures::from_image_for(modules, (8, 0))]
+    {
+        let error = result.map(drop).unwrap_err();
+        assert!(matches!(error, Error::Limit { limit: 0x10_0000, .. }), "{error}");
+        assert!(error.to_string().contains("types and fields in a binary"), "{error}");
+    }
+
+    let mut large = vec![entry; 3];
+    large.push(Entry::ptx(90, &format!(".version 8.0\n{}", " ".repeat(2 << 20))));
+    assert!(Signatures::from_image(fatbin(large)).is_ok());
+}
