@@ -65,6 +65,17 @@ fn the_real_nvcc_is_found_behind_links_and_scripts_and_gets_every_argument() {
 }
 
 #[test]
+fn a_named_nvcc_that_cannot_be_run_is_blamed_on_the_variable() {
+    let folder = project();
+    for name in ["absent", "k.cu"] {
+        let mut command = stand_in(&folder, &["-ptx", "k.cu"]);
+        let (code, _, stderr) = outcome(command.env("DEVICE_REPR_NVCC", folder.path().join(name)));
+        assert!(code == 2 && stderr.contains("DEVICE_REPR_NVCC names it"), "{stderr}");
+        assert!(!stderr.contains("PATH"), "{stderr}");
+    }
+}
+
+#[test]
 fn a_compiler_that_lists_no_steps_builds_as_ever_and_is_reported() {
     let folder = project();
     let silent = script(folder.path().join("nvcc"), "[ \"$1\" = --dryrun ] || echo built");

@@ -37,6 +37,9 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
             "it is a {name}; give the PTX that it was built from, which `nvcc -ptx` writes"
         )));
     }
+    if let Some(problem) = foreign_format(bytes) {
+        return Err(not_ptx(problem));
+    }
     let text = simdutf8::compat::from_utf8(bytes)
         .map_err(|error| not_ptx(format!("it is not UTF-8 text ({error}); save it as UTF-8")))?;
     if !text.contains('\n') && text.trim_end().contains('\r') {
@@ -45,6 +48,25 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
     let text = text.trim_start_matches('\u{feff}');
     let padding = &text[text.trim_end_matches(['\0', '\r', '\n']).len()..];
     Ok(&text[..text.len() - padding.len() + padding.find('\0').unwrap_or(padding.len())])
+}
+
+/// What a file is and what to do, if it is in a well-known format that is not read.
+fn foreign_format(bytes: &[u8]) -> Option<String> {
+    let name = match bytes {
+        [0x1f, 0x8b, ..] => return Some("it is a gzip file; decompress it first".to_owned()),
+        [b'M', b'Z', ..] => "Windows program or DLL (PE)",
+        // For x86-64, for ARM64, and as `/bigobj` writes it.
+        [0x64, 0x86 | 0xaa, ..] | [0, 0, 0xff, 0xff, ..] => "Windows object file (COFF)",
+        // Of 32 or 64 bits, and universal.
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => {
+            "macOS binary (Mach-O)"
+        }
+        _ => return None,
+    };
+    Some(format!(
+        "it is a {name}, which device-repr does not read; build the kernels with `nvcc -ptx` or \
+         `nvcc -fatbin`, or extract them with `cuobjdump`"
+    ))
 }
 
 /// [`text`] for the driver, which would stop at a NUL even in a comment.

@@ -112,16 +112,19 @@ impl<'a> Invocation<'a> {
     /// The system gives the same error for a missing program and a missing folder.
     pub fn cannot_run(&self, error: &io::Error) -> Error {
         let program = self.original.get_program().display();
+        let named = std::env::var_os("DEVICE_REPR_NVCC");
+        let remedy = if named.as_deref() == Some(self.original.get_program()) {
+            "DEVICE_REPR_NVCC names it, so set that variable to the path of nvcc, or unset it"
+        } else {
+            "install the CUDA toolkit, and put nvcc on the PATH"
+        };
         let problem = match self.original.get_current_dir().filter(|folder| !folder.is_dir()) {
             Some(folder) => format!(
                 "`{program}` cannot be run in `{}`, which is no folder; create it, or correct the \
                  command's `current_dir`",
                 folder.display()
             ),
-            None => format!(
-                "`{program}` cannot be run ({error}); install the CUDA toolkit, and put nvcc on \
-                 the PATH"
-            ),
+            None => format!("`{program}` cannot be run ({error}); {remedy}"),
         };
         Error::Compiler { problem }
     }

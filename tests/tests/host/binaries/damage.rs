@@ -115,3 +115,19 @@ fn the_types_of_all_entries_are_limited_by_the_size_of_the_file() {
     large.push(Entry::ptx(90, &format!(".version 8.0\n{}", " ".repeat(2 << 20))));
     assert!(Signatures::from_image(fatbin(large)).is_ok());
 }
+
+#[test]
+fn a_foreign_format_is_named_with_what_to_do() {
+    let cases: [(&[u8], &str, &str); 6] = [
+        (b"\x1f\x8b\x08\0", "gzip", "decompress it"),
+        (b"MZ\x90\0", "(PE)", "`nvcc -fatbin`"),
+        (b"\x64\x86\x05\0", "(COFF)", "`nvcc -fatbin`"),
+        (b"\0\0\xff\xff\x02\0", "(COFF)", "`nvcc -fatbin`"),
+        (b"\xcf\xfa\xed\xfe", "(Mach-O)", "`nvcc -fatbin`"),
+        (b"// caf\xe9\n", "not UTF-8", "save it as UTF-8"),
+    ];
+    for (file, name, remedy) in cases {
+        let error = Signatures::from_image(file).unwrap_err().to_string();
+        assert!(error.contains(name) && error.contains(remedy), "{error}");
+    }
+}
