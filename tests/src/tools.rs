@@ -78,7 +78,7 @@ impl Compiler {
         }
     }
 
-    /// Optimised PTX with the types of its twin.
+    /// Optimised PTX with the types of its debug build.
     pub fn typed(self, source: &str, sm: u32) -> String {
         let [optimised, debug] = [&[][..], &["-G"]].map(|flags| self.expect(source, sm, flags));
         device_repr::annotate(optimised, debug).unwrap()

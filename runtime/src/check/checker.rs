@@ -131,7 +131,7 @@ impl Checker {
             self.logged.lock().unwrap_or_else(PoisonError::into_inner).insert(report.to_string());
         let deserves_a_warning = !report.findings().is_empty()
             || report.evidence() == Evidence::None
-            || self.signature.absence.is_some();
+            || self.signature.why_untyped.is_some();
         if is_first {
             let level = if deserves_a_warning { log::Level::Warn } else { log::Level::Debug };
             log::log!(level, "{report}");

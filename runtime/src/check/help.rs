@@ -7,8 +7,8 @@ pub(super) const TAG: &str = "a Rust enum begins with its tag, which is one byte
 
 /// The Rust type that matches `kernel`, where there is a plain one.
 fn rust_type(kernel: Type, depth: usize) -> Option<String> {
-    if let Some(twin) = vector::twin(&kernel.name) {
-        return Some(format!("device_repr::{}", twin.name()));
+    if let Some(vector_type) = vector::by_cuda_name(&kernel.name) {
+        return Some(format!("device_repr::{}", vector_type.name()));
     }
     let bits = kernel.size * 8;
     Some(match kernel.shape {
@@ -47,8 +47,9 @@ pub(super) fn use_type(kernel: Type) -> Option<String> {
 
 /// For a host type that stands for a CUDA vector without being aligned as one.
 pub(super) fn use_vector(host: Type, kernel: Type) -> Option<String> {
-    let twin = vector::twin(&kernel.name).filter(|twin| twin.name() != host.name)?;
-    let (name, align) = (twin.name(), twin.align());
+    let vector_type =
+        vector::by_cuda_name(&kernel.name).filter(|vector_type| vector_type.name() != host.name)?;
+    let (name, align) = (vector_type.name(), vector_type.align());
     Some(format!("use `device_repr::{name}`, which is aligned to {align} as `{kernel}` is"))
 }
 

@@ -41,7 +41,7 @@ impl Signature {
     pub(crate) fn judge(&self, given: &[&Spec], policy: &Policy) -> (Report, Vec<Guard>) {
         let (mut findings, mut guards) = (Vec::new(), Vec::new());
         let mut notes: Vec<_> =
-            self.absence.iter().map(|why| format!("debug types, since {why}")).collect();
+            self.why_untyped.iter().map(|why| format!("debug types, since {why}")).collect();
         if let Some(disagreement) = &self.disagreement {
             notes.push(format!("the second of two architectures that disagree: {disagreement}"));
         }

@@ -76,7 +76,7 @@ impl LoneBinary {
         let function = module.module.load_function(symbol)?;
         let mut signature =
             Signature::from_sizes(symbol, introspection::parameter_sizes(&function));
-        signature.absence = Some(match &self.read {
+        signature.why_untyped = Some(match &self.read {
             Ok(_) => "the driver runs other code from the binary than was read".into(),
             Err(problem) => problem.as_str().into(),
         });

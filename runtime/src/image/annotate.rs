@@ -25,9 +25,9 @@ pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<
 /// [`annotate`], with the details in `lowered`: the debug build's device code as C, if nvcc gave it.
 pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Result<String> {
     let text = source::text(optimised)?;
-    let (ptx, twin) = (Ptx::parse(text)?, Ptx::parse(source::text(debug)?)?);
+    let (ptx, debug_ptx) = (Ptx::parse(text)?, Ptx::parse(source::text(debug)?)?);
     let differs = |problem| Error::Twin { problem };
-    let mut typed = match debug::read_with(&twin, &debug::Lowered::parse(lowered)) {
+    let mut typed = match debug::read_with(&debug_ptx, &debug::Lowered::parse(lowered)) {
         Ok(Some(typed)) => typed,
         Ok(None) if ptx.entries.is_empty() && ptx.variables.is_empty() => {
             return Ok(text.to_owned());
@@ -47,7 +47,7 @@ pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Re
         }
     };
 
-    let kernels = twin.entries.iter().zip(std::mem::take(&mut typed.kernels));
+    let kernels = debug_ptx.entries.iter().zip(std::mem::take(&mut typed.kernels));
     let kernels: HashMap<_, _> =
         kernels.map(|kernel| (identity(kernel.0.symbol), kernel)).collect();
     for entry in &ptx.entries {

@@ -26,7 +26,7 @@ pub struct Signature {
     /// The evidence before the name is demangled.
     pub(super) basis: Evidence,
     /// Why the file's types are of no use here.
-    pub(crate) absence: Option<Arc<str>>,
+    pub(crate) why_untyped: Option<Arc<str>>,
     pub(super) inferred: OnceLock<Inferred>,
 }
 
@@ -91,7 +91,7 @@ impl Signature {
             built_for: Vec::new(),
             disagreement: None,
             types: Arc::new(Types::new()),
-            absence: None,
+            why_untyped: None,
             inferred: OnceLock::new(),
         }
     }
@@ -218,8 +218,8 @@ impl fmt::Display for Signature {
         if !self.built_for.is_empty() {
             write!(f, "\n  built for: {}", self.built_for())?;
         }
-        if let Some(absence) = &self.absence {
-            write!(f, "\n  note: {absence}")?;
+        if let Some(why_untyped) = &self.why_untyped {
+            write!(f, "\n  note: {why_untyped}")?;
         }
         if let Some(disagreement) = &self.disagreement {
             write!(

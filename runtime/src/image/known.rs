@@ -64,8 +64,8 @@ pub(crate) fn vector(name: &str) -> Option<(&'static str, usize, usize)> {
         _ => {}
     }
     let wide = name.strip_suffix("_32a");
-    let twin = vector::twin(wide.unwrap_or(name))?;
-    let (lanes, align) = (twin.fields(), wide.map_or(twin.align(), |_| 32));
+    let vector_type = vector::by_cuda_name(wide.unwrap_or(name))?;
+    let (lanes, align) = (vector_type.fields(), wide.map_or(vector_type.align(), |_| 32));
     Some((lanes[0].layout().cuda_name()?, lanes.len(), align))
 }
 

@@ -139,7 +139,7 @@ impl Signatures {
                 "the file's types are damaged ({problem}); build it again"
             ))),
         };
-        let (types, absence) = (Arc::new(typed.types), typed.absence.map(Arc::from));
+        let (types, why_untyped) = (Arc::new(typed.types), typed.why_untyped.map(Arc::from));
         let mut named = typed.kernels.into_iter();
         let kernels = ptx.entries.iter().map(|entry| {
             let named = named.next().flatten();
@@ -155,7 +155,7 @@ impl Signatures {
                 disagreement: None,
                 types: types.clone(),
                 basis: if is_typed { Evidence::Typed } else { untyped },
-                absence: absence.clone().filter(|_| !is_typed),
+                why_untyped: why_untyped.clone().filter(|_| !is_typed),
                 inferred: OnceLock::new(),
             }
         });

@@ -43,12 +43,12 @@ pub(super) struct Typed {
     pub kernels: Vec<Option<Vec<Option<Named>>>>,
     pub variables: HashMap<String, Id>,
     /// Why a kernel is `None`, where the file has types at all.
-    pub absence: Option<String>,
+    pub why_untyped: Option<String>,
 }
 
 impl Typed {
-    pub fn none(absence: Option<String>) -> Self {
-        Self { types: Types::new(), kernels: Vec::new(), variables: HashMap::new(), absence }
+    pub fn none(why_untyped: Option<String>) -> Self {
+        Self { types: Types::new(), kernels: Vec::new(), variables: HashMap::new(), why_untyped }
     }
 }
 

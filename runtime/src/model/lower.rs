@@ -14,7 +14,7 @@ impl Types {
         let id = lowering.layout(layout);
         while let Some((pointer, pointee)) = lowering.pointers.pop() {
             let to = lowering.layout(pointee);
-            lowering.types.aim(pointer, to, false);
+            lowering.types.set_pointee(pointer, to, false);
         }
         id
     }

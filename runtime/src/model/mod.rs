@@ -113,7 +113,7 @@ impl Types {
     }
 
     /// Completes a pointer that was pushed before its pointee.
-    pub fn aim(&mut self, pointer: Id, to: Id, constant: bool) {
+    pub fn set_pointee(&mut self, pointer: Id, to: Id, constant: bool) {
         self.nodes[pointer].shape = Shape::Pointer { to, constant };
     }
 

@@ -31,8 +31,8 @@ fn a_round_trip_keeps_every_element(gpu: &Gpu) {
     let copier = Copier::new(&gpu.stream);
     for len in LENGTHS {
         let same: CudaSlice<f32> = copier.upload(&ramp(len)).unwrap();
-        let twin: CudaSlice<f32> = copier.copy(&same).unwrap();
-        assert!(copier.download::<f32, _>(&twin).unwrap() == ramp(len));
+        let copy: CudaSlice<f32> = copier.copy(&same).unwrap();
+        assert!(copier.download::<f32, _>(&copy).unwrap() == ramp(len));
         let pairs: CudaSlice<Float2> =
             copier.upload_iter((0..len).map(|at| [at as f32, 1.0])).unwrap();
         let pairs: Vec<[f32; 2]> = copier.download(&pairs).unwrap();

@@ -9,12 +9,15 @@ fn kernel(ptx: &str, name: &str) -> device_repr::Signature {
 }
 
 #[test]
-fn the_result_is_the_optimised_file_and_a_comment_with_the_twins_types() {
+fn the_result_is_the_optimised_file_and_a_comment_with_the_debug_builds_types() {
     let annotated = annotate(LIBRARY_PLAIN, LIBRARY_DEBUG).unwrap();
     let comment = annotated.strip_prefix(LIBRARY_PLAIN).unwrap();
     assert!(comment.is_ascii() && comment.lines().all(|line| line.starts_with("// ")));
-    for twin in Signatures::from_ptx(LIBRARY_DEBUG).unwrap().kernels() {
-        assert_eq!(kernel(&annotated, twin.mangled_name()).to_string(), twin.to_string());
+    for debug_kernel in Signatures::from_ptx(LIBRARY_DEBUG).unwrap().kernels() {
+        assert_eq!(
+            kernel(&annotated, debug_kernel.mangled_name()).to_string(),
+            debug_kernel.to_string()
+        );
     }
     assert_eq!(
         Signatures::from_ptx(&annotated).unwrap().symbol("limits").unwrap().evidence(),
@@ -24,7 +27,7 @@ fn the_result_is_the_optimised_file_and_a_comment_with_the_twins_types() {
 }
 
 #[test]
-fn a_twin_that_differs_is_an_error_that_names_the_kernel() {
+fn a_debug_build_that_differs_is_an_error_that_names_the_kernel() {
     let cases = [
         (
             LIBRARY_DEBUG.replace("just_small_param_1[4088]", "just_small_param_1[4080]"),
@@ -33,8 +36,8 @@ fn a_twin_that_differs_is_an_error_that_names_the_kernel() {
         (LIBRARY_DEBUG.replace(".entry paired", ".entry other"), "no kernel `paired`"),
         (LIBRARY_PLAIN.to_owned(), "`-G`"),
     ];
-    for (twin, cause) in cases {
-        let error = annotate(LIBRARY_PLAIN, twin).unwrap_err();
+    for (debug_build, cause) in cases {
+        let error = annotate(LIBRARY_PLAIN, debug_build).unwrap_err();
         assert!(
             matches!(error, Error::Twin { .. }) && error.to_string().contains(cause),
             "{error}"

@@ -187,7 +187,7 @@ impl<'a> Walk<'a> {
 type Pieces<'p, 'a> = Box<dyn Iterator<Item = Piece<'a>> + 'p>;
 
 pub(super) fn is_vector(ty: Type) -> bool {
-    known::vector(&ty.name).is_some() || crate::model::vector::is_twin(&ty.name)
+    known::vector(&ty.name).is_some() || crate::model::vector::is_rust_name(&ty.name)
 }
 
 /// The elements of `array` that need a look, and the part of `window` that they cover.

@@ -48,7 +48,7 @@ template <class T> using BestAligned = Aligned<T,
 /// The paragraphs that a header needs if it uses the CUDA types `used`, and perhaps accessors.
 pub(super) fn paragraphs(used: &[&str], has_accessors: bool) -> Vec<&'static str> {
     let uses = |prefix: &str| used.iter().any(|name| name.starts_with(prefix));
-    let has_vectors = used.iter().any(|name| crate::model::vector::twin(name).is_some());
+    let has_vectors = used.iter().any(|name| crate::model::vector::by_cuda_name(name).is_some());
     let paragraphs = [
         (true, BASICS),
         (has_vectors, VECTORS),

@@ -74,17 +74,18 @@ fn combine(mut cubin: Signatures, source: Runnable) -> Runnable {
     let in_ptx: HashMap<&str, &Signature> =
         source.signatures.kernels.iter().map(|kernel| (kernel.mangled_name(), kernel)).collect();
     let is_in_ptx = |kernel: &Signature| {
-        let twin = in_ptx.get(kernel.mangled_name());
-        twin.is_some_and(|twin| twin.parameter_sizes() == kernel.parameter_sizes())
+        let ptx_kernel = in_ptx.get(kernel.mangled_name());
+        ptx_kernel
+            .is_some_and(|ptx_kernel| ptx_kernel.parameter_sizes() == kernel.parameter_sizes())
     };
     if !cubin.kernels.iter().all(is_in_ptx) {
         return Runnable { signatures: cubin, ptx: None };
     }
     for kernel in &mut cubin.kernels {
-        let twin = in_ptx[kernel.mangled_name()];
-        if twin.basis >= kernel.basis {
+        let ptx_kernel = in_ptx[kernel.mangled_name()];
+        if ptx_kernel.basis >= kernel.basis {
             // Flags of ptxas can add to the bounds that the PTX declares.
-            *kernel = Signature { bounds: kernel.bounds, ..twin.clone() };
+            *kernel = Signature { bounds: kernel.bounds, ..ptx_kernel.clone() };
         }
     }
     let symbols = source.signatures.symbols.into_iter().chain(cubin.symbols);

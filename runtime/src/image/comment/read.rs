@@ -71,11 +71,11 @@ impl<'a> Reader<'a> {
             let mut lines = words::lines(comment, self.graph.types.nodes().len() - 1);
             let version = version(lines.next())?;
             if version > VERSION.into() {
-                let absence = format!(
+                let why_untyped = format!(
                     "the file's types are in format {version}, and this release reads up to \
                      {VERSION}; update device-repr"
                 );
-                return Ok((Typed::none(Some(absence)), Vec::new()));
+                return Ok((Typed::none(Some(why_untyped)), Vec::new()));
             }
             self.read_types(&mut lines)?;
             if lines.next().and_then(|mut line| line.word().ok()) == Some(DETAILS) {
@@ -193,13 +193,13 @@ impl<'a> Reader<'a> {
                 variables.insert(symbol.to_string(), ty);
             }
         }
-        let absence = if self.is_stale {
+        let why_untyped = if self.is_stale {
             "the attached types do not fit this kernel; annotate the file again"
         } else {
             "the debug types do not describe this kernel"
         };
-        let absence = Some(absence.to_owned());
-        Ok((Typed { types, kernels: self.kernels, variables, absence }, self.completed))
+        let why_untyped = Some(why_untyped.to_owned());
+        Ok((Typed { types, kernels: self.kernels, variables, why_untyped }, self.completed))
     }
 }
 

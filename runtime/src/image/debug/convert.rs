@@ -37,7 +37,7 @@ impl<'e, 'a> Converter<'e, 'a> {
         while let Some((pointer, pointee)) = self.pointers.pop() {
             let (to, constant) = self.resolve(pointee, 0)?;
             let was_constant = self.get(pointer).pointee().is_some_and(|(_, constant)| constant);
-            self.graph.types.aim(pointer, to, constant || was_constant);
+            self.graph.types.set_pointee(pointer, to, constant || was_constant);
         }
         Ok(self.graph.types)
     }

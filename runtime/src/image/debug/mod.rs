@@ -75,7 +75,7 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
         types,
         kernels,
         variables,
-        absence: Some("the debug types do not describe this kernel".to_owned()),
+        why_untyped: Some("the debug types do not describe this kernel".to_owned()),
     }))
 }
 
