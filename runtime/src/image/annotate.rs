@@ -25,7 +25,8 @@ pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<
 /// [`annotate`], with the details in `lowered`: the debug build's device code as C, if nvcc gave it.
 pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Result<String> {
     let text = source::text(optimised)?;
-    let (ptx, debug_ptx) = (Ptx::parse(text)?, Ptx::parse(source::text(debug)?)?);
+    let ptx = Ptx::parse(text)?;
+    let debug_ptx = Ptx::parse(source::text(debug)?)?;
     let differs = |problem| Error::Twin { problem };
     let mut typed = match debug::read_with(&debug_ptx, &debug::Lowered::parse(lowered)) {
         Ok(Some(typed)) => typed,
@@ -34,45 +35,47 @@ pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Re
         }
         Ok(None) => {
             return Err(differs(
-                "the debug build has no types; build it with `-G` and without `-dopt`, and give \
-                 it second"
+                "the debug build has no types; build it with `-G` and without `-dopt`, and pass \
+                 it after the optimised build"
                     .to_owned(),
             ));
         }
         Err(Unreadable::TooLarge(error)) => return Err(error),
         Err(Unreadable::Damaged(problem)) => {
             return Err(differs(format!(
-                "the debug types are damaged ({problem}); build them again"
+                "the debug build's types are damaged ({problem}); compile the debug build again"
             )));
         }
     };
 
-    let kernels = debug_ptx.entries.iter().zip(std::mem::take(&mut typed.kernels));
-    let kernels: HashMap<_, _> =
-        kernels.map(|kernel| (identity(kernel.0.symbol), kernel)).collect();
+    let mut debug_kernels = HashMap::new();
+    for (entry, parameters) in debug_ptx.entries.iter().zip(std::mem::take(&mut typed.kernels)) {
+        debug_kernels.insert(identity(entry.symbol), (entry, parameters));
+    }
     for entry in &ptx.entries {
         let name = || demangle(entry.symbol).unwrap_or_else(|| entry.symbol.to_owned());
         let remedy = "build both from one source with the same flags";
-        let Some((other, parameters)) = kernels.get(&identity(entry.symbol)) else {
+        let Some((debug_entry, parameters)) = debug_kernels.get(&identity(entry.symbol)) else {
             let name = name();
             return Err(differs(format!("the debug build has no kernel `{name}`; {remedy}")));
         };
-        if fingerprints(entry) != fingerprints(other) {
+        if fingerprints(entry) != fingerprints(debug_entry) {
             let name = name();
             return Err(differs(format!(
                 "kernel `{name}` takes ({}) in the optimised build and ({}) in the debug build; \
                  {remedy}, and add `-U__CUDACC_DEBUG__` to `-G`",
                 describe(entry),
-                describe(other),
+                describe(debug_entry),
             )));
         }
         typed.kernels.push(parameters.clone());
     }
-    let variables: HashMap<_, _> =
-        typed.variables.drain().map(|(s, ty)| (identity(&s), ty)).collect();
+    let debug_variables: HashMap<_, _> =
+        typed.variables.drain().map(|(symbol, ty)| (identity(&symbol), ty)).collect();
     for (symbol, _) in &ptx.variables {
-        let ty = variables.get(&identity(symbol));
-        typed.variables.extend(ty.map(|&ty| (symbol.to_string(), ty)));
+        if let Some(&ty) = debug_variables.get(&identity(symbol)) {
+            typed.variables.insert(symbol.to_string(), ty);
+        }
     }
 
     let mut annotated = text.to_owned();
@@ -92,12 +95,12 @@ pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Re
 pub(crate) fn with_types_array(ptx: &[u8]) -> Result<Option<String>> {
     let text = source::text(ptx)?;
     let ptx = Ptx::parse(text)?;
-    if !ptx.type_arrays.is_empty() || ptx.entries.is_empty() && ptx.variables.is_empty() {
+    if !ptx.type_arrays.is_empty() || (ptx.entries.is_empty() && ptx.variables.is_empty()) {
         return Ok(None);
     }
     let Some(comment) = ptx.comment else {
-        let problem = "its PTX has none; attach them with `device-repr annotate` first".to_owned();
-        return Err(Error::Twin { problem });
+        let problem = "the PTX file has no types; attach them with `device-repr annotate` first";
+        return Err(Error::Twin { problem: problem.to_owned() });
     };
     // It goes last: before other variables it would move them, and so change the machine code.
     let array = comment::array_declaration(&comment[..comment::length(comment)]);
@@ -109,6 +112,6 @@ fn fingerprints(entry: &Entry) -> Vec<Fingerprint> {
 }
 
 fn describe(entry: &Entry) -> String {
-    let one = |d: &Declared| format!(".align {} {d}", d.align.unwrap_or(1));
-    entry.parameters.iter().map(one).collect::<Vec<_>>().join(", ")
+    let spell = |declared: &Declared| format!(".align {} {declared}", declared.align.unwrap_or(1));
+    entry.parameters.iter().map(spell).collect::<Vec<_>>().join(", ")
 }

@@ -1,4 +1,4 @@
-//! What an entry is compiled for, and the devices that can run it.
+//! What a cubin or an entry of a fatbin is compiled for, and the devices that can run it.
 
 use std::fmt;
 

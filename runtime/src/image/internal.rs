@@ -7,7 +7,8 @@
 const INTERNAL: &str = "_INTERNAL_";
 const ANONYMOUS: &str = "_GLOBAL__N__";
 
-/// The name that follows `__nv_static_<length>__<id>_`, which `-rdc=true` puts before private ones.
+/// The name that follows `__nv_static_<length>__<id>_`, the prefix that `-rdc=true` gives to `static`
+/// kernels and variables.
 pub(super) fn static_name(symbol: &str) -> Option<&str> {
     let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
     rest.get(length.parse().ok()?..)?.strip_prefix('_')

@@ -33,8 +33,8 @@ pub(super) fn scalar(name: &str) -> Option<(usize, Scalar)> {
 }
 
 /// The float that a library's struct around a bare integer stands for: CUTLASS's, PyTorch's, and
-/// those of the `half` and `float8` crates.
-/// Anyone may use these names, so they count only beside such a definition.
+/// those of the `half` and `float8` crates. Anyone may use these names, so the caller checks that
+/// the struct really holds one integer of this size.
 pub(super) fn wrapped_float(name: &str) -> Option<(usize, Scalar)> {
     Some(match name {
         "half_t" | "Half" | "f16" => (2, Scalar::Float),
@@ -51,21 +51,19 @@ pub(crate) fn vector(name: &str) -> Option<(&'static str, usize, usize)> {
         "__half2" | "__half2_raw" => return Some(("__half", 2, 4)),
         "__nv_bfloat162" | "__nv_bfloat162_raw" => return Some(("__nv_bfloat16", 2, 4)),
         "dim3" => return vector("uint3"),
-        _ if name
-            .strip_prefix('u')
-            .unwrap_or(name)
-            .strip_prefix("long")
-            .is_some_and(|n| n.starts_with(char::is_numeric)) =>
-        {
-            return vector(
-                &name.replace("long", if size_of::<c_long>() == 8 { "longlong" } else { "int" }),
-            );
-        }
         _ => {}
     }
-    let wide = name.strip_suffix("_32a");
-    let vector_type = vector::by_cuda_name(wide.unwrap_or(name))?;
-    let (lanes, align) = (vector_type.fields(), wide.map_or(vector_type.align(), |_| 32));
+    // `long2` is `longlong2` or `int2`, as the host's `long` is.
+    let after_long = name.strip_prefix('u').unwrap_or(name).strip_prefix("long");
+    if after_long.is_some_and(|rest| rest.starts_with(char::is_numeric)) {
+        let lane = if size_of::<c_long>() == 8 { "longlong" } else { "int" };
+        return vector(&name.replace("long", lane));
+    }
+    // CUDA 13 has `double4_32a` and the like, which differ only in being aligned to 32.
+    let without_32a = name.strip_suffix("_32a");
+    let vector_type = vector::by_cuda_name(without_32a.unwrap_or(name))?;
+    let align = if without_32a.is_some() { 32 } else { vector_type.align() };
+    let lanes = vector_type.fields();
     Some((lanes[0].layout().cuda_name()?, lanes.len(), align))
 }
 

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Limit {
     pub most: usize,
+    /// What is counted, and then what to do. It ends the message.
     what: &'static str,
 }
 

@@ -1,4 +1,4 @@
-//! What a C++ name gives away. `cpp_demangle` keeps its tree private, so we read its text.
+//! What a mangled C++ name says of a kernel. `cpp_demangle` keeps its tree private, so we read its text.
 
 use std::fmt;
 
@@ -21,7 +21,10 @@ fn demangle_itanium(symbol: &str) -> Option<String> {
     impl fmt::Write for Bounded {
         fn write_str(&mut self, text: &str) -> fmt::Result {
             self.0 += text;
-            (self.0.len() <= limits::NAME).then_some(()).ok_or(fmt::Error)
+            if self.0.len() > limits::NAME {
+                return Err(fmt::Error);
+            }
+            Ok(())
         }
     }
 
@@ -88,20 +91,24 @@ fn parse(text: &str, types: &mut Types, depth: usize) -> (Id, bool) {
         text = rest;
     }
     let pointee = text.strip_suffix("&&").or_else(|| text.strip_suffix(['*', '&']));
-    let id = match (pointee, split_group(text, '[', ']')) {
-        _ if depth > limits::NESTING.most => None,
-        (Some(pointee), _) if !pointee.ends_with("::") => {
-            let (to, constant) = parse(pointee, types, depth + 1);
-            Some(types.push("", 8, Shape::Pointer { to, constant }))
-        }
-        (_, Some(_)) => pointer_to_array(text, types, depth),
-        _ if text == "void" => Some(Types::VOID),
-        _ => known::push(types, text),
+    // `Class::*` is a pointer to a member, which is no address.
+    let pointee = pointee.filter(|pointee| !pointee.ends_with("::"));
+    let id = if depth > limits::NESTING.most {
+        None
+    } else if let Some(pointee) = pointee {
+        let (to, constant) = parse(pointee, types, depth + 1);
+        Some(types.push("", 8, Shape::Pointer { to, constant }))
+    } else if split_group(text, '[', ']').is_some() {
+        pointer_to_array(text, types, depth)
+    } else if text == "void" {
+        Some(Types::VOID)
+    } else {
+        known::push(types, text)
     };
     (id.unwrap_or_else(|| types.push(text, 0, Shape::Unknown)), constant)
 }
 
-/// `float const (*) [4][2]`.
+/// Reads a type such as `float const (*) [4][2]`.
 fn pointer_to_array(mut text: &str, types: &mut Types, depth: usize) -> Option<Id> {
     let mut lens = Vec::new();
     while let Some((rest, len)) = split_group(text, '[', ']') {

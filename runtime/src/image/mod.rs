@@ -121,16 +121,16 @@ impl Signatures {
     pub(crate) fn new(ptx: &Ptx) -> Result<Self> {
         let typed = match comment::read(ptx) {
             Ok(None) => debug::read(ptx),
-            attached => attached,
+            from_comment => from_comment,
         };
         Self::with_types(ptx, typed, Evidence::Plain)
     }
 
-    /// `untyped` is the evidence for a kernel that `typed` does not describe.
+    /// `untyped_evidence` is that of a kernel which `typed` does not describe.
     fn with_types(
         ptx: &Ptx,
         typed: Result<Option<Typed>, Unreadable>,
-        untyped: Evidence,
+        untyped_evidence: Evidence,
     ) -> Result<Self> {
         let typed = match typed {
             Ok(typed) => typed.unwrap_or_else(|| Typed::none(None)),
@@ -140,12 +140,13 @@ impl Signatures {
             ))),
         };
         let (types, why_untyped) = (Arc::new(typed.types), typed.why_untyped.map(Arc::from));
-        let mut named = typed.kernels.into_iter();
+        let mut typed_kernels = typed.kernels.into_iter();
         let kernels = ptx.entries.iter().map(|entry| {
-            let named = named.next().flatten();
-            let is_typed = named.is_some();
-            let mut named = named.unwrap_or_default().into_iter();
-            let parameter = |&declared| Parameter { declared, named: named.next().flatten() };
+            let typed_parameters = typed_kernels.next().flatten();
+            let is_typed = typed_parameters.is_some();
+            let mut typed_parameters = typed_parameters.unwrap_or_default().into_iter();
+            let parameter =
+                |&declared| Parameter { declared, named: typed_parameters.next().flatten() };
             Signature {
                 symbol: entry.symbol.to_owned(),
                 parameters: entry.parameters.iter().map(parameter).collect(),
@@ -154,7 +155,7 @@ impl Signatures {
                 built_for: Vec::new(),
                 disagreement: None,
                 types: types.clone(),
-                basis: if is_typed { Evidence::Typed } else { untyped },
+                basis: if is_typed { Evidence::Typed } else { untyped_evidence },
                 why_untyped: why_untyped.clone().filter(|_| !is_typed),
                 inferred: OnceLock::new(),
             }
@@ -194,9 +195,11 @@ impl Signatures {
     ///
     /// If no variable or several go by that name.
     pub fn symbol(&self, name: &str) -> Result<&SymbolSignature> {
+        if let Some(symbol) = self.symbols.iter().find(|symbol| symbol.symbol == name) {
+            return Ok(symbol);
+        }
         let symbols: Vec<_> = self.symbols.iter().map(|symbol| symbol.symbol.as_str()).collect();
-        let exact = symbols.iter().position(|symbol| *symbol == name);
-        Ok(&self.symbols[exact.map_or_else(|| self.resolve("symbol", name, &symbols), Ok)?])
+        Ok(&self.symbols[self.resolve("symbol", name, &symbols)?])
     }
 
     /// Every variable, in the file's order.

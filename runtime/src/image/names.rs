@@ -19,29 +19,37 @@ pub(crate) fn unqualified(symbol: &str) -> String {
 /// `ns::scale<float>(float*)` answers to that, to `ns::scale<float>`, to `ns::scale`, and to each
 /// of them without leading namespaces. A fuller match wins.
 pub(crate) fn resolve(kind: &'static str, name: &str, symbols: &[&str]) -> Result<usize> {
-    let squeeze = |text: &str| text.replace(char::is_whitespace, "");
-    let full = |symbol: &&str| demangle(symbol).unwrap_or_else(|| symbol.to_string());
-    let full: Vec<String> = symbols.iter().map(full).collect();
-    let wanted = squeeze(name.trim_start_matches("::"));
-    let suffix = format!("::{wanted}");
-    let ranks: Vec<_> = (full.iter())
-        .map(|full| {
-            let forms = forms(full).map(squeeze);
-            let qualified = forms.iter().position(|form| *form == wanted);
-            qualified.or_else(|| forms.iter().any(|f| f.ends_with(&suffix)).then_some(forms.len()))
-        })
-        .collect();
-    let Some(best) = ranks.iter().flatten().min() else {
-        let names = full.iter().map(|full| without_parameters(full));
+    let demangled = |symbol: &&str| demangle(symbol).unwrap_or_else(|| symbol.to_string());
+    let full_names: Vec<String> = symbols.iter().map(demangled).collect();
+    let wanted = without_spaces(name.trim_start_matches("::"));
+    let ranks: Vec<_> = full_names.iter().map(|full| rank(full, &wanted)).collect();
+    let Some(&best) = ranks.iter().flatten().min() else {
+        let names = full_names.iter().map(|full| without_parameters(full));
         return Err(unknown(kind, name, names));
     };
-    match (0..ranks.len()).filter(|&at| ranks[at] == Some(*best)).collect::<Vec<_>>()[..] {
-        [only] => Ok(only),
-        ref several => Err(Error::AmbiguousName {
-            name: name.to_owned(),
-            candidates: several.iter().map(|&at| full[at].clone()).collect(),
-        }),
+    let matches: Vec<usize> = (0..ranks.len()).filter(|&at| ranks[at] == Some(best)).collect();
+    if let [only] = matches[..] {
+        return Ok(only);
     }
+    Err(Error::AmbiguousName {
+        name: name.to_owned(),
+        candidates: matches.iter().map(|&at| full_names[at].clone()).collect(),
+    })
+}
+
+/// How well the demangled name `full` answers to `wanted`, if it does at all. 0 is best, and a
+/// match that leaves out namespaces is worst.
+fn rank(full: &str, wanted: &str) -> Option<usize> {
+    let forms = forms(full).map(without_spaces);
+    if let Some(position) = forms.iter().position(|form| form == wanted) {
+        return Some(position);
+    }
+    let suffix = format!("::{wanted}");
+    if forms.iter().any(|form| form.ends_with(&suffix)) { Some(forms.len()) } else { None }
+}
+
+fn without_spaces(text: &str) -> String {
+    text.replace(char::is_whitespace, "")
 }
 
 /// With parameters, without them, and without template arguments too.
@@ -56,13 +64,14 @@ pub(crate) fn unknown<'a>(
     name: &str,
     names: impl Iterator<Item = &'a str>,
 ) -> Error {
-    // Bounds the quadratic cost of the distance.
+    // The distance takes quadratic time, so only the start of each name is compared.
     let start = |text: &str| text.chars().take(100).collect::<String>().to_lowercase();
     let wanted = start(name);
     let distance = |candidate: &str| {
-        let bare = forms(candidate)[2].rsplit("::").next().unwrap_or(candidate);
-        let to = |text| strsim::osa_distance(&wanted, &start(text));
-        to(candidate).min(to(bare))
+        let [_, _, without_arguments] = forms(candidate);
+        let bare = without_arguments.rsplit("::").next().unwrap_or(candidate);
+        let distance_to = |text| strsim::osa_distance(&wanted, &start(text));
+        distance_to(candidate).min(distance_to(bare))
     };
     let mut names: Vec<_> = names.map(|name| (distance(name), name)).collect();
     names.sort_unstable();

@@ -61,56 +61,71 @@ pub(super) fn if_any_typed(parameters: Vec<Option<Named>>) -> Option<Vec<Option<
     Some(parameters)
 }
 
-/// Builds a graph from untrusted input. What it admits, the checks can walk without more care.
+/// Builds a graph from untrusted input. It admits only types whose parts fit them and that are within
+/// the limits, so the checks can walk the graph without validating it.
 pub(super) struct Graph {
     pub types: Types,
+    /// For each type, how deeply it nests others by value.
     depths: Vec<usize>,
-    weight: usize,
+    /// The types, fields and enumerators so far.
+    count: usize,
 }
 
 impl Graph {
     pub fn new() -> Self {
-        Self { types: Types::new(), depths: Vec::new(), weight: 0 }
+        Self { types: Types::new(), depths: Vec::new(), count: 0 }
     }
 
+    /// Adds a type, unless it contradicts itself or takes the graph past a limit.
     pub fn admit(&mut self, name: &str, size: usize, shape: Shape) -> Result<Id, Unreadable> {
-        let nodes = self.types.nodes();
-        // Known types are pushed directly, and are two deep at most.
-        self.depths.resize(nodes.len(), 2);
-        let size_of = |id: Id| nodes.get(id).map(|node| node.size);
-        let (sound, inner, parts) = match &shape {
-            Shape::Unknown => (size == 0, vec![], 0),
-            Shape::Bytes | Shape::Scalar(Scalar::BitField) => (true, vec![], 0),
-            Shape::Scalar(_) => (size.is_power_of_two() && size <= 16, vec![], 0),
-            Shape::Enum(values) => (size.is_power_of_two() && size <= 16, vec![], values.len()),
-            Shape::Pointer { .. } => (size == 8 || size == 4, vec![], 0),
-            Shape::Array { of, len } => {
-                (size_of(*of).and_then(|n| n.checked_mul(*len)) == Some(size), vec![*of], 0)
-            }
-            Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => {
-                let mut ends = members.iter().map(|m| size_of(m.ty)?.checked_add(m.offset));
-                let inside = ends.all(|end| end.is_some_and(|end| end <= size));
-                (inside, members.iter().map(|m| m.ty).collect(), members.len())
-            }
-        };
-        if !sound || size > limits::TYPE_SIZE || name.len() > limits::NAME {
+        if !self.fits(&shape, size) || size > limits::TYPE_SIZE || name.len() > limits::NAME {
             return Err(damaged(format!("the type `{name:.80}` contradicts its size")));
         }
-        let depth = 1 + inner.iter().map(|&id| self.depths[id]).max().unwrap_or(0);
+        // Known types are pushed directly, and are two deep at most.
+        self.depths.resize(self.types.nodes().len(), 2);
+        let (inner_depth, part_count) = match &shape {
+            Shape::Array { of, .. } => (self.depths[*of], 0),
+            Shape::Enum(values) => (0, values.len()),
+            Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => {
+                let deepest = members.iter().map(|member| self.depths[member.ty]).max();
+                (deepest.unwrap_or(0), members.len())
+            }
+            _ => (0, 0),
+        };
+        let depth = 1 + inner_depth;
         limits::NESTING.check(depth)?;
-        self.weight += 1 + parts;
-        limits::TYPES.check(self.weight)?;
+        self.count += 1 + part_count;
+        limits::TYPES.check(self.count)?;
         self.depths.push(depth);
         Ok(self.types.push(name, size, shape))
+    }
+
+    /// Whether a type of `size` bytes can have `shape`, and all that it holds by value exists.
+    fn fits(&self, shape: &Shape, size: usize) -> bool {
+        let size_of = |id: Id| self.types.nodes().get(id).map(|node| node.size);
+        match shape {
+            Shape::Unknown => size == 0,
+            Shape::Bytes | Shape::Scalar(Scalar::BitField) => true,
+            Shape::Scalar(_) | Shape::Enum(_) => size.is_power_of_two() && size <= 16,
+            Shape::Pointer { .. } => size == 8 || size == 4,
+            Shape::Array { of, len } => {
+                size_of(*of).and_then(|element| element.checked_mul(*len)) == Some(size)
+            }
+            Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => {
+                let mut ends =
+                    members.iter().map(|member| size_of(member.ty)?.checked_add(member.offset));
+                ends.all(|end| end.is_some_and(|end| end <= size))
+            }
+        }
     }
 
     /// Records a type's alignment, and returns whether its size allows that.
     pub fn set_align(&mut self, id: Id, align: usize) -> bool {
         let size = self.types.get(id).size;
-        let is_sound = align.is_power_of_two() && align <= size && size.is_multiple_of(align);
-        if is_sound {
+        let is_possible = align.is_power_of_two() && align <= size && size.is_multiple_of(align);
+        if is_possible {
             self.types.details_mut(id).align = Some(align);
         }
-        is_sound
+        is_possible
     }
 }

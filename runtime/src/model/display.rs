@@ -12,17 +12,20 @@ pub(crate) enum Language {
 }
 
 impl Language {
+    /// `name: Type` for Rust, and `type name[4]` for CUDA.
     pub(crate) fn declare(self, name: &str, ty: Type<'_>) -> String {
         match self {
             Self::Rust if ty.name.is_empty() => name.to_owned(),
             Self::Rust => format!("{name}: {ty}"),
             Self::Cuda => {
                 let spelling = ty.to_string();
-                let dimensions = match ty.shape {
+                // An array's lengths go after the name, unless its elements point to arrays.
+                let dimensions_start = match ty.shape {
                     Shape::Array { .. } if !spelling.contains("]*") => spelling.find('['),
                     _ => None,
                 };
-                let (element, dimensions) = spelling.split_at(dimensions.unwrap_or(spelling.len()));
+                let (element, dimensions) =
+                    spelling.split_at(dimensions_start.unwrap_or(spelling.len()));
                 format!("{element} {name}{dimensions}").trim().to_owned()
             }
         }

@@ -1,4 +1,4 @@
-//! The one model in which host and kernel types meet.
+//! One model for the host's types and the kernel's, so that the two can be compared.
 //!
 //! Types form a graph, since pointers make cycles. What a type holds by value always has a smaller
 //! [`Id`] than the type, so every walk that follows no pointer ends.
@@ -31,8 +31,8 @@ pub(crate) struct Node {
     pub details: Details,
 }
 
-/// What the checks do without, and what declaring a kernel's type in another language takes.
-/// Compilers and older files leave out any of it.
+/// What is needed to declare a kernel's type in another language, and not to check a launch.
+/// A compiler or an older file may leave out any of it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Details {
     /// The namespaces and classes around the type, outermost first.
@@ -84,7 +84,7 @@ pub(crate) struct Member {
     pub ty: Id,
 }
 
-/// The names of members that no one declared.
+/// The names of members that are ours, and are not in the source.
 impl Member {
     /// The two parts of a Rust enum with data.
     pub const TAG: &str = "(tag)";
@@ -162,7 +162,7 @@ impl<'a> Type<'a> {
         }
     }
 
-    /// The members and, as `None`, the gaps between them, by offset.
+    /// The bytes of each member and of each gap between members, by offset. A gap has `None`.
     pub fn contents(self) -> Vec<(Range<usize>, Option<&'a Member>)> {
         let range = |member: &Member| member.offset..member.offset + self.get(member.ty).size;
         let members = self.members();
@@ -236,16 +236,22 @@ impl<'a> Type<'a> {
     }
 
     fn spell(self, f: &mut fmt::Formatter<'_>, depth: usize) -> fmt::Result {
+        if !self.name.is_empty() {
+            return f.write_str(&self.name);
+        }
+        // A damaged file can make a pointer point to itself.
+        if depth > 16 {
+            return f.write_str("...");
+        }
         match self.shape {
-            _ if !self.name.is_empty() => f.write_str(&self.name),
-            // A damaged file can make a pointer point to itself.
-            _ if depth > 16 => f.write_str("..."),
             Shape::Pointer { to, constant } => {
                 let pointee = self.get(to);
-                let nested = pointee.name.is_empty() && pointee.pointee().is_some();
-                f.write_str(if constant && !nested { "const " } else { "" })?;
+                let points_to_pointer = pointee.name.is_empty() && pointee.pointee().is_some();
+                if constant && !points_to_pointer {
+                    f.write_str("const ")?;
+                }
                 pointee.spell(f, depth + 1)?;
-                f.write_str(if constant && nested { " const*" } else { "*" })
+                f.write_str(if constant && points_to_pointer { " const*" } else { "*" })
             }
             Shape::Array { .. } => {
                 let (mut element, mut dimensions) = (self, String::new());

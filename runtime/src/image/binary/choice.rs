@@ -1,4 +1,4 @@
-//! The entry of a fatbin that the driver runs on a device, and the PTX that speaks for it.
+//! The entry of a fatbin that the driver runs on a device, and the PTX that it was compiled from.
 
 use std::collections::HashMap;
 
@@ -55,6 +55,7 @@ impl<'a> Choice<'a> {
     }
 }
 
+/// Whether `entry` is PTX from which the cubin `runs` may have been compiled.
 fn may_be_source(entry: &Entry, runs: &Entry) -> bool {
     !runs.is_ptx()
         && entry.is_ptx()

@@ -17,8 +17,9 @@ const SECTIONS: [&[u8]; 2] = [b".nv_fatbin\0", b"__nv_relfatbin\0"];
 /// The entries of each module in `file`.
 pub(super) fn modules(file: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
     if file.starts_with(THIN_ARCHIVE) {
-        let problem = "a thin archive only names its objects; give those instead".to_owned();
-        return Err(Error::Binary { problem });
+        let problem = "the file is a thin archive, which holds only the names of its objects; \
+                       give the object files instead";
+        return Err(Error::Binary { problem: problem.to_owned() });
     }
     if file.starts_with(ARCHIVE) { in_archive(file) } else { in_object(file) }
 }
@@ -95,7 +96,9 @@ pub(super) fn section_names<'a>(
     sections.section(header.section_strings_index(LE, file)?)?.data(LE, file)
 }
 
-/// `name` ends in a NUL. Unlike a search for the end of each section's name, this takes no longer
+/// Whether `section` is called `name`, which ends in a NUL.
+///
+/// Unlike a search for the end of each section's name, this takes no longer
 /// when the names are huge, as those of C++ templates are.
 pub(super) fn is_called(
     section: &impl SectionHeader<Endian = LE>,

@@ -38,7 +38,7 @@ pub(super) struct Cubin<'a> {
     section_names: &'a [u8],
 }
 
-/// A cubin's kernels and variables, in the terms in which types are matched with PTX's.
+/// A cubin's kernels and variables, held as a `Ptx` so that one code matches both with their types.
 #[derive(Default)]
 struct Declarations<'a> {
     module: Ptx<'a>,
@@ -110,10 +110,11 @@ impl<'a> Cubin<'a> {
         let mut declarations = Declarations::default();
         let mut budget = Budget(self.file.len());
         for (index, symbol) in symbols.enumerate() {
-            let Some(home) = symbols.symbol_section(LE, symbol, index).map_err(damaged)? else {
+            let Some(section_index) = symbols.symbol_section(LE, symbol, index).map_err(damaged)?
+            else {
                 continue;
             };
-            let section = self.sections.section(home).map_err(damaged)?;
+            let section = self.sections.section(section_index).map_err(damaged)?;
             let is_kernel =
                 symbol.st_type() == elf::STT_FUNC && symbol.st_other().0 & IS_KERNEL != 0;
             if !is_kernel && !self.is_variable(symbol, section) {
@@ -122,7 +123,7 @@ impl<'a> Cubin<'a> {
             let name = budget.spend(symbols.symbol_name(LE, symbol).map_err(damaged)?)?;
             let name = str::from_utf8(name).map_err(|_| damaged("a name is not UTF-8"))?;
             if is_kernel {
-                let info = kernel_infos.remove(&home);
+                let info = kernel_infos.remove(&section_index);
                 let info =
                     info.ok_or_else(|| damaged(format!("`{name:.80}` has no attributes")))?;
                 declarations

@@ -42,14 +42,15 @@ impl Entry<'_> {
         let reason = match (self.architecture.form, self.encoding) {
             (Form::Lto, _) => "shows no kernels until it is linked, so read the linked file",
             (Form::Other(_), _) | (_, Encoding::Unknown) => {
-                "is stored in a way that this release of device-repr does not know"
+                "is stored in a way that this release of device-repr does not know; update \
+                 device-repr, or build the file again with nvcc's default compression"
             }
             (Form::Cubin | Form::Ptx, _) => return None,
         };
         Some(format!("the code for {} {reason}", self.architecture))
     }
 
-    /// The cubin or the PTX. The caller has held `size` against the limits.
+    /// The cubin or the PTX. The caller has checked `size` against the limits.
     pub fn contents(&self) -> Result<Cow<'_, [u8]>> {
         if let Some(problem) = self.why_unreadable() {
             return Err(Error::Binary { problem });

@@ -48,7 +48,8 @@ struct EntryHeader {
 // SAFETY: it is `repr(C)`, and its fields are integers, each at a multiple of its size. So it has
 // no padding, and any bytes are a valid value.
 unsafe impl Pod for Header {}
-// SAFETY: as for `Header`, it is `repr(C)` with integer fields and no padding.
+// SAFETY: it is `repr(C)`, and its fields are integers and bytes with no padding between them, so
+// any bytes are a valid value.
 unsafe impl Pod for EntryHeader {}
 
 const _: () = assert!(size_of::<Header>() == 16 && size_of::<EntryHeader>() == 64);

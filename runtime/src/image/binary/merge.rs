@@ -7,8 +7,8 @@ use crate::image::architecture::Architecture;
 use crate::image::target::Contents;
 use crate::image::{Signature, Signatures, SymbolSignature};
 
-/// How many different kernels of one name are told apart. Any more are listed without a look.
-const NAMESAKES: usize = 16;
+/// A kernel is compared with this many different ones of its name. If it matches none, it is listed.
+const MOST_COMPARED: usize = 16;
 
 /// One module's builds as one. Each kernel comes from the build with the best evidence for it, and
 /// among those from the newest.
@@ -81,10 +81,11 @@ pub(super) fn modules(mut modules: Vec<Signatures>) -> Signatures {
     }
 }
 
-fn distinct(namesakes: Vec<Signature>) -> Vec<Signature> {
+/// Merges those among kernels of one name that take the same arguments.
+fn distinct(same_name: Vec<Signature>) -> Vec<Signature> {
     let mut kept: Vec<Signature> = Vec::new();
-    for mut kernel in namesakes {
-        let mut candidates = kept.iter_mut().take(NAMESAKES);
+    for mut kernel in same_name {
+        let mut candidates = kept.iter_mut().take(MOST_COMPARED);
         let Some(same) = candidates.find(|kept| difference::between(kept, &kernel).is_none())
         else {
             kept.push(kernel);

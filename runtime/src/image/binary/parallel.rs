@@ -9,7 +9,7 @@ use crate::error::Result;
 
 /// A thread is started for each of so many bytes of the file, so a small one starts none.
 const BYTES_PER_THREAD: usize = 4 << 20;
-/// That of a main thread. Types are converted recursively.
+/// As much stack as a main thread has, since types are converted recursively.
 const STACK: usize = 8 << 20;
 
 /// `work` on each of `items`, in order, or the first error.

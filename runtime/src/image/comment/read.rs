@@ -38,7 +38,7 @@ pub(in crate::image) fn read_arrays(ptx: &mut Ptx, arrays: &[&[u8]]) -> Result<T
 
 fn texts(arrays: &[impl AsRef<[u8]>]) -> Result<Vec<&str>> {
     let texts = arrays.iter().map(|array| str::from_utf8(array.as_ref()));
-    texts.map(|text| text.map_err(|_| damaged("they are not text"))).collect()
+    texts.map(|text| text.map_err(|_| damaged("their array is not UTF-8 text"))).collect()
 }
 
 /// Kernels by their position in the file, each with the declarations that a cubin lacks.
@@ -88,13 +88,19 @@ impl<'a> Reader<'a> {
     fn read_types(&mut self, lines: &mut impl Iterator<Item = Words<'a>>) -> Result<()> {
         for mut line in lines {
             match line.word()? {
-                "t" => _ = self.graph.admit(&line.name()?, line.number()?, line.shape()?)?,
+                "t" => {
+                    let (name, size, shape) = (line.name()?, line.number()?, line.shape()?);
+                    self.graph.admit(&name, size, shape)?;
+                }
                 "k" => {
                     if let Some(&position) = self.ptx.positions.get(line.word()?) {
                         self.is_stale |= !self.read_kernel(position, &mut line)?;
                     }
                 }
-                "v" => _ = self.variables.insert(line.word()?, line.ty()?),
+                "v" => {
+                    let (symbol, ty) = (line.word()?, line.ty()?);
+                    self.variables.insert(symbol, ty);
+                }
                 END => return Ok(()),
                 DETAILS => break,
                 other => return Err(damaged(format!("a line begins with `{other:.20}`"))),
@@ -109,7 +115,8 @@ impl<'a> Reader<'a> {
         let mut parameters = Vec::with_capacity(in_file.len());
         let mut completed = Vec::new();
         for known in in_file {
-            let Some(declared) = line.fingerprint().and_then(|stored| known.agreed(stored)) else {
+            let Some(declared) = line.fingerprint().and_then(|stored| known.matched_with(stored))
+            else {
                 return Ok(false);
             };
             if known.align.is_none() {
@@ -160,11 +167,11 @@ impl<'a> Reader<'a> {
         let id = self.existing(line.ty()?)?;
         let bits = Bits { first: line.number()?, width: line.number()?, declared: line.ty()? };
         let ty = self.graph.types.get(id);
-        let is_sound = ty.scalar() == Some(Scalar::BitField)
+        let is_possible = ty.scalar() == Some(Scalar::BitField)
             && bits.first < 8
             && bits.first.saturating_add(bits.width).div_ceil(8) == ty.size
             && bits.declared < id;
-        if !is_sound {
+        if !is_possible {
             return Err(damaged("a bit-field contradicts its size"));
         }
         self.graph.types.details_mut(id).bits = Some(bits);
@@ -209,5 +216,5 @@ fn version(line: Option<Words>) -> Result<u64> {
         line.word().ok()?;
         line.number().ok()
     });
-    number.filter(|&version| version > 0).ok_or_else(|| damaged("there is no version"))
+    number.filter(|&version| version > 0).ok_or_else(|| damaged("the first line has no version"))
 }

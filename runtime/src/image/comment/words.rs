@@ -45,7 +45,7 @@ impl<'a> Words<'a> {
 
     pub fn number<T: FromStr>(&mut self) -> Result<T> {
         let word = self.word()?;
-        word.parse().map_err(|_| damaged(format!("`{word:.20}` is no number")))
+        word.parse().map_err(|_| damaged(format!("`{word:.20}` is not a number")))
     }
 
     /// A type's place in the graph. That it exists is for the caller to check.
@@ -88,7 +88,7 @@ impl<'a> Words<'a> {
             "union" => Shape::Union(self.rest(Self::member)?),
             word => match SCALARS.iter().find(|(name, _)| *name == word) {
                 Some(&(_, scalar)) => Shape::Scalar(scalar),
-                None => return Err(damaged(format!("`{word:.20}` is no kind of type"))),
+                None => return Err(damaged(format!("`{word:.20}` is not a kind of type"))),
             },
         })
     }

@@ -39,10 +39,10 @@ pub(in crate::image) fn write(ptx: &Ptx, typed: &Typed) -> String {
 }
 
 fn word(name: &str) -> String {
-    match name {
-        "" => "-".to_owned(),
-        _ => utf8_percent_encode(name, ESCAPED).to_string(),
+    if name.is_empty() {
+        return "-".to_owned();
     }
+    utf8_percent_encode(name, ESCAPED).to_string()
 }
 
 fn type_line(node: &Node) -> String {
@@ -53,7 +53,9 @@ fn type_line(node: &Node) -> String {
     let shape = match &node.shape {
         Shape::Unknown => "unknown".to_owned(),
         Shape::Bytes => "bytes".to_owned(),
-        Shape::Scalar(scalar) => SCALARS.iter().filter(|s| s.1 == *scalar).map(|s| s.0).collect(),
+        Shape::Scalar(scalar) => {
+            SCALARS.iter().filter(|(_, known)| known == scalar).map(|(word, _)| *word).collect()
+        }
         Shape::Enum(values) => {
             let values = values.iter().map(|(name, value)| format!(" {} {value}", word(name)));
             format!("enum{}", values.collect::<String>())

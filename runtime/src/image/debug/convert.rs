@@ -16,7 +16,7 @@ pub(super) struct Converter<'e, 'a> {
     pub graph: Graph,
     /// Each entry's type, and whether it is `const`.
     done: HashMap<Offset, (Id, bool)>,
-    /// Pointees wait here, so that neither a cycle nor a long chain recurses.
+    /// Pointers whose pointees `finish` will convert, so that neither a cycle nor a long chain recurses.
     pointers: Vec<(Id, Option<Offset>)>,
 }
 
@@ -42,6 +42,7 @@ impl<'e, 'a> Converter<'e, 'a> {
         Ok(self.graph.types)
     }
 
+    /// The type of the entry at `offset`, and whether it is `const`. No offset means `void`.
     pub fn resolve(&mut self, offset: Option<Offset>, depth: usize) -> Result<(Id, bool)> {
         let Some(offset) = offset else {
             return Ok((Types::VOID, false));

@@ -82,7 +82,7 @@ impl<'a> Entries<'a> {
                 parents.truncate(usize::try_from(raw.depth()).unwrap_or(0));
                 let mut entry = Entry { tag: Some(raw.tag()), is_rust, ..Entry::default() };
                 for attribute in raw.attrs() {
-                    entry.note(attribute, unit.offset().0, &strings);
+                    entry.add_attribute(attribute, unit.offset().0, &strings);
                 }
                 is_rust = entry.is_rust;
                 entries.insert(offset, entry, parents.last().copied());
@@ -139,7 +139,7 @@ impl<'a> Entries<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn note(
+    fn add_attribute(
         &mut self,
         attribute: &gimli::Attribute<Slice<'a>>,
         unit: Offset,
@@ -192,6 +192,9 @@ impl<'a> Entry<'a> {
 /// DWARF 2 gives an offset as the program `DW_OP_plus_uconst N`.
 fn constant_offset(value: AttributeValue<Slice>) -> Option<u64> {
     let mut program = value.exprloc_value()?.0;
-    let adds = program.read_u8().ok()? == gimli::DW_OP_plus_uconst.0;
-    program.read_uleb128().ok().filter(|_| adds && program.is_empty())
+    if program.read_u8().ok()? != gimli::DW_OP_plus_uconst.0 {
+        return None;
+    }
+    let offset = program.read_uleb128().ok()?;
+    if program.is_empty() { Some(offset) } else { None }
 }

@@ -70,13 +70,14 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
     for (kernel, parameters) in ptx.entries.iter().zip(&kernels) {
         add_scopes(kernel.symbol, parameters.as_deref().unwrap_or_default(), &mut types);
     }
-    let needs_none = ptx.is_debug && ptx.entries.iter().all(|e| e.parameters.is_empty());
-    Ok((needs_none || entries.has_types).then(|| Typed {
-        types,
-        kernels,
-        variables,
-        why_untyped: Some("the debug types do not describe this kernel".to_owned()),
-    }))
+    // A debug build of kernels without parameters has no types, and lacks none.
+    let needs_no_types =
+        ptx.is_debug && ptx.entries.iter().all(|kernel| kernel.parameters.is_empty());
+    if !entries.has_types && !needs_no_types {
+        return Ok(None);
+    }
+    let why_untyped = Some("the debug types do not describe this kernel".to_owned());
+    Ok(Some(Typed { types, kernels, variables, why_untyped }))
 }
 
 /// What the DWARF of `function` says of each of its `declared` parameters.
@@ -127,26 +128,29 @@ fn add_scopes(symbol: &str, parameters: &[Option<Named>], types: &mut Types) {
 
 /// Matches the parameters that the DWARF lists with those that the PTX declares.
 ///
-/// nvcc leaves out an unused struct over 128 bytes and an unused tensor map, so positions can lie.
-/// A parameter then keeps a type only if the earliest and the latest possible matchings agree.
+/// nvcc leaves out an unused struct over 128 bytes and an unused tensor map, so the lists can differ in
+/// length. A parameter then keeps a type only if the earliest and the latest possible matchings agree.
 fn pair(
     declared: &[Declared],
     listed: &[Named],
     fits: impl Fn(&Declared, &Named) -> bool,
 ) -> Vec<Option<Named>> {
-    if declared.len() == listed.len() {
-        let both = declared.iter().zip(listed);
-        return both.map(|(d, named)| fits(d, named).then(|| named.clone())).collect();
-    }
-    let (mut forwards, mut backwards) = (declared.iter(), declared.iter());
     let mut paired = vec![None; declared.len()];
-    let earliest = listed.iter().map(|named| {
-        forwards.find(|d| fits(d, named))?;
-        Some(declared.len() - forwards.len() - 1)
-    });
-    let latest = listed.iter().rev().map(|named| backwards.rposition(|d| fits(d, named)));
-    let matchings = earliest.collect::<Option<Vec<_>>>().zip(latest.collect::<Option<Vec<_>>>());
-    if let Some((earliest, latest)) = matchings {
+    if declared.len() == listed.len() {
+        for (position, named) in listed.iter().enumerate() {
+            if fits(&declared[position], named) {
+                paired[position] = Some(named.clone());
+            }
+        }
+        return paired;
+    }
+    // Each search goes on from where the one before it has stopped.
+    let (mut forwards, mut backwards) = (0..declared.len(), (0..declared.len()).rev());
+    let earliest: Option<Vec<usize>> =
+        listed.iter().map(|named| forwards.find(|&at| fits(&declared[at], named))).collect();
+    let latest: Option<Vec<usize>> =
+        listed.iter().rev().map(|named| backwards.find(|&at| fits(&declared[at], named))).collect();
+    if let (Some(earliest), Some(latest)) = (earliest, latest) {
         for ((first, last), named) in earliest.iter().zip(latest.iter().rev()).zip(listed) {
             if first == last {
                 paired[*first] = Some(named.clone());

@@ -65,30 +65,32 @@ impl<'a> Converter<'_, 'a> {
             }
             let in_union = record.tag == Some(gimli::DW_TAG_union_type);
             let ty = self.get(id);
-            let offset = entry.location.or(in_union.then_some(0));
-            let Some(offset) = offset.filter(|_| ty.shape != Shape::Unknown) else {
-                return Ok(None);
+            let offset = match entry.location {
+                Some(offset) => offset,
+                None if in_union => 0,
+                None => return Ok(None),
             };
+            if ty.shape == Shape::Unknown {
+                return Ok(None);
+            }
             let is_base = entry.name.is_empty() || entry.name.starts_with("__b_");
             let name = if entry.is_rust { rust::field_name(entry.name) } else { entry.name };
-            match &ty.shape {
-                Shape::Struct(inherited) if is_base && !in_union => {
-                    members.extend(
-                        inherited.iter().map(|member| Member {
-                            offset: offset + member.offset,
-                            ..member.clone()
-                        }),
-                    );
-                    limits::TYPES.check(members.len())?;
+            if let Shape::Struct(inherited) = &ty.shape
+                && is_base
+                && !in_union
+            {
+                for member in inherited {
+                    members.push(Member { offset: offset + member.offset, ..member.clone() });
                 }
-                // A base may lend its tail padding to the members after it.
-                _ if offset + ty.size > size => return Ok(None),
-                _ => members.push(Member {
-                    name: if is_base { "" } else { name }.to_owned(),
-                    offset,
-                    ty: id,
-                }),
+                limits::TYPES.check(members.len())?;
+                continue;
             }
+            // A base may lend its tail padding to the members after it.
+            if offset + ty.size > size {
+                return Ok(None);
+            }
+            let name = if is_base { "" } else { name };
+            members.push(Member { name: name.to_owned(), offset, ty: id });
         }
         self.add_spare_bytes(&mut members, units, size)?;
         Ok(Some(members))

@@ -10,7 +10,7 @@ use crate::model::{Scalar, Shape, Type};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Declared {
     pub size: usize,
-    /// Only a binary's lacks it.
+    /// `None` for a declaration that was read from a cubin, or that the driver gave.
     pub align: Option<usize>,
     pub class: Class,
 }
@@ -35,7 +35,7 @@ pub(crate) enum Class {
 pub(crate) type Fingerprint = (u8, usize, usize);
 
 impl Declared {
-    /// What a cubin or the driver shows. Only the sizes of a register can be a number.
+    /// What a cubin or the driver shows. A size that no register has must be an aggregate's.
     #[cfg(any(feature = "binaries", feature = "cudarc"))]
     pub fn of_size(size: usize) -> Self {
         let class = if matches!(size, 1 | 2 | 4 | 8 | 16) { Class::Bits } else { Class::Aggregate };
@@ -48,7 +48,8 @@ impl Declared {
     }
 
     pub fn parse_element(lexer: &mut Lexer) -> Result<Self> {
-        let (mut element, mut align, mut lanes, mut pointer) = (None, None, 1, None);
+        let (mut element, mut align, mut lanes) = (None, None, 1);
+        let (mut is_pointer, mut global) = (false, false);
         while let Token::Directive(directive) = lexer.token {
             let scalar = scalar(directive);
             if scalar.is_none() && element.is_none() && !is_modifier(directive) {
@@ -57,10 +58,10 @@ impl Declared {
             lexer.advance()?;
             match directive {
                 // After `.ptr`, the alignment is the pointee's.
-                "align" if pointer.is_some() => _ = lexer.number::<u32>()?,
+                "align" if is_pointer => _ = lexer.number::<u32>()?,
                 "align" => align = Some(alignment(lexer)?),
-                "ptr" => pointer = Some(false),
-                "global" => pointer = pointer.map(|_| true),
+                "ptr" => (is_pointer, global) = (true, false),
+                "global" => global = true,
                 "v2" => lanes = 2,
                 "v4" => lanes = 4,
                 "v8" => lanes = 8,
@@ -69,15 +70,14 @@ impl Declared {
             }
         }
         let (size, class) = element.ok_or_else(|| lexer.expected("a type such as `.u32`"))?;
-        Ok(Self {
-            size: size * lanes,
-            align: align.or(Some(size * lanes)),
-            class: match pointer {
-                _ if lanes > 1 => Class::Aggregate,
-                Some(global) => Class::Pointer { global },
-                None => class,
-            },
-        })
+        let class = if lanes > 1 {
+            Class::Aggregate
+        } else if is_pointer {
+            Class::Pointer { global }
+        } else {
+            class
+        };
+        Ok(Self { size: size * lanes, align: align.or(Some(size * lanes)), class })
     }
 
     pub fn parse_name<'a>(mut self, lexer: &mut Lexer<'a>) -> Result<(&'a str, Self)> {
@@ -120,7 +120,7 @@ impl Declared {
 
     /// This declaration, if it agrees with `stored`. A cubin's has only a size to agree on, and
     /// takes the rest from `stored`.
-    pub fn agreed(self, stored: Fingerprint) -> Option<Self> {
+    pub fn matched_with(self, stored: Fingerprint) -> Option<Self> {
         let (letter, _, align) = stored;
         let mut declared = self;
         if declared.align.is_none() && align.is_power_of_two() {
@@ -155,7 +155,7 @@ impl fmt::Display for Declared {
 fn alignment(lexer: &mut Lexer) -> Result<usize> {
     match lexer.number::<u32>()? {
         align if align.is_power_of_two() => Ok(align as usize),
-        align => Err(lexer.error(format!("the alignment {align} is no power of two"))),
+        align => Err(lexer.error(format!("the alignment {align} is not a power of two"))),
     }
 }
 

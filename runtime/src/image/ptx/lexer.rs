@@ -43,7 +43,7 @@ pub(crate) struct Lexer<'a> {
 
     scanner: Scanner,
     /// The text from the last line comment that began with [`MARK`] onwards.
-    pub marked: Option<&'a str>,
+    pub type_comment: Option<&'a str>,
 }
 
 /// How the comment that holds a file's types begins.
@@ -71,7 +71,7 @@ impl<'a> Lexer<'a> {
             end: offset,
             token: Token::End,
             scanner: Scanner::default(),
-            marked: None,
+            type_comment: None,
         };
         lexer.advance()?;
         Ok(lexer)
@@ -120,7 +120,7 @@ impl<'a> Lexer<'a> {
                     let (start, end) = (self.end, self.comment_end(self.end)?);
                     let line = self.text[start..end].strip_prefix("//");
                     if line.is_some_and(|line| line.trim_start().starts_with(MARK)) {
-                        self.marked = Some(&self.text[start..]);
+                        self.type_comment = Some(&self.text[start..]);
                     }
                     self.end = end;
                 }
@@ -166,14 +166,19 @@ impl<'a> Lexer<'a> {
             let Some(hit) = self.scanner.find(bytes, at) else {
                 return Err(self.error("this `{` is never closed; is the file cut short?"));
             };
-            at = match bytes[hit] {
-                _ if scan::ends_in_comment(&bytes[at..hit]) => self.line_end(hit),
-                b'"' => self.string_end(hit)?,
-                b'*' if hit > at && bytes[hit - 1] == b'/' => self.comment_end(hit - 1)?,
-                byte => {
-                    depth = depth + usize::from(byte == b'{') - usize::from(byte == b'}');
-                    hit + 1
+            at = if scan::ends_in_comment(&bytes[at..hit]) {
+                self.line_end(hit)
+            } else if bytes[hit] == b'"' {
+                self.string_end(hit)?
+            } else if bytes[hit] == b'*' && hit > at && bytes[hit - 1] == b'/' {
+                self.comment_end(hit - 1)?
+            } else {
+                match bytes[hit] {
+                    b'{' => depth += 1,
+                    b'}' => depth -= 1,
+                    _ => {}
                 }
+                hit + 1
             };
         }
         let inside = &self.text[self.end..at - 1];
@@ -192,11 +197,12 @@ impl<'a> Lexer<'a> {
         Ok(found)
     }
 
+    /// Passes the next token, which has to be `c`.
     pub fn punct(&mut self, c: char) -> Result<()> {
-        match self.eat(c)? {
-            true => Ok(()),
-            false => Err(self.expected(&format!("`{c}`"))),
+        if !self.eat(c)? {
+            return Err(self.expected(&format!("`{c}`")));
         }
+        Ok(())
     }
 
     /// Passes the next token if it is a directive, and returns its name.

@@ -65,7 +65,7 @@ impl<'a> Ptx<'a> {
         while lexer.token != Token::End {
             ptx.statement(&mut lexer)?;
         }
-        ptx.comment = lexer.marked;
+        ptx.comment = lexer.type_comment;
         Ok(ptx)
     }
 
@@ -101,7 +101,10 @@ impl<'a> Ptx<'a> {
             "func" => self.functions.extend(function(lexer)?),
             "global" | "const" => self.variable(lexer)?,
             "section" => {
-                let name = lexer.directive()?.map_or_else(|| lexer.name(), Ok)?;
+                let name = match lexer.directive()? {
+                    Some(name) => name,
+                    None => lexer.name()?,
+                };
                 self.sections.push((name, lexer.block()?));
             }
             "extern" if matches!(lexer.token, Token::Directive("func" | "entry")) => {}
@@ -211,10 +214,10 @@ pub(crate) fn dimensions(lexer: &mut Lexer) -> Result<[u32; 3]> {
 }
 
 fn body<'a>(lexer: &mut Lexer<'a>) -> Result<Option<&'a str>> {
-    match lexer.eat(';')? {
-        true => Ok(None),
-        false => lexer.block().map(Some),
+    if lexer.eat(';')? {
+        return Ok(None);
     }
+    Ok(Some(lexer.block()?))
 }
 
 /// One item or more, with commas between.

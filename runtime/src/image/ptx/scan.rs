@@ -10,21 +10,21 @@ const WINDOW: usize = 4096;
 #[derive(Clone, Default)]
 pub(super) struct Scanner {
     /// No `"` or `*` lies between the last search's start and here.
-    clear: usize,
+    clear_until: usize,
 }
 
 impl Scanner {
     #[inline]
     pub fn find(&mut self, bytes: &[u8], mut at: usize) -> Option<usize> {
         loop {
-            if self.clear <= at {
+            if self.clear_until <= at {
                 let window = &bytes[at..bytes.len().min(at + WINDOW)];
-                self.clear = at + memchr2(b'"', b'*', window).unwrap_or(window.len());
+                self.clear_until = at + memchr2(b'"', b'*', window).unwrap_or(window.len());
             }
-            if let Some(brace) = memchr2(b'{', b'}', &bytes[at..self.clear]) {
+            if let Some(brace) = memchr2(b'{', b'}', &bytes[at..self.clear_until]) {
                 return Some(at + brace);
             }
-            at = self.clear;
+            at = self.clear_until;
             if matches!(bytes.get(at)?, b'"' | b'*') {
                 return Some(at);
             }

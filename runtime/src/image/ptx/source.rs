@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::image::limits;
 
-/// A compiled module, which only the driver can read.
+/// The kinds of compiled module that the driver loads beside PTX.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Binary {
     Cubin,
@@ -46,8 +46,12 @@ pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
         return Err(not_ptx("its lines end in a bare CR; save it with LF or CRLF".to_owned()));
     }
     let text = text.trim_start_matches('\u{feff}');
-    let padding = &text[text.trim_end_matches(['\0', '\r', '\n']).len()..];
-    Ok(&text[..text.len() - padding.len() + padding.find('\0').unwrap_or(padding.len())])
+    // Line ends before the first trailing NUL are kept.
+    let padding_start = text.trim_end_matches(['\0', '\r', '\n']).len();
+    match text[padding_start..].find('\0') {
+        Some(first_nul) => Ok(&text[..padding_start + first_nul]),
+        None => Ok(text),
+    }
 }
 
 /// What a file is and what to do, if it is in a well-known format that is not read.
@@ -84,14 +88,16 @@ pub(super) fn not_ptx(text: &str) -> Error {
     let is_cuda = ["__global__", "__device__", "#include"].iter().any(|word| text.contains(word));
     let is_path =
         !text.contains('\n') && [".ptx", ".cubin", ".fatbin"].iter().any(|e| text.ends_with(e));
-    let problem = match () {
-        _ if text.trim().is_empty() => "it is empty; check the step that writes it",
-        _ if is_cuda => "it is CUDA C++ source; compile it with `nvcc -ptx` or NVRTC",
-        _ if is_path => "it is a file's name; pass the file's contents",
-        _ => "it does not begin with `.version`; pass what `nvcc -ptx` writes",
+    let problem = if text.trim().is_empty() {
+        "it is empty; check the step that writes it"
+    } else if is_cuda {
+        "it is CUDA C++ source; compile it with `nvcc -ptx` or NVRTC"
+    } else if is_path {
+        "it is a file's name; pass the file's contents"
+    } else {
+        "it does not begin with `.version`; pass what `nvcc -ptx` writes"
     };
-    let problem = problem.to_owned();
-    Error::NotPtx { problem }
+    Error::NotPtx { problem: problem.to_owned() }
 }
 
 pub(super) fn syntax(text: &str, at: usize, problem: impl Into<String>) -> Error {
