@@ -99,11 +99,11 @@ fn dry_run_exits_with_1_for_any_finding() {
 fn dry_run_names_the_argument_that_it_cannot_use() {
     let cases = [
         ("count out:4", "takes 2 arguments and was given 1"),
-        ("count out:4k 1", "argument 1, `counters`: `out:4k` is no buffer"),
-        ("count out:4 in:4", "argument 2, `n`: the parameter is no pointer"),
+        ("count out:4k 1", "argument 1, `counters`: `out:4k` does not give a buffer's size"),
+        ("count out:4 in:4", "argument 2, `n`: the parameter is not a pointer"),
         ("count out:4 2.5", "the parameter is an integer, and `2.5` is not"),
         ("count out:4 4294967296", "does not fit the parameter's 32 bits"),
-        ("count out:4 many", "`many` is none of"),
+        ("count out:4 many", "`many` is not an argument"),
         ("nested 7 0", "a struct of 40 bytes; write _ for it"),
         ("count --cluster 1,2,3,4 out:4 1", "one to three whole numbers"),
     ];

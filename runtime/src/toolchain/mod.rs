@@ -1,5 +1,5 @@
-//! Builds with types. Each runs the optimised build and a debug build side by side, and then
-//! [`annotate`](crate::annotate)s the one with the other.
+//! Compiles kernels so that their types are attached. Each function runs the optimised build and a
+//! debug build side by side, and then [`annotate`](crate::annotate)s the first with the second.
 
 #[cfg(feature = "nvcc")]
 pub(crate) mod nvcc;

@@ -65,10 +65,12 @@ fn debug_options(mut options: CompileOptions) -> CompileOptions {
 pub(crate) fn compile(source: &str, options: CompileOptions) -> Result<String> {
     let failed = |problem: String| Error::Compiler { problem };
     let source = source.trim_start_matches('\u{feff}').trim_end_matches('\0');
-    let texts = options.options.iter().chain(&options.include_paths).chain(&options.name);
-    if texts.map(String::as_str).chain(options.arch).chain([source]).any(|text| text.contains('\0'))
-    {
-        return Err(failed("the source or an option has a NUL byte in it; remove that".to_owned()));
+    let owned_options = options.options.iter().chain(&options.include_paths).chain(&options.name);
+    let mut all_options = owned_options.map(String::as_str).chain(options.arch);
+    if source.contains('\0') || all_options.any(|option| option.contains('\0')) {
+        let problem = "the source or an option has a NUL byte in it, which NVRTC cannot take; \
+                       remove the byte";
+        return Err(failed(problem.to_owned()));
     }
     if !has_nvrtc() {
         return Err(failed(
@@ -99,6 +101,6 @@ fn has_nvrtc() -> bool {
     // This shadows the stand-in wherever cudarc has the real function.
     #[allow(unused_imports)]
     use cudarc::nvrtc::sys::*;
-    // SAFETY: loading NVRTC runs only its own initialisers.
+    // SAFETY: this loads libnvrtc, whose initialisers have no preconditions.
     unsafe { is_culib_present() }
 }

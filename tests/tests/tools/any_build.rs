@@ -204,5 +204,5 @@ fn nvcc_gives_the_details_of_the_stored_file() {
 #[test]
 fn a_missing_folder_is_not_taken_for_a_missing_toolkit() {
     let error = toolchain::nvcc(Command::new("nvcc").current_dir("no-such-folder")).unwrap_err();
-    assert!(error.to_string().contains("`no-such-folder`, which is no folder"), "{error}");
+    assert!(error.to_string().contains("`no-such-folder`, which is not a folder"), "{error}");
 }

@@ -22,14 +22,15 @@ pub struct Options {
 
 pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     files::check_distinct(&[&options.optimised, &options.debug])?;
-    let annotated = device_repr::annotate(ptx(&options.optimised)?, ptx(&options.debug)?)?;
+    let annotated =
+        device_repr::annotate(read_ptx(&options.optimised)?, read_ptx(&options.debug)?)?;
     files::write(&options.output, annotated.as_bytes(), out)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Reads a file and parses it at once, so that any error names the file.
-fn ptx(path: &Path) -> Result<Vec<u8>> {
+fn read_ptx(path: &Path) -> Result<Vec<u8>> {
     let input = Input::read(path)?;
-    Signatures::from_ptx(&input.bytes).map_err(|error| input.blame(error))?;
+    Signatures::from_ptx(&input.bytes).map_err(|error| input.message(error))?;
     Ok(input.bytes)
 }

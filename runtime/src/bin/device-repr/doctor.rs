@@ -44,7 +44,7 @@ pub fn run(device: usize, out: &mut impl Write) -> crate::Result<ExitCode> {
     let (context, compiler) = (context(device), compiler());
     if let Ok(context) = &context {
         let mut version = 0;
-        // SAFETY: the driver is loaded, and the pointer is to a local.
+        // SAFETY: a context exists, so the driver is loaded. It writes one `int` to `version`.
         unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
         let (major, minor) = context.compute_capability()?;
         writeln!(out, "driver    CUDA {}.{}", version / 1000, version % 1000 / 10)?;
@@ -72,7 +72,7 @@ pub fn run(device: usize, out: &mut impl Write) -> crate::Result<ExitCode> {
         failures.iter().try_for_each(|failure| writeln!(out, "          {failure}"))?;
         all_passed &= failures.is_empty();
     }
-    Ok(ExitCode::from(u8::from(!all_passed)))
+    Ok(if all_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// NVRTC's version, as it writes it at the top of its output.
@@ -95,18 +95,19 @@ extern "C" __global__ void multiply(const DeviceOption_u8* lefts, DeviceOption_u
     let source = Header::definitions().with::<Byte>().generate()? + KERNEL;
     let multiply =
         Module::compile(context, &source, CompileOptions::default())?.kernel("multiply")?;
-    let (stream, all) =
-        (context.default_stream(), Vec::from_iter((0..=255).map(Some).chain([None])));
+    let stream = context.default_stream();
     let copier = Copier::new(&stream);
-    let (lefts, mut out): (CudaSlice<Byte>, CudaSlice<Byte>) =
-        (copier.upload(&all)?, stream.alloc_zeros(all.len())?);
+    let all: Vec<Option<u8>> = (0..=255).map(Some).chain([None]).collect();
+    let lefts: CudaSlice<Byte> = copier.upload(&all)?;
+    let mut out: CudaSlice<Byte> = stream.alloc_zeros(all.len())?;
     let config = LaunchConfig {
         grid_dim: (1, 1, 1),
         block_dim: (all.len() as u32, 1, 1),
         shared_mem_bytes: 0,
     };
     for &right in &all {
-        // SAFETY: there is one thread for each element of both buffers.
+        // SAFETY: each thread reads and writes only its own element, and both buffers have one for
+        // each thread. The generated setters write only valid values.
         unsafe { multiply.launch(&stream, config, (&lefts, Byte::from(right), &mut out)) }?;
         let products: Vec<Option<u8>> = copier.download(&out)?;
         for (&left, product) in all.iter().zip(products) {

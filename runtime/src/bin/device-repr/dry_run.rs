@@ -68,7 +68,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     for (label, (pointer, bytes)) in buffers {
         writeln!(out, "{label}, of length {bytes}: {}", outcome.reach(pointer))?;
     }
-    Ok(ExitCode::from(u8::from(!outcome.report().findings().is_empty())))
+    Ok(if outcome.report().findings().is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Returns the pointer and the length, if the argument is a buffer.
@@ -79,14 +79,17 @@ fn add_argument(
 ) -> Result<Option<(DevicePointer<u8>, usize)>> {
     let is_pointer = text == "null" || text.starts_with("in:") || text.starts_with("out:");
     if is_pointer && (parameter.size() != 8 || parameter.__is_float() == Some(true)) {
-        return Err(format!("the parameter is no pointer, so it cannot take `{text}`").into());
+        return Err(format!(
+            "the parameter is not a pointer, so it cannot take `{text}`; give a number, or _"
+        )
+        .into());
     }
     match text.split_once(':') {
         Some((kind @ ("in" | "out"), extent)) => {
             let (bytes, offset) = extent.split_once('+').unwrap_or((extent, "0"));
             let (Ok(bytes), Ok(offset)) = (bytes.parse(), offset.parse()) else {
                 return Err(format!(
-                    "`{text}` is no buffer; write `{kind}:4000` or `{kind}:4000+4`"
+                    "`{text}` does not give a buffer's size in bytes; write `{kind}:4000` or `{kind}:4000+4`"
                 )
                 .into());
             };
@@ -106,11 +109,17 @@ fn add_argument(
 fn add_number(launch: &mut DryRun, parameter: &Parameter, text: &str) -> Result<()> {
     let integer = integer(text);
     if integer.is_none() && text.parse::<f64>().is_err() {
-        return Err(format!("`{text}` is none of in:BYTES, out:BYTES, null, a number and _").into());
+        return Err(format!(
+            "`{text}` is not an argument; write in:BYTES, out:BYTES, null, a number or _"
+        )
+        .into());
     }
     let integer = match (integer, parameter.__is_float()) {
         (None, Some(false)) => {
-            return Err(format!("the parameter is an integer, and `{text}` is not").into());
+            return Err(format!(
+                "the parameter is an integer, and `{text}` is not; give a whole number"
+            )
+            .into());
         }
         (Some(integer), Some(false) | None) => integer,
         // The dry run computes with no floats.
@@ -121,8 +130,12 @@ fn add_number(launch: &mut DryRun, parameter: &Parameter, text: &str) -> Result<
     };
     // The PTX does not give the sign, so either will do.
     let bits = 8 * parameter.size().clamp(1, 16);
-    if bits < 128 && !(-1 << (bits - 1)..1 << bits).contains(&integer) {
-        return Err(format!("{text} does not fit the parameter's {bits} bits").into());
+    let fits = bits == 128 || ((-1 << (bits - 1))..(1 << bits)).contains(&integer);
+    if !fits {
+        return Err(format!(
+            "{text} does not fit the parameter's {bits} bits; give a smaller number"
+        )
+        .into());
     }
     match (parameter.size(), integer < 0) {
         (1, false) => launch.arg(&(integer as u8)),
@@ -142,11 +155,13 @@ fn add_number(launch: &mut DryRun, parameter: &Parameter, text: &str) -> Result<
 }
 
 fn integer(text: &str) -> Option<i128> {
-    match (text, text.strip_prefix("0x")) {
-        ("false", _) => Some(0),
-        ("true", _) => Some(1),
-        (_, Some(digits)) => i128::from_str_radix(digits, 16).ok(),
-        (_, None) => text.parse().ok(),
+    if let Some(digits) = text.strip_prefix("0x") {
+        return i128::from_str_radix(digits, 16).ok();
+    }
+    match text {
+        "false" => Some(0),
+        "true" => Some(1),
+        _ => text.parse().ok(),
     }
 }
 

@@ -20,32 +20,33 @@ impl Input {
         let mut input = Self { name: path.display().to_string(), bytes: Vec::new() };
         if is_standard(path) {
             input.name = "standard input".to_owned();
-            io::stdin().read_to_end(&mut input.bytes).map_err(|error| input.blame(error))?;
+            io::stdin().read_to_end(&mut input.bytes).map_err(|error| input.message(error))?;
         } else {
-            input.bytes = fs::read(path).map_err(|error| input.blame(error))?;
+            input.bytes = fs::read(path).map_err(|error| input.message(error))?;
         }
         Ok(input)
     }
 
     pub fn signatures(&self) -> Result<Signatures> {
-        self.accept(Signatures::from_image(&self.bytes))
+        self.report_problems(Signatures::from_image(&self.bytes))
     }
 
     /// Only the code that a device of this compute capability runs.
     pub fn signatures_for(&self, compute_capability: (i32, i32)) -> Result<Signatures> {
-        self.accept(Signatures::from_image_for(&self.bytes, compute_capability))
+        self.report_problems(Signatures::from_image_for(&self.bytes, compute_capability))
     }
 
-    fn accept(&self, read: device_repr::Result<Signatures>) -> Result<Signatures> {
-        let signatures = read.map_err(|error| self.blame(error))?;
+    /// Names the file in an error, and warns of each part that was passed over.
+    fn report_problems(&self, read: device_repr::Result<Signatures>) -> Result<Signatures> {
+        let signatures = read.map_err(|error| self.message(error))?;
         for part in signatures.unread() {
-            eprintln!("warning: {}", self.blame(part));
+            eprintln!("warning: {}", self.message(part));
         }
         Ok(signatures)
     }
 
     /// `problem`, after the file's name.
-    pub fn blame(&self, problem: impl Display) -> String {
+    pub fn message(&self, problem: impl Display) -> String {
         format!("{}: {problem}", self.name)
     }
 }

@@ -26,8 +26,8 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
         policy = policy.with(name, Level::Allow)?;
     }
 
-    let (mut kernels, mut with_findings, mut unread) = (0, 0, 0);
-    let mut variables_with_findings = 0;
+    let (mut kernels, mut unread) = (0, 0);
+    let (mut kernels_with_findings, mut variables_with_findings) = (0, 0);
     for path in &options.files {
         // One bad file must not hide the findings in the others.
         let file = match Linted::new(path, &policy) {
@@ -47,13 +47,13 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
             if report.to_string().starts_with("variable ") {
                 variables_with_findings += 1;
             } else {
-                with_findings += 1;
+                kernels_with_findings += 1;
             }
         }
         kernels += file.kernels;
     }
     if unread < options.files.len() {
-        writeln!(out, "kernels with findings: {with_findings} of {kernels}")?;
+        writeln!(out, "kernels with findings: {kernels_with_findings} of {kernels}")?;
     }
     if variables_with_findings > 0 {
         writeln!(out, "variables with findings: {variables_with_findings}")?;
@@ -61,7 +61,8 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     if unread > 0 {
         return Ok(ExitCode::from(ERROR));
     }
-    Ok(ExitCode::from(u8::from(with_findings + variables_with_findings > 0)))
+    let is_clean = kernels_with_findings + variables_with_findings == 0;
+    Ok(if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 struct Linted {
@@ -75,7 +76,7 @@ impl Linted {
         let input = Input::read(path)?;
         let kernels = input.signatures()?.kernels().len();
         let reports =
-            device_repr::lint(&input.bytes, policy).map_err(|error| input.blame(error))?;
+            device_repr::lint(&input.bytes, policy).map_err(|error| input.message(error))?;
         Ok(Self { name: input.name, kernels, reports })
     }
 }

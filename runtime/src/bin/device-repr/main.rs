@@ -43,7 +43,7 @@ enum Command {
     Lint(lint::Options),
     /// Find how far a launch reaches into its buffers, without a GPU
     DryRun(dry_run::Options),
-    /// Print the driver, compiler and device, and prove on the device that arguments arrive whole
+    /// Print the driver, compiler and device, and test on the device that arguments arrive whole
     Doctor {
         /// The device's ordinal
         #[arg(long, default_value_t = 0)]

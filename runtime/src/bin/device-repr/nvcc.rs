@@ -11,8 +11,8 @@ use crate::Result;
 /// Names the real nvcc.
 const REAL_NVCC: &str = "DEVICE_REPR_NVCC";
 
-/// Lists what the stand-ins above this process took for nvcc. It is set where that was a script
-/// which calls us again.
+/// The programs that our parent processes have run as nvcc. If one of them was a script that calls
+/// us again, this keeps us from running it for ever.
 const TRIED: &str = "DEVICE_REPR_NVCC_TRIED";
 
 /// nvcc's arguments, if this process is to stand in for it: as `device-repr nvcc`, or under the name

@@ -43,7 +43,7 @@ impl<'a> Build<'a> {
     /// Prepares to run `invocation`, whose plan is `plan`, so that its intermediate files last.
     pub fn new(mut invocation: Invocation<'a>, mut plan: Plan) -> Result<Self> {
         let scratch = tempfile::tempdir().map_err(|error| Error::Compiler {
-            problem: format!("no temporary folder can be made ({error}); set TMPDIR"),
+            problem: format!("no temporary folder can be made ({error}); set TMPDIR to a folder that you can write"),
         })?;
         let mut words = plan.steps.iter().flat_map(|step| &step.arguments);
         let keeps_in_scratch = words.any(|word| word.contains(TEMPORARY));
@@ -56,7 +56,8 @@ impl<'a> Build<'a> {
         if keeps_in_scratch && plan.compilations().filter_map(Step::preprocessed).any(is_elsewhere)
         {
             let problem = "a `--keep-dir` in an options file or in NVCC_APPEND_FLAGS overrides \
-                           ours; remove it, or add `--keep`";
+                           the folder in which device-repr keeps nvcc's files; remove that \
+                           option, or add `--keep`";
             return Err(Error::Compiler { problem: problem.to_owned() });
         }
         Ok(Self { invocation, plan, scratch, keeps_in_scratch })
@@ -95,6 +96,7 @@ impl<'a> Build<'a> {
         Ok((output, typed))
     }
 
+    /// Whether nvcc has begun `compilation`, so that its preprocessed source is complete.
     fn has_started(&self, compilation: &Step) -> bool {
         // The user's own folder may hold the files of an earlier build.
         self.keeps_in_scratch
@@ -141,8 +143,9 @@ impl<'a> Build<'a> {
     /// Puts the types into the files that nvcc has written.
     pub fn attach(&self, typed: &[TypedPtx]) -> Result<()> {
         if self.plan.makes_intermediate_code() {
-            let problem = "code for link-time optimisation or OptiX cannot hold them".to_owned();
-            return Err(Error::Compiler { problem });
+            let problem = "code for link-time optimisation or OptiX cannot hold types; to have \
+                           them, build without `-dlto` and `-optix-ir`";
+            return Err(Error::Compiler { problem: problem.to_owned() });
         }
         if rebuild::is_needed(&self.plan) {
             return rebuild::with_types(self, typed);
@@ -188,30 +191,33 @@ fn check_files_are_known(plan: &Plan) -> Result<()> {
     // Kept files are named after their source, without its folder.
     let mut written = HashSet::new();
     if !plan.steps.iter().filter_map(Step::output).all(|output| written.insert(output)) {
-        let problem = "two of its sources have one name; compile them apart".to_owned();
-        return Err(Error::Compiler { problem });
+        let problem = "two sources of the nvcc command have one name, so their intermediate files \
+                       would overwrite each other; compile each in a command of its own";
+        return Err(Error::Compiler { problem: problem.to_owned() });
     }
     // Those of standard input are named after nvcc's process, so the plan does not foretell them.
     if plan.compilations().filter_map(Step::preprocessed).any(|file| file.contains(TEMPORARY)) {
-        let problem = "its source is standard input; give nvcc a file".to_owned();
-        return Err(Error::Compiler { problem });
+        let problem = "the nvcc command reads its source from standard input; give nvcc a file";
+        return Err(Error::Compiler { problem: problem.to_owned() });
     }
     let is_removed =
         |file: &str| plan.steps.iter().any(|step| step.tool() == "rm" && step.has(file));
     if plan.compilations().filter_map(Step::preprocessed).any(is_removed) {
-        let problem =
-            "nvcc removes the files that they come from; leave out `-objtemp`, or add `--keep`";
+        let problem = "nvcc removes the preprocessed sources that the types come from; leave out `-objtemp`, or add `--keep`";
         return Err(Error::Compiler { problem: problem.to_owned() });
     }
     if plan.steps.is_empty() {
         return Err(Error::Compiler {
-            problem: "the compiler lists no steps for `--dryrun --keep`; name nvcc itself"
-                .to_owned(),
+            problem:
+                "the compiler lists no steps for `--dryrun --keep`; run nvcc itself, and not a \
+                      wrapper around it"
+                    .to_owned(),
         });
     }
     Ok(())
 }
 
+/// Whether the PTX goes to standard output.
 fn prints(compilation: &Step) -> bool {
     matches!(compilation.output(), Some("-" | "/dev/stdout" | "/dev/fd/1" | "/proc/self/fd/1"))
 }

@@ -44,6 +44,7 @@ pub(super) fn watch_sources(build: &Build) {
 fn marked_file(line: &str) -> Option<String> {
     let marker = line.strip_prefix("# ").or_else(|| line.strip_prefix("#line "))?;
     let (file, flags) = marker.split_once('"')?.1.rsplit_once('"')?;
+    // The flag 3 marks a system header.
     if flags.contains('3') {
         return None;
     }

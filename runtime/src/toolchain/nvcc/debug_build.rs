@@ -1,6 +1,6 @@
-//! The debug build of one compilation: cicc again, on the same preprocessed source.
-//!
-//! So it sees the optimised build's macros, and `__CUDACC_DEBUG__` cannot change a type.
+//! The debug build of one compilation: cicc, nvcc's device compiler, runs again on the same
+//! preprocessed source. So it sees the optimised build's macros, and `__CUDACC_DEBUG__` cannot
+//! change a type.
 
 use std::path::Path;
 
@@ -48,7 +48,7 @@ impl DebugBuild {
     }
 }
 
-/// A file that the optimised `compilation` writes once its source is complete.
+/// A file that the optimised `compilation` writes early. Once it exists, the source is preprocessed.
 pub(super) fn sign_of_start(compilation: &Step) -> Option<&str> {
     if compilation.has("--gen_module_id_file") {
         return compilation.value_of("--module_id_file_name");

@@ -37,7 +37,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// The command that lists this one's steps, and writes nothing.
-    pub fn dry_run(&self) -> Command {
+    pub fn list_steps(&self) -> Command {
         let mut listing = Self { original: self.original, arguments: self.arguments.clone() };
         // nvcc would add rows to the user's table of timings.
         listing.remove("time");
@@ -63,8 +63,8 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// Ours go right after `nvcc`, where no option that lacks its value can take them for one. Where
-    /// nvcc has another name, or hides in a script, they go last.
+    /// The arguments, with `options` right after `nvcc`. At the end, an option of the user's that lacks
+    /// its value would take the first for it. If no word is `nvcc`, as with a script, they do go last.
     fn arguments_with(&self, options: &[impl AsRef<OsStr>]) -> Vec<OsString> {
         let is_nvcc = |word: &OsStr| {
             Path::new(word).file_name().is_some_and(|name| name == "nvcc" || name == "nvcc.exe")
@@ -120,7 +120,7 @@ impl<'a> Invocation<'a> {
         };
         let problem = match self.original.get_current_dir().filter(|folder| !folder.is_dir()) {
             Some(folder) => format!(
-                "`{program}` cannot be run in `{}`, which is no folder; create it, or correct the \
+                "`{program}` cannot be run in `{}`, which is not a folder; create it, or correct the \
                  command's `current_dir`",
                 folder.display()
             ),

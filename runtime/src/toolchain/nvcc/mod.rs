@@ -56,18 +56,22 @@ pub fn nvcc(command: &Command) -> Result<String> {
         invocation.add(&["-ptx"]);
         plan = Plan::ask(&invocation)?;
     }
-    let unchanged = || {
+    let run_unchanged = || {
         let invocation = Invocation::new(command);
         let output = invocation.nvcc(&[]).output();
         report(command, &output.map_err(|error| invocation.cannot_run(&error))?)
     };
     if !has_device_code(&invocation, &plan) {
-        return unchanged().map(|()| String::new());
+        run_unchanged()?;
+        return Ok(String::new());
     }
     let build = match Build::new(invocation, plan) {
         Ok(build) => build,
-        // An error of nvcc's own says more.
-        Err(error) => return unchanged().and(Err(error)),
+        Err(error) => {
+            // If nvcc fails too, its error says more.
+            run_unchanged()?;
+            return Err(error);
+        }
     };
 
     let (mut output, typed) = build.run(Stdio::piped(), Stdio::piped())?;
@@ -138,13 +142,14 @@ fn messages(output: &Output) -> String {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).map_err(|error| cannot("read", path, &error))
+    fs::read(path).map_err(|error| file_error("read", path, &error))
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
-    file::write(path, text.as_bytes()).map_err(|error| cannot("written", path, &error))
+    file::write(path, text.as_bytes()).map_err(|error| file_error("written", path, &error))
 }
 
-fn cannot(be: &str, path: &Path, error: &io::Error) -> Error {
-    Error::Compiler { problem: format!("`{}` cannot be {be}: {error}", path.display()) }
+/// `done` is "read", "written" or the like.
+fn file_error(done: &str, path: &Path, error: &io::Error) -> Error {
+    Error::Compiler { problem: format!("`{}` cannot be {done}: {error}", path.display()) }
 }

@@ -19,14 +19,15 @@ pub(super) struct Plan {
 pub(super) struct Step {
     pub program: String,
     pub arguments: Vec<String>,
-    /// Whether nvcc's shell makes these very words of the line. We never start a shell.
-    pub is_exact: bool,
+    /// Whether the line has nothing that nvcc's shell would expand. We never start a shell, so only
+    /// then can we run the step as nvcc did.
+    pub is_literal: bool,
 }
 
 impl Plan {
     /// The plan is empty for a command that nvcc rejects. Running that gives the messages.
     pub fn ask(invocation: &Invocation) -> Result<Self> {
-        let output = invocation.dry_run().stdin(Stdio::null()).output();
+        let output = invocation.list_steps().stdin(Stdio::null()).output();
         let output = output.map_err(|error| invocation.cannot_run(&error))?;
         if !output.status.success() {
             return Ok(Self::default());
@@ -112,13 +113,13 @@ impl Step {
         }
         // nvcc does not quote what `-Xcompiler` and `-Xlinker` pass on.
         let bare = outside_quotes(line);
-        let is_exact = !words.is_empty()
+        let is_literal = !words.is_empty()
             && !line.contains(['$', '`', char::REPLACEMENT_CHARACTER])
             && !bare.contains(['*', '?', '[', '{', '(', ';', '&', '|', '<'])
             && !bare.contains(" ~")
             && bare.matches('>').count() == redirections;
         let mut words = words.into_iter();
-        Self { program: words.next().unwrap_or_default(), arguments: words.collect(), is_exact }
+        Self { program: words.next().unwrap_or_default(), arguments: words.collect(), is_literal }
     }
 
     /// The program without its folder and extension.
@@ -154,7 +155,7 @@ fn words(line: &str) -> Option<Vec<String>> {
     shlex::split(&for_posix_shell(line))
 }
 
-/// On Windows a backslash parts folders, and escapes nothing.
+/// On Windows a backslash separates folders, and escapes nothing.
 fn for_posix_shell(line: &str) -> String {
     if cfg!(windows) { line.replace('\\', "/") } else { line.to_owned() }
 }
@@ -193,7 +194,7 @@ mod tests {
         assert_eq!((cicc.tool(), cicc.preprocessed()), ("cicc", Some("a b.cpp1.ii")));
         assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
         assert_eq!(fatbinary.arguments, ["--create=a b.fatbin", "-64"]);
-        assert!(!ar.is_exact && fatbinary.is_exact);
+        assert!(!ar.is_literal && fatbinary.is_literal);
         let nvcc = Command::new("nvcc");
         assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");
     }

@@ -1,8 +1,9 @@
-//! Types for what is made from PTX: nvcc's later steps again, on PTX that has them as an array.
+//! Gives types to cubins, fatbins and objects: nvcc's steps after the PTX run again, on PTX that
+//! holds the types in an array.
 
 use super::build::{Build, TypedPtx};
 use super::plan::{Plan, Step};
-use super::{cannot, read, write};
+use super::{file_error, read, write};
 use crate::error::{Error, Result};
 use crate::generate::file::{Replacement, is_stream};
 use crate::image::with_types_array;
@@ -26,7 +27,11 @@ pub(super) fn with_types(build: &Build, typed: &[TypedPtx]) -> Result<()> {
     let rebuilt = steps.iter().try_for_each(|step| build.plan.run(&build.invocation, step));
     if rebuilt.is_err() {
         for original in originals {
-            original.commit().map_err(|error| refusal(format!("its output is lost: {error}")))?;
+            original.commit().map_err(|error| {
+                compiler_error(format!(
+                    "nvcc's own output cannot be put back ({error}); run the command again"
+                ))
+            })?;
         }
     }
     rebuilt
@@ -83,8 +88,8 @@ fn give_types(build: &Build, typed: &[TypedPtx], steps: &mut [Step]) -> Result<b
 
 /// Checks that `step` can run twice. If the user gets its output, sets a copy of that aside.
 fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
-    let Some(output) = step.output().filter(|_| step.is_exact) else {
-        return Err(refusal(format!(
+    let Some(output) = step.output().filter(|_| step.is_literal) else {
+        return Err(compiler_error(format!(
             "nvcc's step `{}` cannot be repeated; compile with `-c`, `-cubin` or `-fatbin` in a \
              command of its own, in UTF-8, with nothing for a shell to expand, such as \
              `$`, `~` or `*`",
@@ -96,12 +101,14 @@ fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
         return Ok(None);
     }
     if !path.is_file() || is_stream(&path) {
-        return Err(refusal(format!("`{output}` is no plain file; write to one")));
+        return Err(compiler_error(format!(
+            "the output `{output}` is not a plain file; have nvcc write to a file"
+        )));
     }
     let original = Replacement::new(&path, &read(&path)?);
-    original.map(Some).map_err(|error| cannot("copied", &path, &error))
+    original.map(Some).map_err(|error| file_error("copied", &path, &error))
 }
 
-fn refusal(problem: String) -> Error {
+fn compiler_error(problem: String) -> Error {
     Error::Compiler { problem }
 }

@@ -14,23 +14,23 @@ use crate::error::{Error, Result};
 ///
 /// # Errors
 ///
-/// Only if nvcc cannot be run.
+/// If nvcc cannot be run, or PTX that it prints cannot be passed on to standard output.
 pub fn stand_in(command: &Command) -> Result<ExitStatus> {
-    let unchanged = || {
+    let run_unchanged = || {
         let invocation = Invocation::new(command);
         invocation.nvcc(&[]).status().map_err(|error| invocation.cannot_run(&error))
     };
     let invocation = Invocation::new(command);
     let plan = Plan::ask(&invocation)?;
     if !has_device_code(&invocation, &plan) {
-        return unchanged();
+        return run_unchanged();
     }
     let product = product(&plan);
-    let (status, typing) = match Build::new(invocation, plan) {
+    let (status, attached) = match Build::new(invocation, plan) {
         Ok(build) => run(&build)?,
-        Err(error) => (unchanged()?, Err(error)),
+        Err(error) => (run_unchanged()?, Err(error)),
     };
-    if let Err(error) = typing
+    if let Err(error) = attached
         && status.success()
     {
         // A closed stream is no reason to fail the build.
