@@ -4,6 +4,8 @@
 //! private. `device_ptr` waits for the write and shows the read event. `device_ptr_mut` waits for
 //! both and shows the write event. They wait only if the buffer's own `CudaContext` value tracks
 //! events, and they leave any error in the stream's context.
+//!
+//! Unified memory has one event for all uses. Both calls always wait for it, and show it.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -16,7 +18,7 @@ use cudarc::driver::{
 
 use super::capture::{is_capturing, rehearse};
 use super::private_context::with_private_context;
-use super::stream::SideStream;
+use super::stream::{SideStream, make_current};
 use crate::argument::handle::{Handle, Unified};
 
 /// Whether cudarc orders by events what is done on `stream`.
@@ -32,62 +34,77 @@ pub(super) struct Access<'a> {
     pub event: Option<&'a CudaEvent>,
 }
 
+impl<'a> Access<'a> {
+    /// From what `device_ptr` or `device_ptr_mut` returns. The guard is not dropped, since that would
+    /// record the event even if nothing is queued.
+    ///
+    /// # Safety
+    ///
+    /// The guard is for a buffer that stays borrowed for `'a`.
+    #[inline(always)]
+    pub unsafe fn new((address, guard): (u64, SyncOnDrop)) -> Self {
+        let event = match *ManuallyDrop::new(guard) {
+            // SAFETY: the event lies in the buffer, and not in a view of it, so it outlives `'a`.
+            SyncOnDrop::Record(Some((event, _))) => Some(unsafe { &*std::ptr::from_ref(event) }),
+            _ => None,
+        };
+        Self { address, event }
+    }
+}
+
 impl<'a> Handle<'a> {
     /// Makes `stream` wait as a reader of the buffer, if cudarc sees fit. The caller collects any
     /// error from the stream's context.
     #[inline(always)]
     pub(super) fn wait_to_read(&self, stream: &CudaStream) -> Access<'a> {
-        let (address, guard) = match self {
+        let answer = match self {
             Self::Shared(view) => view.device_ptr(stream),
             Self::Mutable(view) => view.device_ptr(stream),
             Self::Unified(unified) => unified.wait(stream),
         };
         // SAFETY: the guard is for the buffer that this handle borrows for `'a`.
-        Access { address, event: unsafe { take_event(guard) } }
+        unsafe { Access::new(answer) }
     }
 
     /// [`wait_to_read`](Self::wait_to_read), and for a `&mut` buffer as its writer.
     #[inline(always)]
     pub(super) fn wait_to_use(&mut self, stream: &CudaStream) -> Access<'a> {
         let Self::Mutable(view) = self else { return self.wait_to_read(stream) };
-        let (address, guard) = view.device_ptr_mut(stream);
         // SAFETY: the guard is for the buffer that this handle borrows for `'a`.
-        Access { address, event: unsafe { take_event(guard) } }
+        unsafe { Access::new(view.device_ptr_mut(stream)) }
     }
 
-    /// The address and the read event, with no stream of the user's made to wait.
+    /// The address and the read event, with no stream made to wait. `context` is current.
     pub(super) fn peek(&self, context: &CudaContext) -> Result<Access<'a>, DriverError> {
-        on_idle_stream(context, |idle| self.wait_to_read(idle))
+        without_waiting(context, |stream| self.wait_to_read(stream))
     }
 }
 
-/// Gives `look` a stream of our own, for asking cudarc about a buffer. The wait that comes with the
-/// answer is only the price of looking, so its failure is ignored.
-pub(super) fn on_idle_stream<T>(
+/// The address of `buffer`, with no stream made to wait. It makes the buffer's context current.
+pub(super) fn address_of<T>(buffer: &impl DevicePtr<T>) -> Result<u64, DriverError> {
+    let context = buffer.stream().context();
+    make_current(context)?;
+    // SAFETY: the guard is for `buffer`, which stays borrowed until we return.
+    without_waiting(context, |stream| unsafe { Access::new(buffer.device_ptr(stream)) }.address)
+}
+
+/// Gives `ask` a stream on which cudarc shows a buffer's address and event, and waits for nothing.
+/// Even on a stream of our own, the two waits of `device_ptr_mut` could spoil a capture.
+///
+/// cudarc skips a wait while an error is pending in the stream's `CudaContext` value, so we leave
+/// one in a value of our own. `context` is current.
+pub(super) fn without_waiting<T>(
     context: &CudaContext,
-    look: impl FnOnce(&CudaStream) -> T,
+    ask: impl FnOnce(&CudaStream) -> T,
 ) -> Result<T, DriverError> {
     with_private_context(context, |private| {
-        let idle = SideStream::new(private)?;
-        let seen = look(&idle);
+        let stream = private.per_thread_stream();
+        private.record_err::<()>(Err(DriverError(CUresult::CUDA_ERROR_NOT_PERMITTED)));
+        let answer = ask(&stream);
+        // Takes that error out again.
         let _ = private.check_err();
-        Ok(seen)
+        Ok(answer)
     })
-}
-
-/// Takes the event from cudarc's guard, which would record it even if nothing is launched.
-///
-/// # Safety
-///
-/// The guard is for a buffer that stays borrowed for `'a`. The event lies in that buffer, and not in
-/// any view of it.
-#[inline]
-pub(super) unsafe fn take_event<'a>(guard: SyncOnDrop) -> Option<&'a CudaEvent> {
-    match *ManuallyDrop::new(guard) {
-        // SAFETY: the buffer, and so its event, outlives `'a`.
-        SyncOnDrop::Record(Some((event, _))) => Some(unsafe { &*std::ptr::from_ref(event) }),
-        _ => None,
-    }
 }
 
 macro_rules! unified {
@@ -114,10 +131,55 @@ unified! {
     UnifiedViewMut<'_, T>,
 }
 
+/// How a launch or a copy uses a buffer, which decides the events that it waits for.
+pub(super) enum Use<'a> {
+    /// It waits for the one event of unified memory.
+    Unified,
+    /// It waits for the last write.
+    Read,
+    /// It waits for the last read and the last write. A buffer that is known only as a
+    /// `DevicePtrMut` does not show the event of the last read.
+    Write { last_read: Option<&'a CudaEvent> },
+}
+
+/// Makes a stream wait for an event, and leaves any error in that stream's context. That is all that
+/// cudarc lets us do with the events that it does not show.
+pub(super) type Wait<'a> = &'a mut dyn FnMut(&CudaStream);
+
+/// Whether `test` holds for any of the events that a use of a buffer waits for. `access` is cudarc's
+/// `device_ptr` for a read, and `device_ptr_mut` for a write. `context` is current.
+///
+/// The events are tested one at a time. A stream that waited for one from a capture, and then for one
+/// from before it, would spoil that capture.
+pub(super) fn any_awaited_event<'a>(
+    context: &CudaContext,
+    how: Use,
+    mut access: impl FnMut(&CudaStream) -> Access<'a>,
+    test: impl Fn(Wait) -> Result<bool, DriverError>,
+) -> Result<bool, DriverError> {
+    let Some(shown) = without_waiting(context, &mut access)?.event else { return Ok(false) };
+    let mut wait_as_cudarc_does = |stream: &CudaStream| {
+        access(stream);
+    };
+    match how {
+        // It may be attached to the user's stream, and cudarc then lets no other stream wait.
+        Use::Unified => test(&mut waiting_for(shown)),
+        // If the buffer's own context does not track, this waits for nothing.
+        Use::Read => test(&mut wait_as_cudarc_does),
+        Use::Write { last_read: Some(last_read) } => {
+            Ok(test(&mut waiting_for(shown))? || test(&mut waiting_for(last_read))?)
+        }
+        // Once the write event has passed by itself, waiting for both is harmless.
+        Use::Write { last_read: None } => {
+            Ok(test(&mut waiting_for(shown))? || test(&mut wait_as_cudarc_does)?)
+        }
+    }
+}
+
 /// Where an event was last recorded.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Recorded {
-    /// Or never.
+    /// In no capture, or never.
     Outside,
     /// Whatever stream waits for it becomes part of that capture.
     InOpenCapture,
@@ -144,13 +206,12 @@ pub(super) fn last_recorded(
     })
 }
 
-/// Whether the driver would fail `wait` in a capture. It takes an event that was never recorded,
-/// which only a capture of our own can tell from one that was. So the user must be capturing already.
-pub(super) fn cannot_be_captured(
-    context: &CudaContext,
-    mut wait: impl FnMut(&CudaStream),
-) -> Result<bool, DriverError> {
-    match last_recorded(context, &mut wait)? {
+/// Whether the driver would fail `wait` in a capture. Call it only while the user is capturing.
+///
+/// The driver accepts an event that was never recorded, and only a capture of our own can tell such
+/// an event from one that was recorded outside any capture.
+pub(super) fn cannot_be_captured(context: &CudaContext, wait: Wait) -> Result<bool, DriverError> {
+    match last_recorded(context, &mut *wait)? {
         Recorded::InOpenCapture => Ok(false),
         Recorded::InEndedCapture => Ok(true),
         Recorded::Outside => with_private_context(context, |private| {
@@ -159,14 +220,15 @@ pub(super) fn cannot_be_captured(
                 private.check_err()
             })?;
             match waited {
+                Ok(()) => Ok(false),
                 Err(DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION)) => Ok(true),
-                other => other.map(|()| false),
+                Err(error) => Err(error),
             }
         }),
     }
 }
 
-/// A `wait` for the two functions above.
+/// The [`Wait`] for an event that cudarc has shown.
 pub(super) fn waiting_for(event: &CudaEvent) -> impl Fn(&CudaStream) {
     |stream| stream.context().record_err(stream.wait(event))
 }

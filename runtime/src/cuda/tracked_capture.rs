@@ -3,13 +3,13 @@
 //! A capturing stream cannot wait for an event that was recorded before the capture, and with
 //! cudarc's event tracking nearly every buffer has one. The driver has a flag that would make such
 //! a wait part of the graph, but it needs the event, and cudarc shows no one the write event of a
-//! `&` buffer. A graph that waited for only some of its buffers would race without a word.
+//! `&` buffer. A graph that waited for only some of its buffers would race silently.
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaStream, DriverError};
 
 use super::capture::is_capturing;
-use super::events::{Recorded, cannot_be_captured, last_recorded, tracks_events, waiting_for};
+use super::events::{Recorded, Use, Wait, any_awaited_event, cannot_be_captured, last_recorded};
 use super::kernel::Inner;
 use crate::argument::Prepared;
 use crate::argument::handle::{Handle, UsedBuffer};
@@ -20,8 +20,12 @@ use crate::error::{Error, Result};
 pub(super) const TURN_TRACKING_OFF: &str = "call `unsafe { context.disable_event_tracking() }` before \
     the capture, and order other streams' use of the graph's buffers yourself";
 
+const PASS_UNIFIED_BY_ADDRESS: &str = "cudarc always tracks unified memory; make a `DevicePointer` to \
+    it before the capture, pass that, and synchronise before the host reads";
+
 impl Inner {
-    /// The stream's context is current.
+    /// Refuses `launch` if the stream is being captured and cannot wait for one of its buffers. The
+    /// stream's context is current.
     #[inline]
     pub fn check_capture(&self, stream: &CudaStream, launch: &mut Prepared) -> Result<()> {
         if !launch.buffers().iter().any(is_ordered) || !is_capturing(stream)? {
@@ -29,9 +33,8 @@ impl Inner {
         }
         let message = "the stream is being captured, and a graph cannot wait for the event by which \
                        cudarc tracks this buffer's earlier use";
-        let findings = self.find_events(stream, launch, message, &|wait| {
-            cannot_be_captured(stream.context(), wait)
-        })?;
+        let is_faulty = |wait: Wait| cannot_be_captured(stream.context(), wait);
+        let findings = self.find_events(stream, launch, message, is_faulty)?;
         if findings.is_empty() { Ok(()) } else { Err(self.checker.refusal(findings)) }
     }
 
@@ -50,7 +53,7 @@ impl Inner {
                        can wait for such an event";
         let has_ended =
             |wait: Wait| Ok(last_recorded(stream.context(), wait)? == Recorded::InEndedCapture);
-        match self.find_events(stream, launch, message, &has_ended) {
+        match self.find_events(stream, launch, message, has_ended) {
             Ok(findings) if !findings.is_empty() => self.checker.refusal(findings),
             _ => error.into(),
         }
@@ -63,18 +66,25 @@ impl Inner {
         stream: &CudaStream,
         launch: &mut Prepared,
         message: &str,
-        is_faulty: &EventTest,
+        is_faulty: impl Fn(Wait) -> Result<bool, DriverError>,
     ) -> Result<Vec<Finding>, DriverError> {
         let mut findings = Vec::new();
         for index in 0..launch.buffers().len() {
             let buffer = launch.buffer_mut(index);
-            if is_ordered(buffer) && has_event(stream, &mut buffer.handle, is_faulty)? {
-                let help = if matches!(buffer.handle, Handle::Unified(_)) {
-                    "cudarc always tracks unified memory; make a `DevicePointer` to it before the \
-                     capture, pass that, and synchronise before the host reads"
-                } else {
-                    TURN_TRACKING_OFF
-                };
+            if !is_ordered(buffer) {
+                continue;
+            }
+            let handle = &mut buffer.handle;
+            let (how, help) = match handle {
+                Handle::Unified(_) => (Use::Unified, PASS_UNIFIED_BY_ADDRESS),
+                Handle::Shared(_) => (Use::Read, TURN_TRACKING_OFF),
+                Handle::Mutable(_) => {
+                    let last_read = handle.peek(stream.context())?.event;
+                    (Use::Write { last_read }, TURN_TRACKING_OFF)
+                }
+            };
+            let access = |probe: &CudaStream| handle.wait_to_use(probe);
+            if any_awaited_event(stream.context(), how, access, &is_faulty)? {
                 let finding =
                     Finding::new(Rule::TrackedCapture, message).with_help(help.to_owned());
                 findings.push(self.at_buffer(finding, launch, &launch.buffers()[index]));
@@ -84,37 +94,8 @@ impl Inner {
     }
 }
 
-/// Makes a stream wait for one event. That is all that cudarc lets us do with some of them.
-type Wait<'a> = &'a dyn Fn(&CudaStream);
-type EventTest<'a> = dyn Fn(Wait) -> Result<bool, DriverError> + 'a;
-
 /// Whether cudarc's rule has the launch wait for the buffer.
 #[inline]
 fn is_ordered(buffer: &UsedBuffer) -> bool {
     buffer.is_tracked || matches!(buffer.handle, Handle::Unified(_))
-}
-
-/// Whether `test` holds for any of the buffer's events that a launch on `stream` waits for.
-fn has_event(
-    stream: &CudaStream,
-    handle: &mut Handle,
-    test: &EventTest,
-) -> Result<bool, DriverError> {
-    // The read event, or the only one of unified memory.
-    let Some(shown) = handle.peek(stream.context())?.event else { return Ok(false) };
-    match handle {
-        Handle::Unified(_) => test(&waiting_for(shown)),
-        // If its own context does not track, this waits for nothing, and the driver will judge.
-        Handle::Shared(_) => test(&|probe| _ = handle.wait_to_read(probe)),
-        Handle::Mutable(_) => {
-            if test(&waiting_for(shown))? {
-                return Ok(true);
-            }
-            if tracks_events(handle.owner()) {
-                return test(&|probe| _ = handle.wait_to_read(probe));
-            }
-            // cudarc does not wait for this buffer, so it can safely be asked for the write event.
-            handle.wait_to_use(stream).event.map_or(Ok(false), |write| test(&waiting_for(write)))
-        }
-    }
 }

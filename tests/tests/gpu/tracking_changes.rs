@@ -1,13 +1,14 @@
 //! Event tracking that begins or ends while a builder waits, or that a capture meets.
 
-use cudarc::driver::PushKernelArg;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use device_repr::{Copier, Error, Module};
+use cudarc::driver::{DevicePtr, PushKernelArg};
+use device_repr::{Copier, DevicePointer, Error, Module};
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
 
-use crate::forms::{Form, Kernels};
+use crate::capture::capture;
+use crate::forms::{Form, Kernels, zeros};
 
 on_both_drivers! {
     a_builder_orders_what_was_tracked_when_it_was_given_it,
@@ -15,6 +16,7 @@ on_both_drivers! {
     a_builder_from_before_the_first_stream_is_ordered,
     a_tracked_copy_is_refused_before_it_spoils_a_capture,
     a_copy_of_unified_memory_is_refused_before_it_spoils_a_capture,
+    a_copy_into_a_buffer_that_the_capture_has_read_is_refused_before_it_spoils_that,
     a_cast_leaves_a_tracked_capture_intact,
     a_buffer_that_a_capture_has_tracked_is_explained,
     a_compiled_cluster_that_is_too_large_leaves_a_capture_intact,
@@ -143,6 +145,48 @@ fn ordering_two_context_values_begins_no_capture() {
     let calls = gpu.simulator().take_calls();
     assert!(
         calls.contains(&"cuStreamWaitEvent") && !calls.contains(&"cuStreamBeginCapture"),
+        "{calls:?}"
+    );
+}
+
+/// The target's read event is in the capture, and its write event is from before.
+fn a_copy_into_a_buffer_that_the_capture_has_read_is_refused_before_it_spoils_that(gpu: &Gpu) {
+    let stream = gpu.new_stream();
+    let (copier, mut target) = (Copier::new(&stream), zeros(&stream, 1));
+    let unused = unsafe { stream.alloc::<f32>(1) }.unwrap();
+    let (narrow, out) = (gpu.kernel("narrow"), stream.alloc_zeros::<i32>(1).unwrap());
+    let address = DevicePointer::new(&out);
+    let graph = capture(&stream, || {
+        unsafe { narrow.launch(&stream, ONE, (address, 7)) }.unwrap();
+        // The wait is skipped, and the read is recorded.
+        gpu.stop_tracking();
+        let (_, read) = target.device_ptr(&stream);
+        unsafe { gpu.context.enable_event_tracking() };
+        drop(read);
+        assert!(matches!(copier.copy_into(&unused, &mut target), Err(Error::Copy { .. })));
+    });
+    graph.launch().unwrap();
+    assert_eq!(stream.clone_dtoh(&out).unwrap(), [7]);
+    // cudarc's destructor could not wait for the target's read event, whose capture has ended.
+    gpu.stop_tracking();
+}
+
+#[test]
+fn an_untracked_copy_and_a_cast_make_no_stream_wait() {
+    let gpu = Gpu::simulated();
+    let stream = gpu.new_stream();
+    let (copier, x, mut y) = (Copier::new(&stream), zeros(&stream, 1), zeros(&stream, 1));
+    // The first cast in a process makes a stream, which is kept.
+    device_repr::cast::<u8, _>(x.as_view()).unwrap();
+    gpu.simulator().take_calls();
+
+    device_repr::cast::<u8, _>(x.as_view()).unwrap();
+    gpu.stop_tracking();
+    let _graph = capture(&stream, || copier.copy_into(&x, &mut y).unwrap());
+    let calls = gpu.simulator().take_calls();
+    assert!(calls.contains(&"cuMemcpyDtoDAsync"), "{calls:?}");
+    assert!(
+        !calls.contains(&"cuStreamWaitEvent") && !calls.contains(&"cuStreamCreate"),
         "{calls:?}"
     );
 }

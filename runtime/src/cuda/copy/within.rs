@@ -1,7 +1,7 @@
 //! Device to device.
 
 use cudarc::driver::{
-    CudaContext, CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, DriverError, result,
+    CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, DriverError, result,
 };
 
 use super::buffer_use::BufferUse;
@@ -9,7 +9,9 @@ use super::conversion::is_same;
 use super::kernels::Converter;
 use super::{Conversion, Copier, DeviceConversion};
 use crate::cuda::capture::is_capturing;
-use crate::cuda::events::{Access, cannot_be_captured, on_idle_stream, take_event, waiting_for};
+use crate::cuda::events::{
+    Access, Use, any_awaited_event, cannot_be_captured, tracks_events, without_waiting,
+};
 use crate::cuda::memory::is_unified;
 use crate::cuda::stream::wait;
 use crate::cuda::tracked_capture::TURN_TRACKING_OFF;
@@ -86,21 +88,15 @@ fn refuse_tracked_capture<S, D>(
     if !is_capturing(stream)? {
         return Ok(());
     }
-    let context = stream.context();
-    // SAFETY: each guard is for a buffer that stays borrowed until we return.
-    let (read, write) = unsafe {
-        (
-            spoils_capture(context, |probe| {
-                let (address, guard) = source.device_ptr(probe);
-                Access { address, event: take_event(guard) }
-            })?,
-            spoils_capture(context, |probe| {
-                let (address, guard) = target.device_ptr_mut(probe);
-                Access { address, event: take_event(guard) }
-            })?,
-        )
-    };
-    if read || write {
+    let (source_is_tracked, target_is_tracked) =
+        (tracks_events(source.stream()), tracks_events(target.stream()));
+    // SAFETY: the guard is for `source`, which stays borrowed until we return.
+    let read = |probe: &CudaStream| unsafe { Access::new(source.device_ptr(probe)) };
+    // SAFETY: the guard is for `target`, which stays borrowed until we return.
+    let write = |probe: &CudaStream| unsafe { Access::new(target.device_ptr_mut(probe)) };
+    if spoils_capture(stream, Use::Read, source_is_tracked, read)?
+        || spoils_capture(stream, Use::Write { last_read: None }, target_is_tracked, write)?
+    {
         let problem = format!(
             "the stream is being captured, and a graph cannot wait for the event by which cudarc \
              tracks a buffer's earlier use; {TURN_TRACKING_OFF}"
@@ -110,16 +106,19 @@ fn refuse_tracked_capture<S, D>(
     Ok(())
 }
 
-/// Whether the waits that come with `access` would fail in a capture.
+/// Whether the waits that come with `access` would fail in the capture of `stream`. `is_tracked` is
+/// whether the buffer's own `CudaContext` value tracks events.
 fn spoils_capture<'a>(
-    context: &CudaContext,
+    stream: &CudaStream,
+    mut how: Use,
+    is_tracked: bool,
     mut access: impl FnMut(&CudaStream) -> Access<'a>,
 ) -> Result<bool, DriverError> {
-    let Access { address, event } = on_idle_stream(context, &mut access)?;
-    match event {
-        None => Ok(false),
-        // Unified memory may be attached to the user's stream, and cudarc then lets no other wait.
-        Some(event) if is_unified(address) => cannot_be_captured(context, waiting_for(event)),
-        Some(_) => cannot_be_captured(context, |probe| _ = access(probe)),
+    let context = stream.context();
+    if is_unified(without_waiting(context, &mut access)?.address) {
+        how = Use::Unified;
+    } else if !is_tracked {
+        return Ok(false);
     }
+    any_awaited_event(context, how, access, |wait| cannot_be_captured(context, wait))
 }
