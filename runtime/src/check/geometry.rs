@@ -86,6 +86,7 @@ impl Geometry {
     }
 
     /// Why the driver has rejected the launch: [`judge`](Self::judge), and what only some reject.
+    #[cfg(feature = "cudarc")]
     pub fn explain(&self, limits: &Limits) -> Vec<Finding> {
         let mut findings = self.judge(limits);
         if let Some(required) = limits.bounds.required_block
@@ -196,6 +197,7 @@ impl Geometry {
 
     /// The finding for a cooperative launch, that the driver has found too large. Without clusters,
     /// `most` blocks can run at once.
+    #[cfg(feature = "cudarc")]
     pub fn not_resident(&self, most: u64) -> Finding {
         let blocks = volume(self.grid);
         if most == 0 || blocks <= most.into() {

@@ -2,7 +2,6 @@
 
 pub(crate) mod checker;
 mod compare;
-#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) mod geometry;
 pub(crate) mod guard;
 mod help;

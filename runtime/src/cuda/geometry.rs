@@ -28,6 +28,28 @@ pub(super) struct KnownLimits {
     has_clusters: bool,
 }
 
+/// The cluster that a kernel requires, according to each of two sources.
+#[derive(Clone, Copy)]
+struct RequiredCluster {
+    /// From the PTX or the cubin that we read, which may be of another architecture than what runs.
+    declared: Option<[u32; 3]>,
+    /// From the loaded function. `set_attribute` can give it one at any time, and old bindings or
+    /// an old driver show none.
+    loaded: Option<[u32; 3]>,
+}
+
+impl RequiredCluster {
+    /// For refusing a launch: only a cluster on which both sources agree.
+    fn certain(self) -> Option<[u32; 3]> {
+        if self.declared == self.loaded { self.loaded } else { None }
+    }
+
+    /// For explaining a rejection: the function's cluster, or else the declared one.
+    fn likeliest(self) -> Option<[u32; 3]> {
+        self.loaded.or(self.declared)
+    }
+}
+
 impl Inner {
     /// Refuses a geometry that every driver would reject. The stream's context is current, and
     /// stays so.
@@ -114,7 +136,7 @@ impl Inner {
 
     fn causes(&self, error: DriverError, call: &Call) -> Result<Vec<Finding>, DriverError> {
         let (geometry, mut limits) = (call.geometry(), self.limits()?);
-        limits.bounds.cluster = limits.bounds.cluster.or(self.required_cluster());
+        limits.bounds.cluster = self.required_cluster().likeliest();
         let mut findings = geometry.explain(&limits);
         let cluster = geometry.cluster.or(limits.bounds.cluster);
         let is_about_cluster = error.0 as u32 == INVALID_CLUSTER_SIZE
@@ -140,13 +162,10 @@ impl Inner {
     fn learn_limits(&self, stream: &CudaStream) -> Result<&KnownLimits, DriverError> {
         let known = self.in_own_context(stream, || {
             let (mut limits, cluster) = (self.limits()?, self.required_cluster());
-            // The function knows best. PTX that came with a binary may be of another architecture.
-            limits.bounds.cluster =
-                limits.bounds.cluster.filter(|&declared| Some(declared) == cluster);
+            limits.bounds.cluster = cluster.certain();
             let has_hidden_demands = !self.checker.signature().shows_bounds()
                 || limits.bounds.grid_counts_clusters
-                || self.checker.signature().bounds().cluster.is_some()
-                || cluster.is_some()
+                || cluster.likeliest().is_some()
                 || self.cluster_attribute(CLUSTER_MUST_BE_SET) > Some(0);
             let has_clusters =
                 self.device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9;
@@ -179,10 +198,12 @@ impl Inner {
         })
     }
 
-    /// The cluster that the function was compiled for, or has been given by `set_attribute`.
-    fn required_cluster(&self) -> Option<[u32; 3]> {
-        let [x, y, z] = REQUIRED_CLUSTER.map(|number| self.cluster_attribute(number));
-        Some([x?, y?, z?]).filter(|cluster| !cluster.contains(&0))
+    fn required_cluster(&self) -> RequiredCluster {
+        let loaded = match REQUIRED_CLUSTER.map(|number| self.cluster_attribute(number)) {
+            [Some(x @ 1..), Some(y @ 1..), Some(z @ 1..)] => Some([x, y, z]),
+            _ => None,
+        };
+        RequiredCluster { declared: self.checker.signature().bounds().cluster, loaded }
     }
 
     /// `None` where cudarc's bindings or the driver are too old for clusters.
