@@ -46,9 +46,9 @@ impl Handle<'_> {
 
 /// One buffer of a prepared launch.
 pub(crate) struct UsedBuffer {
-    /// Its true lifetime is that of the launch's use.
+    /// Not really `'static`: the buffer is borrowed for as long as the launch is used.
     pub handle: Handle<'static>,
-    /// That of the pointer that the kernel gets.
+    /// The layout of the pointer that the kernel gets.
     pub layout: &'static Layout,
     /// The index of the parameter that it is, or is in.
     pub parameter: usize,
@@ -57,12 +57,25 @@ pub(crate) struct UsedBuffer {
     /// Whether the launch's context tracked events when it was given the buffer, which is when
     /// cudarc asks.
     pub is_tracked: bool,
-    /// This and the rest are set at each launch.
+    /// Set at each launch, as `order` is.
     pub address: u64,
-    /// The event to record after the kernel. It lives as long as `handle`.
-    pub event: Option<&'static CudaEvent>,
-    /// Whether the buffer's own stream has to wait for the kernel, since no event will make it.
-    pub follows_owner: bool,
+    pub order: Order,
+}
+
+/// How a launch is kept in order with other uses of one buffer. The buffer's owner is the stream
+/// that it was allocated on. An event lives as long as the buffer's handle.
+#[derive(Clone, Copy)]
+pub(crate) enum Order {
+    /// The launch is not tracked, or the buffer has no events. Nothing is left to do.
+    Unordered,
+    /// cudarc's rule: the stream has waited, and this event is recorded after the kernel.
+    ByEvent(&'static CudaEvent),
+    /// The launch is tracked and the owner is not, so cudarc has not waited. The stream still has to
+    /// wait for the events and the owner. After the kernel this event is recorded, and the owner waits.
+    ByEventAndOwner(&'static CudaEvent),
+    /// The owner is tracked and the launch is not. The stream has waited, nothing is recorded, and
+    /// the owner waits for the kernel.
+    ByOwner,
 }
 
 impl UsedBuffer {
@@ -81,8 +94,7 @@ impl UsedBuffer {
             position,
             is_tracked,
             address: 0,
-            event: None,
-            follows_owner: false,
+            order: Order::Unordered,
         }
     }
 }

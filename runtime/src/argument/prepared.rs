@@ -39,7 +39,8 @@ pub struct Prepared {
     storage: SmallVec<[Word; INLINE_BYTES / size_of::<Word>()]>,
     #[cfg(feature = "cudarc")]
     buffers: SmallVec<[UsedBuffer; INLINE_BUFFERS]>,
-    /// Whether the launch's context tracks events, for the buffers that are pushed next.
+    /// Whether the launch's context tracks events. Each buffer takes this value when it is pushed,
+    /// so a builder, which lives long, updates it before each push and each launch.
     #[cfg(feature = "cudarc")]
     pub(crate) is_tracked: bool,
 }
@@ -125,6 +126,39 @@ impl Prepared {
     #[inline]
     pub(crate) fn slots(&self) -> &[Slot] {
         &self.slots
+    }
+
+    /// Whether the parameters have exactly these types. Specs are compared by address, and one type
+    /// may have several, so `false` does not prove that the types differ.
+    #[inline]
+    pub(crate) fn has_specs(&self, specs: &[&'static Spec]) -> bool {
+        self.slots.len() == specs.len()
+            && self.slots.iter().zip(specs).all(|(slot, &spec)| ptr::eq(slot.spec, spec))
+    }
+
+    /// The `size` bytes at `offset` in parameter `index`, as an unsigned integer.
+    ///
+    /// # Safety
+    ///
+    /// The arguments are still borrowed. `size` is 1, 2, 4, 8 or 16, and those bytes lie in the
+    /// parameter and are initialised.
+    #[inline]
+    pub(crate) unsafe fn read_integer(&self, index: usize, offset: usize, size: usize) -> u128 {
+        let bytes = self.bytes(index).wrapping_add(offset);
+        // SAFETY: the caller promises `size` initialised bytes there, and each arm reads that many.
+        // No read assumes alignment, which a packed struct would not give.
+        unsafe {
+            // Most are addresses, so they skip the jump table.
+            if size == 8 {
+                return bytes.cast::<u64>().read_unaligned().into();
+            }
+            match size {
+                1 => bytes.read().into(),
+                2 => bytes.cast::<u16>().read_unaligned().into(),
+                4 => bytes.cast::<u32>().read_unaligned().into(),
+                _ => bytes.cast::<u128>().read_unaligned(),
+            }
+        }
     }
 
     /// Where the bytes of parameter `index` are, until `self` is changed or moved.

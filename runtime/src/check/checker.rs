@@ -105,7 +105,7 @@ impl Checker {
     /// Checks the arguments' types, or recalls the verdict on them.
     #[inline(always)]
     pub(crate) fn check_types(&self, launch: &Prepared) -> Result<&Plan> {
-        let plan = self.plans.get_or_insert(launch.slots(), || self.plan(launch));
+        let plan = self.plans.get_or_insert(launch, || self.plan(launch));
         if plan.is_refused {
             return Err(Error::Refused(plan.report.clone()));
         }

@@ -10,8 +10,8 @@ use crate::argument::{BufferField, Prepared};
 use crate::image::{Signature, known};
 use crate::model::{Member, Scalar, Shape, Type};
 
-/// No allocation is this low, and few lengths are higher.
-const SMALL: u128 = 1 << 32;
+/// A 64-bit integer below this is small: allocations seldom lie that low, and few lengths are higher.
+pub(crate) const SMALL: u64 = 1 << 32;
 
 /// One test of one integer or address.
 #[derive(Debug)]
@@ -80,19 +80,9 @@ impl Guard {
     /// `launch` has the list of types that the guard was made for, and its arguments are alive.
     #[inline]
     pub unsafe fn read(&self, launch: &Prepared) -> u128 {
-        let bytes = launch.bytes(self.parameter).wrapping_add(self.offset);
-        // SAFETY: an initialised integer of `size` bytes is there. A packed newtype may misalign it.
-        unsafe {
-            if self.size == 8 {
-                return bytes.cast::<u64>().read_unaligned().into();
-            }
-            match self.size {
-                1 => bytes.read().into(),
-                2 => bytes.cast::<u16>().read_unaligned().into(),
-                4 => bytes.cast::<u32>().read_unaligned().into(),
-                _ => bytes.cast::<u128>().read_unaligned(),
-            }
-        }
+        // SAFETY: the arguments are alive, and in this list of types an integer or an address of
+        // `size` bytes lies at `offset`. Neither has padding.
+        unsafe { launch.read_integer(self.parameter, self.offset, self.size) }
     }
 
     /// A kernel reads nothing of an empty buffer, so where that starts does not matter.
@@ -113,7 +103,7 @@ impl Guard {
     pub fn passes(&self, bits: u128) -> bool {
         match &self.test {
             Test::Aligned(align) => bits as usize & (align - 1) == 0,
-            Test::Address => bits == 0 || bits >= SMALL,
+            Test::Address => bits == 0 || bits >= SMALL.into(),
             Test::Fits { shift: Some(shift), range } => {
                 range.contains(&((bits as i128) << shift >> shift))
             }

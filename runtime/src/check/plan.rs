@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use super::guard::Guard;
 use super::report::Report;
 use super::rule::Rule;
-use crate::argument::Spec;
 use crate::argument::prepared::Slot;
+use crate::argument::{Prepared, Spec};
 use crate::error::{Error, Result};
 
 /// What a kernel makes of one list of argument types.
@@ -35,13 +35,6 @@ impl Plan {
             has_launched: AtomicBool::new(false),
             warned: AtomicU64::new(0),
         }
-    }
-
-    /// Specs are compared by address. One type may have several, and then has a plan for each.
-    #[inline]
-    fn is_for(&self, slots: &[Slot]) -> bool {
-        self.specs.len() == slots.len()
-            && self.specs.iter().zip(slots).all(|(&spec, slot)| ptr::eq(spec, slot.spec))
     }
 
     /// True only the first time that it is asked.
@@ -86,18 +79,20 @@ struct Node {
 }
 
 impl Plans {
-    /// The plan for `slots`. If there is none yet, `make` is called for one.
+    /// The plan for the types of `launch`. If there is none yet, `make` is called for one. A type
+    /// that has several specs has a plan for each.
     #[inline(always)]
-    pub fn get_or_insert(&self, slots: &[Slot], make: impl Fn() -> Plan) -> &Plan {
+    pub fn get_or_insert(&self, launch: &Prepared, make: impl Fn() -> Plan) -> &Plan {
+        let slots = launch.slots();
         let node =
             || Box::new(Node { plan: make(), hash: hash(slots), children: Default::default() });
         let mut current = self.0.get_or_init(node);
-        if current.plan.is_for(slots) {
+        if launch.has_specs(&current.plan.specs) {
             return &current.plan;
         }
         let wanted = hash(slots);
         let mut route = wanted;
-        while current.hash != wanted || !current.plan.is_for(slots) {
+        while current.hash != wanted || !launch.has_specs(&current.plan.specs) {
             route = route.rotate_left(BITS_PER_LEVEL);
             current = current.children[route as usize % current.children.len()].0.get_or_init(node);
         }

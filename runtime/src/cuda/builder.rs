@@ -41,7 +41,7 @@ impl<'a> Builder<'a> {
     #[inline(always)]
     pub fn arg(&mut self, mut argument: impl BuilderArgument + 'a) -> &mut Self {
         if has_buffers(spec_of(&argument).layout) {
-            self.launch.is_tracked = tracks_events(self.stream);
+            self.update_tracking();
         }
         // SAFETY: a `BuilderArgument` is no value passed without `&`, and what it borrows is
         // borrowed for `'a`, beyond which the builder cannot be used.
@@ -105,6 +105,7 @@ impl<'a> Builder<'a> {
         config: LaunchConfig,
         options: LaunchOptions,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
+        self.update_tracking();
         let call = &Call::new(config, options);
         let (kernel, stream, timing) = (self.kernel, self.stream, self.timing);
         let now = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
@@ -140,7 +141,8 @@ impl<'a> Builder<'a> {
         config: LaunchConfig,
         call: impl FnOnce(RawLaunch<'_>) -> R,
     ) -> Result<R> {
-        // SAFETY: the arguments are borrowed for `'a`.
+        self.update_tracking();
+        // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder.
         unsafe { self.kernel.submit_raw(self.stream, config, &mut self.launch, call) }
     }
 
@@ -152,8 +154,16 @@ impl<'a> Builder<'a> {
     ///
     /// [`Error::Refused`](crate::Error::Refused) if a launch would be refused for its arguments.
     pub fn check(&mut self) -> Result<()> {
-        // SAFETY: the arguments are borrowed for `'a`.
-        unsafe { self.kernel.check_and_wait(self.stream, None, &mut self.launch) }.map(drop)
+        self.update_tracking();
+        // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder.
+        unsafe { self.kernel.check_and_wait(self.stream, None, &mut self.launch) }?;
+        Ok(())
+    }
+
+    /// Event tracking can begin or end between any two calls on a builder.
+    #[inline]
+    fn update_tracking(&mut self) {
+        self.launch.is_tracked = tracks_events(self.stream);
     }
 }
 

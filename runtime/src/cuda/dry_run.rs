@@ -1,6 +1,5 @@
 //! The dry run of a real launch.
 
-use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::CudaStream;
@@ -8,9 +7,9 @@ use device_repr_core::__private::Borrow;
 use device_repr_core::Layout;
 
 use super::call::Call;
-use super::events::tracks_events;
 use super::kernel::Inner;
 use super::memory::DriverMemory;
+use super::stream::make_current;
 use crate::argument::{Prepared, Spec};
 use crate::check::geometry::Geometry;
 use crate::check::plan::Plan;
@@ -66,7 +65,7 @@ impl DryRunner {
 
 impl Inner {
     /// Refuses, or warns of, the accesses that the kernel would certainly make and should not. The
-    /// stream's context is current.
+    /// stream's context is current, and stays so.
     ///
     /// # Safety
     ///
@@ -87,7 +86,7 @@ impl Inner {
         // Otherwise it is unknown: an attribute of the function, or a raw launch, may give one.
         geometry.cluster = geometry.cluster.or(signature.bounds().cluster);
         // Without event tracking, a `&` and a `&mut` buffer are ordered alike.
-        let check_shared_borrows = tracks_events(stream)
+        let check_shared_borrows = launch.is_tracked
             && self.checker.is_worth_reporting(plan, Rule::WriteThroughSharedBorrow);
         // SAFETY: the arguments are still borrowed.
         let is_repeat =
@@ -126,7 +125,9 @@ impl Inner {
         if has_new_notes && report.findings().is_empty() {
             log::debug!("{report}");
         }
-        plan.refuse_or_warn(report)
+        plan.refuse_or_warn(report)?;
+        // A logger may have made another context current.
+        Ok(make_current(stream.context())?)
     }
 }
 
@@ -155,19 +156,12 @@ impl Kept {
             // SAFETY: the trace asks only for bytes that were known in the clean launch, so they lie
             // in numbers or pointers of the parameter. This launch has the same types, and without
             // enums with data the same bytes of a type are initialised in each of its values.
-            unsafe {
-                let bytes = launch.bytes(parameter).add(offset);
-                match size {
-                    8 => bytes.cast::<u64>().read_unaligned(),
-                    4 => bytes.cast::<u32>().read_unaligned().into(),
-                    2 => bytes.cast::<u16>().read_unaligned().into(),
-                    _ => bytes.read().into(),
-                }
-            }
+            let bits = unsafe { launch.read_integer(parameter, offset, size) };
+            bits as u64
         };
         clean.exists
             && (clean.checked_shared_borrows || !check_shared_borrows)
-            && clean.has_types_of(launch)
+            && launch.has_specs(&clean.specs)
             && self.trace.holds_for_values(geometry, read)
             && clean.has_no_longer_buffers_than(launch)
     }
@@ -195,13 +189,6 @@ impl Clean {
             self.buffers.push((buffer.parameter, launch.offset_of(buffer), buffer.handle.size()));
         }
         (self.exists, self.checked_shared_borrows) = (true, checked_shared_borrows);
-    }
-
-    #[inline]
-    fn has_types_of(&self, launch: &Prepared) -> bool {
-        let mut pairs = self.specs.iter().zip(launch.slots());
-        self.specs.len() == launch.slots().len()
-            && pairs.all(|(&spec, slot)| ptr::eq(spec, slot.spec))
     }
 
     #[inline]

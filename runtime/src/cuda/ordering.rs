@@ -6,34 +6,34 @@
 //!
 //! A buffer may be of another `CudaContext` value, even on one device, and the two may disagree on
 //! tracking. Then we order what cudarc would, and outside captures also keep the launch in order with
-//! the buffer's own stream.
+//! the buffer's owner, the stream that it was allocated on.
 
 use std::sync::Arc;
 
 use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
 
 use super::capture::{is_capturing, is_clear_of_captures};
-use super::events::{Access, Recorded, last_recorded, tracks_events, waiting_for};
+use super::events::{Recorded, last_recorded, tracks_events, waiting_for};
 use super::own_kernels::OwnKernels;
 use super::private_context::with_private_context;
 use super::stream::{join, make_current};
 use crate::argument::Prepared;
-use crate::argument::handle::{Handle, UsedBuffer};
+use crate::argument::handle::{Handle, Order, UsedBuffer};
 use crate::error::Result;
 
 /// The ordering of one launch on `stream`, whose context is current before and after each step.
 pub(super) struct Ordering<'a> {
     pub stream: &'a CudaStream,
     is_tracked: bool,
-    /// Whether any buffer is unified, is of another `CudaContext` value than the stream, or was given
-    /// to a builder before tracking began or ended.
-    has_others: bool,
+    /// Whether any buffer is special: it is unified, is of another `CudaContext` value than the
+    /// stream, or was given to the launch before tracking began or ended.
+    has_special_buffers: bool,
 }
 
 impl<'a> Ordering<'a> {
     #[inline]
-    pub fn new(stream: &'a CudaStream) -> Self {
-        Self { stream, is_tracked: tracks_events(stream), has_others: false }
+    pub fn new(stream: &'a CudaStream, launch: &Prepared) -> Self {
+        Self { stream, is_tracked: launch.is_tracked, has_special_buffers: false }
     }
 
     /// Gets each buffer's address, which cudarc gives only together with its waits. No event is
@@ -41,108 +41,115 @@ impl<'a> Ordering<'a> {
     #[inline(always)]
     pub fn take_addresses(&mut self, launch: &mut Prepared) -> Result<(), DriverError> {
         launch.fill_addresses(|buffer| {
-            buffer.follows_owner = false;
-            let is_own = buffer.is_tracked == self.is_tracked
-                && !matches!(buffer.handle, Handle::Unified(_))
-                && Arc::ptr_eq(buffer.handle.owner().context(), self.stream.context());
-            let access = if is_own {
-                self.wait(buffer, self.is_tracked)?
+            let is_special = buffer.is_tracked != self.is_tracked
+                || matches!(buffer.handle, Handle::Unified(_))
+                || !Arc::ptr_eq(buffer.handle.owner().context(), self.stream.context());
+            let (address, order) = if is_special {
+                self.wait_for_special(buffer)?
             } else {
-                self.wait_for_other(buffer)?
+                self.wait(&mut buffer.handle, self.is_tracked)?
             };
-            buffer.event = access.event;
-            self.has_others |= !is_own || buffer.follows_owner;
-            Ok(access.address)
+            buffer.order = order;
+            self.has_special_buffers |= is_special || matches!(order, Order::ByEventAndOwner(_));
+            Ok(address)
         })
     }
 
-    /// The buffers, if any of them is such another.
+    /// All the buffers if any of them is special, and none otherwise.
     #[inline]
-    pub fn buffers_of_others<'b>(&self, launch: &'b Prepared) -> &'b [UsedBuffer] {
-        if self.has_others { launch.buffers() } else { &[] }
+    pub fn buffers_if_any_is_special<'b>(&self, launch: &'b Prepared) -> &'b [UsedBuffer] {
+        if self.has_special_buffers { launch.buffers() } else { &[] }
     }
 
-    /// cudarc's rule, for a buffer on whose tracking it and the launch agree.
+    /// cudarc's rule, for a buffer whose owner agrees with the launch on tracking. Returns the
+    /// buffer's address, and what is left to do for it.
     #[inline(always)]
     fn wait(
         &self,
-        buffer: &mut UsedBuffer,
+        handle: &mut Handle<'static>,
         is_tracked: bool,
-    ) -> Result<Access<'static>, DriverError> {
-        let access = buffer.handle.wait_to_use(self.stream);
+    ) -> Result<(u64, Order), DriverError> {
+        let access = handle.wait_to_use(self.stream);
         if !is_tracked {
-            return Ok(Access { event: None, ..access });
+            return Ok((access.address, Order::Unordered));
         }
         self.stream.context().check_err()?;
-        // If another thread has just dropped the last stream, cudarc may not have waited after all.
-        buffer.follows_owner = access.event.is_some()
-            && !matches!(buffer.handle, Handle::Unified(_))
-            && !tracks_events(buffer.handle.owner());
-        Ok(access)
+        let Some(event) = access.event else { return Ok((access.address, Order::Unordered)) };
+        if matches!(handle, Handle::Unified(_)) || tracks_events(handle.owner()) {
+            return Ok((access.address, Order::ByEvent(event)));
+        }
+        // Another thread has just dropped the last stream, so cudarc may not have waited after all.
+        Ok((access.address, Order::ByEventAndOwner(event)))
     }
 
     #[inline(never)]
-    fn wait_for_other(&self, buffer: &mut UsedBuffer) -> Result<Access<'static>, DriverError> {
-        if matches!(buffer.handle, Handle::Unified(_)) {
-            return self.wait(buffer, true);
+    fn wait_for_special(&self, buffer: &mut UsedBuffer) -> Result<(u64, Order), DriverError> {
+        let handle = &mut buffer.handle;
+        if matches!(handle, Handle::Unified(_)) {
+            return self.wait(handle, true);
         }
         // Tracking may have begun since a builder was given the buffer.
-        let is_tracked = buffer.is_tracked || (self.is_tracked && !is_capturing(self.stream)?);
-        match (is_tracked, tracks_events(buffer.handle.owner())) {
-            (true, true) | (false, false) => self.wait(buffer, is_tracked),
-            (false, true) => self.wait_unless_captured(buffer),
-            (true, false) => {
-                // cudarc does not wait here, so `wait_for_rest` will.
-                let access = buffer.handle.wait_to_use(self.stream);
-                buffer.follows_owner = access.event.is_some();
-                Ok(access)
-            }
+        let launch_is_tracked =
+            buffer.is_tracked || (self.is_tracked && !is_capturing(self.stream)?);
+        let owner_is_tracked = tracks_events(handle.owner());
+        if launch_is_tracked == owner_is_tracked {
+            return self.wait(handle, launch_is_tracked);
         }
+        if owner_is_tracked {
+            return self.wait_unless_captured(handle);
+        }
+        // cudarc does not wait here, so `wait_for_rest` will.
+        let access = handle.wait_to_use(self.stream);
+        Ok((access.address, access.event.map_or(Order::Unordered, Order::ByEventAndOwner)))
     }
 
     /// For a tracked buffer in a launch that is not. cudarc would neither wait nor record. We wait
     /// where no capture could suffer from it. We do not record, which could fail a later capture,
-    /// and hold back the buffer's own stream instead.
+    /// and hold back the owner instead.
     #[cold]
     fn wait_unless_captured(
         &self,
-        buffer: &mut UsedBuffer,
-    ) -> Result<Access<'static>, DriverError> {
+        handle: &mut Handle<'static>,
+    ) -> Result<(u64, Order), DriverError> {
         let (stream, context) = (self.stream, self.stream.context());
-        let Access { address, event } = buffer.handle.peek(context)?;
-        if let Some(read) = event
+        let access = handle.peek(context)?;
+        if let Some(last_read) = access.event
             && is_clear_of_captures(stream)
-            && last_recorded(context, waiting_for(read))? == Recorded::Outside
-            && last_recorded(context, |idle| _ = buffer.handle.wait_to_read(idle))?
-                == Recorded::Outside
+            && last_recorded(context, waiting_for(last_read))? == Recorded::Outside
+            && last_recorded(context, |idle| _ = handle.wait_to_read(idle))? == Recorded::Outside
         {
-            self.wait(buffer, true)?;
-            buffer.follows_owner = true;
+            self.wait(handle, true)?;
+            return Ok((access.address, Order::ByOwner));
         }
-        Ok(Access { address, event: None })
+        Ok((access.address, Order::Unordered))
     }
 
-    /// Waits for the buffers that the launch tracks and their own contexts do not.
+    /// Waits for the buffers that the launch tracks and their owners do not.
     #[inline(always)]
     pub fn wait_for_rest(&self, launch: &Prepared, own_kernels: &OwnKernels) -> Result<()> {
-        for buffer in self.buffers_of_others(launch) {
-            if buffer.follows_owner && buffer.event.is_some() {
-                self.wait_for_untracked(buffer, own_kernels)?;
+        for buffer in self.buffers_if_any_is_special(launch) {
+            if let Order::ByEventAndOwner(event) = buffer.order {
+                self.wait_for_untracked(&buffer.handle, event, own_kernels)?;
             }
         }
         Ok(())
     }
 
-    /// The buffer's events know of the tracked launches that used it, and its owner's stream of
-    /// all else.
+    /// Waits for the buffer's events, which stand for the tracked launches that used it, and for its
+    /// owner, which stands for all other uses. `event` is the one that the launch will record.
     #[cold]
-    fn wait_for_untracked(&self, buffer: &UsedBuffer, own_kernels: &OwnKernels) -> Result<()> {
-        let (stream, owner) = (self.stream, buffer.handle.owner());
-        let Some(read) = buffer.handle.wait_to_read(stream).event else { return Ok(()) };
+    fn wait_for_untracked(
+        &self,
+        handle: &Handle,
+        event: &CudaEvent,
+        own_kernels: &OwnKernels,
+    ) -> Result<()> {
+        let (stream, owner) = (self.stream, handle.owner());
+        let Some(read) = handle.wait_to_read(stream).event else { return Ok(()) };
         if can_join(stream, owner)? {
             join(stream, owner)?;
         }
-        match &buffer.handle {
+        match handle {
             // No launch of another driver context can record this buffer's events, so there the
             // owner's stream has to do.
             Handle::Shared(view) if owner.context() == stream.context() => {
@@ -159,14 +166,13 @@ impl<'a> Ordering<'a> {
                 with_private_context(stream.context(), |tracking| {
                     // SAFETY: the stream is of this driver context, and outlives the wrapper.
                     let stream = unsafe { tracking.wrap_borrowed_stream(stream.cu_stream()) };
-                    // SAFETY: the kernel takes one pointer, and does nothing.
+                    // SAFETY: the kernel takes one pointer, which `view` is, and touches no memory.
                     unsafe { stream.launch_builder(empty.function()).arg(view).launch(one) }
                 })?;
             }
             Handle::Mutable(_) => {
-                for event in [Some(read), buffer.event].into_iter().flatten() {
-                    stream.wait(event)?;
-                }
+                stream.wait(read)?;
+                stream.wait(event)?;
             }
             _ => {}
         }
@@ -177,15 +183,15 @@ impl<'a> Ordering<'a> {
     /// does not leave the others unmarked.
     #[inline]
     pub fn record(&self, launch: &Prepared) -> Result<()> {
-        if !self.is_tracked && !self.has_others {
+        if !self.is_tracked && !self.has_special_buffers {
             return Ok(());
         }
         let mut outcome = Ok(());
         for buffer in launch.buffers() {
-            if let Some(event) = buffer.event {
+            if let Order::ByEvent(event) | Order::ByEventAndOwner(event) = buffer.order {
                 outcome = outcome.and(self.record_event(buffer, event));
             }
-            if buffer.follows_owner {
+            if let Order::ByOwner | Order::ByEventAndOwner(_) = buffer.order {
                 outcome = outcome.and(self.hold_back_owner(buffer));
             }
         }
@@ -202,7 +208,7 @@ impl<'a> Ordering<'a> {
         recorded.and(make_current(stream.context()))
     }
 
-    /// Makes the buffer's own stream wait for the kernel.
+    /// Makes the buffer's owner wait for the kernel.
     #[cold]
     fn hold_back_owner(&self, buffer: &UsedBuffer) -> Result<(), DriverError> {
         let (stream, owner) = (self.stream, buffer.handle.owner());
@@ -213,11 +219,12 @@ impl<'a> Ordering<'a> {
     }
 }
 
-/// cudarc's `record` is skipped if some thread has left an error in the context, and ours is not.
-/// The stream's context is current.
+/// Records `event` even if some thread has left an error in the context, where cudarc's `record`
+/// would do nothing. The stream's context is current.
 #[inline]
 fn record(event: &CudaEvent, stream: &CudaStream) -> Result<(), DriverError> {
-    // SAFETY: the event and the stream are alive. The driver refuses two of different contexts.
+    // SAFETY: the event and the stream are borrowed, so both handles are valid.
+    // If they are of different contexts, the driver returns an error.
     unsafe { result::event::record(event.cu_event(), stream.cu_stream()) }
 }
 

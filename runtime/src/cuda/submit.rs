@@ -45,13 +45,15 @@ impl Inner {
         call: Option<&Call>,
         launch: &mut Prepared,
     ) -> Result<Ordering<'a>> {
-        // As in cudarc, this also returns any error that a destructor has left in the context.
+        // This may log, and a logger may make another context current, so it comes first.
+        let plan = self.checker.check_types(launch);
+        // As in cudarc, an error that a destructor has left in the context is returned before any other.
         stream.context().bind_to_thread()?;
-        let plan = self.checker.check_types(launch)?;
+        let plan = plan?;
         if let Some(call) = call {
             self.check_geometry(stream, call)?;
         }
-        let mut ordering = Ordering::new(stream);
+        let mut ordering = Ordering::new(stream, launch);
         self.check_capture(stream, launch)?;
         if let Err(error) = ordering.take_addresses(launch) {
             return Err(self.explain_failed_wait(error, stream, launch));

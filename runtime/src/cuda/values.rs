@@ -5,6 +5,7 @@ use cudarc::driver::CudaStream;
 use super::kernel::Inner;
 use super::memory::is_reachable;
 use super::ordering::Ordering;
+use super::stream::make_current;
 use crate::argument::Prepared;
 use crate::argument::handle::UsedBuffer;
 use crate::check::Finding;
@@ -14,7 +15,7 @@ use crate::error::Result;
 
 impl Inner {
     /// Applies the guards on values, and asks the driver about any that look wrong. The stream's
-    /// context is current.
+    /// context is current, and stays so.
     ///
     /// # Safety
     ///
@@ -30,7 +31,7 @@ impl Inner {
         // SAFETY: the two methods have one contract.
         unsafe { self.checker.check_values(plan, launch, is_reachable, &mut findings) };
         let stream = ordering.stream;
-        for buffer in ordering.buffers_of_others(launch) {
+        for buffer in ordering.buffers_if_any_is_special(launch) {
             if buffer.handle.owner().context().cu_ctx() != stream.context().cu_ctx()
                 && buffer.handle.size() > 0
                 && self.checker.is_worth_reporting(plan, Rule::UnreachableBuffer)
@@ -39,7 +40,12 @@ impl Inner {
                 findings.push(self.unreachable(stream, launch, buffer));
             }
         }
-        self.checker.refuse_or_warn(plan, findings)
+        if findings.is_empty() {
+            return Ok(());
+        }
+        self.checker.refuse_or_warn(plan, findings)?;
+        // A logger may have made another context current.
+        Ok(make_current(stream.context())?)
     }
 
     #[cold]

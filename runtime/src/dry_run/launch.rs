@@ -6,11 +6,9 @@ use device_repr_core::{Field, Layout, Variant};
 
 use super::machine::value::{self, Place, Value};
 use super::program::ArgumentRead;
+use crate::check::guard::SMALL;
 use crate::model::validity::selected;
 use crate::model::{Kind, LayoutDetails, Scalar};
-
-/// No allocation lies below this address, and few lengths lie above it.
-pub(super) const SMALL: u64 = 1 << 32;
 
 /// The geometry, the arguments and the buffers of a launch. It can be cleared and filled again
 /// without allocating.

@@ -1,12 +1,13 @@
 //! Holds the accesses of a trace against the memory that the launch was given.
 
-use super::launch::{Buffer, Launch, SMALL};
+use super::launch::{Buffer, Launch};
 use super::machine::value::Place;
 use super::program::{Program, SharedVariable, Sources};
 use super::trace::Trace;
 use super::usage::{Origin, Usage, Witness};
 use super::wording::Wording;
 use crate::check::Finding;
+use crate::check::guard::SMALL;
 use crate::image::Signature;
 
 /// Every system leaves the addresses below this unmapped.
