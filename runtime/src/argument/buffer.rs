@@ -37,7 +37,8 @@ macro_rules! readable {
         impl<T> Readable<T> for $device {
             #[inline]
             fn shared_handle(&self) -> Handle<'_> {
-                // SAFETY: the view is only asked for its address and events, and is never read as bytes.
+                // SAFETY: no one reads through the view, so it does not matter what the bytes hold. It
+                // is only asked for its address and events.
                 Handle::Shared(unsafe { self.transmute(self.num_bytes()) }.expect(SAME_SIZE))
             }
         }
@@ -64,7 +65,8 @@ macro_rules! writable {
             #[inline]
             fn mutable_handle(&mut self) -> Handle<'_> {
                 let size = self.num_bytes();
-                // SAFETY: the view is only asked for its address and events, and is never written as bytes.
+                // SAFETY: no one writes through the view, so the elements stay valid `T`s. It is only
+                // asked for its address and events.
                 Handle::Mutable(unsafe { self.transmute_mut(size) }.expect(SAME_SIZE))
             }
         }
@@ -108,7 +110,7 @@ macro_rules! reference {
 
             #[inline(always)]
             unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
-                // SAFETY: our caller keeps the buffer borrowed.
+                // SAFETY: the caller keeps the buffer borrowed for as long as `launch` is used.
                 unsafe {
                     launch.write_buffer(position, <Self as Argument>::SPEC.layout, self.handle())
                 }
@@ -128,14 +130,15 @@ writable! {
     CudaViewMut<'_, T>, UnifiedViewMut<'_, T>;
 }
 
-// SAFETY: it is the buffer's pointer, or the storage is left zero, which is a null one.
+// SAFETY: `SPEC` describes a pointer. `Some` writes the buffer's address, and `None` leaves the
+// storage zero, which is a null pointer.
 unsafe impl<B: BufferReference + Argument> Pass<AsBorrows> for Option<B> {
     const SPEC: &'static Spec = B::SPEC;
 
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
         if let Some(buffer) = self {
-            // SAFETY: our caller keeps the buffer borrowed.
+            // SAFETY: the caller keeps the buffer borrowed for as long as `launch` is used.
             unsafe { buffer.__write(launch, position) }
         }
     }

@@ -89,7 +89,7 @@ impl<A: Passed + Pass<A::__As>> Argument for A {
 
     #[inline(always)]
     unsafe fn __write(&mut self, launch: &mut Prepared, position: usize) {
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the caller keeps the argument's buffers borrowed for as long as `launch` is used.
         unsafe { self.write(launch, position) }
     }
 }
@@ -102,7 +102,7 @@ mod sealed {
     #[diagnostic::do_not_recommend]
     impl<A: Passed + Pass<A::__As>> Sealed for A {}
 
-    /// A prepared launch keeps no pointer into such an argument, only into what it borrows.
+    /// An argument that only borrows. A prepared launch keeps no pointer into the argument itself.
     #[cfg(feature = "cudarc")]
     pub trait Borrows {}
 

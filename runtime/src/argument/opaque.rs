@@ -33,7 +33,8 @@ unsafe impl<T: cudarc::driver::DeviceRepr> Pass<AsBorrows> for Opaque<'_, T> {
     }
 }
 
-/// Passes a reference to a buffer of any element as a `void*`. The element is not checked.
+/// Passes a reference to a buffer as a `void*`, whatever the type of its elements. That type is not
+/// checked.
 #[derive(Debug)]
 pub struct OpaqueBuffer<B>(pub B);
 
@@ -48,7 +49,7 @@ unsafe impl<B: BufferReference> Pass<AsBorrows> for OpaqueBuffer<B> {
 
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
-        // SAFETY: our caller keeps the buffer borrowed.
+        // SAFETY: the caller keeps the buffer borrowed for as long as `launch` is used.
         unsafe { launch.write_buffer(position, Self::SPEC.layout, self.0.handle()) }
     }
 }

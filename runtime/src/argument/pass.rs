@@ -8,7 +8,8 @@ use device_repr_core::DeviceLayout;
 use super::prepared::Prepared;
 use super::spec::Spec;
 
-/// What makes a type an [`Argument`](super::Argument). `As` is its sort, which the core crate gives.
+/// What makes a type an [`Argument`](super::Argument). `As` is its sort, which the core crate
+/// gives: a value, a reference to a value, or something that borrows buffers.
 ///
 /// # Safety
 ///
@@ -76,7 +77,7 @@ unsafe impl<A: Pass<AsBorrows>, const N: usize> Pass<AsBorrows> for [A; N] {
     }
 }
 
-// SAFETY: it writes what the argument referred to writes.
+// SAFETY: `SPEC` and the bytes are both those of the `A` referred to, whose own impl matches them.
 unsafe impl<A: Pass<AsBorrows>> Pass<AsBorrows> for &mut A {
     const SPEC: &'static Spec = A::SPEC;
 

@@ -105,7 +105,7 @@ impl Prepared {
                 for _ in 0..spec.parameter_count {
                     self.slots.push(Slot { spec, bytes: Bytes::Stored(position) });
                 }
-                // SAFETY: our caller keeps the argument's buffers borrowed.
+                // SAFETY: the caller keeps the argument's buffers borrowed for as long as `self` is used.
                 unsafe { argument.__write(self, position) };
             }
         }
@@ -116,7 +116,8 @@ impl Prepared {
     pub(crate) fn write_value<T>(&mut self, position: usize, value: &T) {
         let storage = self.storage.as_mut_slice();
         assert!(position + size_of::<T>() <= size_of_val(storage));
-        // SAFETY: the target is in bounds by the assertion, is ours alone, and takes any bytes.
+        // SAFETY: the assertion keeps the target within the storage, which `&mut self` keeps from
+        // overlapping `value`. It is `MaybeUninit`, so it may take the value's padding.
         unsafe {
             let target = storage.as_mut_ptr().cast::<u8>().add(position);
             target.copy_from_nonoverlapping(ptr::from_ref(value).cast(), size_of::<T>());
@@ -206,7 +207,8 @@ impl Prepared {
         layout: &'static Layout,
         handle: Handle<'_>,
     ) {
-        // SAFETY: only the lifetime changes, and our caller upholds the real one.
+        // SAFETY: only the lifetime changes. The handle never leaves `self`, and the caller keeps the
+        // buffer borrowed for as long as `self` is used.
         let handle = unsafe { std::mem::transmute::<Handle<'_>, Handle<'static>>(handle) };
         self.buffers.push(UsedBuffer::new(
             handle,
@@ -227,15 +229,15 @@ impl Prepared {
         &mut self.buffers[index]
     }
 
-    /// Has `take` get each buffer's address, and puts that where the kernel will find it.
+    /// Calls `address_of` for each buffer, and puts the address where the kernel will find it.
     #[inline]
     pub(crate) fn fill_addresses<E>(
         &mut self,
-        mut take: impl FnMut(&mut UsedBuffer) -> Result<u64, E>,
+        mut address_of: impl FnMut(&mut UsedBuffer) -> Result<u64, E>,
     ) -> Result<(), E> {
         let storage = self.storage.as_mut_slice();
         for buffer in &mut self.buffers {
-            buffer.address = take(buffer)?;
+            buffer.address = address_of(buffer)?;
             // Every argument begins at a word, and a pointer in it is aligned.
             storage[buffer.position / size_of::<Word>()] = Word::new(buffer.address);
         }

@@ -123,9 +123,11 @@ macro_rules! spans {
             }
         }
 
-        // SAFETY: `Buffer` is sealed, and each of its types is `Send` and `Sync` where `T` is both.
+        // SAFETY: a span holds an `L` and a borrow of a `Buffer`. That trait is sealed, and each of
+        // its types is `Send` and `Sync` where `T` is both, so the borrow can go to another thread.
         unsafe impl<T: Send + Sync, L: Send> Send for $span<'_, T, L> {}
-        // SAFETY: as for `Send`.
+        // SAFETY: a shared span gives only shared access to its `L` and its `Buffer`. That trait is
+        // sealed, and each of its types is `Sync` where `T` is `Send` and `Sync`.
         unsafe impl<T: Send + Sync, L: Sync> Sync for $span<'_, T, L> {}
 
         impl<T, L> Passed for $span<'_, T, L> {
@@ -149,7 +151,7 @@ macro_rules! spans {
             #[inline]
             unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
                 let (data, len) = (Self::SPEC.fields()[0], Self::SPEC.fields()[1]);
-                // SAFETY: our caller keeps the buffer borrowed.
+                // SAFETY: the caller keeps the span's buffer borrowed for as long as `launch` is used.
                 unsafe { launch.write_buffer(position + data.offset(), data.layout(), self.buffer.$handle()) };
                 launch.write_value(position + len.offset(), &self.len);
             }

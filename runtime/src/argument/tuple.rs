@@ -36,7 +36,8 @@ macro_rules! tuples {
                 #[allow(non_snake_case)]
                 let ($($t,)*) = self;
                 $(
-                    // SAFETY: our caller leaves the tuple, and so its borrows, as they are.
+                    // SAFETY: the caller neither moves nor drops the tuple while the launch is used, so
+                    // each value stays where it is, and each borrow lasts.
                     unsafe { _launch.push::<$t>($t) };
                 )*
             }

@@ -1,5 +1,5 @@
-//! Whether the driver takes a grid and a block. It says "invalid argument" for nearly every fault,
-//! and a launch that it rejects spoils a graph capture.
+//! Whether the driver will take a grid and a block. We judge them first, since the driver says
+//! "invalid argument" for nearly every fault, and a launch that it rejects spoils a graph capture.
 
 use super::report::Finding;
 use super::rule::Rule;
@@ -85,7 +85,8 @@ impl Geometry {
         findings
     }
 
-    /// Why the driver has rejected the launch: [`judge`](Self::judge), and what only some reject.
+    /// Why the driver has rejected the launch: the faults that [`judge`](Self::judge) finds, or else
+    /// one for which only some drivers reject it.
     #[cfg(feature = "cudarc")]
     pub fn explain(&self, limits: &Limits) -> Vec<Finding> {
         let mut findings = self.judge(limits);
@@ -102,7 +103,7 @@ impl Geometry {
     fn empty(&self) -> Finding {
         let (name, dimensions) =
             if self.grid.contains(&0) { ("grid", self.grid) } else { ("block", self.block) };
-        let help = "every dimension is at least 1; skip the launch when there is no work";
+        let help = "make every dimension at least 1, and skip the launch when there is no work";
         finding(Rule::EmptyLaunch, format!("the {name} {} is empty", show(dimensions)), help)
     }
 
@@ -175,13 +176,13 @@ impl Geometry {
 
     #[cold]
     fn over_shared(&self, limits: &Limits) -> Finding {
-        let (asked, fixed, most) =
+        let (asked, static_bytes, most) =
             (self.dynamic_shared, limits.static_shared, limits.dynamic_shared);
         let message = format!(
             "{asked} bytes of dynamic shared memory are over the function's limit of {most}, \
-             which is left beside its {fixed} static bytes"
+             which is left beside its {static_bytes} static bytes"
         );
-        let possible = limits.device_shared.saturating_sub(fixed);
+        let possible = limits.device_shared.saturating_sub(static_bytes);
         let help = if asked <= possible {
             format!(
                 "opt in first: `kernel.function().set_attribute(\
@@ -195,8 +196,8 @@ impl Geometry {
         finding(Rule::SharedMemory, message, help)
     }
 
-    /// The finding for a cooperative launch, that the driver has found too large. Without clusters,
-    /// `most` blocks can run at once.
+    /// The finding for a cooperative launch that the driver has found too large. `most` is how many
+    /// blocks can run at once without clusters, or 0 if that is unknown.
     #[cfg(feature = "cudarc")]
     pub fn not_resident(&self, most: u64) -> Finding {
         let blocks = volume(self.grid);
@@ -233,7 +234,7 @@ pub(crate) fn rejected_cluster(cluster: Option<[u32; 3]>) -> Finding {
                 "the cluster {} has more blocks than the device or the kernel allows",
                 show(cluster)
             ),
-            "use at most 8, and no more than the third argument of `__launch_bounds__`; some devices \
+            "use at most 8 blocks in a cluster, and no more than the third argument of `__launch_bounds__`; some devices \
              take 16 after `set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)`",
         ),
     }

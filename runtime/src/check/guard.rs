@@ -1,4 +1,4 @@
-//! What types cannot settle, and each launch checks of the values.
+//! Guards: the tests that each launch applies to those values whose types leave a doubt.
 
 use std::ops::RangeInclusive;
 
@@ -32,8 +32,8 @@ enum Test {
     Aligned(usize),
     /// An integer is null or not small.
     Address,
-    /// An integer is in range, once its sign is extended from `128 - shift` bits.
-    Fits { shift: Option<u32>, range: RangeInclusive<i128> },
+    /// An integer is in range. `is_signed` is of the host's type.
+    Fits { is_signed: bool, range: RangeInclusive<i128> },
 }
 
 impl Guard {
@@ -44,8 +44,7 @@ impl Guard {
             Test::Address
         } else if is_wider_integer(meeting) {
             let is_signed = host.scalar() == Some(Scalar::Signed);
-            let shift = if is_signed { Some(128 - 8 * host.size as u32) } else { None };
-            Test::Fits { shift, range: range(kernel) }
+            Test::Fits { is_signed, range: range(kernel) }
         } else {
             return None;
         };
@@ -98,17 +97,22 @@ impl Guard {
         }
     }
 
-    /// Whether `bits`, an address or an integer, is surely fine. A small address may still be.
+    /// Whether `bits`, an address or an integer, is surely fine. One that fails may be fine too, if it
+    /// is a small address that the driver knows, or is that of an empty buffer.
     #[inline]
     pub fn passes(&self, bits: u128) -> bool {
         match &self.test {
             Test::Aligned(align) => bits as usize & (align - 1) == 0,
             Test::Address => bits == 0 || bits >= SMALL.into(),
-            Test::Fits { shift: Some(shift), range } => {
-                range.contains(&((bits as i128) << shift >> shift))
-            }
-            Test::Fits { shift: None, range } => bits <= *range.end() as u128,
+            Test::Fits { is_signed: true, range } => range.contains(&self.sign_extended(bits)),
+            Test::Fits { is_signed: false, range } => bits <= *range.end() as u128,
         }
+    }
+
+    #[inline]
+    fn sign_extended(&self, bits: u128) -> i128 {
+        let unused_bits = 128 - 8 * self.size;
+        ((bits as i128) << unused_bits) >> unused_bits
     }
 
     pub fn finding(&self, signature: &Signature, bits: u128) -> Finding {
@@ -127,10 +131,12 @@ impl Guard {
                 ),
                 "check the order of the arguments: this looks like a length".to_owned(),
             ),
-            Test::Fits { shift, range } => {
-                let value = shift.map_or(bits.to_string(), |shift| {
-                    ((bits as i128) << shift >> shift).to_string()
-                });
+            Test::Fits { is_signed, range } => {
+                let value = if *is_signed {
+                    self.sign_extended(bits).to_string()
+                } else {
+                    bits.to_string()
+                };
                 (
                     format!(
                         "{value} does not fit the kernel's `{kernel}`, which takes {} to {}",
@@ -167,7 +173,8 @@ fn least_alignment(ty: Type) -> usize {
     let of_vector = |ty: Type| known::vector(&ty.name).map(|(_, _, align)| align);
     let of_member = |member: &Member| {
         let align = of_vector(ty.get(member.ty))?;
-        (member.offset.is_multiple_of(align) && ty.size.is_multiple_of(align)).then_some(align)
+        let is_packed = !member.offset.is_multiple_of(align) || !ty.size.is_multiple_of(align);
+        if is_packed { None } else { Some(align) }
     };
     match ty.shape {
         Shape::Scalar(Scalar::BitField) => 1,
