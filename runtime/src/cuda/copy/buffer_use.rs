@@ -13,11 +13,12 @@ use crate::error::Result;
 /// A buffer that `stream` has waited for. Dropping this marks it as in use by the stream.
 ///
 /// cudarc's guard does that, unless the copy's `CudaContext` value tracks events and the buffer's
-/// does not. Then the buffer's own stream stands in for its events, as it does in a launch.
+/// does not. Then the copy's stream and the buffer's owner, the stream that it was allocated on, wait
+/// for each other, as they do in a launch.
 pub(super) struct BufferUse<'a> {
     pub address: u64,
     stream: &'a CudaStream,
-    /// The buffer's own stream, where it stands in.
+    /// The buffer's owner, if it has to wait for the copy.
     owner: Option<Arc<CudaStream>>,
     _record: SyncOnDrop<'a>,
 }

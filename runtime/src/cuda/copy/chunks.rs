@@ -16,8 +16,9 @@ pub(super) fn per_chunk(size: usize) -> Result<usize> {
         None => Ok(CHUNK),
         Some(0) => Err(Error::Copy {
             problem: format!(
-                "an element of {size} bytes is over the {CHUNK} that can be converted or validated \
-                 at once; make its array the buffer"
+                "each element takes {size} bytes, and a copy that converts, validates or iterates \
+                 takes elements of at most {CHUNK}; use a buffer of smaller elements, such as \
+                 `f32` in place of `[f32; N]`"
             ),
         }),
         Some(count) => Ok(count),
@@ -31,8 +32,8 @@ pub(super) fn ranges(len: usize, step: usize) -> impl ExactSizeIterator<Item = R
 
 /// Runs `work` once for each worker, the first on this thread, and each draws from `jobs`.
 ///
-/// After a failure no more jobs are handed out. Those before it have been, so the invalid value
-/// that is returned is the first, whichever thread met it.
+/// After a failure no more jobs are handed out. All earlier jobs have been handed out by then, so the
+/// invalid value that is returned is the one with the lowest index, whichever thread found it.
 pub(super) fn share<W: Send, J>(
     workers: &mut [W],
     jobs: impl Iterator<Item = J> + Send,
@@ -42,10 +43,13 @@ pub(super) fn share<W: Send, J>(
     let run = &|worker: &mut W| {
         let next = || {
             let mut jobs = jobs.lock().unwrap_or_else(PoisonError::into_inner);
-            (!failed.load(Ordering::Relaxed)).then(|| jobs.next())?
+            if failed.load(Ordering::Relaxed) { None } else { jobs.next() }
         };
-        work(worker, &mut std::iter::from_fn(next))
-            .inspect_err(|_| failed.store(true, Ordering::Relaxed))
+        let result = work(worker, &mut std::iter::from_fn(next));
+        if result.is_err() {
+            failed.store(true, Ordering::Relaxed);
+        }
+        result
     };
     let Some((first, rest)) = workers.split_first_mut() else { return Ok(()) };
     let results: Vec<_> = std::thread::scope(|scope| {
@@ -53,19 +57,25 @@ pub(super) fn share<W: Send, J>(
         let spawn =
             |worker| std::thread::Builder::new().spawn_scoped(scope, move || run(worker)).ok();
         let threads: Vec<_> = rest.iter_mut().filter_map(spawn).collect();
-        let own = run(first);
-        let others =
-            threads.into_iter().map(|t| t.join().unwrap_or_else(|p| std::panic::resume_unwind(p)));
-        others.chain([own]).collect()
+        let own_result = run(first);
+        let mut results = Vec::new();
+        for thread in threads {
+            results.push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results.push(own_result);
+        results
     });
     let position = |error: &Error| match error {
         Error::InvalidValue { index, .. } => Some(*index),
         _ => None,
     };
-    results.into_iter().filter_map(Result::err).min_by_key(position).map_or(Ok(()), Err)
+    match results.into_iter().filter_map(Result::err).min_by_key(position) {
+        Some(error) => Err(error),
+        None => Ok(()),
+    }
 }
 
-/// An iterator that is held to its `len()`.
+/// An iterator for which it is an error to give more or fewer items than its `len()`.
 pub(super) struct Exact<I> {
     items: I,
     pub promised: usize,
@@ -96,7 +106,9 @@ impl<I: ExactSizeIterator> Exact<I> {
 
     /// Fails if there are items left.
     pub fn finish(mut self) -> Result<()> {
-        self.yielded += usize::from(self.items.next().is_some());
+        if self.items.next().is_some() {
+            self.yielded += 1;
+        }
         if self.yielded == self.promised { Ok(()) } else { Err(self.error()) }
     }
 

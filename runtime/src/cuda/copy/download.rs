@@ -9,8 +9,8 @@ use super::buffer_use::BufferUse;
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
 use super::kernels::Converter;
-use super::pipeline::{Device, to_host};
-use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned};
+use super::pipeline::{DeviceEnd, to_host};
+use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL, is_pinned};
 use crate::cuda::memory::is_unified;
 use crate::cuda::stream::{begin_host_copy, wait};
 use crate::error::Result;
@@ -21,19 +21,19 @@ use crate::model::LayoutDetails;
 /// # Safety
 ///
 /// `Self` has the layout of `D`, and holds a valid `D` after `put`.
-unsafe trait Place<D>: Send {
+unsafe trait Destination<D>: Send {
     fn put(&mut self, value: D);
 }
 
-// SAFETY: it is a `D`.
-unsafe impl<D: Send> Place<D> for D {
+// SAFETY: `Self` is `D`, and `put` assigns a valid one.
+unsafe impl<D: Send> Destination<D> for D {
     fn put(&mut self, value: D) {
         *self = value;
     }
 }
 
-// SAFETY: `MaybeUninit` is transparent.
-unsafe impl<D: Send> Place<D> for MaybeUninit<D> {
+// SAFETY: `MaybeUninit<D>` has the layout of `D`, and `put` initialises it.
+unsafe impl<D: Send> Destination<D> for MaybeUninit<D> {
     fn put(&mut self, value: D) {
         self.write(value);
     }
@@ -56,7 +56,8 @@ impl<M> Copier<M> {
         let len = source.len();
         let mut target = Vec::with_capacity(len);
         self.download_slice::<S, D, _>(source, &mut target.spare_capacity_mut()[..len])?;
-        // SAFETY: every element has been written.
+        // SAFETY: the capacity is at least `len`, and `download_slice` succeeds only once it has
+        // written a valid `D` to every element.
         unsafe { target.set_len(len) };
         Ok(target)
     }
@@ -79,14 +80,14 @@ impl<M> Copier<M> {
     {
         begin_host_copy(&self.stream)?;
         // Asking for the slice can leave an error in the context, so a refusal comes first.
-        self.agree(source.len(), target.len(), source)?;
+        self.check_ends(source.len(), target.len(), source)?;
         // SAFETY: the slice is written by the stream, or by the host after it has waited for the stream.
         let (target, _in_use) = unsafe { target.stream_synced_mut_slice(&self.stream) };
         self.download_slice::<S, D, _>(source, target)
     }
 
     #[inline]
-    fn download_slice<S, D, P: Place<D>>(
+    fn download_slice<S, D, P: Destination<D>>(
         &self,
         source: &impl DevicePtr<S>,
         target: &mut [P],
@@ -96,23 +97,26 @@ impl<M> Copier<M> {
         S: DeviceLayout + 'static,
         D: 'static,
     {
-        self.agree(source.len(), target.len(), source)?;
+        self.check_ends(source.len(), target.len(), source)?;
         let in_use = BufferUse::reading(source, &self.stream)?;
         let address = in_use.address;
         let (len, bytes) = (target.len(), size_of_val(target));
         if len == 0 {
             return Ok(());
         }
-        let is_plain = is_same::<S, D>() && !S::LAYOUT.is_restricted();
-        if is_plain && (bytes <= DIRECT || size_of::<S>() > CHUNK || is_pinned(target)) {
-            // SAFETY: both ends are `len` `S`s, for which any bytes are valid, and we wait.
+        let takes_any_bytes = is_same::<S, D>() && !S::LAYOUT.is_restricted();
+        if takes_any_bytes
+            && (bytes <= MAX_DIRECT_BYTES || size_of::<S>() > CHUNK || is_pinned(target))
+        {
+            // SAFETY: both ends are `len` `S`s, for which any bytes are valid. We wait for the copy
+            // while both are still borrowed.
             unsafe { to_host(&self.stream, address, target.as_mut_ptr().cast(), bytes) }?;
             return wait(&self.stream);
         }
         // The device converts to what is narrower on the bus. It may not while the host writes a
         // unified target: without concurrent managed access, as on Windows and Jetson, that crashes.
         let converter = if size_of::<D>() < size_of::<S>()
-            && bytes >= WORTH_A_KERNEL
+            && bytes >= MIN_BYTES_FOR_A_KERNEL
             && !is_unified(target.as_ptr().addr() as u64)
         {
             Converter::get::<S, D>(&self.shared.kernels, &self.stream)?
@@ -120,24 +124,29 @@ impl<M> Copier<M> {
             None
         };
         let device =
-            Device { address, element_size: size_of::<S>(), converter: converter.as_ref() };
+            DeviceEnd { address, element_size: size_of::<S>(), converter: converter.as_ref() };
         let step = per_chunk(if converter.is_some() { size_of::<D>() } else { size_of::<S>() })?;
         let jobs = ranges(len, step).zip(target.chunks_mut(step));
         let mut lease = self.lanes(jobs.len(), &[address])?;
-        // SAFETY: the jobs are the source's chunks. A converter's `D` is a number, and so its bytes
-        // are any `[u8; N]` of its size.
+        // SAFETY: the jobs are the source's chunks. What `copy` gets are valid `D`s without drop glue:
+        // with a converter, `D` is a number of 1, 2 or 4 bytes, for which any bytes are valid, and
+        // otherwise it is `S`, a `DeviceLayout` whose values `download` has validated.
         share(&mut lease.lanes, jobs, |lane, jobs| unsafe {
-            match (&converter, size_of::<D>()) {
-                (Some(_), 1) => device.download(lane, jobs, |to, from: &[[u8; 1]]| copy(from, to)),
-                (Some(_), 2) => device.download(lane, jobs, |to, from: &[[u8; 2]]| copy(from, to)),
-                (Some(_), _) => device.download(lane, jobs, |to, from: &[[u8; 4]]| copy(from, to)),
-                (None, _) if is_same::<S, D>() => {
-                    device.download(lane, jobs, |to, from: &[S]| copy(from, to))
+            if converter.is_some() {
+                match size_of::<D>() {
+                    1 => device.download(lane, jobs, |to, from: &[[u8; 1]]| copy(from, to)),
+                    2 => device.download(lane, jobs, |to, from: &[[u8; 2]]| copy(from, to)),
+                    _ => device.download(lane, jobs, |to, from: &[[u8; 4]]| copy(from, to)),
                 }
-                (None, _) => device.download(lane, jobs, |to, from: &[S]| {
-                    to.iter_mut().zip(from).for_each(|(to, from)| to.put(M::convert(take(from))));
+            } else if is_same::<S, D>() {
+                device.download(lane, jobs, |to, from: &[S]| copy(from, to))
+            } else {
+                device.download(lane, jobs, |to, from: &[S]| {
+                    for (to, from) in to.iter_mut().zip(from) {
+                        to.put(M::convert(take(from)));
+                    }
                     Ok(())
-                }),
+                })
             }
         })
     }
@@ -146,8 +155,8 @@ impl<M> Copier<M> {
     ///
     /// # Errors
     ///
-    /// As for [`download`](Self::download). An iterator that lies about its length is an
-    /// [`Error::IteratorLength`](crate::Error::IteratorLength).
+    /// As for [`download`](Self::download). An iterator that gives more or fewer items than its `len()`
+    /// is an [`Error::IteratorLength`](crate::Error::IteratorLength).
     pub fn download_iter_into<'a, D: 'a, S>(
         &self,
         source: &impl DevicePtr<S>,
@@ -159,15 +168,17 @@ impl<M> Copier<M> {
     {
         begin_host_copy(&self.stream)?;
         let mut target = Exact::new(target.into_iter());
-        self.agree(source.len(), target.promised, source)?;
+        self.check_ends(source.len(), target.promised, source)?;
         let jobs = ranges(target.promised, per_chunk(size_of::<S>())?).map(|range| (range, ()));
         let in_use = BufferUse::reading(source, &self.stream)?;
         let address = in_use.address;
-        let device = Device { address, element_size: size_of::<S>(), converter: None };
+        let device = DeviceEnd { address, element_size: size_of::<S>(), converter: None };
         let drain =
             |(), from: &[S]| target.zip(from.iter(), |from, to| *to = M::convert(take(from)));
-        // SAFETY: the jobs are the source's chunks.
-        unsafe { device.download(&mut self.lanes(1, &[address])?.lanes[0], jobs, drain) }?;
+        let mut lease = self.lanes(1, &[address])?;
+        // SAFETY: the jobs are the source's chunks, and without a converter they arrive as its `S`s.
+        unsafe { device.download(&mut lease.lanes[0], jobs, drain) }?;
+        drop(lease);
         target.finish()
     }
 }
@@ -175,16 +186,19 @@ impl<M> Copier<M> {
 /// Moves an element out of staging.
 #[inline]
 fn take<S: DeviceLayout>(element: &S) -> S {
-    // SAFETY: it has no drop glue, and no one else has the staged value.
+    // SAFETY: a `DeviceLayout` has no drop glue, and each staged element is taken only once.
     unsafe { std::ptr::read(element) }
 }
 
+/// Copies the bytes of `from` over those of `to`.
+///
 /// # Safety
 ///
 /// The bytes of a `B` are a valid `P` without drop glue.
 unsafe fn copy<B, P>(from: &[B], to: &mut [P]) -> Result<()> {
     assert_eq!(size_of_val(from), size_of_val(to));
-    // SAFETY: by the assertion and our contract.
+    // SAFETY: the assertion shows that the slices are equally large, and `to` is borrowed mutably, so
+    // they do not overlap. The caller promises that the bytes are valid `P`s that need no drop.
     unsafe {
         from.as_ptr().cast::<u8>().copy_to_nonoverlapping(to.as_mut_ptr().cast(), size_of_val(from))
     };

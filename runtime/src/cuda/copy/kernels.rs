@@ -35,6 +35,8 @@ impl Converter {
         Ok(Some(Self { kernel, per_block }))
     }
 
+    /// Queues the conversion of `len` elements.
+    ///
     /// # Safety
     ///
     /// `from` and `to` each hold `len` elements of this converter's types, and `len` is not 0.

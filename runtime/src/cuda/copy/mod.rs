@@ -29,10 +29,10 @@ use crate::cuda::stream::wait;
 use crate::error::{Error, Result};
 
 /// Up to this many bytes, the driver's own staging of pageable memory is as quick as ours.
-const DIRECT: usize = 8 << 20;
+const MAX_DIRECT_BYTES: usize = 8 << 20;
 
 /// From this many bytes on the bus, converting on the device is quicker than sending the wider type.
-const WORTH_A_KERNEL: usize = 256 << 10;
+const MIN_BYTES_FOR_A_KERNEL: usize = 256 << 10;
 
 /// Copies between host and device on one stream, converting and validating on the way.
 ///
@@ -43,7 +43,8 @@ const WORTH_A_KERNEL: usize = 256 << 10;
 /// | within the device | [`copy`](Self::copy) | [`copy_into`](Self::copy_into) | | blocks only for unified memory |
 ///
 /// Every copy comes after the work queued on the stream before it, and before what is queued after
-/// it returns. Keep a copier, or clones of it: it holds pinned staging, which is slow to allocate.
+/// it returns, unless it is one of the two `_async` ones. Keep a copier, or clones of it: it holds
+/// the pinned memory through which large copies are staged, and that is slow to allocate.
 ///
 /// ```no_run
 /// use device_repr::{Copier, cudarc::driver::CudaSlice};
@@ -56,8 +57,10 @@ const WORTH_A_KERNEL: usize = 256 << 10;
 ///
 /// # Errors
 ///
-/// Ends of two lengths are an [`Error::Length`], and the target is untouched. After an error
-/// that is found midway, the target's elements are valid but unspecified.
+/// A source and a target of different lengths are an [`Error::Length`]. A buffer of another context,
+/// a copy that the stream's capture cannot hold, and an element of over 1 MiB that would have to be
+/// staged are an [`Error::Copy`]. After those the target is untouched. After an error that is found
+/// midway, the target's elements are valid but unspecified.
 pub struct Copier<Mode = Lossless> {
     stream: Arc<CudaStream>,
     shared: Arc<Shared>,
@@ -70,7 +73,7 @@ struct Shared {
 }
 
 impl Copier {
-    /// A copier for `stream`. It allocates staging as copies need it, up to 48 MiB.
+    /// A copier for `stream`. It allocates staging as copies need it, and keeps up to 48 MiB of that.
     pub fn new(stream: &Arc<CudaStream>) -> Self {
         let shared = Shared { pool: staging::Pool::new(), kernels: OwnKernels::new() };
         Self { stream: stream.clone(), shared: Arc::new(shared), mode: PhantomData }
@@ -87,15 +90,22 @@ impl<M> Copier<M> {
         Copier { stream: stream.clone(), shared: self.shared.clone(), mode: PhantomData }
     }
 
-    /// Checks the two ends of a copy, of which `buffer` is on the device.
+    /// Checks that the lengths of the source and the target agree, and that `buffer`, which is one of
+    /// the two, is of the stream's context.
     #[inline]
-    fn agree<T>(&self, source: usize, target: usize, buffer: &impl DeviceSlice<T>) -> Result<()> {
+    fn check_ends<T>(
+        &self,
+        source: usize,
+        target: usize,
+        buffer: &impl DeviceSlice<T>,
+    ) -> Result<()> {
         if source != target {
             return Err(Error::Length { source, target });
         }
         if buffer.stream().context() != self.stream.context() {
-            let problem = "the buffer belongs to another context than the copier's stream; use a \
-                           copier of its context, or cudarc's `memcpy_dtod` between the two";
+            let problem = "the buffer and the copier's stream belong to different contexts; use a \
+                           copier of the buffer's context, or cudarc's `memcpy_dtod` to copy \
+                           between contexts";
             return Err(Error::Copy { problem: problem.to_owned() });
         }
         Ok(())
@@ -114,18 +124,20 @@ impl<M> Copier<M> {
             return Err(Error::Copy { problem });
         }
         let _beside = BesideCaptures::begin();
-        // SAFETY: no one sees the buffer before every element has been written.
+        // SAFETY: the buffer is uninitialised, but is returned only after `fill` has succeeded, and each
+        // caller's `fill` then has written every element.
         let mut buffer = unsafe { self.stream.alloc(len) }?;
-        fill(&mut buffer).map(|()| buffer)
+        fill(&mut buffer)?;
+        Ok(buffer)
     }
 
-    /// Waits for the stream's earlier work, and returns lanes for `chunks` chunks, which the device
-    /// reads or writes at `ends`.
-    fn lanes(&self, chunks: usize, ends: &[u64]) -> Result<staging::Lease<'_>> {
+    /// Waits for the stream's earlier work, and returns staging for a copy of `chunks` chunks. The
+    /// device will read or write the memory at each of `addresses`.
+    fn lanes(&self, chunks: usize, addresses: &[u64]) -> Result<staging::Lease<'_>> {
         wait(&self.stream)?;
         let (pool, context) = (&self.shared.pool, self.stream.context());
         // Unified memory may be attached to our stream, and then no other may touch it.
-        if ends.iter().copied().any(is_unified) {
+        if addresses.iter().copied().any(is_unified) {
             return Ok(pool.lease(context, 1)?.on(&self.stream));
         }
         // A thread pays for itself from about two chunks.

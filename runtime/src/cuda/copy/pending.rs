@@ -91,8 +91,12 @@ impl<M> Copier<M> {
         };
         let forked = fork();
         Pending(Some(std::thread::spawn(move || {
-            let result = forked
-                .and_then(|(copier, side)| copy(&copier, &source, &mut target).and(wait(&side)));
+            let result = forked.and_then(|(copier, side)| {
+                let copied = copy(&copier, &source, &mut target);
+                // Even a copy that has failed may have queued work that uses the two ends.
+                let waited = wait(&side);
+                copied.and(waited)
+            });
             (source, target, result)
         })))
     }

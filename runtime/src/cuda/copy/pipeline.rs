@@ -14,7 +14,7 @@ use crate::model::validity::validate;
 
 /// A device buffer, and the conversion between its elements and those on the bus, if any.
 #[derive(Clone, Copy)]
-pub(super) struct Device<'a> {
+pub(super) struct DeviceEnd<'a> {
     pub address: u64,
     pub element_size: usize,
     pub converter: Option<&'a Converter>,
@@ -24,7 +24,7 @@ pub(super) struct Device<'a> {
 ///
 /// # Safety
 ///
-/// Both ends hold `bytes`, and stay so until the copy is done.
+/// `from` and `to` each point to `bytes` bytes, which stay allocated until the copy is done.
 #[inline]
 pub(super) unsafe fn to_device(
     stream: &CudaStream,
@@ -32,7 +32,7 @@ pub(super) unsafe fn to_device(
     to: u64,
     bytes: usize,
 ) -> Result<()> {
-    // SAFETY: by our contract.
+    // SAFETY: the caller keeps `bytes` bytes allocated at both ends until the copy is done.
     Ok(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from, bytes, stream.cu_stream()) }.result()?)
 }
 
@@ -48,16 +48,17 @@ pub(super) unsafe fn to_host(
     to: *mut c_void,
     bytes: usize,
 ) -> Result<()> {
-    // SAFETY: by our contract.
+    // SAFETY: the caller keeps `bytes` bytes allocated at both ends until the copy is done.
     Ok(unsafe { sys::cuMemcpyDtoHAsync_v2(to, from, bytes, stream.cu_stream()) }.result()?)
 }
 
-impl Device<'_> {
+impl DeviceEnd<'_> {
+    /// The address of the first element of `range`.
     fn at(&self, range: &Range<usize>) -> u64 {
         self.address + (range.start * self.element_size) as u64
     }
 
-    /// Queues the elements `range` from `host`, where they are `Bus`es.
+    /// Queues a copy from `host` to the elements `range`. `Bus` is their type on the way.
     ///
     /// # Safety
     ///
@@ -69,16 +70,22 @@ impl Device<'_> {
         host: *const c_void,
         range: &Range<usize>,
     ) -> Result<()> {
-        let landing = self.converter.map_or(Ok(self.at(range)), |_| stage.scratch())?;
-        // SAFETY: by our contract.
+        let bytes = range.len() * size_of::<Bus>();
+        let Some(converter) = self.converter else {
+            // SAFETY: the caller keeps `bytes` at `host` until the stage is idle. `Bus` is the
+            // element, so `range` is as many bytes of the buffer.
+            return unsafe { to_device(stage.stream(), host, self.at(range), bytes) };
+        };
+        let scratch = stage.scratch()?;
+        // SAFETY: the caller keeps `bytes` at `host` until the stage is idle, and they fit the chunk
+        // of scratch. The converter reads those `Bus`es, and writes `range`, which is in the buffer.
         unsafe {
-            to_device(stage.stream(), host, landing, range.len() * size_of::<Bus>())?;
-            self.converter
-                .map_or(Ok(()), |c| c.queue(stage.stream(), landing, self.at(range), range.len()))
+            to_device(stage.stream(), host, scratch, bytes)?;
+            converter.queue(stage.stream(), scratch, self.at(range), range.len())
         }
     }
 
-    /// Queues the elements `range` to `host`, as `Bus`es.
+    /// Queues a copy from the elements `range` to `host`. `Bus` is their type on the way.
     ///
     /// # Safety
     ///
@@ -89,12 +96,18 @@ impl Device<'_> {
         host: *mut c_void,
         range: &Range<usize>,
     ) -> Result<()> {
-        let start = self.converter.map_or(Ok(self.at(range)), |_| stage.scratch())?;
-        // SAFETY: by our contract.
+        let bytes = range.len() * size_of::<Bus>();
+        let Some(converter) = self.converter else {
+            // SAFETY: the caller keeps room for `bytes` at `host` until the stage is idle. `Bus` is
+            // the element, so `range` is as many bytes of the buffer.
+            return unsafe { to_host(stage.stream(), self.at(range), host, bytes) };
+        };
+        let scratch = stage.scratch()?;
+        // SAFETY: the converter reads `range`, which is in the buffer, and its `Bus`es fit the chunk
+        // of scratch. The caller keeps room for them at `host` until the stage is idle.
         unsafe {
-            self.converter
-                .map_or(Ok(()), |c| c.queue(stage.stream(), self.at(range), start, range.len()))?;
-            to_host(stage.stream(), start, host, range.len() * size_of::<Bus>())
+            converter.queue(stage.stream(), self.at(range), scratch, range.len())?;
+            to_host(stage.stream(), scratch, host, bytes)
         }
     }
 
@@ -113,7 +126,8 @@ impl Device<'_> {
         for (turn, (range, job)) in jobs.enumerate() {
             let stage = &mut lane[turn % 2];
             fill(job, stage.host(range.len())?)?;
-            // SAFETY: by our contract; `host` waits before the buffer is touched again.
+            // SAFETY: the caller's ranges are chunks of the buffer, and `fill` has just initialised
+            // this one in the stage. `Stage::host` waits for the transfer before it lends that again.
             unsafe { self.send::<Bus>(stage, stage.host_address(), &range) }?;
         }
         Ok(())
@@ -136,17 +150,19 @@ impl Device<'_> {
         loop {
             let next = jobs.next();
             if let Some((range, _)) = &next {
-                // SAFETY: by our contract; `host` waits before the buffer is read.
+                // SAFETY: the caller's ranges are chunks of the buffer, and a stage has room for one.
+                // `Stage::host` waits for the transfer before anything reads the stage.
                 unsafe { self.fetch::<Bus>(ahead, ahead.host_address(), range) }?;
             }
             if let Some((range, job)) = arriving {
-                // SAFETY: the transfer has written every byte.
-                drain(job, unsafe { validate(behind.host(range.len())?, range.start) }?)?;
+                let staged = behind.host(range.len())?;
+                // SAFETY: `host` has waited for the transfer, which has written every byte.
+                drain(job, unsafe { validate(staged, range.start) }?)?;
             }
-            arriving = match next {
-                None => return Ok(()),
-                next => next,
-            };
+            if next.is_none() {
+                return Ok(());
+            }
+            arriving = next;
             std::mem::swap(&mut ahead, &mut behind);
         }
     }

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 /// on the device, staging takes up to 48 MiB.
 const MAX_LANES: usize = 12;
 
-/// One chunk on its way.
+/// The pinned memory and the stream through which one chunk at a time passes.
 pub(super) struct Stage {
     own: SideStream,
     /// For one lease, a stream to use in place of its own.
@@ -25,14 +25,15 @@ pub(super) struct Stage {
     scratch: Option<u64>,
 }
 
-// SAFETY: the buffers are ours alone, and the driver may be called from any thread.
+// SAFETY: only this stage points to its pinned memory, and the driver may be called from any thread.
 unsafe impl Send for Stage {}
 
 impl Stage {
     fn new(context: &Arc<CudaContext>) -> Result<Self> {
         let own = SideStream::new(context)?;
         let _beside = BesideCaptures::begin();
-        // SAFETY: the context is current. No flags: cudarc's default, write-combined, is slow to read.
+        // No flags, since cudarc's default, write-combined memory, is slow to read.
+        // SAFETY: the memory is uninitialised, and `host` lends it only as `MaybeUninit`.
         let host = unsafe { result::malloc_host(CHUNK, 0) }?;
         Ok(Self { own, lent: None, host, scratch: None })
     }
@@ -43,9 +44,14 @@ impl Stage {
 
     /// The first `len` elements of the pinned buffer, once the transfer that uses it has finished.
     pub fn host<T>(&mut self, len: usize) -> Result<&mut [MaybeUninit<T>]> {
-        if len * size_of::<T>() > CHUNK || !self.host.cast::<T>().is_aligned() {
-            let problem =
-                format!("an element aligned to {} cannot be staged; lower that", align_of::<T>());
+        assert!(len * size_of::<T>() <= CHUNK, "copies are cut into chunks before they are staged");
+        if !self.host.cast::<T>().is_aligned() {
+            let problem = format!(
+                "`{}` is aligned to {} bytes, which is more than the pinned memory that the copy goes \
+                 through; give the type a smaller `repr(align)`",
+                std::any::type_name::<T>(),
+                align_of::<T>()
+            );
             return Err(Error::Copy { problem });
         }
         wait(self.stream())?;
@@ -63,7 +69,8 @@ impl Stage {
             return Ok(address);
         }
         let _beside = BesideCaptures::begin();
-        // SAFETY: the memory is written before it is read.
+        // SAFETY: the memory is uninitialised, but a transfer or a converter writes each part of it
+        // before the other reads that part.
         Ok(*self.scratch.insert(unsafe { result::malloc_sync(CHUNK) }?))
     }
 }
@@ -71,11 +78,14 @@ impl Stage {
 impl Drop for Stage {
     fn drop(&mut self) {
         release(self.own.context(), || {
-            // SAFETY: both are ours, and a stage is idle whenever it is outside a lease.
+            // SAFETY: this stage allocated both, and no transfer uses them: a lease waits for its
+            // stages before it lets go of them.
             unsafe {
-                self.scratch
-                    .map_or(Ok(()), |at| result::free_sync(at))
-                    .and(result::free_host(self.host))
+                let scratch_freed = match self.scratch {
+                    Some(address) => result::free_sync(address),
+                    None => Ok(()),
+                };
+                scratch_freed.and(result::free_host(self.host))
             }
         });
     }
@@ -87,13 +97,13 @@ pub(super) type Lane = [Stage; 2];
 pub(super) struct Pool {
     /// `None` is a lane that has not been needed yet. Those come first.
     free: Mutex<Vec<Option<Lane>>>,
-
     threads: usize,
 }
 
 /// Lanes in use. Dropping it waits for their transfers, so that none outlives its buffers.
 pub(super) struct Lease<'a> {
     pool: &'a Pool,
+    /// How many of the pool's lanes it holds. A lane beyond those is freed with the lease.
     taken: usize,
     pub lanes: Vec<Lane>,
 }
@@ -102,7 +112,6 @@ impl Pool {
     pub fn new() -> Self {
         Self {
             free: Mutex::new((0..MAX_LANES).map(|_| None).collect()),
-
             threads: std::thread::available_parallelism().map_or(1, usize::from),
         }
     }
@@ -111,7 +120,8 @@ impl Pool {
     /// since a user's conversion or iterator may itself copy.
     pub fn lease(&self, context: &Arc<CudaContext>, wanted: usize) -> Result<Lease<'_>> {
         let mut free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        let (taken, available) = (wanted.clamp(1, self.threads).min(free.len()), free.len());
+        let available = free.len();
+        let taken = wanted.clamp(1, self.threads).min(available);
         let lanes = free.drain(available - taken..).flatten().collect();
         drop(free);
         let mut lease = Lease { pool: self, taken, lanes };
@@ -125,15 +135,19 @@ impl Pool {
 impl Lease<'_> {
     /// Makes the lanes use `stream`.
     pub fn on(mut self, stream: &Arc<CudaStream>) -> Self {
-        self.lanes.iter_mut().flatten().for_each(|stage| stage.lent = Some(stream.clone()));
+        for stage in self.lanes.iter_mut().flatten() {
+            stage.lent = Some(stream.clone());
+        }
         self
     }
 
     /// Waits for every transfer, and returns the first error.
     pub fn finish(&self) -> Result<()> {
-        let results: Vec<_> =
-            self.lanes.iter().flatten().map(|stage| wait(stage.stream())).collect();
-        results.into_iter().collect()
+        let mut outcome = Ok(());
+        for stage in self.lanes.iter().flatten() {
+            outcome = outcome.and(wait(stage.stream()));
+        }
+        outcome
     }
 }
 
@@ -142,7 +156,9 @@ impl Drop for Lease<'_> {
         // Any error has been returned already, or comes second to the one that is.
         let _ = self.finish();
         self.lanes.truncate(self.taken);
-        self.lanes.iter_mut().flatten().for_each(|stage| stage.lent = None);
+        for stage in self.lanes.iter_mut().flatten() {
+            stage.lent = None;
+        }
         let mut free = self.pool.free.lock().unwrap_or_else(PoisonError::into_inner);
         free.splice(0..0, (self.lanes.len()..self.taken).map(|_| None));
         free.extend(self.lanes.drain(..).map(Some));

@@ -9,14 +9,15 @@ use super::buffer_use::BufferUse;
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
 use super::kernels::Converter;
-use super::pipeline::{Device, to_device};
-use super::{Conversion, Copier, DIRECT, WORTH_A_KERNEL, is_pinned};
+use super::pipeline::{DeviceEnd, to_device};
+use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL, is_pinned};
 use crate::cuda::memory::is_unified;
 use crate::cuda::stream::{begin_host_copy, wait};
 use crate::error::Result;
 
-/// Up to this many bytes the driver does not wait for a pageable copy, which beats our staging.
-const TINY: usize = 64 << 10;
+/// Up to this many bytes the driver does not wait for a pageable copy, so converting into a temporary
+/// is quicker than our staging.
+const MAX_TEMPORARY_BYTES: usize = 64 << 10;
 
 impl<M> Copier<M> {
     /// Copies a slice, an array, a `Vec`, or pinned or unified memory into a new buffer.
@@ -51,15 +52,16 @@ impl<M> Copier<M> {
         let stream = &*self.stream;
         begin_host_copy(stream)?;
         // Asking for the slice can leave an error in the context, so a refusal comes first.
-        self.agree(source.len(), target.len(), target)?;
+        self.check_ends(source.len(), target.len(), target)?;
         // SAFETY: the slice is read by the stream, or by the host after it has waited for the stream.
         let (source, source_in_use) = unsafe { source.stream_synced_slice(stream) };
         let is_at_rest = matches!(source_in_use, SyncOnDrop::Sync(None));
         // A `HostSlice` of the user's own may give another length than it has said.
-        self.agree(source.len(), target.len(), target)?;
+        self.check_ends(source.len(), target.len(), target)?;
         let in_use = BufferUse::writing(target, stream)?;
         let address = in_use.address;
-        // SAFETY: the target has as many `D`s as the source has elements.
+        // SAFETY: the target's length has just been checked against the source's, and `in_use` keeps
+        // the target borrowed.
         unsafe { self.upload_slice::<S, D>(source, is_at_rest, address) }
     }
 
@@ -79,58 +81,66 @@ impl<M> Copier<M> {
             return Ok(());
         }
         let bytes = size_of_val(source);
-        if is_same::<S, D>() && (bytes <= DIRECT || size_of::<D>() > CHUNK || is_pinned(source)) {
-            // SAFETY: by our contract.
+        if is_same::<S, D>()
+            && (bytes <= MAX_DIRECT_BYTES || size_of::<D>() > CHUNK || is_pinned(source))
+        {
+            // SAFETY: `address` has room for `source.len()` `D`s, and `S` is `D`.
             return unsafe { self.upload_directly(source, address) };
         }
-        if is_at_rest && source.len() * size_of::<D>() <= TINY {
+        if is_at_rest && source.len() * size_of::<D>() <= MAX_TEMPORARY_BYTES {
             let converted: Vec<D> = source.iter().cloned().map(M::convert).collect();
-            // SAFETY: by our contract.
+            // SAFETY: `address` has room for `source.len()` `D`s, which is what `converted` holds.
             return unsafe { self.upload_directly(&converted, address) };
         }
         let is_pinned = is_pinned(source);
         // The device converts what is narrower on the bus, and what the host may be slow to read.
-        let converter = if is_pinned || size_of::<S>() < size_of::<D>() && bytes >= WORTH_A_KERNEL {
+        let widens = size_of::<S>() < size_of::<D>();
+        let converter = if is_pinned || (widens && bytes >= MIN_BYTES_FOR_A_KERNEL) {
             Converter::get::<S, D>(&self.shared.kernels, &self.stream)?
         } else {
             None
         };
         let device =
-            Device { address, element_size: size_of::<D>(), converter: converter.as_ref() };
+            DeviceEnd { address, element_size: size_of::<D>(), converter: converter.as_ref() };
         let step = per_chunk(if converter.is_some() { size_of::<S>() } else { size_of::<D>() })?;
         let jobs = ranges(source.len(), step).zip(source.chunks(step));
         let mut lease = self.lanes(jobs.len(), &[address, source.as_ptr().addr() as u64])?;
-        // SAFETY: the jobs are the target's chunks, each `fill` writes all that it is given, and the
-        // lease waits while the source is still borrowed.
-        unsafe {
-            match (&converter, is_pinned) {
-                (Some(_), true) => {
-                    let mut stages: Vec<_> = lease.lanes.iter_mut().flatten().collect();
-                    jobs.zip((0..stages.len()).cycle()).try_for_each(|((range, from), at)| {
-                        device.send::<S>(stages[at], from.as_ptr().cast(), &range)
-                    })
-                }
-                (Some(_), false) => share(&mut lease.lanes, jobs, |lane, jobs| {
-                    device.upload(lane, jobs, copy::<S, S>)
-                }),
-                (None, _) if is_same::<S, D>() => share(&mut lease.lanes, jobs, |lane, jobs| {
-                    device.upload(lane, jobs, copy::<S, D>)
-                }),
-                (None, _) => share(&mut lease.lanes, jobs, |lane, jobs| {
-                    device.upload(lane, jobs, convert::<M, S, D>)
-                }),
-            }?;
+        if converter.is_some() && is_pinned {
+            // The bus reaches the source, so it needs no staging on the host.
+            let mut stages: Vec<_> = lease.lanes.iter_mut().flatten().collect();
+            let stage_count = stages.len();
+            for (turn, (range, from)) in jobs.enumerate() {
+                let stage = &mut *stages[turn % stage_count];
+                // SAFETY: `range` is a chunk of the target, and `from` holds that many `S`s, which
+                // the converter takes. The lease waits while the source is still borrowed.
+                unsafe { device.send::<S>(stage, from.as_ptr().cast(), &range) }?;
+            }
+            return lease.finish();
         }
+        // SAFETY: the jobs are the target's chunks, and `copy` and `convert` write all that they are
+        // given. What they write is the converter's source, or else the target's element.
+        share(&mut lease.lanes, jobs, |lane, jobs| unsafe {
+            if converter.is_some() {
+                device.upload(lane, jobs, copy::<S, S>)
+            } else if is_same::<S, D>() {
+                device.upload(lane, jobs, copy::<S, D>)
+            } else {
+                device.upload(lane, jobs, convert::<M, S, D>)
+            }
+        })?;
         lease.finish()
     }
 
+    /// Uploads `source` with one call to the driver.
+    ///
     /// # Safety
     ///
     /// `address` has room for `source`.
     #[inline]
     unsafe fn upload_directly<T>(&self, source: &[T], address: u64) -> Result<()> {
-        // SAFETY: the bus cannot reach pageable memory, so the driver has staged it by the time it
-        // returns, as cudarc assumes too. We wait for any other.
+        // SAFETY: `address` has room for `source`, which is not read after we return. The driver has
+        // staged pageable memory by the time it returns, as cudarc assumes too, and for any other
+        // memory we wait below.
         unsafe { to_device(&self.stream, source.as_ptr().cast(), address, size_of_val(source)) }?;
         if is_pinned(source) || is_unified(address) { wait(&self.stream) } else { Ok(()) }
     }
@@ -139,7 +149,7 @@ impl<M> Copier<M> {
     ///
     /// # Errors
     ///
-    /// See [`Copier`]. An iterator that lies about its length is an
+    /// See [`Copier`]. An iterator that gives more or fewer items than its `len()` is an
     /// [`Error::IteratorLength`](crate::Error::IteratorLength).
     pub fn upload_iter<D, S>(
         &self,
@@ -180,11 +190,11 @@ impl<M> Copier<M> {
         M: Conversion<I::Item, D>,
     {
         begin_host_copy(&self.stream)?;
-        self.agree(source.promised, target.len(), target)?;
+        self.check_ends(source.promised, target.len(), target)?;
         let jobs = ranges(source.promised, per_chunk(size_of::<D>())?).map(|range| (range, ()));
         let in_use = BufferUse::writing(target, &self.stream)?;
         let address = in_use.address;
-        let device = Device { address, element_size: size_of::<D>(), converter: None };
+        let device = DeviceEnd { address, element_size: size_of::<D>(), converter: None };
         let mut lease = self.lanes(1, &[address])?;
         let fill = |(), to: &mut [MaybeUninit<D>]| {
             source.zip(to.iter_mut(), |to, item| _ = to.write(M::convert(item)))
@@ -196,15 +206,18 @@ impl<M> Copier<M> {
     }
 }
 
-/// For `S` and `D` of one type, which has no drop glue.
+/// Copies the bytes of `from`. `S` and `D` are one type.
 fn copy<S: 'static, D: 'static>(from: &[S], to: &mut [MaybeUninit<D>]) -> Result<()> {
     assert!(is_same::<S, D>() && from.len() == to.len());
-    // SAFETY: by the assertion. The copy is only ever sent as bytes.
+    // SAFETY: the assertion shows that the slices have one type and length, and `to` is borrowed
+    // mutably, so they do not overlap. The copies are only sent as bytes, and are never dropped.
     unsafe { from.as_ptr().copy_to_nonoverlapping(to.as_mut_ptr().cast(), from.len()) };
     Ok(())
 }
 
 fn convert<M: Conversion<S, D>, S: Clone, D>(from: &[S], to: &mut [MaybeUninit<D>]) -> Result<()> {
-    to.iter_mut().zip(from).for_each(|(to, from)| _ = to.write(M::convert(from.clone())));
+    for (to, from) in to.iter_mut().zip(from) {
+        to.write(M::convert(from.clone()));
+    }
     Ok(())
 }

@@ -48,8 +48,8 @@ impl<M> Copier<M> {
         D: 'static,
     {
         let (stream, len) = (&*self.stream, source.len());
-        self.agree(len, target.len(), source)?;
-        self.agree(len, target.len(), target)?;
+        self.check_ends(len, target.len(), source)?;
+        self.check_ends(len, target.len(), target)?;
         if source.num_bytes() == 0 {
             return Ok(());
         }
@@ -63,8 +63,8 @@ impl<M> Copier<M> {
         let (read, written) =
             (BufferUse::reading(source, stream)?, BufferUse::writing(target, stream)?);
         let (from, to) = (read.address, written.address);
-        // SAFETY: both hold `len` elements, and by `DeviceConversion` they are of one type unless
-        // there is a converter.
+        // SAFETY: both buffers have been checked to hold `len` elements, which is not 0.
+        // `DeviceConversion` holds only for one type, or for two numbers, and those have a converter.
         unsafe {
             match converter {
                 Some(converter) => converter.queue(stream, from, to, len)?,
