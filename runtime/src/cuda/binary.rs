@@ -1,7 +1,7 @@
 //! A cubin or a fatbin that is loaded without its PTX.
 //!
-//! We read it ourselves, and the driver has the last word: what it takes is loaded, and where it
-//! describes a kernel otherwise than we do, its account is used.
+//! We read it ourselves, but the driver decides. Whatever the driver takes is loaded, and where it
+//! gives other sizes for a kernel's parameters than we have read, its sizes are used.
 
 use std::sync::OnceLock;
 
@@ -20,10 +20,11 @@ pub(super) struct LoneBinary {
     /// The kernels that the driver lists, once someone has needed them.
     driver_names: OnceLock<Vec<String>>,
     /// The kernels of all architectures, once a name has been missing from this one.
-    everywhere: OnceLock<Option<Signatures>>,
+    all_architectures: OnceLock<Option<Signatures>>,
 }
 
-/// Reads the code that the driver runs in `context`. Only the inner error is the binary's.
+/// Reads the code that the driver runs in `context`. The outer error is the driver's, and the inner
+/// one says why the binary cannot be read.
 pub(super) fn read(context: &CudaContext, bytes: &[u8]) -> Result<Result<Runnable>> {
     let ignores_cubins = std::env::var_os("CUDA_FORCE_PTX_JIT").is_some_and(|value| value == "1");
     let device = Device { ignores_cubins, ..Device::new(context.compute_capability()?) };
@@ -36,7 +37,7 @@ impl LoneBinary {
             bytes: bytes.to_vec(),
             read,
             driver_names: OnceLock::new(),
-            everywhere: OnceLock::new(),
+            all_architectures: OnceLock::new(),
         }
     }
 
@@ -53,7 +54,7 @@ impl LoneBinary {
             Ok(signature) => signature,
             Err(ours @ Error::UnknownName { .. }) => {
                 return self.ask_driver(module, name).map_err(|error| match error {
-                    Error::UnknownName { .. } => self.with_whereabouts(ours),
+                    Error::UnknownName { .. } => self.with_other_architectures(ours),
                     other => other,
                 });
             }
@@ -95,10 +96,10 @@ impl LoneBinary {
     }
 
     /// Adds to `error` which other architectures have the kernel that it misses.
-    fn with_whereabouts(&self, mut error: Error) -> Error {
-        let everywhere = self.everywhere.get_or_init(|| binary::read_all(&self.bytes).ok());
+    fn with_other_architectures(&self, mut error: Error) -> Error {
+        let all = self.all_architectures.get_or_init(|| binary::read_all(&self.bytes).ok());
         if let Error::UnknownName { name, note: Some(note), .. } = &mut error
-            && let Some(kernel) = everywhere.as_ref().and_then(|all| all.kernel(name).ok())
+            && let Some(kernel) = all.as_ref().and_then(|all| all.kernel(name).ok())
         {
             *note += &format!("; `{name}` is only in the code for {}", kernel.built_for());
         }

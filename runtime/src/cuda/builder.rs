@@ -16,7 +16,8 @@ use super::raw::RawLaunch;
 use crate::argument::{BuilderArgument, Prepared, Spec};
 use crate::error::Result;
 
-/// cudarc's `LaunchArgs`, checked. Up to 32 arguments, it allocates nothing.
+/// cudarc's `LaunchArgs`, checked. It allocates nothing for up to 32 arguments, unless they hold over
+/// 64 buffers, or their structs of buffers take about 4 KiB in all.
 // It has no `Drop` that names `'a`, so an argument may be declared after the builder.
 pub struct Builder<'a> {
     kernel: &'a Inner,
@@ -69,7 +70,7 @@ impl<'a> Builder<'a> {
         &mut self,
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the caller vouches for what the kernel does with these arguments and this grid.
         unsafe { self.launch_with(config, LaunchOptions::new()) }
     }
 
@@ -87,7 +88,7 @@ impl<'a> Builder<'a> {
         &mut self,
         config: LaunchConfig,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the caller vouches for what the kernel does with these arguments and this grid.
         unsafe { self.launch_with(config, LaunchOptions::new().cooperative()) }
     }
 
@@ -108,15 +109,16 @@ impl<'a> Builder<'a> {
         self.update_tracking();
         let call = &Call::new(config, options);
         let (kernel, stream, timing) = (self.kernel, self.stream, self.timing);
-        let now = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
+        let record_time = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
         let (mut start, mut end) = (None, Ok(None));
-        // SAFETY: the arguments are borrowed for `'a`, and our caller vouches for the kernel.
+        // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder. `queue` gets
+        // the parameters that `submit` has checked, and the caller vouches for what the kernel does.
         unsafe {
             kernel.submit(stream, call, &mut self.launch, &mut |parameters| {
-                start = now()?;
+                start = record_time()?;
                 kernel.queue(stream, call, parameters)?;
                 // The kernel is queued, so its buffers are recorded even if this fails.
-                end = now();
+                end = record_time();
                 Ok(())
             })
         }?;
@@ -146,13 +148,15 @@ impl<'a> Builder<'a> {
         unsafe { self.kernel.submit_raw(self.stream, config, &mut self.launch, call) }
     }
 
-    /// Checks the arguments' types and values and does not launch the kernel. The stream waits for the buffers
-    /// as it would for a launch, but nothing marks them as in use afterwards; for a driver call of
-    /// your own, [`launch_raw`](Self::launch_raw) does both.
+    /// Checks the arguments' types and values, and does not launch the kernel.
+    ///
+    /// The stream waits for the buffers as it would for a launch, but nothing marks them as in use
+    /// afterwards. For a driver call of your own, [`launch_raw`](Self::launch_raw) does both.
     ///
     /// # Errors
     ///
-    /// [`Error::Refused`](crate::Error::Refused) if a launch would be refused for its arguments.
+    /// [`Error::Refused`](crate::Error::Refused) if a launch would be refused for its arguments' types
+    /// or values. There is no grid here, so there is no dry run.
     pub fn check(&mut self) -> Result<()> {
         self.update_tracking();
         // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder.

@@ -44,7 +44,8 @@ impl Inner {
     ///
     /// # Safety
     ///
-    /// `parameters` are those that `submit` gives, and the contract of `Kernel::launch` holds.
+    /// `parameters` are those that `submit` has checked, and the user has vouched for what the kernel
+    /// does with them, as `Kernel::launch` demands.
     #[inline]
     pub unsafe fn queue(
         &self,
@@ -53,7 +54,8 @@ impl Inner {
         parameters: &mut [*mut c_void],
     ) -> Result<()> {
         let explain = |error| self.explain(error, stream, call);
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the parameters are checked, and the user has vouched for the kernel. A rehearsal
+        // on another stream runs nothing.
         let mut call_driver =
             |stream: &CudaStream| unsafe { self.call_driver(stream, call, parameters) };
         if self.may_be_rejected(stream, call) && is_capturing(stream)? {
@@ -74,8 +76,9 @@ impl Inner {
     ) -> Result<(), DriverError> {
         let (function, stream) = (self.function.cu_function(), stream.cu_stream());
         let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = *config;
-        // SAFETY: each parameter has a pointer to at least its size, or else the evidence is none
-        // and the user vouches for that, as for what the kernel does.
+        // SAFETY: the check has shown that each of the kernel's parameters has a pointer to at least
+        // its size. Where there was no evidence, the user has vouched for that, as for what the
+        // kernel does. `self` keeps the function loaded, and the stream is borrowed.
         unsafe {
             if options.is_extended() {
                 let missing = DriverError(CUresult::CUDA_ERROR_NOT_SUPPORTED);

@@ -1,4 +1,5 @@
-//! Living beside graph captures, which many an ordinary call to the driver would spoil.
+//! Keeps graph captures intact. Many ordinary calls to the driver would spoil one: the driver would
+//! invalidate it, and it would end in an error and not in a graph.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ pub(super) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
     if stream.cu_stream().is_null() {
         return Ok(false);
     }
-    // SAFETY: the stream is alive.
+    // SAFETY: the stream is borrowed, so its handle is valid.
     let status = unsafe { result::stream::is_capturing(stream.cu_stream()) }?;
     Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
@@ -25,7 +26,7 @@ pub(super) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
 /// Whether `stream` can be used without touching a capture. Using the default stream spoils the
 /// capture of any stream that synchronises with it, and the driver then fails this query.
 pub(super) fn is_clear_of_captures(stream: &CudaStream) -> bool {
-    // SAFETY: the stream is alive.
+    // SAFETY: the stream is borrowed, so its handle is valid.
     let status = unsafe { result::stream::is_capturing(stream.cu_stream()) };
     status == Ok(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
@@ -73,10 +74,11 @@ pub(super) fn rehearse<T>(
     call: impl FnOnce(&CudaStream) -> T,
 ) -> Result<T, DriverError> {
     let stream = SideStream::new(context)?;
-    // SAFETY: the stream is alive, and no one else has it.
+    // SAFETY: the handle is valid while `stream` lives, and no other code can be using that stream.
     unsafe { result::stream::begin_capture(stream.cu_stream(), RELAXED) }?;
     let verdict = call(&stream);
-    // SAFETY: we began the capture. It fails to end in a graph where `call` has spoilt it.
+    // SAFETY: the handle is still valid, and the capture that ends is the one begun above. If `call`
+    // has spoilt it, this returns an error and there is no graph to destroy.
     if let Ok(graph) = unsafe { result::stream::end_capture(stream.cu_stream()) } {
         // SAFETY: the graph is ours, and was never instantiated.
         unsafe { result::graph::destroy(graph) }?;

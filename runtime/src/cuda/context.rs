@@ -22,14 +22,14 @@ pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
     // This shadows the stand-in wherever cudarc has the real function.
     #[allow(unused_imports)]
     use sys::*;
-    // SAFETY: loading the driver runs only its own initialisers.
+    // SAFETY: this loads libcuda, whose initialisers have no preconditions.
     if !unsafe { is_culib_present() } {
         let problem = "the CUDA driver (libcuda) was not found; install NVIDIA's driver".to_owned();
         return Err(Error::Load { problem });
     }
     CudaContext::new(ordinal).map_err(|error| Error::Load {
         problem: format!(
-            "CUDA device {ordinal} cannot be opened ({:?}); see `nvidia-smi`",
+            "CUDA device {ordinal} cannot be opened ({:?}); run `nvidia-smi` to list the devices",
             error.0
         ),
     })

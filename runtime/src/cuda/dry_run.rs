@@ -32,23 +32,23 @@ pub(super) struct DryRunner {
 
 #[derive(Default)]
 struct State {
-    /// Kept for its memory, so that a launch like an earlier one allocates nothing.
+    /// The latest launch. Its lists are reused, so that a launch like an earlier one allocates nothing.
     described: Launch,
-    /// The last to be used comes first.
-    traces: Vec<Kept>,
+    /// The most recently used comes first.
+    traces: Vec<KeptTrace>,
     has_logged_notes: bool,
 }
 
-struct Kept {
+struct KeptTrace {
     trace: Trace,
-    clean: Clean,
+    clean: CleanLaunch,
 }
 
-/// A launch that had no findings under a trace. Neither has another for which the trace holds, if it
-/// has the same types and no shorter buffers, so that one needs no description and no verdict.
-struct Clean {
-    /// Whether there has been such a launch. The lists have their room before, since only a first
-    /// launch may allocate.
+/// A launch that had no findings under a trace. A later launch has none either, if the trace holds for
+/// it, its types are the same and its buffers are no shorter. So it need not be described or judged.
+struct CleanLaunch {
+    /// Whether there has been such a launch. The lists are allocated beforehand, since only a
+    /// launch that makes a new trace may allocate.
     exists: bool,
     /// One for each parameter. None has an enum with data in it.
     specs: Vec<&'static Spec>,
@@ -83,20 +83,21 @@ impl Inner {
         let State { described, traces, has_logged_notes } = &mut *state;
 
         let mut geometry = call.geometry();
-        // Otherwise it is unknown: an attribute of the function, or a raw launch, may give one.
+        // Without either, the cluster stays unknown: `set_attribute` or a raw launch may give one.
         geometry.cluster = geometry.cluster.or(signature.bounds().cluster);
         // Without event tracking, a `&` and a `&mut` buffer are ordered alike.
         let check_shared_borrows = launch.is_tracked
             && self.checker.is_worth_reporting(plan, Rule::WriteThroughSharedBorrow);
-        // SAFETY: the arguments are still borrowed.
-        let is_repeat =
-            |kept: &Kept| unsafe { kept.clears(&geometry, launch, check_shared_borrows) };
+        // SAFETY: the caller still borrows the arguments, and has filled in the buffers' addresses.
+        let is_repeat = |kept: &KeptTrace| unsafe {
+            kept.is_repeated_by(&geometry, launch, check_shared_borrows)
+        };
         if let Some(position) = traces.iter().position(is_repeat) {
             move_to_front(traces, position);
             return Ok(());
         }
 
-        // SAFETY: the arguments are still borrowed.
+        // SAFETY: the caller still borrows the arguments, so the bytes that `launch` points to are live.
         unsafe { describe(&geometry, launch, described) };
         let known = traces.iter().position(|kept| kept.trace.holds_for(described));
         match known {
@@ -104,10 +105,10 @@ impl Inner {
             None => {
                 let trace = runner.bodies.body(signature.mangled_name()).trace(described);
                 traces.truncate(KEPT_TRACES - 1);
-                traces.insert(0, Kept { trace, clean: Clean::with_room_for(launch) });
+                traces.insert(0, KeptTrace { trace, clean: CleanLaunch::with_room_for(launch) });
             }
         }
-        let Kept { trace, clean } = &mut traces[0];
+        let KeptTrace { trace, clean } = &mut traces[0];
         let memory = DriverMemory { stream, may_run_later: call.is_raw };
         let findings = trace.findings(described, signature, &memory, check_shared_borrows);
         if findings.is_empty() && !trace.uses_raw_address(described) {
@@ -132,20 +133,20 @@ impl Inner {
 }
 
 #[inline]
-fn move_to_front(traces: &mut [Kept], position: usize) {
+fn move_to_front(traces: &mut [KeptTrace], position: usize) {
     if position > 0 {
         traces[..=position].rotate_right(1);
     }
 }
 
-impl Kept {
+impl KeptTrace {
     /// Whether `launch` is so like the clean one that it cannot have a finding either.
     ///
     /// # Safety
     ///
     /// The arguments of `launch` are still borrowed, and its buffers have their addresses.
     #[inline]
-    unsafe fn clears(
+    unsafe fn is_repeated_by(
         &self,
         geometry: &Geometry,
         launch: &Prepared,
@@ -167,7 +168,7 @@ impl Kept {
     }
 }
 
-impl Clean {
+impl CleanLaunch {
     fn with_room_for(launch: &Prepared) -> Self {
         Self {
             exists: false,
@@ -212,6 +213,8 @@ fn has_payloads(layout: &Layout) -> bool {
     }
 }
 
+/// Fills `described` with `launch`, in the form that the dry run reads.
+///
 /// # Safety
 ///
 /// The arguments of `launch` are still borrowed.

@@ -15,7 +15,8 @@ pub(super) type LaunchExtended =
 /// `CUDA_ERROR_INVALID_CLUSTER_SIZE`, which cudarc's enum has only from CUDA 11.8 on.
 pub(super) const INVALID_CLUSTER_SIZE: u32 = 912;
 
-/// A rejected cluster is "invalid value" here, under any bindings.
+/// The driver's `code` as cudarc's result. A rejected cluster becomes "invalid value", since older
+/// bindings have no variant for it.
 pub(super) fn to_result(code: u32) -> Result<(), DriverError> {
     if code == INVALID_CLUSTER_SIZE {
         return Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE));

@@ -23,9 +23,9 @@ const REQUIRED_CLUSTER: [u32; 3] = [11, 12, 13];
 /// What the driver said of a kernel at its first launch.
 pub(super) struct KnownLimits {
     limits: Limits,
-    /// Whether the driver may ask more of a launch than the PTX shows.
+    /// Whether the driver may ask more of a launch than `limits` shows.
     has_hidden_demands: bool,
-    has_clusters: bool,
+    device_has_clusters: bool,
 }
 
 /// The cluster that a kernel requires, according to each of two sources.
@@ -79,9 +79,9 @@ impl Inner {
         if findings.is_empty() { Ok(()) } else { Err(self.checker.refusal(findings)) }
     }
 
-    /// Whether the driver may reject a launch that has passed `check_geometry`. For these launches
-    /// we leave the last word to it, since a rule of ours could refuse one that it takes. A stream
-    /// of another context on the same device is one: that may be a green context, which shares the kernel's modules.
+    /// Whether the driver may reject a launch that has passed `check_geometry`. We leave these
+    /// launches to the driver, since a rule of ours could refuse one that it takes. For example, a
+    /// stream of another context on the same device may be of a green context, which can run the kernel.
     #[inline]
     pub fn may_be_rejected(&self, stream: &CudaStream, call: &Call) -> bool {
         let Some(known) = self.known_limits.get() else { return true };
@@ -128,7 +128,8 @@ impl Inner {
     fn foreign_stream(&self, stream: &CudaStream) -> Finding {
         let (theirs, ours) = (stream.context().ordinal(), self.context.ordinal());
         let message = format!(
-            "the stream belongs to another context, on device {theirs}, than the kernel, on device {ours}"
+            "the stream and the kernel belong to different contexts: the stream's is on device \
+             {theirs}, and the kernel's on device {ours}"
         );
         let help = "load the module in the stream's context".to_owned();
         Finding::new(Rule::ForeignStream, message).with_help(help)
@@ -141,7 +142,7 @@ impl Inner {
         let cluster = geometry.cluster.or(limits.bounds.cluster);
         let is_about_cluster = error.0 as u32 == INVALID_CLUSTER_SIZE
             || (error.0 == CUresult::CUDA_ERROR_INVALID_VALUE
-                && (cluster.is_some() || self.cluster_attribute(CLUSTER_MUST_BE_SET) > Some(0)));
+                && (cluster.is_some() || self.runs_only_in_clusters()));
         if findings.is_empty() && is_about_cluster {
             findings.push(rejected_cluster(cluster));
         }
@@ -149,11 +150,13 @@ impl Inner {
             let [x, y, z] = geometry.block;
             let (threads, shared) =
                 (x.saturating_mul(y).saturating_mul(z), geometry.dynamic_shared as usize);
-            let each =
-                self.function.occupancy_max_active_blocks_per_multiprocessor(threads, shared, None);
+            let blocks_per_processor = self
+                .function
+                .occupancy_max_active_blocks_per_multiprocessor(threads, shared, None)
+                .unwrap_or(0);
             let processors = self.device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-            findings
-                .push(geometry.not_resident(u64::from(each.unwrap_or(0)) * u64::from(processors)));
+            let resident_blocks = u64::from(blocks_per_processor) * u64::from(processors);
+            findings.push(geometry.not_resident(resident_blocks));
         }
         Ok(findings)
     }
@@ -166,10 +169,10 @@ impl Inner {
             let has_hidden_demands = !self.checker.signature().shows_bounds()
                 || limits.bounds.grid_counts_clusters
                 || cluster.likeliest().is_some()
-                || self.cluster_attribute(CLUSTER_MUST_BE_SET) > Some(0);
-            let has_clusters =
+                || self.runs_only_in_clusters();
+            let device_has_clusters =
                 self.device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9;
-            Ok(KnownLimits { limits, has_hidden_demands, has_clusters })
+            Ok(KnownLimits { limits, has_hidden_demands, device_has_clusters })
         })?;
         Ok(self.known_limits.get_or_init(|| known))
     }
@@ -206,12 +209,17 @@ impl Inner {
         RequiredCluster { declared: self.checker.signature().bounds().cluster, loaded }
     }
 
+    fn runs_only_in_clusters(&self) -> bool {
+        self.cluster_attribute(CLUSTER_MUST_BE_SET).is_some_and(|value| value != 0)
+    }
+
     /// `None` where cudarc's bindings or the driver are too old for clusters.
     fn cluster_attribute(&self, number: u32) -> Option<u32> {
         if number >= CU_FUNC_ATTRIBUTE_MAX as u32 {
             return None;
         }
-        // SAFETY: the enum is a `u32` with every value below its `MAX`.
+        // SAFETY: the enum is `repr(u32)` and has a variant for every number below its `MAX`, as
+        // `number` is.
         self.attribute(unsafe { std::mem::transmute::<u32, CUfunction_attribute>(number) }).ok()
     }
 
@@ -237,13 +245,13 @@ impl Inner {
 
     // cudarc's own two getters would take an error that is waiting in the context for someone else.
     fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32, DriverError> {
-        // SAFETY: the function is loaded.
+        // SAFETY: `self.function` keeps its module loaded, so the handle is valid.
         unsafe { result::function::get_function_attribute(self.function.cu_function(), attribute) }
             .map(i32::cast_unsigned)
     }
 
     fn device_attribute(&self, attribute: CUdevice_attribute) -> Result<u32, DriverError> {
-        // SAFETY: the device is that of a live context.
+        // SAFETY: the device handle comes from a context that `self` keeps alive.
         unsafe { result::device::get_attribute(self.context.cu_device(), attribute) }
             .map(i32::cast_unsigned)
     }
@@ -253,7 +261,9 @@ fn check_support(known: &KnownLimits, options: &LaunchOptions) -> Result<()> {
     let problem = if newer::functions().launch_extended.is_none() {
         "a cluster, a priority and a programmatic dependent launch each need a driver for CUDA 11.8 \
          or later; update the driver, or launch without them"
-    } else if !known.has_clusters && options.cluster.is_some_and(|cluster| cluster != [1, 1, 1]) {
+    } else if !known.device_has_clusters
+        && options.cluster.is_some_and(|cluster| cluster != [1, 1, 1])
+    {
         "clusters need a device of compute capability 9.0 or more; launch without one on this device"
     } else {
         return Ok(());

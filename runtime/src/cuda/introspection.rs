@@ -15,7 +15,7 @@ pub(super) fn parameter_sizes(function: &CudaFunction) -> Option<Vec<usize>> {
     let mut sizes = Vec::new();
     loop {
         let (mut offset, mut size) = (0, 0);
-        // SAFETY: the function is loaded, and the pointers are to locals.
+        // SAFETY: `function` keeps its module loaded, and the driver writes one `usize` to each local.
         match unsafe { parameter_info(function.cu_function(), sizes.len(), &mut offset, &mut size) }
         {
             CUresult::CUDA_SUCCESS => sizes.push(size),
@@ -34,7 +34,7 @@ pub(super) fn source_sm(function: &CudaFunction) -> Option<u32> {
     sm.ok()?.try_into().ok()
 }
 
-/// A module loaded for a moment beside cudarc's, whose handle is private.
+/// A second copy of a module, loaded for a moment, since cudarc keeps its own handle private.
 struct Probe(CUmodule);
 
 impl Probe {
@@ -47,7 +47,8 @@ impl Probe {
         ];
         let mut values: [*mut c_void; 2] =
             [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
-        // SAFETY: the image is whole, and the log is as long as the driver is told.
+        // SAFETY: the driver reads to the image's NUL or to the end that its headers give, and both
+        // callers pass an image that has been checked for that. The log has the length that is passed.
         let loaded = unsafe {
             sys::cuModuleLoadDataEx(
                 &mut module,
@@ -65,7 +66,7 @@ impl Probe {
 impl Drop for Probe {
     fn drop(&mut self) {
         let _beside = BesideCaptures::begin();
-        // SAFETY: we loaded it, and nothing of it outlives `self`.
+        // SAFETY: `load` loaded the module, and no function or name of it is kept beyond `self`.
         let _ = unsafe { result::module::unload(self.0) };
     }
 }
@@ -84,16 +85,16 @@ pub(super) fn kernel_names(binary: &[u8]) -> Option<Vec<String>> {
         (functions.count_functions?, functions.list_functions?, functions.function_name?);
     let probe = Probe::load(binary).ok()?;
     let mut count = 0;
-    // SAFETY: the module is loaded, and the pointer is to a local.
+    // SAFETY: `probe` keeps the module loaded, and the driver writes one `u32` to `count`.
     unsafe { count_functions(&mut count, probe.0) }.result().ok()?;
     let mut functions = vec![ptr::null_mut(); count as usize];
     if count > 0 {
-        // SAFETY: there is room for `count` handles.
+        // SAFETY: `probe` keeps the module loaded, and `functions` has room for `count` handles.
         unsafe { list_functions(functions.as_mut_ptr(), count, probe.0) }.result().ok()?;
     }
     let name = |function| {
         let mut name = ptr::null();
-        // SAFETY: the function is the probe's, and the pointer is to a local.
+        // SAFETY: `probe` keeps the function loaded, and the driver writes one pointer to `name`.
         unsafe { function_name(&mut name, function) }.result().ok()?;
         // SAFETY: the driver gave a C string that lives as long as the module.
         Some(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned())

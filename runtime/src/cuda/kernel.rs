@@ -23,7 +23,8 @@ use crate::image::Signature;
 /// A kernel whose launches are checked. Clones are cheap, and threads can share one.
 ///
 /// Each list of argument types is checked at its first launch. Later launches allocate nothing and
-/// take no lock, unless they are [dry-run](crate::ModuleOptions::dry_run).
+/// take no lock, unless they are [dry-run](crate::ModuleOptions::dry_run), have a finding, are
+/// captured, or use a buffer of another `CudaContext` value.
 #[derive(Clone)]
 pub struct Kernel(pub(super) Arc<Inner>);
 
@@ -58,8 +59,8 @@ impl Kernel {
     ///
     /// # Safety
     ///
-    /// The interface is checked as far as the [evidence](Signature::evidence) goes. The caller
-    /// ensures the rest:
+    /// The arguments are checked as far as the module describes the kernel's parameters; see
+    /// [`Signature::evidence`]. The caller ensures the rest:
     ///
     /// 1. The kernel stays within the bounds of its buffers, and has no data race. The dry run
     ///    finds many accesses out of bounds, but not all.
@@ -80,7 +81,7 @@ impl Kernel {
         config: LaunchConfig,
         arguments: impl Arguments,
     ) -> Result<()> {
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the caller vouches for what the kernel does with these arguments and this grid.
         unsafe { self.launch_with(stream, config, LaunchOptions::new(), arguments) }
     }
 
@@ -105,7 +106,8 @@ impl Kernel {
     ) -> Result<()> {
         let (mut launch, call) = (Prepared::new(), Call::new(config, options));
         launch.is_tracked = tracks_events(stream);
-        // SAFETY: `arguments` stays as it is until we return, and our caller vouches for the kernel.
+        // SAFETY: `arguments` is neither moved nor dropped while `launch` is used. `queue` gets the
+        // parameters that `submit` has checked, and the caller vouches for what the kernel does.
         unsafe {
             arguments.__push(&mut launch);
             self.0.submit(stream, &call, &mut launch, &mut |parameters| {
@@ -138,7 +140,7 @@ impl Kernel {
     /// # Safety
     ///
     /// As for [`launch`](Self::launch), each time that the kernel runs with these parameters. If
-    /// `call` queues it, that is on the given stream.
+    /// `call` queues the kernel, it must do so on the given stream.
     ///
     /// # Errors
     ///
@@ -152,7 +154,7 @@ impl Kernel {
     ) -> Result<R> {
         let mut launch = Prepared::new();
         launch.is_tracked = tracks_events(stream);
-        // SAFETY: `arguments` stays as it is until we return.
+        // SAFETY: `arguments` is neither moved nor dropped while `launch` is used.
         unsafe {
             arguments.__push(&mut launch);
             self.0.submit_raw(stream, config, &mut launch, call)
@@ -165,7 +167,7 @@ impl Kernel {
         Builder::new(&self.0, stream)
     }
 
-    /// The same kernel under another policy than its module's.
+    /// The same kernel, checked under `policy` in place of its module's.
     #[must_use]
     pub fn with_policy(&self, policy: Policy) -> Self {
         let Inner { context, function, dry_runner, .. } = &*self.0;

@@ -64,18 +64,22 @@ fn number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
 }
 
 fn first_fatbin(bytes: &[u8]) -> Option<&[u8]> {
-    let (header, entries) = (number(bytes, 6, 2)?, number(bytes, 8, 8)?);
-    bytes.get(..header.checked_add(entries)?)
+    let (header_size, entries_size) = (number(bytes, 6, 2)?, number(bytes, 8, 8)?);
+    bytes.get(..header_size.checked_add(entries_size)?)
 }
 
-/// nvcc writes the two header tables last, after all that they describe.
+/// `bytes`, if they are a cubin that is not cut short. nvcc writes the ELF file's two header tables
+/// last, so it is whole if they are.
 fn whole_cubin(bytes: &[u8]) -> Option<&[u8]> {
     const EM_CUDA: usize = 190;
-    let table_end = |offset, entry, count| {
-        number(bytes, offset, 8)?.checked_add(number(bytes, entry, 2)? * number(bytes, count, 2)?)
+    // The ELF header holds each table's offset, the size of its entries and their number at these places.
+    let table_end = |offset_at, entry_size_at, count_at| {
+        let size = number(bytes, entry_size_at, 2)? * number(bytes, count_at, 2)?;
+        number(bytes, offset_at, 8)?.checked_add(size)
     };
     let (programs, sections) = (table_end(0x20, 0x36, 0x38)?, table_end(0x28, 0x3a, 0x3c)?);
-    if number(bytes, 0x12, 2)? != EM_CUDA || programs.max(sections) > bytes.len() {
+    let machine = number(bytes, 0x12, 2)?;
+    if machine != EM_CUDA || programs.max(sections) > bytes.len() {
         return None;
     }
     Some(bytes)

@@ -17,11 +17,13 @@ fn attributes<const N: usize>(
 ) -> Option<[u64; N]> {
     let mut values = [0_u64; N];
     let mut places = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
-    // SAFETY: the address is only looked up, and each attribute that we ask for fits its place.
+    // SAFETY: the driver does not dereference the address. Both arrays have `N` elements, and each
+    // attribute that this file asks for fits the eight bytes that its pointer leads to.
     let asked = unsafe {
         sys::cuPointerGetAttributes(N as u32, names.as_mut_ptr(), places.as_mut_ptr(), address)
     };
-    asked.result().ok().map(|()| values)
+    asked.result().ok()?;
+    Some(values)
 }
 
 /// Whether the bus reaches host memory at `address` directly, because it is pinned or unified.
@@ -42,7 +44,7 @@ pub(super) fn is_unified(address: u64) -> bool {
 pub(super) fn is_reachable(address: u64) -> bool {
     let ask = |attribute| {
         let mut value = 0_u64;
-        // SAFETY: the address is only looked up, and both attributes fit `value`.
+        // SAFETY: the driver does not dereference the address, and both attributes below fit `value`.
         unsafe { sys::cuPointerGetAttribute((&raw mut value).cast(), attribute, address) }
             .result()
             .map(|()| value)
@@ -99,7 +101,7 @@ impl DriverMemory<'_> {
     /// Whether the device may be able to use any of the host's memory, as under HMM or on Grace.
     fn reads_host_memory(&self) -> bool {
         let device = self.stream.context().cu_device();
-        // SAFETY: the device is that of a live context.
+        // SAFETY: the device handle comes from a context that the stream keeps alive.
         let has_access = unsafe {
             result::device::get_attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
         };

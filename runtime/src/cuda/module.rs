@@ -62,11 +62,11 @@ impl Module {
         ModuleOptions::new().load(context, image)
     }
 
-    /// Loads a cubin or a fatbin, and checks in full against the PTX that it was built from.
+    /// Loads a cubin or a fatbin, and checks its launches against the PTX that it was built from.
     ///
-    /// If the PTX is for another architecture than the code that this device runs was compiled
-    /// from, only its parameters are used: launches are not dry-run, and the driver judges their
-    /// bounds.
+    /// The code that this device runs may have been compiled from PTX for another architecture. Then
+    /// only the parameters in `ptx` are used: launches are not dry-run, and the driver judges their
+    /// launch bounds.
     ///
     /// # Errors
     ///
@@ -122,7 +122,8 @@ impl Module {
     ) -> Result<Self> {
         let Some(kind) = Binary::recognise(binary) else {
             let problem =
-                "the image is no cubin or fatbin; for PTX alone, use `Module::load`".to_owned();
+                "the image is neither a cubin nor a fatbin; for PTX alone, use `Module::load`"
+                    .to_owned();
             return Err(Error::Load { problem });
         };
         let signatures = Signatures::from_ptx(ptx)?;
@@ -131,18 +132,18 @@ impl Module {
         Ok(Self::new(context, module, Origin::BinaryAndPtx(signatures), ptx))
     }
 
-    /// `dry_run` is the PTX, if launches are to be dry-run.
+    /// `ptx` is given if launches are to be dry-run.
     fn new(
         context: &Arc<CudaContext>,
         module: Arc<CudaModule>,
         origin: Origin,
-        dry_run: Option<&str>,
+        ptx: Option<&str>,
     ) -> Self {
         Self {
             context: context.clone(),
             module,
             policy: Policy::default(),
-            bodies: dry_run.map(|ptx| Arc::new(Bodies::new(ptx))),
+            bodies: ptx.map(|ptx| Arc::new(Bodies::new(ptx))),
             origin,
             kernels: RwLock::default(),
         }

@@ -11,7 +11,7 @@ use crate::toolchain;
 
 const DRY_RUN_VARIABLE: &str = "DEVICE_REPR_DRY_RUN";
 
-/// Loads a [`Module`] with other than the default choices.
+/// Options for loading a [`Module`].
 ///
 /// ```no_run
 /// let context = device_repr::context(0)?;
@@ -39,7 +39,7 @@ impl ModuleOptions {
 
     /// Whether each launch is first run in part on the host, to find accesses outside its buffers.
     ///
-    /// By default it is in a build with debug assertions, as Rust's overflow checks are. The
+    /// By default this is on in a build with debug assertions, as Rust's overflow checks are. The
     /// environment variable `DEVICE_REPR_DRY_RUN`, set to 1 or 0, overrides both the default and this
     /// call. It is a choice at load because only a module that dry-runs keeps its PTX.
     pub fn dry_run(mut self, is_on: bool) -> Self {

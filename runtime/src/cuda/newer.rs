@@ -45,7 +45,8 @@ unsafe fn find<F: Copy>(name: &[u8]) -> Option<F> {
     // This shadows the stand-in below wherever cudarc loads the driver itself.
     #[allow(unused_imports)]
     use sys::*;
-    // SAFETY: the type is right by our caller's promise, and the driver is never unloaded.
+    // SAFETY: the caller promises that `F` is the function's type. The pointer stays valid, since
+    // the driver is never unloaded.
     unsafe { culib().get::<F>(name) }.ok().map(|function| *function)
 }
 
@@ -64,9 +65,10 @@ impl LinkedDriver {
     /// As for [`find`].
     unsafe fn get<F: Copy>(&self, name: &[u8]) -> Result<Box<F>, libloading::Error> {
         let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-        // SAFETY: the program is linked to this library, so it is loaded and nothing runs again.
+        // SAFETY: the program is linked to this library, so it is loaded and no initialiser runs again.
         let library = unsafe { libloading::Library::new(file) }?;
-        // SAFETY: the type is right by our caller's promise.
+        // SAFETY: the caller promises that `F` is the function's type. The program is linked to the
+        // library, so the pointer stays valid after `library` is dropped.
         Ok(Box::new(*unsafe { library.get::<F>(name) }?))
     }
 }

@@ -11,7 +11,8 @@ use cudarc::driver::{CudaContext, DriverError};
 /// The values that no one is using. None is ever dropped, and none keeps its driver context alive.
 static IDLE: Mutex<Vec<Arc<CudaContext>>> = Mutex::new(Vec::new());
 
-/// Lends `work` a value of the user's `context` that no one else has meanwhile. The context is current.
+/// Lends `work` a `CudaContext` value for the same driver context as `context`, which is current. No
+/// one else uses that value meanwhile.
 pub(super) fn with_private_context<T>(
     context: &CudaContext,
     work: impl FnOnce(&Arc<CudaContext>) -> Result<T, DriverError>,
@@ -28,7 +29,9 @@ pub(super) fn with_private_context<T>(
     let outcome = work(&private);
     let left_behind = private.check_err();
     lock().push(private);
-    outcome.and_then(|value| left_behind.map(|()| value))
+    let value = outcome?;
+    left_behind?;
+    Ok(value)
 }
 
 fn new_value(context: &CudaContext) -> Result<Arc<CudaContext>, DriverError> {
@@ -45,11 +48,12 @@ fn new_value(context: &CudaContext) -> Result<Arc<CudaContext>, DriverError> {
 
 /// A value tracks events while it has a stream of its own.
 fn start_tracking(private: &Arc<CudaContext>) -> Result<(), DriverError> {
-    // SAFETY: no buffer is ever allocated in this value. With tracking on, cudarc would synchronise
-    // the context for the first stream.
+    // With tracking on, cudarc would synchronise the context for the first stream.
+    // SAFETY: no buffer is ever allocated in this value, so none can lose its ordering.
     unsafe { private.disable_event_tracking() };
     let stream = private.new_stream();
-    // SAFETY: as above, there is no buffer that could lack its events.
+    // SAFETY: no buffer was allocated in this value while tracking was off, so none lacks its events.
     unsafe { private.enable_event_tracking() };
-    stream.map(std::mem::forget)
+    std::mem::forget(stream?);
+    Ok(())
 }

@@ -30,6 +30,8 @@ pub struct RawLaunch<'a> {
 }
 
 impl Inner {
+    /// [`submit`](Self::submit), with the user's `call` as the call to the driver.
+    ///
     /// # Safety
     ///
     /// The arguments of `launch` are still borrowed.
@@ -50,7 +52,7 @@ impl Inner {
             Ok(())
         };
         let raw_call = Call { config, options: LaunchOptions::new(), is_raw: true };
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the caller still borrows the arguments of `launch`.
         let submitted = unsafe { self.submit(stream, &raw_call, launch, &mut queue) };
         let returned = outcome.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic)));
         submitted?;

@@ -9,7 +9,8 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 use super::capture::{BesideCaptures, is_capturing};
 use crate::error::{Error, Result};
 
-/// A stream that cudarc does not count. Its own would turn on event tracking for every launch.
+/// A stream that cudarc does not count. One from `new_stream` would turn on event tracking for every
+/// launch in the context.
 pub(super) struct SideStream(Arc<CudaStream>);
 
 impl SideStream {
@@ -32,7 +33,7 @@ impl Deref for SideStream {
 impl Drop for SideStream {
     fn drop(&mut self) {
         release(self.context(), || {
-            // SAFETY: we created it, and no clone of the wrapper outlives us.
+            // SAFETY: `new` created the stream, and no clone of its wrapper is used after `self` drops.
             unsafe { result::stream::destroy(self.cu_stream()) }
         });
     }
@@ -53,7 +54,8 @@ pub(super) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
     if !is_capturing(stream)? {
         return Ok(());
     }
-    let problem = "a copy to or from the host cannot be captured in a graph; do it before or after";
+    let problem = "the stream is being captured, and a copy to or from the host cannot go into a graph; \
+                   copy before the capture begins or after it ends";
     Err(Error::Copy { problem: problem.to_owned() })
 }
 
@@ -62,14 +64,14 @@ pub(super) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
 #[inline]
 pub(super) fn wait(stream: &CudaStream) -> Result<()> {
     let _beside = BesideCaptures::begin();
-    // SAFETY: the stream is alive.
+    // SAFETY: the stream is borrowed, so its handle is valid.
     Ok(unsafe { result::stream::synchronize(stream.cu_stream()) }?)
 }
 
 /// Makes the context current. cudarc's `bind_to_thread` does not if some thread has left an error
 /// in the context, and what follows a queued kernel must not be skipped.
 pub(super) fn make_current(context: &CudaContext) -> Result<(), DriverError> {
-    // SAFETY: the context is alive.
+    // SAFETY: the context is borrowed, so its handle is valid.
     unsafe { result::ctx::set_current(context.cu_ctx()) }
 }
 

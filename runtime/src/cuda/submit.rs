@@ -25,7 +25,7 @@ impl Inner {
         launch: &mut Prepared,
         queue: &mut dyn FnMut(&mut [*mut c_void]) -> Result<()>,
     ) -> Result<()> {
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the caller still borrows the arguments of `launch`.
         let ordering = unsafe { self.check_and_wait(stream, Some(call), launch) }?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
@@ -58,10 +58,10 @@ impl Inner {
         if let Err(error) = ordering.take_addresses(launch) {
             return Err(self.explain_failed_wait(error, stream, launch));
         }
-        // SAFETY: the plan is the one for `launch`, whose arguments our caller still borrows.
+        // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.
         unsafe { self.check_values(&ordering, plan, launch) }?;
         if let (Some(runner), Some(call)) = (&self.dry_runner, call) {
-            // SAFETY: our caller still borrows the arguments, and the addresses have been taken.
+            // SAFETY: the caller still borrows the arguments, and the addresses have been taken.
             unsafe { self.dry_run(runner, stream, call, plan, launch) }?;
         }
         ordering.wait_for_rest(launch, &self.own_kernels)?;

@@ -15,7 +15,8 @@ use crate::image::SymbolSignature;
 use crate::image::ptx::{Class, Declared};
 use crate::model::validity::validate;
 
-/// A `__device__` or `__constant__` variable that has been checked to hold a `T`.
+/// A `__device__` or `__constant__` variable whose type has been checked against `T`, as far as the
+/// module describes it.
 ///
 /// It takes no part in cudarc's event tracking: use it on the stream of the kernels that use it.
 #[derive(Clone, Debug)]
@@ -34,22 +35,21 @@ impl Module {
     /// If there is no such variable, or [`Error::Refused`] if it does not match.
     pub fn symbol<T: DeviceLayout>(&self, name: &str) -> Result<Symbol<T>> {
         // The driver may still know a variable whose declaration we could not size.
-        let (declared, unknown) = match self.signatures().map(|all| all.symbol(name)) {
+        let (declared, lookup_error) = match self.signatures().map(|all| all.symbol(name)) {
+            Some(Ok(declared)) => (Some(declared), None),
             Some(Err(error)) => (None, Some(error)),
-            found => (found.transpose()?, None),
+            None => (None, None),
         };
         let symbol = declared.map_or(name, |declared| &declared.symbol);
         self.context.bind_to_thread()?;
         let stream = self.context.default_stream();
-        let bytes = self.module.get_global(symbol, &stream).map_err(|error| match error {
-            DriverError(CUresult::CUDA_ERROR_NOT_FOUND | CUresult::CUDA_ERROR_INVALID_VALUE) => unknown.unwrap_or_else(|| Error::Load {
-                problem: format!(
-                    "the loaded module has no symbol `{symbol}`; a binary that cannot be read needs \
-                     the mangled name, and an unused variable may have been dropped"
-                ),
-            }),
-            error => error.into(),
-        })?;
+        let bytes = match self.module.get_global(symbol, &stream) {
+            Ok(bytes) => bytes,
+            Err(DriverError(
+                CUresult::CUDA_ERROR_NOT_FOUND | CUresult::CUDA_ERROR_INVALID_VALUE,
+            )) => return Err(lookup_error.unwrap_or_else(|| not_loaded(symbol))),
+            Err(error) => return Err(error.into()),
+        };
         let size = bytes.len();
         let report = match declared.filter(|declared| declared.size() == size) {
             Some(declared) => declared.check_with::<T>(&self.policy),
@@ -73,21 +73,29 @@ impl Module {
     }
 }
 
+fn not_loaded(symbol: &str) -> Error {
+    let problem = format!(
+        "the loaded module has no symbol `{symbol}`; check that a kernel uses it, since an unused \
+         variable may be dropped, and for a binary that cannot be read, give its mangled name"
+    );
+    Error::Load { problem }
+}
+
 impl<T: DeviceLayout> Symbol<T> {
     /// Writes the variable after the work that is queued on `stream`, and waits for that.
     ///
     /// # Errors
     ///
-    /// If the stream is being captured, or the driver fails.
+    /// If the stream is being captured or is of another context, or if the driver fails.
     pub fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
-        self.copy(stream, |queue| {
+        self.copy(stream, |raw_stream| {
             // SAFETY: both ends are `size_of::<T>()` bytes, and `copy` waits while `value` is borrowed.
             unsafe {
                 sys::cuMemcpyHtoDAsync_v2(
                     self.address,
                     std::ptr::from_ref(value).cast(),
                     size_of::<T>(),
-                    queue,
+                    raw_stream,
                 )
             }
         })
@@ -100,31 +108,32 @@ impl<T: DeviceLayout> Symbol<T> {
     /// As for [`write`](Self::write), or if it holds an invalid `bool` or enum.
     pub fn read(&self, stream: &CudaStream) -> Result<T> {
         let mut value = [MaybeUninit::<T>::uninit()];
-        self.copy(stream, |queue| {
+        self.copy(stream, |raw_stream| {
             // SAFETY: both ends are `size_of::<T>()` bytes, and `copy` waits while `value` lives.
             unsafe {
                 sys::cuMemcpyDtoHAsync_v2(
                     value.as_mut_ptr().cast(),
                     self.address,
                     size_of::<T>(),
-                    queue,
+                    raw_stream,
                 )
             }
         })?;
-        // SAFETY: the driver wrote every byte, and the valid value is read once.
+        // SAFETY: the driver has written every byte, as `validate` needs. What it returns is a valid
+        // `T`, and `value` never drops it, so reading it out makes the only copy.
         unsafe { Ok(validate(&value, 0)?.as_ptr().read()) }
     }
 
+    /// Has `queue` queue a copy on `stream`, and waits for it.
     fn copy(
         &self,
         stream: &CudaStream,
         queue: impl FnOnce(sys::CUstream) -> CUresult,
     ) -> Result<()> {
         if *stream.context() != self.context {
-            let problem =
-                "the stream belongs to another context than the symbol; use one of the module's"
-                    .to_owned();
-            return Err(Error::Copy { problem });
+            let problem = "the stream and the symbol belong to different contexts; use a stream of \
+                           the context that loaded the module";
+            return Err(Error::Copy { problem: problem.to_owned() });
         }
         begin_host_copy(stream)?;
         queue(stream.cu_stream()).result()?;

@@ -1,4 +1,4 @@
-//! The checks on values that need the driver's word.
+//! The checks on values for which the driver has to be asked.
 
 use cudarc::driver::CudaStream;
 
@@ -28,7 +28,7 @@ impl Inner {
         launch: &Prepared,
     ) -> Result<()> {
         let mut findings = Vec::new();
-        // SAFETY: the two methods have one contract.
+        // SAFETY: the caller has passed the plan for `launch`, and still borrows its arguments.
         unsafe { self.checker.check_values(plan, launch, is_reachable, &mut findings) };
         let stream = ordering.stream;
         for buffer in ordering.buffers_if_any_is_special(launch) {
@@ -51,11 +51,12 @@ impl Inner {
     #[cold]
     fn unreachable(&self, stream: &CudaStream, launch: &Prepared, buffer: &UsedBuffer) -> Finding {
         let message = format!(
-            "the buffer belongs to another context, on device {}, which the kernel's, on device {}, cannot reach",
+            "the buffer belongs to a context on device {}, and the kernel runs in another, on device {}, \
+             which cannot reach that memory",
             buffer.handle.owner().context().ordinal(),
             stream.context().ordinal(),
         );
-        let help = "copy it to the kernel's context, or enable peer access".to_owned();
+        let help = "copy the buffer to the kernel's context, or enable peer access".to_owned();
         self.at_buffer(
             Finding::new(Rule::UnreachableBuffer, message).with_help(help),
             launch,

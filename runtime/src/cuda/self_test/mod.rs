@@ -1,4 +1,4 @@
-//! Proves a type on the user's own device, compiler and driver.
+//! Tests that a type arrives whole, with the user's own device, compiler and driver.
 
 mod reading;
 
@@ -42,7 +42,8 @@ pub fn self_test<T: DeviceLayout>(context: &Arc<CudaContext>) -> Result<()> {
 ///
 /// # Safety
 ///
-/// `header` is compiled and run. Reading its types' fields does nothing else.
+/// `header` is compiled into a kernel, which runs. The caller ensures that reading its types' fields
+/// and calling their `is_` methods has no other effect.
 ///
 /// # Errors
 ///
@@ -99,15 +100,19 @@ fn run(context: &Arc<CudaContext>, layout: &'static Layout, header: &str) -> Res
             .collect(),
         ..CompileOptions::default()
     };
-    options.options.extend(source.contains("__int128").then(|| "--device-int128".to_owned()));
-    let kernel = Module::load(context, toolchain::compile(&source, options)?)?
-        .kernel("device_repr_self_test")?;
-    (0..reading::choices(layout).clamp(2, MAX_ROUNDS))
-        .try_for_each(|round| exchange(context, &kernel, layout, round))
+    if source.contains("__int128") {
+        options.options.push("--device-int128".to_owned());
+    }
+    let module = Module::load(context, toolchain::compile(&source, options)?)?;
+    let kernel = module.kernel("device_repr_self_test")?;
+    for round in 0..reading::choices(layout).clamp(2, MAX_ROUNDS) {
+        run_round(context, &kernel, layout, round)?;
+    }
+    Ok(())
 }
 
-/// One launch. It goes around our own check, which is not what is on trial.
-fn exchange(
+/// One launch. It skips our own check of the types, which is not what is being tested.
+fn run_round(
     context: &Arc<CudaContext>,
     kernel: &Kernel,
     layout: &'static Layout,
@@ -157,17 +162,20 @@ fn exchange(
     stream.synchronize()?;
 
     let mut received = stream.clone_dtoh(&out)?.into_iter();
-    expected.into_iter().try_for_each(|(field, sent)| {
+    for (field, sent) in expected {
         let received: Vec<_> = received.by_ref().take(sent.len()).collect();
-        if received == sent { Ok(()) } else { Err(Error::SelfTest { field, sent, received }) }
-    })
+        if received != sent {
+            return Err(Error::SelfTest { field, sent, received });
+        }
+    }
+    Ok(())
 }
 
 fn erased<T: ?Sized>(value: &T) -> *mut c_void {
     std::ptr::from_ref(value).cast_mut().cast()
 }
 
-/// A byte that differs from its neighbours, is never 0, and makes no float a NaN.
+/// A byte that varies with its place and the round, is never 0, and makes no `f32` or `f64` a NaN.
 fn noise(at: usize, round: usize) -> u8 {
     let mixed = ((at + (round << 20)) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     1 + (((mixed >> 32) * 0x7e) >> 32) as u8

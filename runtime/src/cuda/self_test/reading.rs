@@ -21,9 +21,11 @@ enum Reading {
 }
 
 fn reading(layout: &'static Layout, in_union: bool) -> Reading {
+    // Another member's bytes may not be a valid `bool` or tag.
+    if in_union && layout.is_restricted() {
+        return Reading::Bytes;
+    }
     match layout.kind() {
-        // Another member's bytes may be no valid `bool` or tag.
-        _ if in_union && layout.is_restricted() => Reading::Bytes,
         Kind::Scalar(scalar) if scalar.is_float() && layout.size() <= 2 => Reading::Bytes,
         Kind::Opaque => Reading::Bytes,
         Kind::Scalar(_) => Reading::Value(layout),
@@ -42,8 +44,10 @@ pub(super) fn statements(layout: &'static Layout, value: &str, in_union: bool) -
         };
         fields.iter().filter(|field| field.layout().size() > 0).map(one).collect()
     };
+    if layout.size() == 0 {
+        return Ok(String::new());
+    }
     Ok(match (reading(layout, in_union), layout.kind()) {
-        _ if layout.size() == 0 => String::new(),
         (Reading::Value(ty), _) => format!("out.value(({}){value});\n", declare(ty, "", &[])?),
         (Reading::Bytes, _) => format!("out.bytes(&{value}, {});\n", layout.size()),
         (_, Kind::Array(element, len)) => {
@@ -88,8 +92,10 @@ pub(super) fn leaves(
             );
         }
     };
+    if layout.size() == 0 {
+        return;
+    }
     match (reading(layout, in_union), layout.kind()) {
-        _ if layout.size() == 0 => {}
         (Reading::Value(_) | Reading::Bytes, _) => {
             found.push((path.to_owned(), at..at + layout.size()))
         }
@@ -139,13 +145,15 @@ pub(super) fn make_valid(layout: &Layout, bytes: &mut [u8], choice: usize) {
             make_valid(field.layout(), &mut bytes[field.offset()..], choice + index);
         }
     };
+    if !layout.is_restricted() {
+        return;
+    }
     match layout.kind() {
-        _ if !layout.is_restricted() => {}
         Kind::Scalar(_) => bytes[0] = (choice % 2) as u8,
         Kind::Array(element, len) => {
-            (0..len).for_each(|index| {
-                make_valid(element, &mut bytes[index * element.size()..], choice + index)
-            });
+            for index in 0..len {
+                make_valid(element, &mut bytes[index * element.size()..], choice + index);
+            }
         }
         Kind::Enum { tag, variants } => {
             let variant = &variants[choice % variants.len()];
