@@ -47,6 +47,7 @@ struct Parameter {
     layout: Option<&'static Layout>,
 }
 
+/// What a byte of an argument is part of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Role {
     Unknown,
@@ -114,6 +115,8 @@ impl Launch {
         start
     }
 
+    /// Copies the known bytes of `value` to `start`, and notes their roles.
+    ///
     /// # Safety
     ///
     /// As for [`push_value`](Self::push_value).
@@ -165,7 +168,7 @@ impl Launch {
         self.parameters.iter().map(|parameter| parameter.range.len())
     }
 
-    /// The `size` bytes at `place`, which is at most 8, and what they are.
+    /// The `size` bytes at `place`, and what they are part of. `size` is at most 8.
     #[inline]
     fn bits(&self, place: Place, size: usize) -> Option<(u64, Role)> {
         let parameter = &self.parameters.get(place.parameter as usize)?.range;

@@ -1,4 +1,5 @@
-//! A kernel's body against one launch's values, into findings. `docs/dry-run.md` has the method.
+//! Runs a few threads of a launch on the host, to find accesses outside its buffers.
+//! `docs/dry-run.md` has the method, and `docs/architecture.md` works through an example.
 //!
 //! A caller goes through four steps, of which only the last asks anything of a driver:
 //!
@@ -6,7 +7,7 @@
 //! 2. A [`Launch`] describes the geometry, the arguments and the buffers among them.
 //! 3. [`Body::trace`] runs some of the launch's threads. That is the costly part, so keep the
 //!    [`Trace`] for as long as [`Trace::holds_for`] the launches that follow.
-//! 4. [`Trace::findings`] holds what the threads did against the buffers' lengths, and asks a
+//! 4. [`Trace::findings`] compares what the threads did with the buffers' lengths, and asks a
 //!    [`Memory`] about raw addresses. [`Trace::notes`] says what was left unchecked.
 //!
 //! [`DryRun`] does all four for a test that has no GPU.
@@ -14,6 +15,16 @@
 //! Inside, `syntax` parses a body, `lower` makes a `program` of it, and `prepare` cuts that down.
 //! `search` chooses threads for the `machine` to run, `usage` keeps their extreme accesses, and
 //! `verdict` judges those.
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | access | One read or write of global or shared memory. |
+//! | place | A position in the kernel's parameters: which one, and the byte in it. |
+//! | origin | What an address is derived from: the argument at some place, or a shared variable. |
+//! | raw address | An argument that is an address and not a buffer, so that its length is not known. |
+//! | witness | One access that one thread certainly makes. Every finding has one. |
+//! | trace | The extreme witnesses of each origin, and the arguments that they depend on. |
+//! | region | The instructions between a branch and the point where its two arms meet again. |
 //!
 //! [`Bodies::new`]: body::Bodies::new
 //! [`Bodies::body`]: body::Bodies::body

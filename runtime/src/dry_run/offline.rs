@@ -57,7 +57,7 @@ pub struct DryRun {
     buffers: Vec<StandIn>,
 }
 
-/// A buffer that does not exist.
+/// What stands for a buffer: a made-up address, with no memory behind it.
 #[derive(Clone, Copy, Debug)]
 struct StandIn {
     address: u64,
@@ -220,7 +220,7 @@ impl DryRun {
         launch.cluster = launch.cluster.or(self.signature.bounds().cluster).or(Some([1; 3]));
         for (place, address) in self.launch.possible_addresses() {
             if let Some(&StandIn { address, bytes, element_size, is_mutable }) =
-                self.buffers.get(position(address)).filter(|buffer| buffer.holds(address))
+                self.buffers.get(position(address)).filter(|buffer| buffer.contains(address))
             {
                 let (parameter, offset) = (place.parameter.into(), place.offset.into());
                 launch.buffers.push(Buffer {
@@ -259,7 +259,7 @@ impl DryRun {
                 let (wanted, given) = (Bytes(parameter.size()), Bytes(size));
                 let problem = format!(
                     "argument {number} of `{name}` takes {wanted} and was given {given}; \
-                     use the kernel's type"
+                     pass a value of the kernel's type, which `device-repr show` prints"
                 );
                 return Err(Error::DryRun { problem });
             }
@@ -279,12 +279,13 @@ impl DryRun {
 
 impl StandIn {
     /// Whether `address` points into the buffer, or to its end.
-    fn holds(&self, address: u64) -> bool {
+    fn contains(&self, address: u64) -> bool {
         address.wrapping_sub(self.address) <= self.bytes
     }
 }
 
-/// The position among the buffers of the one whose addresses include `address`, if there is one.
+/// The index of the buffer that `address` was made up for. For any other address it is past the end
+/// of the list, or that of a buffer which does not contain the address.
 fn position(address: u64) -> usize {
     ((address / SPACING) as usize).wrapping_sub(1)
 }
@@ -339,12 +340,13 @@ impl DryRunOutcome {
 impl fmt::Display for Reach {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bytes = Bytes(self.bytes as usize);
-        let doubt = match (self.depends_on_data, self.is_cut_short) {
-            (true, _) => "depends on data",
-            (false, true) => "is not known",
-            (false, false) if self.bytes == 0 => return f.write_str("no access was seen"),
-            (false, false) => return write!(f, "the launch needs {bytes}"),
-        };
+        if !self.depends_on_data && !self.is_cut_short {
+            if self.bytes == 0 {
+                return f.write_str("no access was seen");
+            }
+            return write!(f, "the launch needs {bytes}");
+        }
+        let doubt = if self.depends_on_data { "depends on data" } else { "is not known" };
         if self.bytes == 0 {
             write!(f, "what the launch needs {doubt}")
         } else {

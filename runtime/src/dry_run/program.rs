@@ -100,6 +100,7 @@ impl Instruction {
         }
     }
 
+    /// The register that it writes, if any.
     pub fn written(&self) -> Option<Register> {
         match self {
             Self::Compute(compute) => Some(compute.to),
@@ -130,6 +131,7 @@ impl Instruction {
     }
 }
 
+/// `to = operation(from)`, in the type `ty`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Compute {
     pub operation: Operation,
@@ -146,6 +148,7 @@ impl Compute {
     }
 }
 
+/// The move of one value between the register `value` and the memory at `address + offset`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Transfer {
     pub space: Space,
@@ -176,6 +179,8 @@ pub(super) enum Space {
     Unchecked,
 }
 
+/// A read or a write at `address + offset`, whose bounds and alignment are checked. It moves no
+/// value; a [`Transfer`] beside it does that.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Access {
     pub space: Space,
@@ -200,7 +205,7 @@ impl Access {
 /// Everything between a branch and the instruction where its two arms meet again.
 #[derive(Default)]
 pub(super) struct Region {
-    /// Past the last instruction, if the thread may end before the arms meet.
+    /// Where the arms meet. It is past the last instruction if the thread may end before they do.
     pub join: usize,
     pub written: Vec<Register>,
     pub stores: Vec<Transfer>,
@@ -208,6 +213,7 @@ pub(super) struct Region {
     pub sources: Sources,
 }
 
+/// An `ld.param` of the kernel's own parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ArgumentRead {
     pub place: Place,
@@ -241,10 +247,11 @@ impl Sources {
     /// The address of a parameter, or whatever is loaded through one.
     pub const PARAMETERS: Self = Self(2);
 
-    /// The eight bytes of an argument at `place`. Places far apart may share a member.
+    /// The eight bytes of an argument at `place`. There are only 126 bits for these, so two places
+    /// may share one. The factor 25 keeps the fields of a struct from the bits of the next parameters.
     pub fn argument(place: Place) -> Self {
-        let member = usize::from(place.parameter) + 25 * usize::from(place.offset / 8);
-        Self(4 << (member % 126))
+        let bit = usize::from(place.parameter) + 25 * usize::from(place.offset / 8);
+        Self(4 << (bit % 126))
     }
 
     pub fn with(self, other: Self) -> Self {
@@ -255,7 +262,7 @@ impl Sources {
         Self(self.0 & !other.0)
     }
 
-    pub fn meets(self, other: Self) -> bool {
+    pub fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 }

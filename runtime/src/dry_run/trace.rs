@@ -21,11 +21,12 @@ pub(crate) struct Trace {
     pub(super) inputs: Vec<Input>,
 }
 
+/// One read of an argument, and what it gave in the launch that ran.
 #[derive(Debug)]
 pub(super) struct Input {
     pub read: ArgumentRead,
     pub value: Value,
-    /// Whether it is a pointer of which only the alignment matters, and that it is not null.
+    /// Whether it is a pointer for which any other would do that has its alignment and is not null.
     can_move: bool,
 }
 
@@ -87,12 +88,11 @@ impl Trace {
     ) -> bool {
         let matches = |input: &Input| {
             let ArgumentRead { place, ty } = input.read;
-            matches!(input.value.kind, Kind::Unknown)
-                || input.admits(ty.extend(read(
-                    place.parameter.into(),
-                    place.offset.into(),
-                    ty.bytes(),
-                )))
+            if matches!(input.value.kind, Kind::Unknown) {
+                return true;
+            }
+            let bits = read(place.parameter.into(), place.offset.into(), ty.bytes());
+            input.admits(ty.extend(bits))
         };
         self.geometry == *geometry && self.inputs.iter().all(matches)
     }
@@ -106,7 +106,8 @@ impl Trace {
         })
     }
 
-    /// What was left unchecked for a reason other than data, in the form of a report's notes.
+    /// What was left unchecked, and why, as a report lists it. It leaves out the accesses that depend
+    /// on data, which nearly every kernel has.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if let Err(unreadable) = &self.body.program {
@@ -130,7 +131,7 @@ impl Trace {
 
     /// Whether the address at `place` may be used by an access that was passed over as uncertain.
     pub(super) fn depends_on_data(&self, place: Place) -> bool {
-        self.seen.uncertain.meets(Sources::argument(place).with(Sources::PARAMETERS))
+        self.seen.uncertain.intersects(Sources::argument(place).with(Sources::PARAMETERS))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Holds the accesses of a trace against the memory that the launch was given.
+//! Compares the accesses of a trace with the memory that the launch was given.
 
 use super::launch::{Buffer, Launch};
 use super::machine::value::Place;
@@ -14,7 +14,7 @@ use crate::image::Signature;
 const NEVER_MAPPED: u64 = 4096;
 
 /// What a driver knows of addresses. It is asked only about a raw address that the kernel
-/// certainly uses, and about a buffer that it certainly oversteps.
+/// certainly uses, and about a buffer outside which it certainly makes an access.
 pub(crate) trait Memory {
     fn locate(&self, address: u64) -> Location;
 
@@ -84,13 +84,14 @@ impl Verdict<'_> {
     #[inline]
     fn buffer(&mut self, place: Place, usage: &Usage, buffer: &Buffer, check_shared_borrows: bool) {
         let base = self.launch.address_at(place);
+        // A witness counts from the argument, which may point into the middle of the buffer.
         let shift = base.wrapping_sub(buffer.address) as i64;
         if usage.lowest.offset.wrapping_add(shift) < 0 {
-            self.overstep(place, buffer, &usage.lowest.shifted(shift));
+            self.outside_buffer(place, buffer, &usage.lowest.shifted(shift));
         }
         let last_start = usage.highest.offset.wrapping_add(shift);
         if last_start >= 0 && last_start as u64 + u64::from(usage.highest.size) > buffer.bytes {
-            self.overstep(place, buffer, &usage.highest.shifted(shift));
+            self.outside_buffer(place, buffer, &usage.highest.shifted(shift));
         }
         if let Some(witness) = &usage.misaligned {
             self.findings.push(self.wording.misaligned(place, witness));
@@ -104,7 +105,7 @@ impl Verdict<'_> {
     }
 
     #[cold]
-    fn overstep(&mut self, place: Place, buffer: &Buffer, witness: &Witness) {
+    fn outside_buffer(&mut self, place: Place, buffer: &Buffer, witness: &Witness) {
         let allocation = self.memory.locate(buffer.address);
         let [first, last] = witness.first_and_last_address(buffer.address);
         let is_in_allocation = allocation.contains(first) && allocation.contains(last);

@@ -57,7 +57,7 @@ impl Wording<'_> {
         let index = witness.offset.div_euclid(size);
         let message =
             format!("the kernel writes {unit} {index}, and the buffer is borrowed with `&`");
-        let help = "pass it as `&mut`, so that other streams wait for the write; \
+        let help = "pass the buffer as `&mut`, so that other streams wait for the write; \
                     or check that an input and an output are not swapped";
         self.at_argument(place, Rule::WriteThroughSharedBorrow, message, witness)
             .with_help(help.to_owned())
@@ -89,7 +89,12 @@ impl Wording<'_> {
             )
         } else {
             let needed = Bytes(witness.end() as usize);
-            (witness.end() - 1, format!("this launch needs at least {needed} behind {name}"))
+            (
+                witness.end() - 1,
+                format!(
+                    "this launch needs at least {needed} in the allocation that {name} points to"
+                ),
+            )
         };
         let message = format!("the kernel {verb} byte {byte} of an allocation that has {size}");
         self.at_argument(place, Rule::OutOfBounds, message, witness).with_help(help)
@@ -99,7 +104,8 @@ impl Wording<'_> {
         let base = self.launch.address_at(place);
         let align = self.program.accesses[witness.access].align;
         let help = if base.is_multiple_of(align) {
-            format!("make the offsets and strides into it multiples of {align} bytes")
+            let name = self.quoted_name(place);
+            format!("make the offsets and strides into {name} multiples of {align} bytes")
         } else {
             format!("start {} at a multiple of {align} bytes", self.quoted_name(place))
         };
@@ -109,7 +115,8 @@ impl Wording<'_> {
 
     pub fn misaligned_shared(&self, variable: &SharedVariable, witness: &Witness) -> Finding {
         let align = self.program.accesses[witness.access].align;
-        let help = format!("make the offsets and strides into it multiples of {align} bytes");
+        let name = names::unqualified(&variable.name);
+        let help = format!("make the offsets and strides into `{name}` multiples of {align} bytes");
         let message = self.misalignment(0, witness);
         self.at_shared(variable, Rule::MisalignedAccess, message, witness).with_help(help)
     }

@@ -7,7 +7,7 @@ use super::Lowering;
 use super::modifiers::{comparison, integer_type};
 use crate::dry_run::machine::integer::{Comparison, IntegerType, Operation};
 use crate::dry_run::program::{Compute, Instruction, Register, fixed};
-use crate::dry_run::syntax::function::Written;
+use crate::dry_run::syntax::function::ParsedInstruction;
 use crate::dry_run::syntax::operand::Operand;
 
 const U32: IntegerType = IntegerType::U32;
@@ -19,20 +19,20 @@ const PREDICATE: IntegerType = IntegerType::PREDICATE;
 /// The `lop3` table of `(a & b) | (!a & c)`.
 const BLEND: u8 = 0xca;
 
-/// An operation that gives an instruction's result, and its inputs.
-type Last = (Operation, IntegerType, Vec<Register>);
+/// The last of the operations that make up an instruction, with its type and its inputs.
+type FinalOperation = (Operation, IntegerType, Vec<Register>);
 
 impl<'a> Lowering<'a> {
-    pub(super) fn arithmetic(&mut self, written: &Written<'a>) -> Option<()> {
-        let (ty, modifiers) = written.modifiers.split_last()?;
-        let ty = match (written.opcode, *ty) {
+    pub(super) fn arithmetic(&mut self, parsed: &ParsedInstruction<'a>) -> Option<()> {
+        let (ty, modifiers) = parsed.modifiers.split_last()?;
+        let ty = match (parsed.opcode, *ty) {
             // These only move a float's bits.
             ("mov" | "selp", "f32") => U32,
             ("mov" | "selp", "f64") => U64,
             _ => integer_type(ty)?,
         };
-        let (result, inputs) = written.operands.split_first()?;
-        match (written.opcode, modifiers, result, inputs) {
+        let (result, inputs) = parsed.operands.split_first()?;
+        match (parsed.opcode, modifiers, result, inputs) {
             ("mov", [], Operand::List(_), [whole]) => return self.unpack(ty, result, whole),
             ("mov", [], _, [Operand::List(parts)]) => return self.pack(ty, result, parts),
             ("setp", ..) => return self.set_predicates(ty, modifiers, result, inputs),
@@ -45,13 +45,13 @@ impl<'a> Lowering<'a> {
             _ => {}
         }
         let to = self.destination(result)?;
-        let inputs = self.inputs(written.opcode, ty, inputs);
-        if written.has("cc") || matches!(written.opcode, "addc" | "subc" | "madc") {
-            return self.with_carry(written.opcode, ty, modifiers, to, &inputs);
+        let inputs = self.inputs(parsed.opcode, ty, inputs);
+        if parsed.has("cc") || matches!(parsed.opcode, "addc" | "subc" | "madc") {
+            return self.with_carry(parsed.opcode, ty, modifiers, to, &inputs);
         }
-        let (operation, ty, inputs) = match direct(written.opcode, ty, modifiers, inputs.len()) {
+        let (operation, ty, inputs) = match direct(parsed.opcode, ty, modifiers, inputs.len()) {
             Some((operation, ty)) => (operation, ty, inputs),
-            None => self.composite(written.opcode, ty, modifiers, &inputs)?,
+            None => self.composite(parsed.opcode, ty, modifiers, &inputs)?,
         };
         self.compute(to, operation, ty, &inputs);
         Some(())
@@ -78,7 +78,7 @@ impl<'a> Lowering<'a> {
         ty: IntegerType,
         modifiers: &[&str],
         inputs: &[Register],
-    ) -> Option<Last> {
+    ) -> Option<FinalOperation> {
         use Operation::*;
 
         Some(match (opcode, modifiers, inputs) {
@@ -185,7 +185,7 @@ impl<'a> Lowering<'a> {
         Some(self.computed(operation, U32, &[amount, limit]))
     }
 
-    /// `add.cc`, `addc` and their kin, from which compilers build 128-bit arithmetic.
+    /// `add.cc`, `addc` and the like, from which compilers build 128-bit arithmetic.
     fn with_carry(
         &mut self,
         opcode: &str,

@@ -7,7 +7,7 @@ use super::{Frame, Lowering, Result};
 use crate::dry_run::machine::integer::{IntegerType, Operation};
 use crate::dry_run::machine::value::{Value, Window};
 use crate::dry_run::program::{Compute, Instruction, Register, fixed};
-use crate::dry_run::syntax::function::{Function, Storage, Variable, Written};
+use crate::dry_run::syntax::function::{Function, ParsedInstruction, Storage, Variable};
 use crate::dry_run::syntax::operand::Operand;
 
 /// A call is not followed from this depth, or once this much text has been inlined.
@@ -24,7 +24,7 @@ const HARMLESS: [&str; 3] = ["vprintf", "malloc", "free"];
 pub(super) struct CallParameter {
     /// No two overlap. Bytes outside them are unknown.
     pieces: Vec<Piece>,
-    /// Once it is, the bytes can change in a way that the pieces do not show.
+    /// Once its address is taken, the bytes can change in a way that the pieces do not show.
     is_address_taken: bool,
     /// Whether a store has written bytes that no piece holds. A new piece there would miss it.
     has_stray_bytes: bool,
@@ -38,10 +38,10 @@ struct Piece {
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn call(&mut self, written: &Written<'a>) -> Result<()> {
+    pub(super) fn call(&mut self, parsed: &ParsedInstruction<'a>) -> Result<()> {
         use Operand::{List, Name};
 
-        let (results, name, arguments): (&[_], _, &[_]) = match written.operands.as_slice() {
+        let (results, name, arguments): (&[_], _, &[_]) = match parsed.operands.as_slice() {
             [Name(name)] => (&[], *name, &[]),
             [Name(name), List(arguments)] => (&[], *name, arguments),
             [List(results), Name(name)] => (results, *name, &[]),
@@ -53,20 +53,19 @@ impl<'a> Lowering<'a> {
             }
         };
         if HARMLESS.contains(&name) && !self.outline.functions.contains_key(name) {
-            results.iter().for_each(|result| self.forget_result(result));
+            for result in results {
+                self.forget_result(result);
+            }
             return Ok(());
         }
-        match self.callee(name) {
-            Some(callee)
-                if callee.results.len() == results.len()
-                    && callee.parameters.len() == arguments.len() =>
-            {
-                self.inline(name, &callee, results, arguments)?;
-            }
-            // A failed `assert` ends the kernel.
-            _ if name == "__assertfail" => self.emit(Instruction::Exit),
-            _ => self.emit(Instruction::Lost),
+        if let Some(callee) = self.callee(name)
+            && callee.results.len() == results.len()
+            && callee.parameters.len() == arguments.len()
+        {
+            return self.inline(name, &callee, results, arguments);
         }
+        // A failed `assert` ends the kernel.
+        self.emit(if name == "__assertfail" { Instruction::Exit } else { Instruction::Lost });
         Ok(())
     }
 
@@ -114,7 +113,7 @@ impl<'a> Lowering<'a> {
         self.statements(&callee.statements)?;
         self.callers.pop();
         (self.frame, self.line) = (caller, line);
-        self.place(after_call);
+        self.place_label(after_call);
 
         for (symbol, result) in returned.into_iter().zip(results) {
             match (symbol, self.destination(result)) {
@@ -146,7 +145,7 @@ impl<'a> Lowering<'a> {
         match (&symbol, variable.size) {
             (&Symbol::Register { register, .. }, _) => self.copy(register, value),
             (&Symbol::CallParameter(index), size @ (1 | 2 | 4 | 8)) => {
-                self.send(index, 0, IntegerType::unsigned(8 * size as u8), value);
+                self.store_call_parameter(index, 0, IntegerType::unsigned(8 * size as u8), value);
             }
             _ => {}
         }
@@ -176,7 +175,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// `st.param`.
-    pub(super) fn send(&mut self, index: usize, start: i64, ty: IntegerType, value: Register) {
+    pub(super) fn store_call_parameter(
+        &mut self,
+        index: usize,
+        start: i64,
+        ty: IntegerType,
+        value: Register,
+    ) {
         let end = start.saturating_add(ty.bytes() as i64);
         let CallParameter { pieces, has_stray_bytes, .. } = &self.call_parameters[index];
         let can_add_piece = pieces.len() < MAX_PIECES && !has_stray_bytes;
@@ -197,7 +202,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// `ld.param`.
-    pub(super) fn receive(&mut self, index: usize, start: i64, ty: IntegerType, to: Register) {
+    pub(super) fn load_call_parameter(
+        &mut self,
+        index: usize,
+        start: i64,
+        ty: IntegerType,
+        to: Register,
+    ) {
         let end = start.saturating_add(ty.bytes() as i64);
         let parameter = &self.call_parameters[index];
         let piece = parameter.pieces.iter().find(|piece| piece.start <= start && end <= piece.end);

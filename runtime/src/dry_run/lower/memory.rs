@@ -9,12 +9,12 @@ use crate::dry_run::machine::value::Place;
 use crate::dry_run::program::{
     Access, ArgumentRead, Compute, Instruction, Register, Sources, Space, Transfer, fixed,
 };
-use crate::dry_run::syntax::function::Written;
+use crate::dry_run::syntax::function::ParsedInstruction;
 use crate::dry_run::syntax::operand::Operand;
 
 /// What an instruction's modifiers say of the memory that it touches.
 #[derive(Clone, Copy)]
-struct Shape {
+struct AccessShape {
     space: Space,
     lanes: usize,
     lane_size: usize,
@@ -22,9 +22,9 @@ struct Shape {
     ty: Option<IntegerType>,
 }
 
-impl Shape {
-    fn of(written: &Written) -> Option<Self> {
-        let modifiers = written.modifiers.as_slice();
+impl AccessShape {
+    fn of(parsed: &ParsedInstruction) -> Option<Self> {
+        let modifiers = parsed.modifiers.as_slice();
         let name = modifiers.iter().find(|modifier| lane_size(modifier).is_some())?;
         let lane_size = lane_size(name)?;
         let mut ty = integer_type(name);
@@ -45,22 +45,22 @@ type Address<'a> = (&'a str, i64);
 
 impl<'a> Lowering<'a> {
     /// `None` for a form that is not modelled.
-    pub(super) fn memory(&mut self, written: &Written<'a>) -> Option<()> {
-        match (written.opcode, written.operands.as_slice()) {
+    pub(super) fn memory(&mut self, parsed: &ParsedInstruction<'a>) -> Option<()> {
+        match (parsed.opcode, parsed.operands.as_slice()) {
             ("ld" | "ldu", &[ref results, Operand::Address(name, offset), ..]) => {
-                self.load(Shape::of(written)?, results, (name, offset))
+                self.load(AccessShape::of(parsed)?, results, (name, offset))
             }
             ("st", &[Operand::Address(name, offset), ref values, ..]) => {
-                self.store(Shape::of(written)?, (name, offset), values)
+                self.store(AccessShape::of(parsed)?, (name, offset), values)
             }
             ("atom", &[_, Operand::Address(name, offset), ..])
             | ("red", &[Operand::Address(name, offset), ..]) => {
-                self.atomic(written, Shape::of(written)?, (name, offset));
+                self.atomic(parsed, AccessShape::of(parsed)?, (name, offset));
                 Some(())
             }
-            ("cp", _) if written.has("prefetch") => Some(()),
+            ("cp", _) if parsed.has("prefetch") => Some(()),
             ("cp", &[Operand::Address(to, at), Operand::Address(from, offset), ref rest @ ..]) => {
-                self.asynchronous_copy(written, (to, at), (from, offset), rest)
+                self.asynchronous_copy(parsed, (to, at), (from, offset), rest)
             }
             _ => None,
         }
@@ -68,7 +68,7 @@ impl<'a> Lowering<'a> {
 
     fn load(
         &mut self,
-        shape: Shape,
+        shape: AccessShape,
         results: &Operand<'a>,
         (name, start): Address<'a>,
     ) -> Option<()> {
@@ -100,7 +100,9 @@ impl<'a> Lowering<'a> {
                     let argument = self.argument(index, offset, ty);
                     self.copy(value, argument);
                 }
-                Some(Symbol::CallParameter(index)) => self.receive(index, offset, ty, value),
+                Some(Symbol::CallParameter(index)) => {
+                    self.load_call_parameter(index, offset, ty, value)
+                }
                 _ => {
                     let space = shape.space;
                     self.emit(Instruction::Load(Transfer { space, address, offset, ty, value }));
@@ -127,19 +129,19 @@ impl<'a> Lowering<'a> {
 
     fn store(
         &mut self,
-        shape: Shape,
+        shape: AccessShape,
         (name, start): Address<'a>,
         values: &Operand<'a>,
     ) -> Option<()> {
-        let values = Some(values.items()).filter(|values| values.len() == shape.lanes)?;
+        let values = values.items();
         // A lane given as `_` is not written.
-        if values.contains(&Operand::Name("_")) {
+        if values.len() != shape.lanes || values.contains(&Operand::Name("_")) {
             return None;
         }
         let values: Vec<_> = values.iter().map(|value| self.source(value)).collect();
         if let Some(Symbol::CallParameter(index)) = self.find(name) {
             for (lane, value) in values.into_iter().enumerate() {
-                self.send(index, shape.lane_offset(start, lane), shape.ty?, value);
+                self.store_call_parameter(index, shape.lane_offset(start, lane), shape.ty?, value);
             }
             return Some(());
         }
@@ -156,34 +158,34 @@ impl<'a> Lowering<'a> {
         Some(())
     }
 
-    fn atomic(&mut self, written: &Written<'a>, shape: Shape, address: Address<'a>) {
+    fn atomic(&mut self, parsed: &ParsedInstruction<'a>, shape: AccessShape, address: Address<'a>) {
         self.whole_access(shape, address, true);
         let mut inputs = fixed::UNKNOWN;
-        for operand in written.operands.iter().skip(1).filter(|operand| !operand.is_address()) {
+        for operand in parsed.operands.iter().skip(1).filter(|operand| !operand.is_address()) {
             inputs = self.derived_from(inputs, operand);
         }
         let address = self.source(&Operand::Name(address.0));
         self.unknown_store(shape.space, address, inputs);
-        if written.opcode == "atom" {
-            self.forget(&written.operands[0], inputs);
+        if parsed.opcode == "atom" {
+            self.forget(&parsed.operands[0], inputs);
         }
     }
 
     fn asynchronous_copy(
         &mut self,
-        written: &Written<'a>,
+        parsed: &ParsedInstruction<'a>,
         to: Address<'a>,
         from: Address<'a>,
         mut rest: &[Operand<'a>],
     ) -> Option<()> {
-        let spaces: Vec<_> = spaces(&written.modifiers).collect();
+        let spaces: Vec<_> = spaces(&parsed.modifiers).collect();
         let [to_space, from_space] = spaces[..] else {
             return None;
         };
-        if written.has("cache_hint") {
+        if parsed.has("cache_hint") {
             rest = rest.split_last()?.1;
         }
-        let (size, read_size, align) = match (written.modifiers.as_slice(), rest) {
+        let (size, read_size, align) = match (parsed.modifiers.as_slice(), rest) {
             (
                 ["async", "ca" | "cg", ..],
                 &[Operand::Integer(size @ (4 | 8 | 16)), ref limit @ ..],
@@ -192,7 +194,7 @@ impl<'a> Lowering<'a> {
                 (written_size, self.bytes_read(written_size, limit.first()), size)
             }
             (["async", "bulk", "shared" | "global", ..], [size, ..])
-                if !written.has("cp_mask") && !written.has("ignore_oob") =>
+                if !parsed.has("cp_mask") && !parsed.has("ignore_oob") =>
             {
                 let size = self.source(size);
                 (size, size, 16)
@@ -218,16 +220,16 @@ impl<'a> Lowering<'a> {
     }
 
     /// An instruction that is not modelled may read or write any bytes behind its address.
-    pub(super) fn unknown_access(&mut self, written: &Written<'a>, operand: &Operand<'a>) {
+    pub(super) fn unknown_access(&mut self, parsed: &ParsedInstruction<'a>, operand: &Operand<'a>) {
         for name in operand.names() {
             self.access(Space::Generic, (name, 0), fixed::UNKNOWN, 1, false);
         }
         let address = self.derived_from(fixed::UNKNOWN, operand);
         let mut values = fixed::UNKNOWN;
-        for operand in written.operands.iter().skip(1).take(2) {
+        for operand in parsed.operands.iter().skip(1).take(2) {
             values = self.derived_from(values, operand);
         }
-        self.unknown_store(space(&written.modifiers), address, values);
+        self.unknown_store(space(&parsed.modifiers), address, values);
     }
 
     /// Stores something derived from `value` at an unknown distance from `address`.
@@ -240,7 +242,7 @@ impl<'a> Lowering<'a> {
 
     fn whole_access(
         &mut self,
-        shape: Shape,
+        shape: AccessShape,
         address: Address<'a>,
         is_write: bool,
     ) -> Option<usize> {

@@ -22,7 +22,7 @@ use super::machine::value::Value;
 use super::program::{
     ArgumentRead, Branch, Compute, Instruction, Program, Register, Unreadable, fixed,
 };
-use super::syntax::function::{Function, SourceLine, Statement, Written};
+use super::syntax::function::{Function, ParsedInstruction, SourceLine, Statement};
 use super::syntax::operand::Operand;
 use super::syntax::outline::Outline;
 
@@ -59,8 +59,9 @@ struct Lowering<'a> {
     stack_size: u64,
     module_shared: HashMap<&'a str, Symbol<'a>>,
     call_parameters: Vec<CallParameter>,
-    /// The functions that have been parsed, and those that are being inlined, outermost first.
+    /// The functions that have been called so far. `None` for one that cannot be parsed.
     callees: HashMap<&'a str, Option<Rc<Function<'a>>>>,
+    /// The functions that are being inlined, outermost first.
     callers: Vec<&'a str>,
     inlined_bytes: usize,
     loads: Vec<CheckedLoad>,
@@ -122,15 +123,15 @@ impl<'a> Lowering<'a> {
                 Statement::Close => _ = self.frame.scopes.pop(),
                 Statement::Label(name) => {
                     let label = self.label_called(name)?;
-                    self.place(label);
+                    self.place_label(label);
                 }
                 Statement::Targets(name, labels) => {
                     let names = labels.iter().flat_map(Operand::names).collect();
                     self.define(name, Symbol::Targets(names));
                 }
                 Statement::Declare(name, variable) => self.declare(name, *variable)?,
-                Statement::Location(line, inlined_at) => self.locate(*line, *inlined_at),
-                Statement::Instruction(written) => self.guarded(written)?,
+                Statement::Location(line, inlined_at) => self.set_line(*line, *inlined_at),
+                Statement::Instruction(parsed) => self.guarded(parsed)?,
             }
             if self.is_too_large() {
                 return Err(Unreadable::too_large());
@@ -144,7 +145,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Keeps to the kernel's own file: the line that calls `atomicAdd` says more than one inside it.
-    fn locate(&mut self, line: SourceLine, inlined_at: Option<SourceLine>) {
+    fn set_line(&mut self, line: SourceLine, inlined_at: Option<SourceLine>) {
         let file = *self.kernel_file.get_or_insert(line.file);
         if let Some(line) =
             [Some(line), inlined_at].into_iter().flatten().find(|at| at.file == file)
@@ -154,20 +155,21 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn guarded(&mut self, written: &Written<'a>) -> Result<()> {
-        let Some((predicate, when)) = written.guard else {
-            return self.instruction(written);
+    /// Lowers an instruction. If it has a predicate, that becomes a branch around it.
+    fn guarded(&mut self, parsed: &ParsedInstruction<'a>) -> Result<()> {
+        let Some((predicate, when)) = parsed.guard else {
+            return self.instruction(parsed);
         };
         let condition = self.source(&Operand::Name(predicate));
         let after = self.new_label();
         self.branch(condition, !when, after);
-        self.instruction(written)?;
-        self.place(after);
+        self.instruction(parsed)?;
+        self.place_label(after);
         Ok(())
     }
 
-    fn instruction(&mut self, written: &Written<'a>) -> Result<()> {
-        match (written.opcode, written.operands.as_slice()) {
+    fn instruction(&mut self, parsed: &ParsedInstruction<'a>) -> Result<()> {
+        match (parsed.opcode, parsed.operands.as_slice()) {
             ("bra", [Operand::Name(name)]) => {
                 let target = self.label_called(name)?;
                 self.emit(Instruction::Jump(target));
@@ -178,12 +180,12 @@ impl<'a> Lowering<'a> {
                 self.emit(self.frame.after_call.map_or(Instruction::Exit, Instruction::Jump))
             }
             ("exit" | "trap" | "brkpt", _) => self.emit(Instruction::Exit),
-            ("call", _) => self.call(written)?,
+            ("call", _) => self.call(parsed)?,
             ("prefetch" | "prefetchu" | "applypriority" | "nanosleep", _) => {}
-            ("bar" | "barrier", _) if !written.has("red") => {}
+            ("bar" | "barrier", _) if !parsed.has("red") => {}
             _ => {
-                if self.memory(written).is_none() && self.arithmetic(written).is_none() {
-                    self.not_modelled(written);
+                if self.memory(parsed).is_none() && self.arithmetic(parsed).is_none() {
+                    self.not_modelled(parsed);
                 }
             }
         }
@@ -210,20 +212,20 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    /// In PTX an instruction's results are its first operand, unless that is an address.
-    fn not_modelled(&mut self, written: &Written<'a>) {
+    /// Makes the results unknown. In PTX an instruction's results are its first operand, unless that is an address.
+    fn not_modelled(&mut self, parsed: &ParsedInstruction<'a>) {
         let mut inputs = fixed::UNKNOWN;
-        for (position, operand) in written.operands.iter().enumerate() {
+        for (position, operand) in parsed.operands.iter().enumerate() {
             if operand.is_address() {
-                self.unknown_access(written, operand);
+                self.unknown_access(parsed, operand);
             } else if position > 0 {
                 inputs = self.derived_from(inputs, operand);
             }
         }
-        if let Some(results) = written.operands.first().filter(|operand| !operand.is_address()) {
+        if let Some(results) = parsed.operands.first().filter(|operand| !operand.is_address()) {
             self.forget(results, inputs);
         }
-        if written.has("cc") {
+        if parsed.has("cc") {
             self.emit(Instruction::Compute(Compute::unknown(self.carry, fixed::UNKNOWN)));
             self.emit(Instruction::Compute(Compute::unknown(self.borrow, fixed::UNKNOWN)));
         }
@@ -302,7 +304,8 @@ impl<'a> Lowering<'a> {
         self.labels.len() - 1
     }
 
-    fn place(&mut self, label: Label) {
+    /// Makes `label` stand for the next instruction.
+    fn place_label(&mut self, label: Label) {
         self.labels[label] = self.program.instructions.len();
     }
 }

@@ -109,7 +109,7 @@ impl<'a> Lowering<'a> {
         let size = match (variable.storage, variable.size) {
             (Storage::ExternShared, 0) => None,
             (Storage::Shared, 1..) => Some(variable.size),
-            // It is another file's, or has no size to hold it to.
+            // It is another file's, or has no size to check against.
             _ => return Value::UNKNOWN,
         };
         let Ok(index) = u16::try_from(self.program.shared.len()) else {

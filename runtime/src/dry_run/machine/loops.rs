@@ -27,6 +27,7 @@ pub(super) struct Loops {
     trial: Trial,
 }
 
+/// The iterations of one loop between two trials: how many are `left`, out of `length`.
 #[derive(Clone, Copy)]
 struct Wait {
     left: u32,
@@ -92,6 +93,7 @@ impl Machine<'_> {
         wait.left = wait.length;
     }
 
+    /// How many iterations can be skipped, if the trial proves its lines.
     fn iterations_to_skip(
         &mut self,
         top: usize,
@@ -152,10 +154,11 @@ impl Machine<'_> {
                 }
                 Instruction::Access(_) => {}
                 Instruction::Load(load) => {
-                    let mut value = Value::UNKNOWN;
-                    if trial.slopes[load.address] == 0 {
-                        value = self.load(load, registers[load.address]);
-                    }
+                    let value = if trial.slopes[load.address] == 0 {
+                        self.load(load, registers[load.address])
+                    } else {
+                        Value::UNKNOWN
+                    };
                     trial.write(load.value, value, 0, registers);
                 }
                 Instruction::Branch(branch) => {

@@ -36,7 +36,7 @@ pub(super) struct Machine<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Observations {
     pub usages: Usages,
-    /// What the addresses may be derived from of accesses that were passed over as uncertain.
+    /// Some accesses are passed over as uncertain. This is what their addresses may be derived from.
     pub uncertain: Sources,
     /// The reads of arguments through a computed address.
     pub indirect_reads: Vec<ArgumentRead>,
@@ -205,7 +205,8 @@ impl<'a> Machine<'a> {
                 Origin::Argument(place)
             }
             (Kind::Within(Window::Shared(variable)), Space::Shared | Space::Generic) => {
-                // The device looks at 32 bits, and the variable's place is known only so far.
+                // A shared address has 32 bits. Of the variable's own address, only its declared
+                // alignment is known.
                 address = address as i32 as u64;
                 align = align.min(self.program.shared[usize::from(variable)].align as u64);
                 Origin::Shared(variable)

@@ -28,10 +28,10 @@ pub(crate) struct Value {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Unknown,
-    /// A number that owes nothing to any address.
+    /// A number that is not derived from any address.
     Number,
     /// Derived from a small 64-bit argument. It behaves as a number, but if the kernel uses it as
-    /// an address, then this argument is to blame.
+    /// an address, then a finding names this argument.
     Small(Place),
     /// Derived from an argument that is a pointer, or is large enough to be one.
     Pointer(Place),
@@ -41,6 +41,7 @@ pub(crate) enum Kind {
     Within(Window),
 }
 
+/// A piece of memory whose address we cannot know, though we can know distances within it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Window {
     /// The variable with this index in the program's list.
@@ -83,6 +84,7 @@ impl Value {
     }
 }
 
+/// The result of `operation` on `a`, `b` and `c`, with what it is derived from.
 #[inline(always)]
 pub(super) fn evaluate(
     operation: Operation,
@@ -116,6 +118,7 @@ pub(super) fn evaluate(
     }
 }
 
+/// The result of an operation that keeps no origin.
 fn without_origin(operation: Operation, ty: IntegerType, a: Value, b: Value, c: Value) -> Value {
     if !(a.is_exact() && b.is_exact() && c.is_exact()) {
         return Value::UNKNOWN;

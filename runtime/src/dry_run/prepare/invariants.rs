@@ -1,4 +1,4 @@
-//! Takes out of the threads what is the same in all of them, and what is never known.
+//! Moves what is the same in every thread to the prologue, and drops what is never known.
 //!
 //! It looks only at registers that one instruction writes. Such a register has either the value
 //! that this instruction gives it, or none that a correct kernel could rely on.

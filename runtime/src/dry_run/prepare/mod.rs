@@ -10,7 +10,7 @@ use super::program::{Program, Unreadable};
 
 pub(super) fn prepare(mut program: Program) -> Result<Program, Unreadable> {
     let mut effort = Effort { left: 50_000_000 };
-    sources::trace(&mut program, &mut effort)?;
+    sources::find(&mut program, &mut effort)?;
     invariants::hoist(&mut program);
     liveness::remove_dead_code(&mut program, &mut effort)?;
     regions::find(&mut program, &mut effort)?;

@@ -28,14 +28,14 @@ fn summarise(program: &Program, members: &[usize], join: usize) -> Region {
     let mut region = Region { join, ..Region::default() };
     let goes_on = join < program.instructions.len();
     for &at in members {
-        let instruction = &program.instructions[at];
-        match instruction {
+        match &program.instructions[at] {
             Instruction::Access(index) => {
                 region.sources = region.sources.with(program.accesses[*index].sources);
             }
             Instruction::Lost => region.sources = Sources::ALL,
             Instruction::Store(store) if goes_on => region.stores.push(*store),
-            _ if goes_on => region.written.extend(instruction.written()),
+            other if goes_on => region.written.extend(other.written()),
+            // The thread stops at this region, so what the region changes does not matter.
             _ => {}
         }
     }
@@ -100,7 +100,8 @@ impl Graph {
         let mut joins = vec![None; self.end + 1];
         joins[self.end] = Some(self.end);
         let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
+        while has_changed {
+            has_changed = false;
             effort.spend(order.len())?;
             for &node in order.iter().rev().skip(1) {
                 let [mut a, mut b] = self.successors[node].map(or_end);

@@ -10,11 +10,14 @@ use crate::dry_run::program::{
     Compute, Instruction, Program, Sources, Space, Transfer, Unreadable, fixed,
 };
 
-pub(super) fn trace(program: &mut Program, effort: &mut Effort) -> Result<(), Unreadable> {
+pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<(), Unreadable> {
     let mut flow = Flow::at_start(program);
-    while std::mem::take(&mut flow.has_grown) {
+    while flow.has_grown {
+        flow.has_grown = false;
         effort.spend(program.instructions.len())?;
-        program.instructions.iter().for_each(|instruction| flow.follow(instruction));
+        for instruction in &program.instructions {
+            flow.follow(instruction);
+        }
     }
     for access in program.accesses.iter_mut().filter(|access| access.space != Space::Shared) {
         access.sources = flow.registers[access.address];
@@ -37,7 +40,7 @@ pub(super) fn trace(program: &mut Program, effort: &mut Effort) -> Result<(), Un
 
 struct Flow {
     registers: Vec<Sources>,
-    /// Of all that is stored on the stack.
+    /// The sources of all that is stored on the stack.
     stack: Sources,
     /// Whether the address of a local variable may have been stored in other memory.
     has_stack_escaped: bool,
@@ -67,7 +70,7 @@ impl Flow {
             Instruction::Load(load) => (self.loaded(load), &mut self.registers[load.value]),
             Instruction::Store(store) => {
                 let stored = self.registers[store.value];
-                if store.space != Space::Local && stored.meets(Sources::STACK) {
+                if store.space != Space::Local && stored.intersects(Sources::STACK) {
                     self.has_grown |= !self.has_stack_escaped;
                     self.has_stack_escaped = true;
                 }
@@ -118,6 +121,7 @@ impl Flow {
 
     fn may_be_in(&self, space: Space, window: Sources, transfer: &Transfer) -> bool {
         transfer.space == space
-            || transfer.space == Space::Generic && self.registers[transfer.address].meets(window)
+            || (transfer.space == Space::Generic
+                && self.registers[transfer.address].intersects(window))
     }
 }

@@ -31,11 +31,11 @@ pub(crate) enum Statement<'a> {
     Declare(&'a str, Variable),
     /// A `.loc`, and the place at which its function was inlined.
     Location(SourceLine, Option<SourceLine>),
-    Instruction(Written<'a>),
+    Instruction(ParsedInstruction<'a>),
 }
 
 /// An instruction as the text has it.
-pub(crate) struct Written<'a> {
+pub(crate) struct ParsedInstruction<'a> {
     /// The predicate after `@`, and the value that it must have.
     pub guard: Option<(&'a str, bool)>,
     pub opcode: &'a str,
@@ -44,7 +44,7 @@ pub(crate) struct Written<'a> {
     pub operands: Vec<Operand<'a>>,
 }
 
-impl Written<'_> {
+impl ParsedInstruction<'_> {
     pub fn has(&self, modifier: &str) -> bool {
         self.modifiers.contains(&modifier)
     }
@@ -245,7 +245,7 @@ fn label_or_instruction<'a>(lexer: &mut Lexer<'a>) -> Result<Statement<'a>> {
         }
     }
     let operands = operands(lexer)?;
-    Ok(Statement::Instruction(Written { guard, opcode: name, modifiers, operands }))
+    Ok(Statement::Instruction(ParsedInstruction { guard, opcode: name, modifiers, operands }))
 }
 
 /// Reads `1 8 36`, and any `, function_name label + 4, inlined_at 1 9 2` after it.
