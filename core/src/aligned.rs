@@ -5,7 +5,7 @@ use core::hash::Hash;
 use core::ops::{Deref, DerefMut};
 
 use crate::derive::{ZeroValid, field};
-use crate::descriptor::{DeviceLayout, Kind, Layout};
+use crate::descriptor::{Described, DeviceLayout, Kind, Layout};
 
 /// The default cap on alignment. By-value structs aligned to 64 or 128 corrupted the next argument
 /// on CUDA 7 to 9.1.
@@ -126,5 +126,11 @@ where
 
 crate::__implement!(#[diagnostic::do_not_recommend]
     [<T, const N: usize>] Aligned<T, N>, [T: DeviceLayout, Align<N>: Alignment,],
-    zero [T: ZeroValid],
-    &Layout::new::<Self>(Kind::Struct(&[field("value", 0, T::LAYOUT, true)])).known_as(ALIGNED_NAME));
+    described [T: Described, Align<N>: Alignment,], zero [T: ZeroValid],
+    &Layout {
+        // It is the field that holds this which needs `allow_bool`.
+        is_bool: T::__LAYOUT.is_bool,
+        cuda: Some(ALIGNED_NAME),
+        ..Layout::new::<Self>(Kind::Struct(&[field("value", 0, T::__LAYOUT, true)]))
+    }
+);

@@ -2,12 +2,12 @@
 
 use core::marker::PhantomData;
 
-use crate::descriptor::{DeviceLayout, Kind, Layout, Scalar};
+use crate::descriptor::{Described, DeviceLayout, Kind, Layout, Scalar};
 
 macro_rules! scalars {
     ($($ty:ty => $scalar:ident $cuda:literal,)*) => {$(
         crate::__implement!(#[diagnostic::do_not_recommend]
-            ours [] $ty, [], zero [],
+            ours [] $ty, [], described [], zero [],
             &Layout::new::<Self>(Kind::Scalar(Scalar::$scalar)).known_as($cuda));
     )*};
 }
@@ -43,22 +43,24 @@ scalars! {
 }
 
 crate::__implement!(#[diagnostic::do_not_recommend]
-    layout [<T, const N: usize>] [T; N], [T: DeviceLayout,], zero [T: crate::derive::ZeroValid],
-    &Layout::new::<Self>(Kind::Array(T::LAYOUT, N)));
+    layout [<T, const N: usize>] [T; N], [T: DeviceLayout,], described [T: Described,],
+    zero [T: crate::derive::ZeroValid],
+    &Layout::new::<Self>(Kind::Array(T::__LAYOUT, N)));
 
 crate::__implement!(#[diagnostic::do_not_recommend]
-    ours [<T: ?Sized>] PhantomData<T>, [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
+    ours [<T: ?Sized>] PhantomData<T>, [], described [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
 
 crate::__implement!(#[diagnostic::do_not_recommend]
-    ours [] (), [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
+    ours [] (), [], described [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
 
 // Described as it is: a pair aligned as one `T`, where `float2` and `double2` are aligned as both.
 #[cfg(feature = "num-complex")]
 crate::__implement!(#[diagnostic::do_not_recommend]
-    ours [<T>] num_complex::Complex<T>, [T: DeviceLayout,], zero [T: crate::derive::ZeroValid],
+    ours [<T>] num_complex::Complex<T>, [T: DeviceLayout,], described [T: Described,],
+    zero [T: crate::derive::ZeroValid],
 &Layout::new::<Self>(Kind::Struct(&[
-    crate::derive::field("re", core::mem::offset_of!(Self, re), T::LAYOUT, false),
-    crate::derive::field("im", core::mem::offset_of!(Self, im), T::LAYOUT, false),
+    crate::derive::field("re", core::mem::offset_of!(Self, re), T::__LAYOUT, false),
+    crate::derive::field("im", core::mem::offset_of!(Self, im), T::__LAYOUT, false),
 ])));
 
 /// cudarc has `CUtensorMap` from CUDA 12 on. The glob finds it there, and before that this stand-in.
@@ -75,6 +77,6 @@ mod tensor_map {
         #[allow(dead_code)]
         type Map = CUtensorMap;
         crate::__implement!(#[diagnostic::do_not_recommend]
-            ours [] Map, [], zero [], &Layout::new::<Self>(Kind::Opaque).known_as("CUtensorMap"));
+            ours [] Map, [], described [], zero [], &Layout::new::<Self>(Kind::Opaque).known_as("CUtensorMap"));
     };
 }

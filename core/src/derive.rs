@@ -4,34 +4,42 @@
 
 use core::marker::PhantomData;
 
-use crate::descriptor::{DeviceLayout, Field, Kind, Layout, Scalar, Variant};
+use crate::descriptor::{DeviceLayout, Field, Kind, Layout, Variant};
 use crate::message::Message;
 
 /// Implements our traits, and cudarc's where there is cudarc. `ours` is for foreign types, for
 /// which we cannot implement cudarc's, and `layout` for arrays, which `passing.rs` sorts itself.
+///
+/// The caller promises that `$layout` describes the type, that the type is as `DeviceLayout` demands
+/// wherever `$bounds` hold, and that zero bytes are a valid value wherever `$zero` holds too.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __implement {
-    ($(#[$attr:meta])* layout [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], zero [$($zero:tt)*], $layout:expr) => {
+    ($(#[$attr:meta])* layout [$($generics:tt)*] $ty:ty, [$($bounds:tt)*],
+        described [$($described:tt)*], zero [$($zero:tt)*], $layout:expr) => {
         $(#[$attr])*
-        // SAFETY: the caller's layout is true; see `DeviceLayout`.
         #[automatically_derived]
-        unsafe impl $($generics)* $crate::DeviceLayout for $ty where $($bounds)* {
-            const LAYOUT: &'static $crate::Layout = $layout;
+        impl $($generics)* $crate::__private::Described for $ty where $($described)* {
+            const __LAYOUT: &'static $crate::Layout = $layout;
         }
-        // SAFETY: the caller's predicates hold only where zero is valid.
+        $(#[$attr])*
+        // SAFETY: the macro's caller promises that the descriptor is true, and that under these
+        // bounds the type is plain bytes without drop glue.
+        #[automatically_derived]
+        unsafe impl $($generics)* $crate::DeviceLayout for $ty where $($bounds)* {}
+        // SAFETY: the macro's caller promises that zero bytes are a value under these bounds.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::__private::ZeroValid for $ty where $($bounds)* $($zero)* {}
     };
-    ($(#[$attr:meta])* ours [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], zero $zero:tt, $layout:expr) => {
-        $crate::__implement!($(#[$attr])* layout [$($generics)*] $ty, [$($bounds)*], zero $zero, $layout);
+    ($(#[$attr:meta])* ours [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], $($rest:tt)*) => {
+        $crate::__implement!($(#[$attr])* layout [$($generics)*] $ty, [$($bounds)*], $($rest)*);
         #[automatically_derived]
         impl $($generics)* $crate::__private::Passed for $ty where $($bounds)* {
             type __As = $crate::__private::AsValue;
         }
     };
-    ($(#[$attr:meta])* [$($generics:tt)*] $ty:ty, $bounds:tt, zero $zero:tt, $layout:expr) => {
-        $crate::__implement!($(#[$attr])* ours [$($generics)*] $ty, $bounds, zero $zero, $layout);
+    ($(#[$attr:meta])* [$($generics:tt)*] $ty:ty, $bounds:tt, $($rest:tt)*) => {
+        $crate::__implement!($(#[$attr])* ours [$($generics)*] $ty, $bounds, $($rest)*);
         $crate::__implement_cudarc!([$($generics)*] $ty, $bounds);
     };
 }
@@ -46,7 +54,7 @@ macro_rules! __implement_cudarc {
         // SAFETY: a `DeviceLayout` type is plain bytes with a defined layout.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::__private::cudarc::driver::DeviceRepr for $ty where $($bounds)* {}
-        // SAFETY: `ZeroValid` promises the same.
+        // SAFETY: `ZeroValid` promises that zero bytes are a valid value.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::__private::cudarc::driver::ValidAsZeroBits for $ty
         where $($bounds)* for<'__zero> Self: $crate::__private::ZeroValid {}
@@ -94,7 +102,7 @@ pub const fn number<T: DeviceLayout>(name: &'static str, offset: usize) -> Field
 }
 
 /// A field's descriptor. It catches the `bool`s that the hints cannot see: those of a type
-/// parameter.
+/// parameter, and those inside a wrapper.
 #[track_caller]
 pub const fn field(
     name: &'static str,
@@ -102,11 +110,7 @@ pub const fn field(
     layout: &'static Layout,
     allow_bool: bool,
 ) -> Field {
-    let mut element = layout;
-    while let Kind::Array(inner, _) = element.kind {
-        element = inner;
-    }
-    if matches!(element.kind, Kind::Scalar(Scalar::Bool)) && !allow_bool {
+    if layout.is_bool && !allow_bool {
         Message::new()
             .text("field `")
             .text(name)
@@ -125,11 +129,6 @@ pub const fn layout_of<T: DeviceLayout>() -> &'static Layout {
     T::LAYOUT
 }
 
-/// The descriptor of a type whose contents are not described.
-pub const fn promised<T>() -> &'static Layout {
-    const { &Layout::new::<T>(Kind::Opaque) }
-}
-
 /// The tag of a `repr(C)` enum: an `int`, unless the values need more.
 pub const fn c_tag(mut values: &[i128]) -> &'static Layout {
     let (mut signed, mut unsigned) = (true, true);
@@ -138,10 +137,12 @@ pub const fn c_tag(mut values: &[i128]) -> &'static Layout {
         unsigned &= *value == *value as u32 as i128;
         values = rest;
     }
-    match (signed, unsigned) {
-        (true, _) => i32::LAYOUT,
-        (_, true) => u32::LAYOUT,
-        _ => i64::LAYOUT,
+    if signed {
+        i32::LAYOUT
+    } else if unsigned {
+        u32::LAYOUT
+    } else {
+        i64::LAYOUT
     }
 }
 
@@ -196,7 +197,7 @@ pub enum NoVariant {}
 
 // SAFETY: the zeroed value holds no `T`.
 unsafe impl<T> ZeroValid for When<false, T> {}
-// SAFETY: by the bound.
+// SAFETY: the zeroed value holds a zeroed `T`, which the bound makes valid.
 unsafe impl<T: ZeroValid> ZeroValid for When<true, T> {}
-// SAFETY: `Zeroable` promises the same.
+// SAFETY: `Zeroable` promises that zero bytes are a valid `T`.
 unsafe impl<T: bytemuck::Zeroable> ZeroValid for Foreign<T> {}

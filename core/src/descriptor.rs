@@ -9,19 +9,33 @@ use crate::passing::{AsValue, Passed};
 ///
 /// # Safety
 ///
-/// `LAYOUT` describes `Self` truly, `Self` has no drop glue, and any bytes are a valid `Self` in
-/// which the described `bool`s and enum tags are valid. The derive proves this. Impls by hand are
-/// not supported.
+/// `LAYOUT` describes `Self` truly, `Self` has no drop glue, any bytes are a valid `Self` in which
+/// the described `bool`s and enum tags are valid, and no other thread changes a value while it is
+/// copied. The derive checks this, except in a field that is marked `unsafe`. It says nothing of a
+/// kernel's type; a launch compares the two. Impls by hand are not supported.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no device layout",
     label = "a kernel cannot read this",
     note = "add `#[derive(DeviceRepr)]` to a type of your own",
-    note = "mark a field of a foreign type `#[device_repr(opaque)]`",
+    note = "on a field of a foreign type, say what it is like, as in `#[device_repr(like = [f32; 3])]`, or write `#[device_repr(opaque)]`",
     note = "a struct that borrows buffers has `#[derive(KernelArgument)]` and can only go to a launch; one that is kept in device memory needs `#[derive(DeviceRepr)]` and `DevicePointer` fields"
 )]
-pub unsafe trait DeviceLayout: Passed<__As = AsValue> + Sized {
+pub unsafe trait DeviceLayout: Described + Passed<__As = AsValue> + Sized {
     /// The type's descriptor.
-    const LAYOUT: &'static Layout;
+    const LAYOUT: &'static Layout = Self::__LAYOUT;
+}
+
+/// A type that has a descriptor, which is all that a pointer needs of its pointee. Unlike
+/// [`DeviceLayout`] it promises nothing about the type's values, so a generic type's impl can have
+/// fewer bounds. That keeps rustc from going in circles where the type points to itself.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no device layout",
+    label = "a kernel cannot read this",
+    note = "add `#[derive(DeviceRepr)]` to a type of your own"
+)]
+pub trait Described: Sized {
+    #[doc(hidden)]
+    const __LAYOUT: &'static Layout;
 }
 
 /// The size, alignment and contents of a Rust type. With the feature `alloc`, which `device-repr`
@@ -45,6 +59,9 @@ pub struct Layout {
     pub(crate) kind: Kind,
     /// Whether some bytes are no valid value, because of a `bool` or an enum.
     pub(crate) restricted: bool,
+    /// Whether it is a `bool`, perhaps in arrays and wrappers, so that a field needs `allow_bool`.
+    pub(crate) is_bool: bool,
+    pub(crate) is_maybe_uninit: bool,
     /// What CUDA C++ calls the type, if it has one of its own.
     pub(crate) cuda: Option<&'static str>,
     /// Set where the type is a reference to a buffer, of which a kernel gets a pointer.
@@ -97,6 +114,16 @@ const fn end_of(mut fields: &[Field], mut end: usize) -> usize {
         fields = rest;
     }
     end
+}
+
+const fn any_restricted(mut fields: &[Field]) -> bool {
+    while let [field, rest @ ..] = fields {
+        if field.layout.restricted {
+            return true;
+        }
+        fields = rest;
+    }
+    false
 }
 
 /// What the bits of a number mean.
@@ -155,15 +182,13 @@ impl Layout {
         let restricted = match kind {
             Kind::Scalar(Scalar::Bool) | Kind::Enum { .. } => true,
             Kind::Array(element, len) => element.restricted && len > 0,
-            Kind::Struct(mut fields) => loop {
-                match fields {
-                    [] => break false,
-                    [first, ..] if first.layout.restricted => break true,
-                    [_, rest @ ..] => fields = rest,
-                }
-            },
+            Kind::Struct(fields) => any_restricted(fields),
             // A union promises nothing until a member is read, which is unsafe.
             Kind::Scalar(_) | Kind::Pointer(_) | Kind::Union(_) | Kind::Opaque => false,
+        };
+        let is_bool = match kind {
+            Kind::Array(element, _) => element.is_bool,
+            _ => matches!(kind, Kind::Scalar(Scalar::Bool)),
         };
         Self {
             path: core::any::type_name::<T>,
@@ -171,6 +196,8 @@ impl Layout {
             align,
             kind,
             restricted,
+            is_bool,
+            is_maybe_uninit: false,
             cuda: None,
             borrow: None,
             has_buffers: false,
@@ -237,6 +264,8 @@ pub trait LayoutDetails {
     fn cuda_name(&self) -> Option<&'static str>;
     /// How a buffer is borrowed, if the type is a reference to one.
     fn buffer_borrow(&self) -> Option<Borrow>;
+    /// The `T` of a `MaybeUninit<T>`, which is described as a union and is a plain `T` in C++.
+    fn maybe_uninit_content(&self) -> Option<&'static Layout>;
 }
 
 impl LayoutDetails for Layout {
@@ -259,6 +288,13 @@ impl LayoutDetails for Layout {
 
     fn buffer_borrow(&self) -> Option<Borrow> {
         self.borrow
+    }
+
+    fn maybe_uninit_content(&self) -> Option<&'static Layout> {
+        if !self.is_maybe_uninit {
+            return None;
+        }
+        self.fields().first().map(Field::layout)
     }
 }
 

@@ -13,8 +13,8 @@
 use alloc::{boxed::Box, string::String, vec::Vec};
 use core::marker::PhantomData;
 
-use crate::derive::promised;
-use crate::descriptor::{DeviceLayout, Layout};
+use crate::descriptor::{Described, DeviceLayout, Layout};
+use crate::foreign::promised;
 
 pub struct Probe<T: ?Sized, const ALLOW_BOOL: bool>(PhantomData<T>);
 
@@ -23,6 +23,13 @@ pub trait Fallback {
 }
 
 impl<T: ?Sized, const ALLOW_BOOL: bool> Fallback for Probe<T, ALLOW_BOOL> {}
+
+/// The fallback for a field that depends on a type parameter.
+pub trait GenericFallback {
+    const JUDGE: OtherGeneric = OtherGeneric;
+}
+
+impl<T: ?Sized, const ALLOW_BOOL: bool> GenericFallback for Probe<T, ALLOW_BOOL> {}
 
 /// Gives `$ty`, and arrays of it up to two deep, the judge `$judge`. Every impl slows every field
 /// down, and deeper arrays are refused all the same.
@@ -72,12 +79,20 @@ impl Other {
     }
 }
 
+pub struct OtherGeneric;
+
+impl OtherGeneric {
+    pub const fn layout<T: Described>(self) -> &'static Layout {
+        T::__LAYOUT
+    }
+}
+
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not `bytemuck::Pod`, so `opaque` cannot vouch for it",
+    message = "`{Self}` is not `bytemuck::Pod`, which `like` and `opaque` need",
     label = "not known to be plain bytes",
-    note = "turn on its crate's `bytemuck` feature, or write `#[device_repr(unsafe(opaque))]` if any bytes are a valid value and it refers to no host memory"
+    note = "turn on its crate's `bytemuck` feature, or write `unsafe(like = Type)` or `unsafe(opaque)` if any bytes are a valid value and it refers to no host memory"
 )]
-pub trait Pod {}
+pub trait Pod: Copy {}
 
 #[diagnostic::do_not_recommend]
 impl<T: bytemuck::Pod> Pod for T {}
@@ -96,6 +111,21 @@ pub struct Bool;
 
 impl Bool {
     pub const fn layout<T: NotBool>(self) -> &'static Layout {
+        promised::<T>()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` needs a promise to be a field of a device type",
+    label = "another thread could store to it while its bytes are copied",
+    note = "use the plain integer, on which a kernel's atomic operations work as well",
+    note = "or promise that no thread stores to it during a copy or a launch, as in `#[device_repr(unsafe(like = u32))]`"
+)]
+pub trait NotAtomic {}
+pub struct Atomic;
+
+impl Atomic {
+    pub const fn layout<T: NotAtomic>(self) -> &'static Layout {
         promised::<T>()
     }
 }

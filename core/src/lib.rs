@@ -27,12 +27,14 @@
 extern crate alloc;
 
 mod aligned;
+mod atomic;
 mod borrowing;
 mod builtin;
 mod derive;
 mod descriptor;
 #[cfg(feature = "alloc")]
 mod display;
+mod foreign;
 mod hints;
 mod message;
 mod option;
@@ -41,6 +43,7 @@ mod padding;
 mod passing;
 mod pointer;
 mod vector;
+mod wrappers;
 
 pub use aligned::{Align, Aligned, Alignment};
 pub use descriptor::{DeviceLayout, Field, Layout, Variant};
@@ -64,10 +67,13 @@ pub mod __private {
     pub use crate::aligned::{ALIGNED_NAME, MAX_ALIGN, best_align};
     pub use crate::borrowing::*;
     pub use crate::derive::*;
-    pub use crate::descriptor::{DeviceLayout, Field, Kind, Layout, LayoutDetails, Scalar};
+    pub use crate::descriptor::{
+        Described, DeviceLayout, Field, Kind, Layout, LayoutDetails, Scalar,
+    };
     #[cfg(feature = "alloc")]
     pub use crate::display::{Bytes, MAX_ROWS};
-    pub use crate::hints::{Fallback, Pod, Probe, pod};
+    pub use crate::foreign::{PodBytes, like, promised};
+    pub use crate::hints::{Fallback, GenericFallback, Pod, Probe, pod};
     #[cfg(feature = "alloc")]
     pub use crate::padding::gaps;
     pub use crate::passing::{AsBorrows, AsReference, AsValue, Composite, Passed};

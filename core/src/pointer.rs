@@ -5,7 +5,7 @@ use core::fmt;
 use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 
-use crate::descriptor::{DeviceLayout, Kind, Layout};
+use crate::descriptor::{Described, Kind, Layout};
 
 /// The address of a `T` in device memory: a `T*` in a struct that a kernel reads.
 ///
@@ -69,9 +69,9 @@ pub trait Pointee {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: DeviceLayout> Pointee for T {
+impl<T: Described> Pointee for T {
     fn layout() -> Option<&'static Layout> {
-        Some(T::LAYOUT)
+        Some(T::__LAYOUT)
     }
 }
 
@@ -81,13 +81,16 @@ impl Pointee for c_void {
     }
 }
 
-crate::__implement!([<T>] DevicePointer<T>, [T: Pointee,], zero [], &Layout::new::<Self>(Kind::Pointer(T::layout)));
-crate::__implement!(ours [<T>] *mut T, [T: Pointee,], zero [], &Layout::new::<Self>(Kind::Pointer(T::layout)));
-crate::__implement!(ours [<T>] *const T, [T: Pointee,], zero [], &Layout::new::<Self>(Kind::Pointer(T::layout)));
+crate::__implement!([<T>] DevicePointer<T>, [T: Pointee,], described [T: Pointee,], zero [],
+    &Layout::new::<Self>(Kind::Pointer(T::layout)));
+crate::__implement!(ours [<T>] *mut T, [T: Pointee,], described [T: Pointee,], zero [],
+    &Layout::new::<Self>(Kind::Pointer(T::layout)));
+crate::__implement!(ours [<T>] *const T, [T: Pointee,], described [T: Pointee,], zero [],
+    &Layout::new::<Self>(Kind::Pointer(T::layout)));
 
-// SAFETY: a transparent `u64`.
+// SAFETY: it is a transparent `u64`, and zero is the null pointer.
 unsafe impl<T> bytemuck::Zeroable for DevicePointer<T> {}
-// SAFETY: a transparent `u64`, which the host never dereferences.
+// SAFETY: it is a transparent `u64`, and any address is valid since the host never dereferences it.
 unsafe impl<T: 'static> bytemuck::Pod for DevicePointer<T> {}
 
 // By hand, since the derives would ask the same of `T`.

@@ -1,8 +1,8 @@
-//! Twins of CUDA's vector types, with their sizes and alignments.
+//! CUDA's vector types in Rust, with their sizes and alignments.
 //!
 //! `[f32; 4]` is aligned to 4 and `float4` to 16, so a struct with one is not laid out as a struct
-//! with the other. CUDA's `long` vectors have no twins,
-//! since their width depends on the host; use the `LongLong` ones.
+//! with the other. CUDA's `long` vectors are left out, since
+//! their width depends on the host; use the `LongLong` ones.
 
 use crate::derive::field;
 use crate::descriptor::{DeviceLayout, Kind, Layout};
@@ -42,7 +42,7 @@ macro_rules! vector {
         unsafe impl bytemuck::Pod for $name {}
 
         crate::__implement!(#[diagnostic::do_not_recommend]
-            [] $name, [], zero [], &Layout::new::<Self>(Kind::Struct(&[$(
+            [] $name, [], described [], zero [], &Layout::new::<Self>(Kind::Struct(&[$(
             field(stringify!($lane), core::mem::offset_of!(Self, $lane), <$scalar>::LAYOUT, false)
         ),+])).known_as($cuda));
     };

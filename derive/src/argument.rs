@@ -4,9 +4,11 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 
-use crate::ast::{Body, Item};
+use crate::ast::{Body, Field, Item};
+use crate::attr::Opaque;
 use crate::errors::Errors;
-use crate::expand::{Header, const_name, forbid_drop, only_instance, scoped};
+use crate::expand::{Header, forbid_drop, only_instance, scoped};
+use crate::fields::{const_name, like};
 use crate::{bounds, valid};
 
 pub fn check(item: &Item, errors: &mut Errors) {
@@ -27,10 +29,16 @@ pub fn check(item: &Item, errors: &mut Errors) {
             "a kernel only reads this struct, so a `bool` needs no `allow_bool`; remove that";
         errors.report(name, message);
     }
-    for field in item.fields().iter().filter(|field| field.opaque.is_some()) {
-        let message = "`opaque` is for `#[derive(DeviceRepr)]`; put the field in a type that has \
-                       that derive, or make it an `Opaque<'a, T>`";
-        errors.report(field.ty, message);
+    for field in item.fields() {
+        if field.opaque.is_some() && field.like.is_none() {
+            let message = "`opaque` is for `#[derive(DeviceRepr)]`; put the field in a type that \
+                           has that derive, or make it an `Opaque<'a, T>`";
+            errors.report(field.ty, message);
+        } else if field.opaque == Some(Opaque::Promised) {
+            let message = "`unsafe(like)` is for `#[derive(DeviceRepr)]`; put the field in a type \
+                           that has that derive";
+            errors.report(field.ty, message);
+        }
     }
     valid::check_literal_alignment(item, errors);
 }
@@ -39,17 +47,17 @@ pub fn derive(item: &Item) -> TokenStream {
     let fields = item.fields();
     let header = Header::new(item, bounds::argument_predicates(item));
 
-    let members = fields.iter().map(|field| {
-        let (ident, name, ty) = (const_name(field), field.name(), field.ty);
-        quote!(const #ident: __device_repr::Member<#ty> = __device_repr::member::<#ty>(#name);)
-    });
-    let Header { parameters, ty, predicates } = &header;
-    let members = quote!(impl #parameters #ty where #(#predicates,)* { #(#members)* });
+    let members = header.inherent(fields.iter().map(|field| member_const(field)).collect());
     let unplaced =
         fields.iter().map(|field| const_name(field)).map(|ident| quote!(Self::#ident.field));
     let writes = fields.iter().enumerate().map(|(index, field)| {
         let (member, ident) = (&field.member, const_name(field));
-        quote!((Self::#ident.write)(&mut self.#member, __launch, __position + __fields[#index].offset());)
+        let value = if field.like.is_some() {
+            quote!(__device_repr::PodBytes(self.#member))
+        } else {
+            quote!(self.#member)
+        };
+        quote!((Self::#ident.write)(&mut #value, __launch, __position + __fields[#index].offset());)
     });
     let (name, cap) = (item.ident.unraw().to_string(), item.max_align());
     let align = item.repr.align.iter().filter_map(|literal| literal.base10_parse::<usize>().ok());
@@ -72,6 +80,22 @@ pub fn derive(item: &Item) -> TokenStream {
     let evaluation = only_instance(item)
         .map(|ty| quote!(const _: &__device_repr::Spec = <#ty as __device_repr::Argument>::SPEC;));
     scoped(item, quote!(#members #impls #no_drop #evaluation))
+}
+
+/// A const item that holds a field's descriptor and the function that writes it.
+fn member_const(field: &Field) -> TokenStream {
+    let (ident, name, ty) = (const_name(field), field.name(), field.ty);
+    let Some(declared) = &field.like else {
+        return quote!(const #ident: __device_repr::Member<#ty> = __device_repr::member::<#ty>(#name););
+    };
+    let real = quote!(__device_repr::pod::<#ty>());
+    let layout = like(field, real, quote!(__device_repr::layout_of::<#declared>()));
+    quote! {
+        const #ident: __device_repr::Member<__device_repr::PodBytes<#ty>> = __device_repr::Member {
+            field: __device_repr::unplaced(#name, #layout),
+            ..__device_repr::member(#name)
+        };
+    }
 }
 
 /// Stands in for the real impls after an error, so that no use of the type adds another.

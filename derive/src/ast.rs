@@ -3,7 +3,7 @@
 use syn::ext::IdentExt;
 use syn::{Data, DeriveInput, Expr, Generics, Ident, Member, Path, Type};
 
-use crate::attr::{Attrs, Opaque, Place};
+use crate::attr::{Attrs, Opaque, Place, mentions_deprecation};
 use crate::errors::Errors;
 use crate::repr::Repr;
 
@@ -15,6 +15,8 @@ pub struct Item<'a> {
     pub attrs: Attrs,
     pub repr: Repr,
     pub body: Body<'a>,
+    /// Whether the item is deprecated in any part, or allows the use of what is.
+    pub allows_deprecated: bool,
 }
 
 pub enum Body<'a> {
@@ -36,10 +38,18 @@ pub struct Field<'a> {
     pub member: Member,
     pub ty: &'a Type,
     pub allow_bool: bool,
+    /// Set if `ty` needs no layout of its own.
     pub opaque: Option<Opaque>,
+    /// The type that describes such a field.
+    pub like: Option<Type>,
 }
 
 impl Field<'_> {
+    /// The type whose descriptor the field gets, unless its contents go undescribed.
+    pub fn described_type(&self) -> Option<&Type> {
+        if self.opaque.is_some() { self.like.as_ref() } else { Some(self.ty) }
+    }
+
     /// The name, or the position in a tuple struct.
     pub fn name(&self) -> String {
         match &self.member {
@@ -65,6 +75,7 @@ impl<'a> Item<'a> {
             attrs,
             repr: Repr::parse(&input.attrs),
             body,
+            allows_deprecated: mentions_deprecation(input),
         }
     }
 
@@ -98,6 +109,7 @@ impl Parser<'_> {
                 ty: &field.ty,
                 allow_bool: self.allow_bool || attrs.allow_bool,
                 opaque: attrs.opaque,
+                like: attrs.like,
             }
         };
         fields.into_iter().enumerate().map(parse).collect()

@@ -1,8 +1,10 @@
 //! `#[device_repr(...)]`.
 
+use proc_macro2::TokenTree;
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
-use syn::{Attribute, LitInt, LitStr, Path, Token};
+use syn::visit::Visit;
+use syn::{Attribute, DeriveInput, LitInt, LitStr, Meta, Path, Token, Type};
 
 use crate::errors::Errors;
 
@@ -14,7 +16,7 @@ pub enum Place {
     Field,
 }
 
-/// Why a field's bytes may go undescribed.
+/// Why a field's type needs no layout of its own: it is `Pod`, or the user has written `unsafe`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Opaque {
     Pod,
@@ -27,6 +29,7 @@ pub struct Attrs {
     pub max_align: Option<usize>,
     pub allow_bool: bool,
     pub opaque: Option<Opaque>,
+    pub like: Option<Type>,
 }
 
 impl Attrs {
@@ -42,12 +45,13 @@ impl Attrs {
         let name = meta.path.require_ident()?.unraw().to_string();
         let (fits, home) = match name.as_str() {
             "crate" | "max_align" => (place == Place::Type, "the type"),
-            "opaque" | "unsafe" => (place == Place::Field, "a field"),
+            "like" | "opaque" | "unsafe" => (place == Place::Field, "a field"),
             "allow_bool" => (place != Place::Variant, "the type or a field"),
             _ => {
                 return Err(meta.error(format!(
                     "unknown option `{name}`; a type takes `max_align = N`, `allow_bool` and \
-                     `crate = \"...\"`, and a field `allow_bool`, `opaque` and `unsafe(opaque)`"
+                     `crate = \"...\"`, and a field `allow_bool`, `like = Type`, `opaque`, \
+                     `unsafe(like = Type)` and `unsafe(opaque)`"
                 )));
             }
         };
@@ -62,10 +66,18 @@ impl Attrs {
             "max_align" => self.max_align.replace(max_align(meta)?).is_some(),
             "allow_bool" => std::mem::replace(&mut self.allow_bool, true),
             "opaque" => self.opaque.replace(Opaque::Pod).is_some(),
+            "like" => {
+                self.like = Some(like(meta)?);
+                self.opaque.replace(Opaque::Pod).is_some()
+            }
             _ => {
                 meta.parse_nested_meta(|inner| {
-                    if !is_called(&inner.path, "opaque") {
-                        return Err(inner.error("unknown promise; write `unsafe(opaque)`"));
+                    if is_called(&inner.path, "like") {
+                        self.like = Some(like(&inner)?);
+                    } else if !is_called(&inner.path, "opaque") {
+                        return Err(inner.error(
+                            "unknown promise; write `unsafe(like = Type)` or `unsafe(opaque)`",
+                        ));
                     }
                     Ok(())
                 })?;
@@ -85,6 +97,37 @@ impl Attrs {
 /// Whether `path` is the one word `name`. To rustc, `r#name` is the same word.
 pub fn is_called(path: &Path, name: &str) -> bool {
     path.get_ident().is_some_and(|ident| ident.unraw() == name)
+}
+
+/// Whether `#[deprecated]`, or an attribute that quiets its lint, stands anywhere in `input`.
+pub fn mentions_deprecation(input: &DeriveInput) -> bool {
+    struct Search {
+        found: bool,
+    }
+    impl Visit<'_> for Search {
+        fn visit_attribute(&mut self, attr: &Attribute) {
+            self.found |= is_called(attr.path(), "deprecated");
+            if let Meta::List(list) = &attr.meta
+                && ["allow", "expect", "warn"].iter().any(|level| is_called(&list.path, level))
+            {
+                self.found |= list.tokens.clone().into_iter().any(|token| {
+                    matches!(token, TokenTree::Ident(lint) if lint == "deprecated" || lint == "warnings")
+                });
+            }
+        }
+    }
+    let mut search = Search { found: false };
+    search.visit_derive_input(input);
+    search.found
+}
+
+/// The type after `like =`, which may be in quotes as the path after `crate =` is.
+fn like(meta: &ParseNestedMeta) -> syn::Result<Type> {
+    let parse = || {
+        let value = meta.value()?;
+        if value.peek(LitStr) { value.parse::<LitStr>()?.parse() } else { value.parse() }
+    };
+    parse().map_err(|_| meta.error("`like` takes a type; write `like = [f32; 3]`, for example"))
 }
 
 fn max_align(meta: &ParseNestedMeta) -> syn::Result<usize> {

@@ -18,7 +18,9 @@ impl Errors {
     }
 
     pub fn into_tokens(self) -> Option<TokenStream> {
-        let any = !self.0.is_empty();
-        any.then(|| self.0.iter().map(syn::Error::to_compile_error).collect())
+        if self.0.is_empty() {
+            return None;
+        }
+        Some(self.0.iter().map(syn::Error::to_compile_error).collect())
     }
 }

@@ -10,6 +10,7 @@ mod attr;
 mod bounds;
 mod errors;
 mod expand;
+mod fields;
 mod repr;
 mod valid;
 

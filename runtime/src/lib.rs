@@ -31,9 +31,9 @@
 //! | copy and convert | [`Copier`] |
 //! | write a type only once | [`Header`], [`self_test`] |
 //!
-//! The default feature `cudarc` brings all that calls the driver, on cudarc 0.19, and the default
-//! feature `binaries` reads cubins, fatbins and libraries. `half`, `f8` and `num-complex` give those
-//! crates' numbers layouts, `nvcc` is for build scripts, and `cli` builds the `device-repr` command.
+//! The default feature `cudarc` brings all that calls the driver, on cudarc 0.19.10 or a later 0.19.
+//! The default feature `binaries` reads cubins, fatbins and libraries. `half`, `f8` and `num-complex`
+//! give those crates' numbers layouts, `nvcc` is for build scripts, and `cli` builds the `device-repr` command.
 
 #![deny(missing_docs)]
 
@@ -55,7 +55,10 @@ pub mod toolchain;
 /// The cudarc that this release is built on, whose types are in the API.
 #[cfg(feature = "cudarc")]
 pub use cudarc;
-/// Checks that a type is plain bytes with a defined layout, and describes it for the launch's check.
+/// Checks that a type is plain bytes with a defined layout, and describes it.
+///
+/// The derive never sees a kernel. It is a launch, or [`Signature::check`], that compares this
+/// description with the kernel's type.
 ///
 /// It takes structs with `repr(C)` or `repr(transparent)`, unions with `repr(C)`, and enums with
 /// `repr(C)`, an integer `repr` or both. Every field is a [`DeviceLayout`] type. It implements that
@@ -65,9 +68,14 @@ pub use cudarc;
 /// |---|---|---|
 /// | `max_align = N` | type | Sets the cap on alignment, which is 32. |
 /// | `allow_bool` | type, field | Takes `bool`, for which only 0 and 1 are valid. |
-/// | `opaque` | field | Takes a foreign `bytemuck::Pod` type as bytes. |
-/// | `unsafe(opaque)` | field | Takes any type. You promise that any bytes are a valid value, and that it refers to no host memory. |
+/// | `like = Type` | field | Takes a foreign `bytemuck::Pod` type, and describes it as `Type`, which has the same size and alignment. |
+/// | `opaque` | field | Takes a foreign `bytemuck::Pod` type as bytes, whose contents are not checked. |
+/// | `unsafe(like = Type)` | field | Takes any type, such as an atomic. You promise that it and `Type` have the same valid bytes. |
+/// | `unsafe(opaque)` | field | Takes any type. You promise that any bytes are a valid value. |
 /// | `crate = "path"` | type | Names this crate, if it is renamed. |
+///
+/// With either `unsafe` you also promise that the field refers to no host memory, and that no other
+/// thread changes it while it is copied or passed to a kernel.
 ///
 /// ```
 /// use device_repr::{DevicePointer, DeviceRepr};
@@ -91,7 +99,8 @@ pub use device_repr_derive::DeviceRepr;
 ///
 /// The struct goes to a launch or a builder by value, or by `&mut` to serve many launches. It is no
 /// [`DeviceLayout`], since reading one from the device would forge its borrows. It takes the
-/// attributes `max_align` and `crate` of [`DeviceRepr`], and `#[repr(align(N))]` for `alignas(N)`.
+/// attributes `max_align`, `crate` and `like` of [`DeviceRepr`], and `#[repr(align(N))]` for
+/// `alignas(N)`.
 ///
 /// ```no_run
 /// use device_repr::KernelArgument;

@@ -19,7 +19,8 @@ pub(crate) unsafe fn validate<T: DeviceLayout>(
 ) -> Result<&[T]> {
     if T::LAYOUT.is_restricted() {
         for (index, element) in elements.iter().enumerate() {
-            // SAFETY: `element` is as large as its layout, and initialised by our contract.
+            // SAFETY: `element` is as large as its layout, and the caller promises that its bytes
+            // are initialised, padding aside.
             if let Some(fault) = unsafe { find_fault(T::LAYOUT, element.as_ptr().cast()) } {
                 return Err(Error::InvalidValue {
                     index: first + index,
@@ -69,16 +70,19 @@ unsafe fn find_fault(layout: &'static Layout, at: *const u8) -> Option<Box<Fault
     let invalid = |value| Some(Box::new(Fault { path: String::new(), offset: 0, value, layout }));
     let in_fields = |fields: &[Field]| {
         fields.iter().filter(|f| f.layout().is_restricted()).find_map(|field| {
-            // SAFETY: a field lies within its parent.
+            // SAFETY: a field lies within its parent, so the caller's promise covers it.
             let fault = unsafe { find_fault(field.layout(), at.add(field.offset())) }?;
             Some(fault.inside(&format!(".{}", field.name()), field.offset()))
         })
     };
     match layout.kind() {
-        Kind::Scalar(Scalar::Bool) => Some(read(1)).filter(|&byte| byte > 1).and_then(invalid),
+        Kind::Scalar(Scalar::Bool) => match read(1) {
+            0 | 1 => None,
+            byte => invalid(byte),
+        },
         Kind::Struct(fields) => in_fields(fields),
         Kind::Array(element, len) => (0..len).find_map(|index| {
-            // SAFETY: an element lies within its array.
+            // SAFETY: an element lies within its array, so the caller's promise covers it.
             let fault = unsafe { find_fault(element, at.add(index * element.size())) }?;
             Some(fault.inside(&format!("[{index}]"), index * element.size()))
         }),
@@ -143,6 +147,13 @@ mod tests {
             };
             assert_eq!((index, field.as_str(), offset, value), (40, path, byte, found));
         }
+    }
+
+    #[test]
+    fn a_wrapper_is_validated_unless_it_may_be_uninitialised() {
+        assert!(<std::num::Wrapping<Sign>>::LAYOUT.is_restricted());
+        assert!(<std::mem::ManuallyDrop<Sign>>::LAYOUT.is_restricted());
+        assert!(!<MaybeUninit<Sign>>::LAYOUT.is_restricted());
     }
 
     #[test]

@@ -13,6 +13,10 @@ struct Options {
     repeated: u32,
     #[device_repr(unsafe(anything))]
     promised: u32,
+    #[device_repr(like)]
+    like_nothing: u32,
+    #[device_repr(opaque, like = f32)]
+    both: u32,
 }
 
 #[derive(DeviceRepr)]
