@@ -112,7 +112,12 @@ impl Simulator {
 /// Loads the shared library, which cargo puts beside a test's executable, and returns its state.
 fn load() -> &'static Mutex<Machine> {
     let name = format!("{DLL_PREFIX}{}{DLL_SUFFIX}", env!("CARGO_CRATE_NAME"));
-    let path = std::env::current_exe().expect("the program has a path").with_file_name(name);
+    let program = std::env::current_exe().expect("the program has a path");
+    let mut path = program.with_file_name(&name);
+    if !path.exists() {
+        // An example's tests run from a folder of their own.
+        path = program.with_file_name("../deps").join(name);
+    }
     // SAFETY: the library is this crate, which has no initialisers.
     let library = unsafe { Library::new(&path) }
         .unwrap_or_else(|error| panic!("the simulator is not at {}: {error}", path.display()));

@@ -5,6 +5,7 @@ pub const CASES_MANGLED: &str = include_str!("../kernels/cases.mangled.ptx");
 pub const CASES_TYPED: &str = include_str!("../kernels/cases.typed.ptx");
 pub const LIBRARY_PLAIN: &str = include_str!("../kernels/library.plain.ptx");
 pub const LIBRARY_DEBUG: &str = include_str!("../kernels/library.debug.ptx");
+pub const FIELD_TYPES: &str = include_str!("../kernels/field_types.ptx");
 pub const MEMORY: &str = include_str!("../kernels/memory.ptx");
 pub const STRUCTS: &str = include_str!("../kernels/structs.ptx");
 pub const DRY_RUN: &str = include_str!("../kernels/dry_run.ptx");

@@ -4,6 +4,9 @@
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::num::Wrapping;
+use std::sync::atomic::AtomicU32;
 
 use device_repr::{DeviceOption, DevicePointer, DeviceRepr, Float3, Int2, best_aligned};
 use num_complex::Complex;
@@ -75,6 +78,21 @@ pub struct Edge {
 
 #[derive(DeviceRepr)]
 #[repr(C)]
+pub struct Wrapped {
+    scratch: MaybeUninit<[Int2; 2]>,
+    perhaps: [MaybeUninit<bool>; 3],
+    later: DevicePointer<MaybeUninit<Wrapped>>,
+    circle: ManuallyDrop<Circle>,
+    hash: Wrapping<u32>,
+    counter: DevicePointer<AtomicU32>,
+    #[device_repr(unsafe(like = u32))]
+    hits: AtomicU32,
+    #[device_repr(like = Float3)]
+    lanes: [f32; 3],
+}
+
+#[derive(DeviceRepr)]
+#[repr(C)]
 pub struct World {
     graph: Graph<[u8; 2], -1>,
     words: [[Word; 2]; 3],
@@ -86,6 +104,7 @@ pub struct World {
     wide: i128,
     sizes: [usize; 1],
     step: isize,
+    wrapped: Wrapped,
     #[device_repr(allow_bool)]
     default: bool,
 }

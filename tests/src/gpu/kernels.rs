@@ -22,6 +22,8 @@ pub fn find(name: &str) -> HostKernel {
         "dependent_copy" => HostKernel::new(dependent_copy),
         "fields" => HostKernel::new(fields),
         "hungry" => HostKernel { registers: 108, ..HostKernel::new(hungry) },
+        "look_at" => HostKernel::new(look_at),
+        "move_points" => HostKernel::new(move_points),
         "narrow" | "slow_fill" | "store_index" | "width" => HostKernel::new(store_first_word),
         "quad" | "quad_struct" => HostKernel::new(quad),
         "repeat" => HostKernel::new(repeat),
@@ -65,6 +67,25 @@ fn affine(kernel: &mut Execution) -> Result<(), Trap> {
     let mut values = kernel.load::<f32>(y, covered(kernel, kernel.parameter(2)))?;
     values.iter_mut().for_each(|value| *value = value.mul_add(scale, shift));
     kernel.store(y, &values)
+}
+
+/// From `kernels/field_types.cu`.
+fn look_at(kernel: &mut Execution) -> Result<(), Trap> {
+    let lanes = [0, 68, 84].map(|offset| kernel.field::<f32>(0, offset));
+    let (flags, shift) = (kernel.field::<u32>(0, 88), kernel.field::<f32>(2, 0));
+    let x = lanes.iter().sum::<f32>() + shift + flags as f32;
+    let address = kernel.parameter(1);
+    let mut points = kernel.load::<[f32; 3]>(address, covered(kernel, u32::MAX))?;
+    points.iter_mut().for_each(|point| point[0] = x);
+    kernel.store(address, &points)
+}
+
+/// From `kernels/field_types.cu`.
+fn move_points(kernel: &mut Execution) -> Result<(), Trap> {
+    let (address, shift) = (kernel.field(0, 0), kernel.field::<f32>(0, 8));
+    let mut points = kernel.load::<[f32; 3]>(address, covered(kernel, u32::MAX))?;
+    points.iter_mut().for_each(|point| point[0] += shift);
+    kernel.store(address, &points)
 }
 
 fn triton_scale_add(kernel: &mut Execution) -> Result<(), Trap> {

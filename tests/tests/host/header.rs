@@ -23,9 +23,34 @@ fn names_follow_the_stated_rules() {
         "double _1;",
         "Edge (*edges)[2];",
         "Complex_f64 z;",
+        "int2 scratch[2];",
+        "Wrapped* later;",
+        "unsigned int hash;",
+        "unsigned int* counter;",
+        "float3 lanes;",
     ] {
         assert!(text.contains(expected), "{expected} is not in {text}");
     }
+}
+
+#[test]
+fn a_name_of_the_c_library_changes_only_where_it_would_clash() {
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    #[allow(non_camel_case_types, non_snake_case)]
+    struct timespec {
+        time: u8,
+        INT_MAX: u8,
+        __pad: u8,
+        __host__: u8,
+    }
+    let text = Header::definitions().with::<timespec>().generate().unwrap();
+    let fields = ["time", "INT_MAX_", "__pad", "rs__host__"];
+    let fields = fields.map(|name| format!("    unsigned char {name};\n")).concat();
+    assert!(text.contains(&format!("struct timespec_ {{\n{fields}}};")), "{text}");
+
+    let text = Header::assertions().with::<timespec>().generate().unwrap();
+    assert!(text.contains("sizeof(timespec) == 4"), "{text}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod annotate;
 mod binaries;
 mod derive;
 mod dry_run;
+mod field_types;
 mod header;
 mod lints;
 mod lookup;

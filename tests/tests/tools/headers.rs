@@ -1,4 +1,4 @@
-//! Generated headers and the vector twins, before the real compilers.
+//! Generated headers and the vector types, before the real compilers.
 
 use device_repr::*;
 use device_repr_tests::shared_types::{Circle, World};
@@ -16,8 +16,8 @@ extern \"C\" __global__ void";
 fn every_compiler_takes_a_header_and_lays_it_out_as_rust_does() {
     let header = Header::definitions().with::<World>().generate().unwrap();
     let body = "if (auto* some = w.figure.as_Some()) *out = some->_0.is_Circle();";
-    let twin = "static_assert(alignof(device_repr::BestAligned<float3>) == 16, \"\");";
-    let source = format!("{header}{twin}{KERNEL} k(World w, int* out) {{ {body} }}");
+    let best = "static_assert(alignof(device_repr::BestAligned<float3>) == 16, \"\");";
+    let source = format!("{header}{best}{KERNEL} k(World w, int* out) {{ {body} }}");
     for compiler in Compiler::ALL {
         let flags = if matches!(compiler, Compiler::Nvcc) {
             &["-G"][..]
@@ -30,6 +30,51 @@ fn every_compiler_takes_a_header_and_lays_it_out_as_rust_does() {
             report.findings().is_empty() && !report.to_string().contains("not checked"),
             "{compiler:?}: {report}"
         );
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+#[allow(dead_code, non_camel_case_types, non_snake_case, clippy::upper_case_acronyms)]
+fn every_compiler_takes_names_that_its_own_headers_have() {
+    #[derive(DeviceRepr)]
+    #[repr(u8)]
+    enum uint {
+        INT_MAX,
+        LITTLE_ENDIAN,
+        __CUDACC__,
+        DEVICE_REPR_FN,
+    }
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct half2 {
+        M_PI: f32,
+        uint: uint,
+    }
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct is_A(u8);
+    #[derive(DeviceRepr)]
+    #[repr(C, u8)]
+    enum time {
+        AFields(u8),
+        A(is_A),
+        BUFSIZ { SEEK_SET: half2 },
+    }
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct tm {
+        tm: time,
+        alloca: DevicePointer<[tm; 2]>,
+    }
+
+    let header = Header::definitions().with::<tm>().generate().unwrap();
+    let body = "if (auto* it = t.tm.as_BUFSIZ()) *out = it->SEEK_SET_.uint == uint_::INT_MAX_;";
+    let source = format!("{header}{KERNEL} k(tm_ t, int* out) {{ {body} }}");
+    for compiler in Compiler::ALL {
+        let signatures = Signatures::from_ptx(compiler.expect(&source, 80, &["-G"])).unwrap();
+        let report = signatures.kernels()[0].check::<(tm, DevicePointer<i32>)>();
+        assert!(report.findings().is_empty(), "{compiler:?}: {report}");
     }
 }
 
@@ -49,14 +94,14 @@ fn assertions_hold_an_existing_struct_to_the_rust_one() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
-fn every_twin_has_the_size_and_alignment_that_nvcc_gives() {
+fn every_vector_type_has_the_size_and_alignment_that_nvcc_gives() {
     macro_rules! check {
-        ($($twin:ty),*) => {{
+        ($($vector:ty),*) => {{
             #[derive(DeviceRepr)]
             #[repr(C)]
-            struct All($($twin),*);
+            struct All($($vector),*);
             let header = Header::definitions().with::<All>().generate().unwrap();
-            let assertions = [$((stringify!($twin), size_of::<$twin>(), align_of::<$twin>())),*].into_iter().enumerate();
+            let assertions = [$((stringify!($vector), size_of::<$vector>(), align_of::<$vector>())),*].into_iter().enumerate();
             let assertions = assertions.map(|(at, (name, size, align))| {
                 format!("static_assert(sizeof(All::_{at}) == {size} && alignof(decltype(All::_{at})) == {align}, \"{name}\");\n")
             });

@@ -7,7 +7,8 @@ use device_repr_core::{DeviceLayout, Field, Layout};
 
 use crate::error::Result;
 use crate::generate::header::definition::is_plain_enum;
-use crate::generate::header::spelling::{declare, identifier};
+use crate::generate::header::names::identifier;
+use crate::generate::header::spelling::declare;
 use crate::model::validity::selected;
 use crate::model::{Kind, LayoutDetails, Scalar};
 
@@ -37,6 +38,10 @@ fn reading(layout: &'static Layout, in_union: bool) -> Reading {
 
 /// Statements that append every field of the C++ expression `value` to `out`.
 pub(super) fn statements(layout: &'static Layout, value: &str, in_union: bool) -> Result<String> {
+    if let Some(content) = layout.maybe_uninit_content() {
+        // It is a union only in Rust.
+        return statements(content, value, true);
+    }
     let fields = |fields: &[Field], owner: &str| -> Result<String> {
         let in_union = in_union || matches!(layout.kind(), Kind::Union(_));
         let one = |f: &Field| {

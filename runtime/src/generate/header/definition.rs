@@ -2,7 +2,8 @@
 
 use device_repr_core::{Field, Layout, Variant};
 
-use super::spelling::{declare, identifier, natural_align, type_name};
+use super::names::{existing_identifier, existing_type_name, identifier, type_name};
+use super::spelling::{declare, natural_align};
 use crate::error::{Error, Result};
 use crate::model::{Kind, LayoutDetails};
 
@@ -125,14 +126,23 @@ fn union_offset(variants: &[Variant]) -> usize {
 /// The body of an enum with data, and the alignment that it would have by itself.
 fn sum(layout: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -> Result<(Lines, usize)> {
     let payloads = || variants.iter().filter(|variant| sized(variant.fields()).next().is_some());
-    let mut locals = identifiers(layout, payloads().map(Variant::name))?;
-    locals.extend(
-        payloads()
-            .map(|variant| format!("{}Fields", variant.name()))
-            .chain(["Tag", "tag", "data"].map(String::from)),
-    );
-    let nested = locals[payloads().count()..].iter().map(String::as_str);
-    identifiers(layout, nested.chain([name]))?;
+    let members_of_union = identifiers(layout, payloads().map(Variant::name))?;
+    let mut nested = Vec::from(["Tag", "tag", "data"].map(String::from));
+    for variant in payloads() {
+        nested.extend([format!("{}Fields", variant.name()), format!("as_{}", variant.name())]);
+    }
+    for variant in variants {
+        nested.extend([format!("is_{}", variant.name()), format!("set_{}", variant.name())]);
+    }
+    if nested.iter().any(|nested| nested == name) {
+        let problem = format!(
+            "the C++ struct of the enum `{}` would have a member of its own name; rename the enum",
+            layout.name()
+        );
+        return Err(Error::Header { problem });
+    }
+    identifiers(layout, nested.iter().map(String::as_str))?;
+    let locals = [&members_of_union[..], &nested].concat();
 
     let base = union_offset(variants);
     let natural = most_aligned(variants.iter().flat_map(|variant| sized(variant.fields())));
@@ -141,7 +151,10 @@ fn sum(layout: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -> Resul
     for variant in payloads() {
         let fields = members(layout, variant.fields(), base, &locals)?;
         lines.extend(block(format!("struct {}Fields", variant.name()), fields, ";"));
-        union.push(format!("{}Fields {};", variant.name(), identifier(variant.name())?));
+        // Another variant may be called what this one's struct is.
+        let ty = format!("{}Fields", variant.name());
+        let keyword = if members_of_union.contains(&ty) { "struct " } else { "" };
+        union.push(format!("{keyword}{ty} {};", identifier(variant.name())?));
     }
     let mut storage = vec!["Tag tag;".to_owned()];
     if base > tag.size().next_multiple_of(natural) {
@@ -180,7 +193,8 @@ fn accessors(variant: &Variant) -> Result<Lines> {
 /// With `is_ours`, the definition is the one above. Otherwise someone wrote it by hand, and only
 /// fields whose names they would share are asserted.
 pub(super) fn assertions(layout: &Layout, is_ours: bool) -> Result<Lines> {
-    let name = type_name(layout)?;
+    let name = if is_ours { type_name(layout)? } else { existing_type_name(layout)? };
+    let identifier = if is_ours { identifier } else { existing_identifier };
     let assert = |what: String, value: usize| {
         format!("static_assert({what} == {value}, \"`{name}` differs from the Rust type\");")
     };

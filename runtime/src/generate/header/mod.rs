@@ -1,19 +1,20 @@
 //! From layouts to CUDA C++.
 
-use device_repr_core::__private::ALIGNED_NAME;
 pub(crate) mod definition;
+pub(crate) mod names;
 mod prelude;
 pub(crate) mod spelling;
 
-use crate::model::LayoutDetails;
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::fs;
 use std::path::Path;
 
+use device_repr_core::__private::ALIGNED_NAME;
+use device_repr_core::Layout;
+
 use crate::argument::Argument;
 use crate::error::{Error, Result};
-use crate::model::Kind;
-use device_repr_core::Layout;
+use crate::model::{Kind, LayoutDetails};
 
 /// A CUDA C++ header for derived types, which nvcc, NVRTC and clang all take.
 ///
@@ -89,9 +90,12 @@ impl Header {
     #[track_caller]
     pub fn assert_current(&self, path: impl AsRef<Path>) {
         const REMEDY: &str = "run the test with DEVICE_REPR_UPDATE=1";
-        let (path, fresh) =
-            (path.as_ref(), self.generate().expect("the header cannot be generated"));
+        let path = path.as_ref();
         let name = path.display();
+        let fresh = match self.generate() {
+            Ok(fresh) => fresh,
+            Err(error) => panic!("`{name}` cannot be generated: {error}"),
+        };
         if std::env::var_os("DEVICE_REPR_UPDATE").is_some_and(|value| value == "1") {
             return super::file::write(path, fresh.as_bytes())
                 .unwrap_or_else(|error| panic!("`{name}` cannot be written: {error}"));
@@ -155,14 +159,14 @@ impl Writer {
         let spelled_inside = |layout: &&'static Layout| match (layout.kind(), layout.cuda_name()) {
             (Kind::Array(element, _), _) => Some(element),
             (Kind::Struct([value]), Some(ALIGNED_NAME)) => Some(value.layout()),
-            _ => layout.pointee(),
+            _ => layout.pointee().or(layout.maybe_uninit_content()),
         };
         let named = std::iter::successors(Some(pointee), spelled_inside).last().unwrap_or(pointee);
         if spelling::is_defined_here(named) && !definition::is_plain_enum(named) {
             self.forward.insert(format!(
                 "{} {};",
                 definition::keyword(named),
-                spelling::type_name(named)?
+                names::type_name(named)?
             ));
         }
         Ok(())
@@ -171,7 +175,12 @@ impl Writer {
     fn write(&mut self, layout: &'static Layout) -> Result<()> {
         let mut lines = if self.defines { definition::definition(layout)? } else { Vec::new() };
         lines.extend(definition::assertions(layout, self.defines)?);
-        let (name, text, path) = (spelling::type_name(layout)?, lines.join("\n"), layout.path());
+        let name = if self.defines {
+            names::type_name(layout)?
+        } else {
+            names::existing_type_name(layout)?
+        };
+        let (text, path) = (lines.join("\n"), layout.path());
         match self.written.get(&name) {
             Some((earlier, _)) if *earlier == text => return Ok(()),
             Some((_, other)) => {
@@ -184,7 +193,11 @@ impl Writer {
         };
         let is_plain_enum = definition::is_plain_enum(layout);
         self.has_accessors |= self.defines && !is_plain_enum && !layout.variants().is_empty();
-        if is_plain_enum { &mut self.enums } else { &mut self.records }.push(text);
+        if is_plain_enum {
+            self.enums.push(text);
+        } else {
+            self.records.push(text);
+        }
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! What a header needs before its types.
 
 use device_repr_core::__private::ALIGNED_NAME;
+
 /// NVRTC has these built in, and no include path.
 const BASICS: &str = "\
 #ifndef __CUDACC_RTC__
@@ -60,5 +61,5 @@ pub(super) fn paragraphs(used: &[&str], has_accessors: bool) -> Vec<&'static str
         (has_accessors, FUNCTIONS),
         (uses(ALIGNED_NAME), ALIGNED),
     ];
-    paragraphs.into_iter().filter_map(|(is_needed, text)| is_needed.then_some(text)).collect()
+    paragraphs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, text)| text).collect()
 }
