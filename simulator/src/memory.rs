@@ -108,7 +108,7 @@ impl Memory {
         if address - allocation.address < allocation.len as u64 { Some(allocation) } else { None }
     }
 
-    /// The allocation that holds `address`, if the driver would admit to one.
+    /// The allocation that holds `address`, if the driver knows of it.
     pub fn find_known(&mut self, address: u64) -> Option<&mut Allocation> {
         self.find(address).filter(|allocation| allocation.is_known)
     }
@@ -141,9 +141,11 @@ impl Memory {
             allocation.pages = Pages::new(allocation.len);
         }
         let len = allocation.len;
-        self.touch(actor, address, len, Use::Write).map(drop)
+        self.touch(actor, address, len, Use::Write)?;
+        Ok(())
     }
 
+    /// Frees the allocation at `address`, in the order of a stream, a graph or the host.
     pub fn end_life(&mut self, actor: &Actor, address: u64) -> Result<(), Trap> {
         let len = self.find(address).ok_or(Trap)?.len;
         let (allocation, _) = self.touch(actor, address, len, Use::Free)?;

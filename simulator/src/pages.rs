@@ -18,7 +18,7 @@ unsafe impl Send for Pages {}
 
 impl Pages {
     pub fn new(len: usize) -> Self {
-        // SAFETY: the layout is never empty.
+        // SAFETY: the layout has a spare byte, so its size is never 0.
         let start = unsafe { alloc::alloc(Self::layout(len)) };
         let mut pages = Self { start: NonNull::new(start).expect("the host has the memory"), len };
         pages.erase();
@@ -42,7 +42,7 @@ impl Pages {
 
     pub fn write(&mut self, offset: usize, bytes: &[u8]) {
         assert!(offset + bytes.len() <= self.len);
-        // SAFETY: the range is within the pages.
+        // SAFETY: the assertion keeps the range within the pages, and `copy_from` allows any overlap.
         unsafe { self.start.add(offset).as_ptr().copy_from(bytes.as_ptr(), bytes.len()) };
     }
 

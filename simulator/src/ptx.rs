@@ -1,6 +1,6 @@
 //! The declarations in PTX that a driver needs, as nvcc and Triton write them.
 //!
-//! This is apart from the reader in `device-repr` on purpose: the one checks the other.
+//! It shares no code with the reader in `device-repr`, so that a mistake in either shows in a test.
 
 pub struct Declarations {
     pub entries: Vec<Entry>,
@@ -28,7 +28,7 @@ pub struct Variable {
     pub align: usize,
 }
 
-/// `None` if the text is no PTX, or declares something in a way that is not understood here.
+/// `None` if the text is not PTX, or declares something in a way that is not understood here.
 pub fn parse(text: &str) -> Option<Declarations> {
     let lines = text.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code));
     let code = lines.collect::<Vec<_>>().join("\n");

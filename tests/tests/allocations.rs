@@ -23,13 +23,13 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         BYTES.set(BYTES.get() + layout.size().cast_signed());
-        // SAFETY: the contract is the same.
+        // SAFETY: the caller promises a layout whose size is not 0.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         BYTES.set(BYTES.get() - layout.size().cast_signed());
-        // SAFETY: the contract is the same.
+        // SAFETY: the caller passes a pointer from `alloc` above, and so from `System`, with its layout.
         unsafe { System.dealloc(pointer, layout) }
     }
 }

@@ -175,10 +175,18 @@ extern "C" fn cuMemCreate(handle: Out<Handle>, _len: usize, _: *const c_void, _:
     })
 }
 
+/// A `wanted` address other than 0 is granted if no allocation is there. Ask only for the gap that
+/// follows an earlier reservation.
 #[unsafe(no_mangle)]
-extern "C" fn cuMemAddressReserve(address: Out<u64>, len: usize) -> CUresult {
+extern "C" fn cuMemAddressReserve(
+    address: Out<u64>,
+    len: usize,
+    _alignment: usize,
+    wanted: u64,
+) -> CUresult {
     call("cuMemAddressReserve", |machine| {
-        address.write(machine.memory.reserve(len));
+        let is_granted = wanted != 0 && machine.memory.find(wanted).is_none();
+        address.write(if is_granted { wanted } else { machine.memory.reserve(len) });
         Ok(())
     })
 }

@@ -111,8 +111,9 @@ unsafe extern "C" fn cuGraphAddKernelNode_v2(
             return Err(CUDA_ERROR_NOT_SUPPORTED);
         }
         let function = kernel.func.addr();
-        // SAFETY: the caller passes the kernel's parameters.
-        let launch = unsafe { machine.complete(function, launch, kernel.kernelParams.cast()) }?;
+        // SAFETY: the driver's API demands a pointer for each of the kernel's parameters, to all its bytes.
+        let launch =
+            unsafe { machine.finish_launch(function, launch, kernel.kernelParams.cast()) }?;
         let (step, label) = (Step::Work(Work::Kernel { function, launch }), machine.label);
         machine.graphs.get_mut(graph)?.nodes.push(Node { step, label, after: BTreeSet::new() });
         node.write(new_handle());

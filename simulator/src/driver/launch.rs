@@ -80,7 +80,7 @@ impl Machine {
     /// # Safety
     ///
     /// `parameters` has a pointer for each parameter of the function, to at least its size.
-    pub(super) unsafe fn complete(
+    pub(super) unsafe fn finish_launch(
         &self,
         handle: Handle,
         mut launch: Launch,
@@ -100,7 +100,7 @@ impl Machine {
 
     /// # Safety
     ///
-    /// As for [`complete`](Self::complete).
+    /// As for [`finish_launch`](Self::finish_launch).
     unsafe fn launch(
         &mut self,
         function: Handle,
@@ -112,8 +112,8 @@ impl Machine {
         if module.context != self.streams.get(stream)?.context {
             return Err(self.spoil(stream, CUDA_ERROR_INVALID_HANDLE));
         }
-        // SAFETY: the two methods have one contract.
-        let completed = unsafe { self.complete(function, launch, parameters) };
+        // SAFETY: the caller passes a pointer for each parameter of `function`, to at least its size.
+        let completed = unsafe { self.finish_launch(function, launch, parameters) };
         let launch = completed.map_err(|error| self.spoil(stream, error))?;
         self.submit(stream, Work::Kernel { function, launch: launch.clone() })?;
         self.launches.push(launch);
@@ -136,7 +136,7 @@ unsafe extern "C" fn cuLaunchKernel(
 ) -> CUresult {
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let launch = Launch { stream, grid, block, shared_memory, ..Launch::default() };
-    // SAFETY: the caller passes the kernel's parameters.
+    // SAFETY: the driver's API demands a pointer for each of the kernel's parameters, to all its bytes.
     call("cuLaunchKernel", |machine| unsafe { machine.launch(function, launch, parameters) })
 }
 
@@ -157,7 +157,7 @@ unsafe extern "C" fn cuLaunchCooperativeKernel(
     let is_cooperative = true;
     let launch = Launch { stream, grid, block, shared_memory, is_cooperative, ..Launch::default() };
     call("cuLaunchCooperativeKernel", |machine| {
-        // SAFETY: the caller passes the kernel's parameters.
+        // SAFETY: the driver's API demands a pointer for each of the kernel's parameters, to all its bytes.
         unsafe { machine.launch(function, launch, parameters) }
     })
 }

@@ -72,6 +72,7 @@ fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresu
 }
 
 impl Machine {
+    /// Notes the call `name`, and fails it if the driver is too old or a test has asked for that.
     fn admit(&mut self, name: &'static str) -> Result {
         self.calls.push(name);
         if version::introduced(name) > self.settings.driver_version {

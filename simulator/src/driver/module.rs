@@ -25,7 +25,7 @@ pub struct Module {
 ///
 /// # Safety
 ///
-/// `image` is a C string, or a whole fatbin with one as its first entry that is no cubin.
+/// `image` is a C string, or a whole fatbin with one as its first entry that is not a cubin.
 unsafe fn text_of<'a>(image: *const c_char) -> &'a CStr {
     // SAFETY: a fatbin has a NUL within its header, so either kind of image begins with a C string.
     let start = unsafe { CStr::from_ptr(image) };
@@ -82,7 +82,8 @@ impl Machine {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char) -> CUresult {
-    // SAFETY: the caller passes a whole image.
+    // SAFETY: the driver's API demands PTX that ends in a NUL, or a whole binary. Our tests' fatbins
+    // each have uncompressed PTX.
     let text = unsafe { text_of(image) };
     call("cuModuleLoadData", |machine| {
         module.write(machine.load(text)?);
@@ -93,7 +94,8 @@ unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char)
 /// The options that follow the image are ignored, so the log of errors stays empty.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadDataEx(module: Out<Handle>, image: *const c_char) -> CUresult {
-    // SAFETY: the caller passes a whole image.
+    // SAFETY: the driver's API demands PTX that ends in a NUL, or a whole binary. Our tests' fatbins
+    // each have uncompressed PTX.
     unsafe { cuModuleLoadData(module, image) }
 }
 

@@ -32,7 +32,7 @@ extern "C" fn cuDriverGetVersion(version: Out<i32>) -> CUresult {
     })
 }
 
-/// It is no [`call`], so that printing an error cannot fail or change the state.
+/// It does not go through [`call`], so that printing an error cannot fail or change the state.
 #[unsafe(no_mangle)]
 extern "C" fn cuGetErrorName(error: CUresult, name: Out<*const c_char>) -> CUresult {
     static NAMES: Mutex<BTreeMap<CUresult, CString>> = Mutex::new(BTreeMap::new());

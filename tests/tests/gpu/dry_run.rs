@@ -216,14 +216,29 @@ fn an_end_pointer_and_memory_that_the_device_reaches_are_no_findings(gpu: &Gpu) 
     let unified = unsafe { gpu.context.alloc_unified::<f32>(100, true) }.unwrap();
     launch(&module, stream, "fill", (DevicePointer::new(&unified), 100_u32)).unwrap();
 
-    // Two ranges that were reserved and mapped apart, and are used as one.
+    // A real driver need not place the ranges as we ask.
+    fill_across_two_mappings(gpu);
+}
+
+#[test]
+fn two_mappings_side_by_side_may_be_used_as_one() {
+    assert!(fill_across_two_mappings(&Gpu::simulated()), "the mappings are not side by side");
+}
+
+/// Launches on two ranges that were reserved and mapped apart. Returns whether the driver put them
+/// side by side, so that one launch could use both.
+fn fill_across_two_mappings(gpu: &Gpu) -> bool {
     const SIZE: usize = 2 << 20;
+    let (module, stream) = (load(gpu), &gpu.stream);
     let first = map(0, SIZE);
-    if map(first + SIZE as u64, SIZE) == first + SIZE as u64 {
-        launch(&module, stream, "fill", (first + SIZE as u64 - 8, 100_u32)).unwrap();
+    let end_of_first = first + SIZE as u64;
+    let are_side_by_side = map(end_of_first, SIZE) == end_of_first;
+    if are_side_by_side {
+        launch(&module, stream, "fill", (end_of_first - 8, 100_u32)).unwrap();
     }
     launch(&module, stream, "fill", (first, 100_u32)).unwrap();
     stream.synchronize().unwrap();
+    are_side_by_side
 }
 
 /// Reserves and maps device memory, at `wanted` if the driver will have it so.
