@@ -5,6 +5,7 @@
 
 mod any_build;
 mod binaries;
+mod conversions;
 mod dry_run;
 mod headers;
 mod random_types;
