@@ -99,8 +99,9 @@ impl Inner {
     pub fn explain(&self, error: DriverError, stream: &CudaStream, call: &Call) -> Error {
         if error.0 == CUresult::CUDA_ERROR_NOT_SUPPORTED && call.options != LaunchOptions::new() {
             let problem = format!(
-                "the device or its driver does not support one of {:?}; launch without it",
-                call.options
+                "the device or its driver does not support a launch with {}; update the driver, or \
+                 leave that out of the `LaunchOptions`",
+                call.options.describe()
             );
             return Error::Unsupported { problem };
         }

@@ -54,6 +54,18 @@ impl LaunchOptions {
         self
     }
 
+    /// The options that are set, for a message: "a cluster and a priority".
+    pub(super) fn describe(&self) -> String {
+        let all = [
+            (self.cluster.is_some(), "a cluster"),
+            (self.priority.is_some(), "a priority"),
+            (self.is_cooperative, "a cooperative grid"),
+            (self.is_dependent, "a programmatic dependency"),
+        ];
+        let set: Vec<_> = all.iter().filter(|(is_set, _)| *is_set).map(|(_, name)| *name).collect();
+        set.join(" and ")
+    }
+
     /// Whether only `cuLaunchKernelEx` can make such a launch.
     #[inline]
     pub(super) fn is_extended(&self) -> bool {

@@ -94,7 +94,9 @@ fn a_download_never_returns_an_invalid_value(gpu: &Gpu) {
         error.starts_with("element 1234567 is invalid: `Job.mode`, at byte 2, holds 0x07"),
         "{error}"
     );
-    assert!(jobs.iter().all(|job| job.mode as u8 == 1));
+    // As bytes, since the compiler may assume that any `Mode` is valid.
+    let mode_byte = |job: &Job| unsafe { (&raw const job.mode).cast::<u8>().read() };
+    assert!(jobs.iter().all(|job| mode_byte(job) == 1));
 }
 
 fn wrong_lengths_are_errors(gpu: &Gpu) {

@@ -153,5 +153,6 @@ fn a_driver_without_extended_launches_gives_a_clear_error() {
     let idle = gpu.kernel("idle");
     let error = launch(&idle, &gpu.stream, 1, LaunchOptions::new().priority(-1)).unwrap_err();
     assert!(matches!(error, Error::Unsupported { .. }), "{error}");
+    assert!(error.to_string().contains("does not support a launch with a priority;"), "{error}");
     launch(&idle, &gpu.stream, 1, LaunchOptions::new().cooperative()).unwrap();
 }

@@ -135,7 +135,8 @@ mod tests {
             [0, 1, 12, CHUNK].map(|size| per_chunk(size).unwrap()),
             [CHUNK, CHUNK, 87_381, 1]
         );
-        assert!(matches!(per_chunk(CHUNK + 1), Err(Error::Copy { .. })));
+        let Err(Error::Copy { problem }) = per_chunk(CHUNK + 1) else { panic!("it fits a chunk") };
+        assert!(problem.contains("1048577 bytes") && problem.contains("smaller elements"));
     }
 
     #[test]

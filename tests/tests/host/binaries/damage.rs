@@ -55,7 +55,7 @@ fn every_truncation_is_an_error() {
 }
 
 #[test]
-fn mutations() {
+fn a_mutated_binary_is_read_or_is_an_error() {
     let mut random = fastrand::Rng::with_seed(2026);
     for fixture in FIXTURES {
         let mut read = Vec::new();
