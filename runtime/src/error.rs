@@ -232,7 +232,15 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            #[cfg(feature = "cudarc")]
+            Self::Driver(error) => Some(error),
+            _ => None,
+        }
+    }
+}
 
 #[cfg(feature = "cudarc")]
 impl From<cudarc::driver::DriverError> for Error {

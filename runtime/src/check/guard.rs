@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use super::assignment::Assignment;
 use super::launch::{is_integer, is_wider_integer};
 use super::report::Finding;
 use super::rule::Rule;
-use super::value::Meeting;
 use crate::argument::{BufferField, Prepared};
 use crate::image::{Signature, known};
 use crate::model::{Member, Scalar, Shape, Type};
@@ -38,17 +38,17 @@ enum Test {
 
 impl Guard {
     /// The guard that an integer argument needs, if any.
-    pub(super) fn for_integer(parameter: usize, meeting: &Meeting) -> Option<Self> {
-        let (host, kernel) = (meeting.host.unwrapped(), meeting.kernel.unwrapped());
+    pub(super) fn for_integer(parameter: usize, assignment: &Assignment) -> Option<Self> {
+        let (host, kernel) = (assignment.host.unwrapped(), assignment.kernel.unwrapped());
         let test = if kernel.pointee().is_some() && is_integer(host) && host.size == kernel.size {
             Test::Address
-        } else if is_wider_integer(meeting) {
+        } else if is_wider_integer(assignment) {
             let is_signed = host.scalar() == Some(Scalar::Signed);
             Test::Fits { is_signed, range: range(kernel) }
         } else {
             return None;
         };
-        let expected = meeting.kernel.to_string();
+        let expected = assignment.kernel.to_string();
         Some(Self { parameter, offset: 0, path: String::new(), size: host.size, expected, test })
     }
 

@@ -2,11 +2,11 @@
 
 use device_repr_core::__private::Borrow;
 
+use super::assignment::Assignment;
 use super::compare::Mismatch;
 use super::guard::Guard;
 use super::report::{Finding, Subject};
 use super::rule::Rule;
-use super::value::Meeting;
 use super::{Level, Policy, Report};
 use crate::argument::{Arguments, BufferField, Spec};
 use crate::image::ptx::Class;
@@ -51,7 +51,7 @@ impl Signature {
         let mut types = Types::new();
         for (index, (parameter, spec)) in self.parameters().iter().zip(given).enumerate() {
             let host = types.lower(spec.layout);
-            let meeting = Meeting {
+            let assignment = Assignment {
                 host: types.get(host),
                 host_align: spec.layout.align(),
                 kernel: self.type_of(index),
@@ -59,16 +59,16 @@ impl Signature {
                 index: Some(index),
                 name: parameter.name(),
             };
-            let mut mismatches = Vec::from_iter(as_a_whole(&meeting));
-            guards.extend(Guard::for_integer(index, &meeting));
+            let mut mismatches = Vec::from_iter(as_a_whole(&assignment));
+            guards.extend(Guard::for_integer(index, &assignment));
             for buffer in spec.buffers() {
-                let Some(pointer) = meeting.kernel.pointer_at(buffer.offset) else { continue };
+                let Some(pointer) = assignment.kernel.pointer_at(buffer.offset) else { continue };
                 mismatches.extend(mutable_for_const(&buffer, pointer));
                 guards.extend(Guard::for_buffer(index, &buffer, pointer));
             }
-            findings.extend(meeting.findings(mismatches, policy, &mut notes));
+            findings.extend(assignment.findings(mismatches, policy, &mut notes));
             if self.evidence() == Evidence::Typed {
-                notes.extend(unchecked(&meeting, parameter.is_typed(), index));
+                notes.extend(unchecked(&assignment, parameter.is_typed(), index));
             }
         }
         guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
@@ -140,20 +140,20 @@ pub(super) fn is_integer(ty: Type) -> bool {
 }
 
 /// Whether the driver, reading the parameter's size, would get the low bytes of a wider integer.
-pub(super) fn is_wider_integer(meeting: &Meeting) -> bool {
-    let (host, kernel) = (meeting.host.unwrapped(), meeting.kernel.unwrapped());
+pub(super) fn is_wider_integer(assignment: &Assignment) -> bool {
+    let (host, kernel) = (assignment.host.unwrapped(), assignment.kernel.unwrapped());
     let takes_integer = match kernel.shape {
         Shape::Scalar(scalar) => !scalar.is_float(),
         Shape::Enum(_) => true,
-        Shape::Bytes => meeting.declared.class == Class::Bits && kernel.size > 0,
+        Shape::Bytes => assignment.declared.class == Class::Bits && kernel.size > 0,
         _ => false,
     };
     host.size > kernel.size && is_integer(host) && takes_integer
 }
 
 /// The rules about an argument's size and alignment.
-fn as_a_whole(meeting: &Meeting) -> Option<Mismatch> {
-    let Meeting { host, kernel, declared, .. } = *meeting;
+fn as_a_whole(assignment: &Assignment) -> Option<Mismatch> {
+    let Assignment { host, kernel, declared, .. } = *assignment;
     // An empty C++ struct takes a byte, which we supply.
     let may_be_empty = kernel.is_empty_record() || kernel.shape == Shape::Bytes;
     let is_unit = host.size == 0 && kernel.size == 1 && may_be_empty;
@@ -163,15 +163,15 @@ fn as_a_whole(meeting: &Meeting) -> Option<Mismatch> {
     if is_unit {
         None
     } else if host.size < kernel.size {
-        Some(meeting.sizes(Rule::ArgumentTooSmall))
-    } else if is_wider_integer(meeting) {
-        Some(meeting.sizes(Rule::WiderInteger))
+        Some(assignment.sizes(Rule::ArgumentTooSmall))
+    } else if is_wider_integer(assignment) {
+        Some(assignment.sizes(Rule::WiderInteger))
     } else if host.size > kernel.size {
-        Some(meeting.sizes(Rule::ArgumentTooLarge))
+        Some(assignment.sizes(Rule::ArgumentTooLarge))
     } else if is_tensor_map {
         None
     } else {
-        meeting.alignments()
+        assignment.alignments()
     }
 }
 
@@ -187,9 +187,9 @@ fn mutable_for_const(buffer: &BufferField, pointer: Type) -> Option<Mismatch> {
 }
 
 /// What debug types leave open about one parameter.
-fn unchecked(meeting: &Meeting, is_typed: bool, index: usize) -> Option<String> {
+fn unchecked(assignment: &Assignment, is_typed: bool, index: usize) -> Option<String> {
     let number = index + 1;
-    match meeting.kernel.pointee() {
+    match assignment.kernel.pointee() {
         _ if !is_typed => {
             Some(format!("the contents of argument {number}, which the debug types leave out"))
         }

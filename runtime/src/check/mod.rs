@@ -1,5 +1,6 @@
 //! Layouts against a signature, into a report: rules, policy and rendering. It needs no driver.
 
+mod assignment;
 pub(crate) mod checker;
 mod compare;
 pub(crate) mod geometry;
@@ -13,7 +14,6 @@ mod report;
 pub(crate) mod rule;
 mod symbol;
 mod table;
-mod value;
 
 pub use checker::Checker;
 pub use lint::lint;

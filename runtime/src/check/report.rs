@@ -33,8 +33,7 @@ pub struct Finding {
     pub(crate) rule: Rule,
     level: Level,
     argument: Option<usize>,
-    /// "argument 3, `params.velocity`".
-    place: String,
+    path: Option<String>,
     message: String,
     /// The thread that makes the access, for a finding of the dry run.
     witness: Option<String>,
@@ -49,7 +48,7 @@ impl Finding {
             rule,
             level: Level::Refuse,
             argument: None,
-            place: String::new(),
+            path: None,
             message: message.into(),
             witness: None,
             help: None,
@@ -69,12 +68,19 @@ impl Finding {
 
     /// Puts the finding at `path` within an argument, whose parameter may have a `name`.
     pub(crate) fn at(mut self, argument: Option<usize>, name: Option<&str>, path: &str) -> Self {
-        let number = argument.map(|index| format!("argument {}", index + 1));
         let path = format!("{}{path}", name.unwrap_or(""));
-        let path = (!path.is_empty()).then(|| format!("`{}`", path.trim_start_matches('.')));
-        self.place = number.into_iter().chain(path).collect::<Vec<_>>().join(", ");
+        if !path.is_empty() {
+            self.path = Some(path.trim_start_matches('.').to_owned());
+        }
         self.argument = argument;
         self
+    }
+
+    /// How a message says where: "argument 3, `params.velocity`".
+    pub(super) fn place(argument: Option<usize>, path: Option<&str>) -> String {
+        let number = argument.map(|index| format!("argument {}", index + 1));
+        let path = path.map(|path| format!("`{path}`"));
+        number.into_iter().chain(path).collect::<Vec<_>>().join(", ")
     }
 
     /// The stable kebab-case name, by which a [`Policy`] knows it.
@@ -92,6 +98,23 @@ impl Finding {
         self.argument
     }
 
+    /// The way to the parameter, variable or field that it is about, such as `scene.lights[].range`.
+    /// `[]` follows a pointer. Without debug types a parameter has no name, so the path begins with
+    /// the field's, or with `buffer`.
+    pub fn path(&self) -> Option<&str> {
+        self.path.as_deref()
+    }
+
+    /// What is wrong, without the argument, the path and the name that `Display` adds.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// For a finding of the dry run, the thread that makes the access and the values that it used.
+    pub fn witness(&self) -> Option<&str> {
+        self.witness.as_deref()
+    }
+
     /// A fix, where one is known.
     pub fn help(&self) -> Option<&str> {
         self.help.as_deref()
@@ -100,8 +123,9 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.place.is_empty() {
-            write!(f, "{}: ", self.place)?;
+        let place = Self::place(self.argument, self.path());
+        if !place.is_empty() {
+            write!(f, "{place}: ")?;
         }
         write!(f, "{} [{}]", self.message, self.name())?;
         if let Some(witness) = &self.witness {
@@ -118,12 +142,17 @@ impl Report {
         evidence: Evidence,
         policy: &Policy,
         mut findings: Vec<Finding>,
-        notes: Vec<String>,
+        mut notes: Vec<String>,
     ) -> Self {
         findings.retain_mut(|finding| {
             finding.level = policy.level(finding.rule);
             finding.level != Level::Allow
         });
+        if matches!(subject, Subject::Launch(_) | Subject::Symbol(_))
+            && let Some(limits) = limits_of(evidence)
+        {
+            notes.insert(0, limits.to_owned());
+        }
         Self { subject, findings, evidence, notes }
     }
 
@@ -142,27 +171,44 @@ impl Report {
         self.evidence
     }
 
-    /// What this evidence cannot show, and how to get better.
-    fn limits(&self) -> Option<&'static str> {
-        if matches!(self.subject, Subject::Lint(_) | Subject::VariableLint(_) | Subject::DryRun(_))
-        {
-            return None;
+    /// The name of the kernel that was checked, or `None` if it was a variable.
+    pub fn kernel(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Launch(name) | Subject::DryRun(name) | Subject::Lint(name) => Some(name),
+            Subject::Symbol(_) | Subject::VariableLint(_) => None,
         }
-        Some(match self.evidence {
-            Evidence::None => {
-                "anything; that takes CUDA 12.4, or the PTX given to `Module::load_with_ptx`"
-            }
-            Evidence::Sizes => {
-                "alignments, kinds and fields; build with `device-repr nvcc`, or give the PTX to \
-                 `Module::load_with_ptx`"
-            }
-            Evidence::Plain => {
-                "fields and buffer elements; attach types with `device_repr::annotate`"
-            }
-            Evidence::Mangled => "fields and enums; attach types with `device_repr::annotate`",
-            Evidence::Typed => return None,
-        })
     }
+
+    /// The name of the `__device__` or `__constant__` variable that was checked, or `None` if it was
+    /// a kernel.
+    pub fn symbol(&self) -> Option<&str> {
+        match &self.subject {
+            Subject::Symbol(name) | Subject::VariableLint(name) => Some(name),
+            Subject::Launch(_) | Subject::DryRun(_) | Subject::Lint(_) => None,
+        }
+    }
+
+    /// What was not checked, and why. `Display` prints each after "not checked:".
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}
+
+/// What `evidence` cannot show, and how to get better.
+fn limits_of(evidence: Evidence) -> Option<&'static str> {
+    Some(match evidence {
+        Evidence::None => {
+            "any of the arguments; reading this binary's parameters needs a driver for CUDA 12.4 or \
+             later, or its PTX given to `Module::load_with_ptx`"
+        }
+        Evidence::Sizes => {
+            "alignments, kinds and fields; build with `device-repr nvcc`, or give the PTX to \
+             `Module::load_with_ptx`"
+        }
+        Evidence::Plain => "fields and buffer elements; attach types with `device_repr::annotate`",
+        Evidence::Mangled => "fields and enums; attach types with `device_repr::annotate`",
+        Evidence::Typed => return None,
+    })
 }
 
 impl fmt::Display for Report {
@@ -210,8 +256,10 @@ impl fmt::Display for Report {
             Subject::DryRun(_) => write!(f, "\n  checked against: a dry run of the kernel's body")?,
             _ => write!(f, "\n  checked against: {}", self.evidence)?,
         }
-        let notes = self.limits().into_iter().chain(self.notes.iter().map(String::as_str));
-        notes.into_iter().try_for_each(|note| write!(f, "\n  not checked: {note}"))
+        for note in &self.notes {
+            write!(f, "\n  not checked: {note}")?;
+        }
+        Ok(())
     }
 }
 

@@ -2,9 +2,9 @@
 
 use device_repr_core::DeviceLayout;
 
+use super::assignment::Assignment;
 use super::report::Subject;
 use super::rule::Rule;
-use super::value::Meeting;
 use super::{Policy, Report};
 use crate::image::{Evidence, SymbolSignature};
 use crate::model::{Shape, Type, Types};
@@ -19,7 +19,7 @@ impl SymbolSignature {
     pub fn check_with<T: DeviceLayout>(&self, policy: &Policy) -> Report {
         let (mut types, name) = (Types::new(), self.name());
         let host = types.lower(T::LAYOUT);
-        let meeting = Meeting {
+        let assignment = Assignment {
             host: types.get(host),
             host_align: align_of::<T>(),
             kernel: self.ty(),
@@ -30,13 +30,13 @@ impl SymbolSignature {
         // A variable may be aligned beyond its type. That hints at other offsets only for a host
         // type with fields, and only where we cannot compare the fields themselves.
         let is_harmless = self.declared.align > Some(align_of::<T>())
-            && (self.evidence() == Evidence::Typed || is_numbers(meeting.host));
+            && (self.evidence() == Evidence::Typed || is_numbers(assignment.host));
         let whole = match size_of::<T>() == self.size() {
-            true => meeting.alignments().filter(|_| !is_harmless),
-            false => Some(meeting.sizes(Rule::SymbolSize)),
+            true => assignment.alignments().filter(|_| !is_harmless),
+            false => Some(assignment.sizes(Rule::SymbolSize)),
         };
         let mut notes = Vec::new();
-        let findings = meeting.findings(Vec::from_iter(whole), policy, &mut notes);
+        let findings = assignment.findings(Vec::from_iter(whole), policy, &mut notes);
         Report::new(Subject::Symbol(name.to_owned()), self.evidence(), policy, findings, notes)
     }
 }

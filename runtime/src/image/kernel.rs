@@ -111,6 +111,12 @@ impl Signature {
         &self.parameters
     }
 
+    /// The type of the parameter at `index` as C++ spells it, such as `const float*`, or `None` if
+    /// there is no such parameter. From plain PTX it is the PTX's type, such as `.u64`.
+    pub fn parameter_type(&self, index: usize) -> Option<String> {
+        self.parameters.get(index).map(|_| self.type_of(index).to_string())
+    }
+
     /// The launch bounds.
     pub fn bounds(&self) -> LaunchBounds {
         self.bounds

@@ -9,7 +9,7 @@ use crate::model::Type;
 
 /// A host value and the parameter or variable that it is meant for.
 #[derive(Clone, Copy)]
-pub(super) struct Meeting<'a> {
+pub(super) struct Assignment<'a> {
     pub host: Type<'a>,
     pub host_align: usize,
     pub kernel: Type<'a>,
@@ -19,7 +19,7 @@ pub(super) struct Meeting<'a> {
     pub name: Option<&'a str>,
 }
 
-impl Meeting<'_> {
+impl Assignment<'_> {
     /// The mismatch for values of two sizes.
     pub fn sizes(&self, rule: Rule) -> Mismatch {
         let Self { host, kernel, .. } = *self;
@@ -59,7 +59,7 @@ impl Meeting<'_> {
 
         let mut findings = Vec::new();
         for pair in &comparison.pairs {
-            let mismatches = telling(pair, policy);
+            let mismatches = worth_reporting(pair, policy);
             let aligns = [Some(self.host_align), self.declared.align]
                 .map(|a| a.filter(|_| pair.path.is_empty()));
             let is_about_fields =
@@ -80,7 +80,7 @@ impl Meeting<'_> {
 }
 
 /// The mismatches that the policy reports, less those that only follow from a moved or resized field.
-fn telling<'p>(pair: &'p Pair, policy: &Policy) -> Vec<&'p Mismatch> {
+fn worth_reporting<'p>(pair: &'p Pair, policy: &Policy) -> Vec<&'p Mismatch> {
     let within = |path: &str, field: &str| {
         path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
