@@ -1,8 +1,6 @@
 //! The verdict on two numbers, pointers, enums or gaps that share bytes.
 
-use std::collections::{HashMap, HashSet};
-
-use super::piece::{Piece, normalised};
+use super::piece::Piece;
 use super::{Mismatch, Outcome, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
@@ -55,7 +53,7 @@ pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
     } else {
         match (&h.shape, &k.shape) {
             (Shape::Enum(ours), Shape::Enum(theirs)) => {
-                return variants(host, kernel, ours, theirs);
+                return super::variants::compare(host, kernel, ours, theirs);
             }
             (Shape::Pointer { to: ours, .. }, Shape::Pointer { to: theirs, .. }) => {
                 let pointees = vec![(h.get(*ours), k.get(*theirs), host.path.clone())];
@@ -88,41 +86,4 @@ pub(super) fn kinds(host: Type, kernel: Type) -> Option<Rule> {
         }
         _ => Some(Rule::FieldKind),
     }
-}
-
-fn variants<'a>(
-    host: &Piece,
-    kernel: &Piece,
-    ours: &[(String, i128)],
-    theirs: &[(String, i128)],
-) -> Outcome<'a> {
-    // One side may call the same bits negative and the other large.
-    let bits = |value: i128| value as u128 & (u128::MAX >> (128 - 8 * (host.end - host.start)));
-    let known: HashSet<_> = theirs.iter().map(|&(_, value)| bits(value)).collect();
-    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-    for (name, value) in theirs {
-        by_name.entry(normalised(name)).or_default().push(*value);
-    }
-    let (mut moved, mut unknown) = (Vec::new(), Vec::new());
-    for (name, value) in ours {
-        match by_name.get(&normalised(name)) {
-            Some(others) if others.iter().all(|&other| bits(other) != bits(*value)) => {
-                moved.push(format!("`{name}` is {value} in Rust and {} in the kernel", others[0]));
-            }
-            _ if !known.contains(&bits(*value)) => unknown.push(format!("`{name}` ({value})")),
-            _ => {}
-        }
-    }
-    let mut outcome = Outcome::default();
-    let mut report = |rule, lead: &str, list: &[String], help: &str| {
-        if !list.is_empty() {
-            let more = if list.len() > 4 { ", and more" } else { "" };
-            let message = format!("{lead}{}{more}", list[..list.len().min(4)].join(", "));
-            outcome.push(Mismatch::new(rule, host, kernel, message, Some(help.to_owned())));
-        }
-    };
-    report(Rule::VariantValue, "", &moved, "give the variants the kernel's values");
-    let help = "add the variant to the C++ enum, or pass an integer if the values are flags";
-    report(Rule::UnknownVariant, "the kernel's enum has no value for ", &unknown, help);
-    outcome
 }

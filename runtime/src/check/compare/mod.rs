@@ -1,10 +1,13 @@
 //! Compares a host type with a kernel type, and then what they point to.
 
 mod leaves;
+mod matching;
 mod names;
 mod piece;
 mod pointees;
+mod spelling;
 mod unions;
+mod variants;
 mod walk;
 
 use std::collections::{HashSet, VecDeque};

@@ -1,0 +1,210 @@
+//! Pairs the names on two sides, and says which of them have moved. Fields, enumerators and types
+//! all go through it.
+//!
+//! An exact name outranks a normalised one, and that outranks one with a prefix or a suffix (an
+//! affix) removed. A name that lost an affix counts only if all its neighbours have that affix too,
+//! or if it has traded places with another name.
+
+use std::collections::{HashMap, HashSet};
+
+use super::spelling::{normalised, words};
+
+/// The most words in a prefix or a suffix.
+const LONGEST_AFFIX: usize = 6;
+
+pub(super) struct Name<'n> {
+    pub text: &'n str,
+    /// A field's offset, an enumerator's value or an argument's index.
+    pub place: u128,
+    /// Filler may go by any name, so its name alone proves nothing.
+    pub may_be_filler: bool,
+}
+
+/// Whether affixes are removed, and what makes one common.
+#[derive(Clone, Copy, PartialEq)]
+#[allow(dead_code)]
+pub(super) enum Affixes {
+    Kept,
+    /// An affix is common if every name has it.
+    Removed,
+    /// The last name need not have it, since enums often end in a count such as `NUM_MODES`.
+    RemovedBeforeLast,
+}
+
+/// A name that the two sides have in different places, by its index on each.
+#[allow(dead_code)]
+pub(super) struct Moved {
+    pub host: usize,
+    pub kernel: usize,
+    /// Whether each of its two places is also that of another moved name.
+    pub crosses: bool,
+}
+
+/// How a name is written for the comparison.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Exact,
+    Normalised,
+    WithoutCommonAffix,
+    WithoutAnyAffix,
+    /// Such as `d_` or `_ptr`. Names that both lose longer words too often agree by chance.
+    WithoutShortAffix,
+}
+
+/// The host's form and the kernel's, strongest first.
+const RANKS: [[Form; 2]; 6] = [
+    [Form::Exact, Form::Exact],
+    [Form::Normalised, Form::Normalised],
+    [Form::WithoutCommonAffix, Form::WithoutCommonAffix],
+    [Form::Normalised, Form::WithoutAnyAffix],
+    [Form::WithoutAnyAffix, Form::Normalised],
+    [Form::WithoutShortAffix, Form::WithoutShortAffix],
+];
+
+struct Match {
+    host: usize,
+    kernel: usize,
+    forms: [Form; 2],
+}
+
+/// The names that have moved, where the evidence is enough to refuse a launch, in the host's order.
+pub(super) fn moved(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Moved> {
+    let mut matches = pair_up(host, kernel, affixes);
+    matches.retain(|m| host[m.host].place != kernel[m.kernel].place);
+    matches.retain(|m| !(host[m.host].may_be_filler && kernel[m.kernel].may_be_filler));
+    if matches.is_empty() {
+        return Vec::new();
+    }
+
+    // `k` and `K` may both exist, and Rust may call either `k`. Only exact names tell them apart.
+    let in_kernel: HashSet<_> = kernel.iter().map(|k| (normalised(k.text), k.place)).collect();
+    let in_host = host.iter().map(|h| (normalised(h.text), h.place));
+    let in_place: HashSet<_> = in_host.filter(|h| in_kernel.contains(h)).map(|h| h.0).collect();
+    let is_ambiguous = |m: &Match| in_place.contains(&normalised(host[m.host].text));
+    matches.retain(|m| m.forms[0] == Form::Exact || !is_ambiguous(m));
+    matches.sort_by_key(|m| m.host);
+
+    let host_places: HashSet<_> = matches.iter().map(|m| host[m.host].place).collect();
+    let kernel_places: HashSet<_> = matches.iter().map(|m| kernel[m.kernel].place).collect();
+    let mut moved = Vec::new();
+    for m in &matches {
+        let (ours, theirs) = (&host[m.host], &kernel[m.kernel]);
+        let crosses = kernel_places.contains(&ours.place) && host_places.contains(&theirs.place);
+        let is_weak = m.forms.contains(&Form::WithoutAnyAffix)
+            || m.forms.contains(&Form::WithoutShortAffix)
+            || ours.may_be_filler
+            || theirs.may_be_filler
+            || is_ambiguous(m);
+        if crosses || !is_weak {
+            moved.push(Moved { host: m.host, kernel: m.kernel, crosses });
+        }
+    }
+    moved
+}
+
+/// Gives each name at most one partner: that of the best rank, and within a rank that in its place.
+fn pair_up(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Match> {
+    let ranks = if affixes == Affixes::Kept { &RANKS[..2] } else { &RANKS[..] };
+    let mut matches = Vec::new();
+    let mut host_is_taken = vec![false; host.len()];
+    let mut kernel_is_taken = vec![false; kernel.len()];
+    for &forms in ranks {
+        if matches.len() == host.len().min(kernel.len()) {
+            break;
+        }
+        let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
+        for (index, keys) in keys(kernel, forms[1], affixes).into_iter().enumerate() {
+            for key in keys {
+                by_key.entry(key).or_default().push(index);
+            }
+        }
+        let host_keys = keys(host, forms[0], affixes);
+        for must_be_in_place in [true, false] {
+            for (ours, keys) in host_keys.iter().enumerate() {
+                if host_is_taken[ours] {
+                    continue;
+                }
+                let mut candidates = keys.iter().filter_map(|key| by_key.get(key)).flatten();
+                let partner = candidates.find(|&&theirs| {
+                    let is_in_place = kernel[theirs].place == host[ours].place;
+                    !kernel_is_taken[theirs] && (is_in_place || !must_be_in_place)
+                });
+                if let Some(&theirs) = partner {
+                    host_is_taken[ours] = true;
+                    kernel_is_taken[theirs] = true;
+                    matches.push(Match { host: ours, kernel: theirs, forms });
+                }
+            }
+        }
+    }
+    matches
+}
+
+/// For each name, the ways to write it in `form`.
+fn keys(names: &[Name], form: Form, affixes: Affixes) -> Vec<Vec<String>> {
+    match form {
+        Form::Exact => names.iter().map(|name| vec![name.text.to_owned()]).collect(),
+        Form::Normalised => names.iter().map(|name| vec![normalised(name.text)]).collect(),
+        Form::WithoutCommonAffix => without_common_affix(names, affixes),
+        Form::WithoutAnyAffix => names
+            .iter()
+            .map(|name| shortened(&words(name.text), LONGEST_AFFIX, LONGEST_AFFIX))
+            .collect(),
+        Form::WithoutShortAffix => {
+            names.iter().map(|name| without_short_affix(name.text)).collect()
+        }
+    }
+}
+
+fn without_short_affix(name: &str) -> Vec<String> {
+    let words = words(name);
+    let count = |word: Option<&String>| usize::from(word.is_some_and(|word| word.len() <= 3));
+    shortened(&words, count(words.first()), count(words.last()))
+}
+
+fn without_common_affix(names: &[Name], affixes: Affixes) -> Vec<Vec<String>> {
+    let all_words: Vec<_> = names.iter().map(|name| words(name.text)).collect();
+    let mut sharers: Vec<_> = (0..names.len()).filter(|&at| !names[at].may_be_filler).collect();
+    let mut affix = common_affix(&all_words, &sharers);
+    if affix == (0, 0) && affixes == Affixes::RemovedBeforeLast {
+        sharers.pop();
+        affix = common_affix(&all_words, &sharers);
+    }
+    let mut keys: Vec<_> = all_words.iter().map(|words| vec![words.concat()]).collect();
+    for index in sharers {
+        keys[index] = shortened(&all_words[index], affix.0, affix.1);
+    }
+    keys
+}
+
+/// How many words the names at `indices` share at their start, and at their end.
+fn common_affix(all_words: &[Vec<String>], indices: &[usize]) -> (usize, usize) {
+    if indices.len() < 2 {
+        return (0, 0);
+    }
+    let first = &all_words[indices[0]];
+    let (mut prefix, mut suffix) = (LONGEST_AFFIX, LONGEST_AFFIX);
+    for &index in indices {
+        let words = &all_words[index];
+        let at_start = first.iter().zip(words).take_while(|(a, b)| a == b).count();
+        let at_end = first.iter().rev().zip(words.iter().rev()).take_while(|(a, b)| a == b).count();
+        // What is all of one name is no affix.
+        let most = words.len().saturating_sub(1);
+        prefix = prefix.min(at_start).min(most);
+        suffix = suffix.min(at_end).min(most);
+    }
+    (prefix, suffix)
+}
+
+/// Every name that is left of `words` without up to `prefix` first and `suffix` last ones.
+fn shortened(words: &[String], prefix: usize, suffix: usize) -> Vec<String> {
+    let mut keys = Vec::new();
+    for from_start in 0..=prefix {
+        for from_end in 0..=suffix {
+            if from_start + from_end < words.len() {
+                keys.push(words[from_start..words.len() - from_end].concat());
+            }
+        }
+    }
+    keys
+}
