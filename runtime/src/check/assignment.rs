@@ -3,9 +3,9 @@
 use super::compare::{self, Mismatch, Pair};
 use super::report::Finding;
 use super::rule::Rule;
-use super::{Policy, help, table};
-use crate::image::ptx::Declared;
-use crate::model::Type;
+use super::{Level, Policy, help, table};
+use crate::image::ptx::{Class, Declared};
+use crate::model::{Shape, Type};
 
 /// A host value and the parameter or variable that it is meant for.
 #[derive(Clone, Copy)]
@@ -14,34 +14,35 @@ pub(super) struct Assignment<'a> {
     pub host_align: usize,
     pub kernel: Type<'a>,
     pub declared: Declared,
-    /// The argument's index.
+    /// The argument's index, or `None` for a variable.
     pub index: Option<usize>,
     pub name: Option<&'a str>,
 }
 
 impl Assignment<'_> {
     /// The mismatch for values of two sizes.
-    pub fn sizes(&self, rule: Rule) -> Mismatch {
+    pub fn size_mismatch(&self, rule: Rule) -> Mismatch {
         let Self { host, kernel, .. } = *self;
         let message = compare::sizes_differ(host, kernel);
-        Mismatch::whole(rule, message, help::use_type(kernel.unwrapped()))
+        Mismatch::whole(rule, message, help::use_type(host.unwrapped(), kernel.unwrapped()))
     }
 
     /// The mismatch for values of one size, if their alignments differ.
-    pub fn alignments(&self) -> Option<Mismatch> {
+    pub fn alignment_mismatch(&self) -> Option<Mismatch> {
         let Self { host, kernel, host_align, .. } = *self;
         let align = self.declared.align.filter(|&align| align != host_align)?;
         let message = format!(
             "Rust's `{host}` is aligned to {host_align}, and the kernel's `{kernel}` to {align}"
         );
         let help = help::align(host.unwrapped(), host_align, kernel.unwrapped(), align);
-        Some(Mismatch::whole(Rule::Alignment, message, Some(help)))
+        Some(Mismatch::whole(Rule::Alignment, message, help))
     }
 
-    /// Compares the contents, and turns those mismatches and `whole` into findings.
+    /// Compares the contents, and makes findings of their mismatches and of those `found` already.
+    /// What could not be compared is added to `notes`.
     pub fn findings(
         &self,
-        whole: Vec<Mismatch>,
+        found: Vec<Mismatch>,
         policy: &Policy,
         notes: &mut Vec<String>,
     ) -> Vec<Finding> {
@@ -50,56 +51,125 @@ impl Assignment<'_> {
             notes
                 .push(format!("some fields of `{}`, which is too intricate to compare", self.host));
         }
-        let own = &mut comparison.pairs[0].mismatches;
+        for path in &comparison.unchecked {
+            let place = Finding::place(self.index, self.full_path(path).as_deref());
+            notes.push(format!("the contents of {place}, which one side has as opaque bytes"));
+        }
+
+        let of_value = &mut comparison.pairs[0].mismatches;
         if self.host.size != self.kernel.size && !self.kernel.unwrapped().is_composite() {
             // Against a single number, the size says it all.
-            own.clear();
+            of_value.clear();
         }
-        own.splice(0..0, whole);
+        of_value.splice(0..0, found);
+        if let Some(cause) =
+            of_value.first().and_then(|first| self.pointer_confused_with_struct(first))
+        {
+            *of_value = vec![cause];
+        }
 
         let mut findings = Vec::new();
         for pair in &comparison.pairs {
             let mismatches = worth_reporting(pair, policy);
-            let aligns = [Some(self.host_align), self.declared.align]
-                .map(|a| a.filter(|_| pair.path.is_empty()));
-            let is_about_fields =
-                mismatches.iter().any(|m| m.rule != Rule::Signedness || !m.path().is_empty());
-            let table = is_about_fields.then(|| table::draw(pair, &mismatches, aligns)).flatten();
-            findings.extend(mismatches.into_iter().map(|mismatch| {
-                let path = format!("{}{}", pair.path, mismatch.path());
-                let name = self.name.or((path.starts_with('[')).then_some("buffer"));
+            let table = self.table(pair, &mismatches);
+            for mismatch in &mismatches {
+                let path = self.full_path(&format!("{}{}", pair.path, mismatch.path()));
+                // The findings about its fields say more than "make the sizes agree" does.
+                let is_explained = mismatch.path().is_empty()
+                    && matches!(
+                        mismatch.rule,
+                        Rule::ArgumentTooSmall | Rule::ArgumentTooLarge | Rule::SymbolSize
+                    )
+                    && mismatches.iter().any(|other| !other.path().is_empty());
+                let help = if is_explained { None } else { Some(mismatch.help.clone()) };
                 let mut finding = Finding::new(mismatch.rule, &mismatch.message)
-                    .with_help(mismatch.help.clone())
-                    .at(self.index, name, &path);
+                    .with_help(help)
+                    .at(self.index, path.as_deref(), "");
                 finding.table.clone_from(&table);
-                finding
-            }));
+                findings.push(finding);
+            }
         }
         findings
+    }
+
+    /// `path` after the name of the parameter or variable, where either says anything.
+    fn full_path(&self, path: &str) -> Option<String> {
+        match self.name {
+            Some(name) => Some(format!("{name}{path}")),
+            None if path.is_empty() => None,
+            None if path.starts_with('[') => Some(format!("buffer{path}")),
+            None => Some(path.trim_start_matches('.').to_owned()),
+        }
+    }
+
+    /// The cause of `symptom`, if an address was passed for a struct or the reverse. Mending the
+    /// alignment or the fields could then make a wrong launch pass.
+    fn pointer_confused_with_struct(&self, symptom: &Mismatch) -> Option<Mismatch> {
+        let Self { host, kernel, .. } = *self;
+        let is_kernel_struct = kernel.is_composite()
+            || (kernel.shape == Shape::Bytes && self.declared.class == Class::Aggregate);
+        let help = if host.pointee().is_some() && is_kernel_struct && kernel.pointer_at(0).is_none()
+        {
+            help::BUFFER_FOR_VALUE
+        } else if kernel.pointee().is_some()
+            && host.unwrapped().is_composite()
+            && host.pointer_at(0).is_none()
+        {
+            help::VALUE_FOR_POINTER
+        } else {
+            return None;
+        };
+        match symptom.rule {
+            Rule::Alignment | Rule::FieldWidth | Rule::FieldKind => {
+                let message = format!("Rust has `{host}` where the kernel has `{kernel}`");
+                self.index.map(|_| Mismatch::whole(Rule::ArgumentKind, message, help))
+            }
+            Rule::ArgumentTooSmall | Rule::ArgumentTooLarge => {
+                Some(Mismatch { help: help.to_owned(), ..symptom.clone() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Both layouts side by side, unless the mismatches have nothing to do with layout.
+    fn table(&self, pair: &Pair, mismatches: &[&Mismatch]) -> Option<String> {
+        let is_about_layout = |mismatch: &&Mismatch| {
+            !mismatch.path().is_empty()
+                || !matches!(mismatch.rule, Rule::Signedness | Rule::ArgumentKind)
+        };
+        if !mismatches.iter().any(is_about_layout) {
+            return None;
+        }
+        // Only the value's own alignment is known, and not that of what it points to.
+        let aligns = if pair.path.is_empty() {
+            [Some(self.host_align), self.declared.align]
+        } else {
+            [None, None]
+        };
+        table::draw(pair, mismatches, aligns)
     }
 }
 
 /// The mismatches that the policy reports, less those that only follow from a moved or resized field.
 fn worth_reporting<'p>(pair: &'p Pair, policy: &Policy) -> Vec<&'p Mismatch> {
-    let within = |path: &str, field: &str| {
-        path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-    };
     let mut kept: Vec<&Mismatch> = Vec::new();
     for mismatch in &pair.mismatches {
         let level = policy.level(mismatch.rule);
-        let follows = kept.iter().any(|moved| {
-            matches!(moved.rule, Rule::FieldOffset | Rule::FieldWidth)
-                && policy.level(moved.rule) >= level
-                && [
-                    (&mismatch.host_path, &moved.host_path),
-                    (&mismatch.kernel_path, &moved.kernel_path),
-                ]
-                .iter()
-                .any(|(path, field)| !field.is_empty() && within(path, field))
-        });
-        if level != super::Level::Allow && !follows {
+        let is_cause = |earlier: &&Mismatch| {
+            matches!(earlier.rule, Rule::FieldOffset | Rule::FieldWidth)
+                && policy.level(earlier.rule) >= level
+                && (is_within(&mismatch.host_path, &earlier.host_path)
+                    || is_within(&mismatch.kernel_path, &earlier.kernel_path))
+        };
+        if level != Level::Allow && !kept.iter().any(is_cause) {
             kept.push(mismatch);
         }
     }
     kept
+}
+
+/// Whether `path` leads to `field` or into it. An empty `field` is a value that is a single number.
+fn is_within(path: &str, field: &str) -> bool {
+    let Some(rest) = path.strip_prefix(field) else { return false };
+    rest.is_empty() || (!field.is_empty() && rest.starts_with(['.', '[']))
 }

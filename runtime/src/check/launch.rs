@@ -13,6 +13,14 @@ use crate::image::ptx::Class;
 use crate::image::{Evidence, Signature};
 use crate::model::{Scalar, Shape, Type, Types};
 
+/// What checking the arguments has turned up so far.
+#[derive(Default)]
+struct Found {
+    findings: Vec<Finding>,
+    guards: Vec<Guard>,
+    notes: Vec<String>,
+}
+
 impl Signature {
     /// Checks a launch with arguments of the types `A`, under the default policy. It needs no GPU.
     ///
@@ -39,41 +47,74 @@ impl Signature {
     /// The verdict on the types, and what is left to check of the values at each launch.
     /// `given` has an entry for each parameter that the arguments fill.
     pub(crate) fn judge(&self, given: &[&Spec], policy: &Policy) -> (Report, Vec<Guard>) {
-        let (mut findings, mut guards) = (Vec::new(), Vec::new());
-        let mut notes: Vec<_> =
-            self.why_untyped.iter().map(|why| format!("debug types, since {why}")).collect();
-        if let Some(disagreement) = &self.disagreement {
-            notes.push(format!("the second of two architectures that disagree: {disagreement}"));
+        let mut found = Found::default();
+        if let Some(why) = &self.why_untyped {
+            found.notes.push(format!("debug types, since {why}"));
+        }
+        if let Some(how) = &self.disagreement {
+            found.notes.push(format!("the second of two architectures that disagree: {how}"));
         }
         if self.evidence() != Evidence::None {
-            findings.extend(self.count(given.len()));
+            found.findings.extend(self.wrong_count(given.len()));
         }
+
+        let given = &given[..given.len().min(self.parameters().len())];
         let mut types = Types::new();
-        for (index, (parameter, spec)) in self.parameters().iter().zip(given).enumerate() {
-            let host = types.lower(spec.layout);
-            let assignment = Assignment {
-                host: types.get(host),
-                host_align: spec.layout.align(),
-                kernel: self.type_of(index),
-                declared: parameter.declared,
-                index: Some(index),
-                name: parameter.name(),
-            };
-            let mut mismatches = Vec::from_iter(as_a_whole(&assignment));
-            guards.extend(Guard::for_integer(index, &assignment));
-            for buffer in spec.buffers() {
-                let Some(pointer) = assignment.kernel.pointer_at(buffer.offset) else { continue };
-                mismatches.extend(mutable_for_const(&buffer, pointer));
-                guards.extend(Guard::for_buffer(index, &buffer, pointer));
-            }
-            findings.extend(assignment.findings(mismatches, policy, &mut notes));
-            if self.evidence() == Evidence::Typed {
-                notes.extend(unchecked(&assignment, parameter.is_typed(), index));
-            }
+        let ids: Vec<_> = given.iter().map(|spec| types.lower(spec.layout)).collect();
+        let host: Vec<_> = ids.iter().map(|&id| types.get(id)).collect();
+        for (index, spec) in given.iter().enumerate() {
+            let assignment = self.assignment(index, spec, host[index]);
+            self.judge_argument(index, spec, &assignment, policy, &mut found);
         }
-        guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
+
+        found.guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
         let subject = Subject::Launch(self.name().to_owned());
-        (Report::new(subject, self.evidence(), policy, findings, notes), guards)
+        (Report::new(subject, self.evidence(), policy, found.findings, found.notes), found.guards)
+    }
+
+    /// Checks one argument against the parameter at `index`, without regard to the others.
+    #[allow(dead_code, reason = "only generated bindings call it")]
+    pub(crate) fn check_parameter(&self, index: usize, spec: &Spec, policy: &Policy) -> Report {
+        let (mut types, mut found) = (Types::new(), Found::default());
+        let host = types.lower(spec.layout);
+        let assignment = self.assignment(index, spec, types.get(host));
+        self.judge_argument(index, spec, &assignment, policy, &mut found);
+        let subject = Subject::Launch(self.name().to_owned());
+        Report::new(subject, self.evidence(), policy, found.findings, found.notes)
+    }
+
+    fn assignment<'a>(&'a self, index: usize, spec: &Spec, host: Type<'a>) -> Assignment<'a> {
+        let parameter = &self.parameters()[index];
+        Assignment {
+            host,
+            host_align: spec.layout.align(),
+            kernel: self.type_of(index),
+            declared: parameter.declared,
+            index: Some(index),
+            name: parameter.name(),
+        }
+    }
+
+    fn judge_argument(
+        &self,
+        index: usize,
+        spec: &Spec,
+        assignment: &Assignment,
+
+        policy: &Policy,
+        found: &mut Found,
+    ) {
+        let mut mismatches = Vec::from_iter(size_or_alignment(assignment));
+        found.guards.extend(Guard::for_integer(index, assignment));
+        for buffer in spec.buffers() {
+            let Some(pointer) = assignment.kernel.pointer_at(buffer.offset) else { continue };
+            mismatches.extend(borrow_against_const(&buffer, pointer));
+            found.guards.extend(Guard::for_buffer(index, &buffer, pointer));
+        }
+        found.findings.extend(assignment.findings(mismatches, policy, &mut found.notes));
+        if self.evidence() == Evidence::Typed {
+            found.notes.extend(left_open(assignment, self.parameters()[index].is_typed(), index));
+        }
     }
 
     /// A report of what is known only at launch.
@@ -98,13 +139,14 @@ impl Signature {
         Report::new(subject, self.evidence(), policy, findings, notes)
     }
 
-    fn count(&self, given: usize) -> Option<Finding> {
+    fn wrong_count(&self, given: usize) -> Option<Finding> {
         let wanted = self.parameters().len();
         let plural = if wanted == 1 { "" } else { "s" };
         let message = format!("the kernel takes {wanted} argument{plural} and was given {given}");
         if given > wanted {
             let help =
-                "the kernel never sees the rest; remove them, or add the parameters".to_owned();
+                "the kernel never sees the extra arguments; remove them, or add its parameters"
+                    .to_owned();
             return Some(Finding::new(Rule::ExtraArgument, message).with_help(help));
         }
         let missing = &self.parameters()[given..];
@@ -114,7 +156,7 @@ impl Signature {
         let help = match missing.len() {
             0 => return None,
             2 if is_triton => {
-                "these look like Triton's two scratch pointers; end the list with `TritonScratch`"
+                "the missing ones look like Triton's two scratch pointers; end the list with `TritonScratch`"
                     .to_owned()
             }
             1 if is_triton => {
@@ -152,7 +194,7 @@ pub(super) fn is_wider_integer(assignment: &Assignment) -> bool {
 }
 
 /// The rules about an argument's size and alignment.
-fn as_a_whole(assignment: &Assignment) -> Option<Mismatch> {
+fn size_or_alignment(assignment: &Assignment) -> Option<Mismatch> {
     let Assignment { host, kernel, declared, .. } = *assignment;
     // An empty C++ struct takes a byte, which we supply.
     let may_be_empty = kernel.is_empty_record() || kernel.shape == Shape::Bytes;
@@ -163,39 +205,42 @@ fn as_a_whole(assignment: &Assignment) -> Option<Mismatch> {
     if is_unit {
         None
     } else if host.size < kernel.size {
-        Some(assignment.sizes(Rule::ArgumentTooSmall))
+        Some(assignment.size_mismatch(Rule::ArgumentTooSmall))
     } else if is_wider_integer(assignment) {
-        Some(assignment.sizes(Rule::WiderInteger))
+        Some(assignment.size_mismatch(Rule::WiderInteger))
     } else if host.size > kernel.size {
-        Some(assignment.sizes(Rule::ArgumentTooLarge))
+        Some(assignment.size_mismatch(Rule::ArgumentTooLarge))
     } else if is_tensor_map {
         None
     } else {
-        assignment.alignments()
+        assignment.alignment_mismatch()
     }
 }
 
-fn mutable_for_const(buffer: &BufferField, pointer: Type) -> Option<Mismatch> {
+/// The rules about a `&` or `&mut` buffer and whether the kernel's `pointer` is `const`.
+fn borrow_against_const(buffer: &BufferField, pointer: Type) -> Option<Mismatch> {
     let (_, is_const) = pointer.pointee()?;
-    if buffer.borrow != Borrow::Mutable || !is_const {
+    let mismatch = if buffer.borrow == Borrow::Mutable && is_const {
+        let message = format!("the buffer is `&mut`, and the kernel only reads its `{pointer}`");
+        let help = "check that an input and an output are not swapped; otherwise pass `&`";
+        Mismatch::whole(Rule::MutableForConst, message, help)
+    } else {
         return None;
-    }
-    let message = format!("the buffer is `&mut`, and the kernel only reads its `{pointer}`");
-    let help = "check that an input and an output are not swapped; otherwise pass `&`".to_owned();
-    let whole = Mismatch::whole(Rule::MutableForConst, message, Some(help));
-    Some(Mismatch { host_path: buffer.path.clone(), offset: buffer.offset, ..whole })
+    };
+    Some(Mismatch { host_path: buffer.path.clone(), offset: buffer.offset, ..mismatch })
 }
 
 /// What debug types leave open about one parameter.
-fn unchecked(assignment: &Assignment, is_typed: bool, index: usize) -> Option<String> {
+fn left_open(assignment: &Assignment, is_typed: bool, index: usize) -> Option<String> {
     let number = index + 1;
-    match assignment.kernel.pointee() {
-        _ if !is_typed => {
-            Some(format!("the contents of argument {number}, which the debug types leave out"))
-        }
-        Some((to, _)) if to.shape == Shape::Unknown && to.id != Types::VOID => Some(format!(
-            "the elements of argument {number}, since the kernel never looks inside a `{to}`"
-        )),
-        _ => None,
+    if !is_typed {
+        return Some(format!("the contents of argument {number}, which the debug types leave out"));
     }
+    let (pointee, _) = assignment.kernel.pointee()?;
+    if pointee.shape != Shape::Unknown || pointee.id == Types::VOID {
+        return None;
+    }
+    Some(format!(
+        "the elements of argument {number}, since the kernel never looks inside a `{pointee}`"
+    ))
 }

@@ -87,6 +87,7 @@ rules! {
         Signedness "signedness"
         MutableForConst "mutable-for-const"
         FieldInKernelPadding "field-in-kernel-padding"
+        PossibleFiller "possible-filler"
 
         OverAlignedParameter "over-aligned-parameter"
         LargeParameters "large-parameters"

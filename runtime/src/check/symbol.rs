@@ -31,12 +31,15 @@ impl SymbolSignature {
         // type with fields, and only where we cannot compare the fields themselves.
         let is_harmless = self.declared.align > Some(align_of::<T>())
             && (self.evidence() == Evidence::Typed || is_numbers(assignment.host));
-        let whole = match size_of::<T>() == self.size() {
-            true => assignment.alignments().filter(|_| !is_harmless),
-            false => Some(assignment.sizes(Rule::SymbolSize)),
+        let mismatch = if size_of::<T>() != self.size() {
+            Some(assignment.size_mismatch(Rule::SymbolSize))
+        } else if is_harmless {
+            None
+        } else {
+            assignment.alignment_mismatch()
         };
         let mut notes = Vec::new();
-        let findings = assignment.findings(Vec::from_iter(whole), policy, &mut notes);
+        let findings = assignment.findings(Vec::from_iter(mismatch), policy, &mut notes);
         Report::new(Subject::Symbol(name.to_owned()), self.evidence(), policy, findings, notes)
     }
 }

@@ -1,79 +1,114 @@
-//! The verdict on two numbers, pointers, enums or gaps that share bytes.
+//! The verdict on two leaves that share bytes. A leaf is what has no parts: a number, a pointer, an
+//! enum, opaque bytes or padding.
 
+use super::filler::no_data;
 use super::piece::Piece;
-use super::{Mismatch, Outcome, sizes_differ};
+use super::{Mismatch, Outcome, Pointees, is_byte, sizes_differ, variants};
 use crate::check::help;
 use crate::check::rule::Rule;
 use crate::model::{Member, Scalar, Shape, Type};
 
 pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
-    let mismatch = |rule, message, help| Some(Mismatch::new(rule, host, kernel, message, help));
-    let is_blob = |piece: &Piece| piece.shape() == Some(&Shape::Bytes);
-    let covers = |a: &Piece, b: &Piece| a.start <= b.start && b.end <= a.end;
-    let (h, k) = match (host.ty, kernel.ty) {
-        (Some(h), Some(k)) => (h, k),
-        // Opaque bytes may have padding of their own.
-        _ if is_blob(host) || is_blob(kernel) => return Outcome::default(),
-        (None, Some(k)) if kernel.start >= host.start || k.scalar() == Some(Scalar::BitField) => {
-            let message = format!(
-                "the kernel reads `{k}` at offset {}, where Rust has padding",
-                kernel.start
-            );
-            return mismatch(Rule::FieldInHostPadding, message, Some(help::add_field(k))).into();
-        }
-        (Some(h), None) if host.start >= kernel.start && !host.name().starts_with('_') => {
-            let message =
-                format!("Rust has `{h}` at offset {}, where the kernel has padding", host.start);
-            let help =
-                "add the field to the C++ type, or call it `_pad` if it is filler".to_owned();
-            return mismatch(Rule::FieldInKernelPadding, message, Some(help)).into();
-        }
-        _ => return Outcome::default(),
+    match (host.ty, kernel.ty) {
+        (Some(ours), Some(theirs)) => both_typed(host, kernel, ours, theirs),
+        (None, Some(theirs)) => in_host_padding(host, kernel, theirs),
+        (Some(ours), None) => in_kernel_padding(host, kernel, ours),
+        (None, None) => Outcome::default(),
+    }
+}
+
+fn in_host_padding<'a>(host: &Piece, kernel: &Piece, theirs: Type) -> Outcome<'a> {
+    // Opaque bytes may have padding of their own. A number that starts earlier is reported there.
+    let starts_earlier = kernel.start < host.start && theirs.scalar() != Some(Scalar::BitField);
+    if theirs.shape == Shape::Bytes || starts_earlier {
+        return Outcome::default();
+    }
+    let message = format!(
+        "the kernel reads `{theirs}` at offset {}, where Rust has {}",
+        kernel.start,
+        no_data(host)
+    );
+    let mismatch =
+        Mismatch::new(Rule::FieldInHostPadding, host, kernel, message, help::add_field(theirs));
+    Mismatch { is_at_kernel_field: true, ..mismatch }.into()
+}
+
+fn in_kernel_padding<'a>(host: &Piece, kernel: &Piece, ours: Type) -> Outcome<'a> {
+    if ours.shape == Shape::Bytes || host.start < kernel.start || host.name.starts_with('_') {
+        return Outcome::default();
+    }
+    let message = format!(
+        "Rust has `{ours}` at offset {}, where the kernel has {}",
+        host.start,
+        no_data(kernel)
+    );
+    let help = "add the field to the C++ type, or call it `_pad` if it is filler";
+    Mismatch::new(Rule::FieldInKernelPadding, host, kernel, message, help).into()
+}
+
+fn both_typed<'a>(host: &Piece, kernel: &Piece, ours: Type<'a>, theirs: Type<'a>) -> Outcome<'a> {
+    let mismatch = |rule, message, help: String| Mismatch::new(rule, host, kernel, message, help);
+    let both_types = || format!("Rust has `{ours}` where the kernel has `{theirs}`");
+    let right_type = || {
+        if host.name == Member::TAG { help::TAG.to_owned() } else { help::use_type(ours, theirs) }
     };
-    let fix =
-        || if host.name() == Member::TAG { Some(help::TAG.to_owned()) } else { help::use_type(k) };
-    let both = || format!("Rust has `{h}` where the kernel has `{k}`");
-    if is_blob(host) && (is_blob(kernel) || covers(host, kernel))
-        || is_blob(kernel) && covers(kernel, host)
-    {
-        None
-    } else if k.scalar() == Some(Scalar::BitField) {
-        let is_integer =
-            is_blob(host) || !h.scalar().is_some_and(Scalar::is_float) && h.pointee().is_none();
-        let help = "hold bit-fields in an unsigned integer".to_owned();
-        mismatch(Rule::FieldKind, both(), Some(help)).filter(|_| !is_integer)
-    } else if host.start != kernel.start {
+
+    let is_host_opaque = ours.shape == Shape::Bytes;
+    if theirs.shape == Shape::Bytes && (is_host_opaque || kernel.covers(host)) {
+        return Outcome::default();
+    }
+    if is_host_opaque && (host.covers(kernel) || theirs.scalar() == Some(Scalar::BitField)) {
+        // Where the kernel too has only an array of bytes, there was nothing more to check.
+        let is_raw = is_byte(theirs) && kernel.path.ends_with(']');
+        return if is_raw { Outcome::default() } else { Outcome::unchecked(host) };
+    }
+    if theirs.scalar() == Some(Scalar::BitField) {
+        if ours.scalar().is_some_and(Scalar::is_float) || ours.pointee().is_some() {
+            return mismatch(Rule::FieldKind, both_types(), help::BIT_FIELDS.to_owned()).into();
+        }
+        return Outcome::default();
+    }
+    if host.start != kernel.start {
         let message = format!(
-            "Rust has `{h}` at offset {}, and the kernel `{k}` at {}",
+            "Rust has `{ours}` at offset {}, and the kernel has `{theirs}` at {}",
             host.start, kernel.start
         );
-        mismatch(Rule::FieldOffset, message, None)
-    } else if h.size != k.size {
-        mismatch(Rule::FieldWidth, sizes_differ(h, k), fix())
-    } else {
-        match (&h.shape, &k.shape) {
-            (Shape::Enum(ours), Shape::Enum(theirs)) => {
-                return super::variants::compare(host, kernel, ours, theirs);
-            }
-            (Shape::Pointer { to: ours, .. }, Shape::Pointer { to: theirs, .. }) => {
-                let pointees = vec![(h.get(*ours), k.get(*theirs), host.path.clone())];
-                return Outcome { pointees, ..Outcome::default() };
-            }
-            _ => kinds(h, k).and_then(|rule| mismatch(rule, both(), fix())),
-        }
+        return mismatch(Rule::FieldOffset, message, help::MATCH_EARLIER_FIELDS.to_owned()).into();
     }
-    .into()
+    if ours.size != theirs.size {
+        return mismatch(Rule::FieldWidth, sizes_differ(ours, theirs), right_type()).into();
+    }
+
+    let mut outcome = Outcome::default();
+    match (&ours.shape, &theirs.shape) {
+        (Shape::Enum(ours), Shape::Enum(theirs)) => {
+            return variants::compare(host, kernel, ours, theirs);
+        }
+        (Shape::Pointer { to: our_pointee, .. }, Shape::Pointer { to: their_pointee, .. }) => {
+            outcome.pointees.push(Pointees {
+                host: ours.get(*our_pointee),
+                kernel: theirs.get(*their_pointee),
+                path: host.path.clone(),
+            });
+        }
+        _ => {}
+    }
+    if let Some(rule) = rule_for_kinds(ours, theirs) {
+        outcome.push(mismatch(rule, both_types(), right_type()));
+    }
+    outcome
 }
 
 /// The rule that two leaves of one size break, if any.
-pub(super) fn kinds(host: Type, kernel: Type) -> Option<Rule> {
+pub(super) fn rule_for_kinds(host: Type, kernel: Type) -> Option<Rule> {
     use Scalar::{BitField, Bool, Integer, Signed, Unsigned};
     use Shape::{Enum, Pointer, Scalar as Number};
     match (&host.shape, &kernel.shape) {
         (Shape::Bytes, _) | (_, Shape::Bytes) => None,
         (Number(a), Number(b)) if a == b => None,
-        // The bits of a half or an 8-bit float, from a host that has no type for it.
-        (Number(Unsigned), Number(float)) if float.is_float() && host.size <= 2 => None,
+        // One side has no type for a half or an 8-bit float, and handles its bits.
+        (Number(Unsigned), Number(_)) if is_small_float(kernel) => None,
+        (Number(_), Number(Unsigned | Integer)) if is_small_float(host) => None,
         (Number(float), _) | (_, Number(float)) if float.is_float() => Some(Rule::FieldKind),
         (Number(Signed), Number(Unsigned) | Pointer { .. })
         | (Number(Unsigned), Number(Signed)) => Some(Rule::Signedness),
@@ -86,4 +121,9 @@ pub(super) fn kinds(host: Type, kernel: Type) -> Option<Rule> {
         }
         _ => Some(Rule::FieldKind),
     }
+}
+
+/// A half or an 8-bit float, which is often handled as its bits.
+fn is_small_float(ty: Type) -> bool {
+    ty.scalar().is_some_and(Scalar::is_float) && ty.size <= 2
 }

@@ -22,7 +22,6 @@ pub(super) struct Name<'n> {
 
 /// Whether affixes are removed, and what makes one common.
 #[derive(Clone, Copy, PartialEq)]
-#[allow(dead_code)]
 pub(super) enum Affixes {
     Kept,
     /// An affix is common if every name has it.
@@ -32,7 +31,6 @@ pub(super) enum Affixes {
 }
 
 /// A name that the two sides have in different places, by its index on each.
-#[allow(dead_code)]
 pub(super) struct Moved {
     pub host: usize,
     pub kernel: usize,

@@ -1,131 +1,165 @@
 //! Fields of one name at two offsets: the only sign that fields of one type were swapped.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::ops::Range;
 
-use super::piece::{Piece, normalised};
-use super::walk::{Side, Walk, is_vector};
-use super::{Mismatch, Outcome};
+use super::filler::Role;
+use super::matching::{self, Affixes, Moved, Name};
+use super::piece::Piece;
+use super::spelling::{is_chosen, normalised};
+use super::walk::Walk;
+use super::{Mismatch, Outcome, is_vector};
 use crate::check::help;
 use crate::check::rule::Rule;
 use crate::model::{Scalar, Shape};
 
+/// The most names that are taken from inside anonymous members, which a damaged file can multiply.
+const MOST_FROM_ANONYMOUS: usize = 1024;
+
 impl<'a> Walk<'a> {
     /// Compares the names of two structs' own fields, within the bytes that they share.
-    pub(super) fn moved_names(&mut self, host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
+    pub(super) fn moved_fields(&mut self, host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
         let mut outcome = Outcome::default();
-        let (Some(Shape::Struct(_)), Some(Shape::Struct(_))) = (host.shape(), kernel.shape())
+        let (Some(Shape::Struct(_)), Some(Shape::Struct(_) | Shape::Union(_))) =
+            (host.shape(), kernel.shape())
         else {
             return outcome;
         };
         let shared = host.start.max(kernel.start)..host.end.min(kernel.end);
-        let [ours, theirs] = [(Side::Host, host), (Side::Kernel, kernel)].map(|(side, piece)| {
-            let mut fields = self.fields(side, piece, &shared);
-            hoist_anonymous(&mut fields);
-            fields.retain(|(field, name)| is_telling(field, name));
-            fields
-        });
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-        for (field, name) in &theirs {
-            by_name.entry(normalised(name)).or_default().push(field);
-        }
-        let same_names = ours.len() == theirs.len()
-            && ours.iter().all(|(_, name)| by_name.contains_key(&normalised(name)));
+        let (all_ours, all_theirs) = (self.members(host, &shared), self.members(kernel, &shared));
+        let [ours, theirs] = [&all_ours, &all_theirs]
+            .map(|fields| fields.iter().filter(|field| is_chosen(field.name)).collect::<Vec<_>>());
         // A vector's lanes are not names that anyone chose: `Rect { x, y, w, h }` is an `int4`.
-        if !same_names && [host, kernel].iter().any(|piece| piece.ty.is_some_and(is_vector)) {
+        let has_vector = [host, kernel].iter().any(|piece| piece.ty.is_some_and(is_vector));
+        if has_vector && !have_the_same_names(&ours, &theirs) {
             return outcome;
         }
         // Where one struct is only a part of the other, a name may recur by chance.
-        let is_whole = host.start == kernel.start
-            && (host.end == kernel.end || host.path.is_empty() && kernel.path.is_empty());
-        // `x` and `_x` may both exist; the name is in its place if either is.
-        let placed: HashSet<_> =
-            ours.iter().map(|(field, name)| (normalised(name), field.start)).collect();
-        for (field, name) in &ours {
-            let Some(others) = by_name.get(&normalised(name)) else { continue };
-            let other = others[0];
-            let is_alike = is_whole || other.end - other.start == field.end - field.start;
+        let are_outermost = host.path.is_empty() && kernel.path.is_empty();
+        let is_whole = host.start == kernel.start && (host.end == kernel.end || are_outermost);
+        let affixes = if is_whole { Affixes::Removed } else { Affixes::Kept };
+
+        let all_moved = matching::moved(&names(&ours), &names(&theirs), affixes);
+        for moved in &all_moved {
+            let (field, other) = (ours[moved.host], theirs[moved.kernel]);
+            let is_alike = is_whole || field.range().len() == other.range().len();
             // `decay: DeviceOption<f32>` is `bool has_decay; float decay`, and nesting can hide a name.
-            let is_explained = || {
-                surrounds(field, other)
-                    || surrounds(other, field)
-                    || holds(kernel, &normalised(name), field.start)
-                    || holds(host, &normalised(name), other.start)
-            };
-            if is_alike
-                && !others.iter().any(|other| placed.contains(&(normalised(name), other.start)))
-                && !is_explained()
-            {
-                let message = format!(
-                    "Rust has it at offset {}, and the kernel at {}",
-                    field.start, other.start
-                );
-                let order: Vec<_> = theirs.iter().map(|&(_, name)| name).collect();
-                let in_order = ours
-                    .iter()
-                    .map(|f| normalised(f.1))
-                    .eq(order.iter().map(|name| normalised(name)));
-                let help = match same_names && !in_order {
-                    true => Some(help::reorder(&order)),
-                    false => field
-                        .ty
-                        .zip(other.ty)
-                        .and_then(|(ours, theirs)| help::use_vector(ours, theirs)),
-                };
-                let offset = other.start;
-                outcome.push(Mismatch {
-                    offset,
-                    ..Mismatch::new(Rule::FieldOffset, field, other, message, help)
-                });
-                if outcome.mismatches.len() == Outcome::MOST {
-                    break;
-                }
+            let is_explained = stands_for(field, other)
+                || stands_for(other, field)
+                || has_field_at(kernel, field)
+                || has_field_at(host, other);
+            if is_alike && !is_explained {
+                outcome.push(moved_field(
+                    field,
+                    other,
+                    help_for(moved, &all_moved, &ours, &theirs),
+                ));
+            }
+            if outcome.mismatches.len() == Outcome::MOST {
+                break;
             }
         }
         outcome
     }
+
+    /// The fields of `piece` in `window`, with those inside its anonymous unions and structs, whose
+    /// names C++ puts in the scope around them. Of a union, only the latter count.
+    fn members(&mut self, piece: &Piece<'a>, window: &Range<usize>) -> Vec<Piece<'a>> {
+        let is_anonymous = |field: &Piece| field.name.is_empty() && field.ty.is_some();
+        let mut fields = self.fields(piece, window);
+        if piece.is_union() {
+            fields.retain(is_anonymous);
+        }
+        let (mut next, most) = (0, fields.len() + MOST_FROM_ANONYMOUS);
+        while next < fields.len() && fields.len() < most {
+            if is_anonymous(&fields[next]) {
+                let inner = self.fields(&fields[next], window);
+                fields.extend(inner);
+            }
+            next += 1;
+        }
+        fields
+    }
 }
 
-/// Adds the members of anonymous unions, whose names belong to the struct around them.
-fn hoist_anonymous<'a>(fields: &mut Vec<(Piece<'a>, &'a str)>) {
-    let anonymous = fields.iter().filter(|(field, name)| name.is_empty() && field.is_union());
-    let members =
-        anonymous.filter_map(|(union, _)| Some((union, union.ty?))).flat_map(|(union, ty)| {
-            let contents = ty.contents().into_iter();
-            contents.filter_map(move |(range, member)| {
-                Some((union.part(ty, &range, member), member?.name.as_str()))
-            })
-        });
-    fields.extend(members.collect::<Vec<_>>());
+fn names<'a>(fields: &[&Piece<'a>]) -> Vec<Name<'a>> {
+    let name = |field: &&Piece<'a>| Name {
+        text: field.name,
+        place: field.start as u128,
+        may_be_filler: field.role >= Role::LikelyFiller,
+    };
+    fields.iter().map(name).collect()
 }
 
-/// Whether `outer` is a struct with `inner` among its bytes.
-fn surrounds(outer: &Piece, inner: &Piece) -> bool {
-    matches!(outer.shape(), Some(Shape::Struct(_)))
-        && outer.start <= inner.start
-        && inner.end <= outer.end
+/// The names of the fields that hold data, in order.
+fn data_names<'a>(fields: &[&Piece<'a>]) -> Vec<&'a str> {
+    fields.iter().filter(|field| field.role < Role::LikelyFiller).map(|field| field.name).collect()
 }
 
-/// Whether `piece` has a field called `name` at `offset`, at any depth of structs.
-fn holds(piece: &Piece, name: &str, offset: usize) -> bool {
-    let (mut outer, mut offset) = (piece.ty, offset.wrapping_sub(piece.start));
+fn have_the_same_names(ours: &[&Piece], theirs: &[&Piece]) -> bool {
+    let [ours, theirs] = [ours, theirs]
+        .map(|fields| data_names(fields).into_iter().map(normalised).collect::<HashSet<_>>());
+    ours == theirs
+}
+
+fn moved_field(field: &Piece, other: &Piece, help: String) -> Mismatch {
+    let (ours, theirs) = (field.start, other.start);
+    let message = if normalised(field.name) == normalised(other.name) {
+        format!("Rust has it at offset {ours}, and the kernel at {theirs}")
+    } else {
+        format!("Rust has it at offset {ours}, and the kernel has `{}` at {theirs}", other.name)
+    };
+    // Several bit-fields share the kernel's offset, so the table marks Rust's.
+    let offset = if is_bit_field(other) { ours } else { theirs };
+    Mismatch { offset, ..Mismatch::new(Rule::FieldOffset, field, other, message, help) }
+}
+
+fn help_for(moved: &Moved, all_moved: &[Moved], ours: &[&Piece], theirs: &[&Piece]) -> String {
+    let (field, other) = (ours[moved.host], theirs[moved.kernel]);
+    let position = |fields: &[&Piece], wanted: &Piece| {
+        fields.iter().filter(|f| f.role < Role::LikelyFiller && f.start < wanted.start).count()
+    };
+    let is_out_of_order = position(ours, field) != position(theirs, other);
+    if is_bit_field(other) && !moved.crosses {
+        help::BIT_FIELDS.to_owned()
+    } else if is_out_of_order && data_names(ours).len() == data_names(theirs).len() {
+        help::reorder(&data_names(theirs))
+    } else if moved.crosses {
+        let mut crossed: Vec<_> = all_moved.iter().map(|moved| theirs[moved.kernel]).collect();
+        crossed.sort_by_key(|field| field.start);
+        help::reorder(&crossed.iter().map(|field| field.name).collect::<Vec<_>>())
+    } else {
+        let vector =
+            field.ty.zip(other.ty).and_then(|(ours, theirs)| help::use_vector(ours, theirs));
+        vector.unwrap_or_else(|| help::MATCH_EARLIER_FIELDS.to_owned())
+    }
+}
+
+fn is_bit_field(piece: &Piece) -> bool {
+    piece.shape() == Some(&Shape::Scalar(Scalar::BitField))
+}
+
+/// Whether `outer` holds `inner` among other things: as a struct does its fields, or an integer its
+/// bit-fields.
+fn stands_for(outer: &Piece, inner: &Piece) -> bool {
+    let can_hold = matches!(outer.shape(), Some(Shape::Struct(_))) || is_bit_field(inner);
+    can_hold && outer.covers(inner)
+}
+
+/// Whether `piece` has a field with the name and the offset of `wanted`, at any depth of structs.
+fn has_field_at(piece: &Piece, wanted: &Piece) -> bool {
+    let name = normalised(wanted.name);
+    let (mut outer, mut offset) = (piece.ty, wanted.start.wrapping_sub(piece.start));
     while let Some(ty) = outer.filter(|ty| matches!(ty.shape, Shape::Struct(_))) {
-        let before =
-            &ty.members()[..ty.members().partition_point(|member| member.offset <= offset)];
-        let Some(member) = before.last() else { break };
+        let before = ty.members().partition_point(|member| member.offset <= offset);
+        let Some(member) = ty.members()[..before].last() else { break };
         offset -= member.offset;
-        if offset == 0 && normalised(&member.name) == name {
+        // The struct's own fields have been matched already, and `k` is not `K` among them.
+        let is_nested = piece.ty.is_some_and(|outermost| outermost.id != ty.id);
+        if is_nested && offset == 0 && normalised(&member.name) == name {
             return true;
         }
         outer = Some(ty.get(member.ty));
     }
     false
-}
-
-/// Whether the field's name says where it belongs. Those of filler, of bit-fields and of tuple
-/// fields do not.
-fn is_telling(field: &Piece, name: &str) -> bool {
-    field.padding.is_data()
-        && field.shape() != Some(&Shape::Scalar(Scalar::BitField))
-        && name.contains(char::is_alphabetic)
-        && !name.starts_with('(')
 }

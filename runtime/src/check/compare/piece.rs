@@ -1,119 +1,98 @@
-//! A type, or a gap, at its place in a value.
+//! A type, or padding, at its place in a value.
 
 use std::ops::Range;
 
-use crate::model::{Member, Scalar, Shape, Type};
+use super::filler::Role;
+use crate::model::{Member, Shape, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Side {
+    Host,
+    Kernel,
+}
+
+impl Side {
+    /// `(host, kernel)`, from this side's and the other's.
+    pub fn order<T>(self, this: T, other: T) -> (T, T) {
+        match self {
+            Self::Host => (this, other),
+            Self::Kernel => (other, this),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Piece<'a> {
-    /// `None` for padding, whether implicit or declared.
+    pub side: Side,
+    /// `None` for padding and for declared filler.
     pub ty: Option<Type<'a>>,
+    /// The type as it was declared, which filler has too.
+    declared: Option<Type<'a>>,
     pub start: usize,
     pub end: usize,
-    /// `.a.b[0]`.
+    /// The name of the field that it is, or is an element of. Empty if there is none.
+    pub name: &'a str,
+    /// The way to it from the value, such as `.a.b[0]`.
     pub path: String,
-    pub padding: Padding,
-}
-
-/// What a field's name says about whether it holds data.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Padding {
-    No,
-    /// `padding`: data, unless the other side declares padding there.
-    Unlikely,
-    /// `pad`, `pad0`: filler as often as a convolution's parameter.
-    Perhaps,
-    /// `_pad`, `reserved0`.
-    Declared,
-    /// The compiler's own.
-    Implicit,
-}
-
-impl Padding {
-    fn of(name: &str, ty: Type) -> Self {
-        let lower = name.to_ascii_lowercase();
-        let stem = lower.trim_matches(|c: char| c == '_' || c.is_ascii_digit());
-        let is_filler = |word| ["pad", "padding", "unused", "dummy", "reserved"].contains(&word);
-        let is_bytes = matches!(ty.shape, Shape::Array { len, .. } if len == ty.size);
-        match stem {
-            _ if name == Member::SPARE => Self::Perhaps,
-            // A host's integer covers it along with its neighbours.
-            _ if ty.scalar() == Some(Scalar::BitField) => Self::No,
-            "reserved" | "bindgen_padding" => Self::Declared,
-            _ if name.starts_with('_')
-                && stem.split('_').next().is_some_and(|w| is_filler(w) || w == "align") =>
-            {
-                Self::Declared
-            }
-            "padding" if !is_bytes && !name.contains(|c: char| c.is_ascii_digit()) => {
-                Self::Unlikely
-            }
-            _ if is_filler(stem) => Self::Perhaps,
-            _ => Self::No,
-        }
-    }
-
-    pub fn is_data(self) -> bool {
-        self <= Self::Unlikely
-    }
-}
-
-/// Whether neither piece holds anything that the other needs.
-pub(super) fn are_filler(a: &Piece, b: &Piece) -> bool {
-    let (data, other) = if a.padding <= b.padding { (a, b) } else { (b, a) };
-    let is_number = |piece: &Piece| piece.ty.is_some_and(|ty| ty.scalar().is_some() && ty.size > 1);
-    let are_namesakes = || normalised(a.name()) == normalised(b.name());
-    match (data.padding, other.padding) {
-        // C++'s private `_pad_h` is Rust's `pad_h`.
-        (Padding::No, Padding::Declared) => (a.start, a.end) == (b.start, b.end) && are_namesakes(),
-        (Padding::Unlikely, padding) => padding == Padding::Declared,
-        // Two numbers called `pad` are more likely data, and a wrong width would be garbage.
-        (Padding::Perhaps, Padding::Perhaps) if is_number(a) && is_number(b) && are_namesakes() => {
-            a.start != b.start || a.end == b.end
-        }
-        (padding, _) => !padding.is_data(),
-    }
+    pub role: Role,
 }
 
 impl<'a> Piece<'a> {
-    pub fn new(ty: Type<'a>, start: usize, path: String) -> Self {
-        // The byte of an empty C++ struct holds nothing, and a host may fill it or not.
-        let padding = if ty.is_empty_record() { Padding::Perhaps } else { Padding::No };
-        Self { ty: Some(ty), start, end: start + ty.size, path, padding }
+    /// A whole value.
+    pub fn whole(side: Side, ty: Type<'a>) -> Self {
+        Self::new(side, ty, 0, "", String::new(), Role::Data)
     }
 
-    /// The `member` of `parent`, which is this piece's type, or the gap at `range` within it.
-    pub fn part(&self, parent: Type<'a>, range: &Range<usize>, member: Option<&Member>) -> Self {
-        let (start, end) = (self.start + range.start, self.start + range.end);
-        let Some(member) = member else {
-            return Self {
-                ty: None,
-                start,
-                end,
-                path: self.path.clone(),
-                padding: Padding::Implicit,
-            };
-        };
-        let mut piece =
-            Self::new(parent.get(member.ty), start, child_path(&self.path, &member.name));
-        piece.padding =
-            Padding::of(&member.name, parent.get(member.ty)).max(piece.padding).max(self.padding);
-        if piece.padding == Padding::Declared {
-            piece.ty = None;
+    fn new(
+        side: Side,
+        ty: Type<'a>,
+        start: usize,
+        name: &'a str,
+        path: String,
+        role: Role,
+    ) -> Self {
+        let (declared, end) = (Some(ty), start + ty.size);
+        let ty = if role == Role::DeclaredFiller { None } else { declared };
+        Self { side, ty, declared, start, end, name, path, role }
+    }
+
+    /// The `member` of `parent`, which is this piece's type.
+    pub fn member(&self, parent: Type<'a>, member: &'a Member) -> Self {
+        let role = Role::of(member, parent, self.side).max(self.role);
+        let (start, path) = (self.start + member.offset, child_path(&self.path, &member.name));
+        Self::new(self.side, parent.get(member.ty), start, &member.name, path, role)
+    }
+
+    /// The padding at `range` within this piece.
+    pub fn padding(&self, range: &Range<usize>) -> Self {
+        Self {
+            side: self.side,
+            ty: None,
+            declared: None,
+            start: self.start + range.start,
+            end: self.start + range.end,
+            name: "",
+            path: self.path.clone(),
+            role: Role::Padding,
         }
-        piece
     }
 
     pub fn element(&self, of: Type<'a>, index: usize) -> Self {
-        let mut piece =
-            Self::new(of, self.start + index * of.size, format!("{}[{index}]", self.path));
-        piece.padding = piece.padding.max(self.padding);
-        piece
+        let (start, path) = (self.start + index * of.size, format!("{}[{index}]", self.path));
+        Self::new(self.side, of, start, self.name, path, self.role)
     }
 
-    /// The innermost field's name, with any indices.
-    pub fn name(&self) -> &str {
-        self.path.rsplit('.').next().unwrap_or_default()
+    /// The same field, whatever its name suggests.
+    pub fn as_data(&self) -> Self {
+        Self { ty: self.declared, role: Role::Data, ..self.clone() }
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.end
+    }
+
+    pub fn covers(&self, other: &Piece) -> bool {
+        self.start <= other.start && other.end <= self.end
     }
 
     pub fn shape(&self) -> Option<&'a Shape> {
@@ -139,9 +118,4 @@ pub(crate) fn child_path(parent: &str, name: &str) -> String {
         "" | Member::DATA => parent.to_owned(),
         _ => format!("{parent}.{name}"),
     }
-}
-
-/// A name as both languages might spell it.
-pub(super) fn normalised(name: &str) -> String {
-    name.chars().filter(|&c| c != '_').flat_map(char::to_lowercase).collect()
 }

@@ -1,17 +1,29 @@
 //! A buffer's element against the kernel's pointee.
 
-use std::collections::HashMap;
-
+use super::tiling::tiled;
 use super::walk::Walk;
-use super::{Mismatch, Outcome, leaves, sizes_differ};
+use super::{Mismatch, Outcome, innermost_element, is_byte, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Id, Scalar, Shape, Type};
+use crate::model::{Shape, Type};
 
 impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
+        let mut outcome = self.elements(host, kernel);
+        for mismatch in &mut outcome.mismatches {
+            if mismatch.rule == Rule::BufferElement {
+                mismatch.help = help::buffer_element(host, kernel);
+            }
+        }
+        outcome
+    }
+
+    fn elements(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
         if is_untyped(host) || is_untyped(kernel) {
             return Outcome::default();
+        }
+        if let Some(outcome) = self.open_ended(host, kernel) {
+            return outcome;
         }
         // A buffer of arrays is a buffer of their elements, and likewise for the kernel's pointer.
         if let Some(host) = element_of_size(host, kernel.size) {
@@ -20,93 +32,60 @@ impl<'a> Walk<'a> {
         if let Some(kernel) = element_of_size(kernel, host.size) {
             return self.values(host, kernel, Rule::BufferElement);
         }
-        // A struct that ends in `data[]` is as long as the host makes it.
-        let last = kernel.members().last().map(|member| &kernel.get(member.ty).node().shape);
-        if host.size > kernel.size && matches!(last, Some(Shape::Array { len: 0, .. })) {
-            return self.values(host, kernel, Rule::BufferElement);
+        match tiled(host, kernel) {
+            Some(outcome) => outcome,
+            None => self.other_element(host, kernel),
         }
-        let (mut h, k) = (host.unwrapped(), kernel.unwrapped());
-        // `[f32; 16]` is four `float4`s, where `[f32; 3]` is no whole one.
-        while let (Shape::Array { of, .. }, true) = (&h.shape, host.size.is_multiple_of(k.size)) {
-            h = h.get(*of).unwrapped();
+    }
+
+    /// The verdict on a kernel's struct that ends in `data[]`, and so is as long as the
+    /// host makes it.
+    fn open_ended(&mut self, host: Type<'a>, kernel: Type<'a>) -> Option<Outcome<'a>> {
+        let (offset, len) = final_array(kernel)?;
+        if host.size <= kernel.size || len > 0 {
+            return None;
         }
-        let tiling = match h.size < k.size {
-            true => tiles(k, h, &|lane| leaves::kinds(h, lane), &mut HashMap::new()),
-            false => tiles(h, k, &|lane| leaves::kinds(lane, k), &mut HashMap::new()),
-        };
-        let whole =
-            |rule| Mismatch::whole(rule, sizes_differ(host, kernel), help::use_type(kernel));
-        match tiling {
-            Tiling::Exact => Outcome::default(),
-            Tiling::OtherSign => Some(whole(Rule::Signedness)).into(),
-            Tiling::No => {
-                let mut outcome = Outcome::from(Some(whole(Rule::BufferElement)));
-                if h.is_composite() && k.is_composite() {
-                    outcome.merge(self.values(host, kernel, Rule::BufferElement));
-                }
-                outcome
-            }
+        let mut outcome = self.values(host, kernel, Rule::BufferElement);
+        outcome.mismatches.retain(|m| m.rule != Rule::FieldInKernelPadding || m.offset < offset);
+        Some(outcome)
+    }
+
+    /// The refusal of an element of another size, with the fields that explain it.
+    fn other_element(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
+        let (message, help) = (sizes_differ(host, kernel), help::buffer_element(host, kernel));
+        let mut outcome = Outcome::from(Mismatch::whole(Rule::BufferElement, message, help));
+        let has_fields = !innermost_element(host).members().is_empty();
+        if has_fields && kernel.unwrapped().is_composite() {
+            outcome.merge(self.values(host, kernel, Rule::BufferElement));
         }
+        outcome
     }
 }
 
-/// `void`, a type that the evidence leaves unknown, an empty one, or bytes: `u8`, `char`, `uint8_t`.
+/// `void`, a type that the evidence leaves unknown, an empty one, or a byte.
 fn is_untyped(ty: Type) -> bool {
-    let is_byte = ty.size == 1 && matches!(ty.scalar(), Some(Scalar::Unsigned | Scalar::Integer));
-    is_byte || ty.shape == Shape::Unknown || ty.is_empty_record()
+    is_byte(ty) || ty.shape == Shape::Unknown || ty.is_empty_record()
+}
+
+/// The offset and the length of the array with which a struct ends, at any depth.
+fn final_array(ty: Type) -> Option<(usize, usize)> {
+    let last = ty.members().last()?;
+    let inner = ty.get(last.ty);
+    match inner.shape {
+        Shape::Array { len, .. } => Some((last.offset, len)),
+        Shape::Struct(_) => final_array(inner).map(|(offset, len)| (last.offset + offset, len)),
+        _ => None,
+    }
 }
 
 /// `ty`, or its element at some depth of arrays and newtypes, if that has `size`.
 fn element_of_size(ty: Type, size: usize) -> Option<Type> {
-    match ty.shape {
-        _ if ty.size == size => Some(ty),
-        Shape::Array { of, .. } => element_of_size(ty.get(of), size),
-        _ => Some(ty.unwrapped())
-            .filter(|inner| inner.id != ty.id)
-            .and_then(|inner| element_of_size(inner, size)),
+    if ty.size == size {
+        return Some(ty);
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Tiling {
-    Exact,
-    OtherSign,
-    No,
-}
-
-/// Whether `whole` is nothing but leaves like `tile`, without padding, as `float3` is floats.
-fn tiles(
-    whole: Type,
-    tile: Type,
-    kinds: &impl Fn(Type) -> Option<Rule>,
-    seen: &mut HashMap<Id, Tiling>,
-) -> Tiling {
-    if let Some(&tiling) = seen.get(&whole.id) {
-        return tiling;
+    if let Shape::Array { of, .. } = ty.shape {
+        return element_of_size(ty.get(of), size);
     }
-    let mut inner = |id| tiles(whole.get(id), tile, kinds, seen);
-    let tiling = match &whole.shape {
-        _ if tile.scalar().is_none() && tile.pointee().is_none() => Tiling::No,
-        Shape::Array { of, .. } => inner(*of),
-        Shape::Struct(_) => {
-            let parts = whole.contents().into_iter();
-            parts
-                .map(|(_, member)| member.map_or(Tiling::No, |m| inner(m.ty)))
-                .max()
-                .unwrap_or(Tiling::No)
-        }
-        Shape::Union(members) => {
-            let full = members.iter().filter(|member| whole.get(member.ty).size == whole.size);
-            full.map(|member| inner(member.ty)).min().unwrap_or(Tiling::No)
-        }
-        Shape::Bytes if whole.size.is_multiple_of(tile.size) => Tiling::Exact,
-        _ if whole.size != tile.size => Tiling::No,
-        _ => match kinds(whole) {
-            None => Tiling::Exact,
-            Some(Rule::Signedness) => Tiling::OtherSign,
-            Some(_) => Tiling::No,
-        },
-    };
-    seen.insert(whole.id, tiling);
-    tiling
+    let inner = ty.unwrapped();
+    if inner.id == ty.id { None } else { element_of_size(inner, size) }
 }

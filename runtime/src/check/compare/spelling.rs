@@ -28,6 +28,11 @@ pub(super) fn words(name: &str) -> Vec<String> {
     words
 }
 
+/// Whether someone chose this field's name. A tuple's `0` and our own `(tag)` say nothing.
+pub(super) fn is_chosen(name: &str) -> bool {
+    name.contains(char::is_alphabetic) && !name.starts_with('(')
+}
+
 #[cfg(test)]
 mod tests {
     use super::words;

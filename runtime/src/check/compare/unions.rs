@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use super::Outcome;
-use super::piece::{Piece, normalised};
-use super::walk::{Side, Walk};
+use super::filler::Role;
+use super::piece::Piece;
+use super::spelling::normalised;
+use super::walk::Walk;
 use crate::check::rule::Rule;
 use crate::model::Shape;
 
-/// One member of a union, and the gap from its end to the union's.
+/// One member of a union, and the padding from its end to the union's.
 struct Alternative<'a> {
     name: String,
     member: Piece<'a>,
@@ -17,29 +19,29 @@ struct Alternative<'a> {
 
 fn alternatives<'a>(union: &Piece<'a>) -> Vec<Alternative<'a>> {
     let Some(ty) = union.ty.filter(|_| union.is_union()) else { return Vec::new() };
-    let members = ty.members().iter().filter(|member| !ty.get(member.ty).is_empty_record());
-    let alternatives = members.map(|member| {
-        let end = member.offset + ty.get(member.ty).size;
-        Alternative {
-            name: normalised(&member.name),
-            member: union.part(ty, &(member.offset..end), Some(member)),
-            tail: union.part(ty, &(end..ty.size), None),
+    let mut alternatives = Vec::new();
+    for declared in ty.members() {
+        let member = union.member(ty, declared);
+        // Filler that sets a union's size is no way to read it.
+        let is_filler = member.role == Role::DeclaredFiller
+            || (member.role == Role::LikelyFiller && member.stride().is_some());
+        if !is_filler && !ty.get(declared.ty).is_empty_record() {
+            let tail = union.padding(&(member.end - union.start..ty.size));
+            alternatives.push(Alternative { name: normalised(&declared.name), member, tail });
         }
-    });
-    // Filler that sets a union's size is no way to read it.
-    alternatives.filter(|alternative| alternative.member.ty.is_some()).collect()
+    }
+    alternatives
 }
 
 impl<'a> Walk<'a> {
-    /// Opens `union`, which is on `side`.
+    /// Compares the members of `union` with `other`.
     pub(super) fn union(
         &mut self,
-        side: Side,
         union: &Piece<'a>,
         other: &Piece<'a>,
         window: Range<usize>,
     ) -> Outcome<'a> {
-        let (host, kernel) = side.order(union, other);
+        let (host, kernel) = union.side.order(union, other);
         let (ours, theirs) = (alternatives(host), alternatives(kernel));
         let is_enum = matches!(host.shape(), Some(Shape::Variants(_)));
         // A member that ends before ours starts is the tag, whatever it is called.
@@ -51,7 +53,7 @@ impl<'a> Walk<'a> {
             return self.every_variant(&ours, kernel, window);
         }
         if !is_enum && !ours.iter().any(|ours| namesake(ours).is_some()) {
-            return self.best(side, union, other, window);
+            return self.best(union, other, window);
         }
         for ours in &ours {
             match namesake(ours) {
@@ -64,10 +66,11 @@ impl<'a> Walk<'a> {
                         outcome.merge(self.overlap(h, k, window.clone()));
                     }
                 }
-                None if is_enum => {
-                    outcome.merge(self.overlap(&ours.member, kernel, window.clone()))
+                None => {
+                    if is_enum {
+                        outcome.merge(self.overlap(&ours.member, kernel, window.clone()));
+                    }
                 }
-                None => {}
             }
         }
         outcome
@@ -83,34 +86,26 @@ impl<'a> Walk<'a> {
         let outcomes: Vec<_> =
             variants.iter().map(|v| self.overlap(&v.member, kernel, window.clone())).collect();
         let never_filled = |path: &str| {
-            outcomes.iter().all(|o| {
-                o.mismatches.iter().any(|m| m.rule == Rule::FieldInHostPadding && m.path() == path)
-            })
+            outcomes
+                .iter()
+                .all(|o| o.mismatches.iter().any(|m| m.is_at_kernel_field && m.path() == path))
         };
         let mut merged = Outcome::default();
         for mut outcome in outcomes.iter().cloned() {
-            outcome
-                .mismatches
-                .retain(|m| m.rule != Rule::FieldInHostPadding || never_filled(m.path()));
+            outcome.mismatches.retain(|m| !m.is_at_kernel_field || never_filled(m.path()));
             merged.merge(outcome);
         }
         merged
     }
 
     /// The outcome for the member that fits best.
-    fn best(
-        &mut self,
-        side: Side,
-        union: &Piece<'a>,
-        other: &Piece<'a>,
-        window: Range<usize>,
-    ) -> Outcome<'a> {
+    fn best(&mut self, union: &Piece<'a>, other: &Piece<'a>, window: Range<usize>) -> Outcome<'a> {
         let alternatives = alternatives(union);
         let longest = alternatives.iter().map(|a| a.member.end).max();
         let mut outcomes = Vec::new();
         for Alternative { member, tail, .. } in &alternatives {
             let [mut outcome, beyond] = [member, tail].map(|piece| {
-                let (host, kernel) = side.order(piece, other);
+                let (host, kernel) = union.side.order(piece, other);
                 self.overlap(host, kernel, window.clone())
             });
             // Data past a short member's end is another member's, not padding.
@@ -124,7 +119,7 @@ impl<'a> Walk<'a> {
             let of_another_width = outcome.mismatches.iter().any(|m| m.rule == Rule::FieldWidth);
             (worst.map(std::cmp::Reverse), of_another_width, outcome.mismatches.len())
         };
-        outcomes.sort_by_key(badness);
+        outcomes.sort_by_key(|outcome| badness(outcome));
         let is_tie = matches!(&outcomes[..], [a, b, ..] if badness(a) == badness(b));
         let mut best = outcomes.into_iter().next().unwrap_or_default();
         if is_tie {

@@ -17,7 +17,7 @@ pub(super) fn compare<'a>(
     ours: &[(String, i128)],
     theirs: &[(String, i128)],
 ) -> Outcome<'a> {
-    let size = host.end - host.start;
+    let size = host.range().len();
     let (our_names, their_names) = (names(ours, size), names(theirs, size));
     let moved = matching::moved(&our_names, &their_names, Affixes::RemovedBeforeLast);
 
@@ -44,24 +44,12 @@ pub(super) fn compare<'a>(
     if !with_other_values.is_empty() {
         let help = "give the variants the kernel's values";
         let message = list(&with_other_values);
-        outcome.push(Mismatch::new(
-            Rule::VariantValue,
-            host,
-            kernel,
-            message,
-            Some(help.to_owned()),
-        ));
+        outcome.push(Mismatch::new(Rule::VariantValue, host, kernel, message, help));
     }
     if !unknown.is_empty() {
         let message = format!("the kernel's enum has no value for {}", list(&unknown));
         let help = "add the variant to the C++ enum, or pass an integer if the values are flags";
-        outcome.push(Mismatch::new(
-            Rule::UnknownVariant,
-            host,
-            kernel,
-            message,
-            Some(help.to_owned()),
-        ));
+        outcome.push(Mismatch::new(Rule::UnknownVariant, host, kernel, message, help));
     }
     outcome
 }

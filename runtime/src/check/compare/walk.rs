@@ -2,62 +2,49 @@
 //!
 //! Neither side is flattened. At each step the coarser of the two pieces is opened, so nesting
 //! need not agree. Arrays repeat, so only one common period of them is looked at, and a pair of
-//! types that meets again in the same way is looked up.
+//! types that overlaps again in the same way is looked up.
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::piece::{Padding, Piece, are_filler};
-use super::{Outcome, leaves};
+use super::filler::{self, Role, Treatment};
+use super::piece::{Piece, Side};
+use super::{Outcome, is_vector, leaves};
 use crate::check::rule::Rule;
-use crate::image::known;
 use crate::model::{Id, Member, Shape, Type};
 
 /// The most steps for one argument. Only arrays of huge and coprime strides come near it.
 const MAX_STEPS: usize = 2_000_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Side {
-    Host,
-    Kernel,
-}
+/// All that the outcome for two pieces depends on: how each lies in the window, and its length.
+type OverlapKey = ([PieceKey; 2], usize);
 
-impl Side {
-    /// `(host, kernel)`, from this side's and the other's.
-    pub fn order<T>(self, this: T, other: T) -> (T, T) {
-        match self {
-            Self::Host => (this, other),
-            Self::Kernel => (other, this),
-        }
-    }
-}
-
-/// Both pieces as the window sees them, and its length.
-type Meeting = ([Phase; 2], usize);
-
-/// All that an outcome depends on of one piece.
 #[derive(PartialEq, Eq, Hash)]
-struct Phase {
+struct PieceKey {
     ty: Option<Id>,
-    padding: Padding,
+    role: Role,
+    /// How far the piece reaches beyond the window, before it and after it.
     margins: [usize; 2],
 }
 
-impl Phase {
+impl PieceKey {
     fn of(piece: &Piece, window: &Range<usize>) -> Self {
-        /// The ends of a gap or a blob matter only to a number that lies across them.
+        /// The ends of padding or of opaque bytes matter only to a number that lies across them.
         const WIDEST_NUMBER: usize = 16;
         let (before, after) = (window.start - piece.start, piece.end - window.end);
-        let margins = match piece.stride() {
-            Some(stride) => [before % stride, 0],
-            None if piece.ty.is_some_and(Type::is_composite) => [before, 0],
-            None => [before, after].map(|margin| margin.min(WIDEST_NUMBER)),
+        let margins = if let Some(stride) = piece.stride() {
+            [before % stride, 0]
+        } else if piece.ty.is_some_and(Type::is_composite) {
+            [before, 0]
+        } else {
+            [before.min(WIDEST_NUMBER), after.min(WIDEST_NUMBER)]
         };
-        Self { ty: piece.ty.map(|ty| ty.id), padding: piece.padding, margins }
+        Self { ty: piece.ty.map(|ty| ty.id), role: piece.role, margins }
     }
 }
 
+/// A field of a struct, or the padding between two.
 struct Part<'a> {
     range: Range<usize>,
     member: Option<&'a Member>,
@@ -67,7 +54,7 @@ struct Part<'a> {
 
 #[derive(Default)]
 pub(super) struct Walk<'a> {
-    met: HashMap<Meeting, Outcome<'a>>,
+    outcomes: HashMap<OverlapKey, Outcome<'a>>,
     parts: HashMap<(Side, Id), Rc<[Part<'a>]>>,
     steps: usize,
 }
@@ -77,17 +64,21 @@ impl<'a> Walk<'a> {
         self.steps > MAX_STEPS
     }
 
-    /// Compares two whole values. Where both are single numbers, their mismatch is `as_whole`.
-    pub fn values(&mut self, host: Type<'a>, kernel: Type<'a>, as_whole: Rule) -> Outcome<'a> {
-        let inner = [host.unwrapped(), kernel.unwrapped()];
-        let are_single = !inner.iter().any(|ty| ty.is_composite());
-        let types = if are_single { inner } else { [host, kernel] };
-        let [host, kernel] = types.map(|ty| Piece::new(ty, 0, String::new()));
+    /// Compares two whole values. Where both are single numbers of two kinds, that breaks `kind_rule`.
+    pub fn values(&mut self, host: Type<'a>, kernel: Type<'a>, kind_rule: Rule) -> Outcome<'a> {
+        let are_single = !host.unwrapped().is_composite() && !kernel.unwrapped().is_composite();
+        let (host, kernel) =
+            if are_single { (host.unwrapped(), kernel.unwrapped()) } else { (host, kernel) };
+        let (host, kernel) = (Piece::whole(Side::Host, host), Piece::whole(Side::Kernel, kernel));
         let mut outcome = self.overlap(&host, &kernel, 0..usize::MAX);
         if are_single {
+            // The caller reports the sizes of whole values.
             outcome.mismatches.retain(|mismatch| mismatch.rule != Rule::FieldWidth);
-            let kinds = outcome.mismatches.iter_mut().filter(|m| m.rule == Rule::FieldKind);
-            kinds.for_each(|mismatch| mismatch.rule = as_whole);
+            for mismatch in &mut outcome.mismatches {
+                if mismatch.rule == Rule::FieldKind {
+                    mismatch.rule = kind_rule;
+                }
+            }
         }
         outcome
     }
@@ -101,52 +92,74 @@ impl<'a> Walk<'a> {
     ) -> Outcome<'a> {
         let window = window.start.max(host.start).max(kernel.start)
             ..window.end.min(host.end).min(kernel.end);
-
+        // The byte of an empty C++ struct holds nothing, and a host may fill it or not.
         let either_empty = [host, kernel].iter().any(|p| p.ty.is_some_and(Type::is_empty_record));
         self.steps += 1;
-        if window.is_empty() || are_filler(host, kernel) || either_empty || self.is_exhausted() {
+        if window.is_empty() || either_empty || self.is_exhausted() {
             return Outcome::default();
         }
+        match filler::treatment(host, kernel) {
+            Treatment::Skip => Outcome::default(),
+            Treatment::Compare => self.contents(host, kernel, window),
+            Treatment::CompareAsData => self.contents(&host.as_data(), &kernel.as_data(), window),
+            Treatment::OnlyWarn => {
+                // The parts of either are data, so that they do not each get this treatment.
+                let host = if host.ty.is_some() { host.as_data() } else { host.clone() };
+                let found = self.contents(&host, &kernel.as_data(), window);
+                filler::warning(&host, kernel, &found)
+            }
+        }
+    }
+
+    /// Compares two pieces number by number, and then asks what their shapes add or excuse.
+    fn contents(
+        &mut self,
+        host: &Piece<'a>,
+        kernel: &Piece<'a>,
+        window: Range<usize>,
+    ) -> Outcome<'a> {
         let Some(side) = coarser(host, kernel) else {
             return leaves::compare(host, kernel);
         };
-        let meeting = ([host, kernel].map(|piece| Phase::of(piece, &window)), window.len());
-        // The mismatches keep the paths of the first meeting, so each is reported once.
-        if let Some(outcome) = self.met.get(&meeting) {
-            return outcome.clone();
+
+        // A remembered outcome has the paths of its first occurrence, so each is reported once.
+        let key = ([host, kernel].map(|piece| PieceKey::of(piece, &window)), window.len());
+        match self.outcomes.get(&key) {
+            Some(outcome) => outcome.clone(),
+            None => {
+                let outcome = self.open(side, host, kernel, window);
+                self.outcomes.insert(key, outcome.clone());
+                outcome
+            }
         }
-        let outcome = self.open(side, host, kernel, window);
-        self.met.insert(meeting, outcome.clone());
-        outcome
     }
 
+    /// Compares each part of the piece on `side` with the other piece.
     fn open(
         &mut self,
         side: Side,
         host: &Piece<'a>,
         kernel: &Piece<'a>,
-        window: Range<usize>,
+        mut window: Range<usize>,
     ) -> Outcome<'a> {
         let (this, other) = side.order(host, kernel);
+        let mut outcome = self.moved_fields(host, kernel);
         if this.is_union() {
-            return self.union(side, this, other, window);
+            outcome.merge(self.union(this, other, window));
+            return outcome;
         }
-        let mut outcome = self.moved_names(host, kernel);
-        let (parts, window) = match (this.ty, this.shape()) {
-            (Some(ty), Some(Shape::Array { of, .. })) => elements(this, ty.get(*of), other, window),
-            // A `Vec3` with declared padding is how a host spells a `float4` whose `w` is unused.
-            (Some(ty), _)
-                if is_vector(ty)
-                    && other.padding == Padding::Declared
-                    && other.start > this.start =>
-            {
-                return outcome;
+        if is_unused_lane(this, other) {
+            return outcome;
+        }
+        let parts: Box<dyn Iterator<Item = Piece<'a>>> = match (this.ty, this.shape()) {
+            (Some(ty), Some(Shape::Array { of, .. })) => {
+                let element = ty.get(*of);
+                window = one_period(element.size, other, window);
+                let first = (window.start - this.start) / element.size;
+                let end = (window.end - this.start).div_ceil(element.size);
+                Box::new((first..end).map(move |index| this.element(element, index)))
             }
-            _ => (
-                Box::new(self.fields(side, this, &window).into_iter().map(|(piece, _)| piece))
-                    as Pieces,
-                window,
-            ),
+            _ => Box::new(self.fields(this, &window).into_iter()),
         };
         for part in parts {
             let (host, kernel) = side.order(&part, other);
@@ -158,15 +171,10 @@ impl<'a> Walk<'a> {
         outcome
     }
 
-    /// The fields and gaps of a struct that reach into `window`, with their names.
-    pub fn fields(
-        &mut self,
-        side: Side,
-        piece: &Piece<'a>,
-        window: &Range<usize>,
-    ) -> Vec<(Piece<'a>, &'a str)> {
+    /// The fields and the padding of a struct that reach into `window`.
+    pub fn fields(&mut self, piece: &Piece<'a>, window: &Range<usize>) -> Vec<Piece<'a>> {
         let Some(ty) = piece.ty else { return Vec::new() };
-        let parts = self.parts.entry((side, ty.id)).or_insert_with(|| {
+        let parts = self.parts.entry((piece.side, ty.id)).or_insert_with(|| {
             let mut reach = 0;
             let part = |(range, member): (Range<usize>, _)| {
                 reach = range.end.max(reach);
@@ -177,36 +185,38 @@ impl<'a> Walk<'a> {
         let first = parts.partition_point(|part| piece.start + part.reach <= window.start);
         let inside =
             parts[first..].iter().take_while(|part| piece.start + part.range.start < window.end);
-        let field = |part: &Part<'a>| {
-            (piece.part(ty, &part.range, part.member), part.member.map_or("", |m| m.name.as_str()))
+        let field = |part: &Part<'a>| match part.member {
+            Some(member) => piece.member(ty, member),
+            None => piece.padding(&part.range),
         };
         inside.map(field).collect()
     }
 }
 
-type Pieces<'p, 'a> = Box<dyn Iterator<Item = Piece<'a>> + 'p>;
-
-pub(super) fn is_vector(ty: Type) -> bool {
-    known::vector(&ty.name).is_some() || crate::model::vector::is_rust_name(&ty.name)
+/// Whether `other` is filler over the last lanes of `vector`. That is how a `Vec3` stands for a
+/// `float4` whose `w` is unused.
+fn is_unused_lane(vector: &Piece, other: &Piece) -> bool {
+    let is_last_quarter = other.start == vector.end - vector.range().len() / 4;
+    let is_in_place = match other.role {
+        Role::DeclaredFiller => other.start > vector.start,
+        Role::LikelyFiller => is_last_quarter,
+        _ => false,
+    };
+    let has_lanes =
+        |ty: Type| ty.members().iter().map(|m| m.name.as_str()).eq(["x", "y", "z", "w"]);
+    is_in_place && vector.ty.is_some_and(|ty| is_vector(ty) || (has_lanes(ty) && is_last_quarter))
 }
 
-/// The elements of `array` that need a look, and the part of `window` that they cover.
-fn elements<'p, 'a>(
-    array: &'p Piece<'a>,
-    of: Type<'a>,
-    other: &Piece<'a>,
-    mut window: Range<usize>,
-) -> (Pieces<'p, 'a>, Range<usize>) {
-    let stride = of.size;
-    let is_uniform = !other.ty.is_some_and(Type::is_composite);
-    if let Some(other) = other.stride().or(is_uniform.then_some(1)) {
-        let period = (stride / gcd(stride, other)).saturating_mul(other);
-        // One more element shows whatever lies across the period's ends.
-        window.end = window.end.min(window.start.saturating_add(period).saturating_add(stride));
-    }
-    let indices =
-        (window.start - array.start) / stride..(window.end - array.start).div_ceil(stride);
-    (Box::new(indices.map(move |index| array.element(of, index))), window)
+/// The start of `window`, up to where an array of `stride` and `other` repeat together.
+fn one_period(stride: usize, other: &Piece, window: Range<usize>) -> Range<usize> {
+    let other_stride = match other.stride() {
+        Some(other_stride) => other_stride,
+        None if other.ty.is_some_and(Type::is_composite) => return window,
+        None => 1,
+    };
+    let period = (stride / gcd(stride, other_stride)).saturating_mul(other_stride);
+    // One more element shows whatever lies across the period's ends.
+    window.start..window.end.min(window.start.saturating_add(period).saturating_add(stride))
 }
 
 fn gcd(a: usize, b: usize) -> usize {

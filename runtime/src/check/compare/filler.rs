@@ -1,0 +1,189 @@
+//! Filler: fields that someone declared only to take up space.
+//!
+//! A name can only suggest that a field is filler, since convolutions have a `pad` and private
+//! members an underscore. So each field gets a [`Role`] from its name, and what lies opposite it
+//! decides: **two things that both look like filler are not compared, and all else is.**
+
+use super::piece::{Piece, Side};
+use super::spelling::{normalised, words};
+use super::{Mismatch, Outcome, is_byte_array};
+use crate::check::rule::Rule;
+use crate::model::{Member, Scalar, Shape, Type};
+
+const FILLER_WORDS: [&str; 8] =
+    ["pad", "padding", "unused", "dummy", "reserved", "rsvd", "filler", "spare"];
+
+/// How much a piece looks like filler, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Role {
+    Data,
+    /// `padding`, `tail_pad`, `_p0`. It is filler only opposite declared filler.
+    LikelyData,
+    /// `pad`, `pad0`, `unused`. It is data only opposite data.
+    LikelyFiller,
+    /// `_pad`, and the kernel's `reserved`. It counts as padding.
+    DeclaredFiller,
+    /// The compiler's padding.
+    Padding,
+}
+
+impl Role {
+    /// The role of `member`, a field of `parent`.
+    pub fn of(member: &Member, parent: Type, side: Side) -> Self {
+        let (name, ty) = (member.name.as_str(), parent.get(member.ty));
+        if name == Member::SPARE {
+            return Self::LikelyFiller;
+        }
+        let words = plain_words(name);
+        let words: Vec<_> = words.iter().map(String::as_str).collect();
+        let is_filler_word = |word: &&str| FILLER_WORDS.contains(word);
+        let is_one_filler_word = words.len() == 1 && is_filler_word(&words[0]);
+
+        // A host's integer covers a bit-field along with its neighbours, so none counts as padding.
+        if ty.scalar() == Some(Scalar::BitField) {
+            let is_unused = is_one_filler_word && !is_also_a_parameter(&words);
+            return if is_unused { Self::LikelyFiller } else { Self::Data };
+        }
+        let starts_as_filler = words.first().is_some_and(|w| is_filler_word(w) || *w == "align");
+        if (name.starts_with('_') && starts_as_filler)
+            || words == ["bindgen", "padding"]
+            || (words == ["reserved"] && side == Side::Kernel)
+        {
+            return Self::DeclaredFiller;
+        }
+        if words == ["padding"] && !is_numbered(name) && !holds_bytes(ty) {
+            return Self::LikelyData;
+        }
+        if is_one_filler_word {
+            return Self::LikelyFiller;
+        }
+        // `pad_top` is a parameter, where `tail_pad` and `unused_slot` may be filler.
+        let has_hint = words.last().is_some_and(is_filler_word)
+            || (starts_as_filler && !is_about_layout(words[0]))
+            || (name.starts_with('_') && has_fields_without_underscore(parent));
+        if has_hint && ty.members().is_empty() { Self::LikelyData } else { Self::Data }
+    }
+}
+
+/// The words of a field's name, without numbers and without the `m_` of a member.
+fn plain_words(name: &str) -> Vec<String> {
+    let mut words = words(name);
+    for word in &mut words {
+        word.truncate(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    }
+    words.retain(|word| !word.is_empty());
+    if words.len() > 1 && words[0] == "m" {
+        words.remove(0);
+    }
+    words
+}
+
+/// Whether a convolution has a parameter of this name.
+fn is_also_a_parameter(words: &[&str]) -> bool {
+    words == ["pad"] || words == ["padding"]
+}
+
+/// Whether the word says that bytes are there for the layout's sake, and not just that nobody uses them.
+fn is_about_layout(word: &str) -> bool {
+    ["pad", "padding", "align"].contains(&word)
+}
+
+fn is_numbered(name: &str) -> bool {
+    name.contains(|c: char| c.is_ascii_digit())
+}
+
+fn holds_bytes(ty: Type) -> bool {
+    matches!(ty.shape, Shape::Array { len, .. } if len == ty.size)
+}
+
+/// Where every field has an underscore, that is a convention and no hint. The first few tell.
+fn has_fields_without_underscore(parent: Type) -> bool {
+    parent.members().iter().take(64).any(|member| member.name.starts_with(char::is_alphabetic))
+}
+
+/// What to do with two pieces that share bytes.
+pub(super) enum Treatment {
+    Skip,
+    Compare,
+    /// One is called like filler and the other shows that it is not: `_pad_h` opposite `pad_h`.
+    CompareAsData,
+    /// A difference is harmless if this is filler, and we cannot tell.
+    OnlyWarn,
+}
+
+pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
+    let has_same_name =
+        || host.start == kernel.start && normalised(host.name) == normalised(kernel.name);
+    let has_same_bytes = host.range() == kernel.range();
+    match (host.role.min(kernel.role), host.role.max(kernel.role)) {
+        (Role::Data, Role::DeclaredFiller) if has_same_name() => Treatment::CompareAsData,
+        (Role::Data | Role::LikelyData, Role::Padding) | (Role::Data, Role::DeclaredFiller) => {
+            // Bytes that just fill a gap are how filler is written, under whatever name.
+            let fills_the_gap = has_same_bytes && kernel.ty.is_some_and(is_byte_array);
+            let has_hint =
+                kernel.role == Role::LikelyData && plain_words(kernel.name) != ["padding"];
+            // Rust's `_unused` may mirror a field that it has no use for. Its `_pad` denies that there is one.
+            let is_mirrored = host.role == Role::DeclaredFiller
+                && !plain_words(host.name).iter().any(|word| is_about_layout(word));
+            if fills_the_gap || has_hint || is_mirrored {
+                Treatment::OnlyWarn
+            } else {
+                Treatment::Compare
+            }
+        }
+        (Role::LikelyData, Role::DeclaredFiller) => Treatment::Skip,
+        (Role::Data | Role::LikelyData, _) => Treatment::Compare,
+        (Role::LikelyFiller, Role::LikelyFiller) if host.start == kernel.start => {
+            // Two numbers of one name and two widths would be garbage if they were data.
+            if has_same_name() && is_number(host) && is_number(kernel) && !has_same_bytes {
+                Treatment::Compare
+            } else if has_same_bytes && may_be_a_parameter(host) && may_be_a_parameter(kernel) {
+                Treatment::OnlyWarn
+            } else {
+                Treatment::Skip
+            }
+        }
+        _ => Treatment::Skip,
+    }
+}
+
+fn is_number(piece: &Piece) -> bool {
+    piece.ty.is_some_and(|ty| ty.scalar().is_some() && ty.size > 1)
+}
+
+fn may_be_a_parameter(piece: &Piece) -> bool {
+    let is_bytes = piece.ty.is_some_and(holds_bytes);
+    plain_words(piece.name) == ["pad"] && !is_numbered(piece.name) && !is_bytes
+}
+
+/// Turns what was found under [`Treatment::OnlyWarn`] into one warning.
+pub(super) fn warning<'a>(host: &Piece, kernel: &Piece, found: &Outcome) -> Outcome<'a> {
+    let Some(theirs) = kernel.ty else { return Outcome::default() };
+    if !found.differs_beyond_sign() {
+        return Outcome::default();
+    }
+    let name = kernel.name;
+    let message = match host.ty {
+        Some(ours) => format!("Rust has `{ours}` where the kernel has `{theirs}`"),
+        None => format!(
+            "the kernel has `{theirs}` at offset {}, where Rust has {}",
+            kernel.start,
+            no_data(host)
+        ),
+    };
+    let help = format!(
+        "if `{name}` holds data, give Rust a field of the same type; if it is filler, call it `_pad` in C++"
+    );
+    let mut mismatch = Mismatch::new(Rule::PossibleFiller, host, kernel, message, help);
+    mismatch.is_at_kernel_field = host.ty.is_none();
+    mismatch.into()
+}
+
+/// What a message calls a piece that holds no data.
+pub(super) fn no_data(piece: &Piece) -> String {
+    if piece.role == Role::DeclaredFiller {
+        format!("the filler `{}`", piece.name)
+    } else {
+        "padding".to_owned()
+    }
+}

@@ -1,0 +1,120 @@
+//! What a comparison finds, before a policy makes findings of it.
+
+use super::piece::Piece;
+use crate::check::rule::Rule;
+use crate::model::Type;
+
+/// One difference within a value.
+#[derive(Clone)]
+pub(crate) struct Mismatch {
+    pub rule: Rule,
+    pub host_path: String,
+    pub kernel_path: String,
+    /// Whether it is about a field that only the kernel has.
+    pub is_at_kernel_field: bool,
+    pub offset: usize,
+    pub message: String,
+    pub help: String,
+}
+
+impl Mismatch {
+    /// A mismatch of the value as a whole.
+    pub fn whole(rule: Rule, message: String, help: impl Into<String>) -> Self {
+        Self {
+            rule,
+            host_path: String::new(),
+            kernel_path: String::new(),
+            is_at_kernel_field: false,
+            offset: 0,
+            message,
+            help: help.into(),
+        }
+    }
+
+    pub(super) fn new(
+        rule: Rule,
+        host: &Piece,
+        kernel: &Piece,
+        message: String,
+        help: impl Into<String>,
+    ) -> Self {
+        Self {
+            host_path: host.path.clone(),
+            kernel_path: kernel.path.clone(),
+            offset: host.start.max(kernel.start),
+            ..Self::whole(rule, message, help)
+        }
+    }
+
+    /// The path that the user knows, which is the host's wherever the host has a field.
+    pub fn path(&self) -> &str {
+        if self.is_at_kernel_field { &self.kernel_path } else { &self.host_path }
+    }
+}
+
+/// What two pointers point to, which is still to be compared.
+#[derive(Clone)]
+pub(super) struct Pointees<'a> {
+    pub host: Type<'a>,
+    pub kernel: Type<'a>,
+    /// The path to the host's pointer.
+    pub path: String,
+}
+
+/// What comparing some bytes turned up.
+#[derive(Clone, Default)]
+pub(super) struct Outcome<'a> {
+    pub mismatches: Vec<Mismatch>,
+    pub pointees: Vec<Pointees<'a>>,
+    /// The paths of the host's fields whose contents one side does not describe.
+    pub unchecked: Vec<String>,
+}
+
+impl Outcome<'_> {
+    /// The most mismatches of one rule that are kept for one value. One is enough for a verdict.
+    pub const MOST: usize = 8;
+
+    /// No mismatch, since the contents of `host` could not be compared.
+    pub fn unchecked(host: &Piece) -> Self {
+        Self { unchecked: vec![host.path.clone()], ..Self::default() }
+    }
+
+    pub fn differs_beyond_sign(&self) -> bool {
+        self.mismatches.iter().any(|mismatch| mismatch.rule != Rule::Signedness)
+    }
+
+    pub fn push(&mut self, mismatch: Mismatch) {
+        push_if_new(&mut self.mismatches, mismatch);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for mismatch in other.mismatches {
+            push_if_new(&mut self.mismatches, mismatch);
+        }
+        for new in other.pointees {
+            let is_same =
+                |old: &Pointees| old.host.id == new.host.id && old.kernel.id == new.kernel.id;
+            if !self.pointees.iter().any(is_same) {
+                self.pointees.push(new);
+            }
+        }
+        for path in other.unchecked {
+            if self.unchecked.len() < Self::MOST && !self.unchecked.contains(&path) {
+                self.unchecked.push(path);
+            }
+        }
+    }
+}
+
+fn push_if_new(mismatches: &mut Vec<Mismatch>, new: Mismatch) {
+    let mut alike = mismatches.iter().filter(|old| old.rule == new.rule);
+    if alike.clone().count() < Outcome::MOST && !alike.any(|old| old.path() == new.path()) {
+        mismatches.push(new);
+    }
+}
+
+impl From<Mismatch> for Outcome<'_> {
+    fn from(mismatch: Mismatch) -> Self {
+        Self { mismatches: vec![mismatch], ..Self::default() }
+    }
+}
