@@ -135,7 +135,10 @@ impl Assignment<'_> {
     fn table(&self, pair: &Pair, mismatches: &[&Mismatch]) -> Option<String> {
         let is_about_layout = |mismatch: &&Mismatch| {
             !mismatch.path().is_empty()
-                || !matches!(mismatch.rule, Rule::Signedness | Rule::ArgumentKind)
+                || !matches!(
+                    mismatch.rule,
+                    Rule::Signedness | Rule::ArgumentKind | Rule::Reinterpreted
+                )
         };
         if !mismatches.iter().any(is_about_layout) {
             return None;

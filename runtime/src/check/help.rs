@@ -12,6 +12,11 @@ pub(super) const VALUE_FOR_POINTER: &str =
     "copy the value into a buffer and pass that, or make the kernel take it by value";
 pub(super) const BUFFER_FOR_VALUE: &str = "the kernel takes a struct by value, and a buffer is only \
     an address; pass the struct itself, or make the kernel take a pointer";
+pub(super) const SAME_FP8_FORMAT: &str = "use the kernel's format of 8-bit float";
+pub(super) const REINTERPRETED: &str = "if that is meant, allow `reinterpreted` in the `Policy`; \
+    otherwise use the same type on both sides";
+pub(super) const WIDE_LOAD: &str = "if the kernel is meant to load several elements at once, say so \
+    with `device_repr::cast` or `DevicePointer::cast`";
 
 /// The most names that one help text lists.
 const MOST_NAMES: usize = 16;

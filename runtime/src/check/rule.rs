@@ -88,6 +88,8 @@ rules! {
         MutableForConst "mutable-for-const"
         FieldInKernelPadding "field-in-kernel-padding"
         PossibleFiller "possible-filler"
+        Reinterpreted "reinterpreted"
+        ArrayShape "array-shape"
 
         OverAlignedParameter "over-aligned-parameter"
         LargeParameters "large-parameters"

@@ -3,6 +3,7 @@
 
 use super::filler::no_data;
 use super::piece::Piece;
+use super::reinterpret::is_small_float;
 use super::{Mismatch, Outcome, Pointees, is_byte, sizes_differ, variants};
 use crate::check::help;
 use crate::check::rule::Rule;
@@ -121,9 +122,4 @@ pub(super) fn rule_for_kinds(host: Type, kernel: Type) -> Option<Rule> {
         }
         _ => Some(Rule::FieldKind),
     }
-}
-
-/// A half or an 8-bit float, which is often handled as its bits.
-fn is_small_float(ty: Type) -> bool {
-    ty.scalar().is_some_and(Scalar::is_float) && ty.size <= 2
 }

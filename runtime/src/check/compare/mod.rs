@@ -7,6 +7,7 @@ mod names;
 mod outcome;
 mod piece;
 mod pointees;
+mod reinterpret;
 mod spelling;
 mod tiling;
 mod unions;

@@ -2,7 +2,7 @@
 
 use super::tiling::tiled;
 use super::walk::Walk;
-use super::{Mismatch, Outcome, innermost_element, is_byte, sizes_differ};
+use super::{Mismatch, Outcome, innermost_element, is_byte, reinterpret, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
 use crate::model::{Shape, Type};
@@ -10,6 +10,14 @@ use crate::model::{Shape, Type};
 impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
         let mut outcome = self.elements(host, kernel);
+        if outcome.differs_beyond_sign() && reinterpret::is_wide_load(host, kernel) {
+            // Two vectors of one size state their lanes, and have been compared as values.
+            let has_other_lanes = outcome.mismatches.iter().any(|m| m.rule == Rule::FieldKind);
+            if !has_other_lanes {
+                let message = reinterpret::read_as(host, kernel);
+                return Mismatch::whole(Rule::Reinterpreted, message, help::WIDE_LOAD).into();
+            }
+        }
         for mismatch in &mut outcome.mismatches {
             if mismatch.rule == Rule::BufferElement {
                 mismatch.help = help::buffer_element(host, kernel);
@@ -19,6 +27,14 @@ impl<'a> Walk<'a> {
     }
 
     fn elements(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
+        match reinterpret::has_lanes_of_fp8_vector(host, kernel) {
+            Some(true) => return Outcome::default(),
+            Some(false) => {
+                let message = format!("Rust has `{host}` where the kernel has `{kernel}`");
+                return Mismatch::whole(Rule::BufferElement, message, help::SAME_FP8_FORMAT).into();
+            }
+            None => {}
+        }
         if is_untyped(host) || is_untyped(kernel) {
             return Outcome::default();
         }
@@ -38,15 +54,24 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The verdict on a kernel's struct that ends in `data[]`, and so is as long as the
+    /// The verdict on a kernel's struct that ends in `data[]` or `data[1]`, and so is as long as the
     /// host makes it.
     fn open_ended(&mut self, host: Type<'a>, kernel: Type<'a>) -> Option<Outcome<'a>> {
         let (offset, len) = final_array(kernel)?;
-        if host.size <= kernel.size || len > 0 {
+        // One element is also just a short array, so the host has to have an array there too.
+        let is_old_idiom =
+            len == 1 && offset > 0 && final_array(host).is_some_and(|a| a.0 == offset);
+        if host.size <= kernel.size || !(len == 0 || is_old_idiom) {
             return None;
         }
         let mut outcome = self.values(host, kernel, Rule::BufferElement);
         outcome.mismatches.retain(|m| m.rule != Rule::FieldInKernelPadding || m.offset < offset);
+        if is_old_idiom {
+            let message = sizes_differ(host, kernel) + ", which ends in an array of one element";
+            let help = "that is right if the array runs on past the struct and the kernel reads only \
+                        the buffer's first element; otherwise give both arrays the same length";
+            outcome.push(Mismatch::whole(Rule::ArrayShape, message, help));
+        }
         Some(outcome)
     }
 

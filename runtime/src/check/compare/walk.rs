@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::filler::{self, Role, Treatment};
 use super::piece::{Piece, Side};
-use super::{Outcome, is_vector, leaves};
+use super::{Outcome, is_vector, leaves, reinterpret};
 use crate::check::rule::Rule;
 use crate::model::{Id, Member, Shape, Type};
 
@@ -124,14 +124,19 @@ impl<'a> Walk<'a> {
 
         // A remembered outcome has the paths of its first occurrence, so each is reported once.
         let key = ([host, kernel].map(|piece| PieceKey::of(piece, &window)), window.len());
-        match self.outcomes.get(&key) {
+        let mut outcome = match self.outcomes.get(&key) {
             Some(outcome) => outcome.clone(),
             None => {
                 let outcome = self.open(side, host, kernel, window);
                 self.outcomes.insert(key, outcome.clone());
                 outcome
             }
+        };
+        if outcome.differs_beyond_sign() {
+            return reinterpret::same_bytes(host, kernel).unwrap_or(outcome);
         }
+        outcome.mismatches.extend(reinterpret::other_rows(host, kernel));
+        outcome
     }
 
     /// Compares each part of the piece on `side` with the other piece.

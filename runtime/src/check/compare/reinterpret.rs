@@ -1,0 +1,189 @@
+//! The same bytes under two descriptions: a blob for a struct, lanes packed into a word, and arrays
+//! with rows of other lengths.
+
+use super::piece::{Piece, Side};
+use super::spelling::normalised;
+use super::{Mismatch, Outcome, innermost_element, is_byte_array, is_vector};
+use crate::check::help;
+use crate::check::rule::Rule;
+use crate::model::{Scalar, Shape, Type};
+
+/// The verdict on two pieces whose numbers differ, if one is a blob for the other or packs its lanes.
+pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>> {
+    let (ours, theirs) = (host.ty?, kernel.ty?);
+    // An address among raw bytes is far more often an argument in the wrong place.
+    let has_address = ours.unwrapped().pointee().is_some() || theirs.pointee().is_some();
+    if host.range() != kernel.range() || has_address {
+        return None;
+    }
+    let mismatch =
+        |rule, message, help| Some(Mismatch::new(rule, host, kernel, message, help).into());
+    match has_lanes_of_fp8_vector(ours, theirs) {
+        Some(true) => return Some(Outcome::default()),
+        Some(false) => {
+            let message = format!("Rust has `{ours}` where the kernel has `{theirs}`");
+            return mismatch(Rule::FieldKind, message, help::SAME_FP8_FORMAT);
+        }
+        None => {}
+    }
+    if is_blob_for(host, theirs) || is_blob_for(kernel, ours) {
+        return Some(Outcome::unchecked(host));
+    }
+    let is_bytes_for_number = |bytes: Type, other: Type| {
+        is_byte_array(bytes) && !other.is_composite() && !is_wide_float(other)
+    };
+    if is_bytes_for_number(ours, theirs) || is_bytes_for_number(theirs, ours) {
+        return Some(Outcome::default());
+    }
+    if is_byte_array(ours) || is_byte_array(theirs) || packs(ours, theirs) || packs(theirs, ours) {
+        return mismatch(Rule::Reinterpreted, read_as(ours, theirs), help::REINTERPRETED);
+    }
+    None
+}
+
+pub(super) fn read_as(host: Type, kernel: Type) -> String {
+    format!("Rust has `{host}`, and the kernel reads those bytes as `{kernel}`")
+}
+
+/// Whether `piece` only gives `other` its size, and says nothing of its contents.
+fn is_blob_for(piece: &Piece, other: Type) -> bool {
+    let Some(ty) = piece.ty else { return false };
+    let has_fields = !leaf_of_arrays(other).members().is_empty();
+    if is_byte_array(ty) && has_fields {
+        return true;
+    }
+    let is_array = matches!(ty.unwrapped().shape, Shape::Array { .. });
+    if leaf_of_arrays(ty.unwrapped()).scalar() != Some(Scalar::Unsigned) {
+        return false;
+    }
+    let names = normalised(piece.name) + " " + &normalised(&ty.name);
+    if names.contains("bindgen") || (is_array && names.contains("opaque")) {
+        return true;
+    }
+    // Rust's words could be a copy of the fields only if those were all of one size.
+    let mut sizes = other.members().iter().map(|m| leaf_of_arrays(other.get(m.ty)).size);
+    let first = sizes.next();
+    let has_mixed_sizes =
+        matches!(other.shape, Shape::Struct(_)) && sizes.any(|s| Some(s) != first);
+    piece.side == Side::Host && matches!(ty.shape, Shape::Array { .. }) && has_mixed_sizes
+}
+
+/// Whether `word` is an integer, or a vector of them, into which the narrower `lanes` are packed.
+fn packs(word: Type, lanes: Type) -> bool {
+    let (Some(wide), Some(lane)) = (integer_word(word), lane_of(lanes)) else { return false };
+    // Two `int` fields opposite a `usize` are a mistake in width, unless they are stated as lanes.
+    let are_stated = is_vector(lanes) || matches!(lanes.shape, Shape::Array { .. });
+    let fits = is_small_float(lane) || (is_integer(lane) && (are_stated || lane.size == 1));
+    fits && lane.size < wide.size
+}
+
+/// Whether a kernel that points to `kernel` commonly loads several of a buffer's `host` at once.
+pub(super) fn is_wide_load(host: Type, kernel: Type) -> bool {
+    let (Some(lane), Some(word)) = (lane_of(host), integer_word(kernel)) else { return false };
+    if !kernel.size.is_multiple_of(host.size) && !host.size.is_multiple_of(kernel.size) {
+        return false;
+    }
+    let (is_narrower, is_unsigned) =
+        (lane.size < word.size, word.scalar() == Some(Scalar::Unsigned));
+    // `uint4` and `int4` are the usual names for any 16 bytes.
+    if is_vector(kernel) && kernel.size == 16 && word.size == 4 {
+        return is_narrower || is_unsigned;
+    }
+    is_small_float(lane) && is_narrower && (is_vector(kernel) || (is_unsigned && word.size == 4))
+}
+
+/// For 8-bit floats opposite one of CUDA's vectors of them, whether they have its format. CUDA
+/// declares such a vector as a struct around an integer, so only its name tells.
+pub(super) fn has_lanes_of_fp8_vector(host: Type, kernel: Type) -> Option<bool> {
+    let expected = match kernel.name.as_str() {
+        "__nv_fp8x2_e4m3" | "__nv_fp8x4_e4m3" => Scalar::E4M3,
+        "__nv_fp8x2_e5m2" | "__nv_fp8x4_e5m2" => Scalar::E5M2,
+        _ => return None,
+    };
+    let format = lane_of(host)?.scalar()?;
+    if matches!(format, Scalar::E4M3 | Scalar::E5M2) { Some(format == expected) } else { None }
+}
+
+/// The warning for two arrays that both state rows, of different lengths. A flat array states none.
+pub(super) fn other_rows(host: &Piece, kernel: &Piece) -> Option<Mismatch> {
+    let (ours, theirs) = (host.ty?, kernel.ty?);
+    let (our_row, their_row) = (row_of(ours)?, row_of(theirs)?);
+    let is_flattened =
+        starts_with_part(our_row, their_row.size) || starts_with_part(their_row, our_row.size);
+    if host.start != kernel.start || is_flattened {
+        return None;
+    }
+    let message = format!(
+        "Rust has `{ours}`, in rows of {} bytes, where the kernel has `{theirs}`, in rows of {}",
+        our_row.size, their_row.size
+    );
+    let help = "give the rows the kernel's length: C++'s `T a[2][3]` is `[[T; 3]; 2]`";
+    Some(Mismatch::new(Rule::ArrayShape, host, kernel, message, help))
+}
+
+/// The element of an array, if that has parts of its own.
+fn row_of(array: Type) -> Option<Type> {
+    match array.shape {
+        Shape::Array { of, len: 2.. } => {
+            Some(array.get(of)).filter(|row| row.unwrapped().is_composite())
+        }
+        _ => None,
+    }
+}
+
+/// Whether `ty`, or its first element or field at any depth, has `size`.
+fn starts_with_part(mut ty: Type, size: usize) -> bool {
+    while ty.size > size {
+        ty = match (&ty.shape, ty.members().first()) {
+            (Shape::Array { of, .. }, _) => ty.get(*of),
+            (_, Some(first)) => ty.get(first.ty),
+            _ => return false,
+        };
+    }
+    ty.size == size
+}
+
+fn leaf_of_arrays(mut ty: Type) -> Type {
+    while let Shape::Array { of, .. } = ty.shape {
+        ty = ty.get(of);
+    }
+    ty
+}
+
+/// The one type of number that `ty` consists of, as a number, an array or a struct without padding.
+fn lane_of(ty: Type) -> Option<Type> {
+    let inner = innermost_element(ty);
+    let Shape::Struct(members) = &inner.node().shape else {
+        return inner.scalar().map(|_| inner);
+    };
+    let lane = inner.get(members.first()?.ty);
+    let is_same = |other: Type| other.size == lane.size && other.scalar() == lane.scalar();
+    let is_uniform = members.iter().all(|member| is_same(inner.get(member.ty)));
+    if lane.scalar().is_some() && is_uniform && lane.size * members.len() == inner.size {
+        Some(lane)
+    } else {
+        None
+    }
+}
+
+/// `ty` if it is an integer, or its lane if it is a vector of integers.
+fn integer_word(ty: Type) -> Option<Type> {
+    let word = if is_vector(ty) { lane_of(ty)? } else { ty };
+    // From plain PTX, 64 bits of either sign may be a pointer.
+    let may_be_pointer = word.scalar() == Some(Scalar::Integer) && word.size == 8;
+    if is_integer(word) && !may_be_pointer { Some(word) } else { None }
+}
+
+fn is_integer(ty: Type) -> bool {
+    matches!(ty.scalar(), Some(Scalar::Signed | Scalar::Unsigned | Scalar::Integer))
+}
+
+/// A half or an 8-bit float, which is often handled as its bits.
+pub(super) fn is_small_float(ty: Type) -> bool {
+    ty.scalar().is_some_and(Scalar::is_float) && ty.size <= 2
+}
+
+/// `float` or `double`, which nobody needs to spell as bytes.
+fn is_wide_float(ty: Type) -> bool {
+    ty.scalar() == Some(Scalar::Float) && matches!(ty.size, 4 | 8)
+}
