@@ -137,7 +137,10 @@ impl Assignment<'_> {
             !mismatch.path().is_empty()
                 || !matches!(
                     mismatch.rule,
-                    Rule::Signedness | Rule::ArgumentKind | Rule::Reinterpreted
+                    Rule::Signedness
+                        | Rule::ArgumentKind
+                        | Rule::TypesSwapped
+                        | Rule::Reinterpreted
                 )
         };
         if !mismatches.iter().any(is_about_layout) {

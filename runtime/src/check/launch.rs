@@ -1,9 +1,11 @@
 //! An argument list against a kernel's parameters.
 
+use std::collections::HashMap;
+
 use device_repr_core::__private::Borrow;
 
 use super::assignment::Assignment;
-use super::compare::Mismatch;
+use super::compare::{Mismatch, swapped_arguments};
 use super::guard::Guard;
 use super::report::{Finding, Subject};
 use super::rule::Rule;
@@ -62,9 +64,19 @@ impl Signature {
         let mut types = Types::new();
         let ids: Vec<_> = given.iter().map(|spec| types.lower(spec.layout)).collect();
         let host: Vec<_> = ids.iter().map(|&id| types.get(id)).collect();
+        let kernel: Vec<_> =
+            (0..self.parameters().len()).map(|index| self.type_of(index)).collect();
+        let mut swapped: HashMap<_, _> = swapped_arguments(&host, &kernel).into_iter().collect();
         for (index, spec) in given.iter().enumerate() {
             let assignment = self.assignment(index, spec, host[index]);
-            self.judge_argument(index, spec, &assignment, policy, &mut found);
+            self.judge_argument(
+                index,
+                spec,
+                &assignment,
+                swapped.remove(&index),
+                policy,
+                &mut found,
+            );
         }
 
         found.guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
@@ -78,7 +90,7 @@ impl Signature {
         let (mut types, mut found) = (Types::new(), Found::default());
         let host = types.lower(spec.layout);
         let assignment = self.assignment(index, spec, types.get(host));
-        self.judge_argument(index, spec, &assignment, policy, &mut found);
+        self.judge_argument(index, spec, &assignment, None, policy, &mut found);
         let subject = Subject::Launch(self.name().to_owned());
         Report::new(subject, self.evidence(), policy, found.findings, found.notes)
     }
@@ -95,16 +107,18 @@ impl Signature {
         }
     }
 
+    /// `swapped` is the mismatch, if any, that shows only beside the other arguments.
     fn judge_argument(
         &self,
         index: usize,
         spec: &Spec,
         assignment: &Assignment,
-
+        swapped: Option<Mismatch>,
         policy: &Policy,
         found: &mut Found,
     ) {
-        let mut mismatches = Vec::from_iter(size_or_alignment(assignment));
+        let mut mismatches = Vec::from_iter(swapped);
+        mismatches.extend(size_or_alignment(assignment));
         found.guards.extend(Guard::for_integer(index, assignment));
         for buffer in spec.buffers() {
             let Some(pointer) = assignment.kernel.pointer_at(buffer.offset) else { continue };

@@ -64,6 +64,7 @@ rules! {
         FieldInHostPadding "field-in-host-padding"
         VariantValue "variant-value"
         UnknownVariant "unknown-variant"
+        TypesSwapped "types-swapped"
 
         IntegerOverflow "integer-overflow"
         MisalignedBuffer "misaligned-buffer"

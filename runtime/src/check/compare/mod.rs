@@ -10,6 +10,7 @@ mod pointees;
 mod reinterpret;
 mod spelling;
 mod tiling;
+mod type_names;
 mod unions;
 mod variants;
 mod walk;
@@ -19,6 +20,7 @@ use std::collections::{HashSet, VecDeque};
 pub(super) use outcome::Mismatch;
 use outcome::{Outcome, Pointees};
 pub(super) use piece::child_path;
+pub(super) use type_names::swapped_arguments;
 use walk::Walk;
 
 use super::rule::Rule;

@@ -8,7 +8,7 @@ use super::matching::{self, Affixes, Moved, Name};
 use super::piece::Piece;
 use super::spelling::{is_chosen, normalised};
 use super::walk::Walk;
-use super::{Mismatch, Outcome, is_vector};
+use super::{Mismatch, Outcome, is_vector, type_names};
 use crate::check::help;
 use crate::check::rule::Rule;
 use crate::model::{Scalar, Shape};
@@ -58,6 +58,9 @@ impl<'a> Walk<'a> {
             if outcome.mismatches.len() == Outcome::MOST {
                 break;
             }
+        }
+        if is_whole && outcome.mismatches.is_empty() && !kernel.is_union() {
+            outcome.merge(type_names::swapped_fields(&all_ours, &all_theirs));
         }
         outcome
     }

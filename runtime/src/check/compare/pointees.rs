@@ -2,7 +2,7 @@
 
 use super::tiling::tiled;
 use super::walk::Walk;
-use super::{Mismatch, Outcome, innermost_element, is_byte, reinterpret, sizes_differ};
+use super::{Mismatch, Outcome, innermost_element, is_byte, reinterpret, sizes_differ, type_names};
 use crate::check::help;
 use crate::check::rule::Rule;
 use crate::model::{Shape, Type};
@@ -40,6 +40,9 @@ impl<'a> Walk<'a> {
         }
         if let Some(outcome) = self.open_ended(host, kernel) {
             return outcome;
+        }
+        if type_names::is_one_struct_in_two_sizes(host, kernel) {
+            return self.other_element(host, kernel);
         }
         // A buffer of arrays is a buffer of their elements, and likewise for the kernel's pointer.
         if let Some(host) = element_of_size(host, kernel.size) {

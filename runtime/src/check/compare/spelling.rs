@@ -28,6 +28,12 @@ pub(super) fn words(name: &str) -> Vec<String> {
     words
 }
 
+/// A type's name without its namespaces and its template or generic arguments.
+pub(super) fn bare_type_name(name: &str) -> &str {
+    let without_arguments = name.split('<').next().unwrap_or(name);
+    without_arguments.rsplit("::").next().unwrap_or(name)
+}
+
 /// Whether someone chose this field's name. A tuple's `0` and our own `(tag)` say nothing.
 pub(super) fn is_chosen(name: &str) -> bool {
     name.contains(char::is_alphabetic) && !name.starts_with('(')

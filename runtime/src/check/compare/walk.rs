@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::filler::{self, Role, Treatment};
 use super::piece::{Piece, Side};
-use super::{Outcome, is_vector, leaves, reinterpret};
+use super::{Mismatch, Outcome, is_vector, leaves, reinterpret, type_names};
 use crate::check::rule::Rule;
 use crate::model::{Id, Member, Shape, Type};
 
@@ -66,6 +66,10 @@ impl<'a> Walk<'a> {
 
     /// Compares two whole values. Where both are single numbers of two kinds, that breaks `kind_rule`.
     pub fn values(&mut self, host: Type<'a>, kernel: Type<'a>, kind_rule: Rule) -> Outcome<'a> {
+        let wholes = (Piece::whole(Side::Host, host), Piece::whole(Side::Kernel, kernel));
+        if let Some(mismatch) = type_names::value_for_its_pointer(&wholes.0, &wholes.1) {
+            return Mismatch { rule: kind_rule, ..mismatch }.into();
+        }
         let are_single = !host.unwrapped().is_composite() && !kernel.unwrapped().is_composite();
         let (host, kernel) =
             if are_single { (host.unwrapped(), kernel.unwrapped()) } else { (host, kernel) };
@@ -121,6 +125,9 @@ impl<'a> Walk<'a> {
         let Some(side) = coarser(host, kernel) else {
             return leaves::compare(host, kernel);
         };
+        if let Some(mismatch) = type_names::value_for_its_pointer(host, kernel) {
+            return mismatch.into();
+        }
 
         // A remembered outcome has the paths of its first occurrence, so each is reported once.
         let key = ([host, kernel].map(|piece| PieceKey::of(piece, &window)), window.len());

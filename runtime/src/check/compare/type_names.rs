@@ -1,0 +1,164 @@
+//! What the names of types show where their bytes fit: two types that have traded places, and one
+//! struct that the two sides declare or pass differently.
+
+use std::collections::HashSet;
+use std::iter::successors;
+
+use super::matching::{self, Affixes, Name};
+use super::piece::Piece;
+use super::spelling::{bare_type_name, is_chosen, normalised};
+use super::{Mismatch, Outcome, is_vector};
+use crate::check::help;
+use crate::check::rule::Rule;
+use crate::model::{Shape, Type};
+
+/// The mismatch for each argument whose type the kernel takes elsewhere, with the argument's index.
+pub(crate) fn swapped_arguments(host: &[Type], kernel: &[Type]) -> Vec<(usize, Mismatch)> {
+    let [ours, theirs] =
+        [host, kernel].map(|types| (0..).zip(types.iter().copied()).collect::<Vec<_>>());
+    let mut mismatches = Vec::new();
+    for (from, to) in swapped(&ours, &theirs) {
+        let Some(expected) = kernel.get(from) else { continue };
+        let message = format!(
+            "Rust has `{}` where the kernel has `{expected}`, and the kernel takes `{}` as argument {}",
+            host[from],
+            kernel[to],
+            to + 1
+        );
+        let help = "pass the arguments in the kernel's order";
+        mismatches.push((from, Mismatch::whole(Rule::TypesSwapped, message, help)));
+    }
+    mismatches
+}
+
+/// The mismatch for each field whose type the kernel has at another offset.
+pub(super) fn swapped_fields<'a>(host: &[Piece<'a>], kernel: &[Piece<'a>]) -> Outcome<'a> {
+    let [host, kernel] = [host, kernel].map(|fields| {
+        fields.iter().filter_map(|field| Some((field, field.ty?))).collect::<Vec<_>>()
+    });
+    let [ours, theirs] = [&host, &kernel]
+        .map(|fields| fields.iter().map(|(field, ty)| (field.start, *ty)).collect::<Vec<_>>());
+    let mut outcome = Outcome::default();
+    for (from, to) in swapped(&ours, &theirs) {
+        let ((field, our_type), (other, their_type)) = (host[from], kernel[to]);
+        let message = format!(
+            "Rust has `{our_type}` at offset {}, and the kernel has `{their_type}` at {}",
+            field.start, other.start
+        );
+        let help = "give each field the type that the kernel has at its offset";
+        let mismatch = Mismatch::new(Rule::TypesSwapped, field, other, message, help);
+        outcome.push(Mismatch { offset: field.start, ..mismatch });
+    }
+    outcome
+}
+
+/// The indices, on each side, of the types whose names cross. Each type comes with its place.
+fn swapped(host: &[(usize, Type)], kernel: &[(usize, Type)]) -> Vec<(usize, usize)> {
+    // A number or a vector has no name of the user's, and its kind is checked anyway.
+    let is_users = |ty: Type| ty.scalar().is_none() && ty.shape != Shape::Unknown && !is_vector(ty);
+    let users: Vec<_> = (0..host.len()).filter(|&at| is_users(innermost(host[at].1))).collect();
+    if users.len() < 2 {
+        return Vec::new();
+    }
+    // `Id<Node>` differs from `Id<Edge>` in its arguments. `Row<f32>` is `Row<float>` without them.
+    for with_arguments in [true, false] {
+        let ours: Vec<_> = users.iter().map(|&at| name(host[at], with_arguments)).collect();
+        let theirs: Vec<_> = kernel.iter().map(|&placed| name(placed, with_arguments)).collect();
+        let mut moved = matching::moved(&ours, &theirs, Affixes::Removed);
+        moved.retain(|moved| moved.crosses);
+        if !moved.is_empty() {
+            return moved.iter().map(|moved| (users[moved.host], moved.kernel)).collect();
+        }
+    }
+    Vec::new()
+}
+
+fn name((place, ty): (usize, Type<'_>), with_arguments: bool) -> Name<'_> {
+    let full = &innermost(ty).node().name;
+    let text = if with_arguments { full } else { bare_type_name(full) };
+    Name { text, place: place as u128, may_be_filler: false }
+}
+
+/// What `ty` points to or is an array of. A damaged file can make a pointer point to itself.
+fn innermost(ty: Type) -> Type {
+    let steps = successors(Some(ty), |ty| match ty.shape {
+        Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } => Some(ty.get(inner)),
+        _ => None,
+    });
+    steps.take(8).last().unwrap_or(ty)
+}
+
+/// Whether both sides evidently mean the same struct: it has one name, or a field of one name.
+fn are_one_struct(host: Type, kernel: Type) -> bool {
+    let is_users = |ty: Type| matches!(ty.shape, Shape::Struct(_)) && !is_vector(ty);
+    if !is_users(host) || !is_users(kernel) {
+        return false;
+    }
+    let [ours, theirs] = [host, kernel].map(|ty| normalised(bare_type_name(&ty.name)));
+    if !ours.is_empty() && ours == theirs {
+        return true;
+    }
+    let chosen = host.members().iter().filter(|member| is_chosen(&member.name));
+    let our_fields: HashSet<_> = chosen.map(|member| normalised(&member.name)).collect();
+    kernel.members().iter().any(|member| our_fields.contains(&normalised(&member.name)))
+}
+
+/// Whether two pointees are, or wrap, one struct in two sizes. Without names, a struct of one
+/// `float` would pass for a part of a struct of three.
+pub(super) fn is_one_struct_in_two_sizes(host: Type, kernel: Type) -> bool {
+    if host.size == kernel.size {
+        return false;
+    }
+    let mut is_found = false;
+    for ours in layers(host) {
+        for theirs in layers(kernel) {
+            if are_one_struct(ours, theirs) {
+                if ours.size == theirs.size {
+                    return false;
+                }
+                is_found = true;
+            }
+        }
+    }
+    is_found
+}
+
+/// `ty`, and what is inside each array or newtype that it consists of.
+fn layers(ty: Type<'_>) -> impl Iterator<Item = Type<'_>> {
+    successors(Some(ty), |&ty| content(ty))
+}
+
+/// An array's element, or the field that fills a newtype.
+fn content(ty: Type) -> Option<Type> {
+    match &ty.shape {
+        Shape::Array { of, .. } => Some(ty.get(*of)),
+        Shape::Struct(members) => {
+            members.iter().map(|member| ty.get(member.ty)).find(|inner| inner.size == ty.size)
+        }
+        _ => None,
+    }
+}
+
+/// The mismatch for a struct opposite a pointer to that very struct. One of 8 bytes would otherwise
+/// pass for a newtype around an address.
+pub(super) fn value_for_its_pointer(host: &Piece, kernel: &Piece) -> Option<Mismatch> {
+    let (ours, theirs) = (host.ty?, kernel.ty?);
+    let pointer = theirs.unwrapped();
+    let (pointee, _) = pointer.pointee()?;
+    if host.range() != kernel.range() || ours.size != pointee.size {
+        return None;
+    }
+    // A handle may be named after what it points to, as in `Counter(DevicePointer<u64>)`.
+    let is_handle = ours.unwrapped().pointee().is_some() && pointee.unwrapped().pointee().is_none();
+    if is_handle {
+        return None;
+    }
+    let ours = layers(ours).find(|&layer| are_one_struct(layer, pointee))?;
+    // The kernel's `Node { Node* next; }` is itself both the struct and a pointer to it.
+    if layers(theirs).any(|layer| are_one_struct(ours, layer)) {
+        return None;
+    }
+    let message =
+        format!("Rust has `{ours}` itself where the kernel has a pointer to it, `{pointer}`");
+    Some(Mismatch::new(Rule::FieldKind, host, kernel, message, help::VALUE_FOR_POINTER))
+}
