@@ -141,6 +141,7 @@ impl Assignment<'_> {
                         | Rule::ArgumentKind
                         | Rule::TypesSwapped
                         | Rule::Reinterpreted
+                        | Rule::BytesForPointer
                 )
         };
         if !mismatches.iter().any(is_about_layout) {

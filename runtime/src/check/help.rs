@@ -17,6 +17,8 @@ pub(super) const REINTERPRETED: &str = "if that is meant, allow `reinterpreted` 
     otherwise use the same type on both sides";
 pub(super) const WIDE_LOAD: &str = "if the kernel is meant to load several elements at once, say so \
     with `device_repr::cast` or `DevicePointer::cast`";
+pub(super) const ATTACH_TYPES: &str = "attach types with `device_repr::annotate`, or build with \
+    `device-repr nvcc` or `device_repr::toolchain`";
 
 /// The most names that one help text lists.
 const MOST_NAMES: usize = 16;

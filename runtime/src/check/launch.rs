@@ -9,7 +9,7 @@ use super::compare::{Mismatch, swapped_arguments};
 use super::guard::Guard;
 use super::report::{Finding, Subject};
 use super::rule::Rule;
-use super::{Level, Policy, Report};
+use super::{Level, Policy, Report, help};
 use crate::argument::{Arguments, BufferField, Spec};
 use crate::image::ptx::Class;
 use crate::image::{Evidence, Signature};
@@ -56,6 +56,7 @@ impl Signature {
         if let Some(how) = &self.disagreement {
             found.notes.push(format!("the second of two architectures that disagree: {how}"));
         }
+        found.findings.extend(no_debug_types("kernel", self.evidence()));
         if self.evidence() != Evidence::None {
             found.findings.extend(self.wrong_count(given.len()));
         }
@@ -191,6 +192,15 @@ impl Signature {
     }
 }
 
+/// The finding for a `subject`, a kernel or a variable, whose evidence is less than debug types.
+pub(super) fn no_debug_types(subject: &str, evidence: Evidence) -> Option<Finding> {
+    if evidence == Evidence::Typed {
+        return None;
+    }
+    let message = format!("the {subject} has no debug types, so fields cannot be checked");
+    Some(Finding::new(Rule::NoDebugTypes, message).with_help(help::ATTACH_TYPES.to_owned()))
+}
+
 pub(super) fn is_integer(ty: Type) -> bool {
     matches!(ty.scalar(), Some(Scalar::Signed | Scalar::Unsigned))
 }
@@ -234,10 +244,17 @@ fn size_or_alignment(assignment: &Assignment) -> Option<Mismatch> {
 /// The rules about a `&` or `&mut` buffer and whether the kernel's `pointer` is `const`.
 fn borrow_against_const(buffer: &BufferField, pointer: Type) -> Option<Mismatch> {
     let (_, is_const) = pointer.pointee()?;
+    // A pointer that is named after its PTX declaration does not show `const`.
+    let is_writable = !is_const && pointer.name.is_empty();
     let mismatch = if buffer.borrow == Borrow::Mutable && is_const {
         let message = format!("the buffer is `&mut`, and the kernel only reads its `{pointer}`");
         let help = "check that an input and an output are not swapped; otherwise pass `&`";
         Mismatch::whole(Rule::MutableForConst, message, help)
+    } else if buffer.borrow != Borrow::Mutable && is_writable {
+        let message =
+            format!("the buffer is `&`, and the kernel may write through its `{pointer}`");
+        let help = "pass `&mut`, or make the pointer `const` if the kernel only reads";
+        Mismatch::whole(Rule::SharedForMutable, message, help)
     } else {
         return None;
     };

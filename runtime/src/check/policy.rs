@@ -19,6 +19,7 @@ pub enum Level {
 /// The [`Level`] of every finding.
 ///
 /// The default refuses what is wrong and what works only by luck, and warns of what is doubtful.
+/// [`strict`](Self::strict) refuses more, and [`lenient`](Self::lenient) less.
 ///
 /// ```
 /// use device_repr::{Level, Policy};
@@ -43,10 +44,28 @@ impl Policy {
         Self::refusing(Class::Wrong)
     }
 
+    /// Refuses every finding. For new code.
+    ///
+    /// Beyond the default, it refuses what is doubtful, a kernel without debug types
+    /// (`no-debug-types`), and three idioms that can hide a mistake: an integer for a pointer
+    /// (`integer-for-pointer`), a `u8` buffer for a pointer to something else (`bytes-for-pointer`),
+    /// and a `&` buffer for a pointer that is not `const` (`shared-for-mutable`). The other policies
+    /// allow those four, and [`with`](Self::with) sets each alone.
+    pub fn strict() -> Self {
+        Self::refusing(Class::Permitted)
+    }
+
+    /// Refuses the class `mildest` and all that are worse.
     fn refusing(mildest: Class) -> Self {
-        let level = |at: usize| match Rule::ALL[at].class() <= mildest {
-            true => Level::Refuse,
-            false => Level::Warn,
+        let level = |index: usize| {
+            let class = Rule::ALL[index].class();
+            if class <= mildest {
+                Level::Refuse
+            } else if class == Class::Permitted {
+                Level::Allow
+            } else {
+                Level::Warn
+            }
         };
         Self { levels: std::array::from_fn(level) }
     }

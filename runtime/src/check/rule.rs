@@ -10,6 +10,8 @@ pub(crate) enum Class {
     Lucky,
     /// Works, and is worth a word.
     Doubtful,
+    /// Common and correct, and can hide a mistake.
+    Permitted,
 }
 
 macro_rules! rules {
@@ -99,5 +101,11 @@ rules! {
 
         OutsideView "outside-view"
         WriteThroughSharedBorrow "write-through-shared-borrow"
+    }
+    Permitted {
+        NoDebugTypes "no-debug-types"
+        IntegerForPointer "integer-for-pointer"
+        BytesForPointer "bytes-for-pointer"
+        SharedForMutable "shared-for-mutable"
     }
 }

@@ -3,6 +3,7 @@
 use device_repr_core::DeviceLayout;
 
 use super::assignment::Assignment;
+use super::launch::no_debug_types;
 use super::report::Subject;
 use super::rule::Rule;
 use super::{Policy, Report};
@@ -39,7 +40,8 @@ impl SymbolSignature {
             assignment.alignment_mismatch()
         };
         let mut notes = Vec::new();
-        let findings = assignment.findings(Vec::from_iter(mismatch), policy, &mut notes);
+        let mut findings = Vec::from_iter(no_debug_types("variable", self.evidence()));
+        findings.extend(assignment.findings(Vec::from_iter(mismatch), policy, &mut notes));
         Report::new(Subject::Symbol(name.to_owned()), self.evidence(), policy, findings, notes)
     }
 }

@@ -92,6 +92,9 @@ fn both_typed<'a>(host: &Piece, kernel: &Piece, ours: Type<'a>, theirs: Type<'a>
                 path: host.path.clone(),
             });
         }
+        (Shape::Scalar(Scalar::Signed | Scalar::Unsigned), Shape::Pointer { .. }) => {
+            outcome.idioms.push(mismatch(Rule::IntegerForPointer, both_types(), right_type()));
+        }
         _ => {}
     }
     if let Some(rule) = rule_for_kinds(ours, theirs) {

@@ -65,7 +65,7 @@ pub(super) fn compare<'a>(host: Type<'a>, kernel: Type<'a>) -> Comparison<'a> {
             }
         }
         unchecked.extend(outcome.unchecked.iter().map(|field| format!("{path}{field}")));
-        let mismatches = outcome.mismatches;
+        let mismatches = [outcome.mismatches, outcome.idioms].concat();
         pairs.push(Pair { path, host, kernel, mismatches });
     }
     Comparison { pairs, unchecked, is_partial: walk.is_exhausted() }

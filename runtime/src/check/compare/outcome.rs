@@ -65,6 +65,8 @@ pub(super) struct Pointees<'a> {
 #[derive(Clone, Default)]
 pub(super) struct Outcome<'a> {
     pub mismatches: Vec<Mismatch>,
+    /// What only a strict policy objects to. It is kept apart so that it sways no other verdict.
+    pub idioms: Vec<Mismatch>,
     pub pointees: Vec<Pointees<'a>>,
     /// The paths of the host's fields whose contents one side does not describe.
     pub unchecked: Vec<String>,
@@ -90,6 +92,9 @@ impl Outcome<'_> {
     pub fn merge(&mut self, other: Self) {
         for mismatch in other.mismatches {
             push_if_new(&mut self.mismatches, mismatch);
+        }
+        for idiom in other.idioms {
+            push_if_new(&mut self.idioms, idiom);
         }
         for new in other.pointees {
             let is_same =

@@ -2,10 +2,12 @@
 
 use super::tiling::tiled;
 use super::walk::Walk;
-use super::{Mismatch, Outcome, innermost_element, is_byte, reinterpret, sizes_differ, type_names};
+use super::{
+    Mismatch, Outcome, innermost_element, is_byte, leaves, reinterpret, sizes_differ, type_names,
+};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Shape, Type};
+use crate::model::{Shape, Type, Types};
 
 impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
@@ -36,7 +38,8 @@ impl<'a> Walk<'a> {
             None => {}
         }
         if is_untyped(host) || is_untyped(kernel) {
-            return Outcome::default();
+            let idioms = Vec::from_iter(bytes_for_pointer(host, kernel));
+            return Outcome { idioms, ..Outcome::default() };
         }
         if let Some(outcome) = self.open_ended(host, kernel) {
             return outcome;
@@ -93,6 +96,17 @@ impl<'a> Walk<'a> {
 /// `void`, a type that the evidence leaves unknown, an empty one, or a byte.
 fn is_untyped(ty: Type) -> bool {
     is_byte(ty) || ty.shape == Shape::Unknown || ty.is_empty_record()
+}
+
+fn bytes_for_pointer(host: Type, kernel: Type) -> Option<Mismatch> {
+    let inner = kernel.unwrapped();
+    let is_one_byte =
+        inner.size == 1 && (inner.is_composite() || leaves::rule_for_kinds(host, inner).is_none());
+    if !is_byte(host) || kernel.id == Types::VOID || is_one_byte {
+        return None;
+    }
+    let message = reinterpret::read_as(host, kernel);
+    Some(Mismatch::whole(Rule::BytesForPointer, message, help::buffer_element(host, kernel)))
 }
 
 /// The offset and the length of the array with which a struct ends, at any depth.

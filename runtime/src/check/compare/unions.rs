@@ -119,7 +119,7 @@ impl<'a> Walk<'a> {
             let of_another_width = outcome.mismatches.iter().any(|m| m.rule == Rule::FieldWidth);
             (worst.map(std::cmp::Reverse), of_another_width, outcome.mismatches.len())
         };
-        outcomes.sort_by_key(|outcome| badness(outcome));
+        outcomes.sort_by_key(|outcome| (badness(outcome), outcome.idioms.len()));
         let is_tie = matches!(&outcomes[..], [a, b, ..] if badness(a) == badness(b));
         let mut best = outcomes.into_iter().next().unwrap_or_default();
         if is_tie {
