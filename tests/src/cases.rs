@@ -2,24 +2,23 @@
 
 #![allow(dead_code)]
 
-use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, UnifiedSlice};
 use device_repr::{
-    DeviceOption, DevicePointer, DeviceRepr, Double2, Evidence, Float2, Float4, Opaque,
-    OpaqueBuffer, Signatures,
+    DeviceOption, DevicePointer, DeviceRepr, Double2, Float2, Float4, Opaque, OpaqueBuffer, Policy,
 };
 use half::{bf16, f16};
 use num_complex::Complex;
 
-type In<T> = &'static CudaSlice<T>;
-type Out<T> = &'static mut CudaSlice<T>;
+pub(crate) type In<T> = &'static CudaSlice<T>;
+pub(crate) type Out<T> = &'static mut CudaSlice<T>;
 
 macro_rules! device {
     ($($item:item)*) => { $(#[derive(Clone, Copy, DeviceRepr)] $item)* };
 }
+pub(crate) use device;
 
 #[rustfmt::skip]
 device! {
@@ -72,14 +71,16 @@ struct HandWritten(i32, i32);
 unsafe impl cudarc::driver::DeviceRepr for HandWritten {}
 
 macro_rules! cases {
-    ($($kernel:ident($($argument:ty),*) $($evidence:ident $findings:literal)*;)*) => {
+    ($name:ident under $policy:expr; $($kernel:ident($($argument:ty),*) $($evidence:ident $findings:literal)*;)*) => {
         /// Panics with every case whose findings are not those for `evidence`. Returns the names of
         /// the findings that fired.
-        pub fn assert_verdicts(ptx: &str, evidence: Evidence) -> BTreeSet<&'static str> {
-            let mut fired = BTreeSet::new();
+        pub fn $name(ptx: &str, evidence: device_repr::Evidence) -> std::collections::BTreeSet<&'static str> {
+            use device_repr::{Evidence, Signatures};
+
+            let mut fired = std::collections::BTreeSet::new();
             let (signatures, mut wrong) = (Signatures::from_ptx(ptx).unwrap(), Vec::new());
             $(
-                let report = signatures.kernel(stringify!($kernel)).unwrap().check::<($($argument,)*)>();
+                let report = signatures.kernel(stringify!($kernel)).unwrap().check_with::<($($argument,)*)>(&$policy);
                 assert_eq!(report.evidence(), evidence, "{report}");
                 let levels: &[(Evidence, &str)] = &[$((Evidence::$evidence, $findings)),*];
                 let expected = levels.iter().rfind(|(from, _)| *from <= evidence).map_or("", |level| level.1);
@@ -95,10 +96,13 @@ macro_rules! cases {
         }
     };
 }
+pub(crate) use cases;
 
 // Each evidence is followed by the findings from that evidence on. Before the first there are none.
 #[rustfmt::skip]
 cases! {
+    assert_verdicts under Policy::default();
+
     none();
     none(i32) Plain "extra-argument";
     in_out(In<f32>) Plain "missing-argument";

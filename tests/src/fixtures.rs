@@ -3,6 +3,7 @@
 pub const CASES_PLAIN: &str = include_str!("../kernels/cases.plain.ptx");
 pub const CASES_MANGLED: &str = include_str!("../kernels/cases.mangled.ptx");
 pub const CASES_TYPED: &str = include_str!("../kernels/cases.typed.ptx");
+pub const CONVENTIONS: &str = include_str!("../kernels/conventions.ptx");
 pub const LIBRARY_PLAIN: &str = include_str!("../kernels/library.plain.ptx");
 pub const LIBRARY_DEBUG: &str = include_str!("../kernels/library.debug.ptx");
 pub const FIELD_TYPES: &str = include_str!("../kernels/field_types.ptx");

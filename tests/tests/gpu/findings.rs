@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use device_repr::{Evidence, Policy, lint};
+use device_repr::{Evidence, Policy, Signatures, lint};
 use device_repr_tests::cases::assert_verdicts;
-use device_repr_tests::fixtures::{CASES_TYPED, LIBRARY_PLAIN, binary};
+use device_repr_tests::conventions;
+use device_repr_tests::fixtures::{CASES_PLAIN, CASES_TYPED, CONVENTIONS, LIBRARY_PLAIN, binary};
 use device_repr_tests::gpu::Gpu;
 
 use crate::{arguments, capture, contexts, dry_run, geometry, modules, values};
@@ -30,6 +31,11 @@ fn documented() -> BTreeSet<&'static str> {
 #[test]
 fn every_documented_finding_fires() {
     let mut fired = assert_verdicts(CASES_TYPED, Evidence::Typed);
+    fired.extend(conventions::assert_verdicts(CONVENTIONS, Evidence::Typed));
+    fired.extend(conventions::assert_strict_verdicts(CONVENTIONS, Evidence::Typed));
+    let plain = Signatures::from_ptx(CASES_PLAIN).unwrap();
+    let untyped = plain.kernel("none").unwrap().check_with::<()>(&Policy::strict());
+    fired.extend(untyped.findings().iter().map(|finding| finding.name()));
     let linted = [LIBRARY_PLAIN.as_bytes(), binary::TYPED];
     for report in linted.iter().flat_map(|file| lint(file, &Policy::default()).unwrap()) {
         fired.extend(report.findings().iter().map(|finding| finding.name()));

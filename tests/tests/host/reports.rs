@@ -106,6 +106,7 @@ fn the_manual_gives_each_findings_real_class() {
             _ if is_at(Policy::lenient(), Level::Refuse) => "wrong",
             _ if is_at(Policy::default(), Level::Refuse) => "lucky",
             _ if is_at(Policy::default(), Level::Warn) => "doubtful",
+            _ if is_at(Policy::default(), Level::Allow) => "permitted",
             _ => "unknown",
         };
         assert_eq!(class, row[2], "{}", row[0]);

@@ -13,6 +13,7 @@ mod toolchain;
 
 use device_repr::Evidence;
 use device_repr_tests::cases::assert_verdicts;
+use device_repr_tests::conventions;
 use device_repr_tests::tools::Compiler;
 
 const CASES: &str = include_str!("../../kernels/cases.cu");
@@ -33,6 +34,21 @@ fn every_compiler_gives_every_verdict() {
             assert_verdicts(&compiler.expect(CASES, sm, &["-DMANGLED", "-G"]), Evidence::Typed);
             assert_verdicts(&compiler.typed(CASES, sm), Evidence::Typed);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn current_compilers_give_the_verdicts_on_conventions() {
+    for compiler in Compiler::ALL {
+        // Its debug types leave out an anonymous struct inside a union.
+        if matches!(compiler, Compiler::NvrtcAt("NVRTC_11")) {
+            continue;
+        }
+        println!("{compiler:?}");
+        let ptx = compiler.typed(include_str!("../../kernels/conventions.cu"), 80);
+        conventions::assert_verdicts(&ptx, Evidence::Typed);
+        conventions::assert_strict_verdicts(&ptx, Evidence::Typed);
     }
 }
 

@@ -1,0 +1,149 @@
+// C++ as people write it. tests/src/conventions.rs has the Rust side and the verdicts.
+// nvcc, NVRTC and clang all build this file.
+
+#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
+#else
+struct alignas(2) __half { unsigned short __x; };
+struct alignas(4) __half2 { __half x, y; };
+struct alignas(4) __nv_fp8x4_e4m3 { unsigned __x; };
+typedef unsigned long long cudaTextureObject_t;
+#endif
+
+#ifdef __clang__
+#include <stddef.h>
+#include <vector_types.h>
+#undef __global__
+#define __global__ __attribute__((global))
+#endif
+
+#define KERNEL extern "C" __global__ void
+
+// Affixes.
+
+enum Wrap { TEX_WRAP_CLAMP, TEX_WRAP_REPEAT, TEX_WRAP_MIRROR, NUM_WRAPS };
+enum class Edge { kClamp, kRepeat, kMirror };
+enum Border { CLAMP_BORDER, REPEAT_BORDER, MIRROR_BORDER };
+enum Mixed { OLD_CLAMP, NEW_REPEAT, MIRROR };
+enum Both { REPEAT, FAST_CLAMP, FAST_REPEAT, CLAMP };
+KERNEL wrap(Wrap v) {}
+KERNEL edge(Edge v) {}
+KERNEL border(Border v) {}
+KERNEL mixed(Mixed v) {}
+KERNEL both(Both v) {}
+
+struct Members { int m_rows, m_cols; };
+struct Camel { int mRows, mCols; };
+struct Counts { int num_rows, num_cols, depth; };
+struct Private { int _rows, _cols; };
+struct Devices { const float* d_src; float* d_dst; int n; };
+struct Gradients { const float* d_dst; float* result; int n; };
+struct Cased { int N, n; };
+KERNEL members(Members v) {}
+KERNEL camel(Camel v) {}
+KERNEL counts(Counts v) {}
+KERNEL hidden(Private v) {}
+KERNEL devices(Devices v) {}
+KERNEL gradients(Gradients v) {}
+KERNEL cased(Cased v) {}
+
+// Anonymous members and bit-fields.
+
+struct Tile { int id; union { int size[2]; struct { int rows, cols; }; }; };
+union Size { int all[2]; struct { int rows, cols; }; };
+struct Switches { unsigned char causal : 1, masked : 1, scaled : 1; int n; };
+struct Bytes { unsigned short low : 8, high : 8; };
+KERNEL tile(Tile v) {}
+KERNEL size(Size v) {}
+KERNEL switches(Switches v) {}
+KERNEL bytes(Bytes v) {}
+
+// The names of types.
+
+enum class Reduce { First, Second };
+enum class Combine { Left, Right };
+struct Source { float level; };
+struct Sink { float rate; };
+struct Plan { Reduce before; Combine after; };
+KERNEL two_enums(Reduce a, int n, Combine b) {}
+KERNEL two_buffers(Source* a, Sink* b) { a->level = b->rate; }
+KERNEL plan(Plan v) {}
+
+struct Atom { float charge, spin; };
+struct Filter { float taps[4]; };
+struct Clock { unsigned long long ticks; };
+struct Holder { Clock* clock; };
+struct Tables { double* first; double* second; };
+struct Opaque;
+KERNEL atoms(Atom* p) { p[0] = p[1]; }
+KERNEL filters(Filter* p) { p[0] = p[1]; }
+KERNEL clocks(Clock* p) { p[0] = p[1]; }
+KERNEL tables(Tables* p) { p[0] = p[1]; }
+KERNEL atom(Atom v) {}
+KERNEL holder(Holder h) { h.clock->ticks = 0; }
+KERNEL handle(Opaque* o) {}
+
+// Shapes, lanes and blobs.
+
+struct Grid { short cells[2][6]; };
+struct Cube { short cells[2][2][3]; };
+struct Basis { float4 axes[3]; };
+struct Pixel { uchar4 rgba; float depth; };
+struct Words { size_t dims[2]; };
+struct Halves { int low, high; };
+struct Rng { unsigned key[3]; float gauss; double cached; };
+struct Erased { alignas(8) unsigned char storage[24]; };
+struct Packet { int len; int items[1]; };
+KERNEL grid(Grid v) {}
+KERNEL cube(Cube v) {}
+KERNEL basis(Basis v) {}
+KERNEL pixel(Pixel v) {}
+KERNEL words(Words v) {}
+KERNEL erased(Erased v) {}
+KERNEL bits16(unsigned short v) {}
+KERNEL texture_object(cudaTextureObject_t v) {}
+KERNEL halves(Halves* p) { p[0] = p[1]; }
+KERNEL rngs(Rng* p) { p[0] = p[1]; }
+KERNEL packets(Packet* p) { p[0] = p[1]; }
+KERNEL shorts(short* p) { p[0] = p[1]; }
+KERNEL ushorts(unsigned short* p) { p[0] = p[1]; }
+KERNEL ints(int* p) { p[0] = p[1]; }
+KERNEL uints(unsigned* p) { p[0] = p[1]; }
+KERNEL floats(float* p) { p[0] = p[1]; }
+KERNEL sizes(size_t* p) { p[0] = p[1]; }
+KERNEL chunks(uint4* p) { p[0] = p[1]; }
+KERNEL int2s(int2* p) { p[0] = p[1]; }
+KERNEL float4s(float4* p) { p[0] = p[1]; }
+KERNEL half2s(__half2* p) { p[0] = p[1]; }
+KERNEL fp8s(__nv_fp8x4_e4m3* p) { p[0] = p[1]; }
+
+// Filler.
+
+struct Named { short tag; char m_padding[2]; int n; };
+struct Unnamed { short tag; unsigned char gap[2]; int n; };
+struct Marked { short tag; short _s0; int n; };
+struct Missing { short tag; short pad_top; int n; };
+struct Underscored { short _tag; short _layer; int _n; };
+struct Pool { int window, pad; };
+struct Inset { int _pad_top, _pad_left; };
+struct Resize { int _scale, _align_corners; };
+struct Quota { unsigned used, bytes_reserved; };
+struct Flagged { unsigned used, flags; };
+struct Point { float x, y, z, w; };
+KERNEL named(Named v) {}
+KERNEL unnamed(Unnamed v) {}
+KERNEL marked(Marked v) {}
+KERNEL missing(Missing v) {}
+KERNEL underscored(Underscored v) {}
+KERNEL pool(Pool v) {}
+KERNEL inset(Inset v) {}
+KERNEL resize(Resize v) {}
+KERNEL quota(Quota v) {}
+KERNEL flagged(Flagged v) {}
+KERNEL point(Point v) {}
+
+// Idioms that only a strict policy refuses.
+
+KERNEL copy(const float* from, float* to) {}
+KERNEL raw(const void* any, const unsigned char* bytes, const bool* mask) {}

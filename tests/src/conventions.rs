@@ -1,0 +1,257 @@
+//! Launches of the kernels in `kernels/conventions.cu`: C++ as people write it. Each kind of mistake
+//! stands beside correct code that a careless rule would refuse. The verdicts are model-labelled.
+
+#![allow(dead_code, non_snake_case)]
+
+use std::ffi::c_void;
+
+use device_repr::{DevicePointer, DeviceRepr, Float4, Half2, OpaqueBuffer, Policy, UChar4};
+use float8::{F8E4M3, F8E5M2};
+use half::{bf16, f16};
+
+use crate::cases::{In, Out, cases, device};
+
+type Floats = DevicePointer<f32>;
+
+#[rustfmt::skip]
+device! {
+    #[repr(C)] struct Pair<A, B>(A, B);
+    #[repr(transparent)] struct Newtype<T>(T);
+
+    #[repr(C)] enum Wrap { Clamp, Repeat, Mirror }
+    #[repr(C)] enum WrapInFull { TexWrapClamp, TexWrapRepeat, TexWrapMirror, NumWraps }
+    #[repr(C)] enum WrapSwapped { Repeat, Clamp, Mirror }
+    #[repr(C)] enum WrapWithoutRepeat { Clamp, Mirror }
+    #[repr(C)] enum WrapPrefixed { ModeRepeat, ModeClamp }
+    #[repr(C)] enum WrapShifted { Repeat, Other }
+    #[repr(C)] enum Both { Repeat, Quick, Rapid, Clamp }
+
+    #[repr(C)] struct RowsCols { rows: i32, cols: i32 }
+    #[repr(C)] struct ColsRows { cols: i32, rows: i32 }
+    #[repr(C)] struct ColsOther { cols: i32, other: i32 }
+    #[repr(C)] struct Counts { n_cols: i32, n_rows: i32, depth: i32 }
+    #[repr(C)] struct Devices { src: Floats, dst: Floats, n: i32 }
+    #[repr(C)] struct DevicesSwapped { dst: Floats, src: Floats, n: i32 }
+    #[repr(C)] struct Gradients { gradient: Floats, dst: Floats, n: i32 }
+    #[repr(C)] struct Cased { N: i32, n: i32 }
+    #[repr(C)] struct CasedSwapped { n: i32, N: i32 }
+    #[repr(C)] struct CasedInSnake { n: i32, n_: i32 }
+
+    #[repr(C)] struct Tile<S> { id: i32, extent: S }
+    #[repr(C)] struct TileSwapped { id: i32, cols: i32, rows: i32 }
+    #[repr(C)] struct Switches { causal: u8, masked: u8, n: i32 }
+    #[repr(C)] struct SwitchesTogether { _bitfield_1: [u8; 1], n: i32 }
+    #[repr(C)] struct SwitchesByOneName { masked: u8, n: i32 }
+    #[repr(C, align(2))] struct LowHigh { low: u8, high: u8 }
+    #[repr(C, align(2))] struct HighLow { high: u8, low: u8 }
+
+    #[repr(C)] enum Reduce { First, Second }
+    #[repr(C)] enum Combine { Left, Right }
+    #[repr(C)] struct Source { level: f32 }
+    #[repr(C)] struct Sink { rate: f32 }
+    #[repr(C)] struct Plan<A, B> { before: A, after: B }
+
+    #[repr(C)] struct Atom { charge: f32, spin: f32 }
+    #[repr(C)] struct Ion { charge: f32 }
+    #[repr(C)] struct Molecule { atoms: [Atom; 3] }
+    #[repr(C)] struct Filter<const N: usize>([f32; N]);
+    #[repr(C)] struct Clock { ticks: u64 }
+    #[repr(C)] struct Holder<C> { clock: C }
+    #[repr(C)] struct Opaque { address: u64 }
+
+    #[repr(C)] struct Cells<T> { cells: T }
+    #[repr(C, align(16))] struct Basis { axes: [[f32; 3]; 3], _pad: [f32; 3] }
+    #[repr(C)] struct Rgba { r: u8, g: u8, b: u8, a: u8 }
+    #[repr(C)] struct Rng { key: [u32; 3], gauss: f32, cached: f64 }
+    #[repr(C)] struct FromBindgen<T> { _bindgen_opaque_blob: T }
+    #[repr(C)] struct Packet<T> { len: i32, items: T }
+    #[repr(C)] struct PacketAndMore { len: i32, items: [i32; 1], checksum: i32 }
+
+    #[repr(C)] struct Tagged { tag: i16, n: i32 }
+    #[repr(C)] struct TaggedPadded { tag: i16, _pad: u16, n: i32 }
+    #[repr(C)] struct Pool<T> { window: i32, pad: T }
+    #[repr(C)] struct Inset { pad_top: i32, pad_left: i32 }
+    #[repr(C)] struct InsetSwapped { pad_left: i32, pad_top: i32 }
+    #[repr(C)] struct Resize<T> { scale: i32, align_corners: T }
+    #[repr(C)] struct Reserved { used: u32, reserved: u32 }
+    #[repr(C)] struct Unused { used: u32, _unused: u32 }
+    #[repr(C)] struct Padded { used: u32, _pad: u32 }
+    #[repr(C)] struct Point { x: f32, y: f32, z: f32, _pad: u32 }
+}
+
+mod handles {
+    use super::{DevicePointer, DeviceRepr, device};
+
+    #[rustfmt::skip]
+    device! { #[repr(transparent)] pub struct Clock(DevicePointer<u64>); }
+}
+
+#[rustfmt::skip]
+cases! {
+    assert_verdicts under Policy::default();
+
+    wrap(Wrap);
+    wrap(WrapInFull);
+    wrap(Newtype<u32>);
+    wrap(WrapSwapped) Typed "variant-value";
+    wrap(WrapWithoutRepeat) Typed "variant-value";
+    wrap(WrapPrefixed) Typed "variant-value";
+    edge(Wrap);
+    edge(WrapWithoutRepeat) Typed "variant-value";
+    border(Wrap);
+    border(WrapSwapped) Typed "variant-value";
+    mixed(Wrap);
+    mixed(WrapShifted);
+    mixed(WrapSwapped) Typed "variant-value";
+    both(Both);
+
+    members(RowsCols);
+    members(ColsRows) Typed "field-offset";
+    members(ColsOther) Typed "field-offset";
+    camel(RowsCols);
+    camel(ColsRows) Typed "field-offset";
+    hidden(ColsRows) Typed "field-offset";
+    counts(Counts) Typed "field-offset";
+    devices(Devices);
+    devices(DevicesSwapped) Typed "field-offset";
+    gradients(Gradients);
+    cased(Cased);
+    cased(CasedInSnake);
+    cased(CasedSwapped) Typed "field-offset";
+
+    tile(Tile<RowsCols>);
+    tile(Tile<[i32; 2]>);
+    tile(Tile<ColsRows>) Typed "field-offset";
+    tile(TileSwapped) Typed "field-offset";
+    size(RowsCols);
+    size(ColsRows) Typed "field-offset";
+    switches(SwitchesTogether);
+    switches(SwitchesByOneName);
+    switches(Switches) Typed "field-offset";
+    bytes(u16);
+    bytes(LowHigh);
+    bytes(HighLow) Typed "field-offset";
+
+    two_enums(Reduce, i32, Combine);
+    two_enums(Reduce, i32, Reduce);
+    two_enums(Combine, i32, Reduce) Typed "types-swapped";
+    two_buffers(Out<Source>, Out<Sink>);
+    two_buffers(Out<Sink>, Out<Source>) Typed "types-swapped";
+    plan(Plan<Reduce, Combine>);
+    plan(Plan<Combine, Reduce>) Typed "types-swapped";
+
+    atoms(Out<f32>);
+    atoms(Out<Newtype<f32>>);
+    atoms(Out<Molecule>);
+    atoms(Out<Ion>) Typed "buffer-element";
+    filters(Out<Filter<4>>);
+    filters(Out<[Filter<4>; 2]>);
+    filters(Out<[f32; 8]>);
+    filters(Out<Filter<8>>) Typed "buffer-element";
+    clocks(Out<Clock>);
+    clocks(Newtype<u64>);
+    clocks(handles::Clock);
+    clocks(Clock) Typed "argument-kind";
+    clocks(Atom) Typed "argument-kind";
+    holder(Holder<DevicePointer<Clock>>);
+    holder(Holder<Clock>) Typed "argument-kind";
+    handle(Opaque);
+    atom(In<Atom>) Typed "argument-kind";
+    tables(Out<DevicePointer<f64>>);
+    tables(Out<Floats>) Typed "buffer-element";
+
+    grid(Cells<[[i16; 6]; 2]>);
+    grid(Cells<[i16; 12]>);
+    grid(Cells<[[i16; 2]; 6]>) Typed "array-shape";
+    cube(Cells<[[i16; 3]; 4]>);
+    cube(Cells<[[i16; 6]; 2]>);
+    cube(Cells<[[[i16; 2]; 3]; 2]>) Typed "array-shape";
+    basis([Float4; 3]);
+    basis(Basis) Typed "array-shape";
+
+    bits16(f16);
+    ushorts(Out<bf16>);
+    shorts(Out<f16>) Typed "buffer-element";
+    pixel(Pair<[u8; 4], f32>);
+    pixel(Pair<u32, f32>) Typed "reinterpreted";
+    pixel(Pair<f32, f32>) Typed "field-width";
+    uints(Out<[u8; 4]>);
+    uints(Out<UChar4>) Typed "reinterpreted";
+    uints(Out<Rgba>) Typed "reinterpreted";
+    uints(Out<Half2>) Typed "reinterpreted";
+    uints(Out<f16>) Typed "reinterpreted";
+    uints(Out<u16>) Typed "buffer-element";
+    ints(Out<[i8; 4]>) Typed "reinterpreted";
+    ints(Out<i8>) Typed "buffer-element";
+    ints(OpaqueBuffer<Out<i8>>);
+    sizes(Out<f16>) Typed "buffer-element";
+    half2s(Out<u32>) Typed "reinterpreted";
+    half2s(Out<f32>) Typed "field-width";
+    chunks(Out<bf16>) Typed "reinterpreted";
+    chunks(Out<f32>) Typed "reinterpreted";
+    chunks(Out<[f16; 3]>) Typed "buffer-element";
+    chunks(Out<Float4>) Typed "field-kind";
+    int2s(Out<i16>) Typed "buffer-element";
+    float4s(Out<f16>) Typed "buffer-element";
+    halves(Out<usize>) Typed "field-width";
+    words([u32; 4]) Typed "alignment field-width";
+    fp8s(Out<F8E4M3>);
+    fp8s(Out<[F8E4M3; 4]>);
+    fp8s(Out<u32>);
+    fp8s(Out<F8E5M2>) Typed "buffer-element";
+
+    rngs(Out<[u8; 24]>);
+    rngs(Out<[u64; 3]>);
+    rngs(Out<[u8; 16]>) Typed "buffer-element";
+    atoms(Out<FromBindgen<[u32; 2]>>);
+    atoms(Out<[u32; 2]>) Typed "field-kind";
+    floats(Out<[u8; 4]>) Typed "reinterpreted";
+    erased(Rng);
+    packets(Out<Packet<[i32; 1]>>);
+    packets(Out<Packet<[i32; 32]>>) Typed "array-shape";
+    packets(Out<Packet<[f32; 32]>>) Typed "field-kind array-shape";
+    packets(Out<PacketAndMore>) Typed "buffer-element";
+    texture_object(u64);
+    texture_object(In<f32>) Typed "pointer-for-integer";
+
+    named(Tagged);
+    unnamed(Tagged) Typed "possible-filler";
+    marked(TaggedPadded);
+    marked(Tagged) Typed "possible-filler";
+    missing(Tagged) Typed "field-in-host-padding";
+    underscored(Tagged) Typed "field-in-host-padding";
+    pool(Pool<i32>);
+    pool(Pool<u32>);
+    pool(Pool<[u8; 4]>);
+    pool(Pool<f32>) Typed "possible-filler";
+    inset(Inset);
+    inset(InsetSwapped) Typed "field-offset";
+    resize(Resize<i32>);
+    resize(Resize<f32>) Typed "field-kind";
+    quota(Reserved);
+    flagged(Reserved);
+    flagged(Unused) Typed "possible-filler";
+    flagged(Padded) Typed "field-in-host-padding";
+    point(Point);
+
+    copy(u64, In<u8>);
+}
+
+#[rustfmt::skip]
+cases! {
+    assert_strict_verdicts under Policy::strict();
+
+    copy(In<f32>, Out<f32>);
+    copy(Option<In<f32>>, Floats);
+    copy(DevicePointer<c_void>, OpaqueBuffer<Out<u8>>);
+    copy(usize, Out<f32>) Typed "integer-for-pointer";
+    copy(In<u8>, Out<f32>) Typed "bytes-for-pointer";
+    copy(In<f32>, In<f32>) Typed "shared-for-mutable";
+    raw(In<u8>, In<u8>, In<u8>);
+    holder(Holder<u64>) Typed "integer-for-pointer";
+    holder(Holder<DevicePointer<u8>>) Typed "bytes-for-pointer";
+    tables(Out<u64>) Typed "integer-for-pointer";
+    rngs(Out<[u8; 24]>);
+    switches(SwitchesTogether);
+    wrap(Newtype<u32>);
+}
