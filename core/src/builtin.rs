@@ -4,9 +4,11 @@ use core::marker::PhantomData;
 
 use crate::descriptor::{Described, DeviceLayout, Kind, Layout, Scalar};
 
+/// A `cfg` is also passed on to the impls, since only there does rustdoc show it.
 macro_rules! scalars {
-    ($($ty:ty => $scalar:ident $cuda:literal,)*) => {$(
-        crate::__implement!(#[diagnostic::do_not_recommend]
+    ($($(#[$attr:meta])* $ty:ty => $scalar:ident $cuda:literal,)*) => {$(
+        $(#[$attr])*
+        crate::__implement!($(#[$attr])* #[diagnostic::do_not_recommend]
             ours [] $ty, [], described [], zero [],
             &Layout::new::<Self>(Kind::Scalar(Scalar::$scalar)).known_as($cuda));
     )*};
@@ -28,18 +30,10 @@ scalars! {
     usize => Unsigned "size_t",
     f32 => Float "float",
     f64 => Float "double",
-}
-
-#[cfg(feature = "half")]
-scalars! {
-    half::f16 => Float "__half",
-    half::bf16 => BFloat "__nv_bfloat16",
-}
-
-#[cfg(feature = "f8")]
-scalars! {
-    float8::F8E4M3 => E4M3 "__nv_fp8_e4m3",
-    float8::F8E5M2 => E5M2 "__nv_fp8_e5m2",
+    #[cfg(feature = "half")] half::f16 => Float "__half",
+    #[cfg(feature = "half")] half::bf16 => BFloat "__nv_bfloat16",
+    #[cfg(feature = "f8")] float8::F8E4M3 => E4M3 "__nv_fp8_e4m3",
+    #[cfg(feature = "f8")] float8::F8E5M2 => E5M2 "__nv_fp8_e5m2",
 }
 
 crate::__implement!(#[diagnostic::do_not_recommend]
@@ -55,7 +49,7 @@ crate::__implement!(#[diagnostic::do_not_recommend]
 
 // Described as it is: a pair aligned as one `T`, where `float2` and `double2` are aligned as both.
 #[cfg(feature = "num-complex")]
-crate::__implement!(#[diagnostic::do_not_recommend]
+crate::__implement!(#[cfg(feature = "num-complex")] #[diagnostic::do_not_recommend]
     ours [<T>] num_complex::Complex<T>, [T: DeviceLayout,], described [T: Described,],
     zero [T: crate::derive::ZeroValid],
 &Layout::new::<Self>(Kind::Struct(&[

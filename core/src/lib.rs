@@ -22,6 +22,8 @@
 
 #![no_std]
 #![deny(missing_docs)]
+// On docs.rs, each item shows the feature that it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;

@@ -1,14 +1,16 @@
 //! CUDA's vector types in Rust, with their sizes and alignments.
 //!
 //! `[f32; 4]` is aligned to 4 and `float4` to 16, so a struct with one is not laid out as a struct
-//! with the other. CUDA's `long` vectors are left out, since
-//! their width depends on the host; use the `LongLong` ones.
+//! with the other. CUDA's `long` vectors are left out, since their width depends on the host; use
+//! the `LongLong` ones.
 
 use crate::derive::field;
 use crate::descriptor::{DeviceLayout, Kind, Layout};
 
 macro_rules! vector {
-    ($name:ident $cuda:literal $align:literal $scalar:ty, $len:literal: $($lane:ident)+) => {
+    ($(#[$attr:meta])* $name:ident $cuda:literal $align:literal $scalar:ty,
+        $len:literal: $($lane:ident)+) => {
+        $(#[$attr])*
         #[doc = concat!("CUDA's `", $cuda, "`, aligned to ", $align, ".")]
         #[derive(Clone, Copy, Debug, Default, PartialEq)]
         #[repr(C, align($align))]
@@ -36,7 +38,7 @@ macro_rules! vector {
         }
 
         const _: () = assert!(size_of::<$name>() == size_of::<[$scalar; $len]>());
-        // SAFETY: every lane is a number.
+        // SAFETY: every lane is a number, for which zero bytes are a valid value.
         unsafe impl bytemuck::Zeroable for $name {}
         // SAFETY: every lane is a number, and the assertion above rules out padding.
         unsafe impl bytemuck::Pod for $name {}
@@ -78,7 +80,8 @@ vectors! {
     f64: Double1 "double1" 8, Double2 "double2" 16, Double3 "double3", Double4 "double4" 16;
 }
 
+// rustdoc shows the feature of an item, but not that of a call to a macro. So the `cfg` is passed in.
 #[cfg(feature = "half")]
-vector!(Half2 "__half2" 4 half::f16, 2: x y);
+vector!(#[cfg(feature = "half")] Half2 "__half2" 4 half::f16, 2: x y);
 #[cfg(feature = "half")]
-vector!(BFloat162 "__nv_bfloat162" 4 half::bf16, 2: x y);
+vector!(#[cfg(feature = "half")] BFloat162 "__nv_bfloat162" 4 half::bf16, 2: x y);

@@ -36,6 +36,8 @@
 //! give those crates' numbers layouts, `nvcc` is for build scripts, and `cli` builds the `device-repr` command.
 
 #![deny(missing_docs)]
+// On docs.rs, each item shows the feature that it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("CUDA needs a 64-bit, little-endian host");
