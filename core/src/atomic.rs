@@ -22,7 +22,7 @@ macro_rules! atomics {
         #[cfg(target_has_atomic = $width)]
         impl<const ALLOW_BOOL: bool> Probe<atomic::$atomic, ALLOW_BOOL> {
             #[doc(hidden)]
-            pub const JUDGE: Atomic = Atomic;
+            pub const HINT: Atomic = Atomic;
         }
     )*)*};
 }

@@ -1,7 +1,7 @@
 //! Descriptors of arguments that borrow buffers. None of it is public API.
 //!
-//! Such a descriptor is of what the kernel gets and not of the Rust type: a pointer for each
-//! buffer, and fields laid out as C would.
+//! Such a descriptor does not describe the Rust type. It describes what the kernel gets: a pointer
+//! for each buffer, and fields laid out as C would.
 
 use crate::derive::check_cap;
 use crate::descriptor::{Field, Kind, Layout};

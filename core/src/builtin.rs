@@ -57,7 +57,8 @@ crate::__implement!(#[cfg(feature = "num-complex")] #[diagnostic::do_not_recomme
     crate::derive::field("im", core::mem::offset_of!(Self, im), T::__LAYOUT, false),
 ])));
 
-/// cudarc has `CUtensorMap` from CUDA 12 on. The glob finds it there, and before that this stand-in.
+/// cudarc has `CUtensorMap` only from CUDA 12 on, and a user's features choose that version. Where
+/// it exists, the glob import hides the empty struct below. Elsewhere the impls go to that struct.
 #[cfg(feature = "cudarc")]
 mod tensor_map {
     use crate::descriptor::{Kind, Layout};

@@ -7,8 +7,13 @@ use core::marker::PhantomData;
 use crate::descriptor::{DeviceLayout, Field, Kind, Layout, Variant};
 use crate::message::Message;
 
-/// Implements our traits, and cudarc's where there is cudarc. `ours` is for foreign types, for
-/// which we cannot implement cudarc's, and `layout` for arrays, which `passing.rs` sorts itself.
+/// Implements the traits of a type that has a layout. A first word leaves some of them out:
+///
+/// | First word | For | Leaves out |
+/// |---|---|---|
+/// | none | types of the calling crate | nothing |
+/// | `ours` | types of other crates | cudarc's traits, which the orphan rule forbids |
+/// | `layout` | arrays | those, and `Passed`, which `passing.rs` implements for all arrays |
 ///
 /// The caller promises that `$layout` describes the type, that the type is as `DeviceLayout` demands
 /// wherever `$bounds` hold, and that zero bytes are a valid value wherever `$zero` holds too.
@@ -73,7 +78,8 @@ macro_rules! __implement_cudarc {
 pub const fn derived<T>(name: &str, cap: usize, kind: Kind) -> Layout {
     if core::mem::needs_drop::<T>() {
         Message::about(name)
-            .text("` has drop glue, and a copy of its bytes would be dropped twice; ")
+            .text("` implements `Drop` or holds a type that does, ")
+            .text("and a copy of its bytes would be dropped twice; ")
             .text("move what needs `Drop` to a type that stays on the host")
             .panic();
     }
@@ -97,6 +103,7 @@ pub(crate) const fn check_cap(name: &str, align: usize, cap: usize) {
     }
 }
 
+/// The descriptor of a field that is spelled as a number, or as an array of numbers.
 pub const fn number<T: DeviceLayout>(name: &'static str, offset: usize) -> Field {
     Field { name, offset, layout: T::LAYOUT }
 }
@@ -131,15 +138,15 @@ pub const fn layout_of<T: DeviceLayout>() -> &'static Layout {
 
 /// The tag of a `repr(C)` enum: an `int`, unless the values need more.
 pub const fn c_tag(mut values: &[i128]) -> &'static Layout {
-    let (mut signed, mut unsigned) = (true, true);
+    let (mut all_fit_i32, mut all_fit_u32) = (true, true);
     while let [value, rest @ ..] = values {
-        signed &= *value == *value as i32 as i128;
-        unsigned &= *value == *value as u32 as i128;
+        all_fit_i32 &= *value == *value as i32 as i128;
+        all_fit_u32 &= *value == *value as u32 as i128;
         values = rest;
     }
-    if signed {
+    if all_fit_i32 {
         i32::LAYOUT
-    } else if unsigned {
+    } else if all_fit_u32 {
         u32::LAYOUT
     } else {
         i64::LAYOUT
@@ -178,26 +185,26 @@ pub const fn lacks_zero(mut values: &[i128]) -> bool {
     true
 }
 
-/// cudarc's `ValidAsZeroBits`, which we cannot implement for pointers or `PhantomData`.
+/// Stands for cudarc's `ValidAsZeroBits`, which we cannot implement for pointers or `PhantomData`.
 ///
 /// # Safety
 ///
 /// Zero bytes are a valid value of the type, or of the one that a wrapper below stands for.
 pub unsafe trait ZeroValid {}
 
-/// `T`, if a zero tag selects it.
+/// A field of type `T` in a variant. `SELECTED` is whether a tag of zero selects that variant.
 #[derive(Debug)]
 pub struct When<const SELECTED: bool, T>(PhantomData<T>);
 /// An opaque field of type `T`.
 #[derive(Debug)]
-pub struct Foreign<T>(PhantomData<T>);
+pub struct OpaqueField<T>(PhantomData<T>);
 /// What a zero tag selects in an enum without such a variant.
 #[derive(Debug)]
 pub enum NoVariant {}
 
-// SAFETY: the zeroed value holds no `T`.
+// SAFETY: a tag of zero selects another variant, so the zeroed enum holds no `T`.
 unsafe impl<T> ZeroValid for When<false, T> {}
-// SAFETY: the zeroed value holds a zeroed `T`, which the bound makes valid.
+// SAFETY: the zeroed enum holds a zeroed `T`, which the bound makes valid.
 unsafe impl<T: ZeroValid> ZeroValid for When<true, T> {}
 // SAFETY: `Zeroable` promises that zero bytes are a valid `T`.
-unsafe impl<T: bytemuck::Zeroable> ZeroValid for Foreign<T> {}
+unsafe impl<T: bytemuck::Zeroable> ZeroValid for OpaqueField<T> {}

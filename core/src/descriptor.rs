@@ -1,4 +1,4 @@
-//! The const description of a Rust type.
+//! A type's descriptor: the [`Layout`] constant that gives its size, alignment and contents.
 
 use crate::borrowing::Borrow;
 use crate::passing::{AsValue, Passed};
@@ -9,10 +9,14 @@ use crate::passing::{AsValue, Passed};
 ///
 /// # Safety
 ///
-/// `LAYOUT` describes `Self` truly, `Self` has no drop glue, any bytes are a valid `Self` in which
-/// the described `bool`s and enum tags are valid, and no other thread changes a value while it is
-/// copied. The derive checks this, except in a field that is marked `unsafe`. It says nothing of a
-/// kernel's type; a launch compares the two. Impls by hand are not supported.
+/// Impls by hand are not supported. The derive checks these, except in a field that is marked `unsafe`:
+///
+/// - `LAYOUT` has the real size, alignment and offsets of `Self`.
+/// - Neither `Self` nor anything in it implements `Drop`.
+/// - Any bytes are a valid `Self`, as long as the `bool`s and enum tags in `LAYOUT` are valid.
+/// - No other thread can change a value while it is copied.
+///
+/// The trait says nothing of a kernel's type. It is a launch that compares the two.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no device layout",
     label = "a kernel cannot read this",
@@ -21,7 +25,7 @@ use crate::passing::{AsValue, Passed};
     note = "a struct that borrows buffers has `#[derive(KernelArgument)]` and can only go to a launch; one that is kept in device memory needs `#[derive(DeviceRepr)]` and `DevicePointer` fields"
 )]
 pub unsafe trait DeviceLayout: Described + Passed<__As = AsValue> + Sized {
-    /// The type's descriptor.
+    /// The type's size, alignment and contents.
     const LAYOUT: &'static Layout = Self::__LAYOUT;
 }
 
@@ -52,7 +56,7 @@ pub trait Described: Sized {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    /// `type_name` is not yet const.
+    /// The name with its module paths. It is a function because `type_name` is not const.
     pub(crate) path: fn() -> &'static str,
     pub(crate) size: usize,
     pub(crate) align: usize,
@@ -66,6 +70,7 @@ pub struct Layout {
     pub(crate) cuda: Option<&'static str>,
     /// Set where the type is a reference to a buffer, of which a kernel gets a pointer.
     pub(crate) borrow: Option<Borrow>,
+    /// Whether it is such a reference, or holds one at any depth.
     pub(crate) has_buffers: bool,
 }
 
@@ -74,7 +79,8 @@ pub struct Layout {
 #[allow(missing_docs)]
 pub enum Kind {
     Scalar(Scalar),
-    /// A function, or a type that points to itself would be a const cycle. `None` is `void`.
+    /// The pointee, or `None` for `void`. It is behind a function, since otherwise the constant of a
+    /// type that points to itself would depend on itself.
     Pointer(fn() -> Option<&'static Layout>),
     Array(&'static Layout, usize),
     Struct(&'static [Field]),

@@ -92,12 +92,13 @@ fn draw(rows: &mut Vec<String>, contents: Contents, base: usize, size: usize, in
     if parts.is_empty() {
         return;
     }
-    parts.sort_by_key(|part| part.offset);
+    let by_offset = |part: &Part| part.offset;
+    parts.sort_by_key(by_offset);
     for gap in gaps(parts.iter().map(|part| part.offset..part.offset + part.size), size) {
         let label = format!("(padding, {})", Bytes(gap.len()));
         parts.push(Part { label, offset: gap.start, size: gap.len(), contents: None });
     }
-    parts.sort_by_key(|part| part.offset);
+    parts.sort_by_key(by_offset);
     for part in parts {
         if rows.len() > MAX_ROWS {
             return;
@@ -109,7 +110,7 @@ fn draw(rows: &mut Vec<String>, contents: Contents, base: usize, size: usize, in
     }
 }
 
-fn sized(fields: &[Field]) -> impl Iterator<Item = &Field> {
+fn with_bytes(fields: &[Field]) -> impl Iterator<Item = &Field> {
     fields.iter().filter(|field| field.layout.size > 0)
 }
 
@@ -120,14 +121,14 @@ fn fields(fields: &[Field], start: usize) -> Vec<Part<'_>> {
         size: field.layout.size,
         contents: Some(Contents::Type(field.layout)),
     };
-    sized(fields).map(part).collect()
+    with_bytes(fields).map(part).collect()
 }
 
 fn tag_and_data<'a>(tag: &Layout, variants: &'a [Variant], size: usize) -> Vec<Part<'a>> {
     let label = format!("(tag): {}", tag.name());
     let contents = Some(Contents::Values(variants));
     let mut parts = Vec::from([Part { label, offset: 0, size: tag.size, contents }]);
-    let fields = variants.iter().flat_map(|variant| sized(variant.fields));
+    let fields = variants.iter().flat_map(|variant| with_bytes(variant.fields));
     if let Some(start) = fields.map(Field::offset).min() {
         let contents = Some(Contents::Payloads(variants, start));
         parts.push(Part {
@@ -147,5 +148,9 @@ fn payloads(variants: &[Variant], start: usize, size: usize) -> Vec<Part<'_>> {
         size,
         contents: Some(Contents::Payload(variant.fields, start)),
     };
-    variants.iter().filter(|variant| sized(variant.fields).next().is_some()).map(part).collect()
+    variants
+        .iter()
+        .filter(|variant| with_bytes(variant.fields).next().is_some())
+        .map(part)
+        .collect()
 }

@@ -5,7 +5,7 @@ use crate::hints::Pod;
 use crate::message::Message;
 
 /// The descriptor of a type whose contents are not described.
-pub const fn promised<T>() -> &'static Layout {
+pub const fn opaque_layout<T>() -> &'static Layout {
     const { &Layout::new::<T>(Kind::Opaque) }
 }
 
@@ -45,4 +45,4 @@ pub const fn like(name: &str, real: &Layout, declared: &'static Layout) -> &'sta
 pub struct PodBytes<T>(pub T);
 
 crate::__implement!(#[diagnostic::do_not_recommend]
-    ours [<T>] PodBytes<T>, [T: Pod,], described [], zero [], promised::<T>());
+    ours [<T>] PodBytes<T>, [T: Pod,], described [], zero [], opaque_layout::<T>());

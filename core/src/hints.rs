@@ -1,12 +1,13 @@
 //! Help that fits a refused field's type. None of it is public API.
 //!
-//! The derive asks `Probe::<T, _>::JUDGE` for a field's layout. An inherent const beats
-//! [`Fallback`]'s, so a type that we know to be wrong gets a judge whose bound nothing meets, and
-//! rustc prints that bound's note. The judges are written out because rustc adds a line to every
-//! error that passes through a macro.
+//! The derive gets a field's layout as `Probe::<T, _>::HINT.layout::<T>()`. For most types `HINT` is
+//! that of [`Fallback`], whose `layout` gives the descriptor. A type that we know to be wrong has an
+//! inherent `HINT`, which rustc prefers. Its `layout` has a bound that no type meets, and rustc prints
+//! that bound's note. The hints are written out because rustc adds a line to every error that passes
+//! through a macro.
 
 #![allow(missing_debug_implementations, missing_docs)]
-// The judges of `String`, `Vec` and `Box` have no work where those types do not exist.
+// The hints for `String`, `Vec` and `Box` have no work where those types do not exist.
 #![cfg_attr(not(feature = "alloc"), allow(dead_code))]
 
 #[cfg(feature = "alloc")]
@@ -14,37 +15,37 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 use core::marker::PhantomData;
 
 use crate::descriptor::{Described, DeviceLayout, Layout};
-use crate::foreign::promised;
+use crate::foreign::opaque_layout;
 
 pub struct Probe<T: ?Sized, const ALLOW_BOOL: bool>(PhantomData<T>);
 
 pub trait Fallback {
-    const JUDGE: Other = Other;
+    const HINT: Other = Other;
 }
 
 impl<T: ?Sized, const ALLOW_BOOL: bool> Fallback for Probe<T, ALLOW_BOOL> {}
 
 /// The fallback for a field that depends on a type parameter.
 pub trait GenericFallback {
-    const JUDGE: OtherGeneric = OtherGeneric;
+    const HINT: OtherGeneric = OtherGeneric;
 }
 
 impl<T: ?Sized, const ALLOW_BOOL: bool> GenericFallback for Probe<T, ALLOW_BOOL> {}
 
-/// Gives `$ty`, and arrays of it up to two deep, the judge `$judge`. Every impl slows every field
-/// down, and deeper arrays are refused all the same.
+/// Gives `$ty`, and arrays of it up to two deep, the hint `$hint`. Every impl makes every field
+/// slower to compile. Deeper arrays are refused too, only with the general message.
 macro_rules! hint {
-    ($judge:ident: $([$($generics:tt)*] $ty:ty),+) => {
-        $(hint!(@arrays $judge [$($generics)* const ALLOW: bool,] $ty, ALLOW);)+
+    ($hint:ident: $([$($generics:tt)*] $ty:ty),+) => {
+        $(hint!(@arrays $hint [$($generics)* const ALLOW: bool,] $ty, ALLOW);)+
     };
-    (@arrays $judge:ident [$($generics:tt)*] $ty:ty, $allow:tt) => {
-        hint!(@one $judge [$($generics)*] $ty, $allow);
-        hint!(@one $judge [$($generics)* const L: usize] [$ty; L], $allow);
-        hint!(@one $judge [$($generics)* const L: usize, const M: usize] [[$ty; L]; M], $allow);
+    (@arrays $hint:ident [$($generics:tt)*] $ty:ty, $allow:tt) => {
+        hint!(@one $hint [$($generics)*] $ty, $allow);
+        hint!(@one $hint [$($generics)* const L: usize] [$ty; L], $allow);
+        hint!(@one $hint [$($generics)* const L: usize, const M: usize] [[$ty; L]; M], $allow);
     };
-    (@one $judge:ident [$($generics:tt)*] $ty:ty, $allow:tt) => {
+    (@one $hint:ident [$($generics:tt)*] $ty:ty, $allow:tt) => {
         impl<$($generics)*> Probe<$ty, $allow> {
-            pub const JUDGE: $judge = $judge;
+            pub const HINT: $hint = $hint;
         }
     };
 }
@@ -98,7 +99,7 @@ pub trait Pod: Copy {}
 impl<T: bytemuck::Pod> Pod for T {}
 
 pub const fn pod<T: Pod>() -> &'static Layout {
-    promised::<T>()
+    opaque_layout::<T>()
 }
 
 #[diagnostic::on_unimplemented(
@@ -111,7 +112,7 @@ pub struct Bool;
 
 impl Bool {
     pub const fn layout<T: NotBool>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -126,7 +127,7 @@ pub struct Atomic;
 
 impl Atomic {
     pub const fn layout<T: NotAtomic>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -140,7 +141,7 @@ pub struct Char;
 
 impl Char {
     pub const fn layout<T: NotChar>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -155,7 +156,7 @@ pub struct Reference;
 
 impl Reference {
     pub const fn layout<T: NotReference>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -169,7 +170,7 @@ pub struct Text;
 
 impl Text {
     pub const fn layout<T: NotString>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -183,7 +184,7 @@ pub struct Vector;
 
 impl Vector {
     pub const fn layout<T: NotVec>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -197,7 +198,7 @@ pub struct Boxed;
 
 impl Boxed {
     pub const fn layout<T: NotBox>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -212,7 +213,7 @@ pub struct Optional;
 
 impl Optional {
     pub const fn layout<T: NotOption>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -226,7 +227,7 @@ pub struct Tuple;
 
 impl Tuple {
     pub const fn layout<T: NotTuple>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }
 
@@ -240,6 +241,6 @@ pub struct Function;
 
 impl Function {
     pub const fn layout<T: NotFunction>(self) -> &'static Layout {
-        promised::<T>()
+        opaque_layout::<T>()
     }
 }

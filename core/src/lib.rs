@@ -74,7 +74,7 @@ pub mod __private {
     };
     #[cfg(feature = "alloc")]
     pub use crate::display::{Bytes, MAX_ROWS};
-    pub use crate::foreign::{PodBytes, like, promised};
+    pub use crate::foreign::{PodBytes, like, opaque_layout};
     pub use crate::hints::{Fallback, GenericFallback, Pod, Probe, pod};
     #[cfg(feature = "alloc")]
     pub use crate::padding::gaps;

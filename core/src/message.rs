@@ -11,11 +11,12 @@ impl Message {
         Self { bytes: [0; 512], len: 0 }
     }
 
+    /// A message that begins with a backtick and `name`.
     pub const fn about(name: &str) -> Self {
         Self::new().text("`").text(name)
     }
 
-    /// Appends `text`, unless it would crowd out the rest.
+    /// Appends `text`. A name so long that the rest might not fit becomes `...`.
     pub const fn text(mut self, text: &str) -> Self {
         let text = if text.len() > 200 { "..." } else { text };
         let free = self.bytes.split_at_mut(self.len).1;

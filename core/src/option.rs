@@ -4,8 +4,9 @@ use crate::DeviceRepr;
 
 /// An `Option<T>` with a defined layout: a one-byte tag, then the value.
 ///
-/// It matches the C++ `struct { bool present; T value; }` and the tagged union that
-/// a generated header has. Zero bytes are `None`.
+/// It matches the C++ `struct { bool present; T value; }` and the tagged union that a generated
+/// header has. Zero bytes are `None`. As with any enum, a kernel can write a tag that is not valid, and
+/// only a download through `device_repr::Copier` checks for that.
 ///
 /// ```
 /// use device_repr_core::DeviceOption;

@@ -3,35 +3,49 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::descriptor::{Field, Kind, Layout};
+use crate::descriptor::{Kind, Layout};
 
 impl Layout {
     /// The byte ranges, in order, that no field covers at any depth, in any member or variant.
     pub fn padding(&self) -> Vec<Range<usize>> {
-        let mut data = self.data();
-        data.sort_by_key(|range| range.start);
-        gaps(data, self.size)
+        let mut covered = Vec::new();
+        self.add_covered(0, &mut covered);
+        covered.sort_by_key(|range| range.start);
+        gaps(covered, self.size)
     }
 
-    fn data(&self) -> Vec<Range<usize>> {
-        let at =
-            |offset: usize| move |range: Range<usize>| offset + range.start..offset + range.end;
-        let of = |field: &Field| field.layout.data().into_iter().map(at(field.offset));
+    /// Adds the ranges that are no padding, for a value of this type at offset `base`.
+    fn add_covered(&self, base: usize, covered: &mut Vec<Range<usize>>) {
         match self.kind {
-            Kind::Struct(fields) | Kind::Union(fields) => fields.iter().flat_map(of).collect(),
-            Kind::Enum { tag, variants } => {
-                let fields = variants.iter().flat_map(|variant| variant.fields);
-                fields.flat_map(of).chain(tag.data()).collect()
-            }
-            Kind::Array(element, len) => match gaps(element.padding(), element.size) {
-                one if one.iter().map(Range::len).sum::<usize>() == element.size => {
-                    core::iter::once(0..self.size).collect()
+            Kind::Struct(fields) | Kind::Union(fields) => {
+                for field in fields {
+                    field.layout.add_covered(base + field.offset, covered);
                 }
-                one => (0..len)
-                    .flat_map(|index| one.iter().cloned().map(at(index * element.size)))
-                    .collect(),
-            },
-            _ => core::iter::once(0..self.size).collect(),
+            }
+            Kind::Enum { tag, variants } => {
+                tag.add_covered(base, covered);
+                for field in variants.iter().flat_map(|variant| variant.fields) {
+                    field.layout.add_covered(base + field.offset, covered);
+                }
+            }
+            Kind::Array(element, len) => {
+                let padding = element.padding();
+                // An array can be huge, so one without padding is taken whole.
+                if padding.is_empty() {
+                    covered.push(base..base + self.size);
+                    return;
+                }
+                let in_element = gaps(padding, element.size);
+                for index in 0..len {
+                    let start = base + index * element.size;
+                    for range in &in_element {
+                        covered.push(start + range.start..start + range.end);
+                    }
+                }
+            }
+            Kind::Scalar(_) | Kind::Pointer(_) | Kind::Opaque => {
+                covered.push(base..base + self.size)
+            }
         }
     }
 }

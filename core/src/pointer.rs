@@ -26,8 +26,10 @@ impl<T> DevicePointer<T> {
         Self::from_address(0)
     }
 
-    /// The address of the first element of a cudarc slice or view. Where cudarc tracks events, the
-    /// buffer's own stream is made to wait for its last write, so call it before a capture and not in one.
+    /// The address of the first element of a cudarc slice or view.
+    ///
+    /// Where cudarc tracks events, this makes the buffer's own stream wait for the buffer's last
+    /// write. Such a wait spoils the capture of a graph, so make the pointer before a capture begins.
     #[cfg(feature = "cudarc")]
     #[inline]
     pub fn new(buffer: &impl cudarc::driver::DevicePtr<T>) -> Self {

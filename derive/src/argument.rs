@@ -5,9 +5,9 @@ use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 
 use crate::ast::{Body, Field, Item};
-use crate::attr::Opaque;
+use crate::attr::Foreign;
 use crate::errors::Errors;
-use crate::expand::{Header, forbid_drop, only_instance, scoped};
+use crate::expand::{ImplHead, forbid_drop, only_instance, scoped};
 use crate::fields::{const_name, like};
 use crate::{bounds, valid};
 
@@ -21,20 +21,21 @@ pub fn check(item: &Item, errors: &mut Errors) {
     if let Some(packed) = &item.repr.packed {
         errors.report(
             packed,
-            "the kernel gets the fields laid out as C would, never packed; remove this",
+            "`KernelArgument` cannot pack a struct's fields; remove `packed`, or derive \
+             `DeviceRepr` and hold `DevicePointer`s in place of the buffers",
         );
     }
     if item.attrs.allow_bool || item.fields().iter().any(|field| field.allow_bool) {
-        let message =
-            "a kernel only reads this struct, so a `bool` needs no `allow_bool`; remove that";
+        let message = "a `KernelArgument` takes `bool` as it is, since it never comes back from \
+                       the device; remove `allow_bool`";
         errors.report(name, message);
     }
     for field in item.fields() {
-        if field.opaque.is_some() && field.like.is_none() {
+        if field.foreign.is_some() && field.like.is_none() {
             let message = "`opaque` is for `#[derive(DeviceRepr)]`; put the field in a type that \
                            has that derive, or make it an `Opaque<'a, T>`";
             errors.report(field.ty, message);
-        } else if field.opaque == Some(Opaque::Promised) {
+        } else if field.foreign == Some(Foreign::Promised) {
             let message = "`unsafe(like)` is for `#[derive(DeviceRepr)]`; put the field in a type \
                            that has that derive";
             errors.report(field.ty, message);
@@ -45,9 +46,9 @@ pub fn check(item: &Item, errors: &mut Errors) {
 
 pub fn derive(item: &Item) -> TokenStream {
     let fields = item.fields();
-    let header = Header::new(item, bounds::argument_predicates(item));
+    let head = ImplHead::new(item, bounds::argument_predicates(item));
 
-    let members = header.inherent(fields.iter().map(|field| member_const(field)).collect());
+    let members = head.inherent(fields.iter().map(|field| member_const(field)).collect());
     let unplaced =
         fields.iter().map(|field| const_name(field)).map(|ident| quote!(Self::#ident.field));
     let writes = fields.iter().enumerate().map(|(index, field)| {
@@ -69,10 +70,11 @@ pub fn derive(item: &Item) -> TokenStream {
         quote_spanned!(item.ident.span()=> #struct_layout::<Self>(#name, #cap, #align, #placed));
     let body = quote! {
         let __fields = <Self as __device_repr::Pass<__device_repr::AsBorrows>>::SPEC.fields();
-        // SAFETY: the fields' buffers are borrowed for as long as the struct's are.
+        // SAFETY: the caller keeps the struct's buffers borrowed for as long as the launch is used,
+        // and those are the fields' buffers.
         unsafe { #(#writes)* }
     };
-    let impls = impls(&header, &quote!({ use __device_repr::#struct_layout; &#layout }), &body);
+    let impls = impls(&head, &quote!({ use __device_repr::#struct_layout; &#layout }), &body);
     // A builder takes the buffers out of a struct that is passed by value, which is then dropped.
     let no_drop =
         forbid_drop(item, &Ident::new("KernelArgumentsMustNotImplementDrop", Span::call_site()));
@@ -100,12 +102,12 @@ fn member_const(field: &Field) -> TokenStream {
 
 /// Stands in for the real impls after an error, so that no use of the type adds another.
 pub fn stub(item: &Item) -> TokenStream {
-    let layout = quote!(__device_repr::promised::<()>());
-    scoped(item, impls(&Header::new(item, Vec::new()), &layout, &TokenStream::new()))
+    let layout = quote!(__device_repr::opaque_layout::<()>());
+    scoped(item, impls(&ImplHead::new(item, Vec::new()), &layout, &TokenStream::new()))
 }
 
-fn impls(header: &Header, layout: &TokenStream, write: &TokenStream) -> TokenStream {
-    let Header { parameters, ty, predicates } = header;
+fn impls(head: &ImplHead, layout: &TokenStream, write: &TokenStream) -> TokenStream {
+    let ImplHead { parameters, ty, predicates } = head;
     quote! {
         #[automatically_derived]
         impl #parameters __device_repr::Passed for #ty where #(#predicates,)* {

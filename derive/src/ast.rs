@@ -3,7 +3,7 @@
 use syn::ext::IdentExt;
 use syn::{Data, DeriveInput, Expr, Generics, Ident, Member, Path, Type};
 
-use crate::attr::{Attrs, Opaque, Place, mentions_deprecation};
+use crate::attr::{Attrs, Foreign, Place, mentions_deprecation};
 use crate::errors::Errors;
 use crate::repr::Repr;
 
@@ -38,16 +38,16 @@ pub struct Field<'a> {
     pub member: Member,
     pub ty: &'a Type,
     pub allow_bool: bool,
-    /// Set if `ty` needs no layout of its own.
-    pub opaque: Option<Opaque>,
-    /// The type that describes such a field.
+    /// Set by `opaque` and by `like`, with which `ty` needs no layout of its own.
+    pub foreign: Option<Foreign>,
+    /// The type after `like =`, which then describes the field.
     pub like: Option<Type>,
 }
 
 impl Field<'_> {
     /// The type whose descriptor the field gets, unless its contents go undescribed.
     pub fn described_type(&self) -> Option<&Type> {
-        if self.opaque.is_some() { self.like.as_ref() } else { Some(self.ty) }
+        if self.foreign.is_some() { self.like.as_ref() } else { Some(self.ty) }
     }
 
     /// The name, or the position in a tuple struct.
@@ -108,7 +108,7 @@ impl Parser<'_> {
                 member: field.ident.clone().map_or(index.into(), Member::Named),
                 ty: &field.ty,
                 allow_bool: self.allow_bool || attrs.allow_bool,
-                opaque: attrs.opaque,
+                foreign: attrs.foreign,
                 like: attrs.like,
             }
         };

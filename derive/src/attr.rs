@@ -18,7 +18,7 @@ pub enum Place {
 
 /// Why a field's type needs no layout of its own: it is `Pod`, or the user has written `unsafe`.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Opaque {
+pub enum Foreign {
     Pod,
     Promised,
 }
@@ -28,7 +28,7 @@ pub struct Attrs {
     pub krate: Option<Path>,
     pub max_align: Option<usize>,
     pub allow_bool: bool,
-    pub opaque: Option<Opaque>,
+    pub foreign: Option<Foreign>,
     pub like: Option<Type>,
 }
 
@@ -43,7 +43,7 @@ impl Attrs {
 
     fn option(&mut self, meta: &ParseNestedMeta, place: Place) -> syn::Result<()> {
         let name = meta.path.require_ident()?.unraw().to_string();
-        let (fits, home) = match name.as_str() {
+        let (is_in_place, right_place) = match name.as_str() {
             "crate" | "max_align" => (place == Place::Type, "the type"),
             "like" | "opaque" | "unsafe" => (place == Place::Field, "a field"),
             "allow_bool" => (place != Place::Variant, "the type or a field"),
@@ -55,20 +55,27 @@ impl Attrs {
                 )));
             }
         };
-        if !fits {
-            return Err(meta.error(format!("`{name}` does not apply here; move it to {home}")));
+        if !is_in_place {
+            return Err(
+                meta.error(format!("`{name}` does not apply here; move it to {right_place}"))
+            );
         }
-        let repeated = match name.as_str() {
+        let was_foreign = self.foreign.is_some();
+        let is_repeated = match name.as_str() {
             "crate" => {
                 let path = meta.value()?.parse::<LitStr>()?.parse()?;
                 self.krate.replace(path).is_some()
             }
             "max_align" => self.max_align.replace(max_align(meta)?).is_some(),
             "allow_bool" => std::mem::replace(&mut self.allow_bool, true),
-            "opaque" => self.opaque.replace(Opaque::Pod).is_some(),
+            "opaque" => {
+                self.foreign = Some(Foreign::Pod);
+                was_foreign
+            }
             "like" => {
                 self.like = Some(like(meta)?);
-                self.opaque.replace(Opaque::Pod).is_some()
+                self.foreign = Some(Foreign::Pod);
+                was_foreign
             }
             _ => {
                 meta.parse_nested_meta(|inner| {
@@ -81,11 +88,18 @@ impl Attrs {
                     }
                     Ok(())
                 })?;
-                self.opaque.replace(Opaque::Promised).is_some()
+                self.foreign = Some(Foreign::Promised);
+                was_foreign
             }
         };
-        if repeated {
-            return Err(meta.error(format!("`{name}` repeats an earlier option; keep one")));
+        if is_repeated {
+            let message = if matches!(name.as_str(), "like" | "opaque" | "unsafe") {
+                "a field takes only one of `like`, `opaque` and `unsafe(...)`; remove the others"
+                    .to_owned()
+            } else {
+                format!("`{name}` is given twice; remove one")
+            };
+            return Err(meta.error(message));
         }
         if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
             return Err(meta.error(format!("unexpected tokens after `{name}`; remove them")));

@@ -16,7 +16,7 @@ use syn::visit::{self, Visit};
 use syn::{GenericArgument, Generics, Ident, PathArguments, TraitBound, Type, TypePath};
 
 use crate::ast::{Field, Item};
-use crate::attr::Opaque;
+use crate::attr::Foreign;
 
 /// The `where` clause of `DeviceLayout`, and of the impls that go with it.
 pub fn layout_predicates(item: &Item) -> Vec<TokenStream> {
@@ -70,7 +70,7 @@ pub fn needs_proof(item: &Item, ty: &Type) -> bool {
 
 fn pod_predicate(item: &Item, field: &Field) -> Option<TokenStream> {
     let ty = field.ty;
-    if field.opaque != Some(Opaque::Pod) || !is_generic(item, ty) {
+    if field.foreign != Some(Foreign::Pod) || !is_generic(item, ty) {
         return None;
     }
     Some(quote!(#ty: __device_repr::Pod))

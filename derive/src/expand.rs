@@ -10,25 +10,25 @@ use crate::ast::{Body, Field, Item, Variant};
 use crate::{bounds, fields};
 
 pub fn derive(item: &Item) -> TokenStream {
-    let header = Header::new(item, bounds::layout_predicates(item));
-    let described = Header::new(item, bounds::described_predicates(item));
+    let head = ImplHead::new(item, bounds::layout_predicates(item));
+    let described = ImplHead::new(item, bounds::described_predicates(item));
     let fields = described.inherent(fields::consts(item));
-    let proofs = header.inherent(fields::proofs(item));
+    let proofs = head.inherent(fields::proofs(item));
     let (name, cap, kind) = (item.ident.unraw().to_string(), item.max_align(), kind(item));
     // The span sends the errors of const evaluation to the type's name.
     let derived = Ident::new("derived", item.ident.span());
     let layout = quote_spanned!(item.ident.span()=> #derived::<Self>(#name, #cap, #kind));
     let reader = reader(item);
     let layout = quote!({ use __device_repr::#derived; #reader &#layout });
-    let impls = header.impls(&described, layout, &zero_predicates(item));
+    let impls = head.impls(&described, layout, &zero_predicates(item));
     let evaluation = evaluation(item);
     scoped(item, quote!(#fields #proofs #impls #evaluation))
 }
 
 /// Stands in for the real impls after an error, so that no use of the type adds another.
 pub fn stub(item: &Item) -> TokenStream {
-    let header = Header::new(item, Vec::new());
-    scoped(item, header.impls(&header, quote!(__device_repr::promised::<Self>()), &[]))
+    let head = ImplHead::new(item, Vec::new());
+    scoped(item, head.impls(&head, quote!(__device_repr::opaque_layout::<Self>()), &[]))
 }
 
 pub fn scoped(item: &Item, items: TokenStream) -> TokenStream {
@@ -46,13 +46,13 @@ pub fn scoped(item: &Item, items: TokenStream) -> TokenStream {
 }
 
 /// What all of a type's impls begin with.
-pub struct Header {
+pub struct ImplHead {
     pub parameters: TokenStream,
     pub ty: TokenStream,
     pub predicates: Vec<TokenStream>,
 }
 
-impl Header {
+impl ImplHead {
     pub fn new(item: &Item, mut predicates: Vec<TokenStream>) -> Self {
         let (parameters, arguments, clause) = item.generics.split_for_impl();
         let declared = clause.iter().flat_map(|clause| &clause.predicates);
@@ -111,16 +111,16 @@ fn kind(item: &Item) -> TokenStream {
 
 /// A variant's value as an `i128`. A cast would not do for variants with fields.
 fn discriminant(item: &Item, variant: &Variant) -> TokenStream {
-    let (explicit, since) = variant.discriminant;
-    let since = since as i128;
+    let (explicit, variants_since) = variant.discriminant;
+    let variants_since = variants_since as i128;
     let Some(explicit) = explicit else {
-        return quote!(#since);
+        return quote!(#variants_since);
     };
     let integer = item.repr.integer.clone();
     let integer = integer.unwrap_or_else(|| format_ident!("isize"));
     quote! {
         (::core::convert::identity::<::core::primitive::#integer>(#explicit) as ::core::primitive::i128)
-            .wrapping_add(#since)
+            .wrapping_add(#variants_since)
     }
 }
 
@@ -130,7 +130,7 @@ fn zero_predicates(item: &Item) -> Vec<TokenStream> {
         let own = field.ty;
         match field.described_type() {
             Some(described) => quote!(#described),
-            None => quote!(__device_repr::Foreign<#own>),
+            None => quote!(__device_repr::OpaqueField<#own>),
         }
     };
     let valid = |ty: TokenStream| quote!(for<'__zero> #ty: __device_repr::ZeroValid);
@@ -169,8 +169,8 @@ fn reader(item: &Item) -> Option<TokenStream> {
     Some(quote!(let _ = |__value: &Self| { #(if let #reads = __value {})* };))
 }
 
-/// Makes `cargo check` evaluate the descriptor, and with it the cap and the rule on drop glue, where
-/// one type is meant. A generic type's may never be evaluated, so there `Drop` is made to conflict.
+/// Makes `cargo check` evaluate the descriptor, which checks the cap on alignment and refuses `Drop`.
+/// A generic type's descriptor may never be evaluated, so there an `impl Drop` is made to conflict.
 fn evaluation(item: &Item) -> TokenStream {
     match only_instance(item) {
         Some(ty) => {
@@ -184,7 +184,10 @@ fn evaluation(item: &Item) -> TokenStream {
 pub fn only_instance(item: &Item) -> Option<TokenStream> {
     let (ident, generics) = (item.ident, item.generics);
     let lifetimes: Vec<_> = generics.lifetimes().map(|_| quote!('static)).collect();
-    (lifetimes.len() == generics.params.len()).then(|| quote!(#ident<#(#lifetimes),*>))
+    if lifetimes.len() < generics.params.len() {
+        return None;
+    }
+    Some(quote!(#ident<#(#lifetimes),*>))
 }
 
 /// Makes an `impl Drop` for the type conflict with an impl of a trait called `message`.

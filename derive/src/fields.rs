@@ -6,7 +6,7 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use crate::ast::{Body, Field, Item};
-use crate::attr::Opaque;
+use crate::attr::Foreign;
 use crate::bounds::{is_generic, needs_proof};
 use crate::repr::INTEGERS;
 
@@ -35,9 +35,9 @@ pub fn consts(item: &Item) -> TokenStream {
 pub fn proofs(item: &Item) -> TokenStream {
     let mut proofs = TokenStream::new();
     for field in item.fields() {
-        if field.opaque.is_none() && needs_proof(item, field.ty) {
+        if field.foreign.is_none() && needs_proof(item, field.ty) {
             let ident = format_ident!("__DEVICE_REPR_PROOF_{}", field.number);
-            let layout = judged(field.ty, field.allow_bool);
+            let layout = layout_or_hint(field.ty, field.allow_bool);
             proofs.extend(quote! {
                 const #ident: &'static __device_repr::Layout =
                     { use __device_repr::Fallback as _; #layout };
@@ -73,23 +73,23 @@ pub fn like(field: &Field, real: TokenStream, declared: TokenStream) -> TokenStr
 fn descriptor(item: &Item, field: &Field) -> TokenStream {
     let Field { ty, allow_bool, .. } = field;
     // That a generic field is `Pod` is a bound of the `DeviceLayout` impl.
-    let mut layout = if field.opaque.is_none() {
-        judged(ty, *allow_bool)
-    } else if field.opaque == Some(Opaque::Pod) && !is_generic(item, ty) {
+    let mut layout = if field.foreign.is_none() {
+        layout_or_hint(ty, *allow_bool)
+    } else if field.foreign == Some(Foreign::Pod) && !is_generic(item, ty) {
         quote!(__device_repr::pod::<#ty>())
     } else {
-        quote!(__device_repr::promised::<#ty>())
+        quote!(__device_repr::opaque_layout::<#ty>())
     };
     if let Some(declared) = &field.like {
-        layout = like(field, layout, judged(declared, *allow_bool));
+        layout = like(field, layout, layout_or_hint(declared, *allow_bool));
     }
     let (name, offset) = (field.name(), offset(item, field));
     quote_spanned!(at_type(field)=> __device_repr::field(#name, #offset, #layout, #allow_bool))
 }
 
 /// The layout of `ty`, or an error with help that fits it.
-fn judged(ty: &Type, allow_bool: bool) -> TokenStream {
-    quote!(__device_repr::Probe::<#ty, #allow_bool>::JUDGE.layout::<#ty>())
+fn layout_or_hint(ty: &Type, allow_bool: bool) -> TokenStream {
+    quote!(__device_repr::Probe::<#ty, #allow_bool>::HINT.layout::<#ty>())
 }
 
 fn offset(item: &Item, field: &Field) -> TokenStream {
@@ -107,14 +107,14 @@ fn at_type(field: &Field) -> Span {
 }
 
 /// Whether the field is spelled as a number or an array of them. Such a field all but never has an
-/// error to show, so it skips the hints, which take most of the time to compile. rustc still judges it.
+/// error to show, so it skips the hints, which take most of the time to compile. rustc still checks it.
 fn is_numeric(item: &Item, field: &Field) -> bool {
     let mut element = field.ty;
     while let Type::Array(array) = element {
         element = &array.elem;
     }
     let Type::Path(path) = element else { return false };
-    field.opaque.is_none()
+    field.foreign.is_none()
         && !is_generic(item, element)
         && INTEGERS.iter().chain(&["f32", "f64"]).any(|name| path.path.is_ident(name))
 }

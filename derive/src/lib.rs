@@ -1,8 +1,8 @@
 //! The derive macros of [`device-repr`](https://docs.rs/device-repr), which re-exports and
 //! documents them.
 //!
-//! The macros judge attributes only. Field types are left to rustc, so that aliases and generics
-//! get the verdict of the types that they stand for.
+//! The macros check attributes only. They leave the fields' types to rustc, so that an alias or a
+//! type parameter is taken or refused as the type that it stands for.
 
 mod argument;
 mod ast;

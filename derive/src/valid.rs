@@ -10,22 +10,26 @@ pub fn check(item: &Item, errors: &mut Errors) {
 
 /// Without a `repr`, rustc may reorder fields and choose any width for a tag.
 fn check_repr(item: &Item, errors: &mut Errors) {
-    let repr = &item.repr;
-    let remedy = match &item.body {
-        Body::Struct(_) if repr.c || repr.transparent => return,
-        Body::Union(_) if repr.c => return,
-        Body::Enum(variants) if variants.is_empty() => {
-            let message = "an enum without variants has no value to pass; add a variant";
-            return errors.report(item.ident, message);
-        }
-        Body::Enum(_) if repr.c || repr.integer.is_some() => return,
-        Body::Struct(_) | Body::Union(_) => "`#[repr(C)]`",
-        Body::Enum(_) if item.fields().is_empty() => {
-            "`#[repr(C)]`, or an integer such as `#[repr(u8)]`"
-        }
-        Body::Enum(_) => "`#[repr(C, u8)]`",
+    let (name, repr) = (item.ident, &item.repr);
+    if matches!(&item.body, Body::Enum(variants) if variants.is_empty()) {
+        errors.report(name, "an enum without variants has no value to pass; add a variant");
+        return;
+    }
+    let has_defined_layout = match item.body {
+        Body::Struct(_) => repr.c || repr.transparent,
+        Body::Union(_) => repr.c,
+        Body::Enum(_) => repr.c || repr.integer.is_some(),
     };
-    let name = item.ident;
+    if has_defined_layout {
+        return;
+    }
+    let remedy = if !matches!(item.body, Body::Enum(_)) {
+        "`#[repr(C)]`"
+    } else if item.fields().is_empty() {
+        "`#[repr(C)]`, or an integer such as `#[repr(u8)]`"
+    } else {
+        "`#[repr(C, u8)]`"
+    };
     errors.report(name, format!("`{name}` has no layout that a kernel can rely on; add {remedy}"));
 }
 
@@ -33,7 +37,9 @@ fn check_repr(item: &Item, errors: &mut Errors) {
 pub fn check_literal_alignment(item: &Item, errors: &mut Errors) {
     let (name, cap) = (item.ident, item.max_align());
     for literal in &item.repr.align {
-        if let Some(align) = literal.base10_parse::<usize>().ok().filter(|&n| n > cap) {
+        if let Ok(align) = literal.base10_parse::<usize>()
+            && align > cap
+        {
             errors.report(
                 literal,
                 format!(

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use device_repr_core::__private::{AsBorrows, Passed, buffer_layout, promised};
+use device_repr_core::__private::{AsBorrows, Passed, buffer_layout, opaque_layout};
 use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::buffer::BufferReference;
@@ -20,7 +20,7 @@ impl<T> Passed for Opaque<'_, T> {
 
 // SAFETY: the bytes are those of the `T` referred to, and the layout claims only its size and alignment.
 unsafe impl<T: cudarc::driver::DeviceRepr> Pass<AsBorrows> for Opaque<'_, T> {
-    const SPEC: &'static Spec = &Spec::new(promised::<T>());
+    const SPEC: &'static Spec = &Spec::new(opaque_layout::<T>());
 
     #[inline]
     fn in_place(&self) -> Option<*const u8> {

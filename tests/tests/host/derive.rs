@@ -42,6 +42,18 @@ fn a_descriptor_goes_to_any_depth() {
 }
 
 #[test]
+fn padding_is_what_no_member_or_variant_covers() {
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    union Overlaid {
+        inner: std::mem::ManuallyDrop<Inner>,
+        bytes: [u8; 5],
+    }
+    assert_eq!(<[Overlaid; 2]>::LAYOUT.padding(), [5..6, 11..12]);
+    assert_eq!(<[DeviceOption<Inner>; 2]>::LAYOUT.padding(), [1..2, 3..4, 7..8, 9..10]);
+}
+
+#[test]
 fn a_descriptor_prints() {
     let expected = "\
 Outer<Inner, 2>, 32 bytes, align 8

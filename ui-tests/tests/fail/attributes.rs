@@ -26,4 +26,9 @@ enum OnVariant {
     One,
 }
 
+#[derive(DeviceRepr)]
+#[device_repr(max_align = 16, max_align = 64)]
+#[repr(C)]
+struct TwoCaps(u8);
+
 fn main() {}

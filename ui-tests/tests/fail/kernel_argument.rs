@@ -26,4 +26,11 @@ impl Drop for Swaps<'_> {
     fn drop(&mut self) {}
 }
 
+#[derive(KernelArgument)]
+#[device_repr(allow_bool)]
+struct NeedlessAllowBool(bool);
+
+#[derive(KernelArgument)]
+struct OnlyForDeviceRepr(#[device_repr(opaque)] u32, #[device_repr(unsafe(like = u32))] u32);
+
 fn main() {}
