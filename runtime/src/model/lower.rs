@@ -22,8 +22,10 @@ impl Types {
 
 struct Lowering<'a> {
     types: &'a mut Types,
-    /// A const may have several addresses, but not endlessly many, so cycles end.
+    /// By the descriptor's address. A constant may have several addresses, but not endlessly many,
+    /// so the walk through a type that points to itself ends.
     done: HashMap<*const Layout, Id>,
+    /// Pointers whose pointees have yet to be added.
     pointers: Vec<(Id, &'static Layout)>,
 }
 
@@ -49,9 +51,14 @@ impl Lowering<'_> {
 
     /// The fields that take space, with offsets from `base`.
     fn members(&mut self, fields: &[Field], base: usize) -> Vec<Member> {
-        let sized = fields.iter().filter(|field| field.layout().size() > 0);
-        let members = sized.map(|f| member(f.name(), f.offset() - base, self.layout(f.layout())));
-        members.collect()
+        let mut members = Vec::new();
+        for field in fields {
+            if field.layout().size() > 0 {
+                let ty = self.layout(field.layout());
+                members.push(member(field.name(), field.offset() - base, ty));
+            }
+        }
+        members
     }
 
     /// An enum with more than a tag becomes what C++ would write: a tag, then a union.
@@ -63,8 +70,8 @@ impl Lowering<'_> {
         let mut members =
             vec![member(Member::TAG, 0, self.types.push(tag.name(), tag.size(), values))];
         let fields = variants.iter().flat_map(|variant| variant.fields());
-        let sized = fields.filter(|field| field.layout().size() > 0);
-        if let Some(start) = sized.map(|field| field.offset()).min() {
+        let with_bytes = fields.filter(|field| field.layout().size() > 0);
+        if let Some(start) = with_bytes.map(|field| field.offset()).min() {
             let mut payloads = Vec::new();
             for variant in variants {
                 let fields = self.members(variant.fields(), start);

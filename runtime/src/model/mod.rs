@@ -15,8 +15,10 @@ use std::ops::{Deref, Range};
 pub(crate) use device_repr_core::__private::{Bytes, Kind, LayoutDetails, Scalar, gaps};
 pub(crate) use display::{Language, outline};
 
+/// The position of a type in its graph.
 pub(crate) type Id = usize;
 
+/// A graph of types: those of one module, or of one Rust argument.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Types {
     nodes: Vec<Node>,
@@ -177,15 +179,14 @@ impl<'a> Type<'a> {
 
     /// The type inside any newtypes and arrays of one.
     pub fn unwrapped(self) -> Self {
-        let mut inner = self.members().iter().map(|member| self.get(member.ty));
-        match self.shape {
-            Shape::Array { of, len: 1 } => self.get(of).unwrapped(),
-            Shape::Struct(_) => match inner.find(|inner| inner.size == self.size) {
-                Some(inner) => inner.unwrapped(),
-                None => self,
-            },
-            _ => self,
-        }
+        let inner = match &self.shape {
+            Shape::Array { of, len: 1 } => Some(self.get(*of)),
+            Shape::Struct(members) => {
+                members.iter().map(|member| self.get(member.ty)).find(|ty| ty.size == self.size)
+            }
+            _ => None,
+        };
+        inner.map_or(self, Self::unwrapped)
     }
 
     /// The pointer that begins at `offset`, in structs and arrays of any depth. Which member of a

@@ -21,29 +21,32 @@ pub(crate) unsafe fn validate<T: DeviceLayout>(
         for (index, element) in elements.iter().enumerate() {
             // SAFETY: `element` is as large as its layout, and the caller promises that its bytes
             // are initialised, padding aside.
-            if let Some(fault) = unsafe { find_fault(T::LAYOUT, element.as_ptr().cast()) } {
+            if let Some(found) = unsafe { find_invalid(T::LAYOUT, element.as_ptr().cast()) } {
                 return Err(Error::InvalidValue {
                     index: first + index,
-                    field: T::LAYOUT.name() + &fault.path,
-                    offset: fault.offset,
-                    value: fault.value,
-                    expected: fault.layout.name(),
+                    field: T::LAYOUT.name() + &found.path,
+                    offset: found.offset,
+                    value: found.value,
+                    expected: found.layout.name(),
                 });
             }
         }
     }
-    // SAFETY: `DeviceLayout` promises that valid `bool`s and tags make a valid `T`.
+    // SAFETY: the bytes are initialised, every `bool` and tag was found valid above, and
+    // `DeviceLayout` promises that this makes a valid `T`.
     Ok(unsafe { std::slice::from_raw_parts(elements.as_ptr().cast(), elements.len()) })
 }
 
-struct Fault {
+/// A `bool` or a tag that has no valid value, and where it lies.
+struct Invalid {
     path: String,
     offset: usize,
     value: u128,
     layout: &'static Layout,
 }
 
-impl Fault {
+impl Invalid {
+    /// The same, seen from the parent that holds it at `offset` under the name `step`.
     fn inside(mut self, step: &str, offset: usize) -> Box<Self> {
         self.path.insert_str(0, step);
         self.offset += offset;
@@ -57,22 +60,25 @@ pub(crate) fn selected(variants: &[Variant], tag: u128, size: usize) -> Option<&
     variants.iter().find(|v| v.value() as u128 & mask == tag)
 }
 
+/// The first `bool` or tag that is not valid in the value at `at`.
+///
 /// # Safety
 ///
 /// `at` points to `layout.size()` bytes, initialised except perhaps for padding.
-unsafe fn find_fault(layout: &'static Layout, at: *const u8) -> Option<Box<Fault>> {
+unsafe fn find_invalid(layout: &'static Layout, at: *const u8) -> Option<Box<Invalid>> {
     let read = |size: usize| {
         let mut bytes = [0; 16];
-        // SAFETY: only called for a `bool` or a tag, which starts the value and is no padding.
+        // SAFETY: this reads only a `bool` or a tag. Either starts the value and is no padding, so
+        // its bytes are among those that the caller promises to be initialised.
         bytes[..size].copy_from_slice(unsafe { std::slice::from_raw_parts(at, size) });
         u128::from_le_bytes(bytes)
     };
-    let invalid = |value| Some(Box::new(Fault { path: String::new(), offset: 0, value, layout }));
+    let invalid = |value| Some(Box::new(Invalid { path: String::new(), offset: 0, value, layout }));
     let in_fields = |fields: &[Field]| {
         fields.iter().filter(|f| f.layout().is_restricted()).find_map(|field| {
-            // SAFETY: a field lies within its parent, so the caller's promise covers it.
-            let fault = unsafe { find_fault(field.layout(), at.add(field.offset())) }?;
-            Some(fault.inside(&format!(".{}", field.name()), field.offset()))
+            // SAFETY: a field lies within its parent, whose bytes are readable and initialised.
+            let found = unsafe { find_invalid(field.layout(), at.add(field.offset())) }?;
+            Some(found.inside(&format!(".{}", field.name()), field.offset()))
         })
     };
     match layout.kind() {
@@ -82,9 +88,9 @@ unsafe fn find_fault(layout: &'static Layout, at: *const u8) -> Option<Box<Fault
         },
         Kind::Struct(fields) => in_fields(fields),
         Kind::Array(element, len) => (0..len).find_map(|index| {
-            // SAFETY: an element lies within its array, so the caller's promise covers it.
-            let fault = unsafe { find_fault(element, at.add(index * element.size())) }?;
-            Some(fault.inside(&format!("[{index}]"), index * element.size()))
+            // SAFETY: an element lies within its array, whose bytes are readable and initialised.
+            let found = unsafe { find_invalid(element, at.add(index * element.size())) }?;
+            Some(found.inside(&format!("[{index}]"), index * element.size()))
         }),
         Kind::Enum { tag, variants } => match selected(variants, read(tag.size()), tag.size()) {
             None => invalid(read(tag.size())),

@@ -54,7 +54,7 @@ fn a_name_of_the_c_library_changes_only_where_it_would_clash() {
 }
 
 #[test]
-fn names_that_would_collide_are_errors() {
+fn what_cpp_cannot_have_is_an_error() {
     #[derive(DeviceRepr)]
     #[repr(C)]
     struct Circle(f64);
@@ -69,11 +69,23 @@ fn names_that_would_collide_are_errors() {
     struct Foreign {
         größe: u8,
     }
+    #[derive(DeviceRepr)]
+    #[repr(C, u8)]
+    enum Tag {
+        Some(u8),
+    }
+    #[derive(DeviceRepr)]
+    #[repr(u128)]
+    enum Wide {
+        One = 1,
+    }
 
     let cases = [
         (Header::definitions().with::<Circle>().with::<Figure>(), "both `Circle`"),
         (Header::definitions().with::<Twice>(), "both `new_`"),
         (Header::definitions().with::<Foreign>(), "not ASCII"),
+        (Header::definitions().with::<Tag>(), "a member of its own name"),
+        (Header::definitions().with::<Wide>(), "128-bit tag"),
     ];
     for (header, cause) in cases {
         assert!(
@@ -99,4 +111,23 @@ fn a_stale_header_fails_with_a_diff() {
                 .ends_with("\n-    double radius;\n+    float radius;")
         );
     }
+}
+
+#[test]
+fn the_update_variable_rewrites_a_stale_header() {
+    let header = Header::definitions().with::<Circle>();
+    // The variable would reach every test of this process, so this test runs again in another.
+    if let Some(path) = std::env::var_os("HEADER_TO_REWRITE") {
+        return header.assert_current(path);
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "stale").unwrap();
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .arg("the_update_variable_rewrites_a_stale_header")
+        .env("HEADER_TO_REWRITE", file.path())
+        .env("DEVICE_REPR_UPDATE", "1")
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), header.generate().unwrap());
 }

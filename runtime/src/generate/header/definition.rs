@@ -1,5 +1,7 @@
 //! The C++ definition of one derived type, and the assertions that hold it to the Rust one.
 
+use std::collections::HashSet;
+
 use device_repr_core::{Field, Layout, Variant};
 
 use super::names::{existing_identifier, existing_type_name, identifier, type_name};
@@ -18,7 +20,7 @@ fn block(head: String, body: Lines, tail: &str) -> Lines {
 }
 
 /// C++ has no field of size 0, so those are left out.
-fn sized(fields: &[Field]) -> impl Iterator<Item = &Field> + Clone {
+fn with_bytes(fields: &[Field]) -> impl Iterator<Item = &Field> + Clone {
     fields.iter().filter(|field| field.layout().size() > 0)
 }
 
@@ -29,18 +31,15 @@ fn most_aligned<'a>(fields: impl Iterator<Item = &'a Field>) -> usize {
 /// The C++ names of `names`, which share one scope.
 fn identifiers<'a>(owner: &Layout, names: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
     let names = names.map(identifier).collect::<Result<Vec<_>>>()?;
-    let mut sorted: Vec<_> = names.iter().collect();
-    sorted.sort_unstable();
-    match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
-        None => Ok(names),
-        Some(pair) => Err(Error::Header {
-            problem: format!(
-                "two names in `{}` are both `{}` in C++; rename one",
-                owner.name(),
-                pair[0]
-            ),
-        }),
+    let mut seen = HashSet::new();
+    for name in &names {
+        if !seen.insert(name.as_str()) {
+            let owner = owner.name();
+            let problem = format!("two names in `{owner}` are both `{name}` in C++; rename one");
+            return Err(Error::Header { problem });
+        }
     }
+    Ok(names)
 }
 
 /// Whether the type is a plain C++ enum.
@@ -59,8 +58,8 @@ pub(super) fn definition(layout: &Layout) -> Result<Lines> {
         Kind::Enum { tag, variants } if is_plain_enum(layout) => {
             return enumeration(layout, &name, tag, variants);
         }
-        Kind::Enum { tag, variants } => sum(layout, &name, tag, variants)?,
-        _ => (members(layout, layout.fields(), 0, &[])?, most_aligned(sized(layout.fields()))),
+        Kind::Enum { tag, variants } => tagged_union(layout, &name, tag, variants)?,
+        _ => (members(layout, layout.fields(), 0, &[])?, most_aligned(with_bytes(layout.fields()))),
     };
     let alignas = if layout.align() > natural && layout.size() > 0 {
         format!(" alignas({})", layout.align())
@@ -75,13 +74,14 @@ pub(super) fn definition(layout: &Layout) -> Result<Lines> {
     Ok(lines)
 }
 
-/// `fields` at their offsets from `base`, with filler where C++ would place one earlier.
+/// `fields` at their offsets from `base`, with filler where C++ would place one earlier. `outer` has
+/// the names of the enclosing struct, which can hide a type as the fields' own names can.
 fn members(owner: &Layout, fields: &[Field], base: usize, outer: &[String]) -> Result<Lines> {
-    let names = identifiers(owner, sized(fields).map(Field::name))?;
+    let names = identifiers(owner, with_bytes(fields).map(Field::name))?;
     let locals = [outer, &names].concat();
     let mut fillers = (0..).map(|n| format!("_pad{n}")).filter(|filler| !names.contains(filler));
     let (mut lines, mut end) = (Vec::new(), 0_usize);
-    for (field, name) in sized(fields).zip(&names) {
+    for (field, name) in with_bytes(fields).zip(&names) {
         let offset = field.offset() - base;
         if offset > end.next_multiple_of(natural_align(field.layout()).min(owner.align())) {
             lines.extend(
@@ -115,17 +115,23 @@ fn enumeration(owner: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -
     Ok(block(format!("enum class {name} : {}", declare(tag, "", &[])?), values.collect(), ";"))
 }
 
-/// The offset of a sum type's union: after the tag, unless the variants start at offsets that no
+/// The offset of the union in an enum with data: after the tag, unless the variants start at offsets that no
 /// one union can have, as under `repr(u8)` alone. Then it lies over the tag.
 fn union_offset(variants: &[Variant]) -> usize {
-    let fields = variants.iter().flat_map(|variant| sized(variant.fields()));
+    let fields = variants.iter().flat_map(|variant| with_bytes(variant.fields()));
     let start = fields.clone().map(Field::offset).min().unwrap_or(0);
     if start.is_multiple_of(most_aligned(fields)) { start } else { 0 }
 }
 
 /// The body of an enum with data, and the alignment that it would have by itself.
-fn sum(layout: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -> Result<(Lines, usize)> {
-    let payloads = || variants.iter().filter(|variant| sized(variant.fields()).next().is_some());
+fn tagged_union(
+    layout: &Layout,
+    name: &str,
+    tag: &Layout,
+    variants: &[Variant],
+) -> Result<(Lines, usize)> {
+    let payloads =
+        || variants.iter().filter(|variant| with_bytes(variant.fields()).next().is_some());
     let members_of_union = identifiers(layout, payloads().map(Variant::name))?;
     let mut nested = Vec::from(["Tag", "tag", "data"].map(String::from));
     for variant in payloads() {
@@ -145,7 +151,7 @@ fn sum(layout: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -> Resul
     let locals = [&members_of_union[..], &nested].concat();
 
     let base = union_offset(variants);
-    let natural = most_aligned(variants.iter().flat_map(|variant| sized(variant.fields())));
+    let natural = most_aligned(variants.iter().flat_map(|variant| with_bytes(variant.fields())));
     let mut lines = enumeration(layout, "Tag", tag, variants)?;
     let mut union = Vec::new();
     for variant in payloads() {
@@ -179,7 +185,7 @@ fn sum(layout: &Layout, name: &str, tag: &Layout, variants: &[Variant]) -> Resul
 fn accessors(variant: &Variant) -> Result<Lines> {
     let (name, id) = (variant.name(), identifier(variant.name())?);
     let mut lines = vec![format!("bool is_{name}() const {{ return tag == Tag::{id}; }}")];
-    if sized(variant.fields()).next().is_none() {
+    if with_bytes(variant.fields()).next().is_none() {
         lines.push(format!("void set_{name}() {{ tag = Tag::{id}; }}"));
     } else {
         let or_null = format!("return is_{name}() ? &data.{id} : nullptr;");
@@ -190,11 +196,11 @@ fn accessors(variant: &Variant) -> Result<Lines> {
     Ok(lines.into_iter().map(|line| format!("DEVICE_REPR_FN {line}")).collect())
 }
 
-/// With `is_ours`, the definition is the one above. Otherwise someone wrote it by hand, and only
-/// fields whose names they would share are asserted.
-pub(super) fn assertions(layout: &Layout, is_ours: bool) -> Result<Lines> {
-    let name = if is_ours { type_name(layout)? } else { existing_type_name(layout)? };
-    let identifier = if is_ours { identifier } else { existing_identifier };
+/// The `static_assert`s of a type. If its definition is not generated, someone wrote it by hand. Then
+/// only fields that begin with a letter are asserted, since C++ has other names for `0` or `_pad`.
+pub(super) fn assertions(layout: &Layout, is_generated: bool) -> Result<Lines> {
+    let name = if is_generated { type_name(layout)? } else { existing_type_name(layout)? };
+    let identifier = if is_generated { identifier } else { existing_identifier };
     let assert = |what: String, value: usize| {
         format!("static_assert({what} == {value}, \"`{name}` differs from the Rust type\");")
     };
@@ -205,19 +211,26 @@ pub(super) fn assertions(layout: &Layout, is_ours: bool) -> Result<Lines> {
         assert(format!("sizeof({name})"), layout.size()),
         assert(format!("alignof({name})"), layout.align()),
     ];
-    let mut field = |path: &str, field: &Field| {
+    let mut assert_field = |path: &str, field: &Field| {
         let path = format!("{path}{}", identifier(field.name())?);
         lines.push(assert(format!("DEVICE_REPR_OFFSET({name}, {path})"), field.offset()));
-        if !is_ours {
+        if !is_generated {
             lines.push(assert(format!("sizeof({name}::{path})"), field.layout().size()));
         }
         Ok::<_, Error>(())
     };
-    let is_shared = |field: &&Field| is_ours || field.name().starts_with(char::is_alphabetic);
-    sized(layout.fields()).filter(is_shared).try_for_each(|f| field("", f))?;
-    for variant in layout.variants().iter().filter(|_| is_ours) {
-        let path = format!("data.{}.", identifier(variant.name())?);
-        sized(variant.fields()).try_for_each(|f| field(&path, f))?;
+    for field in with_bytes(layout.fields()) {
+        if is_generated || field.name().starts_with(char::is_alphabetic) {
+            assert_field("", field)?;
+        }
+    }
+    if is_generated {
+        for variant in layout.variants() {
+            let path = format!("data.{}.", identifier(variant.name())?);
+            for field in with_bytes(variant.fields()) {
+                assert_field(&path, field)?;
+            }
+        }
     }
     Ok(lines)
 }

@@ -33,6 +33,7 @@ const FUNCTIONS: &str = "\
 #endif
 #endif";
 
+/// Users check this text in, so a change even to its comment would make their headers stale.
 const ALIGNED: &str = "\
 #ifndef DEVICE_REPR_ALIGNED
 #define DEVICE_REPR_ALIGNED

@@ -18,6 +18,16 @@ pub(super) fn is_defined_here(layout: &Layout) -> bool {
         && !is_marker
 }
 
+/// The type whose name a declaration of `layout` has, inside any arrays, pointers and wrappers.
+pub(super) fn innermost(layout: &'static Layout) -> &'static Layout {
+    let inner = match (layout.kind(), layout.cuda_name()) {
+        (Kind::Array(element, _), _) => Some(element),
+        (Kind::Struct([value]), Some(ALIGNED_NAME)) => Some(value.layout()),
+        _ => layout.pointee().or(layout.maybe_uninit_content()),
+    };
+    inner.map_or(layout, innermost)
+}
+
 /// The alignment of what [`declare`] writes. Opaque bytes have lost theirs.
 pub(super) fn natural_align(layout: &Layout) -> usize {
     if let Some(content) = layout.maybe_uninit_content() {
