@@ -40,7 +40,13 @@ impl Lowering<'_> {
             Kind::Pointer(_) => Shape::Pointer { to: Types::VOID, constant: false },
             Kind::Array(element, len) => Shape::Array { of: self.layout(element), len },
             Kind::Struct(fields) => Shape::Struct(self.members(fields, 0)),
-            Kind::Union(fields) => Shape::Union(self.members(fields, 0)),
+            Kind::Union(fields) => {
+                let mut members = self.members(fields, 0);
+                if let (Some(_), [content]) = (layout.maybe_uninit_content(), &mut members[..]) {
+                    content.name = Member::MAYBE_UNINIT.to_owned();
+                }
+                Shape::Union(members)
+            }
             Kind::Enum { tag, variants } => self.enumeration(layout.size(), tag, variants),
         };
         let id = self.types.push(layout.name(), layout.size(), shape);

@@ -91,6 +91,8 @@ impl Member {
     /// The two parts of a Rust enum with data.
     pub const TAG: &str = "(tag)";
     pub const DATA: &str = "(data)";
+    /// The one member of a `MaybeUninit`, which is a union so that no check reads its value.
+    pub const MAYBE_UNINIT: &str = "(maybe uninitialised)";
     /// Bytes that lie in the storage of bit-fields, and that none of them touches.
     pub const SPARE: &str = "(spare)";
 }

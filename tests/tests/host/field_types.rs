@@ -48,6 +48,16 @@ fn a_wrapper_is_checked_as_its_content() {
 }
 
 #[test]
+fn a_maybe_uninit_adds_nothing_to_a_path() {
+    type Wrong = Counter<u32, MaybeUninit<[i32; 2]>>;
+    let signatures = Signatures::from_ptx(FIELD_TYPES).unwrap();
+    let count = signatures.kernel("count").unwrap();
+    let report = count.check::<(Wrong, DevicePointer<MaybeUninit<i32>>)>();
+    let paths: Vec<_> = report.findings().iter().map(|finding| finding.path()).collect();
+    assert_eq!(paths, [Some("counter.scratch[0]"), Some("out[]")], "{report}");
+}
+
+#[test]
 fn zero_is_a_valid_maybe_uninit_of_anything() {
     #[derive(DeviceRepr)]
     #[repr(u8)]

@@ -112,10 +112,10 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// Anonymous members, and the payload of a Rust enum, add nothing to a path.
+/// Anonymous members, and the contents of a Rust enum or a `MaybeUninit`, add nothing to a path.
 pub(crate) fn child_path(parent: &str, name: &str) -> String {
     match name {
-        "" | Member::DATA => parent.to_owned(),
+        "" | Member::DATA | Member::MAYBE_UNINIT => parent.to_owned(),
         _ => format!("{parent}.{name}"),
     }
 }
