@@ -63,6 +63,7 @@ device! {
     #[repr(C, align(16))] struct Basis { axes: [[f32; 3]; 3], _pad: [f32; 3] }
     #[repr(C)] struct Rgba { r: u8, g: u8, b: u8, a: u8 }
     #[repr(C)] struct Rng { key: [u32; 3], gauss: f32, cached: f64 }
+    #[repr(C)] struct OnlyKey { key: [u64; 3] }
     #[repr(C)] struct FromBindgen<T> { _bindgen_opaque_blob: T }
     #[repr(C)] struct Packet<T> { len: i32, items: T }
     #[repr(C)] struct PacketAndMore { len: i32, items: [i32; 1], checksum: i32 }
@@ -188,7 +189,7 @@ cases! {
     half2s(Out<u32>) Typed "reinterpreted";
     half2s(Out<f32>) Typed "field-width";
     chunks(Out<bf16>) Typed "reinterpreted";
-    chunks(Out<f32>) Typed "reinterpreted";
+    chunks(Out<f32>) Typed "buffer-element";
     chunks(Out<[f16; 3]>) Typed "buffer-element";
     chunks(Out<Float4>) Typed "field-kind";
     int2s(Out<i16>) Typed "buffer-element";
@@ -201,7 +202,9 @@ cases! {
     fp8s(Out<F8E5M2>) Typed "buffer-element";
 
     rngs(Out<[u8; 24]>);
-    rngs(Out<[u64; 3]>);
+    rngs(Out<FromBindgen<[u64; 3]>>);
+    rngs(Out<[u64; 3]>) Typed "reinterpreted";
+    rngs(Out<OnlyKey>) Typed "field-width field-kind";
     rngs(Out<[u8; 16]>) Typed "buffer-element";
     atoms(Out<FromBindgen<[u32; 2]>>);
     atoms(Out<[u32; 2]>) Typed "field-kind";

@@ -13,12 +13,8 @@ impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
         let mut outcome = self.elements(host, kernel);
         if outcome.differs_beyond_sign() && reinterpret::is_wide_load(host, kernel) {
-            // Two vectors of one size state their lanes, and have been compared as values.
-            let has_other_lanes = outcome.mismatches.iter().any(|m| m.rule == Rule::FieldKind);
-            if !has_other_lanes {
-                let message = reinterpret::read_as(host, kernel);
-                return Mismatch::whole(Rule::Reinterpreted, message, help::WIDE_LOAD).into();
-            }
+            let message = reinterpret::read_as(host, kernel);
+            return Mismatch::whole(Rule::Reinterpreted, message, help::WIDE_LOAD).into();
         }
         for mismatch in &mut outcome.mismatches {
             if mismatch.rule == Rule::BufferElement {

@@ -1,8 +1,10 @@
 //! The same bytes under two descriptions: a blob for a struct, lanes packed into a word, and arrays
 //! with rows of other lengths.
 
-use super::piece::{Piece, Side};
-use super::spelling::normalised;
+use std::collections::HashSet;
+
+use super::piece::Piece;
+use super::spelling::{is_chosen, normalised};
 use super::{Mismatch, Outcome, innermost_element, is_byte_array, is_vector};
 use crate::check::help;
 use crate::check::rule::Rule;
@@ -35,7 +37,8 @@ pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>
     if is_bytes_for_number(ours, theirs) || is_bytes_for_number(theirs, ours) {
         return Some(Outcome::default());
     }
-    if is_byte_array(ours) || is_byte_array(theirs) || packs(ours, theirs) || packs(theirs, ours) {
+    let has_bytes = is_byte_array(ours) || is_byte_array(theirs);
+    if has_bytes || packs(ours, theirs) || packs(theirs, ours) || may_be_blob_for(host, theirs) {
         return mismatch(Rule::Reinterpreted, read_as(ours, theirs), help::REINTERPRETED);
     }
     None
@@ -53,19 +56,22 @@ fn is_blob_for(piece: &Piece, other: Type) -> bool {
         return true;
     }
     let is_array = matches!(ty.unwrapped().shape, Shape::Array { .. });
-    if leaf_of_arrays(ty.unwrapped()).scalar() != Some(Scalar::Unsigned) {
+    let names = normalised(piece.name) + " " + &normalised(&ty.name);
+    let is_called_a_blob = names.contains("bindgen") || (is_array && names.contains("opaque"));
+    is_called_a_blob && innermost_element(ty).scalar() == Some(Scalar::Unsigned)
+}
+
+/// Whether `host` is an array of unsigned words that may be a blob for the struct `kernel`.
+fn may_be_blob_for(host: &Piece, kernel: Type) -> bool {
+    let (Some(words), Shape::Struct(fields)) = (host.ty, &kernel.shape) else { return false };
+    if host.stride().is_none() || leaf_of_arrays(words).scalar() != Some(Scalar::Unsigned) {
         return false;
     }
-    let names = normalised(piece.name) + " " + &normalised(&ty.name);
-    if names.contains("bindgen") || (is_array && names.contains("opaque")) {
-        return true;
-    }
-    // Rust's words could be a copy of the fields only if those were all of one size.
-    let mut sizes = other.members().iter().map(|m| leaf_of_arrays(other.get(m.ty)).size);
-    let first = sizes.next();
-    let has_mixed_sizes =
-        matches!(other.shape, Shape::Struct(_)) && sizes.any(|s| Some(s) != first);
-    piece.side == Side::Host && matches!(ty.shape, Shape::Array { .. }) && has_mixed_sizes
+    // The words could be a faulty copy of fields that are all of one size, or of a field of their name.
+    let sizes: HashSet<_> = fields.iter().map(|f| leaf_of_arrays(kernel.get(f.ty)).size).collect();
+    let name = normalised(host.name);
+    let has_namesake = is_chosen(host.name) && fields.iter().any(|f| normalised(&f.name) == name);
+    sizes.len() > 1 && !has_namesake
 }
 
 /// Whether `word` is an integer, or a vector of them, into which the narrower `lanes` are packed.
@@ -83,13 +89,13 @@ pub(super) fn is_wide_load(host: Type, kernel: Type) -> bool {
     if !kernel.size.is_multiple_of(host.size) && !host.size.is_multiple_of(kernel.size) {
         return false;
     }
-    let (is_narrower, is_unsigned) =
-        (lane.size < word.size, word.scalar() == Some(Scalar::Unsigned));
-    // `uint4` and `int4` are the usual names for any 16 bytes.
-    if is_vector(kernel) && kernel.size == 16 && word.size == 4 {
-        return is_narrower || is_unsigned;
+    if lane.size >= word.size {
+        return false;
     }
-    is_small_float(lane) && is_narrower && (is_vector(kernel) || (is_unsigned && word.size == 4))
+    // `uint4` and `int4` are the usual names for any 16 bytes.
+    let is_16_bytes = is_vector(kernel) && kernel.size == 16 && word.size == 4;
+    let is_u32 = word.scalar() == Some(Scalar::Unsigned) && word.size == 4;
+    is_16_bytes || (is_small_float(lane) && (is_vector(kernel) || is_u32))
 }
 
 /// For 8-bit floats opposite one of CUDA's vectors of them, whether they have its format. CUDA
