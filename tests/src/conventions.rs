@@ -35,6 +35,7 @@ device! {
     #[repr(C)] struct Gradients { gradient: Floats, dst: Floats, n: i32 }
     #[repr(C)] struct Cased { N: i32, n: i32 }
     #[repr(C)] struct CasedSwapped { n: i32, N: i32 }
+    #[repr(C)] struct CasedNumbered { n: i32, n_2: i32 }
     #[repr(C)] struct CasedInSnake { n: i32, n_: i32 }
 
     #[repr(C)] struct Tile<S> { id: i32, extent: S }
@@ -55,6 +56,7 @@ device! {
     #[repr(C)] struct Ion { charge: f32 }
     #[repr(C)] struct Molecule { atoms: [Atom; 3] }
     #[repr(C)] struct Filter<const N: usize>([f32; N]);
+    #[repr(C)] struct Taps<T> { taps: T }
     #[repr(C)] struct Clock { ticks: u64 }
     #[repr(C)] struct Holder<C> { clock: C }
     #[repr(C)] struct Opaque { address: u64 }
@@ -118,6 +120,7 @@ cases! {
     gradients(Gradients);
     cased(Cased);
     cased(CasedInSnake);
+    cased(CasedNumbered);
     cased(CasedSwapped) Typed "field-offset";
 
     tile(Tile<RowsCols>);
@@ -148,6 +151,8 @@ cases! {
     filters(Out<Filter<4>>);
     filters(Out<[Filter<4>; 2]>);
     filters(Out<[f32; 8]>);
+    filters(Out<Taps<f32>>);
+    filters(Out<Taps<[f32; 2]>>) Typed "buffer-element";
     filters(Out<Filter<8>>) Typed "buffer-element";
     clocks(Out<Clock>);
     clocks(Newtype<u64>);

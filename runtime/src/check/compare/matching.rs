@@ -74,12 +74,20 @@ pub(super) fn moved(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Mov
         return Vec::new();
     }
 
-    // `k` and `K` may both exist, and Rust may call either `k`. Only exact names tell them apart.
+    // `k` and `K` may both exist, and Rust may call either `k`. One of them is then in place, and the
+    // other has moved only if Rust has both, by their exact names.
     let in_kernel: HashSet<_> = kernel.iter().map(|k| (normalised(k.text), k.place)).collect();
-    let in_host = host.iter().map(|h| (normalised(h.text), h.place));
-    let in_place: HashSet<_> = in_host.filter(|h| in_kernel.contains(h)).map(|h| h.0).collect();
+    let (mut in_place, mut count_in_host) = (HashSet::new(), HashMap::new());
+    for name in host {
+        *count_in_host.entry(normalised(name.text)).or_insert(0) += 1;
+        if in_kernel.contains(&(normalised(name.text), name.place)) {
+            in_place.insert(normalised(name.text));
+        }
+    }
     let is_ambiguous = |m: &Match| in_place.contains(&normalised(host[m.host].text));
-    matches.retain(|m| m.forms[0] == Form::Exact || !is_ambiguous(m));
+    let is_told_apart =
+        |m: &Match| m.forms[0] == Form::Exact && count_in_host[&normalised(host[m.host].text)] > 1;
+    matches.retain(|m| !is_ambiguous(m) || is_told_apart(m));
     matches.sort_by_key(|m| m.host);
 
     let host_places: HashSet<_> = matches.iter().map(|m| host[m.host].place).collect();

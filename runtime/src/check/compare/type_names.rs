@@ -98,9 +98,14 @@ fn are_one_struct(host: Type, kernel: Type) -> bool {
     if !ours.is_empty() && ours == theirs {
         return true;
     }
-    let chosen = host.members().iter().filter(|member| is_chosen(&member.name));
-    let our_fields: HashSet<_> = chosen.map(|member| normalised(&member.name)).collect();
-    kernel.members().iter().any(|member| our_fields.contains(&normalised(&member.name)))
+    !chosen_fields(host).is_disjoint(&chosen_fields(kernel))
+}
+
+/// Each field's name, and whether the field has parts. `Metres { data: f32 }` may be one element of
+/// the kernel's `float data[4]`, and is not that field.
+fn chosen_fields(ty: Type) -> HashSet<(String, bool)> {
+    let chosen = ty.members().iter().filter(|member| is_chosen(&member.name));
+    chosen.map(|member| (normalised(&member.name), ty.get(member.ty).is_composite())).collect()
 }
 
 /// Whether two pointees are, or wrap, one struct in two sizes. Without names, a struct of one
