@@ -25,11 +25,13 @@ typedef unsigned long long cudaTextureObject_t;
 enum Wrap { TEX_WRAP_CLAMP, TEX_WRAP_REPEAT, TEX_WRAP_MIRROR, NUM_WRAPS };
 enum class Edge { kClamp, kRepeat, kMirror };
 enum Border { CLAMP_BORDER, REPEAT_BORDER, MIRROR_BORDER };
+enum Sentinels { INVALID, WRAP_CLAMP, WRAP_REPEAT, WRAP_MIRROR, NUM_SENTINELS };
 enum Mixed { OLD_CLAMP, NEW_REPEAT, MIRROR };
 enum Both { REPEAT, FAST_CLAMP, FAST_REPEAT, CLAMP };
 KERNEL wrap(Wrap v) {}
 KERNEL edge(Edge v) {}
 KERNEL border(Border v) {}
+KERNEL sentinels(Sentinels v) {}
 KERNEL mixed(Mixed v) {}
 KERNEL both(Both v) {}
 
@@ -89,6 +91,7 @@ KERNEL handle(Opaque* o) {}
 struct Grid { short cells[2][6]; };
 struct Cube { short cells[2][2][3]; };
 struct Basis { float4 axes[3]; };
+struct Columns { float charge[3], spin[3]; };
 struct Pixel { uchar4 rgba; float depth; };
 struct Words { size_t dims[2]; };
 struct Halves { int low, high; };
@@ -98,6 +101,7 @@ struct Packet { int len; int items[1]; };
 KERNEL grid(Grid v) {}
 KERNEL cube(Cube v) {}
 KERNEL basis(Basis v) {}
+KERNEL columns(Columns v) {}
 KERNEL pixel(Pixel v) {}
 KERNEL words(Words v) {}
 KERNEL erased(Erased v) {}

@@ -20,6 +20,7 @@ device! {
 
     #[repr(C)] enum Wrap { Clamp, Repeat, Mirror }
     #[repr(C)] enum WrapInFull { TexWrapClamp, TexWrapRepeat, TexWrapMirror, NumWraps }
+    #[repr(C)] enum WrapFromOne { Clamp = 1, Repeat, Mirror }
     #[repr(C)] enum WrapSwapped { Repeat, Clamp, Mirror }
     #[repr(C)] enum WrapWithoutRepeat { Clamp, Mirror }
     #[repr(C)] enum WrapPrefixed { ModeRepeat, ModeClamp }
@@ -48,6 +49,8 @@ device! {
 
     #[repr(C)] enum Reduce { First, Second }
     #[repr(C)] enum Combine { Left, Right }
+    #[repr(C)] enum Fold { First, Second }
+    #[repr(C)] enum Join { Left, Right }
     #[repr(C)] struct Source { level: f32 }
     #[repr(C)] struct Sink { rate: f32 }
     #[repr(C)] struct Plan<A, B> { before: A, after: B }
@@ -103,6 +106,8 @@ cases! {
     edge(WrapWithoutRepeat) Typed "variant-value";
     border(Wrap);
     border(WrapSwapped) Typed "variant-value";
+    sentinels(WrapFromOne);
+    sentinels(Wrap) Typed "variant-value";
     mixed(Wrap);
     mixed(WrapShifted);
     mixed(WrapSwapped) Typed "variant-value";
@@ -139,6 +144,8 @@ cases! {
     two_enums(Reduce, i32, Combine);
     two_enums(Reduce, i32, Reduce);
     two_enums(Combine, i32, Reduce) Typed "types-swapped";
+    two_enums(Fold, i32, Join);
+    two_enums(Join, i32, Fold) Typed "types-swapped";
     two_buffers(Out<Source>, Out<Sink>);
     two_buffers(Out<Sink>, Out<Source>) Typed "types-swapped";
     plan(Plan<Reduce, Combine>);
@@ -172,6 +179,8 @@ cases! {
     cube(Cells<[[i16; 3]; 4]>);
     cube(Cells<[[i16; 6]; 2]>);
     cube(Cells<[[[i16; 2]; 3]; 2]>) Typed "array-shape";
+    columns([[f32; 3]; 2]);
+    columns(Molecule) Typed "array-shape";
     basis([Float4; 3]);
     basis(Basis) Typed "array-shape";
 

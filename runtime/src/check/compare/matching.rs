@@ -26,8 +26,8 @@ pub(super) enum Affixes {
     Kept,
     /// An affix is common if every name has it.
     Removed,
-    /// The last name need not have it, since enums often end in a count such as `NUM_MODES`.
-    RemovedBeforeLast,
+    /// It is enough that most have it, since an enum often has an `INVALID` or a `NUM_MODES` besides.
+    RemovedIfMostHaveThem,
 }
 
 /// A name that the two sides have in different places, by its index on each.
@@ -172,8 +172,11 @@ fn without_common_affix(names: &[Name], affixes: Affixes) -> Vec<Vec<String>> {
     let all_words: Vec<_> = names.iter().map(|name| words(name.text)).collect();
     let mut sharers: Vec<_> = (0..names.len()).filter(|&at| !names[at].may_be_filler).collect();
     let mut affix = common_affix(&all_words, &sharers);
-    if affix == (0, 0) && affixes == Affixes::RemovedBeforeLast {
-        sharers.pop();
+    if affix == (0, 0) && affixes == Affixes::RemovedIfMostHaveThem {
+        sharers = majority(&all_words, <[String]>::first);
+        if sharers.is_empty() {
+            sharers = majority(&all_words, <[String]>::last);
+        }
         affix = common_affix(&all_words, &sharers);
     }
     let mut keys: Vec<_> = all_words.iter().map(|words| vec![words.concat()]).collect();
@@ -181,6 +184,17 @@ fn without_common_affix(names: &[Name], affixes: Affixes) -> Vec<Vec<String>> {
         keys[index] = shortened(&all_words[index], affix.0, affix.1);
     }
     keys
+}
+
+/// The indices of the names that agree in one `word`, if they are more than half of all.
+fn majority(all_words: &[Vec<String>], word: fn(&[String]) -> Option<&String>) -> Vec<usize> {
+    let mut by_word: HashMap<_, Vec<usize>> = HashMap::new();
+    for (index, words) in all_words.iter().enumerate() {
+        if words.len() > 1 {
+            by_word.entry(word(words)).or_default().push(index);
+        }
+    }
+    by_word.into_values().find(|indices| 2 * indices.len() > all_words.len()).unwrap_or_default()
 }
 
 /// How many words the names at `indices` share at their start, and at their end.

@@ -8,7 +8,7 @@ use super::spelling::{is_chosen, normalised};
 use super::{Mismatch, Outcome, innermost_element, is_byte_array, is_vector};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Scalar, Shape, Type};
+use crate::model::{Member, Scalar, Shape, Type};
 
 /// The verdict on two pieces whose numbers differ, if one is a blob for the other or packs its lanes.
 pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>> {
@@ -124,6 +124,30 @@ pub(super) fn other_rows(host: &Piece, kernel: &Piece) -> Option<Mismatch> {
         our_row.size, their_row.size
     );
     let help = "give the rows the kernel's length: C++'s `T a[2][3]` is `[[T; 3]; 2]`";
+    Some(Mismatch::new(Rule::ArrayShape, host, kernel, message, help))
+}
+
+/// The warning for an array of structs opposite a struct of arrays with the names of their fields.
+pub(super) fn interleaved(host: &Piece, kernel: &Piece) -> Option<Mismatch> {
+    let (ours, theirs) = (host.ty?, kernel.ty?);
+    let (element, arrays) = match row_of(ours) {
+        Some(element) => (element, theirs),
+        None => (row_of(theirs)?, ours),
+    };
+    let is_array_for = |(field, array): (&Member, &Member)| {
+        normalised(&field.name) == normalised(&array.name)
+            && is_chosen(&field.name)
+            && arrays.get(array.ty).size > element.get(field.ty).size
+    };
+    let count = element.members().iter().zip(arrays.members()).filter(|&p| is_array_for(p)).count();
+    if host.range() != kernel.range() || count < 2 {
+        return None;
+    }
+    let message = format!(
+        "Rust has `{ours}` where the kernel has `{theirs}`; one is an array of structs, and the \
+         other a struct of arrays"
+    );
+    let help = "nest the arrays and the fields as the kernel does";
     Some(Mismatch::new(Rule::ArrayShape, host, kernel, message, help))
 }
 

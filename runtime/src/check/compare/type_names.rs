@@ -61,10 +61,19 @@ fn swapped(host: &[(usize, Type)], kernel: &[(usize, Type)]) -> Vec<(usize, usiz
         return Vec::new();
     }
     // `Id<Node>` differs from `Id<Edge>` in its arguments. `Row<f32>` is `Row<float>` without them.
-    for with_arguments in [true, false] {
-        let ours: Vec<_> = users.iter().map(|&at| name(host[at], with_arguments)).collect();
-        let theirs: Vec<_> = kernel.iter().map(|&placed| name(placed, with_arguments)).collect();
-        let mut moved = matching::moved(&ours, &theirs, Affixes::Removed);
+    // A type that Rust has renamed is still known by its contents.
+    type Describe = fn(Type) -> String;
+    let ways: [(Describe, Affixes); 3] = [
+        (|ty| ty.name.clone(), Affixes::Removed),
+        (|ty| bare_type_name(&ty.name).to_owned(), Affixes::Removed),
+        (names_inside, Affixes::Kept),
+    ];
+    let users_types: Vec<_> = users.iter().map(|&at| host[at]).collect();
+    for (describe, affixes) in ways {
+        let [ours, theirs] = [&users_types[..], kernel].map(|types| {
+            types.iter().map(|&(place, ty)| (place, describe(innermost(ty)))).collect::<Vec<_>>()
+        });
+        let mut moved = matching::moved(&names(&ours), &names(&theirs), affixes);
         moved.retain(|moved| moved.crosses);
         if !moved.is_empty() {
             return moved.iter().map(|moved| (users[moved.host], moved.kernel)).collect();
@@ -73,10 +82,23 @@ fn swapped(host: &[(usize, Type)], kernel: &[(usize, Type)]) -> Vec<(usize, usiz
     Vec::new()
 }
 
-fn name((place, ty): (usize, Type<'_>), with_arguments: bool) -> Name<'_> {
-    let full = &innermost(ty).node().name;
-    let text = if with_arguments { full } else { bare_type_name(full) };
-    Name { text, place: place as u128, may_be_filler: false }
+fn names(described: &[(usize, String)]) -> Vec<Name<'_>> {
+    let mut names = Vec::new();
+    for (place, text) in described {
+        // Types without a description are all alike, as filler is.
+        names.push(Name { text, place: *place as u128, may_be_filler: text.is_empty() });
+    }
+    names
+}
+
+/// The names of the first few variants or fields of `ty`, as one text.
+fn names_inside(ty: Type) -> String {
+    const MOST: usize = 16;
+    let names: Vec<&str> = match &ty.shape {
+        Shape::Enum(variants) => variants.iter().take(MOST).map(|(name, _)| &**name).collect(),
+        _ => ty.members().iter().take(MOST).map(|member| &*member.name).collect(),
+    };
+    names.into_iter().filter(|name| is_chosen(name)).collect::<Vec<_>>().join(" ")
 }
 
 /// What `ty` points to or is an array of. A damaged file can make a pointer point to itself.

@@ -19,7 +19,7 @@ pub(super) fn compare<'a>(
 ) -> Outcome<'a> {
     let size = host.range().len();
     let (our_names, their_names) = (names(ours, size), names(theirs, size));
-    let moved = matching::moved(&our_names, &their_names, Affixes::RemovedBeforeLast);
+    let moved = matching::moved(&our_names, &their_names, Affixes::RemovedIfMostHaveThem);
 
     let mut with_other_values = Vec::new();
     for moved in &moved {

@@ -143,6 +143,7 @@ impl<'a> Walk<'a> {
             return reinterpret::same_bytes(host, kernel).unwrap_or(outcome);
         }
         outcome.mismatches.extend(reinterpret::other_rows(host, kernel));
+        outcome.mismatches.extend(reinterpret::interleaved(host, kernel));
         outcome
     }
 
