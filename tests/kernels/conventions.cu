@@ -132,6 +132,7 @@ struct Underscored { short _tag; short _layer; int _n; };
 struct Pool { int window, pad; };
 struct Inset { int _pad_top, _pad_left; };
 struct Resize { int _scale, _align_corners; };
+class Counters { int _used, _unused_slots; };
 struct Quota { unsigned used, bytes_reserved; };
 struct Flagged { unsigned used, flags; };
 struct Point { float x, y, z, w; };
@@ -143,6 +144,7 @@ KERNEL underscored(Underscored v) {}
 KERNEL pool(Pool v) {}
 KERNEL inset(Inset v) {}
 KERNEL resize(Resize v) {}
+KERNEL counters(Counters v) {}
 KERNEL quota(Quota v) {}
 KERNEL flagged(Flagged v) {}
 KERNEL point(Point v) {}

@@ -79,6 +79,7 @@ device! {
     #[repr(C)] struct Inset { pad_top: i32, pad_left: i32 }
     #[repr(C)] struct InsetSwapped { pad_left: i32, pad_top: i32 }
     #[repr(C)] struct Resize<T> { scale: i32, align_corners: T }
+    #[repr(C)] struct Counters<T> { used: i32, unused_slots: T }
     #[repr(C)] struct Reserved { used: u32, reserved: u32 }
     #[repr(C)] struct Unused { used: u32, _unused: u32 }
     #[repr(C)] struct Padded { used: u32, _pad: u32 }
@@ -245,6 +246,8 @@ cases! {
     inset(InsetSwapped) Typed "field-offset";
     resize(Resize<i32>);
     resize(Resize<f32>) Typed "field-kind";
+    counters(Counters<i32>);
+    counters(Counters<f32>) Typed "field-kind";
     quota(Reserved);
     flagged(Reserved);
     flagged(Unused) Typed "possible-filler";

@@ -112,39 +112,58 @@ pub(super) enum Treatment {
 }
 
 pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
-    let has_same_name =
-        || host.start == kernel.start && normalised(host.name) == normalised(kernel.name);
-    let has_same_bytes = host.range() == kernel.range();
-    match (host.role.min(kernel.role), host.role.max(kernel.role)) {
-        (Role::Data, Role::DeclaredFiller) if has_same_name() => Treatment::CompareAsData,
-        (Role::Data | Role::LikelyData, Role::Padding) | (Role::Data, Role::DeclaredFiller) => {
-            // Bytes that just fill a gap are how filler is written, under whatever name.
-            let fills_the_gap = has_same_bytes && kernel.ty.is_some_and(is_byte_array);
-            let has_hint =
-                kernel.role == Role::LikelyData && plain_words(kernel.name) != ["padding"];
-            // Rust's `_unused` may mirror a field that it has no use for. Its `_pad` denies that there is one.
-            let is_mirrored = host.role == Role::DeclaredFiller
-                && !plain_words(host.name).iter().any(|word| is_about_layout(word));
-            if fills_the_gap || has_hint || is_mirrored {
-                Treatment::OnlyWarn
-            } else {
-                Treatment::Compare
-            }
-        }
-        (Role::LikelyData, Role::DeclaredFiller) => Treatment::Skip,
-        (Role::Data | Role::LikelyData, _) => Treatment::Compare,
-        (Role::LikelyFiller, Role::LikelyFiller) if host.start == kernel.start => {
-            // Two numbers of one name and two widths would be garbage if they were data.
-            if has_same_name() && is_number(host) && is_number(kernel) && !has_same_bytes {
-                Treatment::Compare
-            } else if has_same_bytes && may_be_a_parameter(host) && may_be_a_parameter(kernel) {
-                Treatment::OnlyWarn
-            } else {
-                Treatment::Skip
-            }
-        }
-        _ => Treatment::Skip,
+    let (less, more) = if host.role <= kernel.role { (host, kernel) } else { (kernel, host) };
+    if less.role >= Role::LikelyFiller {
+        return between_fillers(host, kernel);
     }
+    if more.role <= Role::LikelyFiller {
+        return Treatment::Compare;
+    }
+
+    // One side has what looks like data, and the other has padding or declared filler.
+    if more.role == Role::DeclaredFiller {
+        let is_only_a_filler_word =
+            less.role == Role::LikelyData && plain_words(less.name).len() < 2;
+        if are_namesakes(host, kernel) && !is_only_a_filler_word {
+            return Treatment::CompareAsData;
+        }
+        if less.role == Role::LikelyData {
+            return Treatment::Skip;
+        }
+    }
+    if may_be_filler_after_all(host, kernel) { Treatment::OnlyWarn } else { Treatment::Compare }
+}
+
+/// Two fillers are not compared, unless both may be the same parameter, such as a convolution's `pad`.
+fn between_fillers(host: &Piece, kernel: &Piece) -> Treatment {
+    let may_be_data = host.role == Role::LikelyFiller && kernel.role == Role::LikelyFiller;
+    if !may_be_data || host.start != kernel.start {
+        return Treatment::Skip;
+    }
+    if host.end != kernel.end && are_namesakes(host, kernel) && is_number(host) && is_number(kernel)
+    {
+        // As data, a number of another width would be garbage. As filler, nobody would write it so.
+        Treatment::Compare
+    } else if host.end == kernel.end && may_be_a_parameter(host) && may_be_a_parameter(kernel) {
+        Treatment::OnlyWarn
+    } else {
+        Treatment::Skip
+    }
+}
+
+/// Whether there is a sign that the kernel's field needs no data from Rust.
+fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
+    // Bytes that just fill a gap are how filler is written, under whatever name.
+    let fills_the_gap = host.range() == kernel.range() && kernel.ty.is_some_and(is_byte_array);
+    let has_hint = kernel.role == Role::LikelyData && plain_words(kernel.name) != ["padding"];
+    // Rust's `_unused` may mirror a field that it has no use for. Its `_pad` denies that there is one.
+    let is_mirrored = host.role == Role::DeclaredFiller
+        && !plain_words(host.name).iter().any(|word| is_about_layout(word));
+    fills_the_gap || has_hint || is_mirrored
+}
+
+fn are_namesakes(host: &Piece, kernel: &Piece) -> bool {
+    host.start == kernel.start && normalised(host.name) == normalised(kernel.name)
 }
 
 fn is_number(piece: &Piece) -> bool {
