@@ -149,6 +149,25 @@ KERNEL quota(Quota v) {}
 KERNEL flagged(Flagged v) {}
 KERNEL point(Point v) {}
 
+// Types as a generator of bindings meets them.
+
+enum Access { ACCESS_READ = 1, ACCESS_WRITE = 2 };
+namespace audio { struct Config { int rate; }; }
+namespace video { struct Config { int frames; }; }
+template <class T> struct Span { T* data; unsigned count; };
+struct Job {
+    char type;
+    unsigned isUrgent : 1, reserved : 11;
+    union { float weight; struct { short lowPart, highPart; }; };
+    float _pad;
+    Access access;
+    Wrap wrapMode;
+    unsigned char last : 2;
+    double dueTime;
+};
+KERNEL job(Job v) {}
+KERNEL configs(video::Config a, audio::Config b, Span<int> c, Span<float> d) {}
+
 // Idioms that only a strict policy refuses.
 
 KERNEL copy(const float* from, float* to) {}

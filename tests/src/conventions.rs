@@ -86,6 +86,26 @@ device! {
     #[repr(C)] struct Point { x: f32, y: f32, z: f32, _pad: u32 }
 }
 
+/// The shapes that generated bindings have.
+mod generated {
+    use super::{DevicePointer, DeviceRepr, Wrap, device};
+
+    #[rustfmt::skip]
+    device! {
+        #[repr(transparent)] pub struct Access(u32);
+        #[repr(C)] pub struct AudioConfig { rate: i32 }
+        #[repr(C)] pub struct VideoConfig { frames: i32 }
+        #[repr(C)] pub struct SpanI32 { data: DevicePointer<i32>, count: u32, _pad: [u8; 4] }
+        #[repr(C)] pub struct SpanF32 { data: DevicePointer<f32>, count: u32, _pad: [u8; 4] }
+        #[repr(C)] pub struct Parts { low_part: i16, high_part: i16 }
+        #[repr(C)] pub union JobAnonymous { weight: f32, anonymous: Parts }
+        #[repr(C)] pub struct Job {
+            type_: i8, _bitfield: [u8; 2], _pad_2: [u8; 1], anonymous: JobAnonymous, _pad: f32,
+            access: Access, wrap_mode: Wrap, _bitfield_2: [u8; 1], _pad_3: [u8; 3], due_time: f64,
+        }
+    }
+}
+
 mod handles {
     use super::{DevicePointer, DeviceRepr, device};
 
@@ -274,4 +294,7 @@ cases! {
     rngs(Out<[u8; 24]>);
     switches(SwitchesTogether);
     wrap(Newtype<u32>);
+    job(generated::Job);
+    configs(generated::VideoConfig, generated::AudioConfig, generated::SpanI32, generated::SpanF32);
+    configs(generated::AudioConfig, generated::VideoConfig, generated::SpanI32, generated::SpanF32) Typed "types-swapped";
 }
