@@ -61,13 +61,14 @@ pub enum Error {
         /// Their full names, each of which can be asked for.
         candidates: Vec<String>,
     },
-    /// A policy tried to let through what would be undefined or what the driver rejects.
+    /// A policy tried to lower the level of a fatal finding, which always refuses the launch.
     #[non_exhaustive]
     FixedLevel {
         /// The finding's name.
         name: &'static str,
     },
-    /// Two files that should be builds of one source are not, or the debug build has no types.
+    /// A file and its debug build (or a binary and its PTX) are not builds of one source, or the debug
+    /// build has no types.
     #[non_exhaustive]
     Twin {
         /// How they differ, with the kernel's name.
@@ -157,7 +158,8 @@ pub enum Error {
         /// The bytes that the kernel read.
         received: Vec<u8>,
     },
-    /// The driver failed, for no reason that we can name.
+    /// The driver failed, for no reason that we can name. The driver's error is also the
+    /// [`source`](std::error::Error::source).
     #[cfg(feature = "cudarc")]
     Driver(cudarc::driver::DriverError),
 }
@@ -167,7 +169,11 @@ impl fmt::Display for Error {
         match self {
             Self::Refused(report) => report.fmt(f),
             Self::NotPtx { problem } => write!(f, "the input is not PTX: {problem}"),
-            Self::Syntax { line, problem } => write!(f, "malformed PTX at line {line}: {problem}"),
+            Self::Syntax { line, problem } => write!(
+                f,
+                "malformed PTX at line {line}: {problem}; check that the file is whole, and that \
+                 `ptxas` takes it"
+            ),
             Self::Limit { what, limit } => {
                 write!(f, "the input is past the limit of {limit} {what}")
             }
@@ -213,12 +219,13 @@ impl fmt::Display for Error {
             Self::InvalidValue { index, field, offset, value, expected } => write!(
                 f,
                 "element {index} is invalid: `{field}`, at byte {offset}, holds {value:#04x}, \
-                 which is no `{expected}`; correct the kernel, or use an integer for it"
+                 which is not a valid `{expected}`; correct the kernel, or make the field an integer"
             ),
             Self::SelfTest { field, sent, received } => write!(
                 f,
                 "self-test failed at `{field}`: sent {sent:02x?}, and the kernel read \
-                 {received:02x?}; the C++ type differs there, or was miscompiled"
+                 {received:02x?}; compare that field's type and offset in C++, and if they agree, \
+                 try another version of the compiler"
             ),
             #[cfg(feature = "cudarc")]
             Self::Driver(error) => write!(f, "the CUDA driver failed: {error}"),

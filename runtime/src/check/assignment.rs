@@ -48,8 +48,10 @@ impl Assignment<'_> {
     ) -> Vec<Finding> {
         let mut comparison = compare::compare(self.host, self.kernel);
         if comparison.is_partial {
-            notes
-                .push(format!("some fields of `{}`, which is too intricate to compare", self.host));
+            notes.push(format!(
+                "some fields of `{}`, which has too many parts to compare them all",
+                self.host
+            ));
         }
         for path in &comparison.unchecked {
             let place = Finding::place(self.index, self.full_path(path).as_deref());

@@ -130,7 +130,7 @@ impl Geometry {
         finding(
             Rule::DimensionLimit,
             over.join("; "),
-            "move the excess to grid.x, or loop in the kernel",
+            "use more blocks along grid.x instead, or let each thread loop over several elements",
         )
     }
 
@@ -139,7 +139,7 @@ impl Geometry {
         let (block, required) = (show(self.block), show(required));
         finding(
             Rule::BlockNotRequired,
-            format!("the block is {block}, and the kernel's `.reqntid` is {required}"),
+            format!("the block is {block}, and the kernel requires {required} (its `.reqntid`)"),
             format!("set `block_dim` to {required}; for Triton that is 32 times `num_warps`"),
         )
     }
@@ -169,7 +169,11 @@ impl Geometry {
         }
         Some(finding(
             Rule::ClusterSize,
-            format!("the grid {} is no multiple of the cluster {}", show(self.grid), show(cluster)),
+            format!(
+                "the grid {} is not a multiple of the cluster {}",
+                show(self.grid),
+                show(cluster)
+            ),
             format!("round the grid up to {}", show(rounded)),
         ))
     }
@@ -179,18 +183,18 @@ impl Geometry {
         let (asked, static_bytes, most) =
             (self.dynamic_shared, limits.static_shared, limits.dynamic_shared);
         let message = format!(
-            "{asked} bytes of dynamic shared memory are over the function's limit of {most}, \
-             which is left beside its {static_bytes} static bytes"
+            "the launch asks for {asked} bytes of dynamic shared memory, and the kernel may have \
+             {most} beside its {static_bytes} static bytes"
         );
         let possible = limits.device_shared.saturating_sub(static_bytes);
         let help = if asked <= possible {
             format!(
-                "opt in first: `kernel.function().set_attribute(\
+                "raise the limit first: `kernel.function().set_attribute(\
                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, {asked})`"
             )
         } else {
             format!(
-                "use at most {possible} bytes, which is all that opting in gives on this device"
+                "use at most {possible} bytes, which is as far as this device can raise the limit"
             )
         };
         finding(Rule::SharedMemory, message, help)
@@ -234,8 +238,9 @@ pub(crate) fn rejected_cluster(cluster: Option<[u32; 3]>) -> Finding {
                 "the cluster {} has more blocks than the device or the kernel allows",
                 show(cluster)
             ),
-            "use at most 8 blocks in a cluster, and no more than the third argument of `__launch_bounds__`; some devices \
-             take 16 after `set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)`",
+            "use at most 8 blocks in a cluster, and no more than the third argument of \
+             `__launch_bounds__`; some devices take 16 after \
+             `set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)`",
         ),
     }
 }
@@ -247,8 +252,10 @@ fn over_function_or_bounds(threads: u128, limits: &Limits) -> Option<Finding> {
     {
         return Some(finding(
             Rule::BlockOverBounds,
-            format!("the block has {threads} threads, over the kernel's `.maxntid` of {bound}"),
-            format!("launch at most {bound} threads a block, or raise `__launch_bounds__`"),
+            format!(
+                "the block has {threads} threads, over the kernel's launch bound of {bound} (its `.maxntid`)"
+            ),
+            format!("launch at most {bound} threads per block, or raise `__launch_bounds__`"),
         ));
     }
     let has_other_finding =
@@ -267,18 +274,18 @@ fn over_function(threads: u128, limits: &Limits) -> Finding {
         return finding(
             Rule::BlockOverBounds,
             format!("the block has {threads} threads, over the kernel's limit of {most}"),
-            format!("launch at most {most} threads a block"),
+            format!("launch at most {most} threads per block, or raise `__launch_bounds__`"),
         );
     }
     finding(
         Rule::TooManyRegisters,
         format!(
-            "the block has {threads} threads of {registers} registers each, and a block's {} \
-             registers allow {most}",
+            "the block has {threads} threads of {registers} registers each, and the {} \
+             registers of a block are enough for {most} threads",
             limits.registers_per_block
         ),
         format!(
-            "launch at most {most} threads a block, or compile with `__launch_bounds__({threads})`"
+            "launch at most {most} threads per block, or compile with `__launch_bounds__({threads})`"
         ),
     )
 }

@@ -120,16 +120,17 @@ impl Guard {
         let (message, help) = match &self.test {
             Test::Aligned(align) => (
                 format!(
-                    "the buffer starts at {bits:#x}, {} past a multiple of the {align} that `{kernel}` needs",
+                    "the buffer starts at {bits:#x}, which is {} past a multiple of {align}, and the \
+                     kernel's `{kernel}` needs an alignment of {align}",
                     bits as usize % align
                 ),
                 format!("start the view at a multiple of {align} bytes"),
             ),
             Test::Address => (
                 format!(
-                    "the kernel takes a pointer, and {bits} is no address that the driver knows"
+                    "the kernel takes a pointer, and {bits} is not an address that the driver knows"
                 ),
-                "check the order of the arguments: this looks like a length".to_owned(),
+                "check the order of the arguments, since the value looks like a length".to_owned(),
             ),
             Test::Fits { is_signed, range } => {
                 let value = if *is_signed {
@@ -143,7 +144,8 @@ impl Guard {
                         range.start(),
                         range.end()
                     ),
-                    "widen the kernel's parameter, or split the work".to_owned(),
+                    "widen the kernel's parameter, or split the work into several launches"
+                        .to_owned(),
                 )
             }
         };

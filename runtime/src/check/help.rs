@@ -12,9 +12,10 @@ pub(super) const VALUE_FOR_POINTER: &str =
     "copy the value into a buffer and pass that, or make the kernel take it by value";
 pub(super) const BUFFER_FOR_VALUE: &str = "the kernel takes a struct by value, and a buffer is only \
     an address; pass the struct itself, or make the kernel take a pointer";
-pub(super) const SAME_FP8_FORMAT: &str = "use the kernel's format of 8-bit float";
-pub(super) const REINTERPRETED: &str = "if that is meant, allow `reinterpreted` in the `Policy`; \
-    otherwise use the same type on both sides";
+pub(super) const SAME_FP8_FORMAT: &str =
+    "use the 8-bit float with the kernel's format: `F8E4M3` for e4m3, and `F8E5M2` for e5m2";
+pub(super) const REINTERPRETED: &str = "use the same type on both sides; if the kernel is meant \
+    to reinterpret the bytes, allow `reinterpreted` in the `Policy`";
 pub(super) const WIDE_LOAD: &str = "if the kernel is meant to load several elements at once, say so \
     with `device_repr::cast` or `DevicePointer::cast`";
 pub(super) const ATTACH_TYPES: &str = "attach types with `device_repr::annotate`, or build with \
@@ -62,7 +63,7 @@ pub(super) fn use_type(host: Type, kernel: Type) -> String {
             format!("use `u{bits}` or `i{bits}`, or a newtype around one")
         }
         Shape::Pointer { .. } => {
-            "use a buffer, or a `DevicePointer`, which can be null and can be a field".to_owned()
+            "use a buffer, or a `DevicePointer` for a raw address or null".to_owned()
         }
         _ => match rust_type(kernel) {
             Some(name) => format!("use `{name}`"),
@@ -74,7 +75,7 @@ pub(super) fn use_type(host: Type, kernel: Type) -> String {
 fn pointer_for_number(kernel: Type) -> String {
     let create = |object: &str, function: &str| {
         format!(
-            "a buffer's address is no {object} object; create one with `{function}`, and pass the \
+            "a buffer's address is not a {object} object; create one with `{function}`, and pass the \
              handle that it gives"
         )
     };
@@ -82,9 +83,11 @@ fn pointer_for_number(kernel: Type) -> String {
         "cudaTextureObject_t" | "CUtexObject" => create("texture", "cuTexObjectCreate"),
         "cudaSurfaceObject_t" | "CUsurfObject" => create("surface", "cuSurfObjectCreate"),
         _ => {
-            let order = "check the order, since the kernel takes a number or a handle here";
+            let order = "check the order of the arguments, since the kernel takes a number or a handle here";
             if kernel.size == 8 && !kernel.scalar().is_some_and(Scalar::is_float) {
-                format!("{order}; if that is meant to be an address, pass `DevicePointer::address`")
+                format!(
+                    "{order}; if the number is meant to be an address, pass `DevicePointer::address`"
+                )
             } else {
                 order.to_owned()
             }

@@ -175,8 +175,8 @@ impl Signature {
                     .to_owned()
             }
             1 if is_triton => {
-                "Triton appends scratch pointers that its source does not show; from 3.6 there \
-                 are two, which `TritonScratch` fills, and `0_u64` fills one"
+                "Triton appends scratch pointers that its source does not show; end the list with \
+                 `0_u64` for one, or with `TritonScratch` for the two of Triton 3.6"
                     .to_owned()
             }
             _ => {
@@ -197,7 +197,8 @@ pub(super) fn no_debug_types(subject: &str, evidence: Evidence) -> Option<Findin
     if evidence == Evidence::Typed {
         return None;
     }
-    let message = format!("the {subject} has no debug types, so fields cannot be checked");
+    let message =
+        format!("the {subject} has no debug types, so the fields of structs cannot be checked");
     Some(Finding::new(Rule::NoDebugTypes, message).with_help(help::ATTACH_TYPES.to_owned()))
 }
 

@@ -82,11 +82,11 @@ fn parameters(kernel: &Signature) -> Vec<Finding> {
             total.checked_next_multiple_of(align).unwrap_or(total).saturating_add(parameter.size());
         if align > MAX_ALIGN && !kernel.type_of(index).name.starts_with("CUtensorMap") {
             let message = format!(
-                "it is passed by value and aligned to {align}; above {MAX_ALIGN}, CUDA 7 to 9.1 \
-                 corrupted the next argument, and the driver's offsets differ from C's"
+                "the parameter is passed by value and aligned to {align}; above {MAX_ALIGN}, CUDA 7 \
+                 to 9.1 corrupted the next argument, and the driver's offsets differ from C's"
             );
             let help = format!(
-                "align it to at most {MAX_ALIGN} or pass a pointer, unless it is a tensor map"
+                "align the type to at most {MAX_ALIGN} or pass a pointer to it; a tensor map can stay as it is"
             );
             let finding = Finding::new(Rule::OverAlignedParameter, message).with_help(help);
             findings.push(finding.at(Some(index), parameter.name(), ""));
@@ -94,7 +94,7 @@ fn parameters(kernel: &Signature) -> Vec<Finding> {
     }
     if total > PORTABLE_PARAMETERS {
         let message = format!(
-            "the parameters take {total} bytes; more than {PORTABLE_PARAMETERS} need CUDA 12.1 and sm_70"
+            "the parameters take {total} bytes; more than {PORTABLE_PARAMETERS} need CUDA 12.1 and sm_70, or later"
         );
         let help = "pass large data in a buffer or in `__constant__` memory".to_owned();
         findings.push(Finding::new(Rule::LargeParameters, message).with_help(help));
@@ -103,9 +103,9 @@ fn parameters(kernel: &Signature) -> Vec<Finding> {
 }
 
 fn warpid() -> Finding {
-    let message =
-        "it reads `%warpid`, a hardware slot that reaches 63 even in a small block and may change";
-    let help = "the warp's index within its block is \
+    let message = "the kernel reads `%warpid`, a hardware slot that reaches 63 even in a small \
+                   block, and that can change while the kernel runs";
+    let help = "for the warp's index within its block, use \
                 `(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / warpSize`";
     Finding::new(Rule::WarpidRead, message).with_help(help.to_owned())
 }
