@@ -184,7 +184,10 @@ impl fmt::Display for Error {
                     [only] => write!(f, "the nearest is `{only}`"),
                     _ => write!(f, "the nearest are `{}`", nearest.join("`, `")),
                 }?;
-                note.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
+                if let Some(note) = note {
+                    write!(f, "\n  note: {note}")?;
+                }
+                Ok(())
             }
             Self::AmbiguousName { name, candidates } => {
                 write!(f, "`{name}` is ambiguous; ask for one of:")?;

@@ -94,6 +94,10 @@ impl Assignment<'_> {
         findings
     }
 
+    fn is_variable(&self) -> bool {
+        self.index.is_none()
+    }
+
     /// `path` after the name of the parameter or variable, where either says anything.
     fn full_path(&self, path: &str) -> Option<String> {
         match self.name {
@@ -108,6 +112,9 @@ impl Assignment<'_> {
     /// alignment or the fields could then make a wrong launch pass.
     fn pointer_confused_with_struct(&self, symptom: &Mismatch) -> Option<Mismatch> {
         let Self { host, kernel, .. } = *self;
+        if self.is_variable() {
+            return None;
+        }
         let is_kernel_struct = kernel.is_composite()
             || (kernel.shape == Shape::Bytes && self.declared.class == Class::Aggregate);
         let help = if host.pointee().is_some() && is_kernel_struct && kernel.pointer_at(0).is_none()
@@ -124,7 +131,7 @@ impl Assignment<'_> {
         match symptom.rule {
             Rule::Alignment | Rule::FieldWidth | Rule::FieldKind => {
                 let message = format!("Rust has `{host}` where the kernel has `{kernel}`");
-                self.index.map(|_| Mismatch::whole(Rule::ArgumentKind, message, help))
+                Some(Mismatch::whole(Rule::ArgumentKind, message, help))
             }
             Rule::ArgumentTooSmall | Rule::ArgumentTooLarge => {
                 Some(Mismatch { help: help.to_owned(), ..symptom.clone() })

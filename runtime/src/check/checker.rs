@@ -89,7 +89,8 @@ impl Checker {
             )
         };
         let (mut launch, mut findings) = (Prepared::new(), Vec::new());
-        // SAFETY: `arguments` stays as it is until we return.
+        // SAFETY: `arguments` is neither moved nor changed until we return, so the pointers to it that
+        // `launch` keeps stay valid.
         unsafe { arguments.__push(&mut launch) };
         let plan = self.check_types(&launch)?;
         // SAFETY: the plan is the one for `launch`, whose arguments we still hold.
@@ -110,7 +111,8 @@ impl Checker {
             return Err(Error::Refused(plan.report.clone()));
         }
         // A logger may itself launch, so it is not called while the plan is being made.
-        if plan.is_new() {
+        let is_first_launch = plan.mark_launched();
+        if is_first_launch {
             self.log_once(plan);
         }
         Ok(plan)

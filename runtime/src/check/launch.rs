@@ -12,8 +12,11 @@ use super::rule::Rule;
 use super::{Level, Policy, Report, help};
 use crate::argument::{Arguments, BufferField, Spec};
 use crate::image::ptx::Class;
-use crate::image::{Evidence, Signature};
-use crate::model::{Scalar, Shape, Type, Types};
+use crate::image::{Evidence, Parameter, Signature};
+use crate::model::{Language, Scalar, Shape, Type, Types};
+
+/// The most parameters that one help text lists.
+const MOST_LISTED: usize = 40;
 
 /// What checking the arguments has turned up so far.
 #[derive(Default)]
@@ -166,7 +169,7 @@ impl Signature {
         }
         let missing = &self.parameters()[given..];
         let is_global =
-            |p: &crate::image::Parameter| p.declared.class == Class::Pointer { global: true };
+            |parameter: &Parameter| parameter.declared.class == Class::Pointer { global: true };
         let is_triton = self.bounds().required_block.is_some() && missing.iter().all(is_global);
         let help = match missing.len() {
             0 => return None,
@@ -182,10 +185,11 @@ impl Signature {
             _ => {
                 let declare = |index: usize| {
                     let name = self.parameters()[index].name().unwrap_or("");
-                    crate::model::Language::Cuda.declare(name, self.type_of(index))
+                    Language::Cuda.declare(name, self.type_of(index))
                 };
-                let all: Vec<_> = (0..wanted).take(40).map(declare).collect();
-                format!("pass one argument for each of ({})", all.join(", "))
+                let all: Vec<_> = (0..wanted).take(MOST_LISTED).map(declare).collect();
+                let more = if wanted > MOST_LISTED { ", ..." } else { "" };
+                format!("pass one argument for each of ({}{more})", all.join(", "))
             }
         };
         Some(Finding::new(Rule::MissingArgument, message).with_help(help))

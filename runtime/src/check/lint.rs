@@ -41,8 +41,10 @@ pub fn lint(image: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
 
     let mut reports = Vec::new();
     for kernel in signatures.kernels() {
-        let mut findings = parameters(kernel);
-        findings.extend(readers.contains(kernel.mangled_name()).then(warpid));
+        let mut findings = parameter_findings(kernel);
+        if readers.contains(kernel.mangled_name()) {
+            findings.push(warpid());
+        }
         findings.extend(kernel.disagreement.as_deref().map(disagreement));
         findings.retain(|finding| policy.level(finding.rule) != Level::Allow);
         if !findings.is_empty() {
@@ -74,7 +76,8 @@ fn disagreement(how: &str) -> Finding {
     Finding::new(Rule::ArchitecturesDisagree, how).with_help(help.to_owned())
 }
 
-fn parameters(kernel: &Signature) -> Vec<Finding> {
+/// The lints about the parameters' alignments and their total size.
+fn parameter_findings(kernel: &Signature) -> Vec<Finding> {
     let (mut findings, mut total) = (Vec::new(), 0_usize);
     for (index, parameter) in kernel.parameters().iter().enumerate() {
         let align = parameter.align().unwrap_or(1);
@@ -117,6 +120,7 @@ fn warpid_readers(text: &str) -> Result<HashSet<&str>> {
         return Ok(HashSet::new());
     }
     let ptx = Ptx::parse(text)?;
+    // For the register and for each function, the kernels and functions that mention it.
     let mut users: HashMap<&str, Vec<&str>> =
         ptx.functions.iter().map(|&(name, _)| (name, Vec::new())).collect();
     users.insert(WARPID, Vec::new());
@@ -124,8 +128,10 @@ fn warpid_readers(text: &str) -> Result<HashSet<&str>> {
     for (name, body) in entries.chain(ptx.functions.iter().copied()) {
         let mut lexer = Lexer::new(body)?;
         while lexer.token != Token::End {
-            if let Token::Word(word) = lexer.advance()? {
-                users.get_mut(word).into_iter().for_each(|users| users.push(name));
+            if let Token::Word(word) = lexer.advance()?
+                && let Some(users) = users.get_mut(word)
+            {
+                users.push(name);
             }
         }
     }

@@ -37,9 +37,9 @@ impl Plan {
         }
     }
 
-    /// True only the first time that it is asked.
+    /// Marks the plan as used, and returns whether this is its first launch.
     #[inline]
-    pub fn is_new(&self) -> bool {
+    pub fn mark_launched(&self) -> bool {
         !self.has_launched.load(Ordering::Relaxed)
             && !self.has_launched.swap(true, Ordering::Relaxed)
     }

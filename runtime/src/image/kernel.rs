@@ -114,7 +114,10 @@ impl Signature {
     /// The type of the parameter at `index` as C++ spells it, such as `const float*`, or `None` if
     /// there is no such parameter. From plain PTX it is the PTX's type, such as `.u64`.
     pub fn parameter_type(&self, index: usize) -> Option<String> {
-        self.parameters.get(index).map(|_| self.type_of(index).to_string())
+        if index >= self.parameters.len() {
+            return None;
+        }
+        Some(self.type_of(index).to_string())
     }
 
     /// The launch bounds.
@@ -161,33 +164,40 @@ impl Signature {
     }
 
     fn inferred(&self) -> &Inferred {
-        self.inferred.get_or_init(|| {
-            let (mut types, demangled) = (Types::new(), mangled::demangle(&self.symbol));
-            let spelled =
-                demangled.as_ref().and_then(|d| mangled::parameters(&self.symbol, d, &mut types));
-            let spelled = spelled.filter(|spelled| {
-                let fits = |(parameter, &id): (&Parameter, &Id)| {
-                    types.get(id).shape == Shape::Unknown || parameter.declared.fits(types.get(id))
-                };
-                spelled.len() == self.parameters.len()
-                    && self.parameters.iter().zip(spelled).all(fits)
-            });
-            let parameters = self.parameters.iter().enumerate().map(|(index, parameter)| {
-                match spelled.as_ref().map(|spelled| types.get(spelled[index])) {
-                    Some(ty) if ty.shape != Shape::Unknown => ty.id,
-                    ty => {
-                        let name = ty.map(|ty| ty.name.clone());
-                        plain(&mut types, parameter.declared, name)
-                    }
-                }
-            });
-            Inferred {
-                parameters: parameters.collect(),
-                is_mangled: spelled.is_some(),
-                demangled,
-                types,
+        self.inferred.get_or_init(|| self.infer())
+    }
+
+    fn infer(&self) -> Inferred {
+        let (mut types, demangled) = (Types::new(), mangled::demangle(&self.symbol));
+        let in_name = demangled
+            .as_ref()
+            .and_then(|demangled| mangled::parameters(&self.symbol, demangled, &mut types))
+            .filter(|in_name| self.agrees_with(in_name, &types));
+
+        let mut parameters = Vec::new();
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            let Some(in_name) = &in_name else {
+                parameters.push(plain(&mut types, parameter.declared, None));
+                continue;
+            };
+            let ty = types.get(in_name[index]);
+            if ty.shape == Shape::Unknown {
+                // Of a struct or an enum, a mangled name gives only the name.
+                let name = ty.name.clone();
+                parameters.push(plain(&mut types, parameter.declared, Some(name)));
+            } else {
+                parameters.push(ty.id);
             }
-        })
+        }
+        Inferred { parameters, is_mangled: in_name.is_some(), demangled, types }
+    }
+
+    /// Whether the types that the mangled name spells out fit the declared parameters.
+    fn agrees_with(&self, in_name: &[Id], types: &Types) -> bool {
+        let fits = |(parameter, &id): (&Parameter, &Id)| {
+            types.get(id).shape == Shape::Unknown || parameter.declared.fits(types.get(id))
+        };
+        in_name.len() == self.parameters.len() && self.parameters.iter().zip(in_name).all(fits)
     }
 }
 

@@ -58,19 +58,19 @@ impl<'a> Walk<'a> {
         for ours in &ours {
             match namesake(ours) {
                 Some(theirs) => {
-                    for (h, k) in [
+                    for (our_part, their_part) in [
                         (&ours.member, &theirs.member),
                         (&ours.member, &theirs.tail),
                         (&ours.tail, &theirs.member),
                     ] {
-                        outcome.merge(self.overlap(h, k, window.clone()));
+                        outcome.merge(self.overlap(our_part, their_part, window.clone()));
                     }
                 }
-                None => {
-                    if is_enum {
-                        outcome.merge(self.overlap(&ours.member, kernel, window.clone()));
-                    }
+                None if is_enum => {
+                    outcome.merge(self.overlap(&ours.member, kernel, window.clone()))
                 }
+                // The members that have namesakes show how Rust's union is meant.
+                None => {}
             }
         }
         outcome

@@ -248,19 +248,28 @@ fn coarser(host: &Piece, kernel: &Piece) -> Option<Side> {
     Some(if order.is_ge() { Side::Host } else { Side::Kernel })
 }
 
-/// Among pieces of one size, the one to open first is that which may have the other's
-/// counterpart inside: an array, then a wrapper, then a union, then the more deeply nested struct.
-fn precedence(piece: &Piece) -> (u8, usize) {
-    let Some(ty) = piece.ty else { return (0, 0) };
+/// Among pieces of one size, the one to open first is that which may have the other's counterpart
+/// inside. That is the later one in this list. Each number is the size of the largest part.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Precedence {
+    Struct(usize),
+    Union,
+    StructWithUnion(usize),
+    Wrapper,
+    Array,
+}
+
+fn precedence(piece: &Piece) -> Precedence {
+    let Some(ty) = piece.ty else { return Precedence::Struct(0) };
     let inner = ty.members().iter().map(|member| ty.get(member.ty)).filter(|ty| ty.is_composite());
     let largest = inner.clone().map(|inner| inner.size).max().unwrap_or(0);
     let holds_union =
         inner.into_iter().any(|ty| matches!(ty.shape, Shape::Union(_) | Shape::Variants(_)));
     match ty.shape {
-        Shape::Array { .. } => (4, 0),
-        Shape::Struct(_) if largest == ty.size => (3, 0),
-        Shape::Struct(_) if holds_union => (2, largest),
-        Shape::Struct(_) => (0, largest),
-        _ => (1, 0),
+        Shape::Array { .. } => Precedence::Array,
+        Shape::Struct(_) if largest == ty.size => Precedence::Wrapper,
+        Shape::Struct(_) if holds_union => Precedence::StructWithUnion(largest),
+        Shape::Struct(_) => Precedence::Struct(largest),
+        _ => Precedence::Union,
     }
 }
