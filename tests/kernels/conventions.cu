@@ -83,6 +83,7 @@ KERNEL filters(Filter* p) { p[0] = p[1]; }
 KERNEL clocks(Clock* p) { p[0] = p[1]; }
 KERNEL tables(Tables* p) { p[0] = p[1]; }
 KERNEL atom(Atom v) {}
+KERNEL clock_value(Clock v) {}
 KERNEL holder(Holder h) { h.clock->ticks = 0; }
 KERNEL handle(Opaque* o) {}
 

@@ -133,7 +133,7 @@ impl Assignment<'_> {
                 let message = format!("Rust has `{host}` where the kernel has `{kernel}`");
                 Some(Mismatch::whole(Rule::ArgumentKind, message, help))
             }
-            Rule::ArgumentTooSmall | Rule::ArgumentTooLarge => {
+            Rule::ArgumentTooSmall | Rule::ArgumentTooLarge | Rule::PointerForInteger => {
                 Some(Mismatch { help: help.to_owned(), ..symptom.clone() })
             }
             _ => None,
