@@ -72,12 +72,12 @@ unsafe impl cudarc::driver::DeviceRepr for HandWritten {}
 
 macro_rules! cases {
     ($name:ident under $policy:expr; $($kernel:ident($($argument:ty),*) $($evidence:ident $findings:literal)*;)*) => {
-        /// Panics with every case whose findings are not those for `evidence`. Returns the names of
-        /// the findings that fired.
-        pub fn $name(ptx: &str, evidence: device_repr::Evidence) -> std::collections::BTreeSet<&'static str> {
+        /// Panics with every case whose findings are not those for `evidence`. Returns the
+        /// findings.
+        pub fn $name(ptx: &str, evidence: device_repr::Evidence) -> Vec<device_repr::Finding> {
             use device_repr::{Evidence, Signatures};
 
-            let mut fired = std::collections::BTreeSet::new();
+            let mut fired = Vec::new();
             let (signatures, mut wrong) = (Signatures::from_ptx(ptx).unwrap(), Vec::new());
             $(
                 let report = signatures.kernel(stringify!($kernel)).unwrap().check_with::<($($argument,)*)>(&$policy);
@@ -89,7 +89,7 @@ macro_rules! cases {
                 if found.join(" ") != expected {
                     wrong.push(format!("({}): expected [{expected}]\n{report}", stringify!($($argument),*)));
                 }
-                fired.extend(found);
+                fired.extend_from_slice(report.findings());
             )*
             assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
             fired

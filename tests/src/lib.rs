@@ -11,6 +11,11 @@ pub mod shared_types;
 pub mod timing;
 pub mod tools;
 
+/// Whether any of the report's notes on what was not checked contains `text`.
+pub fn has_note(report: &device_repr::Report, text: &str) -> bool {
+    report.notes().iter().any(|note| note.contains(text))
+}
+
 /// The pages of the manual, so that their code is compiled.
 #[cfg(doctest)]
 mod manual {

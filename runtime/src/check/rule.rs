@@ -109,3 +109,28 @@ rules! {
         SharedForMutable "shared-for-mutable"
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::Rule;
+
+    /// `tests/tests/gpu/findings.rs` goes on to test that each finding in the manual fires.
+    #[test]
+    fn the_manual_lists_every_finding_with_its_class() {
+        let mut documented = BTreeSet::new();
+        for line in include_str!("../../../docs/findings.md").lines() {
+            if let Some((name, rest)) =
+                line.strip_prefix("| `").and_then(|row| row.split_once("` | "))
+            {
+                let class = rest.split(' ').next().unwrap();
+                documented.insert(format!("{name} {class}"));
+            }
+        }
+        let row = |rule: &Rule| format!("{} {:?}", rule.name(), rule.class()).to_lowercase();
+        let real: BTreeSet<_> = Rule::ALL.iter().map(row).collect();
+        let differences: Vec<_> = real.symmetric_difference(&documented).collect();
+        assert!(differences.is_empty(), "only the code or only the manual has {differences:?}");
+    }
+}

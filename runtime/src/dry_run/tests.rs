@@ -136,8 +136,8 @@ fn a_reused_trace_is_judged_by_the_new_buffer() {
     let signatures = Signatures::from_ptx(PTX).unwrap();
     let findings =
         trace.findings(&next, signatures.kernel("fill").unwrap(), &two_allocations(), true);
-    let text = findings[0].to_string();
-    assert!(text.contains("writes element 99, and the view has 99 [outside-view]"), "{text}");
+    assert_eq!(findings[0].name(), "outside-view");
+    assert_eq!(findings[0].message(), "the kernel writes element 99, and the view has 99");
 }
 
 #[test]

@@ -3,11 +3,10 @@
 pub mod conversions;
 mod kernels;
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, LaunchConfig, result};
-use device_repr::{Arguments, Error, Kernel, Module, RawLaunch, Result};
+use device_repr::{Arguments, Error, Finding, Kernel, Module, RawLaunch, Report, Result};
 use device_repr_simulator::Simulator;
 
 use crate::fixtures::DEVICE;
@@ -76,7 +75,7 @@ pub struct Gpu {
     /// The default stream.
     pub stream: Arc<CudaStream>,
     pub module: Module,
-    refusals: Mutex<BTreeSet<&'static str>>,
+    refusals: Mutex<Vec<Finding>>,
     /// Last, so that it sees the others go.
     driver: Driver,
 }
@@ -141,9 +140,8 @@ impl Gpu {
     }
 
     /// Asserts that `result` is a refusal for exactly `names`, and that the context still works.
-    /// Returns the report's text.
     #[track_caller]
-    pub fn refused<T>(&self, result: Result<T>, names: &[&str]) -> String {
+    pub fn refused<T>(&self, result: Result<T>, names: &[&str]) -> Refusal {
         let report = match result {
             Err(Error::Refused(report)) => report,
             other => panic!("expected {names:?}, got {:?}", other.map(drop)),
@@ -151,17 +149,33 @@ impl Gpu {
         println!("{report}");
         let found: Vec<_> = report.findings().iter().map(|finding| finding.name()).collect();
         assert_eq!(found, names);
-        self.refusals.lock().unwrap().extend(found);
+        self.refusals.lock().unwrap().extend_from_slice(report.findings());
 
         let mut out = self.stream.alloc_zeros::<i32>(1).unwrap();
         self.run("narrow", (&mut out, 42)).unwrap();
         assert_eq!(self.stream.clone_dtoh(&out).unwrap(), [42]);
-        report.to_string()
+        Refusal(report)
     }
 
-    /// The names of the findings that [`refused`](Self::refused) has seen.
-    pub fn refusals(&self) -> BTreeSet<&'static str> {
+    /// The findings that [`refused`](Self::refused) has seen.
+    pub fn refusals(&self) -> Vec<Finding> {
         self.refusals.lock().unwrap().clone()
+    }
+}
+
+/// The report of a refused launch. Unlike a `Report`, it may be left unused.
+#[derive(Debug)]
+pub struct Refusal(pub Report);
+
+impl Refusal {
+    /// The first finding.
+    pub fn finding(&self) -> &Finding {
+        &self.0.findings()[0]
+    }
+
+    /// The first finding's help.
+    pub fn help(&self) -> &str {
+        self.finding().help().unwrap()
     }
 }
 

@@ -203,11 +203,11 @@ fn a_triton_kernel_runs_with_its_scratch_filled(gpu: &Gpu) {
         gpu.stream.clone_htod(&[1.0_f32, 2.0]).unwrap(),
         gpu.stream.clone_htod(&[10.0_f32, 20.0]).unwrap(),
     );
-    let text = gpu.refused(
+    let refusal = gpu.refused(
         unsafe { kernel.launch(&gpu.stream, config, (&x, &mut y, 3.0_f32, 2)) },
         &["missing-argument"],
     );
-    assert!(text.contains("TritonScratch"));
+    assert!(refusal.help().contains("TritonScratch"));
     let wrong_block = unsafe {
         kernel.launch(
             &gpu.stream,

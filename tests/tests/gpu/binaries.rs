@@ -8,6 +8,7 @@ use device_repr_tests::fatbin::{Entry, entries, fatbin, field};
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::fixtures::binary::{CUBIN, TYPED};
 use device_repr_tests::gpu::{Gpu, ONE, shape, simulator};
+use device_repr_tests::has_note;
 use device_repr_tests::on_both_drivers;
 
 on_both_drivers! {
@@ -163,7 +164,7 @@ fn the_driver_describes_what_we_cannot_read() {
         (module.kernel("narrow").unwrap(), gpu.stream.alloc_zeros::<i32>(1).unwrap());
     assert_eq!(narrow.signature().evidence(), Evidence::Sizes);
     let launch = unsafe { narrow.launch(&gpu.stream, ONE, (&out, 1_u8)) };
-    assert!(gpu.refused(launch, &["argument-too-small"]).contains("sm_90 (kind 99)"));
+    assert!(has_note(&gpu.refused(launch, &["argument-too-small"]).0, "sm_90 (kind 99)"));
     assert_eq!(module.kernel("between<8>").unwrap().signature().evidence(), Evidence::Mangled);
     assert!(module.kernel("absent").unwrap_err().to_string().contains("sm_90 (kind 99)"));
 
@@ -193,7 +194,7 @@ fn the_driver_wins_where_it_runs_other_code_than_we_expect() {
     let module = Module::load(&gpu.context, image).unwrap();
     let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
     unsafe { module.kernel("narrow").unwrap().launch(&gpu.stream, ONE, (&mut out, 9)) }.unwrap();
-    let report = module.kernel("idle").unwrap().signature().check::<()>().to_string();
-    assert!(report.contains("the driver runs other code"), "{report}");
+    let report = module.kernel("idle").unwrap().signature().check::<()>();
+    assert!(has_note(&report, "the driver runs other code"), "{report}");
     assert!(module.kernel("renamed").is_err());
 }

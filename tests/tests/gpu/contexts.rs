@@ -127,8 +127,8 @@ fn a_second_device_has_its_own_buffers_and_streams() {
     let gpu = Gpu::simulated();
     let far = device_repr::context(1).unwrap().default_stream();
     let mut out = far.alloc_zeros::<i32>(1).unwrap();
-    let text = gpu.refused(gpu.run("narrow", (&mut out, 1)), &["unreachable-buffer"]);
-    assert!(text.contains("device 1"), "{text}");
+    let refusal = gpu.refused(gpu.run("narrow", (&mut out, 1)), &["unreachable-buffer"]);
+    assert!(refusal.finding().message().contains("device 1"), "{refusal:?}");
     let launch = unsafe { gpu.kernel("narrow").launch(&far, ONE, (0_u64, 1)) };
     gpu.refused(launch, &["foreign-stream"]);
     assert_eq!(far.clone_dtoh(&out).unwrap(), [0]);

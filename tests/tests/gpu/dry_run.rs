@@ -62,16 +62,15 @@ fn a_short_buffer_is_refused_with_a_witness(gpu: &Gpu) {
     // The second launch is like the first in all but the buffer's length.
     launch(&module, stream, "fill", (&mut floats(stream, 256), 256_u32)).unwrap();
     let mut short = floats(stream, 128);
-    let text =
+    let refusal =
         gpu.refused(launch(&module, stream, "fill", (&mut short, 256_u32)), &["out-of-bounds"]);
-    for part in [
-        "argument 1, `y`: the kernel writes element 255, and the buffer has 128",
-        "in thread (255, 0, 0) of block (0, 0, 0)",
-        "with n = 256",
-        "at least 256 elements in `y`",
-    ] {
-        assert!(text.contains(part), "{text}");
-    }
+    let finding = refusal.finding();
+    assert_eq!((finding.argument(), finding.path()), (Some(0), Some("y")));
+    assert_eq!(finding.message(), "the kernel writes element 255, and the buffer has 128");
+    let witness = finding.witness().unwrap();
+    assert!(witness.starts_with("in thread (255, 0, 0) of block (0, 0, 0)"), "{witness}");
+    assert!(witness.ends_with("with n = 256"), "{witness}");
+    assert!(refusal.help().contains("at least 256 elements in `y`"), "{refusal:?}");
     assert_eq!(stream.clone_dtoh(&short).unwrap(), [0.0; 128]);
     launch(&module, stream, "fill", (&mut short, 128_u32)).unwrap();
 
@@ -123,8 +122,9 @@ fn a_buffer_in_a_struct_is_known_by_its_length(gpu: &Gpu) {
     let mut job = Job { n: 9, inputs: [&long, &short], output: &mut output };
     launch(&module, stream, "sum", (&mut job,)).unwrap();
     job.n = 10;
-    let text = gpu.refused(launch(&module, stream, "sum", (job,)), &["out-of-bounds"]);
-    assert!(text.contains("`job.inputs[1]`: the kernel reads element 9"), "{text}");
+    let refusal = gpu.refused(launch(&module, stream, "sum", (job,)), &["out-of-bounds"]);
+    assert_eq!(refusal.finding().path(), Some("job.inputs[1]"));
+    assert!(refusal.finding().message().starts_with("the kernel reads element 9"), "{refusal:?}");
 }
 
 fn an_overrun_of_a_view_within_its_allocation_is_doubtful(gpu: &Gpu) {
@@ -180,8 +180,8 @@ fn missing_shared_memory_is_refused(gpu: &Gpu) {
         reverse.launch(&gpu.stream, LaunchConfig { shared_mem_bytes, ..BLOCK }, (&mut y,))
     };
     with(1024).unwrap();
-    let text = gpu.refused(with(0), &["shared-memory-overrun"]);
-    assert!(text.contains("set `shared_mem_bytes` to at least 1024"), "{text}");
+    let refusal = gpu.refused(with(0), &["shared-memory-overrun"]);
+    assert!(refusal.help().contains("set `shared_mem_bytes` to at least 1024"), "{refusal:?}");
 }
 
 fn a_wide_access_has_to_be_aligned(gpu: &Gpu) {

@@ -4,7 +4,7 @@ use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use device_repr::{Arguments, Kernel};
-use device_repr_tests::gpu::{Gpu, ONE, shape};
+use device_repr_tests::gpu::{Gpu, ONE, Refusal, shape};
 use device_repr_tests::on_both_drivers;
 
 on_both_drivers! {
@@ -21,7 +21,7 @@ fn limit(
     arguments: impl Arguments + Copy,
     [inside, past]: [LaunchConfig; 2],
     name: &str,
-) -> String {
+) -> Refusal {
     unsafe { kernel.launch(&gpu.stream, inside, arguments) }.unwrap();
     gpu.stream.synchronize().unwrap();
     gpu.refused(unsafe { kernel.launch(&gpu.stream, past, arguments) }, &[name])
@@ -62,15 +62,16 @@ fn shared_memory_before_and_after_opting_in(gpu: &Gpu) {
     let around = |most: u32| {
         [most, most + 1].map(|shared_mem_bytes| LaunchConfig { shared_mem_bytes, ..ONE })
     };
-    let text = limit(gpu, &shares, (&out,), around(48 * 1024 - 1024), "shared-memory");
-    assert!(text.contains("1024 static") && text.contains("set_attribute"));
+    let refusal = limit(gpu, &shares, (&out,), around(48 * 1024 - 1024), "shared-memory");
+    assert!(refusal.finding().message().contains("1024 static"));
+    assert!(refusal.help().contains("set_attribute"));
 
     let most =
         gpu.context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN).unwrap()
             - 1024;
     shares.function().set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most).unwrap();
-    let text = limit(gpu, &shares, (&out,), around(most as u32), "shared-memory");
-    assert!(text.contains(&format!("at most {most}")));
+    let refusal = limit(gpu, &shares, (&out,), around(most as u32), "shared-memory");
+    assert!(refusal.help().contains(&format!("at most {most}")));
 }
 
 fn a_cooperative_grid_has_to_be_resident(gpu: &Gpu) {

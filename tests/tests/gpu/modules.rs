@@ -6,6 +6,7 @@ use cudarc::driver::PushKernelArg;
 use device_repr::{DeviceRepr, Error, Evidence, Module};
 use device_repr_tests::fixtures::{DEVICE, LIBRARY_PLAIN};
 use device_repr_tests::gpu::{Gpu, ONE, shape};
+use device_repr_tests::has_note;
 use device_repr_tests::on_both_drivers;
 use device_repr_tests::tools::run;
 
@@ -78,9 +79,9 @@ fn cubins_and_fatbins_are_checked_as_far_as_they_can_be() {
         let alone = Module::load(&gpu.context, &binary).unwrap();
         let narrow = alone.kernel("narrow").unwrap();
         assert_eq!(narrow.signature().evidence(), evidence);
-        let text =
+        let refusal =
             gpu.refused(unsafe { narrow.launch(&gpu.stream, ONE, (&out,)) }, &["missing-argument"]);
-        assert!(text.contains("not checked: ") && text.contains("fields"));
+        assert!(has_note(&refusal.0, "fields"));
         gpu.refused(
             unsafe { narrow.launch(&gpu.stream, ONE, (&out, 1_u8)) },
             &["argument-too-small"],

@@ -121,8 +121,8 @@ fn a_wrong_struct_is_refused_with_the_path_of_its_field(gpu: &Gpu) {
     let (values, light) = (zeros(&gpu.stream, 1), gpu.stream.alloc_zeros::<f64>(1).unwrap());
     let mut out = gpu.stream.alloc_zeros(8).unwrap();
     let launch = gpu.run("scene", (Scene::new(&values, [&light, &light], &mut out),));
-    let text = gpu.refused(launch, &["buffer-element"]);
-    assert!(text.contains("s.lights"), "{text}");
+    let refusal = gpu.refused(launch, &["buffer-element"]);
+    assert_eq!(refusal.finding().path(), Some("s.lights[0][]"));
     assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), [0.0; 8]);
 }
 
@@ -135,8 +135,8 @@ fn a_buffer_in_a_struct_has_to_be_aligned(gpu: &Gpu) {
     let mut floats = zeros(&gpu.stream, 8);
     gpu.run("quad_struct", (Quads { v: &mut floats.slice_mut(4..) },)).unwrap();
     let launch = gpu.run("quad_struct", (Quads { v: &mut floats.slice_mut(3..) },));
-    let text = gpu.refused(launch, &["misaligned-buffer"]);
-    assert!(text.contains("quads.v"), "{text}");
+    let refusal = gpu.refused(launch, &["misaligned-buffer"]);
+    assert_eq!(refusal.finding().path(), Some("quads.v"));
     assert_eq!(gpu.stream.clone_dtoh(&floats).unwrap(), [0., 0., 0., 0., 1., 2., 3., 4.]);
 }
 
@@ -146,8 +146,8 @@ fn a_buffer_in_a_struct_has_to_be_within_reach() {
     let far = zeros(&device_repr::context(1).unwrap().default_stream(), 1);
     let (near, mut out) = (zeros(&gpu.stream, 1), gpu.stream.alloc_zeros(8).unwrap());
     let launch = gpu.run("scene", (Scene::new(&near, [&near, &far], &mut out),));
-    let text = gpu.refused(launch, &["unreachable-buffer"]);
-    assert!(text.contains("s.lights[1]"), "{text}");
+    let refusal = gpu.refused(launch, &["unreachable-buffer"]);
+    assert_eq!(refusal.finding().path(), Some("s.lights[1]"));
 }
 
 #[test]

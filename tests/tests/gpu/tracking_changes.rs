@@ -115,7 +115,12 @@ fn a_buffer_that_a_capture_has_tracked_is_explained(gpu: &Gpu) {
     unsafe { fill.launch(&stream, ONE, (&mut unused, 1.0_f32)) }.unwrap();
     stream.end_capture(FLAGS).unwrap();
     let again = unsafe { fill.launch(&stream, ONE, (&mut unused, 1.0_f32)) };
-    assert!(gpu.refused(again, &["tracked-capture"]).contains("a capture that has ended"));
+    assert!(
+        gpu.refused(again, &["tracked-capture"])
+            .finding()
+            .message()
+            .contains("a capture that has ended")
+    );
     // cudarc's destructor could not wait for that event either.
     gpu.stop_tracking();
 }
@@ -127,7 +132,7 @@ fn a_compiled_cluster_that_is_too_large_leaves_a_capture_intact(gpu: &Gpu) {
     stream.begin_capture(GLOBAL).unwrap();
     let launch = unsafe { clustered.launch(&stream, shape((16, 1, 1), (1, 1, 1)), ()) };
     stream.end_capture(FLAGS).unwrap();
-    assert!(gpu.refused(launch, &["cluster-size"]).contains("NON_PORTABLE"));
+    assert!(gpu.refused(launch, &["cluster-size"]).help().contains("NON_PORTABLE"));
 }
 
 /// During any capture, even one of ours, another thread could not synchronise the context.

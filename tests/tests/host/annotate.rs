@@ -2,6 +2,7 @@
 
 use device_repr::{DevicePointer, Error, Evidence, Signatures, annotate};
 use device_repr_tests::fixtures::*;
+use device_repr_tests::has_note;
 use float8::{F8E4M3, F8E5M2};
 
 fn kernel(ptx: &str, name: &str) -> device_repr::Signature {
@@ -55,10 +56,7 @@ fn types_that_cannot_be_trusted_fall_back_to_plain_and_say_so() {
     ];
     for (ptx, cause) in cases {
         let report = kernel(&ptx, "a_float").check::<(f32,)>();
-        assert!(
-            report.evidence() == Evidence::Plain && report.to_string().contains(cause),
-            "{report}"
-        );
+        assert!(report.evidence() == Evidence::Plain && has_note(&report, cause), "{report}");
     }
     let stale = CASES_TYPED.replace(".param .f32 a_float", ".param .u32 a_float");
     assert_eq!(kernel(&stale, "an_int").evidence(), Evidence::Typed);
@@ -126,7 +124,7 @@ fn a_kernel_with_no_typed_parameter_does_not_claim_debug_types() {
     for ptx in [LIBRARY_DEBUG, &annotate(LIBRARY_PLAIN, LIBRARY_DEBUG).unwrap(), stored] {
         let report = kernel(ptx, "tiled").check::<(u32,)>();
         assert!(report.evidence() < Evidence::Typed, "{report}");
-        assert!(report.to_string().contains("do not describe this kernel"), "{report}");
+        assert!(has_note(&report, "do not describe this kernel"), "{report}");
     }
 }
 

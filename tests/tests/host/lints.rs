@@ -9,19 +9,13 @@ use crate::names;
 fn only_the_hazardous_kernels_are_reported() {
     for ptx in [LIBRARY_PLAIN, LIBRARY_DEBUG] {
         let reports = lint(ptx, &Policy::default()).unwrap();
-        let found: Vec<_> = reports
-            .iter()
-            .map(|r| (r.to_string().lines().next().unwrap().to_owned(), names(r)))
-            .collect();
+        let found: Vec<_> = reports.iter().map(|r| (r.kernel().unwrap(), names(r))).collect();
         let expected = [
             ("over_aligned", "over-aligned-parameter"),
             ("too_large", "large-parameters"),
             ("reads_warpid", "warpid-read"),
         ];
-        assert_eq!(
-            found,
-            expected.map(|(kernel, name)| (format!("kernel `{kernel}`"), vec![name]))
-        );
+        assert_eq!(found, expected.map(|(kernel, name)| (kernel, vec![name])));
     }
 }
 

@@ -1,7 +1,12 @@
 //! How a refusal reads, and what a policy changes.
 
+use std::error::Error as _;
+
+use cudarc::driver::sys::CUresult;
+use cudarc::driver::{CudaSlice, DriverError};
 use device_repr::{DevicePointer, DeviceRepr, Error, Level, Policy, Signature, Signatures};
-use device_repr_tests::fixtures::{CASES_PLAIN, CASES_TYPED};
+use device_repr_tests::fixtures::{CASES_PLAIN, CASES_TYPED, CONVENTIONS};
+use device_repr_tests::has_note;
 
 use crate::names;
 
@@ -53,11 +58,97 @@ fn every_finding_comes_at_once_with_its_argument() {
 }
 
 #[test]
+fn a_report_gives_its_parts_as_data() {
+    let in_out = kernel(CASES_TYPED, "in_out");
+    let report = in_out.check::<(DevicePointer<f32>, DevicePointer<f64>)>();
+    assert_eq!((report.kernel(), report.symbol()), (Some("in_out"), None));
+    let [finding] = report.findings() else { panic!("{report}") };
+    assert_eq!((finding.argument(), finding.path()), (Some(1), Some("y[]")));
+    assert_eq!(finding.message(), "Rust has `f64`, 8 bytes, where the kernel has `float`, 4 bytes");
+    assert!(finding.help().unwrap().starts_with("use `f32`"), "{report}");
+    assert_eq!(finding.witness(), None);
+
+    let types = [0, 1, 2].map(|index| in_out.parameter_type(index));
+    assert_eq!(
+        types.each_ref().map(Option::as_deref),
+        [Some("const float*"), Some("float*"), None]
+    );
+    assert_eq!(kernel(CASES_PLAIN, "in_out").parameter_type(0).as_deref(), Some(".u64"));
+}
+
+#[test]
+fn a_drivers_error_is_the_source() {
+    let cause = DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY);
+    let error = Error::from(cause);
+    assert!(error.source().unwrap().downcast_ref::<DriverError>() == Some(&cause));
+    assert!(Signatures::from_ptx("").unwrap_err().source().is_none());
+}
+
+#[test]
 fn an_acceptance_says_what_was_not_checked() {
-    let text = kernel(CASES_PLAIN, "extent").check::<([f32; 2],)>().to_string();
-    assert!(text.contains("checked against: plain PTX\n  not checked: fields"), "{text}");
-    let text = kernel(CASES_TYPED, "unused_big").check::<(i32, [u32; 64], f32)>().to_string();
-    assert!(text.contains("not checked: the contents of argument 2"), "{text}");
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Extent {
+        width: i32,
+        #[device_repr(opaque)]
+        height: [u8; 4],
+    }
+
+    let cases = [
+        (kernel(CASES_PLAIN, "extent").check::<([f32; 2],)>(), "fields and buffer elements"),
+        (
+            kernel(CASES_TYPED, "unused_big").check::<(i32, [u32; 64], f32)>(),
+            "the contents of argument 2",
+        ),
+        (
+            kernel(CASES_TYPED, "extent").check::<(Extent,)>(),
+            "the contents of argument 1, `size.height`",
+        ),
+    ];
+    for (report, note) in cases {
+        assert!(report.findings().is_empty() && has_note(&report, note), "{report}");
+        assert!(report.to_string().contains(&format!("\n  not checked: {note}")), "{report}");
+    }
+}
+
+#[test]
+fn the_help_leads_to_the_cause() {
+    #[derive(DeviceRepr)]
+    #[repr(transparent)]
+    struct Flags(u8);
+
+    type Buffer<T> = (&'static CudaSlice<T>,);
+    let cases = [
+        // Aligning the struct as a pointer is would only let the wrong launch pass.
+        (kernel(CONVENTIONS, "atom").check::<Buffer<f32>>(), "pass the struct itself"),
+        (kernel(CASES_PLAIN, "extent").check::<Buffer<i32>>(), "pass the struct itself"),
+        (kernel(CONVENTIONS, "clock_value").check::<Buffer<u64>>(), "pass the struct itself"),
+        (kernel(CONVENTIONS, "texture_object").check::<Buffer<f32>>(), "`cuTexObjectCreate`"),
+        (kernel(CONVENTIONS, "wrap").check::<(Flags,)>(), "use `u32` or `i32`, or a newtype"),
+        (kernel(CONVENTIONS, "ints").check::<Buffer<i8>>(), "say so with `device_repr::cast`"),
+    ];
+    for (report, help) in cases {
+        let [finding] = report.findings() else { panic!("{report}") };
+        assert!(report.is_refused() && finding.help().unwrap().contains(help), "{report}");
+    }
+}
+
+#[test]
+fn only_the_strict_policy_needs_debug_types() {
+    let check = |ptx, policy: &Policy| kernel(ptx, "an_int").check_with::<(i32,)>(policy);
+    let refused = check(CASES_PLAIN, &Policy::strict());
+    assert!(refused.is_refused() && names(&refused) == ["no-debug-types"], "{refused}");
+    assert!(check(CASES_TYPED, &Policy::strict()).findings().is_empty());
+    assert!(check(CASES_PLAIN, &Policy::default()).findings().is_empty());
+    let relaxed = Policy::strict().with("no-debug-types", Level::Allow).unwrap();
+    assert!(check(CASES_PLAIN, &relaxed).findings().is_empty());
+}
+
+#[test]
+fn an_idiom_can_be_refused_alone() {
+    let policy = Policy::default().with("bytes-for-pointer", Level::Refuse).unwrap();
+    let report = kernel(CASES_TYPED, "in_out").check_with::<(u64, &CudaSlice<u8>)>(&policy);
+    assert!(report.is_refused() && names(&report) == ["bytes-for-pointer"], "{report}");
 }
 
 #[test]
@@ -74,43 +165,13 @@ fn a_policy_changes_levels_by_name() {
     };
     assert_eq!(levels(&Policy::default()), [Level::Refuse, Level::Refuse, Level::Warn]);
     assert_eq!(levels(&Policy::lenient()), [Level::Refuse, Level::Warn, Level::Warn]);
+    assert_eq!(levels(&Policy::strict()), [Level::Refuse; 3]);
     let own = Policy::default()
         .with("argument-kind", Level::Allow)
         .unwrap()
         .with("signedness", Level::Refuse)
         .unwrap();
     assert_eq!(levels(&own), [Level::Allow, Level::Refuse, Level::Refuse]);
-}
-
-#[test]
-fn the_manual_gives_each_findings_real_class() {
-    let rows = include_str!("../../../docs/findings.md")
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `"));
-    let rows: Vec<_> =
-        rows.map(|row| row.split(['`', '|']).map(str::trim).collect::<Vec<_>>()).collect();
-    // `gpu/findings.rs` holds the list of rows against the findings that fire.
-    assert!(!rows.is_empty());
-    for row in rows {
-        let is_at = |policy: Policy, level| {
-            policy.clone().with(row[0], level).is_ok_and(|same| same == policy)
-        };
-        let class = match () {
-            _ if matches!(
-                Policy::default().with(row[0], Level::Warn),
-                Err(Error::FixedLevel { .. })
-            ) =>
-            {
-                "fatal"
-            }
-            _ if is_at(Policy::lenient(), Level::Refuse) => "wrong",
-            _ if is_at(Policy::default(), Level::Refuse) => "lucky",
-            _ if is_at(Policy::default(), Level::Warn) => "doubtful",
-            _ if is_at(Policy::default(), Level::Allow) => "permitted",
-            _ => "unknown",
-        };
-        assert_eq!(class, row[2], "{}", row[0]);
-    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use device_repr::{DevicePointer, Error, Signatures};
 use device_repr_tests::fixtures::*;
+use device_repr_tests::has_note;
 use device_repr_tests::robustness::{exercise, with_comment, with_mangled_name};
 
 const FIXTURES: [&str; 6] = [
@@ -72,7 +73,7 @@ fn a_billion_leaves_cost_no_more_than_their_declarations() {
     let signatures = Signatures::from_ptx(nested(30, 2)).unwrap();
     let kernel = &signatures.kernels()[0];
     let report = kernel.check::<(DevicePointer<[f32; 1 << 30]>, u64, [u32; 2])>();
-    assert!(report.findings().is_empty() && !report.to_string().contains("intricate"), "{report}");
+    assert!(report.findings().is_empty() && !has_note(&report, "too many parts"), "{report}");
     assert!(kernel.check::<(DevicePointer<[i32; 1 << 30]>, u64, [u32; 2])>().is_refused());
     assert!(kernel.to_string().lines().count() < 600);
 }

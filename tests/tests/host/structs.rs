@@ -47,7 +47,7 @@ fn check<A: Arguments>(kernel: &str) -> Report {
 #[track_caller]
 fn assert_finds(report: Report, name: &str, path: &str) {
     assert_eq!(names(&report).first(), Some(&name), "{report}");
-    assert!(report.findings()[0].to_string().contains(path), "{report}");
+    assert_eq!(report.findings()[0].path(), Some(path), "{report}");
 }
 
 #[test]
@@ -69,31 +69,27 @@ fn a_struct_is_laid_out_as_nvcc_lays_it_out() {
         check::<(Wide,)>("wide"),
     ] {
         assert!(report.findings().is_empty(), "{report}");
-        assert!(!report.to_string().contains("not checked"), "{report}");
+        assert!(report.notes().is_empty(), "{report}");
     }
 }
 
 #[test]
 fn a_finding_names_the_path_to_its_buffer() {
-    assert_finds(
-        check::<(Scene<&CudaSlice<f64>>,)>("render"),
-        "buffer-element",
-        "`scene.lights[]`",
-    );
+    assert_finds(check::<(Scene<&CudaSlice<f64>>,)>("render"), "buffer-element", "scene.lights[]");
     assert_finds(
         check::<(Scene<&mut CudaSlice<Light>>,)>("render"),
         "mutable-for-const",
-        "`scene.lights`",
+        "scene.lights",
     );
     assert_finds(
         check::<(Scene<Lights, f64>,)>("render"),
         "buffer-element",
-        "`scene.layers[0].weights[]`",
+        "scene.layers[0].weights[]",
     );
     assert_finds(
         check::<(Scene<Lights, f32, &mut CudaSlice<f64>>,)>("render"),
         "mutable-for-const",
-        "`scene.tables[0]`",
+        "scene.tables[0]",
     );
 }
 
@@ -104,7 +100,7 @@ fn swapped_buffers_are_refused_by_their_names() {
         y: &'a CudaSlice<f32>,
         x: &'a CudaSlice<f32>,
     }
-    assert_finds(check::<(Pair,)>("pair"), "field-offset", "`pair.y`");
+    assert_finds(check::<(Pair,)>("pair"), "field-offset", "pair.y");
 }
 
 #[test]
@@ -118,10 +114,10 @@ fn a_span_matches_a_pointer_and_a_length_of_its_type() {
     ] {
         assert!(report.findings().is_empty(), "{report}");
     }
-    assert_finds(check::<(Span<f64>,)>("slice"), "buffer-element", "`s.data[]`");
-    assert_finds(check::<(SpanMut<f32>, SpanMut<f32>)>("spans"), "mutable-for-const", "`x.data`");
-    assert_finds(check::<(Span<f32, u32>,)>("slice"), "field-width", "`s.len`");
-    assert_finds(check::<(Span<f32>,)>("short_slice"), "field-width", "`s.len`");
+    assert_finds(check::<(Span<f64>,)>("slice"), "buffer-element", "s.data[]");
+    assert_finds(check::<(SpanMut<f32>, SpanMut<f32>)>("spans"), "mutable-for-const", "x.data");
+    assert_finds(check::<(Span<f32, u32>,)>("slice"), "field-width", "s.len");
+    assert_finds(check::<(Span<f32>,)>("short_slice"), "field-width", "s.len");
     assert!(check::<(Span<f32>,)>("backwards").is_refused());
 }
 

@@ -88,8 +88,8 @@ impl Kernel {
         launch.arg(&data);
         self.arguments.iter().for_each(|argument| _ = launch.arg(argument));
         let outcome = launch.run().unwrap();
-        let report = outcome.report().to_string();
-        assert!(outcome.report().findings().is_empty() && !report.contains("cannot"), "{report}");
+        let report = outcome.report();
+        assert!(report.findings().is_empty() && !crate::has_note(report, "cannot"), "{report}");
 
         let mut random = Rng::with_seed(1);
         let all_data =

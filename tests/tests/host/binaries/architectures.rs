@@ -4,6 +4,7 @@ use device_repr::{DevicePointer, DeviceRepr, Evidence, Level, Policy, Signatures
 use device_repr_tests::fatbin::{Entry, archive, entries, fatbin};
 use device_repr_tests::fixtures::binary::*;
 use device_repr_tests::fixtures::{CASES_TYPED, DEVICE};
+use device_repr_tests::has_note;
 
 use super::sizes;
 use crate::names;
@@ -66,8 +67,8 @@ fn a_launch_is_judged_by_its_own_architecture() {
     };
     assert!(!check(Signatures::from_image_for(TYPED, (8, 6)).unwrap()).is_refused());
     assert!(check(Signatures::from_image_for(TYPED, (9, 0)).unwrap()).is_refused());
-    let report = check(Signatures::from_image(TYPED).unwrap()).to_string();
-    assert!(report.contains("two architectures that disagree"), "{report}");
+    let report = check(Signatures::from_image(TYPED).unwrap());
+    assert!(has_note(&report, "two architectures that disagree"), "{report}");
 }
 
 #[test]
@@ -136,8 +137,8 @@ fn lint_reports_a_variable_on_which_architectures_disagree() {
         let reports = lint(&file, &Policy::default()).unwrap();
         assert_eq!(reports.len(), usize::from(expected.is_some()), "{new}");
         if let Some(expected) = expected {
-            let text = reports[0].to_string();
-            assert!(text.starts_with("variable `v`") && text.contains(expected), "{text}");
+            assert_eq!((reports[0].kernel(), reports[0].symbol()), (None, Some("v")));
+            assert!(reports[0].findings()[0].message().contains(expected), "{}", reports[0]);
         }
         assert!(lint(&file, &allowed).unwrap().is_empty());
     }

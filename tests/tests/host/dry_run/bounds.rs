@@ -2,14 +2,14 @@
 
 use device_repr_tests::dry_run::robustness::{exercise, with_instructions};
 use device_repr_tests::fixtures::{TRITON_COPY_TILE, TRITON_SCALE_ADD};
+use device_repr_tests::has_note;
 
 use super::certainty::run;
 
 fn note(body: &str) -> String {
     let outcome = run(body);
-    let report = outcome.report().to_string();
-    assert!(outcome.report().findings().is_empty(), "{report}");
-    report.split_once("not checked: ").map_or(String::new(), |(_, note)| note.to_owned())
+    assert!(outcome.report().findings().is_empty(), "{}", outcome.report());
+    outcome.report().notes().join("\n")
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn calls_that_double_at_each_level_are_followed_only_so_far() {
     let functions: String = (0..22).map(function).collect();
     let ptx = format!(".version 8.0 {functions} .func f22() {{}} .entry k() {{ call f0; }}");
     let outcome = device_repr::DryRun::new(ptx, "k").unwrap().run().unwrap();
-    assert!(outcome.report().to_string().contains("cannot follow"), "{}", outcome.report());
+    assert!(has_note(outcome.report(), "cannot follow"), "{}", outcome.report());
 }
 
 #[test]

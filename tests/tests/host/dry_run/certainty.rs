@@ -2,6 +2,7 @@
 
 use device_repr::{DryRun, DryRunOutcome};
 use device_repr_tests::dry_run::cases::finding_names;
+use device_repr_tests::has_note;
 
 const FUNCTIONS: &str = "
 .extern .shared .align 16 .b8 dynamic[];
@@ -46,9 +47,9 @@ fn assert_pairs(finding: &str, bodies: &[&str]) {
         for (middle, expected) in [(doubtful, None), (certain, Some(finding))] {
             let body = format!("{before}{middle}{after}");
             let outcome = run(&body);
-            let report = outcome.report().to_string();
+            let report = outcome.report();
             assert_eq!(finding_names(&outcome), Vec::from_iter(expected), "{body}\n{report}");
-            assert!(!report.contains("cannot be read"), "{body}\n{report}");
+            assert!(!has_note(report, "cannot be read"), "{body}\n{report}");
         }
     }
 }

@@ -34,26 +34,29 @@ fn a_buffer_inside_a_struct_is_named_by_its_path() {
     let layers = [(8, 8), (9, 10)].map(|(len, n)| Layer { weights: launch.buffer(len), n });
     let network = Network { out: launch.buffer_mut(10), layers };
     let outcome = launch.block([32, 1, 1]).arg(&network).arg(&1).run().unwrap();
-    let report = outcome.report().to_string();
-    let problem = "`network.layers[1].weights`: the kernel reads element 9, and the buffer has 9";
-    assert!(report.contains(problem) && report.contains("network.layers[1].n = 10"), "{report}");
+    let finding = &outcome.report().findings()[0];
+    assert_eq!(finding.path(), Some("network.layers[1].weights"));
+    assert_eq!(finding.message(), "the kernel reads element 9, and the buffer has 9");
+    assert!(finding.witness().unwrap().contains("network.layers[1].n = 10"), "{finding}");
 }
 
 #[test]
 fn each_finding_says_what_is_wrong_and_what_to_do() {
     type Prepare = fn(&mut DryRun) -> DevicePointer<i32>;
 
-    let cases: [(&str, Prepare, &str, &str); 4] = [
+    let cases: [(&str, Prepare, &str, &str, &str); 4] = [
         (
             "previous",
             |launch| launch.buffer(32),
-            "`in`: the kernel reads element -2, before the start of the buffer [out-of-bounds]",
+            "out-of-bounds",
+            "the kernel reads element -2, before the start of the buffer",
             "check the index into `in`",
         ),
         (
             "quads",
             |_| DevicePointer::null(),
-            "`in`: it is null, and the kernel reads through it [null-access]",
+            "null-access",
+            "it is null, and the kernel reads through it",
             "pass a buffer for `in`",
         ),
         (
@@ -62,22 +65,26 @@ fn each_finding_says_what_is_wrong_and_what_to_do() {
                 let aligned = launch.buffer(128);
                 launch.misalign(aligned, 8)
             },
+            "misaligned-access",
             "reads 16 bytes at once from byte 0, whose address is 8 past a multiple of 16",
             "start `in` at a multiple of 16 bytes",
         ),
         (
             "quads",
             |_| DevicePointer::from_address(0x100),
-            "reads address 0x100, which the device cannot reach [unknown-address]",
+            "unknown-address",
+            "reads address 0x100, which the device cannot reach",
             "pass the address of device memory",
         ),
     ];
-    for (kernel, second, problem, help) in cases {
+    for (kernel, second, name, problem, help) in cases {
         let mut launch = DryRun::new(DRY_RUN, kernel).unwrap();
         let (first, second) = (launch.buffer_mut::<i32>(32), second(&mut launch));
         let outcome = launch.block([32, 1, 1]).arg(&first).arg(&second).run().unwrap();
-        let report = outcome.report().to_string();
-        assert!(report.contains(problem) && report.contains(help), "{report}");
+        let finding = &outcome.report().findings()[0];
+        assert_eq!((finding.name(), finding.path()), (name, Some("in")));
+        assert!(finding.message().contains(problem), "{finding}");
+        assert!(finding.help().unwrap().contains(help), "{finding:?}");
     }
 }
 
@@ -85,10 +92,12 @@ fn each_finding_says_what_is_wrong_and_what_to_do() {
 fn missing_shared_memory_is_named_with_the_bytes_needed() {
     let mut launch = DryRun::new(DRY_RUN, "rotate").unwrap();
     let out = launch.buffer_mut::<i32>(64);
-    let report = launch.block([64, 1, 1]).arg(&out).run().unwrap().report().to_string();
-    assert!(report.contains("`ring`: the kernel "), "{report}");
-    assert!(report.contains("byte 255, and the launch has 0 bytes of dynamic shared"), "{report}");
-    assert!(report.contains("help: set `shared_mem_bytes` to at least 256"), "{report}");
+    let outcome = launch.block([64, 1, 1]).arg(&out).run().unwrap();
+    let finding = &outcome.report().findings()[0];
+    assert_eq!(finding.path(), Some("ring"));
+    let problem = "byte 255, and the launch has 0 bytes of dynamic shared";
+    assert!(finding.message().contains(problem), "{finding}");
+    assert!(finding.help().unwrap().starts_with("set `shared_mem_bytes` to at least 256"));
 }
 
 #[test]

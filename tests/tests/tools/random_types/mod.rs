@@ -10,7 +10,7 @@ const MAIN: &str = r#"
 fn judge<Right: DeviceLayout, Changed: DeviceLayout>(files: &[Signatures], name: &str, change: &str) {
     for kernel in files.iter().map(|file| file.kernel(name).unwrap()) {
         let (right, changed) = (kernel.check::<(Right, u64)>(), kernel.check::<(Changed, u64)>());
-        assert!(right.findings().is_empty() && !right.to_string().contains("not checked"), "{right}");
+        assert!(right.findings().is_empty() && right.notes().is_empty(), "{right}");
         assert!(changed.is_refused(), "{change}: {changed}\n{}\n{kernel}", Changed::LAYOUT);
     }
     println!("{change}");
