@@ -50,6 +50,19 @@ launch of `scene` refused
 }
 
 #[test]
+fn the_architecture_page_shows_the_real_report() {
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Body {
+        mass: f32,
+        velocity: [f32; 4],
+    }
+
+    let report = kernel(CASES_TYPED, "body").check::<(i32, Body, i32)>().to_string();
+    assert!(include_str!("../../../docs/architecture.md").contains(&report), "{report}");
+}
+
+#[test]
 fn every_finding_comes_at_once_with_its_argument() {
     let report = kernel(CASES_TYPED, "in_out").check::<(DevicePointer<f64>, f32, u8)>();
     assert_eq!(names(&report), ["extra-argument", "buffer-element", "argument-too-small"]);
