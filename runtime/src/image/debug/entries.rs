@@ -170,7 +170,10 @@ impl<'a> Entry<'a> {
                 self.location = number().or_else(|| constant_offset(value).and_then(in_range));
             }
             gimli::DW_AT_bit_size => self.bit_size = number(),
-            gimli::DW_AT_bit_offset => self.bit_offset = value.sdata_value(),
+            gimli::DW_AT_bit_offset => {
+                // nvcc writes a negative one as an unsigned number of 64 bits.
+                self.bit_offset = value.sdata_value().or(value.udata_value().map(u64::cast_signed));
+            }
             gimli::DW_AT_data_bit_offset => self.data_bit_offset = number(),
             gimli::DW_AT_alignment => self.align = number(),
             gimli::DW_AT_decl_line => self.line = number(),

@@ -73,6 +73,17 @@ impl<'a> Converter<'_, 'a> {
             if ty.shape == Shape::Unknown {
                 return Ok(None);
             }
+            if !in_union && ty.scalar().is_some() && self.is_within_bit_field(offset, &members) {
+                // A bit-field as wide as its type is given as a plain member, at the byte where it
+                // begins. In a packed struct it can begin at any bit, and which one is not said.
+                let (name, len) = (
+                    format!("{ty}:{}", 8 * ty.size),
+                    (ty.size + 1).min(size.saturating_sub(offset)),
+                );
+                let ty = self.graph.admit(&name, len, Shape::Scalar(Scalar::BitField))?;
+                members.push(Member { name: entry.name.to_owned(), offset, ty });
+                continue;
+            }
             let is_base = entry.name.is_empty() || entry.name.starts_with("__b_");
             let name = if entry.is_rust { rust::field_name(entry.name) } else { entry.name };
             if let Shape::Struct(inherited) = &ty.shape
@@ -94,6 +105,15 @@ impl<'a> Converter<'_, 'a> {
         }
         self.add_spare_bytes(&mut members, units, size)?;
         Ok(Some(members))
+    }
+
+    /// Whether the byte at `offset` is one that the last of `members`, a bit-field, ends in.
+    fn is_within_bit_field(&self, offset: usize, members: &[Member]) -> bool {
+        members.last().is_some_and(|last| {
+            let ty = self.get(last.ty);
+            let is_bit_field = ty.scalar() == Some(Scalar::BitField) && last.name != Member::SPARE;
+            is_bit_field && offset + 1 == last.offset + ty.size
+        })
     }
 
     /// Adds the bytes of the bit-fields' storage `units` that no member covers. A host may hold them
