@@ -1,0 +1,211 @@
+//! All of the kernels' types, with their Rust names.
+
+use std::collections::HashSet;
+
+use super::choices::{self, Choices};
+use super::entry::{Entry, Form, element};
+use super::layout::AlignEvidence;
+use super::merge::{Merged, Root, parts};
+use super::names::{Case, Scope, Subject};
+use super::{File, Kernel, Variable};
+use crate::error::Result;
+use crate::image::{Evidence, known};
+use crate::model::{Shape, Type};
+
+/// The most pointers and arrays around one type. A damaged file can make a pointer point to itself.
+const MOST_WRAPPERS: usize = 32;
+
+const VOID: &str = "core::ffi::c_void";
+
+pub(super) struct Catalogue<'a> {
+    merged: Merged<'a>,
+    /// One for each of the merged types.
+    entries: Vec<Entry<'a>>,
+}
+
+impl<'a> Catalogue<'a> {
+    /// The types that `kernels` and `variables` use, with names from `scope`.
+    pub fn new(
+        files: &[File],
+        kernels: &[Kernel<'a>],
+        variables: &[Variable<'a>],
+        choices: &'a Choices,
+        scope: &mut Scope,
+    ) -> Result<Self> {
+        let mut roots = Vec::new();
+        for &Kernel { file, signature } in kernels {
+            for (index, parameter) in signature.parameters().iter().enumerate() {
+                let is_typed = parameter.is_typed();
+                roots.push(Root { ty: signature.type_of(index), file, is_typed });
+            }
+        }
+        for &Variable { file, signature } in variables {
+            let is_typed = signature.evidence() == Evidence::Typed;
+            roots.push(Root { ty: signature.ty(), file, is_typed });
+        }
+        let merged = Merged::new(roots);
+        let evidence = align_evidence(&merged, kernels, variables);
+        let own = choices::own_types(&merged, choices)?;
+        let flags = choices::flag_enums(&merged, choices)?;
+
+        let mut entries: Vec<Option<Entry>> = merged.types.iter().map(|_| None).collect();
+        for position in members_first(&merged) {
+            let entry_of = |ty: Type| entries[merged.position(ty)].as_ref();
+            let mut entry = Entry::new(
+                &merged.types[position].root,
+                evidence[position],
+                flags.contains(&position),
+                entry_of,
+            );
+            if let Some(path) = own.get(&position) {
+                entry.replace(path);
+            }
+            entries[position] = Some(entry);
+        }
+        let mut catalogue = Self { merged, entries: entries.into_iter().flatten().collect() };
+        catalogue.name_types(files, scope);
+        Ok(catalogue)
+    }
+
+    fn name_types(&mut self, files: &[File], scope: &mut Scope) {
+        let declared = (0..self.entries.len()).filter(|&at| self.entries[at].is_declared());
+        let (anonymous, named): (Vec<_>, Vec<_>) =
+            declared.partition(|&at| self.entries[at].ty.name.is_empty());
+        let qualified: Vec<_> = named.iter().map(|&at| qualified(self.entries[at].ty)).collect();
+        let subjects = named.iter().zip(&qualified).map(|(&at, qualified)| {
+            let file = &files[self.merged.types[at].root.file].name;
+            Subject { qualified, file, parameters: "" }
+        });
+        let names = scope.name_subjects(&Vec::from_iter(subjects), Case::Camel);
+        for (&at, name) in named.iter().zip(names) {
+            self.entries[at].name = name;
+        }
+
+        // An anonymous type is called after the first member that has it.
+        for at in 0..self.entries.len() {
+            if anonymous.binary_search(&at).is_ok() && self.entries[at].name.is_empty() {
+                self.entries[at].name = scope.take("Anonymous");
+            }
+            let ty = self.entries[at].ty;
+            for member in ty.members() {
+                let inner = self.merged.position(innermost(ty.get(member.ty)));
+                if self.entries[inner].is_declared() && self.entries[inner].name.is_empty() {
+                    let own = if member.name.is_empty() { "anonymous" } else { &member.name };
+                    let name = format!("{}{}", self.entries[at].name, Case::Camel.spell(own));
+                    self.entries[inner].name = scope.take(&name);
+                }
+            }
+        }
+    }
+
+    pub fn entry(&self, ty: Type) -> &Entry<'a> {
+        &self.entries[self.merged.position(ty)]
+    }
+
+    /// What the bindings declare: structs, unions, enums, and aliases of the user's own types.
+    pub fn declared(&self) -> impl Iterator<Item = &Entry<'a>> {
+        self.entries.iter().filter(|entry| entry.is_declared())
+    }
+
+    /// The Rust type for `ty`, or `None` if there is none, as for `void`.
+    pub fn spell(&self, ty: Type) -> Option<String> {
+        self.spell_within(ty, MOST_WRAPPERS)
+    }
+
+    fn spell_within(&self, ty: Type, wrappers_left: usize) -> Option<String> {
+        let entry = self.entry(ty);
+        if entry.is_declared() {
+            return Some(entry.name.clone());
+        }
+        let inner = |id| self.spell_within(ty.get(id), wrappers_left.checked_sub(1)?);
+        match (&entry.form, &ty.shape) {
+            (Form::Builtin(spelling), _) => Some(spelling.clone()),
+            (Form::Array, &Shape::Array { of, len }) => Some(format!("[{}; {len}]", inner(of)?)),
+            (Form::Pointer, &Shape::Pointer { to, .. }) => {
+                let pointee = inner(to).unwrap_or_else(|| VOID.to_owned());
+                Some(format!("device_repr::DevicePointer<{pointee}>"))
+            }
+            // A `CUdeviceptr`.
+            (Form::Pointer, _) => Some(format!("device_repr::DevicePointer<{VOID}>")),
+            _ => None,
+        }
+    }
+
+    /// Whether `ty` is, holds or points to a type of the user's own.
+    pub fn leads_to_own_type(&self, ty: Type) -> bool {
+        let (mut pending, mut seen) = (vec![ty], HashSet::new());
+        while let Some(ty) = pending.pop() {
+            if self.entry(ty).own.is_some() {
+                return true;
+            }
+            if seen.insert(self.merged.position(ty)) {
+                pending.extend(parts(ty));
+            }
+        }
+        false
+    }
+}
+
+fn align_evidence(
+    merged: &Merged,
+    kernels: &[Kernel],
+    variables: &[Variable],
+) -> Vec<AlignEvidence> {
+    let mut evidence = Vec::new();
+    for distinct in &merged.types {
+        let of_vector = known::vector(&distinct.root.ty.name).map(|(_, _, align)| align);
+        let is_cuda_type = distinct.root.ty.details.scope.is_empty();
+        let stated = distinct.stated_align.or(of_vector.filter(|_| is_cuda_type));
+        evidence.push(AlignEvidence { stated, ..AlignEvidence::default() });
+    }
+    for Kernel { signature, .. } in kernels {
+        for (index, parameter) in signature.parameters().iter().enumerate() {
+            let exact = &mut evidence[merged.position(signature.type_of(index))].exact;
+            *exact = exact.or(parameter.align());
+        }
+    }
+    for Variable { signature, .. } in variables {
+        let (element, _) = element(signature.ty());
+        let at_most = &mut evidence[merged.position(element)].at_most;
+        *at_most = [*at_most, signature.declared.align].into_iter().flatten().min();
+    }
+    evidence
+}
+
+/// The positions of all types, each after those that it holds by value.
+fn members_first(merged: &Merged) -> Vec<usize> {
+    fn visit(merged: &Merged, position: usize, is_seen: &mut [bool], order: &mut Vec<usize>) {
+        if std::mem::replace(&mut is_seen[position], true) {
+            return;
+        }
+        let ty = merged.types[position].root.ty;
+        if ty.pointee().is_none() {
+            for part in parts(ty) {
+                visit(merged, merged.position(part), is_seen, order);
+            }
+        }
+        order.push(position);
+    }
+
+    let (mut is_seen, mut order) = (vec![false; merged.types.len()], Vec::new());
+    for position in 0..merged.types.len() {
+        visit(merged, position, &mut is_seen, &mut order);
+    }
+    order
+}
+
+/// `ty` without the arrays and pointers around it.
+fn innermost(mut ty: Type) -> Type {
+    for _ in 0..MOST_WRAPPERS {
+        if let Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } = ty.shape {
+            ty = ty.get(inner);
+        }
+    }
+    ty
+}
+
+/// The name of `ty` with its namespaces and classes.
+pub(super) fn qualified(ty: Type) -> String {
+    let scope: String = ty.details.scope.iter().map(|name| format!("{name}::")).collect();
+    format!("{scope}{ty}")
+}

@@ -1,0 +1,162 @@
+//! What one C++ type becomes in Rust.
+
+use super::builtin::builtin;
+use super::enums::Enum;
+use super::layout::{AlignEvidence, Alignment, Content, Record, Repr};
+use super::merge::Root;
+use crate::model::{Scalar, Shape, Type};
+
+/// The longest array that implements `Default`.
+const LONGEST_DEFAULT: usize = 32;
+
+pub(super) struct Entry<'a> {
+    pub ty: Type<'a>,
+    /// The Rust name of what the bindings declare. Empty for the rest.
+    pub name: String,
+    pub form: Form<'a>,
+    /// The path of the user's own type, which then stands in place of `form`.
+    pub own: Option<&'a str>,
+    pub align: Alignment,
+    /// Whether the files show the alignment, which is otherwise inferred.
+    pub is_align_known: bool,
+    pub traits: Traits,
+    /// Whether it is a struct with pointers that buffers can be lent to.
+    pub can_borrow: bool,
+}
+
+pub(super) enum Form<'a> {
+    /// `void`, or a type of which the files say too little.
+    Unknown,
+    Builtin(String),
+    Pointer,
+    Array,
+    Enum(Enum),
+    Record(Record<'a>),
+}
+
+/// Which traits a struct can derive that has a field of this type, beside `Clone`, `Copy` and `Debug`.
+#[derive(Clone, Copy)]
+pub(super) struct Traits {
+    pub default: bool,
+    pub partial_eq: bool,
+    /// Whether zero bytes are known to be a valid value.
+    pub zero: bool,
+}
+
+impl Traits {
+    const ALL: Self = Self { default: true, partial_eq: true, zero: true };
+    const NONE: Self = Self { default: false, partial_eq: false, zero: false };
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            default: self.default && other.default,
+            partial_eq: self.partial_eq && other.partial_eq,
+            zero: self.zero && other.zero,
+        }
+    }
+}
+
+impl<'a> Entry<'a> {
+    /// `entry_of` has the entries of all that the type holds by value.
+    pub fn new<'e>(
+        root: &Root<'a>,
+        evidence: AlignEvidence,
+        holds_flags: bool,
+        entry_of: impl Fn(Type) -> Option<&'e Entry<'a>>,
+    ) -> Self
+    where
+        'a: 'e,
+    {
+        let ty = root.ty;
+        let align_of = |part: Type| entry_of(part).map_or(Alignment::BYTE, |entry| entry.align);
+        let traits_of = |part: Type| entry_of(part).map_or(Traits::NONE, |entry| entry.traits);
+        let natural = |bytes| Alignment { bytes, is_forced: false };
+        let is_pointer = ty.size == 8 && (ty.pointee().is_some() || ty.name == "CUdeviceptr");
+
+        let (form, align, traits) = if is_pointer && !ty.is_composite() {
+            (Form::Pointer, natural(8), Traits::ALL)
+        } else if let Some((spelling, bytes)) = builtin(ty) {
+            // Every vector has a `repr(align)`.
+            let is_forced = ty.is_composite();
+            (Form::Builtin(spelling), Alignment { bytes, is_forced }, Traits::ALL)
+        } else if ty.shape == Shape::Unknown || (ty.shape == Shape::Bytes && !root.is_typed) {
+            (Form::Unknown, natural(evidence.exact.unwrap_or(1)), Traits::NONE)
+        } else if ty.scalar() == Some(Scalar::BitField) {
+            (Form::Unknown, Alignment::BYTE, Traits::NONE)
+        } else if let Shape::Array { of, len } = ty.shape {
+            let own = Traits { default: len <= LONGEST_DEFAULT, ..Traits::ALL };
+            (Form::Array, align_of(ty.get(of)), traits_of(ty.get(of)).and(own))
+        } else if let Shape::Enum(values) = &ty.shape {
+            let definition = Enum::new(values, ty.size, holds_flags);
+            let has_zero = definition.has_zero();
+            let traits = Traits { default: has_zero, partial_eq: true, zero: has_zero };
+            (Form::Enum(definition), natural(ty.size), traits)
+        } else {
+            let record = Record::new(ty, evidence, align_of);
+            let is_forced = record.repr == Repr::Aligned
+                || ty.members().iter().any(|member| align_of(ty.get(member.ty)).is_forced);
+            let align = Alignment { bytes: record.align, is_forced };
+            let traits = record_traits(ty, &record, traits_of);
+            (Form::Record(record), align, traits)
+        };
+        let is_inferred = matches!(form, Form::Record(_) | Form::Unknown);
+        let is_align_known = !is_inferred || evidence.exact.or(evidence.stated).is_some();
+        let takes_buffers = |part: Type| {
+            entry_of(part)
+                .is_some_and(|entry| entry.can_borrow || matches!(entry.form, Form::Pointer))
+        };
+        let can_borrow = has_borrowing_form(ty, &form, takes_buffers);
+        Self { ty, name: String::new(), form, own: None, align, is_align_known, traits, can_borrow }
+    }
+
+    /// Puts the user's type at `path` in its place. Nothing is assumed of that type's traits or `repr`.
+    pub fn replace(&mut self, path: &'a str) {
+        (self.own, self.traits) = (Some(path), Traits::NONE);
+        (self.align.is_forced, self.can_borrow) = (true, false);
+    }
+
+    /// Whether the bindings declare it, if only as an alias.
+    pub fn is_declared(&self) -> bool {
+        self.own.is_some() || matches!(self.form, Form::Enum(_) | Form::Record(_))
+    }
+}
+
+fn record_traits(ty: Type, record: &Record, traits_of: impl Fn(Type) -> Traits) -> Traits {
+    if record.is_union {
+        return Traits { zero: true, ..Traits::NONE };
+    }
+    let of_fields = record.fields.iter().map(|field| match field.content {
+        Content::Member(member) | Content::Unaligned(member) => traits_of(ty.get(member.ty)),
+        // Bytes that hold nothing may differ between equal values.
+        Content::Bits(_) | Content::Padding | Content::Opaque => {
+            Traits { default: field.size <= LONGEST_DEFAULT, partial_eq: false, zero: true }
+        }
+    });
+    of_fields.fold(Traits::ALL, Traits::and)
+}
+
+/// Whether the struct `ty` has pointers that buffers can be lent to. `takes_buffers` answers for
+/// the types of its members.
+fn has_borrowing_form(ty: Type, form: &Form, takes_buffers: impl Fn(Type) -> bool) -> bool {
+    let Form::Record(record) = form else {
+        return false;
+    };
+    // A `KernelArgument` is laid out as a plain C struct, and a launch writes only aligned addresses.
+    if record.is_union || record.repr == Repr::Packed {
+        return false;
+    }
+    record.fields.iter().any(|field| match field.content {
+        Content::Member(member) => field.size > 0 && takes_buffers(element(ty.get(member.ty)).0),
+        _ => false,
+    })
+}
+
+/// `ty` without the arrays around it, and their lengths from the outermost on.
+pub(super) fn element(mut ty: Type) -> (Type, Vec<usize>) {
+    let mut lens = Vec::new();
+    while let Shape::Array { of, len } = ty.shape {
+        lens.push(len);
+        ty = ty.get(of);
+    }
+    (ty, lens)
+}

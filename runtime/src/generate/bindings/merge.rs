@@ -1,0 +1,121 @@
+//! The distinct types of several files.
+//!
+//! A header's struct appears once in each file that includes it, and often several times in one
+//! file. Each must become one Rust type, or a value could not go from one kernel to the next.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+
+use crate::model::{Node, Shape, Type};
+
+/// How many members or pointers deep two types of one name are compared. If they differ only
+/// further down they become one, and a launch's own check tells them apart.
+const DEEPEST: usize = 64;
+
+/// The type of a parameter or a variable.
+pub(super) struct Root<'a> {
+    pub ty: Type<'a>,
+    pub file: usize,
+    /// Whether it comes from debug types.
+    pub is_typed: bool,
+}
+
+/// One of the distinct types, as it first appeared.
+pub(super) struct Distinct<'a> {
+    pub root: Root<'a>,
+    /// The largest alignment that any file states for it.
+    pub stated_align: Option<usize>,
+}
+
+pub(super) struct Merged<'a> {
+    /// In the order of their first use, so a struct comes before the types of its members.
+    pub types: Vec<Distinct<'a>>,
+    positions: HashMap<*const Node, usize>,
+}
+
+impl<'a> Merged<'a> {
+    /// Merges all that `roots` hold or point to.
+    pub fn new(mut roots: Vec<Root<'a>>) -> Self {
+        let (mut all, mut positions) = (Vec::new(), HashMap::new());
+        roots.reverse();
+        while let Some(root) = roots.pop() {
+            if let Entry::Vacant(position) = positions.entry(address(root.ty)) {
+                position.insert(all.len());
+                roots.extend(parts(root.ty).into_iter().rev().map(|ty| Root { ty, ..root }));
+                all.push(root);
+            }
+        }
+
+        // Pointers make cycles, so all types that look alike start as one, and are then split for
+        // as long as their parts differ.
+        let mut classes = number(all.iter().map(appearance));
+        for _ in 0..DEEPEST {
+            let class_of = |ty| classes[positions[&address(ty)]];
+            let finer = number(all.iter().map(|root| {
+                (class_of(root.ty), Vec::from_iter(parts(root.ty).into_iter().map(class_of)))
+            }));
+            if finer == classes {
+                break;
+            }
+            classes = finer;
+        }
+
+        let mut types: Vec<Distinct> = Vec::new();
+        for (root, class) in all.into_iter().zip(classes) {
+            positions.insert(address(root.ty), class);
+            let stated_align = root.ty.details.align;
+            match types.get_mut(class) {
+                Some(first) => first.stated_align = first.stated_align.max(stated_align),
+                None => types.push(Distinct { root, stated_align }),
+            }
+        }
+        Self { types, positions }
+    }
+
+    /// Where `ty` is among [`types`](Self::types).
+    pub fn position(&self, ty: Type) -> usize {
+        self.positions[&address(ty)]
+    }
+}
+
+fn address(ty: Type) -> *const Node {
+    ty.node()
+}
+
+/// The types that `ty` holds or points to.
+pub(super) fn parts(ty: Type) -> Vec<Type> {
+    match ty.shape {
+        Shape::Pointer { to: part, .. } | Shape::Array { of: part, .. } => vec![ty.get(part)],
+        _ => {
+            let members = ty.members().iter().map(|member| member.ty);
+            members.chain(ty.details.bits.map(|bits| bits.declared)).map(|id| ty.get(id)).collect()
+        }
+    }
+}
+
+/// All of a type but its parts. Alignment is left out, since a file may not state it.
+fn appearance(root: &Root) -> String {
+    let ty = root.ty;
+    let members: Vec<_> = ty.members().iter().map(|member| (&member.name, member.offset)).collect();
+    let shape = match &ty.shape {
+        Shape::Pointer { constant, .. } => format!("pointer {constant}"),
+        Shape::Array { len, .. } => format!("array {len}"),
+        Shape::Struct(_) => format!("struct {members:?}"),
+        Shape::Union(_) | Shape::Variants(_) => format!("union {members:?}"),
+        Shape::Bytes => format!("bytes {}", root.is_typed),
+        Shape::Unknown | Shape::Scalar(_) | Shape::Enum(_) => format!("{:?}", ty.shape),
+    };
+    let bits = ty.details.bits.map(|bits| (bits.first, bits.width));
+    format!("{:?}", (&ty.details.scope, &ty.name, ty.size, bits, shape))
+}
+
+/// A number for each key, counting the distinct ones in the order in which they first appear.
+fn number<K: Eq + Hash>(keys: impl Iterator<Item = K>) -> Vec<usize> {
+    let mut numbers = HashMap::new();
+    let number_of = |key| {
+        let next = numbers.len();
+        *numbers.entry(key).or_insert(next)
+    };
+    keys.map(number_of).collect()
+}
