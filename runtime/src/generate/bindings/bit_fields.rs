@@ -1,0 +1,136 @@
+//! A getter and a setter for each bit-field.
+
+use super::builtin::builtin;
+use super::catalogue::Catalogue;
+use super::code::{Code, quote};
+use super::entry::Form;
+use super::layout::Content;
+use super::names::{Case, Scope};
+use super::types::NamedField;
+use crate::model::{Bits, Member, Type};
+
+pub(super) struct BitField {
+    pub getter: String,
+    setter: String,
+    /// The field that holds its bytes.
+    pub storage: String,
+    /// Counted from the start of `storage`.
+    first_bit: usize,
+    width: usize,
+    declaration: String,
+    /// The Rust integer, or `bool`, that its bits are read as.
+    integer: String,
+    value: Value,
+}
+
+/// What the methods take and give.
+enum Value {
+    Integer,
+    Enum(String),
+    Flags(String),
+}
+
+impl BitField {
+    /// Those of the struct `ty`. Older files do not say where bit-fields lie, and give none.
+    pub fn all_of(ty: Type, fields: &[NamedField], catalogue: &Catalogue) -> Vec<Self> {
+        let mut found = Vec::new();
+        for NamedField { field, name, .. } in fields {
+            let Content::Bits(members) = &field.content else { continue };
+            for (member, bits) in placed(ty, members) {
+                let declared = ty.get(bits.declared);
+                let entry = catalogue.entry(declared);
+                let (integer, value) = match &entry.form {
+                    Form::Enum(definition) if entry.own.is_some() => {
+                        (definition.integer.to_owned(), Value::Integer)
+                    }
+                    Form::Enum(definition) if definition.holds_flags => {
+                        (definition.integer.to_owned(), Value::Flags(entry.name.clone()))
+                    }
+                    Form::Enum(definition) => {
+                        (definition.integer.to_owned(), Value::Enum(entry.name.clone()))
+                    }
+                    _ => match (builtin(declared), declared.scalar()) {
+                        (Some((integer, _)), Some(scalar)) if !scalar.is_float() => {
+                            (integer, Value::Integer)
+                        }
+                        _ => continue,
+                    },
+                };
+                found.push(Self {
+                    getter: member.name.clone(),
+                    setter: String::new(),
+                    storage: name.clone(),
+                    first_bit: 8 * (member.offset - field.offset) + bits.first,
+                    width: bits.width.min(8 * declared.size),
+                    declaration: declaration(ty, member, bits),
+                    integer,
+                    value,
+                });
+            }
+        }
+        // A method of these names would hide that of the trait.
+        let mut methods = Scope::reserving(&["clone", "default", "fmt"]);
+        let cpp_names: Vec<_> = found.iter().map(|bit_field| bit_field.getter.clone()).collect();
+        for (bit_field, getter) in
+            found.iter_mut().zip(methods.name_members(&cpp_names, Case::Snake))
+        {
+            bit_field.setter = methods.take(&format!("set_{}", getter.trim_end_matches('_')));
+            bit_field.getter = getter;
+        }
+        found
+    }
+
+    pub fn write_methods(&self, code: &mut Code) {
+        let Self { getter, setter, storage, first_bit, width, declaration, integer, .. } = self;
+        let reader = if integer.starts_with('i') { "read_signed_bits" } else { "read_bits" };
+        let as_integer =
+            if integer == "bool" { "bits != 0" } else { &format!("bits as {integer}") };
+        let (taken, given, read, written) = match &self.value {
+            Value::Integer => (integer, integer.clone(), as_integer.to_owned(), "value"),
+            Value::Flags(name) => (name, name.clone(), format!("{name}({as_integer})"), "value.0"),
+            Value::Enum(name) => {
+                let given = format!("core::option::Option<{name}>");
+                (name, given, format!("{name}::from_value({as_integer})"), "value")
+            }
+        };
+        code.blank_line();
+        code.add(format!(
+            "/// {declaration}
+            pub const fn {getter}(&self) -> {given} {{
+                let bits = device_repr::bindings::{reader}(&self.{storage}, {first_bit}, {width});
+                {read}
+            }}
+
+            /// Sets {declaration} to the lowest bits of `value`.
+            pub const fn {setter}(&mut self, value: {taken}) {{
+                let bits = {written} as u128;
+                device_repr::bindings::write_bits(&mut self.{storage}, {first_bit}, {width}, bits);
+            }}"
+        ));
+    }
+}
+
+/// The documentation of the field at `offset` that holds `members`.
+pub(super) fn describe(ty: Type, offset: usize, members: &[&Member]) -> String {
+    let mut doc = "The bytes of bit-fields.".to_owned();
+    for (member, bits) in placed(ty, members) {
+        let first_bit = 8 * (member.offset - offset) + bits.first;
+        doc += &format!(" {} begins at bit {first_bit}.", declaration(ty, member, bits));
+    }
+    doc
+}
+
+/// Those of `members` whose bits are known, and lie within their bytes.
+fn placed<'a>(ty: Type, members: &[&'a Member]) -> Vec<(&'a Member, Bits)> {
+    let with_bits = members.iter().filter_map(|&member| {
+        let member_type = ty.get(member.ty);
+        let bits = member_type.details.bits?;
+        let is_inside = bits.width > 0 && bits.first + bits.width <= 8 * member_type.size;
+        if is_inside { Some((member, bits)) } else { None }
+    });
+    with_bits.collect()
+}
+
+fn declaration(ty: Type, member: &Member, bits: Bits) -> String {
+    quote(format!("{} {} : {}", ty.get(bits.declared), member.name, bits.width))
+}

@@ -1,0 +1,164 @@
+//! C++ enums: as Rust enums, or as integers with constants where they hold flags.
+
+use std::collections::{BTreeSet, HashMap};
+
+use heck::ToSnakeCase;
+
+use super::builtin::scalar_name;
+use super::code::{Code, quote};
+use super::names::{Case, Scope};
+use crate::model::Scalar;
+
+pub(super) struct Enum {
+    /// The Rust integer that holds it.
+    pub integer: &'static str,
+    /// Whether it takes any value.
+    pub holds_flags: bool,
+    variants: Vec<Variant>,
+}
+
+struct Variant {
+    cpp_name: String,
+    name: String,
+    value: i128,
+}
+
+impl Enum {
+    pub fn new(values: &[(String, i128)], size: usize, holds_flags: bool) -> Self {
+        // Debug types do not give the sign of the underlying type, so the values decide it.
+        let is_signed = values.iter().any(|&(_, value)| value < 0);
+        let unused_bits = 128 - 8 * size;
+        let in_range = |value: i128| {
+            let shifted = value << unused_bits;
+            if is_signed {
+                shifted >> unused_bits
+            } else {
+                (shifted as u128 >> unused_bits) as i128
+            }
+        };
+        let short_names = without_common_prefix(values.iter().map(|(name, _)| name.as_str()));
+        let names =
+            Scope::reserving(&["contains", "from_value"]).name_members(&short_names, Case::Camel);
+        let variants = values.iter().zip(names).map(|((cpp_name, value), name)| Variant {
+            cpp_name: cpp_name.clone(),
+            name,
+            value: in_range(*value),
+        });
+        let variants: Vec<_> = variants.collect();
+        let scalar = if is_signed { Scalar::Signed } else { Scalar::Unsigned };
+        // Rust 1.88 has no enums of 128 bits.
+        let holds_flags = holds_flags || size == 16 || look_like_flags(&variants);
+        Self { integer: scalar_name(scalar, size).unwrap_or("u128"), holds_flags, variants }
+    }
+
+    /// Whether zero is a valid value.
+    pub fn has_zero(&self) -> bool {
+        self.holds_flags || self.variants.iter().any(|variant| variant.value == 0)
+    }
+
+    /// Writes the type, after its documentation.
+    pub fn write(&self, name: &str, code: &mut Code) {
+        if self.holds_flags {
+            code.add_doc("It takes any value, so that flags can be joined with `|`.");
+        }
+        let default = if self.has_zero() { "Default, " } else { "" };
+        code.add(format!(
+            "#[derive(Clone, Copy, Debug, {default}PartialEq, Eq, Hash, device_repr::DeviceRepr)]"
+        ));
+        if self.holds_flags { self.write_flags(name, code) } else { self.write_enum(name, code) }
+    }
+
+    fn write_enum(&self, name: &str, code: &mut Code) {
+        let integer = self.integer;
+        // Rust allows a value only once, so its later names become constants.
+        let (mut first_names, mut distinct, mut aliases) = (HashMap::new(), Vec::new(), Vec::new());
+        for variant in &self.variants {
+            let first = *first_names.entry(variant.value).or_insert(&variant.name);
+            if *first == variant.name {
+                distinct.push(variant)
+            } else {
+                aliases.push((variant, first))
+            }
+        }
+        code.add(format!("#[repr({integer})]\npub enum {name} {{"));
+        for Variant { cpp_name, name, value } in &distinct {
+            code.add_doc(quote(cpp_name));
+            if *value == 0 {
+                code.add("#[default]");
+            }
+            code.add(format!("{name} = {value},"));
+        }
+        code.add(format!("}}\n\nimpl {name} {{"));
+        for (Variant { cpp_name, name, .. }, first) in aliases {
+            code.add_doc(quote(cpp_name));
+            code.add(format!("pub const {name}: Self = Self::{first};\n\n"));
+        }
+        code.add(format!(
+            "/// The variant that has this value, if there is one.
+            pub const fn from_value(value: {integer}) -> core::option::Option<Self> {{
+                core::option::Option::Some(match value {{"
+        ));
+        for Variant { name, value, .. } in &distinct {
+            code.add(format!("{value} => Self::{name},"));
+        }
+        code.add("_ => return core::option::Option::None,\n})\n}\n}");
+    }
+
+    fn write_flags(&self, name: &str, code: &mut Code) {
+        let integer = self.integer;
+        code.add(format!(
+            "#[repr(transparent)]\npub struct {name}(pub {integer});\n\nimpl {name} {{"
+        ));
+        for Variant { cpp_name, name, value } in &self.variants {
+            code.add_doc(quote(cpp_name));
+            code.add(format!("pub const {name}: Self = Self({value});"));
+        }
+        code.add(
+            "
+            /// Whether all flags of `other` are set.
+            pub const fn contains(self, other: Self) -> bool {
+                self.0 & other.0 == other.0
+            }
+            }",
+        );
+        for (operator, method, sign) in [("BitOr", "bitor", '|'), ("BitAnd", "bitand", '&')] {
+            code.add(format!(
+                "
+                impl core::ops::{operator} for {name} {{
+                    type Output = Self;
+
+                    fn {method}(self, other: Self) -> Self {{
+                        Self(self.0 {sign} other.0)
+                    }}
+                }}"
+            ));
+        }
+    }
+}
+
+/// Whether the values are several single bits and unions of them, with a union that has no name:
+/// 1, 2, 4, but neither 0, 1, 2 nor 1, 2, 5.
+fn look_like_flags(variants: &[Variant]) -> bool {
+    let values: BTreeSet<_> = variants.iter().map(|variant| variant.value).collect();
+    let bits: Vec<_> = values.iter().filter(|value| value.count_ones() == 1).collect();
+    let all_bits = bits.iter().fold(0, |all, &&bit| all | bit);
+    let has_gaps = values.iter().zip(values.iter().skip(1)).any(|(value, next)| value + 1 < *next);
+    bits.len() >= 2 && has_gaps && values.iter().all(|value| value & !all_bits == 0)
+}
+
+/// `RELU` and `GELU` for `ACT_RELU` and `ACT_GELU`, since Rust puts the enum's name before them.
+fn without_common_prefix<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let names: Vec<_> = names.collect();
+    let words: Vec<_> = names.iter().map(|name| name.to_snake_case()).collect();
+    let words: Vec<Vec<_>> = words.iter().map(|name| name.split('_').collect()).collect();
+    let can_drop = |count: usize| {
+        words.iter().all(|own| {
+            own.get(count).is_some_and(|next| next.starts_with(char::is_alphabetic))
+                && own.get(..count) == words[0].get(..count)
+        })
+    };
+    match (1..words.first().map_or(0, Vec::len)).rev().find(|&count| can_drop(count)) {
+        Some(count) if names.len() > 1 => words.iter().map(|own| own[count..].join("_")).collect(),
+        _ => names.iter().map(|&name| name.to_owned()).collect(),
+    }
+}

@@ -1,0 +1,211 @@
+//! For each kernel, a struct of named arguments and a method that launches it.
+
+use super::catalogue::Catalogue;
+use super::code::{Code, literal, quote};
+use super::names::{Case, Scope, Subject};
+use super::takes::Takes;
+use super::writer::{Bound, Slot, Writer};
+use super::{File, Kernel};
+use crate::image::{Evidence, LaunchBounds, Signature};
+use crate::model::Language;
+
+/// A kernel with its Rust names.
+pub(super) struct Binding<'a> {
+    pub kernel: Kernel<'a>,
+    pub method: String,
+    pub slots: Vec<Slot>,
+}
+
+impl<'a> Binding<'a> {
+    pub fn all_of(
+        kernels: &[Kernel<'a>],
+        files: &[File],
+        catalogue: &Catalogue,
+        methods: &mut Scope,
+    ) -> Vec<Self> {
+        let parameters = kernels.iter().map(|Kernel { signature, .. }| {
+            let types =
+                (0..signature.parameters().len()).map(|at| signature.type_of(at).to_string());
+            Vec::from_iter(types).join(", ")
+        });
+        let parameters: Vec<_> = parameters.collect();
+        let subjects = kernels.iter().zip(&parameters).map(|(kernel, parameters)| Subject {
+            qualified: kernel.signature.name(),
+            file: &files[kernel.file].name,
+            parameters,
+        });
+        let names = methods.name_subjects(&Vec::from_iter(subjects), Case::Snake);
+        let binding = |(&kernel, method): (&Kernel<'a>, String)| Self {
+            kernel,
+            method,
+            slots: slots(kernel.signature, catalogue),
+        };
+        kernels.iter().zip(names).map(binding).collect()
+    }
+
+    /// The name of its `KernelId`.
+    pub fn constant(&self) -> String {
+        self.method.to_ascii_uppercase()
+    }
+
+    /// `index` is its place among all kernels.
+    pub fn write(&self, index: usize, writer: &mut Writer) {
+        let Kernel { file, signature } = self.kernel;
+        let (constant, symbol) = (self.constant(), literal(signature.mangled_name()));
+        let arguments = write_arguments(&self.method, &self.slots, writer);
+        writer.code.add("\nimpl Kernels {");
+        writer.code.add_doc(format!("The kernel {}.", quote(signature.name())));
+        writer.code.add_list(
+            &format!(
+                "pub const {constant}: device_repr::bindings::KernelId<Self> = \
+                 device_repr::bindings::KernelId::new("
+            ),
+            &["&EMBEDDED".to_owned(), file.to_string(), index.to_string(), symbol],
+            ");",
+        );
+        writer.code.blank_line();
+        writer.code.add_doc(format!("Launches {}.", quote(signature.name())));
+        writer.code.add_cpp_doc(&declaration(signature));
+        describe_bounds(signature.bounds(), &mut writer.code);
+        describe_evidence(signature, &mut writer.code);
+        write_method(
+            &self.method,
+            &[],
+            &arguments,
+            &self.slots,
+            &format!("Self::{constant}"),
+            writer,
+        );
+        writer.code.add("}");
+    }
+}
+
+fn slots(signature: &Signature, catalogue: &Catalogue) -> Vec<Slot> {
+    let parameters = signature.parameters().iter().enumerate();
+    // Counted from 1, as in reports.
+    let cpp_names = parameters.map(|(index, parameter)| match parameter.name() {
+        Some(name) => name.to_owned(),
+        None => format!("arg{}", index + 1),
+    });
+    let names = Scope::default().name_members(&Vec::from_iter(cpp_names), Case::Snake);
+    let slot = |(index, name)| Slot {
+        name,
+        declaration: quote(declare(signature, index)),
+        takes: Takes::for_parameter(signature, index, catalogue),
+        lens: Vec::new(),
+        varies: false,
+    };
+    names.into_iter().enumerate().map(slot).collect()
+}
+
+fn declare(signature: &Signature, index: usize) -> String {
+    let name = signature.parameters()[index].name().unwrap_or("");
+    Language::Cuda.declare(name, signature.type_of(index))
+}
+
+/// Writes the struct of the arguments of `method`, and returns its name.
+pub(super) fn write_arguments(method: &str, slots: &[Slot], writer: &mut Writer) -> String {
+    let stem = Case::Camel.spell(&format!("{method}_args"));
+    // Kernels often take a C++ struct of just this name.
+    let wanted = if writer.types.has(&stem) { format!("{method}_kernel_args") } else { stem };
+    let name = writer.types.take(&Case::Camel.spell(&wanted));
+    writer.code.blank_line();
+    writer.code.add_doc(format!("The arguments of [`Kernels::{method}`]."));
+    writer.code.add("#[derive(Clone, Copy, Debug)]");
+    writer.write_struct(&name, slots);
+
+    let parameters = writer.type_parameters(slots);
+    let generics =
+        if parameters.is_empty() { String::new() } else { format!("<{}>", parameters.join(", ")) };
+    let open = format!("device_repr::bindings::arguments!({name}{generics} {{ ");
+    writer.code.blank_line();
+    writer.code.add_list(&open, &writer.fields(slots), " });");
+    name
+}
+
+/// Writes a method that launches the kernel `id`, after the first part of its documentation.
+pub(super) fn write_method(
+    method: &str,
+    generics: &[String],
+    arguments: &str,
+    slots: &[Slot],
+    id: &str,
+    writer: &mut Writer,
+) {
+    let instantiate = |bound| match bound {
+        Bound::Trait(path) => format!("impl {path}"),
+        Bound::Type(ty) => ty,
+    };
+    let type_arguments: Vec<_> = writer.bounds(slots).into_iter().map(instantiate).collect();
+    let code = &mut writer.code;
+    code.add_doc("# Safety");
+    code.add_doc(
+        "As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data \
+         race, and writes only valid values.",
+    );
+    code.add("#[inline]");
+    code.add_generic(&format!("pub unsafe fn {method}"), generics, "(");
+    code.add(
+        "&self,
+        stream: &device_repr::cudarc::driver::CudaStream,
+        config: device_repr::cudarc::driver::LaunchConfig,",
+    );
+    code.add_generic(&format!("arguments: {arguments}"), &type_arguments, ",");
+    code.add(format!(
+        ") -> device_repr::Result<()> {{
+            // SAFETY: our caller vouches for what the kernel does with its arguments.
+            unsafe {{ self.0.launch({id}, stream, config, arguments) }}
+        }}"
+    ));
+}
+
+/// The kernel as its source declares it, as far as that is known.
+fn declaration(signature: &Signature) -> Vec<String> {
+    let count = signature.parameters().len();
+    let parameters: Vec<_> = (0..count).map(|index| declare(signature, index)).collect();
+    let start = format!("__global__ void {}(", signature.name());
+    let line = format!("{start}{})", parameters.join(", "));
+    if line.len() <= 88 || count == 0 {
+        return vec![line];
+    }
+    let mut lines = vec![start];
+    for (index, parameter) in parameters.iter().enumerate() {
+        lines.push(format!("    {parameter}{}", if index + 1 == count { ")" } else { "," }));
+    }
+    lines
+}
+
+fn describe_bounds(bounds: LaunchBounds, code: &mut Code) {
+    if let Some(block) = bounds.max_block {
+        let threads: u128 = block.into_iter().map(u128::from).product();
+        code.add_doc(format!("A block has at most {threads} threads."));
+    }
+    if let Some([x, y, z]) = bounds.required_block {
+        code.add_doc(format!("The block must be ({x}, {y}, {z})."));
+    }
+    if let Some([x, y, z]) = bounds.cluster {
+        code.add_doc(format!("It runs in clusters of ({x}, {y}, {z}) blocks."));
+    }
+}
+
+fn describe_evidence(signature: &Signature, code: &mut Code) {
+    let unchecked = match signature.evidence() {
+        Evidence::Typed => return,
+        Evidence::Mangled => "the parameters' names, or what your own C++ types hold",
+        Evidence::Plain => {
+            "the parameters' names, signs, elements, `const` or the fields of structs"
+        }
+        _ => "more than the number of parameters. Their sizes are checked at launch",
+    };
+    code.add_doc(format!(
+        "**This binding is weak.** It was made from {}, without debug types, so it does not know \
+         {unchecked}.",
+        signature.evidence()
+    ));
+    if signature.evidence() == Evidence::Plain && signature.bounds().required_block.is_some() {
+        code.add_doc(
+            "Triton 3.6 appends two scratch pointers to the parameters of the source. Pass \
+             `device_repr::Null` for them, unless the kernel's metadata asks for scratch memory.",
+        );
+    }
+}

@@ -1,0 +1,167 @@
+//! Rust from kernels: a module whose methods take only the arguments that the kernels take.
+//!
+//! `merge` finds the distinct C++ types, `catalogue` decides what each becomes, and `takes` what each
+//! parameter accepts. The other files each write one kind of item.
+
+mod bit_fields;
+mod borrowed;
+mod builtin;
+mod catalogue;
+mod choices;
+mod code;
+mod entry;
+mod enums;
+mod families;
+mod kernels;
+mod layout;
+mod merge;
+mod module;
+mod names;
+mod takes;
+mod types;
+mod writer;
+
+use catalogue::Catalogue;
+pub(crate) use choices::Choices;
+use code::quote;
+use entry::Form;
+use families::Family;
+use kernels::Binding;
+use names::Scope;
+use takes::Takes;
+use writer::Writer;
+
+use crate::error::Result;
+use crate::image::{Evidence, Signature, Signatures, SymbolSignature};
+
+/// A compiled module.
+pub(crate) struct File {
+    /// Its name without folder or ending, which tells apart kernels of one name.
+    pub name: String,
+    pub signatures: Signatures,
+    pub embedding: Embedding,
+}
+
+/// How the bindings hold a file.
+pub(crate) enum Embedding {
+    /// By its path from the bindings' own file.
+    Include(String),
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+pub(crate) struct Generated {
+    pub code: String,
+    /// What was left out, and why. The documentation of `Kernels` says it too.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+struct Kernel<'a> {
+    /// Its position among the files.
+    file: usize,
+    signature: &'a Signature,
+}
+
+#[derive(Clone, Copy)]
+struct Variable<'a> {
+    file: usize,
+    signature: &'a SymbolSignature,
+}
+
+pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
+    let (mut kernels, mut variables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    for (file, File { name, signatures, .. }) in files.iter().enumerate() {
+        kernels.extend(signatures.kernels().iter().map(|signature| Kernel { file, signature }));
+        let declared = signatures.symbols().iter().filter(|symbol| is_users_own(symbol));
+        variables.extend(declared.map(|signature| Variable { file, signature }));
+        for reason in signatures.unread() {
+            warnings.push(format!("A part of {} is left out: {}.", quote(name), quote(reason)));
+        }
+    }
+    let mut type_names = Scope::reserving(&["Kernels", "EMBEDDED"]);
+    let catalogue = Catalogue::new(files, &kernels, &variables, choices, &mut type_names)?;
+    let mut keep = |name: &str, obstacle: Option<String>| {
+        warnings.extend(obstacle.iter().map(|why| format!("{} is left out: {why}.", quote(name))));
+        obstacle.is_none()
+    };
+    kernels
+        .retain(|Kernel { signature, .. }| keep(signature.name(), obstacle(signature, &catalogue)));
+    variables.retain(|Variable { signature, .. }| {
+        keep(signature.name(), signature.disagreement.as_deref().map(architectures_disagree))
+    });
+
+    let mut methods = Scope::reserving(module::METHODS);
+    let bindings = Binding::all_of(&kernels, files, &catalogue, &mut methods);
+    let families = Family::all_of(&bindings, choices, &mut methods)?;
+    let notes = [weakness(&kernels), warnings.clone()].concat();
+
+    let mut writer = Writer::new(type_names);
+    module::write_start(files, &mut writer.code);
+    module::write_kernels_type(&notes, &mut writer.code);
+    module::write_variables(&variables, files, &catalogue, &mut methods, &mut writer.code);
+    for (index, binding) in bindings.iter().enumerate() {
+        binding.write(index, &mut writer);
+    }
+    for family in &families {
+        family.write(&mut writer);
+    }
+    types::write_all(&catalogue, &mut writer.code);
+    borrowed::write_all(&kernels, &catalogue, &mut writer);
+    writer.write_names();
+    module::write_embedded(files, &kernels, &variables, &catalogue, &mut writer.code);
+    writer.code.add("}");
+    Ok(Generated { code: writer.code.finish(), warnings })
+}
+
+/// Whether someone declared the variable for the host to use. The compiler and CUDA's libraries
+/// leave many of their own: strings, tables, and empty objects.
+fn is_users_own(variable: &SymbolSignature) -> bool {
+    let name = variable.name();
+    let is_reserved =
+        name.starts_with(['$', '{']) || name.starts_with("__") || name.contains("::__");
+    let is_in_function = name.replace("(anonymous namespace)", "").contains(")::");
+    let is_in_library = ["cuda::", "cub::", "thrust::"].iter().any(|start| name.starts_with(start));
+    let is_empty = variable.size() == 0 || variable.ty().is_empty_record();
+    !(is_reserved || is_in_function || is_in_library || is_empty)
+}
+
+/// Why the kernel cannot be bound, if it cannot.
+fn obstacle(signature: &Signature, catalogue: &Catalogue) -> Option<String> {
+    if let Some(disagreement) = &signature.disagreement {
+        return Some(architectures_disagree(disagreement));
+    }
+    for (index, parameter) in signature.parameters().iter().enumerate() {
+        let entry = catalogue.entry(signature.type_of(index));
+        let is_generated = matches!(entry.form, Form::Record(_))
+            && Takes::for_parameter(signature, index, catalogue).type_name() == Some(&entry.name);
+        if is_generated && parameter.align().is_some_and(|align| align != entry.align.bytes) {
+            return Some(format!(
+                "two C++ types called {} have the same fields and differ in alignment; rename one",
+                quote(entry.ty)
+            ));
+        }
+    }
+    None
+}
+
+fn architectures_disagree(disagreement: &str) -> String {
+    format!(
+        "its architectures disagree, {}; declare it alike under every `__CUDA_ARCH__`",
+        quote(disagreement)
+    )
+}
+
+/// A sentence on the kernels that have no debug types, if there are any.
+fn weakness(kernels: &[Kernel]) -> Vec<String> {
+    let weak = kernels.iter().filter(|kernel| kernel.signature.evidence() != Evidence::Typed);
+    match weak.count() {
+        0 => Vec::new(),
+        count => vec![format!(
+            "**The bindings of {count} of the {} kernels are weak,** since those have no debug \
+             types. Each such method says what it cannot check. For CUDA C++, build with \
+             `device-repr nvcc` or from `build.rs` to add the types.",
+            kernels.len()
+        )],
+    }
+}

@@ -1,0 +1,222 @@
+//! Declares each type that the kernels use, and asserts its layout.
+
+use device_repr_core::__private::MAX_ALIGN;
+
+use super::bit_fields::{self, BitField};
+use super::catalogue::{Catalogue, qualified};
+use super::code::{Code, literal, quote};
+use super::entry::{Entry, Form, element};
+use super::layout::{Content, Field, Record, Repr};
+use super::names::{Case, Scope};
+use crate::model::{Bytes, Language, Scalar, Shape, Type};
+
+/// A field as it is written.
+pub(super) struct NamedField<'r, 'a> {
+    pub field: &'r Field<'a>,
+    pub name: String,
+    pub spelling: String,
+    pub doc: String,
+}
+
+pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
+    for entry in catalogue.declared() {
+        code.blank_line();
+        let cpp_name = quote(qualified(entry.ty));
+        let mut offsets = Vec::new();
+        if let Some(path) = entry.own {
+            code.add_doc(format!("Your own type for the C++ type {cpp_name}."));
+            code.add(format!("pub type {} = {path};", entry.name));
+        } else if let Form::Enum(definition) = &entry.form {
+            code.add_doc(format!("The C++ enum {cpp_name}."));
+            definition.write(&entry.name, code);
+        } else if let Form::Record(record) = &entry.form {
+            let (size, align) = (Bytes(entry.ty.size), record.align);
+            let subject = if entry.ty.name.is_empty() {
+                "An anonymous C++ type".to_owned()
+            } else {
+                format!("The C++ type {cpp_name}")
+            };
+            code.add_doc(format!("{subject}: {size}, aligned to {align}."));
+            let fields = named_fields(entry.ty, record, catalogue);
+            write_record(entry, record, &fields, code);
+            write_impls(entry, record, &fields, catalogue, code);
+            offsets.extend(fields.iter().map(|named| (named.name.clone(), named.field.offset)));
+        }
+        write_assertions(entry, &offsets, code);
+    }
+}
+
+pub(super) fn named_fields<'r, 'a>(
+    ty: Type<'a>,
+    record: &'r Record<'a>,
+    catalogue: &Catalogue,
+) -> Vec<NamedField<'r, 'a>> {
+    // The source's names go first, so that none has to yield to one of ours.
+    let declared = record.fields.iter().filter_map(|field| match field.content {
+        Content::Member(member) | Content::Unaligned(member) => Some(member.name.as_str()),
+        Content::Bits(_) | Content::Padding | Content::Opaque => None,
+    });
+    let declared: Vec<_> = declared.filter(|name| !name.is_empty()).collect();
+    let mut scope = Scope::default();
+    let mut declared = scope.name_members(&declared, Case::Snake).into_iter();
+
+    let mut fields = Vec::new();
+    for field in &record.fields {
+        let bytes = format!("[u8; {}]", field.size);
+        let (name, spelling, doc) = match &field.content {
+            Content::Member(member) | Content::Unaligned(member) => {
+                let member_type = ty.get(member.ty);
+                let mut spelling = catalogue.spell(member_type).unwrap_or(bytes);
+                if matches!(field.content, Content::Unaligned(_)) {
+                    spelling = format!("device_repr::bindings::Unaligned<{spelling}>");
+                }
+                let name = if member.name.is_empty() { None } else { declared.next() };
+                let name = name.unwrap_or_else(|| scope.take("anonymous"));
+                (name, spelling, quote(Language::Cuda.declare(&member.name, member_type)))
+            }
+            Content::Bits(members) => {
+                (scope.take("_bitfield"), bytes, bit_fields::describe(ty, field.offset, members))
+            }
+            Content::Padding => (scope.take("_pad"), bytes, "Padding.".to_owned()),
+            Content::Opaque => {
+                let doc = "The contents, which are unknown or cannot be a Rust type's fields.";
+                (scope.take("bytes"), bytes, doc.to_owned())
+            }
+        };
+        fields.push(NamedField { field, name, spelling, doc });
+    }
+    fields
+}
+
+fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mut Code) {
+    let mut derives = vec!["Clone", "Copy"];
+    let optional = [
+        ("Debug", derives_debug(record)),
+        ("Default", entry.traits.default),
+        ("PartialEq", entry.traits.partial_eq),
+    ];
+    derives.extend(optional.iter().filter(|(_, is_derived)| *is_derived).map(|(name, _)| name));
+    code.add(format!("#[derive({}, device_repr::DeviceRepr)]", derives.join(", ")));
+    if entry.ty.members().iter().any(|member| is_bool(entry.ty.get(member.ty))) {
+        code.add("#[device_repr(allow_bool)]");
+    }
+    write_cap(record, code);
+    code.add(match record.repr {
+        Repr::Plain => "#[repr(C)]".to_owned(),
+        Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
+        Repr::Aligned => format!("#[repr(C, align({}))]", record.align),
+    });
+    let keyword = if record.is_union { "union" } else { "struct" };
+    code.add(format!("pub {keyword} {} {{", entry.name));
+    for NamedField { field, name, spelling, doc } in fields {
+        code.add_doc(doc);
+        if matches!(field.content, Content::Opaque) {
+            // Any bytes are a valid array of bytes, which is what the attribute promises.
+            code.add("#[device_repr(unsafe(opaque))]");
+        }
+        code.add(format!("pub {name}: {spelling},"));
+    }
+    code.add("}");
+}
+
+/// Raises the derives' cap on alignment where the C++ type is above it.
+pub(super) fn write_cap(record: &Record, code: &mut Code) {
+    if record.align > MAX_ALIGN {
+        code.add(format!("#[device_repr(max_align = {})]", record.align));
+    }
+}
+
+fn is_bool(ty: Type) -> bool {
+    element(ty).0.scalar() == Some(Scalar::Bool)
+}
+
+fn derives_debug(record: &Record) -> bool {
+    let has_bits = record.fields.iter().any(|field| matches!(field.content, Content::Bits(_)));
+    !record.is_union && !has_bits
+}
+
+/// What cannot be derived, and the methods for bit-fields.
+fn write_impls(
+    entry: &Entry,
+    record: &Record,
+    fields: &[NamedField],
+    catalogue: &Catalogue,
+    code: &mut Code,
+) {
+    let name = &entry.name;
+    // Reading a union's bytes is unsafe, so its bit-fields get no methods.
+    let readable = if record.is_union { &[] } else { fields };
+    let bit_fields = BitField::all_of(entry.ty, readable, catalogue);
+    if !bit_fields.is_empty() {
+        code.add(format!("\nimpl {name} {{"));
+        for bit_field in &bit_fields {
+            bit_field.write_methods(code);
+        }
+        code.add("}");
+    }
+    if !derives_debug(record) {
+        code.add(format!(
+            "
+            impl core::fmt::Debug for {name} {{
+                fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {{
+                    let mut fields = f.debug_struct(\"{name}\");"
+        ));
+        for NamedField { field, name, .. } in readable {
+            if matches!(field.content, Content::Member(_) | Content::Unaligned(_)) {
+                // The braces copy the field, which may be packed.
+                code.add(format!("fields.field(\"{name}\", &{{ self.{name} }});"));
+            }
+            for BitField { getter, .. } in bit_fields.iter().filter(|bits| bits.storage == *name) {
+                code.add(format!("fields.field(\"{getter}\", &self.{getter}());"));
+            }
+        }
+        let finish = if record.is_union { "finish_non_exhaustive" } else { "finish" };
+        code.add(format!("fields.{finish}()\n}}\n}}"));
+    }
+    if !entry.traits.default {
+        // With `for<'z>`, a bound that does not hold leaves the impl out and is no error.
+        let condition = " where for<'z> Self: device_repr::bindings::ZeroValid";
+        let condition = if entry.traits.zero { "" } else { condition };
+        code.add(format!(
+            "
+            impl core::default::Default for {name}{condition} {{
+                fn default() -> Self {{
+                    device_repr::bindings::zeroed()
+                }}
+            }}"
+        ));
+    }
+}
+
+fn write_assertions(entry: &Entry, offsets: &[(String, usize)], code: &mut Code) {
+    let (name, size, align) = (&entry.name, entry.ty.size, entry.align.bytes);
+    // Of a type that the kernels only point to, not even the size may be known.
+    if entry.ty.shape == Shape::Unknown {
+        return;
+    }
+    let (relation, bound) = if entry.is_align_known { ("==", "") } else { (">=", "at least ") };
+    let claims = [
+        (format!("size_of::<{name}>() == {size}"), format!("has {}", Bytes(size))),
+        (
+            format!("align_of::<{name}>() {relation} {align}"),
+            format!("is aligned to {bound}{align}"),
+        ),
+    ];
+    code.add("\nconst _: () = {");
+    for (condition, fact) in claims {
+        let mut arguments = vec![condition];
+        if let Some(path) = entry.own {
+            let cpp_name = quote(qualified(entry.ty));
+            let message = format!(
+                "the C++ type {cpp_name} {fact}, and `{path}` differs; give it the same fields, \
+                 `#[repr(C)]` and any `repr(align)`"
+            );
+            arguments.push(literal(&message.replace('{', "{{").replace('}', "}}")));
+        }
+        code.add_list("assert!(", &arguments, ");");
+    }
+    for (field, offset) in offsets {
+        code.add(format!("assert!(core::mem::offset_of!({name}, {field}) == {offset});"));
+    }
+    code.add("};");
+}
