@@ -11,6 +11,8 @@ use crate::descriptor::{Field, Kind, Layout};
 pub enum Borrow {
     /// With `&`.
     Shared,
+    /// With `&`, for a pointer that is not `const` and that the user says is only read.
+    AssumedConst,
     /// With `&mut`.
     Mutable,
 }

@@ -44,6 +44,7 @@ mod option;
 mod padding;
 mod passing;
 mod pointer;
+mod stand_ins;
 mod vector;
 mod wrappers;
 
@@ -79,6 +80,7 @@ pub mod __private {
     #[cfg(feature = "alloc")]
     pub use crate::padding::gaps;
     pub use crate::passing::{AsBorrows, AsReference, AsValue, Composite, Passed};
+    pub use crate::stand_ins::*;
 
     /// Every vector type that needs no feature.
     pub const VECTORS: &[&Layout] = crate::vector::ALL;

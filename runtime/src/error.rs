@@ -148,6 +148,12 @@ pub enum Error {
         /// The cause and the fix.
         problem: String,
     },
+    /// Bindings cannot be generated as asked.
+    #[non_exhaustive]
+    Bindings {
+        /// The cause and the fix.
+        problem: String,
+    },
     /// A kernel read something other than what was passed.
     #[non_exhaustive]
     SelfTest {
@@ -203,6 +209,7 @@ impl fmt::Display for Error {
             | Self::Unsupported { problem }
             | Self::Copy { problem }
             | Self::DryRun { problem }
+            | Self::Bindings { problem }
             | Self::Header { problem } => f.write_str(problem),
             Self::Length { source, target } => write!(
                 f,

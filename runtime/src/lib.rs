@@ -21,6 +21,7 @@
 //!
 //! | To | Start at |
 //! |---|---|
+//! | have rustc check your launches | [`Bindings`], [`include_bindings!`] |
 //! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
 //! | launch | [`Module`], [`Kernel`], [`Argument`], [`LaunchOptions`] |
 //! | pass a struct of buffers | [`KernelArgument`], [`Span`] |
@@ -33,7 +34,7 @@
 //!
 //! The default feature `cudarc` brings all that calls the driver, on cudarc 0.19.10 or a later 0.19.
 //! The default feature `binaries` reads cubins, fatbins and libraries. `half`, `f8` and `num-complex`
-//! give those crates' numbers layouts, `nvcc` is for build scripts, and `cli` builds the `device-repr` command.
+//! give those crates' numbers layouts, `bindings` and `nvcc` are for build scripts, and `cli` builds the `device-repr` command.
 
 #![deny(missing_docs)]
 // On docs.rs, each item shows the feature that it needs.
@@ -128,6 +129,8 @@ pub use device_repr_derive::DeviceRepr;
 /// ```
 pub use device_repr_derive::KernelArgument;
 
+#[cfg(feature = "cudarc")]
+pub use argument::bindings::explicit::{AssumeConst, Null};
 pub use argument::{Argument, Arguments, TritonScratch};
 #[cfg(feature = "cudarc")]
 pub use argument::{
@@ -149,14 +152,45 @@ pub use image::{
     Evidence, LaunchBounds, Parameter, Signature, Signatures, SymbolSignature, annotate,
 };
 
+#[cfg(feature = "bindings")]
+pub use toolchain::bindings::Bindings;
+
+/// The traits and types in the signatures of generated bindings.
+///
+/// `Bindings`, with the feature `bindings`, generates those in a build script, and
+/// [`include_bindings!`] includes them. You will meet what is here in their documentation and in
+/// compile errors, and seldom need to name it.
+#[cfg(feature = "cudarc")]
+pub mod bindings {
+    pub use crate::argument::bindings::fields::Unaligned;
+    pub use crate::argument::bindings::floats::*;
+    pub use crate::argument::bindings::parameters::{
+        AnyInteger, AnyPointer, ConstPointer, ConstVoidPointer, MutPointer, MutVoidPointer,
+        PassesAs, PointerOrInteger,
+    };
+    pub use crate::cuda::bindings::KernelId;
+    // Only generated code uses these. That may be checked in, so they are kept for good too.
+    #[doc(hidden)]
+    pub use {
+        crate::__arguments as arguments,
+        crate::argument::bindings::fields::{read_bits, read_signed_bits, write_bits, zeroed},
+        crate::cuda::bindings::{Embedded, Loaded, OwnType},
+        device_repr_core::__private::ZeroValid,
+    };
+}
+
 /// For the derives' output and the `device-repr` command. Not public API.
 #[doc(hidden)]
 pub mod __private {
     pub use device_repr_core::__private::*;
 
-    pub use crate::argument::{Argument, Member, Pass, Prepared, Spec, member};
+    #[cfg(feature = "cudarc")]
+    pub use crate::argument::bindings::push;
+    pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cli")]
     pub use crate::generate::file::write as write_file;
+    #[cfg(feature = "cli")]
+    pub use crate::toolchain::nvcc::find::find as find_nvcc;
     #[cfg(feature = "cli")]
     pub use crate::toolchain::nvcc::stand_in::stand_in as stand_in_for_nvcc;
 }

@@ -1,6 +1,8 @@
 //! What can be passed to a kernel, and how a list of such arguments becomes one prepared launch.
 
 #[cfg(feature = "cudarc")]
+pub(crate) mod bindings;
+#[cfg(feature = "cudarc")]
 mod buffer;
 #[cfg(feature = "cudarc")]
 pub(crate) mod handle;
@@ -28,7 +30,7 @@ pub use span::{Span, SpanLength, SpanMut};
 pub(crate) use spec::BufferField;
 pub use spec::Spec;
 pub use triton::TritonScratch;
-pub use tuple::Arguments;
+pub use tuple::{Arguments, Sealed as SealedArguments};
 
 /// Something that a kernel can be given. It cannot be implemented outside this crate.
 ///
@@ -41,6 +43,8 @@ pub use tuple::Arguments;
 /// | a [`KernelArgument`](crate::KernelArgument) struct, or a `&mut` to one | its fields, laid out as C would |
 /// | an array of buffers, spans or such structs | that array, by value |
 /// | `Opaque(&value)`, `OpaqueBuffer(&buffer)` | the same, for types without a layout |
+/// | `AssumeConst(&buffer)` | a pointer, as for `&buffer` |
+/// | `Null` | a null pointer |
 /// | [`TritonScratch`] | two null pointers |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",

@@ -45,6 +45,17 @@ impl Spec {
         self.layout
     }
 
+    /// Whether any of these arguments is or holds one of cudarc's buffers.
+    pub(crate) const fn any_has_buffers(mut specs: &[&Self]) -> bool {
+        while let [spec, rest @ ..] = specs {
+            if has_buffers(spec.layout) {
+                return true;
+            }
+            specs = rest;
+        }
+        false
+    }
+
     /// The argument's buffers, by offset.
     pub(crate) fn buffers(&self) -> Vec<BufferField> {
         let mut buffers = Vec::new();

@@ -4,7 +4,8 @@ use super::Argument;
 use super::prepared::Prepared;
 use super::spec::Spec;
 
-/// A tuple of up to 32 [`Argument`]s. It cannot be implemented outside this crate.
+/// A tuple of up to 32 [`Argument`]s, or a kernel's struct of arguments from generated bindings. It
+/// cannot be implemented by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a list of kernel arguments",
     note = "pass a tuple: `(a, b)`, `(a,)` or `()`; for more than 32, use the builder"
@@ -22,6 +23,7 @@ pub trait Arguments: Sealed {
     unsafe fn __push(&mut self, launch: &mut Prepared);
 }
 
+/// Only the tuples here and the macro that bindings call implement it.
 pub trait Sealed {}
 
 macro_rules! tuples {

@@ -5,8 +5,6 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use device_repr_core::__private::has_buffers;
-
 use super::guard::Guard;
 use super::plan::{Plan, Plans};
 use super::policy::{Level, Policy};
@@ -84,7 +82,7 @@ impl Checker {
     ) -> Result<R> {
         const {
             assert!(
-                !any_has_buffers(A::SPECS),
+                !Spec::any_has_buffers(A::SPECS),
                 "a `Checker` has no stream on which to order a cudarc buffer; pass a `DevicePointer`, or use `Kernel::launch_raw`"
             )
         };
@@ -213,16 +211,6 @@ impl Checker {
     pub(crate) fn refusal(&self, findings: Vec<Finding>) -> Error {
         Error::Refused(self.signature.report(&self.policy, findings))
     }
-}
-
-const fn any_has_buffers(mut specs: &[&Spec]) -> bool {
-    while let [spec, rest @ ..] = specs {
-        if has_buffers(spec.layout) {
-            return true;
-        }
-        specs = rest;
-    }
-    false
 }
 
 impl fmt::Debug for Checker {

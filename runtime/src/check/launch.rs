@@ -89,7 +89,7 @@ impl Signature {
     }
 
     /// Checks one argument against the parameter at `index`, without regard to the others.
-    #[allow(dead_code, reason = "only generated bindings call it")]
+    #[cfg(feature = "cudarc")]
     pub(crate) fn check_parameter(&self, index: usize, spec: &Spec, policy: &Policy) -> Report {
         let (mut types, mut found) = (Types::new(), Found::default());
         let host = types.lower(spec.layout);
@@ -255,7 +255,7 @@ fn borrow_against_const(buffer: &BufferField, pointer: Type) -> Option<Mismatch>
         let message = format!("the buffer is `&mut`, and the kernel only reads its `{pointer}`");
         let help = "check that an input and an output are not swapped; otherwise pass `&`";
         Mismatch::whole(Rule::MutableForConst, message, help)
-    } else if buffer.borrow != Borrow::Mutable && is_writable {
+    } else if buffer.borrow == Borrow::Shared && is_writable {
         let message =
             format!("the buffer is `&`, and the kernel may write through its `{pointer}`");
         let help = "pass `&mut`, or make the pointer `const` if the kernel only reads";

@@ -1,6 +1,7 @@
 //! Every call to the driver: modules, launches, stream ordering, symbols, copies and the self-test.
 
 mod binary;
+pub(crate) mod bindings;
 mod builder;
 mod call;
 mod capture;

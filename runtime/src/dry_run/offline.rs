@@ -10,6 +10,7 @@ use super::machine::value::Place;
 use super::trace::Trace;
 use super::usage::Origin;
 use super::verdict::{Location, Memory};
+use crate::argument::{Arguments, Prepared, Spec};
 use crate::check::geometry::{Geometry, Limits};
 use crate::check::{Finding, Policy, Report};
 use crate::error::{Error, Result};
@@ -198,6 +199,28 @@ impl DryRun {
         // SAFETY: `value` is a live `T`, and `DeviceLayout` promises that `LAYOUT` describes it, so
         // its numbers, pointers and tags are initialised.
         unsafe { self.launch.push_value(T::LAYOUT, std::ptr::from_ref(value).cast()) };
+        self
+    }
+
+    /// Adds all of `arguments`: a tuple, or a kernel's struct of arguments from generated bindings.
+    ///
+    /// Pointers from [`buffer`](Self::buffer) and [`buffer_mut`](Self::buffer_mut) take the place of
+    /// buffers. A list that holds one of cudarc's buffers does not build.
+    pub fn args<A: Arguments>(&mut self, mut arguments: A) -> &mut Self {
+        const {
+            assert!(
+                !Spec::any_has_buffers(A::SPECS),
+                "a `DryRun` has no device for a cudarc buffer; pass a pointer from its `buffer` or `buffer_mut`"
+            )
+        };
+        let mut prepared = Prepared::new();
+        // SAFETY: `arguments` is not moved, changed or dropped before `prepared` is last used below.
+        unsafe { arguments.__push(&mut prepared) };
+        for (index, slot) in prepared.slots().iter().enumerate() {
+            // SAFETY: these are the bytes of a live argument, which its `Spec` describes. With no
+            // buffers among them, none is left to be filled in.
+            unsafe { self.launch.push_value(slot.spec.layout, prepared.bytes(index)) };
+        }
         self
     }
 

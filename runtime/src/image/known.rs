@@ -5,7 +5,7 @@ use std::ffi::c_long;
 use crate::model::{Id, LayoutDetails, Member, Scalar, Shape, Types, vector};
 
 /// The size and meaning of a fundamental type, or of a struct that stands for a number.
-pub(super) fn scalar(name: &str) -> Option<(usize, Scalar)> {
+pub(crate) fn scalar(name: &str) -> Option<(usize, Scalar)> {
     Some(match name {
         "bool" => (1, Scalar::Bool),
         "char" => (1, Scalar::Integer),

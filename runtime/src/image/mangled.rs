@@ -38,7 +38,7 @@ fn demangle_itanium(symbol: &str) -> Option<String> {
 }
 
 /// `text` before the bracketed group that ends it, and the inside of that group.
-pub(super) fn split_group(text: &str, open: char, close: char) -> Option<(&str, &str)> {
+pub(crate) fn split_group(text: &str, open: char, close: char) -> Option<(&str, &str)> {
     let inner = text.strip_suffix(close)?;
     let mut depth = 1;
     let (at, _) = inner.char_indices().rev().find(|&(_, c)| {
@@ -49,7 +49,7 @@ pub(super) fn split_group(text: &str, open: char, close: char) -> Option<(&str, 
 }
 
 /// The namespaces and classes with which a type's `demangled` name begins, and the rest of it.
-pub(super) fn split_scope(demangled: &str) -> (Vec<String>, &str) {
+pub(crate) fn split_scope(demangled: &str) -> (Vec<String>, &str) {
     let (mut scope, mut start, mut depth) = (Vec::new(), 0, 0);
     for (at, c) in demangled.char_indices() {
         depth += i32::from("<([{".contains(c)) - i32::from(">)]}".contains(c));
@@ -62,7 +62,7 @@ pub(super) fn split_scope(demangled: &str) -> (Vec<String>, &str) {
 }
 
 /// An unqualified `name` without its template arguments.
-pub(super) fn template_name(name: &str) -> &str {
+pub(crate) fn template_name(name: &str) -> &str {
     name.split_once('<').map_or(name, |(template, _)| template.trim_end())
 }
 
@@ -73,13 +73,17 @@ pub(super) fn parameters(symbol: &str, demangled: &str, types: &mut Types) -> Op
         return None;
     }
     let (_, list) = split_group(demangled, '(', ')')?;
+    Some(split_list(list).map(|text| parse(text, types, 0).0).collect())
+}
+
+/// The items of a list of parameters or of template arguments.
+pub(crate) fn split_list(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
-    let spellings = list.split(|c| {
+    let items = list.split(move |c| {
         depth += i32::from("<([{".contains(c)) - i32::from(">)]}".contains(c));
         c == ',' && depth == 0
     });
-    let spellings = spellings.map(str::trim).filter(|text| !text.is_empty());
-    Some(spellings.map(|text| parse(text, types, 0).0).collect())
+    items.map(str::trim).filter(|text| !text.is_empty())
 }
 
 /// The type, and whether it is `const`. The demangler puts qualifiers last: `float const*`.

@@ -11,8 +11,10 @@ mod internal;
 mod kernel;
 pub(crate) mod known;
 mod limits;
-mod mangled;
+pub(crate) mod mangled;
 pub(crate) mod names;
+#[cfg(feature = "binaries")]
+pub(crate) mod parallel;
 pub(crate) mod ptx;
 mod symbol;
 #[cfg_attr(not(feature = "binaries"), allow(dead_code))]

@@ -11,6 +11,18 @@ pub(crate) fn is_binary(file: &[u8]) -> bool {
     Binary::recognise(file).is_some() || file.starts_with(ARCHIVE) || file.starts_with(THIN_ARCHIVE)
 }
 
+/// Whether the binary `file` is a cubin or a fatbin, and no host object or library.
+#[cfg(feature = "bindings")]
+pub(crate) fn is_loadable(file: &[u8]) -> bool {
+    const MACHINE: std::ops::Range<usize> = 0x12..0x14;
+    const CUDA: u16 = 190;
+    match Binary::recognise(file) {
+        Some(Binary::Cubin) => file.get(MACHINE) == Some(&CUDA.to_le_bytes()),
+        Some(Binary::Fatbin) => true,
+        None => false,
+    }
+}
+
 /// What decides the driver's choice among a fatbin's entries.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Device {

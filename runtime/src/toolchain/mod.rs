@@ -1,6 +1,8 @@
 //! Compiles kernels so that their types are attached. Each function runs the optimised build and a
 //! debug build side by side, and then [`annotate`](crate::annotate)s the first with the second.
 
+#[cfg(feature = "bindings")]
+pub(crate) mod bindings;
 #[cfg(feature = "nvcc")]
 pub(crate) mod nvcc;
 #[cfg(feature = "cudarc")]

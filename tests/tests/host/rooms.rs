@@ -32,7 +32,12 @@ fn code_of(room: &str) -> Vec<(PathBuf, String)> {
         let text = fs::read_to_string(&path).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap_or_default();
         let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
-        (path, lines.collect::<Vec<_>>().join("\n"))
+        let mut code = lines.collect::<Vec<_>>().join("\n");
+        // These paths are for a user's crate: in a macro, in a message, and in generated code.
+        for for_users in ["$crate::", "`crate::", "\"device_repr::cudarc::driver::sys"] {
+            code = code.replace(for_users, "");
+        }
+        (path, code)
     };
     files.into_iter().map(read).collect()
 }

@@ -1,6 +1,7 @@
 //! The `device-repr` command.
 
 mod annotate;
+mod bindings;
 mod doctor;
 mod dry_run;
 mod files;
@@ -39,6 +40,8 @@ enum Command {
     },
     /// Attach the types of a -G build to optimised PTX
     Annotate(annotate::Options),
+    /// Print a Rust module whose methods launch the kernels with typed, named arguments
+    Bindings(bindings::Options),
     /// Look for hazards in kernels
     Lint(lint::Options),
     /// Find how far a launch reaches into its buffers, without a GPU
@@ -73,6 +76,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Show(options) => show::run(&options, &mut out),
         Command::Nvcc { arguments } => nvcc::run(&arguments),
         Command::Annotate(options) => annotate::run(&options, &mut out),
+        Command::Bindings(options) => bindings::run(&options, &mut out),
         Command::Lint(options) => lint::run(&options, &mut out),
         Command::DryRun(options) => dry_run::run(&options, &mut out),
         // Its tests take a while, so each line is shown at once.

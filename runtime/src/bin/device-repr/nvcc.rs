@@ -2,14 +2,12 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
-use crate::Result;
+use device_repr::__private::find_nvcc;
 
-/// Names the real nvcc.
-const REAL_NVCC: &str = "DEVICE_REPR_NVCC";
+use crate::Result;
 
 /// The programs that our parent processes have run as nvcc. If one of them was a script that calls
 /// us again, this keeps us from running it for ever.
@@ -30,9 +28,9 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let is_outermost = tried.is_empty();
     let (nvcc, arguments) = match arguments {
         // A launcher, as CMake has them, is given the compiler first.
-        [first, rest @ ..] if first == "nvcc" => (find(&tried)?, rest),
+        [first, rest @ ..] if first == "nvcc" => (find_nvcc(&tried)?, rest),
         [first, rest @ ..] if is_named_nvcc(first) => (PathBuf::from(first), rest),
-        _ => (find(&tried)?, arguments),
+        _ => (find_nvcc(&tried)?, arguments),
     };
     let mut command = Command::new(&nvcc);
     tried.push(nvcc);
@@ -46,30 +44,6 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
 /// Whether `path` is a program called nvcc, and no source such as `nvcc.cu`.
 fn is_named_nvcc(path: &OsStr) -> bool {
     Path::new(path).file_name().is_some_and(|name| name == "nvcc" || name == "nvcc.exe")
-}
-
-/// The first nvcc that is neither this program nor among those `tried`.
-fn find(tried: &[PathBuf]) -> Result<PathBuf> {
-    let named = env::var_os(REAL_NVCC).filter(|name| !name.is_empty()).map(PathBuf::from);
-    if let Some(named) = named.filter(|named| !tried.contains(named)) {
-        return Ok(named);
-    }
-    let on_path = env::var_os("PATH").unwrap_or_default();
-    let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
-    let folders = env::split_paths(&on_path).chain(homes.map(|home| Path::new(&home).join("bin")));
-    let this_program = env::current_exe().and_then(fs::canonicalize).ok();
-    for folder in folders {
-        let nvcc = folder.join(format!("nvcc{}", env::consts::EXE_SUFFIX));
-        if nvcc.is_file() && !tried.contains(&nvcc) && fs::canonicalize(&nvcc).ok() != this_program
-        {
-            return Ok(nvcc);
-        }
-    }
-    Err(format!(
-        "nvcc was not found; install the CUDA toolkit, and put nvcc on the PATH or name it in \
-         {REAL_NVCC}"
-    )
-    .into())
 }
 
 /// The status as a shell would report it.

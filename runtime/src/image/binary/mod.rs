@@ -12,7 +12,6 @@ mod difference;
 mod entry;
 mod fatbin;
 mod merge;
-mod parallel;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -25,7 +24,12 @@ use super::limits::{self, Limit};
 use super::target::{Contents, Device, Runnable};
 use super::{Evidence, Signatures};
 use crate::error::{Error, Result};
+use crate::image::parallel;
 use crate::model::Shape;
+
+/// A thread is started for each of so many bytes of a file, so a small one starts none. Nearly all
+/// of the time is decompression.
+const BYTES_PER_THREAD: usize = 4 << 20;
 
 const ENTRY: Limit = Limit::new(1 << 30, "bytes of one architecture's code; split the module");
 const SYMBOLS: Limit = Limit::new(1 << 22, "symbols in a binary; split the file");
@@ -42,7 +46,8 @@ pub(crate) fn read_all(file: &[u8]) -> Result<Signatures> {
     check_expansion(file, readable.iter().copied())?;
     let tally = Tally::new(file);
     let mut read =
-        parallel::map(file.len(), &readable, |entry| tally.add(entry.read()?))?.into_iter();
+        parallel::map(file.len() / BYTES_PER_THREAD, &readable, |entry| tally.add(entry.read()?))?
+            .into_iter();
 
     let mut merged = Vec::new();
     for module in &modules {
@@ -77,7 +82,7 @@ pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
     contents.chosen = names(choices.iter().map(|choice| choice.runs.architecture));
 
     let tally = Tally::new(file);
-    let read = parallel::map(file.len(), &choices, |choice| {
+    let read = parallel::map(file.len() / BYTES_PER_THREAD, &choices, |choice| {
         let Runnable { signatures, ptx } = choice.read()?;
         // The PTX of a library's many modules is no one module's.
         Ok((tally.add(signatures)?, ptx.filter(|_| choices.len() == 1)))

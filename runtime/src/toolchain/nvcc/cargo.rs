@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::build::Build;
 use super::plan::Step;
@@ -11,7 +12,7 @@ fn is_build_script() -> bool {
     std::env::var_os("CARGO_CFG_TARGET_ARCH").is_some()
 }
 
-pub(super) fn warn(messages: &str) {
+pub(crate) fn warn(messages: &str) {
     for line in messages.lines() {
         if is_build_script() {
             println!("cargo::warning={line}");
@@ -21,11 +22,23 @@ pub(super) fn warn(messages: &str) {
     }
 }
 
-/// Asks to be run again when a source of `build` or one of its headers changes.
-pub(super) fn watch_sources(build: &Build) {
-    if !is_build_script() {
-        return;
+/// Asks to be run again when `file` changes.
+pub(crate) fn watch(file: &Path) {
+    if is_build_script() {
+        println!("cargo::rerun-if-changed={}", file.display());
     }
+}
+
+/// Asks to be run again when the environment variable `name` changes.
+#[cfg(feature = "bindings")]
+pub(crate) fn watch_variable(name: &str) {
+    if is_build_script() {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
+}
+
+/// The sources of `build`, and the headers that they include.
+pub(super) fn sources(build: &Build) -> Vec<PathBuf> {
     let preprocessed: BTreeSet<_> =
         build.plan.steps.iter().filter_map(Step::preprocessed).collect();
     let mut sources = BTreeSet::new();
@@ -35,9 +48,7 @@ pub(super) fn watch_sources(build: &Build) {
     }
     let sources = sources.iter().map(|source| build.invocation.locate(source));
     // The preprocessor also marks `<built-in>` and its working folder.
-    for source in sources.filter(|source| source.is_file()) {
-        println!("cargo::rerun-if-changed={}", source.display());
-    }
+    sources.filter(|source| source.is_file()).collect()
 }
 
 /// The file in a line marker such as `# 1 "a.h" 1`, unless it is one of the system's headers.

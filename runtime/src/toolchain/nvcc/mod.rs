@@ -1,15 +1,17 @@
 //! Types for whatever a project's own nvcc command builds.
 
 mod build;
-mod cargo;
+pub(crate) mod cargo;
 mod debug_build;
+#[cfg(feature = "bindings")]
+pub(crate) mod find;
 mod invocation;
 mod plan;
 mod rebuild;
 #[cfg(feature = "cli")]
 pub(crate) mod stand_in;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
@@ -47,6 +49,20 @@ use crate::generate::file;
 ///
 /// If nvcc cannot be run, with its messages if it fails, and if the PTX cannot be given types.
 pub fn nvcc(command: &Command) -> Result<String> {
+    Ok(run(command)?.ptx)
+}
+
+/// What [`run`] has built.
+#[derive(Default)]
+pub(super) struct Built {
+    ptx: String,
+    /// The sources, and the headers that they include, apart from the system's.
+    #[cfg_attr(not(feature = "bindings"), expect(dead_code))]
+    pub sources: Vec<PathBuf>,
+}
+
+/// Does what [`nvcc`] says.
+pub(super) fn run(command: &Command) -> Result<Built> {
     let mut invocation = Invocation::new(command);
     let mut plan = Plan::ask(&invocation)?;
     if links_unnamed_program(&invocation, &plan) {
@@ -63,7 +79,7 @@ pub fn nvcc(command: &Command) -> Result<String> {
     };
     if !has_device_code(&invocation, &plan) {
         run_unchanged()?;
-        return Ok(String::new());
+        return Ok(Built::default());
     }
     let build = match Build::new(invocation, plan) {
         Ok(build) => build,
@@ -79,7 +95,10 @@ pub fn nvcc(command: &Command) -> Result<String> {
         output.stdout.clear();
     }
     report(command, &output)?;
-    cargo::watch_sources(&build);
+    let sources = cargo::sources(&build);
+    for source in &sources {
+        cargo::watch(source);
+    }
     let typed = typed?;
     match build.attach(&typed) {
         Err(error) if makes_binary(&build.plan) => {
@@ -87,7 +106,8 @@ pub fn nvcc(command: &Command) -> Result<String> {
         }
         attached => attached?,
     }
-    Ok(typed.into_iter().min_by_key(architecture).map(|ptx| ptx.text).unwrap_or_default())
+    let oldest = typed.into_iter().min_by_key(architecture);
+    Ok(Built { ptx: oldest.map(|ptx| ptx.text).unwrap_or_default(), sources })
 }
 
 /// Whether the command compiles or assembles kernels, and does not merely list its steps.
@@ -141,7 +161,7 @@ fn messages(output: &Output) -> String {
     String::from_utf8_lossy(&both).trim_end().to_owned()
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| file_error("read", path, &error))
 }
 

@@ -1,4 +1,4 @@
-//! Reads the entries of a large library on all cores. Nearly all of the time is decompression.
+//! Work on several threads: reading the entries of a large library, or compiling several files.
 
 use std::num::NonZero;
 use std::sync::OnceLock;
@@ -7,18 +7,16 @@ use std::thread;
 
 use crate::error::Result;
 
-/// A thread is started for each of so many bytes of the file, so a small one starts none.
-const BYTES_PER_THREAD: usize = 4 << 20;
 /// As much stack as a main thread has, since types are converted recursively.
 const STACK: usize = 8 << 20;
 
-/// `work` on each of `items`, in order, or the first error.
-pub(super) fn map<T: Sync, R: Send + Sync>(
-    file_size: usize,
+/// `work` on each of `items`, in order, or the first error. No more threads run than there are cores.
+pub(crate) fn map<T: Sync, R: Send + Sync>(
+    most_threads: usize,
     items: &[T],
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let wanted = items.len().min(file_size / BYTES_PER_THREAD);
+    let wanted = items.len().min(most_threads);
     if wanted < 2 {
         return items.iter().map(work).collect();
     }

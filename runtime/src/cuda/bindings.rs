@@ -1,0 +1,241 @@
+//! What the `Kernels` of generated bindings are made of.
+//!
+//! Users check bindings in, so whatever those call here is kept for good, hidden or not.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, OnceLock};
+
+use cudarc::driver::{CudaContext, CudaStream, LaunchConfig};
+use device_repr_core::DeviceLayout;
+
+use super::kernel::Kernel;
+use super::module::Module;
+use super::module_options::ModuleOptions;
+use super::options::LaunchOptions;
+use super::symbol::Symbol;
+use crate::argument::{Argument, Arguments, Spec};
+use crate::check::{Policy, Report};
+use crate::dry_run::offline::DryRun;
+use crate::error::{Error, Result};
+use crate::image::{Signature, Signatures, SymbolSignature};
+
+/// All that generated bindings embed.
+#[derive(Debug)]
+pub struct Embedded {
+    images: &'static [&'static [u8]],
+    kernel_count: usize,
+    own_types: &'static [OwnType],
+}
+
+impl Embedded {
+    /// `images` are PTX, cubins or fatbins.
+    pub const fn new(
+        images: &'static [&'static [u8]],
+        kernel_count: usize,
+        own_types: &'static [OwnType],
+    ) -> Self {
+        Self { images, kernel_count, own_types }
+    }
+
+    /// Checks the user's own types against every image, under the default policy and with no GPU.
+    pub fn check_own_types(&self) -> Result<()> {
+        for (position, image) in self.images.iter().enumerate() {
+            self.check_own_types_in(position, &Signatures::from_image(image)?, &Policy::default())?;
+        }
+        Ok(())
+    }
+
+    fn check_own_types_in(&self, image: usize, read: &Signatures, policy: &Policy) -> Result<()> {
+        for own_type in self.own_types.iter().filter(|own_type| own_type.image == image) {
+            if let Some(report) = own_type.check(read, policy)
+                && report.is_refused()
+            {
+                return Err(Error::Refused(report));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A parameter or a variable whose Rust type is, holds or points to a type of the user's own.
+#[derive(Debug)]
+pub struct OwnType {
+    image: usize,
+    symbol: &'static str,
+    place: Place,
+}
+
+#[derive(Debug)]
+enum Place {
+    Parameter { index: usize, spec: &'static Spec },
+    Variable { check: fn(&SymbolSignature, &Policy) -> Report },
+}
+
+impl OwnType {
+    /// Parameter `index` of the kernel `symbol` is given a `T`.
+    pub const fn parameter<T: Argument>(image: usize, symbol: &'static str, index: usize) -> Self {
+        Self { image, symbol, place: Place::Parameter { index, spec: T::SPEC } }
+    }
+
+    /// The variable `symbol` is read and written as a `T`.
+    pub const fn variable<T: DeviceLayout>(image: usize, symbol: &'static str) -> Self {
+        Self { image, symbol, place: Place::Variable { check: SymbolSignature::check_with::<T> } }
+    }
+
+    /// `None` if the code that was read lacks the place, as one architecture's may. Using it is then
+    /// an error of its own.
+    fn check(&self, read: &Signatures, policy: &Policy) -> Option<Report> {
+        match self.place {
+            Place::Parameter { index, spec } => {
+                let kernel = read.kernel(self.symbol).ok()?;
+                kernel.parameters().get(index)?;
+                Some(kernel.check_parameter(index, spec, policy))
+            }
+            Place::Variable { check } => Some(check(read.symbol(self.symbol).ok()?, policy)),
+        }
+    }
+}
+
+/// One kernel of the generated `Kernels` type `K`, which has a constant such as `Kernels::SAXPY` for each.
+pub struct KernelId<K> {
+    embedded: &'static Embedded,
+    image: usize,
+    /// Its place among all of the bindings' kernels.
+    index: usize,
+    symbol: &'static str,
+    kernels: PhantomData<fn() -> K>,
+}
+
+impl<K> KernelId<K> {
+    #[doc(hidden)]
+    pub const fn new(
+        embedded: &'static Embedded,
+        image: usize,
+        index: usize,
+        symbol: &'static str,
+    ) -> Self {
+        Self { embedded, image, index, symbol, kernels: PhantomData }
+    }
+
+    /// The embedded PTX, cubin or fatbin that has the kernel.
+    pub fn image(self) -> &'static [u8] {
+        self.embedded.images[self.image]
+    }
+
+    /// What the kernel expects. It needs no GPU, and reads the image anew.
+    ///
+    /// # Errors
+    ///
+    /// If the image is a binary and the feature `binaries` is off, or it has changed since the
+    /// bindings were generated.
+    pub fn signature(self) -> Result<Signature> {
+        Ok(Signatures::from_image(self.image())?.kernel(self.symbol)?.clone())
+    }
+
+    /// A launch to try without a GPU. Give it the kernel's struct of arguments with [`DryRun::args`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`DryRun::new`].
+    pub fn dry_run(self) -> Result<DryRun> {
+        DryRun::new(self.image(), self.symbol)
+    }
+}
+
+// By hand, since the derives would ask the same of `K`.
+impl<K> Copy for KernelId<K> {}
+
+impl<K> Clone for KernelId<K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> fmt::Debug for KernelId<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("KernelId").field(&self.symbol).finish()
+    }
+}
+
+/// The loaded modules of generated bindings, and the options of their launches.
+#[derive(Clone)]
+pub struct Loaded {
+    modules: Arc<[Module]>,
+    /// Each is filled when its kernel is first used.
+    kernels: Arc<[OnceLock<Kernel>]>,
+    options: LaunchOptions,
+}
+
+impl Loaded {
+    /// Loads every image, and checks the user's own types against the code that the device runs.
+    pub fn new(
+        embedded: &Embedded,
+        context: &Arc<CudaContext>,
+        options: &ModuleOptions,
+        policy: &Policy,
+    ) -> Result<Self> {
+        let mut modules = Vec::new();
+        for (position, image) in embedded.images.iter().enumerate() {
+            let module = options.load(context, image)?.with_policy(policy.clone());
+            if let Some(read) = module.signatures() {
+                embedded.check_own_types_in(position, read, policy)?;
+            }
+            modules.push(module);
+        }
+        Ok(Self {
+            modules: modules.into(),
+            kernels: (0..embedded.kernel_count).map(|_| OnceLock::new()).collect(),
+            options: LaunchOptions::new(),
+        })
+    }
+
+    /// The same modules, whose launches have `options`.
+    #[must_use]
+    pub fn with_options(&self, options: LaunchOptions) -> Self {
+        Self { options, ..self.clone() }
+    }
+
+    /// The kernel, which is looked up at the first call.
+    #[inline]
+    pub fn kernel<K>(&self, id: KernelId<K>) -> Result<&Kernel> {
+        match self.kernels[id.index].get() {
+            Some(kernel) => Ok(kernel),
+            None => self.look_up(id.image, id.index, id.symbol),
+        }
+    }
+
+    #[cold]
+    fn look_up(&self, image: usize, index: usize, symbol: &str) -> Result<&Kernel> {
+        let kernel = self.modules[image].kernel(symbol)?;
+        Ok(self.kernels[index].get_or_init(|| kernel))
+    }
+
+    /// Launches the kernel with these modules' options.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Kernel::launch`].
+    #[inline]
+    pub unsafe fn launch<K>(
+        &self,
+        id: KernelId<K>,
+        stream: &CudaStream,
+        config: LaunchConfig,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        // SAFETY: our caller vouches for the kernel's accesses and for any raw addresses.
+        unsafe { self.kernel(id)?.launch_with(stream, config, self.options, arguments) }
+    }
+
+    /// The variable `symbol` of an image.
+    pub fn variable<T: DeviceLayout>(&self, image: usize, symbol: &str) -> Result<Symbol<T>> {
+        self.modules[image].symbol(symbol)
+    }
+}
+
+impl fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loaded").field("options", &self.options).finish_non_exhaustive()
+    }
+}

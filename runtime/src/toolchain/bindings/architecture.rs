@@ -1,0 +1,50 @@
+//! The architecture to build for, where the user's arguments name none.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use crate::error::{Error, Result};
+use crate::toolchain::nvcc::cargo;
+
+/// candle and other crates that build kernels read this too.
+const VARIABLE: &str = "CUDA_COMPUTE_CAP";
+/// The oldest that CUDA 13 builds for. Its PTX runs on every GPU since 2018.
+const WITHOUT_A_GPU: u32 = 75;
+
+/// An architecture as nvcc spells it, such as `sm_86`.
+pub(super) fn choose(nvcc: &Path) -> Result<String> {
+    cargo::watch_variable(VARIABLE);
+    let named = env::var_os(VARIABLE).unwrap_or_default();
+    let named = named.to_string_lossy();
+    if !named.trim().is_empty() {
+        return parse(&named).ok_or_else(|| Error::Bindings {
+            problem: format!(
+                "the environment variable {VARIABLE} is {named:?}; set it to one compute \
+                 capability, such as 86, or unset it"
+            ),
+        });
+    }
+    let gpus =
+        numbers(Command::new("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv"]));
+    let wanted = gpus.into_iter().min().unwrap_or(WITHOUT_A_GPU);
+    // A toolkit that is older than the GPU still makes PTX that the GPU can run.
+    let known = numbers(Command::new(nvcc).arg("--list-gpu-arch"));
+    let nearest = known.into_iter().filter(|&known| known <= wanted).max();
+    Ok(format!("sm_{}", nearest.unwrap_or(wanted)))
+}
+
+/// `sm_90a` for `90a`, `9.0a` or `sm_90a`.
+fn parse(text: &str) -> Option<String> {
+    let name =
+        text.trim().trim_start_matches("sm_").trim_start_matches("compute_").replace('.', "");
+    name.strip_suffix(['a', 'f']).unwrap_or(&name).parse::<u32>().ok().filter(|&sm| sm >= 10)?;
+    Some(format!("sm_{name}"))
+}
+
+/// The architectures that `command` prints, one to a line. None if it cannot be run.
+fn numbers(command: &mut Command) -> Vec<u32> {
+    let output = command.output().map(|output| output.stdout).unwrap_or_default();
+    let lines = String::from_utf8_lossy(&output).into_owned();
+    lines.lines().filter_map(|line| parse(line)?.strip_prefix("sm_")?.parse().ok()).collect()
+}
