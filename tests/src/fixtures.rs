@@ -8,6 +8,7 @@ pub const LIBRARY_PLAIN: &str = include_str!("../kernels/library.plain.ptx");
 pub const LIBRARY_DEBUG: &str = include_str!("../kernels/library.debug.ptx");
 pub const FIELD_TYPES: &str = include_str!("../kernels/field_types.ptx");
 pub const MEMORY: &str = include_str!("../kernels/memory.ptx");
+pub const SHAPES: &str = include_str!("../kernels/bindings/shapes.ptx");
 pub const STRUCTS: &str = include_str!("../kernels/structs.ptx");
 pub const DRY_RUN: &str = include_str!("../kernels/dry_run.ptx");
 pub const DEVICE: &str = include_str!("../kernels/device.ptx");

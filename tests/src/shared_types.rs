@@ -108,3 +108,11 @@ pub struct World {
     #[device_repr(allow_bool)]
     default: bool,
 }
+
+/// Stands in place of the type that the bindings of `kernels/bindings/shapes.cu` would generate.
+#[derive(Clone, Copy, Debug, PartialEq, DeviceRepr)]
+#[repr(C)]
+pub struct Physics {
+    pub gravity: f32,
+    pub steps: u32,
+}

@@ -5,7 +5,7 @@ use device_repr_simulator::{Execution, HostKernel, Trap};
 use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 
-use super::conversions;
+use super::{conversions, shapes};
 
 pub fn find(name: &str) -> HostKernel {
     if name.starts_with("_Z7between") {
@@ -16,7 +16,7 @@ pub fn find(name: &str) -> HostKernel {
     }
     match name {
         "accumulate" => HostKernel::new(accumulate),
-        "add" => HostKernel::new(add),
+        "add" | "saxpy" => HostKernel::new(add),
         "affine" => HostKernel::new(affine),
         "cluster_shape" => HostKernel::new(cluster_shape),
         "dependent_copy" => HostKernel::new(dependent_copy),
@@ -36,12 +36,12 @@ pub fn find(name: &str) -> HostKernel {
         "slow_fill_struct" => HostKernel::new(slow_fill_struct),
         "takes_32" => HostKernel::new(takes_32),
         "tensor_map" => HostKernel::new(tensor_map),
-        _ => HostKernel::IDLE,
+        _ => shapes::find(name),
     }
 }
 
 /// How many of `len` elements the grid reaches, with one thread for each.
-fn covered(kernel: &Execution, len: u32) -> usize {
+pub(super) fn covered(kernel: &Execution, len: u32) -> usize {
     let launch = kernel.launch();
     len.min(launch.grid[0].saturating_mul(launch.block[0])) as usize
 }

@@ -2,6 +2,7 @@
 
 pub mod conversions;
 mod kernels;
+mod shapes;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 

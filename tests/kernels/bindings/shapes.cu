@@ -1,0 +1,111 @@
+// Kernels whose parameters cover what generated bindings have to spell.
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+__device__ unsigned index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+
+extern "C" __global__ __launch_bounds__(256) void saxpy(float* y, const float* x, float a, unsigned n) {
+    unsigned i = index();
+    if (i < n) y[i] += a * (x ? x[i] : 1.0f);
+}
+
+// Its author forgot `const` on `in`, which is also a keyword in Rust.
+extern "C" __global__ void copyBytes(void* out, unsigned char* in, size_t numBytes) {
+    if (index() < numBytes) static_cast<unsigned char*>(out)[index()] = in[index()];
+}
+
+// Types
+
+enum Act { ACT_RELU, ACT_GELU, ACT_DEFAULT = ACT_RELU };
+enum class Access : unsigned char { kRead = 1, kWrite = 2, kExecute = 4 };
+enum Side { Left = 1, Right = 2 };
+
+struct Base { short id; };
+struct Bits : Base {
+    unsigned low : 3;
+    int offset : 7;
+    bool isOn : 1;
+    Act act : 2;
+    unsigned long long wide : 40;
+};
+struct __attribute__((packed)) Packed { char tag; int value; };
+struct __attribute__((packed)) PackedVector { char tag; float4 value; };
+struct Spaced { char tag; alignas(16) float value; };
+struct alignas(64) Line { float lanes[40]; };
+union Word { float real; unsigned bits; };
+template <class T, int N> struct Vec { T at[N]; };
+namespace host { struct Config { int level; }; }
+namespace device { struct Config { double level; }; }
+
+struct Everything {
+    Bits bits;
+    Packed packed;
+    PackedVector packedVector;
+    Spaced spaced;
+    Word word;
+    union { int whole; struct { short low, high; }; };
+    Vec<__half, 2> halves;
+    __nv_bfloat162 pair;
+    host::Config first;
+    device::Config second;
+    Access access;
+    Side side;
+    bool type;
+    int n, N;
+};
+
+// Reads each field as C++ does.
+extern "C" __global__ void read_fields(double* out, Everything e, Line line) {
+    double values[] = {
+        double(e.bits.id), double(e.bits.low), double(e.bits.offset), double(e.bits.isOn),
+        double(e.bits.act), double(e.bits.wide), double(e.packed.value), e.packedVector.value.w,
+        e.spaced.value, e.word.real, double(e.high), __half2float(e.halves.at[1]),
+        __bfloat162float(e.pair.y), double(e.first.level), e.second.level, double(e.access),
+        double(e.side), double(e.type), double(e.n), double(e.N), line.lanes[39],
+    };
+    for (int i = 0; i < 21; i++) out[i] = values[i];
+}
+
+struct Node { Node* next; float weight; };
+extern "C" __global__ void first_weight(float* out, const Node* list) { *out = list->weight; }
+
+// Structs of pointers
+
+struct Floats { const float* data; size_t len; };
+struct Mix { Floats inputs[2]; float* out; float gain; };
+
+extern "C" __global__ void mix(Mix mix) {
+    unsigned i = index();
+    if (i < mix.inputs[0].len) mix.out[i] = mix.gain * (mix.inputs[0].data[i] + mix.inputs[1].data[i]);
+}
+
+// Variables
+
+struct Physics { float gravity; unsigned steps; };
+__constant__ Physics physics;
+__device__ int counts[4];
+
+extern "C" __global__ void fall(float* speed, Physics extra) {
+    *speed = physics.gravity * physics.steps + extra.gravity * extra.steps;
+    counts[2]++;
+}
+
+// Families
+
+template <class T> struct Range { T low, high; };
+template <class T> __global__ void clamp(T* y, Range<T> range) {
+    y[index()] = min(max(y[index()], range.low), range.high);
+}
+template __global__ void clamp(int*, Range<int>);
+template __global__ void clamp(double*, Range<double>);
+
+extern "C" __global__ void offset_i32(int* y, int by) { y[index()] += by; }
+extern "C" __global__ void offset_f16(__half* y, __half by) { y[index()] += by; }
+
+// Names that clash
+
+__global__ void load(int* out) { *out = 1; }
+__global__ void fill(int* out) { *out = 2; }
+__global__ void fill(float* out) { *out = 3; }
+namespace detail { __global__ void saxpy(float*) {} }
