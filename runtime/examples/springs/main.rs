@@ -1,11 +1,13 @@
 //! A wave on a chain of springs: a struct of spans, two streams, a captured graph and a cluster
 //! launch. It needs a GPU of compute capability 9.0 or more.
 
+/// What `device-repr bindings springs.ptx` prints.
+mod springs;
+
 use device_repr::cudarc::driver::LaunchConfig;
 use device_repr::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use device_repr::{KernelArgument, LaunchOptions, Module, Result, Span, SpanMut};
-
-const PTX: &str = include_str!("springs.ptx");
+use device_repr::{LaunchOptions, Result, Span, SpanMut};
+use springs::{ChainBorrowed, DriftArgs, EnergyArgs, Kernels, KickArgs};
 
 const MASSES: usize = 4000;
 const DT: f32 = 0.1;
@@ -15,20 +17,10 @@ const GRAPH_LAUNCHES: usize = 20;
 const BLOCK: u32 = 256;
 const BLOCKS_PER_CLUSTER: u32 = 4;
 
-#[derive(KernelArgument)]
-struct Chain<'a> {
-    position: SpanMut<'a, f32>,
-    velocity: SpanMut<'a, f32>,
-    mass: Span<'a, f32>,
-    dt: f32,
-}
-
 fn main() -> Result<()> {
     let context = device_repr::context(0)?;
     let (stepping, measuring) = (context.new_stream()?, context.new_stream()?);
-    let module = Module::load(&context, PTX)?;
-    let (kick, drift, energy) =
-        (module.kernel("kick")?, module.kernel("drift")?, module.kernel("energy")?);
+    let kernels = Kernels::load(&context)?;
 
     let start: Vec<f32> = (0..MASSES).map(|i| (i as f32 / 5.0).sin()).collect();
     let masses: Vec<f32> = (0..MASSES).map(|i| 1.0 + (i % 3) as f32).collect();
@@ -41,7 +33,7 @@ fn main() -> Result<()> {
         block_dim: (BLOCK, 1, 1),
         shared_mem_bytes: 0,
     };
-    let mut chain = Chain {
+    let mut chain = ChainBorrowed {
         position: SpanMut::new(&mut position),
         velocity: SpanMut::new(&mut velocity),
         mass: Span::new(&mass),
@@ -51,8 +43,8 @@ fn main() -> Result<()> {
         // SAFETY: both kernels stay within the spans, which are equally long, and each thread
         // writes only an element that no other reads.
         unsafe {
-            kick.launch(&stepping, config, (&mut chain,))?;
-            drift.launch(&stepping, config, (&mut chain,))
+            kernels.kick(&stepping, config, KickArgs { chain: &mut chain })?;
+            kernels.drift(&stepping, config, DriftArgs { chain: &mut chain })
         }
     };
 
@@ -75,9 +67,13 @@ fn main() -> Result<()> {
 
     let mut sums = measuring.alloc_zeros::<f32>(clusters as usize)?;
     let options = LaunchOptions::new().cluster((BLOCKS_PER_CLUSTER, 1, 1));
-    let arguments = (SpanMut::new(&mut sums), Span::new(&velocity), Span::new(&mass));
+    let arguments = EnergyArgs {
+        sums: SpanMut::new(&mut sums),
+        velocity: Span::new(&velocity),
+        mass: Span::new(&mass),
+    };
     // SAFETY: `sums` has an element for each cluster, and the other two spans are equally long.
-    unsafe { energy.launch_with(&measuring, config, options, arguments) }?;
+    unsafe { kernels.with_options(options).energy(&measuring, config, arguments) }?;
 
     let steps = STEPS_PER_GRAPH * GRAPH_LAUNCHES + 1;
     let (expected_position, expected_energy) = on_the_cpu(start, &masses, steps);
@@ -107,15 +103,15 @@ fn on_the_cpu(mut position: Vec<f32>, mass: &[f32], steps: usize) -> (Vec<f32>, 
 }
 
 #[test]
-fn the_arguments_match_the_kernels() {
-    let signatures = device_repr::Signatures::from_ptx(PTX).unwrap();
-    let kernel = |name| signatures.kernel(name).unwrap();
+fn spans_match_the_kernels() -> Result<()> {
+    type Chain<'a> = ChainBorrowed<SpanMut<'a, f32>, SpanMut<'a, f32>, Span<'a, f32>>;
     for report in [
-        kernel("kick").check::<(Chain,)>(),
-        kernel("drift").check::<(Chain,)>(),
-        kernel("energy").check::<(SpanMut<f32>, Span<f32>, Span<f32>)>(),
+        Kernels::KICK.signature()?.check::<(Chain,)>(),
+        Kernels::DRIFT.signature()?.check::<(Chain,)>(),
+        Kernels::ENERGY.signature()?.check::<(SpanMut<f32>, Span<f32>, Span<f32>)>(),
     ] {
         assert!(report.findings().is_empty(), "{report}");
         assert_eq!(report.evidence(), device_repr::Evidence::Typed);
     }
+    Ok(())
 }

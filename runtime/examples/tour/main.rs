@@ -1,12 +1,13 @@
 //! Two launches that cudarc would let through, their refusals, and the fix. The checks need no GPU.
 
+/// What `device-repr bindings step.ptx` prints. That PTX is nvcc's for `step.cu`, with its types attached.
+mod step;
+
 use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
-use device_repr::{Copier, DeviceRepr, DryRun, Float4, Module, Result, Signatures};
+use device_repr::{Copier, Float4, Result};
+use step::{Kernels, Params, StepArgs};
 
-/// nvcc's output for `step.cu`, with its types attached.
-const PTX: &str = include_str!("step.ptx");
-
-mod mistaken {
+mod by_hand {
     /// It looks like the C++ struct, but `float4` is aligned to 16.
     #[derive(device_repr::DeviceRepr)]
     #[repr(C)]
@@ -17,30 +18,26 @@ mod mistaken {
     }
 }
 
-#[derive(Clone, Copy, DeviceRepr)]
-#[repr(C)]
-struct Params {
-    dt: f32,
-    gravity: Float4,
-    n: u32,
-}
-
 type Arguments<'a, P> = (&'a mut CudaSlice<Float4>, &'a CudaSlice<Float4>, P);
 
 fn main() -> Result<()> {
-    let signatures = Signatures::from_ptx(PTX)?;
-    let step = signatures.kernel("step")?;
-    println!("With `gravity: [f32; 4]`:\n\n{}\n", step.check::<Arguments<mistaken::Params>>());
-    println!("With `gravity: Float4`:\n\n{}\n", step.check::<Arguments<Params>>());
+    // Through the bindings, the struct written by hand would not even compile. Without them, a
+    // launch makes this check.
+    let step = Kernels::STEP.signature()?;
+    println!(
+        "With a `Params` written by hand:\n\n{}\n",
+        step.check::<Arguments<by_hand::Params>>()
+    );
+    println!("With the generated `Params`:\n\n{}\n", step.check::<Arguments<Params>>());
 
     let params = Params { dt: 0.01, gravity: Float4::new(0.0, -9.81, 0.0, 0.0), n: 10_000 };
     let config = LaunchConfig::for_num_elems(params.n);
 
     // The types are right now, but a buffer can still be too short. The kernel's body shows that.
-    let mut dry_run = DryRun::new(PTX, "step")?;
+    let mut dry_run = Kernels::STEP.dry_run()?;
     let positions = dry_run.buffer_mut::<Float4>(1_000);
     let velocities = dry_run.buffer::<Float4>(10_000);
-    let outcome = dry_run.config(config).arg(&positions).arg(&velocities).arg(&params).run()?;
+    let outcome = dry_run.config(config).args(StepArgs { positions, velocities, params }).run()?;
     println!("With 1,000 positions for 10,000 particles:\n\n{}\n", outcome.report());
 
     let context = match device_repr::context(0) {
@@ -57,9 +54,10 @@ fn main() -> Result<()> {
     let copier = Copier::new(&stream);
     let mut positions = stream.alloc_zeros::<Float4>(velocities.len())?;
     let on_device: CudaSlice<Float4> = copier.upload(&velocities)?;
-    let step = Module::load(&context, PTX)?.kernel("step")?;
+    let kernels = Kernels::load(&context)?;
+    let arguments = StepArgs { positions: &mut positions, velocities: &on_device, params };
     // SAFETY: both buffers hold `params.n` elements.
-    unsafe { step.launch(&stream, config, (&mut positions, &on_device, params)) }?;
+    unsafe { kernels.step(&stream, config, arguments) }?;
 
     let positions: Vec<[f32; 4]> = copier.download(&positions)?;
     let gravity: [f32; 4] = params.gravity.into();
