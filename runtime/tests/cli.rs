@@ -41,6 +41,20 @@ kernel ns::reduce
 }
 
 #[test]
+fn bindings_prints_the_module_and_warns_of_what_it_leaves_out() {
+    let own_type = "Physics=crate::shared_types::Physics";
+    let options = ["--include-from", ".", "--family", "offset", "--replace-type", own_type];
+    let (code, stdout, stderr) =
+        run(&[&["bindings", "bindings/shapes.ptx"], &options[..]].concat());
+    assert_eq!((code, stderr.as_str()), (0, ""));
+    assert!(stdout == include_str!("../../tests/kernels/bindings/shapes.rs"));
+
+    let (code, stdout, stderr) = run(&["bindings", "binary/typed.fatbin"]);
+    assert!(code == 0 && stdout.contains("pub unsafe fn affine("));
+    assert!(stderr.starts_with("warning: ") && stderr.contains("is left out"), "{stderr}");
+}
+
+#[test]
 fn lint_exits_with_1_only_if_it_finds_something() {
     let (code, stdout, _) = run(&["lint", "library.plain.ptx"]);
     assert!(code == 1 && stdout.contains("[warpid-read]"));
@@ -49,7 +63,9 @@ fn lint_exits_with_1_only_if_it_finds_something() {
 
 #[test]
 fn errors_go_to_stderr_and_name_their_cause() {
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 7] = [
+        (&["bindings", "absent.ptx"], "absent.ptx"),
+        (&["bindings", "device.ptx", "--replace-type", "Scene"], "names no Rust type"),
         (&["show", "absent.ptx"], "absent.ptx"),
         (&["show", "cases.cu"], "cases.cu: the input is not PTX"),
         (&["show", "library.plain.ptx", "scale"], "ambiguous"),

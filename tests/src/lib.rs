@@ -7,6 +7,9 @@ pub mod fatbin;
 pub mod fixtures;
 pub mod gpu;
 pub mod robustness;
+/// The generated bindings of `kernels/bindings/shapes.cu`.
+#[path = "../kernels/bindings/shapes.rs"]
+pub mod shapes;
 pub mod shared_types;
 pub mod timing;
 pub mod tools;
@@ -16,7 +19,8 @@ pub fn has_note(report: &device_repr::Report, text: &str) -> bool {
     report.notes().iter().any(|note| note.contains(text))
 }
 
-/// The pages of the manual, so that their code is compiled.
+/// The pages of the manual, so that their code is compiled. `tests/tools/manual.rs` builds those whose
+/// samples make up a project.
 #[cfg(doctest)]
 mod manual {
     macro_rules! pages {
@@ -27,7 +31,6 @@ mod manual {
     }
 
     pages! {
-        readme "README.md"
         binaries "docs/binaries.md"
         buffers "docs/buffers.md"
         copies "docs/copies.md"

@@ -114,11 +114,16 @@ pub struct Scratch(pub PathBuf);
 impl Scratch {
     /// `dependencies` are lines of a manifest, beside a `device-repr` without cudarc.
     pub fn new(name: &str, dependencies: &str) -> Self {
+        let ours = "device-repr = { path = \"../../../runtime\", default-features = false }";
+        Self::with_dependencies(name, &format!("{dependencies}\n{ours}"))
+    }
+
+    /// `dependencies` are the rest of a manifest, from its `[dependencies]` on.
+    pub fn with_dependencies(name: &str, dependencies: &str) -> Self {
         let folder = workspace().join("target/scratch").join(name);
         fs::create_dir_all(folder.join("src")).unwrap();
         let manifest = format!(
-            "[package]\nname = \"{name}\"\nedition = \"2024\"\n[workspace]\n[dependencies]\n{dependencies}\n\
-             device-repr = {{ path = \"../../../runtime\", default-features = false }}\n"
+            "[package]\nname = \"{name}\"\nedition = \"2024\"\n[workspace]\n[dependencies]\n{dependencies}\n"
         );
         fs::write(folder.join("Cargo.toml"), manifest).unwrap();
         fs::copy(workspace().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
@@ -130,12 +135,21 @@ impl Scratch {
     }
 
     pub fn cargo(&self, arguments: &[&str]) -> String {
+        self.try_cargo(arguments).unwrap_or_else(|messages| panic!("{messages}"))
+    }
+
+    /// What cargo prints, or its messages if it fails.
+    pub fn try_cargo(&self, arguments: &[&str]) -> Result<String, String> {
+        run(&mut self.command(arguments))
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
         cargo
             .args(arguments)
             .current_dir(&self.0)
             .env("CARGO_TARGET_DIR", "../target")
             .env("CARGO_INCREMENTAL", "0");
-        run(&mut cargo).unwrap_or_else(|messages| panic!("{messages}"))
+        cargo
     }
 }

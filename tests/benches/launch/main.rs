@@ -6,6 +6,7 @@
 // The kernels are empty, or touch the one element that their buffers have.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod bindings;
 mod forms;
 mod lookups;
 
@@ -64,6 +65,8 @@ fn main() {
     forms::table("the default stream", &default_stream);
     forms::table("new_stream, with event tracking", &SetUp::new_stream_with_tracking());
     forms::table("new_stream, without event tracking", &SetUp::new_stream_without_tracking());
+    bindings::table("bindings, the default stream", &default_stream);
+    bindings::table("bindings, with event tracking", &SetUp::new_stream_with_tracking());
     println!();
     lookups::argument_lists(&default_stream);
     lookups::dry_run(&default_stream);

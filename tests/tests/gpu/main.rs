@@ -1,13 +1,14 @@
 //! Tests that call the driver. `cargo test` runs them on the simulator, and `--ignored` runs them on
 //! an NVIDIA GPU of compute capability 9.0 or more, where some also need nvcc and NVRTC.
 
-// Every launch here is of a kernel in `kernels/device.cu`, with buffers as large as it needs.
+// Every launch here is of a kernel under `kernels/`, with buffers as large as it needs.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod arguments;
 mod beside_capture;
 mod binaries;
 mod binary_oracle;
+mod bindings;
 mod capture;
 mod contexts;
 mod conversions;

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod binaries;
+mod bindings;
 mod derive;
 mod dry_run;
 mod field_types;

@@ -5,9 +5,11 @@
 
 mod any_build;
 mod binaries;
+mod bindings;
 mod conversions;
 mod dry_run;
 mod headers;
+mod manual;
 mod random_types;
 mod toolchain;
 

@@ -1,0 +1,155 @@
+//! Generated bindings, as far as they need neither a compiler nor a driver.
+
+use std::fs;
+
+use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
+use device_repr::{AssumeConst, Bindings, DevicePointer, Null, Policy, Span};
+use device_repr_tests::fixtures::binary::{CUBIN, OBJECT, TYPED};
+use device_repr_tests::fixtures::{SHAPES, TRITON_SCALE_ADD};
+use device_repr_tests::shapes::*;
+use device_repr_tests::tools::workspace;
+
+use crate::names;
+
+fn shapes() -> Bindings {
+    Bindings::new().image("shapes", SHAPES)
+}
+
+#[test]
+fn the_checked_in_bindings_are_current() {
+    let for_shapes = Bindings::new()
+        .family("offset", ["offset_*"])
+        .replace_type("Physics", "crate::shared_types::Physics");
+    for (bindings, path) in [
+        (for_shapes, "tests/kernels/bindings/shapes"),
+        (Bindings::new(), "runtime/examples/springs/springs"),
+        (Bindings::new(), "runtime/examples/tour/step"),
+    ] {
+        let path = workspace().join(path);
+        let bindings = bindings.file(path.with_extension("ptx")).include_from(".");
+        let checked_in = fs::read_to_string(path.with_extension("rs")).unwrap();
+        assert!(bindings.generate().unwrap() == checked_in, "{path:?}: run scripts/regenerate");
+    }
+}
+
+#[test]
+fn ptx_as_people_save_it_gives_the_same_items() {
+    let items = |ptx: String| {
+        let module = Bindings::new().image("shapes", ptx).generate().unwrap();
+        module.split_once("static EMBEDDED").unwrap().0.to_owned()
+    };
+    for saved in [SHAPES.replace('\n', "\r\n"), format!("\u{feff}{SHAPES}"), format!("{SHAPES}\0")]
+    {
+        assert!(items(saved) == items(SHAPES.to_owned()));
+    }
+}
+
+#[test]
+fn generated_types_pass_the_strict_check() {
+    type Out<'a, T> = &'a mut CudaSlice<T>;
+    let strict = &Policy::strict();
+    let of = |id: device_repr::bindings::KernelId<Kernels>| id.signature().unwrap();
+    for report in [
+        of(Kernels::READ_FIELDS).check_with::<ReadFieldsArgs<Out<f64>>>(strict),
+        of(Kernels::FIRST_WEIGHT).check_with::<FirstWeightArgs<Null, &CudaSlice<Node>>>(strict),
+        of(Kernels::MIX).check_with::<MixArgs<Mix>>(strict),
+        of(Kernels::MIX).check_with::<MixArgs<MixBorrowed<Span<f32>, Out<f32>>>>(strict),
+        of(Kernels::MIX)
+            .check_with::<MixArgs<MixBorrowed<Floats, AssumeConst<&CudaSlice<f32>>>>>(strict),
+    ] {
+        assert_eq!(names(&report), [""; 0], "{report}");
+    }
+}
+
+#[test]
+fn bit_fields_keep_to_their_bits() {
+    let mut bits = Bits::default();
+    bits.set_offset(-64);
+    bits.set_low(0xff);
+    bits.set_wide(u64::MAX);
+    assert_eq!(
+        format!("{bits:?}"),
+        "Bits { id: 0, low: 7, offset: -64, is_on: false, act: Some(Relu), wide: 1099511627775 }"
+    );
+}
+
+#[test]
+fn enums_have_their_values_and_flags_take_any() {
+    assert_eq!((Act::default(), Act::Default, Act::Gelu as u32), (Act::Relu, Act::Relu, 1));
+    assert_eq!((Side::from_value(2), Side::from_value(0)), (Some(Side::Right), None));
+    let access = Access::Read | Access::Execute;
+    assert!(
+        access == Access(5) && access.contains(Access::Read) && !access.contains(Access::Write)
+    );
+    assert!(shapes().flag_enum("Side").generate().unwrap().contains("pub struct Side(pub u32);"));
+}
+
+#[test]
+fn a_dry_run_takes_the_struct_of_arguments() {
+    let findings = |len| {
+        let mut dry_run = Kernels::MIX.dry_run().unwrap();
+        let inputs = [0, 1].map(|_| Floats { data: dry_run.buffer(100), len: 100 });
+        let out: DevicePointer<f32> = dry_run.buffer_mut(len);
+        dry_run.config(LaunchConfig::for_num_elems(100));
+        dry_run.args(MixArgs { mix: Mix { inputs, out, gain: 1.0 } });
+        names(dry_run.run().unwrap().report())
+    };
+    assert_eq!((findings(100), findings(99)), (vec![], vec!["out-of-bounds"]));
+}
+
+#[test]
+fn bindings_without_debug_types_say_that_they_are_weak() {
+    let triton = Bindings::new().image("triton", TRITON_SCALE_ADD).generate().unwrap();
+    for expected in ["**This binding is weak.**", "The block must be (128, 1, 1).", "AnyPointer<"] {
+        assert!(triton.contains(expected), "{expected}");
+    }
+    let cubin = Bindings::new().image("cubin", CUBIN).generate().unwrap();
+    assert!(cubin.contains("**This binding is weak.**"));
+    assert!(!shapes().generate().unwrap().contains("weak"));
+}
+
+#[test]
+fn a_kernel_that_cannot_be_bound_is_left_out_with_its_reason() {
+    // One kernel's parameter differs between the architectures of this fatbin.
+    let module = Bindings::new().image("typed", TYPED).generate().unwrap();
+    assert!(module.contains("is left out: its architectures disagree"), "{module}");
+    assert!(module.contains("pub unsafe fn affine("));
+}
+
+#[test]
+fn no_name_becomes_code() {
+    // The name of a struct, of a field and of a parameter, in the comments that hold the types.
+    let attack = "x%0Afn%20injected()%7B%7D%0A%60%60%60%22*/";
+    let ptx = SHAPES.replace("Everything", attack).replace("gravity", attack);
+    let ptx = ptx.replace("numBytes", attack);
+    let module = Bindings::new().image("a\nfn injected(){}", ptx).generate().unwrap();
+    let (items, _) = module.split_once("static EMBEDDED").unwrap();
+    let with_name: Vec<_> = items.lines().filter(|line| line.contains("injected(")).collect();
+    assert!(with_name.len() > 3, "{with_name:?}");
+    for line in with_name {
+        assert!(line.trim_start().starts_with("//") && !line.contains("```"), "{line}");
+    }
+}
+
+#[test]
+fn a_request_that_cannot_be_met_names_the_cause() {
+    let cases = [
+        (Bindings::new(), "name a `.cu` or `.ptx` file"),
+        (Bindings::new().file("missing.cu"), "`missing.cu` is not a file"),
+        (Bindings::new().image("text", "hello"), "`text`: "),
+        (Bindings::new().image("unlinked.o", OBJECT), "is an object file or a library"),
+        (shapes().replace_type("Phisics", "crate::P"), "Physics"),
+        (shapes().replace_type("Config", "crate::C"), "device::Config"),
+        (shapes().replace_type("Physics", "P"), "begin the path with `crate::`"),
+        (shapes().replace_type("Physics", "crate::P; fn f() {}"), "is not the path of a Rust type"),
+        (shapes().flag_enum("Physics"), "no enum"),
+        (shapes().family("any", ["saxpy", "mix"]), "`saxpy` and `mix` differ in number"),
+        (shapes().family("none", ["sum_*"]), "`sum_*`"),
+    ];
+    for (bindings, expected) in cases {
+        let message = bindings.generate().unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+    let message = shapes().build("no name").unwrap_err().to_string();
+    assert!(message.contains("cannot be the name of a Rust module"), "{message}");
+}

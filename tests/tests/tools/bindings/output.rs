@@ -1,0 +1,122 @@
+//! Bindings of awkward kernels compile, cleanly, and do what they say.
+
+use device_repr::Bindings;
+use device_repr_tests::fixtures::binary::{CUBIN, TYPED};
+use device_repr_tests::fixtures::{
+    CASES_MANGLED, CASES_TYPED, DEVICE, LIBRARY_DEBUG, RUST_DEBUG, SHAPES, TRITON_COPY_TILE,
+    TRITON_SCALE_ADD,
+};
+use device_repr_tests::tools::{Compiler, Scratch};
+
+use super::{DEPENDENCY, crate_with};
+
+/// Each is a keyword, a name of Rust's prelude or of the bindings, or alike to another.
+const AWKWARD_NAMES: &str = r#"
+    struct Self { int self, super, crate, type, _, __, gen, n, N, _pad, größe; };
+    struct Option { char Some; alignas(8) int None; };
+    struct Result { Option Ok; unsigned clone : 1, fmt : 2, set_fmt : 3; };
+    struct Kernels { float* EMBEDDED; };
+    struct P1 { Kernels P2; const int* Name; };
+    struct u32 { int i32; };
+    struct Copy { u32 core, device_repr, names; };
+    struct Sized { int Send; };
+    struct T { int t; };
+    enum Default { from_value, Self_, self, contains, _1, a_b, aB };
+    enum class Empty : short {};
+    extern "C" {
+    __constant__ Copy load_with;
+    __device__ Default kernel_of;
+    __global__ void load(Self self, Result Ok, P1 fn, Default match, Empty _, Sized* Some) {}
+    __global__ void Load(T* None, int stream, int config, int arguments, int _launch) {}
+    __global__ void async(Kernels* Err, const T* EMBEDDED, int* P1) {}
+    __global__ void _2d() {}
+    __global__ void __() {}
+    }
+    template <class U> __global__ void clone(U* T, U* t) {}
+    template __global__ void clone(T*, T*);
+    template __global__ void clone(u32*, u32*);
+"#;
+
+const STRICT_LINTS: &str = "#![deny(warnings, missing_docs, missing_debug_implementations)]
+#![deny(unreachable_pub, unused_qualifications, unused_results, rust_2018_idioms)]
+#![deny(clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
+//! Uses one kernel.";
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn bindings_of_any_evidence_and_any_names_are_clean() {
+    let awkward = Compiler::Nvcc.typed(AWKWARD_NAMES, 80);
+    let images: [(&str, &[u8]); 11] = [
+        ("awkward", awkward.as_bytes()),
+        ("shapes", SHAPES.as_bytes()),
+        ("typed", CASES_TYPED.as_bytes()),
+        ("mangled", CASES_MANGLED.as_bytes()),
+        ("device", DEVICE.as_bytes()),
+        ("library", LIBRARY_DEBUG.as_bytes()),
+        ("from_rust", RUST_DEBUG.as_bytes()),
+        ("scale_add", TRITON_SCALE_ADD.as_bytes()),
+        ("copy_tile", TRITON_COPY_TILE.as_bytes()),
+        ("cubin", CUBIN),
+        ("fatbin", TYPED),
+    ];
+    let scratch = Scratch::with_dependencies("clean-bindings", DEPENDENCY);
+    let mut program = STRICT_LINTS.to_owned();
+    for (name, image) in images {
+        let bindings = Bindings::new().image(name, image).generate().unwrap();
+        scratch.write(&format!("src/{name}.rs"), &bindings);
+        program += &format!("\nmod {name};");
+    }
+    program += "
+        fn main() {
+            assert_eq!(awkward::Kernels::_2D.signature().unwrap().name(), \"_2d\");
+            std::fs::write(\"embedded\", fatbin::Kernels::AFFINE.image()).unwrap();
+        }";
+    scratch.write("src/main.rs", &program);
+    scratch.cargo(&["clippy", "--all-targets"]);
+    scratch.cargo(&["run"]);
+    assert_eq!(std::fs::read(scratch.0.join("embedded")).unwrap(), TYPED);
+    let mut rustdoc = scratch.command(&["doc", "--no-deps"]);
+    device_repr_tests::tools::run(rustdoc.env("RUSTDOCFLAGS", "-D warnings")).unwrap();
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn packed_bit_fields_that_cross_their_units_keep_their_places() {
+    let source = r#"
+        struct __attribute__((packed)) Crossing { char c; unsigned a : 30, b : 29; };
+        struct __attribute__((packed)) FullWidth { unsigned a : 26; unsigned char b : 8; float f; };
+        extern "C" __global__ void k(Crossing x, FullWidth y, int* out) { *out = x.b + y.b; }"#;
+    let bindings = Bindings::new().image("k", Compiler::Nvcc.typed(source, 80)).generate().unwrap();
+    assert!(bindings.contains("read_bits(&self._bitfield, 30, 29)"), "{bindings}");
+    // nvcc does not say at which bit `FullWidth::b` begins, so that has bytes and no methods.
+    assert!(
+        bindings.contains("pub _bitfield: [u8; 5]") && bindings.contains("(FullWidth, f) == 5")
+    );
+    assert_eq!(bindings.matches("fn set_b(").count(), 1);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn an_own_type_is_held_to_its_size_its_alignment_and_its_fields() {
+    let bindings = Bindings::new().image("shapes", SHAPES).replace_type("Physics", "crate::Own");
+    let bindings = bindings.generate().unwrap();
+    let test = |repr: &str, fields: &str| {
+        let program = format!(
+            "mod kernels;
+            #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+            #[repr({repr})]
+            struct Own {{ {fields} }}
+            fn main() {{}}"
+        );
+        crate_with("own-type", &bindings, &program).try_cargo(&["test"])
+    };
+    assert!(test("C", "gravity: f32, steps: u32").unwrap().contains("1 passed"));
+    for (repr, fields, message) in [
+        ("C", "gravity: f32", "`Physics` has 8 bytes, and `crate::Own` differs"),
+        ("C, align(8)", "gravity: f32, steps: u32", "is aligned to 4, and `crate::Own` differs"),
+        ("C", "steps: u32, gravity: f32", "[field-offset]"),
+    ] {
+        let errors = test(repr, fields).unwrap_err();
+        assert!(errors.contains(message), "{errors}");
+    }
+}
