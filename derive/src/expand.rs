@@ -139,8 +139,10 @@ fn zero_predicates(item: &Item) -> Vec<TokenStream> {
     };
     match &item.body {
         Body::Struct(fields) => {
+            // One spelling is one type, except that the `$crate`s of two crates' macros look alike.
             let mut seen = HashSet::new();
-            fields.iter().map(ty).filter(|ty| seen.insert(ty.to_string())).map(valid).collect()
+            let mut may_be_new = |text: String| text.contains("$crate") || seen.insert(text);
+            fields.iter().map(ty).filter(|ty| may_be_new(ty.to_string())).map(valid).collect()
         }
         Body::Union(_) => Vec::new(),
         Body::Enum(variants) => {
