@@ -14,6 +14,7 @@ use crate::passing::{AsValue, Passed};
 /// - `LAYOUT` has the real size, alignment and offsets of `Self`.
 /// - Neither `Self` nor anything in it implements `Drop`.
 /// - Any bytes are a valid `Self`, as long as the `bool`s and enum tags in `LAYOUT` are valid.
+/// - Outside unions and unselected variants, every number and pointer in `LAYOUT` is initialised.
 /// - No other thread can change a value while it is copied.
 ///
 /// The trait says nothing of a kernel's type. It is a launch that compares the two.

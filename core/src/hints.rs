@@ -91,7 +91,7 @@ impl OtherGeneric {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not `bytemuck::Pod`, which `like` and `opaque` need",
     label = "not known to be plain bytes",
-    note = "turn on its crate's `bytemuck` feature, or write `unsafe(like = Type)` or `unsafe(opaque)` if any bytes are a valid value and it refers to no host memory"
+    note = "turn on its crate's `bytemuck` feature, or write `unsafe(like = Type)` or `unsafe(opaque)` if any bytes are a valid value and it refers to no host memory; it may have padding only where `Type` does"
 )]
 pub trait Pod: Copy {}
 

@@ -73,7 +73,7 @@ pub use cudarc;
 /// | `allow_bool` | type, field | Takes `bool`, for which only 0 and 1 are valid. |
 /// | `like = Type` | field | Takes a foreign `bytemuck::Pod` type, and describes it as `Type`, which has the same size and alignment. |
 /// | `opaque` | field | Takes a foreign `bytemuck::Pod` type as bytes, whose contents are not checked. |
-/// | `unsafe(like = Type)` | field | Takes any type, such as an atomic. You promise that it and `Type` have the same valid bytes. |
+/// | `unsafe(like = Type)` | field | Takes any type, such as an atomic. You promise that it and `Type` have the same valid bytes and the same padding. |
 /// | `unsafe(opaque)` | field | Takes any type. You promise that any bytes are a valid value. |
 /// | `crate = "path"` | type | Names this crate, if it is renamed. |
 ///
