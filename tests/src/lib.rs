@@ -11,6 +11,7 @@ pub mod robustness;
 #[path = "../kernels/bindings/shapes.rs"]
 pub mod shapes;
 pub mod shared_types;
+pub mod soundness;
 pub mod timing;
 pub mod tools;
 

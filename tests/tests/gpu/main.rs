@@ -26,6 +26,7 @@ mod ordering;
 mod raw;
 mod self_test;
 mod simulator;
+mod soundness;
 mod streams;
 mod structs;
 mod tracking_changes;
