@@ -63,6 +63,8 @@ struct Match {
     host: usize,
     kernel: usize,
     forms: [Form; 2],
+    /// What both names come to in those forms.
+    key: String,
 }
 
 /// The names that have moved, where the evidence is enough to refuse a launch, in the host's order.
@@ -73,6 +75,14 @@ pub(super) fn moved(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Mov
     if matches.is_empty() {
         return Vec::new();
     }
+    let mut by_place: HashMap<u128, Vec<String>> = HashMap::new();
+    for name in kernel {
+        by_place.entry(name.place).or_default().push(normalised(name.text));
+    }
+    matches.retain(|m| {
+        let mut opposite = by_place.get(&host[m.host].place).into_iter().flatten();
+        !opposite.any(|theirs| may_be_renamed(&host[m.host], &m.key, theirs))
+    });
 
     // `k` and `K` may both exist, and Rust may call either `k`. One of them is then in place, and the
     // other has moved only if Rust has both, by their exact names.
@@ -108,6 +118,15 @@ pub(super) fn moved(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Mov
     moved
 }
 
+/// Whether Rust's name, which was shortened to `key`, may as well stand for the kernel's name
+/// `opposite` it. `ReluBackward` opposite `DRELU` is not the `RELU` that the kernel has elsewhere.
+fn may_be_renamed(ours: &Name, key: &str, opposite: &str) -> bool {
+    /// A letter or two are part of too many names.
+    const SHORTEST_STEM: usize = 3;
+    let was_shortened = key.len() < normalised(ours.text).len();
+    was_shortened && key.len() >= SHORTEST_STEM && opposite.contains(key)
+}
+
 /// Gives each name at most one partner: that of the best rank, and within a rank that in its place.
 fn pair_up(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Match> {
     let ranks = if affixes == Affixes::Kept { &RANKS[..2] } else { &RANKS[..] };
@@ -130,15 +149,18 @@ fn pair_up(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Match> {
                 if host_is_taken[ours] {
                     continue;
                 }
-                let mut candidates = keys.iter().filter_map(|key| by_key.get(key)).flatten();
-                let partner = candidates.find(|&&theirs| {
+                let fits = |&theirs: &usize| {
                     let is_in_place = kernel[theirs].place == host[ours].place;
                     !kernel_is_taken[theirs] && (is_in_place || !must_be_in_place)
+                };
+                let partner = keys.iter().find_map(|key| {
+                    let theirs = by_key.get(key)?.iter().copied().find(fits)?;
+                    Some((theirs, key.clone()))
                 });
-                if let Some(&theirs) = partner {
+                if let Some((theirs, key)) = partner {
                     host_is_taken[ours] = true;
                     kernel_is_taken[theirs] = true;
-                    matches.push(Match { host: ours, kernel: theirs, forms });
+                    matches.push(Match { host: ours, kernel: theirs, forms, key });
                 }
             }
         }

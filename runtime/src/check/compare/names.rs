@@ -48,7 +48,9 @@ impl<'a> Walk<'a> {
                 || stands_for(other, field)
                 || has_field_at(kernel, field)
                 || has_field_at(host, other);
-            if is_alike && !is_explained {
+            // The name may belong to a member of the union that Rust does not mirror.
+            let is_by_chance = !moved.crosses && is_in_union(other, kernel, &all_theirs);
+            if is_alike && !is_explained && !is_by_chance {
                 outcome.push(moved_field(
                     field,
                     other,
@@ -140,6 +142,12 @@ fn help_for(moved: &Moved, all_moved: &[Moved], ours: &[&Piece], theirs: &[&Piec
 
 fn is_bit_field(piece: &Piece) -> bool {
     piece.shape() == Some(&Shape::Scalar(Scalar::BitField))
+}
+
+/// Whether `field`, one of the `members` of `parent`, shares its bytes with others through a union.
+fn is_in_union(field: &Piece, parent: &Piece, members: &[Piece]) -> bool {
+    let is_around = |member: &Piece| member.name.is_empty() && member.covers(field);
+    parent.is_union() || members.iter().any(|member| member.is_union() && is_around(member))
 }
 
 /// Whether `outer` holds `inner` among other things: as a struct does its fields, or an integer its

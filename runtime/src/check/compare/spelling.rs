@@ -28,6 +28,12 @@ pub(super) fn words(name: &str) -> Vec<String> {
     words
 }
 
+/// `name` normalised, and without the `m_` that marks a member or the `_t` that marks a type.
+pub(super) fn without_marks(name: &str) -> String {
+    let name = name.strip_prefix("m_").unwrap_or(name);
+    normalised(name.strip_suffix("_t").unwrap_or(name))
+}
+
 /// A type's name without its namespaces and its template or generic arguments.
 pub(super) fn bare_type_name(name: &str) -> &str {
     let without_arguments = name.split('<').next().unwrap_or(name);

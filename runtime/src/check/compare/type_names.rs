@@ -6,7 +6,7 @@ use std::iter::successors;
 
 use super::matching::{self, Affixes, Name};
 use super::piece::Piece;
-use super::spelling::{bare_type_name, is_chosen, normalised};
+use super::spelling::{bare_type_name, is_chosen, normalised, without_marks};
 use super::{Mismatch, Outcome, is_vector};
 use crate::check::help;
 use crate::check::rule::Rule;
@@ -69,12 +69,16 @@ fn swapped(host: &[(usize, Type)], kernel: &[(usize, Type)]) -> Vec<(usize, usiz
         (names_inside, Affixes::Kept),
     ];
     let users_types: Vec<_> = users.iter().map(|&at| host[at]).collect();
+    // A type has not moved if the kernel has that very name in its place, whatever is inside it.
+    let placed_name = |&(place, ty): &(usize, Type)| (place, normalised(&innermost(ty).name));
+    let in_kernel: HashSet<_> = kernel.iter().map(placed_name).collect();
+    let is_in_place = |at: usize| in_kernel.contains(&placed_name(&users_types[at]));
     for (describe, affixes) in ways {
         let [ours, theirs] = [&users_types[..], kernel].map(|types| {
             types.iter().map(|&(place, ty)| (place, describe(innermost(ty)))).collect::<Vec<_>>()
         });
         let mut moved = matching::moved(&names(&ours), &names(&theirs), affixes);
-        moved.retain(|moved| moved.crosses);
+        moved.retain(|moved| moved.crosses && !is_in_place(moved.host));
         if !moved.is_empty() {
             return moved.iter().map(|moved| (users[moved.host], moved.kernel)).collect();
         }
@@ -116,18 +120,19 @@ fn are_one_struct(host: Type, kernel: Type) -> bool {
     if !is_users(host) || !is_users(kernel) {
         return false;
     }
-    let [ours, theirs] = [host, kernel].map(|ty| normalised(bare_type_name(&ty.name)));
-    if !ours.is_empty() && ours == theirs {
-        return true;
-    }
-    !chosen_fields(host).is_disjoint(&chosen_fields(kernel))
+    have_one_name(host, kernel) || !chosen_fields(host).is_disjoint(&chosen_fields(kernel))
+}
+
+fn have_one_name(host: Type, kernel: Type) -> bool {
+    let [ours, theirs] = [host, kernel].map(|ty| without_marks(bare_type_name(&ty.name)));
+    !ours.is_empty() && ours == theirs
 }
 
 /// Each field's name, and whether the field has parts. `Metres { data: f32 }` may be one element of
 /// the kernel's `float data[4]`, and is not that field.
 fn chosen_fields(ty: Type) -> HashSet<(String, bool)> {
     let chosen = ty.members().iter().filter(|member| is_chosen(&member.name));
-    chosen.map(|member| (normalised(&member.name), ty.get(member.ty).is_composite())).collect()
+    chosen.map(|member| (without_marks(&member.name), ty.get(member.ty).is_composite())).collect()
 }
 
 /// Whether two pointees are, or wrap, one struct in two sizes. Without names, a struct of one
@@ -166,26 +171,46 @@ fn content(ty: Type) -> Option<Type> {
     }
 }
 
-/// The mismatch for a struct opposite a pointer to that very struct. One of 8 bytes would otherwise
-/// pass for a newtype around an address.
+/// The mismatch for a struct opposite a pointer to that very struct, on either side. One of 8 bytes
+/// would otherwise pass for a newtype around an address.
 pub(super) fn value_for_its_pointer(host: &Piece, kernel: &Piece) -> Option<Mismatch> {
     let (ours, theirs) = (host.ty?, kernel.ty?);
-    let pointer = theirs.unwrapped();
-    let (pointee, _) = pointer.pointee()?;
-    if host.range() != kernel.range() || ours.size != pointee.size {
+    if host.range() != kernel.range() {
         return None;
     }
-    // A handle may be named after what it points to, as in `Counter(DevicePointer<u64>)`.
-    let is_handle = ours.unwrapped().pointee().is_some() && pointee.unwrapped().pointee().is_none();
-    if is_handle {
+    let (message, help) = if let Some(value) = struct_pointed_to(ours, theirs) {
+        let pointer = theirs.unwrapped();
+        let message =
+            format!("Rust has `{value}` itself where the kernel has a pointer to it, `{pointer}`");
+        (message, help::VALUE_FOR_POINTER)
+    } else {
+        // A kernel's struct that holds no pointer is refused for its numbers anyway.
+        theirs.unwrapped().pointee()?;
+        let value = struct_pointed_to(theirs, ours)?;
+        let message = format!("Rust has `{ours}` where the kernel has `{value}` itself");
+        (message, help::BUFFER_FOR_VALUE)
+    };
+    Some(Mismatch::new(Rule::FieldKind, host, kernel, message, help))
+}
+
+/// The struct that `value` is or wraps, if `pointer` on the other side points to that struct.
+fn struct_pointed_to<'a>(value: Type<'a>, pointer: Type) -> Option<Type<'a>> {
+    let (pointee, _) = pointer.unwrapped().pointee()?;
+    if value.size != pointee.size {
         return None;
     }
-    let ours = layers(ours).find(|&layer| are_one_struct(layer, pointee))?;
-    // The kernel's `Node { Node* next; }` is itself both the struct and a pointer to it.
-    if layers(theirs).any(|layer| are_one_struct(ours, layer)) {
+    let found = layers(value).find(|&layer| are_one_struct(layer, pointee))?;
+    // A struct around a pointer is a handle to what the other side points to, unless all signs say
+    // that it is that struct. It may be named after it, and any two such may both have a `data`.
+    if let Some((target, _)) = value.unwrapped().pointee() {
+        let is_alike = pointee.unwrapped().pointee().is_some() && have_one_name(found, pointee);
+        if !is_alike || are_one_struct(target, pointee) {
+            return None;
+        }
+    }
+    // `Node { Node* next; }` is itself both the struct and a pointer to it.
+    if layers(pointer).any(|layer| are_one_struct(found, layer)) {
         return None;
     }
-    let message =
-        format!("Rust has `{ours}` itself where the kernel has a pointer to it, `{pointer}`");
-    Some(Mismatch::new(Rule::FieldKind, host, kernel, message, help::VALUE_FOR_POINTER))
+    Some(found)
 }
