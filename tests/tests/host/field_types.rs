@@ -44,7 +44,7 @@ fn a_wrapper_is_checked_as_its_content() {
     assert_eq!(count::<Counter<Wrapping<f32>>>(), ["field-kind"]);
     assert_eq!(count::<Counter<u32, MaybeUninit<[i32; 2]>>>(), ["field-kind"]);
     assert_eq!(count::<Counter<u32, [f32; 2], AtomicU64>>(), ["buffer-element"]);
-    assert_eq!(findings::<(Counter, DevicePointer<MaybeUninit<i32>>)>("count"), ["field-kind"]);
+    assert_eq!(findings::<(Counter, DevicePointer<MaybeUninit<i32>>)>("count"), ["buffer-element"]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ use walk::Walk;
 
 use super::rule::Rule;
 use crate::image::known;
-use crate::model::{Bytes, Scalar, Shape, Type, vector};
+use crate::model::{Bytes, Member, Scalar, Shape, Type, vector};
 
 /// A pair of types and their mismatches.
 pub(super) struct Pair<'a> {
@@ -88,7 +88,15 @@ fn is_byte(ty: Type) -> bool {
 }
 
 fn is_byte_array(ty: Type) -> bool {
-    matches!(ty.shape, Shape::Array { of, .. } if is_byte(ty.get(of)))
+    matches!(ty.shape, Shape::Array { of, .. } if is_byte(without_maybe_uninit(ty.get(of))))
+}
+
+/// `T` for a `MaybeUninit<T>`, which is described as a union.
+fn without_maybe_uninit(ty: Type) -> Type {
+    match ty.members() {
+        [content] if content.name == Member::MAYBE_UNINIT => ty.get(content.ty),
+        _ => ty,
+    }
 }
 
 /// `ty` without the arrays and newtypes around it.

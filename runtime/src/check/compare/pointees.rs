@@ -4,6 +4,7 @@ use super::tiling::tiled;
 use super::walk::Walk;
 use super::{
     Mismatch, Outcome, innermost_element, is_byte, leaves, reinterpret, sizes_differ, type_names,
+    without_maybe_uninit,
 };
 use crate::check::help;
 use crate::check::rule::Rule;
@@ -11,6 +12,7 @@ use crate::model::{Shape, Type, Types};
 
 impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
+        let host = without_maybe_uninit(host);
         let mut outcome = self.elements(host, kernel);
         if outcome.differs_beyond_sign() && reinterpret::is_wide_load(host, kernel) {
             let message = reinterpret::read_as(host, kernel);
@@ -99,6 +101,13 @@ fn bytes_for_pointer(host: Type, kernel: Type) -> Option<Mismatch> {
     let is_one_byte =
         inner.size == 1 && (inner.is_composite() || leaves::rule_for_kinds(host, inner).is_none());
     if !is_byte(host) || kernel.id == Types::VOID || is_one_byte {
+        return None;
+    }
+    // A `uchar3` or a row of bytes holds just what the buffer does.
+    let is_made_of_bytes = kernel.is_composite()
+        && kernel.size > 1
+        && tiled(host, kernel).is_some_and(|outcome| outcome.mismatches.is_empty());
+    if is_made_of_bytes {
         return None;
     }
     let message = reinterpret::read_as(host, kernel);

@@ -31,14 +31,11 @@ pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>
     if is_blob_for(host, theirs) || is_blob_for(kernel, ours) {
         return Some(Outcome::unchecked(host));
     }
-    let is_bytes_for_number = |bytes: Type, other: Type| {
-        is_byte_array(bytes) && !other.is_composite() && !is_wide_float(other)
-    };
-    if is_bytes_for_number(ours, theirs) || is_bytes_for_number(theirs, ours) {
+    let either_way = |holds: fn(Type, Type) -> bool| holds(ours, theirs) || holds(theirs, ours);
+    if either_way(are_bytes_of_word) {
         return Some(Outcome::default());
     }
-    let has_bytes = is_byte_array(ours) || is_byte_array(theirs);
-    if has_bytes || packs(ours, theirs) || packs(theirs, ours) || may_be_blob_for(host, theirs) {
+    if either_way(is_storage_for) || either_way(packs) || may_be_blob_for(host, theirs) {
         return mismatch(Rule::Reinterpreted, read_as(ours, theirs), help::REINTERPRETED);
     }
     None
@@ -46,6 +43,18 @@ pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>
 
 pub(super) fn read_as(host: Type, kernel: Type) -> String {
     format!("Rust has `{host}`, and the kernel reads those bytes as `{kernel}`")
+}
+
+/// Whether `word` is a number that is only bits, and `bytes` spells those out.
+fn are_bytes_of_word(bytes: Type, word: Type) -> bool {
+    let is_unsigned = matches!(word.scalar(), Some(Scalar::Unsigned | Scalar::Integer));
+    is_byte_array(bytes) && (is_unsigned || is_small_float(word))
+}
+
+/// Whether `bytes` may be storage for the numbers in `other`. Nobody stores a single `float` so:
+/// `[u8; 4]` for one is a mistaken pixel.
+fn is_storage_for(bytes: Type, other: Type) -> bool {
+    is_byte_array(bytes) && other.unwrapped().is_composite()
 }
 
 /// Whether `piece` only gives `other` its size, and says nothing of its contents.
@@ -57,21 +66,38 @@ fn is_blob_for(piece: &Piece, other: Type) -> bool {
     }
     let is_array = matches!(ty.unwrapped().shape, Shape::Array { .. });
     let names = normalised(piece.name) + " " + &normalised(&ty.name);
-    let is_called_a_blob = names.contains("bindgen") || (is_array && names.contains("opaque"));
+    // bindgen also names every anonymous type, and a renderer has its `opaque_colour`.
+    let is_called_a_blob = names.contains("bindgenopaque")
+        || names.contains("bindgenunion")
+        || (is_array && has_fields && names.contains("opaque"));
     is_called_a_blob && innermost_element(ty).scalar() == Some(Scalar::Unsigned)
 }
 
 /// Whether `host` is an array of unsigned words that may be a blob for the struct `kernel`.
 fn may_be_blob_for(host: &Piece, kernel: Type) -> bool {
     let (Some(words), Shape::Struct(fields)) = (host.ty, &kernel.shape) else { return false };
-    if host.stride().is_none() || leaf_of_arrays(words).scalar() != Some(Scalar::Unsigned) {
+    let word = leaf_of_arrays(words);
+    if host.stride().is_none() || word.scalar() != Some(Scalar::Unsigned) || is_count(word) {
         return false;
     }
-    // The words could be a faulty copy of fields that are all of one size, or of a field of their name.
-    let sizes: HashSet<_> = fields.iter().map(|f| leaf_of_arrays(kernel.get(f.ty)).size).collect();
+    // The words are rather a faulty copy of fields that are all of one size, of as many numbers as
+    // there are words, or of a field of their name.
+    let types = || fields.iter().map(|field| kernel.get(field.ty));
+    let sizes: HashSet<_> = types().map(|ty| leaf_of_arrays(ty).size).collect();
+    let has_a_word_for_each = types().map(element_count).sum::<usize>() == element_count(words);
     let name = normalised(host.name);
     let has_namesake = is_chosen(host.name) && fields.iter().any(|f| normalised(&f.name) == name);
-    sizes.len() > 1 && !has_namesake
+    sizes.len() > 1 && !has_a_word_for_each && !has_namesake
+}
+
+/// How many elements an array has, through all its dimensions. Anything else counts as one.
+fn element_count(ty: Type) -> usize {
+    ty.size.checked_div(leaf_of_arrays(ty).size).unwrap_or(0)
+}
+
+/// Whether the integer's type says that it is a length or an index, and so not just bits.
+fn is_count(ty: Type) -> bool {
+    matches!(ty.name.as_str(), "usize" | "isize" | "size_t" | "ptrdiff_t")
 }
 
 /// Whether `word` is an integer, or a vector of them, into which the narrower `lanes` are packed.
@@ -201,7 +227,7 @@ fn integer_word(ty: Type) -> Option<Type> {
     let word = if is_vector(ty) { lane_of(ty)? } else { ty };
     // From plain PTX, 64 bits of either sign may be a pointer.
     let may_be_pointer = word.scalar() == Some(Scalar::Integer) && word.size == 8;
-    if is_integer(word) && !may_be_pointer { Some(word) } else { None }
+    if is_integer(word) && !may_be_pointer && !is_count(word) { Some(word) } else { None }
 }
 
 fn is_integer(ty: Type) -> bool {
@@ -211,9 +237,4 @@ fn is_integer(ty: Type) -> bool {
 /// A half or an 8-bit float, which is often handled as its bits.
 pub(super) fn is_small_float(ty: Type) -> bool {
     ty.scalar().is_some_and(Scalar::is_float) && ty.size <= 2
-}
-
-/// `float` or `double`, which nobody needs to spell as bytes.
-fn is_wide_float(ty: Type) -> bool {
-    ty.scalar() == Some(Scalar::Float) && matches!(ty.size, 4 | 8)
 }
