@@ -105,7 +105,7 @@ fn has_fields_without_underscore(parent: Type) -> bool {
 pub(super) enum Treatment {
     Skip,
     Compare,
-    /// One is called like filler and the other shows that it is not: `_pad_h` opposite `pad_h`.
+    /// The kernel's is called like filler, and Rust's shows that it is not: `_pad_h` opposite `pad_h`.
     CompareAsData,
     /// A difference is harmless if this is filler, and we cannot tell.
     OnlyWarn,
@@ -125,7 +125,9 @@ pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
         let is_only_a_filler_word =
             less.role == Role::LikelyData && plain_words(less.name).len() < 2;
         if are_namesakes(host, kernel) && !is_only_a_filler_word {
-            return Treatment::CompareAsData;
+            // In C++ the underscore may mark a private member. In Rust it says "unused".
+            let is_private = more.side == Side::Kernel;
+            return if is_private { Treatment::CompareAsData } else { Treatment::OnlyWarn };
         }
         if less.role == Role::LikelyData {
             return Treatment::Skip;
@@ -162,7 +164,7 @@ fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
     fills_the_gap || has_hint || is_mirrored
 }
 
-fn are_namesakes(host: &Piece, kernel: &Piece) -> bool {
+pub(super) fn are_namesakes(host: &Piece, kernel: &Piece) -> bool {
     host.start == kernel.start && normalised(host.name) == normalised(kernel.name)
 }
 
@@ -172,7 +174,10 @@ fn is_number(piece: &Piece) -> bool {
 
 fn may_be_a_parameter(piece: &Piece) -> bool {
     let is_bytes = piece.ty.is_some_and(holds_bytes);
-    plain_words(piece.name) == ["pad"] && !is_numbered(piece.name) && !is_bytes
+    // A convolution counts its `pad`, so the kernel's `float pad` only rounds up a `float3`.
+    let is_float = piece.ty.and_then(Type::scalar).is_some_and(Scalar::is_float);
+    let is_filler_type = is_bytes || (is_float && piece.side == Side::Kernel);
+    plain_words(piece.name) == ["pad"] && !is_numbered(piece.name) && !is_filler_type
 }
 
 /// Turns what was found under [`Treatment::OnlyWarn`] into one warning.

@@ -108,7 +108,8 @@ impl<'a> Walk<'a> {
             Treatment::CompareAsData => self.contents(&host.as_data(), &kernel.as_data(), window),
             Treatment::OnlyWarn => {
                 // The parts of either are data, so that they do not each get this treatment.
-                let host = if host.ty.is_some() { host.as_data() } else { host.clone() };
+                let is_compared = host.ty.is_some() || filler::are_namesakes(host, kernel);
+                let host = if is_compared { host.as_data() } else { host.clone() };
                 let found = self.contents(&host, &kernel.as_data(), window);
                 filler::warning(&host, kernel, &found)
             }
