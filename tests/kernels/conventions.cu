@@ -35,6 +35,9 @@ KERNEL sentinels(Sentinels v) {}
 KERNEL mixed(Mixed v) {}
 KERNEL both(Both v) {}
 
+enum Epilogue { EPI_RELU, EPI_GELU, EPI_DRELU, EPI_DGELU };
+KERNEL epilogue(Epilogue v) {}
+
 struct Members { int m_rows, m_cols; };
 struct Camel { int mRows, mCols; };
 struct Counts { int num_rows, num_cols, depth; };
@@ -56,10 +59,12 @@ struct Tile { int id; union { int size[2]; struct { int rows, cols; }; }; };
 union Size { int all[2]; struct { int rows, cols; }; };
 struct Switches { unsigned char causal : 1, masked : 1, scaled : 1; int n; };
 struct Bytes { unsigned short low : 8, high : 8; };
+struct Solid { int kind; union { struct { float radius, length; }; struct { float height, width; }; }; };
 KERNEL tile(Tile v) {}
 KERNEL size(Size v) {}
 KERNEL switches(Switches v) {}
 KERNEL bytes(Bytes v) {}
+KERNEL solid(Solid v) {}
 
 // The names of types.
 
@@ -71,6 +76,20 @@ struct Plan { Reduce before; Combine after; };
 KERNEL two_enums(Reduce a, int n, Combine b) {}
 KERNEL two_buffers(Source* a, Sink* b) { a->level = b->rate; }
 KERNEL plan(Plan v) {}
+KERNEL three_enums(Reduce a, Reduce b, Combine c) {}
+
+struct Tensor { const float* values; };
+struct OutTensor { float* values; };
+struct Batch { float** values; };
+struct Seed { unsigned value; };
+struct Step { unsigned v; };
+struct ion_t { float q, m_spin; };
+KERNEL tensors(Tensor a, OutTensor b) {}
+KERNEL seed_and_step(Seed a, Step b) {}
+KERNEL tensor_table(Tensor* p) { p[0] = p[1]; }
+KERNEL tensor(Tensor v) {}
+KERNEL batch(Batch v) { v.values[0] = v.values[1]; }
+KERNEL ions(ion_t* p) { p[0] = p[1]; }
 
 struct Atom { float charge, spin; };
 struct Filter { float taps[4]; };
@@ -99,6 +118,8 @@ struct Halves { int low, high; };
 struct Rng { unsigned key[3]; float gauss; double cached; };
 struct Erased { alignas(8) unsigned char storage[24]; };
 struct Packet { int len; int items[1]; };
+struct Hit { size_t index; float distance; };
+struct Material { float opaque_tint[2]; int id; };
 KERNEL grid(Grid v) {}
 KERNEL cube(Cube v) {}
 KERNEL basis(Basis v) {}
@@ -106,10 +127,12 @@ KERNEL columns(Columns v) {}
 KERNEL pixel(Pixel v) {}
 KERNEL words(Words v) {}
 KERNEL erased(Erased v) {}
+KERNEL material(Material v) {}
 KERNEL bits16(unsigned short v) {}
 KERNEL texture_object(cudaTextureObject_t v) {}
 KERNEL halves(Halves* p) { p[0] = p[1]; }
 KERNEL rngs(Rng* p) { p[0] = p[1]; }
+KERNEL hits(Hit* p) { p[0] = p[1]; }
 KERNEL packets(Packet* p) { p[0] = p[1]; }
 KERNEL shorts(short* p) { p[0] = p[1]; }
 KERNEL ushorts(unsigned short* p) { p[0] = p[1]; }
@@ -137,6 +160,8 @@ class Counters { int _used, _unused_slots; };
 struct Quota { unsigned used, bytes_reserved; };
 struct Flagged { unsigned used, flags; };
 struct Point { float x, y, z, w; };
+struct Rounded { int window; float pad; };
+struct Slack { int used; float pad_end; };
 KERNEL named(Named v) {}
 KERNEL unnamed(Unnamed v) {}
 KERNEL marked(Marked v) {}
@@ -149,6 +174,8 @@ KERNEL counters(Counters v) {}
 KERNEL quota(Quota v) {}
 KERNEL flagged(Flagged v) {}
 KERNEL point(Point v) {}
+KERNEL rounded(Rounded v) {}
+KERNEL slack(Slack v) {}
 
 // Types as a generator of bindings meets them.
 
@@ -173,3 +200,4 @@ KERNEL configs(video::Config a, audio::Config b, Span<int> c, Span<float> d) {}
 
 KERNEL copy(const float* from, float* to) {}
 KERNEL raw(const void* any, const unsigned char* bytes, const bool* mask) {}
+KERNEL pixels(uchar3* rgb, const unsigned char (*rows)[8]) { rgb->x = rows[1][0]; }

@@ -1,9 +1,10 @@
 //! Launches of the kernels in `kernels/conventions.cu`: C++ as people write it. Each kind of mistake
 //! stands beside correct code that a careless rule would refuse. The verdicts are model-labelled.
 
-#![allow(dead_code, non_snake_case)]
+#![allow(dead_code, non_camel_case_types, non_snake_case)]
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use device_repr::{DevicePointer, DeviceRepr, Float4, Half2, OpaqueBuffer, Policy, UChar4};
 use float8::{F8E4M3, F8E5M2};
@@ -26,6 +27,8 @@ device! {
     #[repr(C)] enum WrapPrefixed { ModeRepeat, ModeClamp }
     #[repr(C)] enum WrapShifted { Repeat, Other }
     #[repr(C)] enum Both { Repeat, Quick, Rapid, Clamp }
+    #[repr(C)] enum WrapPrefixedWithoutRepeat { ModeClamp, ModeMirror }
+    #[repr(C)] enum Backward { ReluGrad = 2, GeluGrad }
 
     #[repr(C)] struct RowsCols { rows: i32, cols: i32 }
     #[repr(C)] struct ColsRows { cols: i32, rows: i32 }
@@ -46,6 +49,7 @@ device! {
     #[repr(C)] struct SwitchesByOneName { masked: u8, n: i32 }
     #[repr(C, align(2))] struct LowHigh { low: u8, high: u8 }
     #[repr(C, align(2))] struct HighLow { high: u8, low: u8 }
+    #[repr(C)] struct Cylinder { kind: i32, radius: f32, height: f32 }
 
     #[repr(C)] enum Reduce { First, Second }
     #[repr(C)] enum Combine { Left, Right }
@@ -54,6 +58,12 @@ device! {
     #[repr(C)] struct Source { level: f32 }
     #[repr(C)] struct Sink { rate: f32 }
     #[repr(C)] struct Plan<A, B> { before: A, after: B }
+    #[repr(C)] struct InTensor { values: Floats }
+    #[repr(C)] struct Tensor { values: Floats }
+    #[repr(C)] struct OnDevice<T> { values: DevicePointer<T> }
+    #[repr(C)] struct Seed { v: u32 }
+    #[repr(C)] struct Step { value: u32 }
+    #[repr(C)] struct Spin { spin: f32 }
 
     #[repr(C)] struct Atom { charge: f32, spin: f32 }
     #[repr(C)] struct Ion { charge: f32 }
@@ -70,6 +80,8 @@ device! {
     #[repr(C)] struct Rng { key: [u32; 3], gauss: f32, cached: f64 }
     #[repr(C)] struct OnlyKey { key: [u64; 3] }
     #[repr(C)] struct FromBindgen<T> { _bindgen_opaque_blob: T }
+    #[repr(C)] struct Outer__bindgen_ty_1 { value: u32 }
+    #[repr(C)] struct Material<T> { opaque_tint: [T; 2], id: i32 }
     #[repr(C)] struct Packet<T> { len: i32, items: T }
     #[repr(C)] struct PacketAndMore { len: i32, items: [i32; 1], checksum: i32 }
 
@@ -83,6 +95,7 @@ device! {
     #[repr(C)] struct Reserved { used: u32, reserved: u32 }
     #[repr(C)] struct Unused { used: u32, _unused: u32 }
     #[repr(C)] struct Padded { used: u32, _pad: u32 }
+    #[repr(C)] struct Slack<T> { used: i32, _pad_end: T }
     #[repr(C)] struct Point { x: f32, y: f32, z: f32, _pad: u32 }
 }
 
@@ -133,6 +146,8 @@ cases! {
     mixed(WrapShifted);
     mixed(WrapSwapped) Typed "variant-value";
     both(Both);
+    wrap(WrapPrefixedWithoutRepeat) Typed "variant-value";
+    epilogue(Backward);
 
     members(RowsCols);
     members(ColsRows) Typed "field-offset";
@@ -161,6 +176,7 @@ cases! {
     bytes(u16);
     bytes(LowHigh);
     bytes(HighLow) Typed "field-offset";
+    solid(Cylinder);
 
     two_enums(Reduce, i32, Combine);
     two_enums(Reduce, i32, Reduce);
@@ -171,6 +187,9 @@ cases! {
     two_buffers(Out<Sink>, Out<Source>) Typed "types-swapped";
     plan(Plan<Reduce, Combine>);
     plan(Plan<Combine, Reduce>) Typed "types-swapped";
+    three_enums(Reduce, Combine, Reduce) Typed "types-swapped";
+    tensors(InTensor, Tensor);
+    seed_and_step(Seed, Step);
 
     atoms(Out<f32>);
     atoms(Out<Newtype<f32>>);
@@ -191,6 +210,14 @@ cases! {
     holder(Holder<Clock>) Typed "argument-kind";
     handle(Opaque);
     atom(In<Atom>) Typed "argument-kind";
+    tensor(In<f32>);
+    tensor(In<Tensor>) Typed "argument-kind";
+    batch(Out<Tensor>);
+    tensor_table(OnDevice<Floats>);
+    tensor_table(OnDevice<Tensor>);
+    tensor_table(Tensor) Typed "argument-kind";
+    ions(Out<Ion>) Typed "buffer-element";
+    ions(Out<Spin>) Typed "buffer-element";
     tables(Out<DevicePointer<f64>>);
     tables(Out<Floats>) Typed "buffer-element";
 
@@ -228,6 +255,12 @@ cases! {
     chunks(Out<[f16; 3]>) Typed "buffer-element";
     chunks(Out<Float4>) Typed "field-kind";
     int2s(Out<i16>) Typed "buffer-element";
+    int2s(Out<u64>) Typed "reinterpreted";
+    int2s(Out<usize>) Typed "field-width";
+    sizes(Out<[u32; 2]>) Typed "field-width";
+    ints(Out<[u8; 4]>) Typed "reinterpreted";
+    float4s(Out<MaybeUninit<f32>>);
+    float4s(Out<MaybeUninit<i32>>) Typed "buffer-element";
     float4s(Out<f16>) Typed "buffer-element";
     halves(Out<usize>) Typed "field-width";
     words([u32; 4]) Typed "alignment field-width";
@@ -243,8 +276,15 @@ cases! {
     rngs(Out<[u8; 16]>) Typed "buffer-element";
     atoms(Out<FromBindgen<[u32; 2]>>);
     atoms(Out<[u32; 2]>) Typed "field-kind";
-    floats(Out<[u8; 4]>) Typed "reinterpreted";
+    rngs(Out<[MaybeUninit<u8>; 24]>);
+    rngs(Out<[usize; 3]>) Typed "field-width field-kind";
+    hits(Out<[u64; 2]>) Typed "field-width";
+    floats(Out<[u8; 4]>) Typed "field-width";
+    floats(Out<Outer__bindgen_ty_1>) Typed "buffer-element";
+    material(Material<f32>);
+    material(Material<u32>) Typed "field-kind";
     erased(Rng);
+    erased([f64; 3]) Typed "reinterpreted";
     packets(Out<Packet<[i32; 1]>>);
     packets(Out<Packet<[i32; 32]>>) Typed "array-shape";
     packets(Out<Packet<[f32; 32]>>) Typed "field-kind array-shape";
@@ -273,6 +313,9 @@ cases! {
     flagged(Unused) Typed "possible-filler";
     flagged(Padded) Typed "field-in-host-padding";
     point(Point);
+    rounded(Pool<u32>);
+    slack(Slack<f32>);
+    slack(Slack<u32>) Typed "possible-filler";
 
     copy(u64, In<u8>);
 }
@@ -288,6 +331,7 @@ cases! {
     copy(In<u8>, Out<f32>) Typed "bytes-for-pointer";
     copy(In<f32>, In<f32>) Typed "shared-for-mutable";
     raw(In<u8>, In<u8>, In<u8>);
+    pixels(Out<u8>, In<u8>);
     holder(Holder<u64>) Typed "integer-for-pointer";
     holder(Holder<DevicePointer<u8>>) Typed "bytes-for-pointer";
     tables(Out<u64>) Typed "integer-for-pointer";
