@@ -89,7 +89,6 @@ impl Signature {
     }
 
     /// Checks one argument against the parameter at `index`, without regard to the others.
-    #[cfg(feature = "cudarc")]
     pub(crate) fn check_parameter(&self, index: usize, spec: &Spec, policy: &Policy) -> Report {
         let (mut types, mut found) = (Types::new(), Found::default());
         let host = types.lower(spec.layout);

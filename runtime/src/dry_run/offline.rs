@@ -16,7 +16,7 @@ use crate::check::{Finding, Policy, Report};
 use crate::error::{Error, Result};
 use crate::image::ptx::{Ptx, source};
 use crate::image::{Signature, Signatures, binary, target};
-use crate::model::Bytes;
+use crate::model::{Bytes, Language};
 
 /// The distance between the addresses that are made up for buffers.
 const SPACING: u64 = 1 << 48;
@@ -29,7 +29,7 @@ const MAX_PARAMETER: usize = 1 << 16;
 ///
 /// A buffer is only a length here. [`buffer`](Self::buffer) and [`buffer_mut`](Self::buffer_mut)
 /// return a pointer that stands for it, as an argument or at any depth inside one. The grid and the
-/// block are 1 until they are set. The arguments' types are for [`Signature::check`] to judge.
+/// block are 1 until they are set. [`args`](Self::args) also checks the arguments' types.
 ///
 /// ```
 /// use device_repr::DryRun;
@@ -55,7 +55,13 @@ pub struct DryRun {
     policy: Policy,
     /// Its `buffers` stay empty until it runs.
     launch: Launch,
+    /// Whether a grid or a block has been set.
+    has_shape: bool,
     buffers: Vec<StandIn>,
+    /// The arguments whose types are checked, by their index.
+    typed: Vec<(usize, &'static Spec)>,
+    /// The indices of the arguments without a value.
+    unknown: Vec<usize>,
 }
 
 /// What stands for a buffer: a made-up address, with no memory behind it.
@@ -127,18 +133,27 @@ impl DryRun {
         let body = Bodies::new(text).body(signature.mangled_name());
         let mut launch = Launch::default();
         (launch.grid, launch.block) = ([1; 3], [1; 3]);
-        Ok(Self { signature, body, policy: Policy::default(), launch, buffers: Vec::new() })
+        Ok(Self {
+            signature,
+            body,
+            policy: Policy::default(),
+            launch,
+            has_shape: false,
+            buffers: Vec::new(),
+            typed: Vec::new(),
+            unknown: Vec::new(),
+        })
     }
 
     /// Sets the number of blocks in x, y and z.
     pub fn grid(&mut self, blocks: [u32; 3]) -> &mut Self {
-        self.launch.grid = blocks;
+        (self.launch.grid, self.has_shape) = (blocks, true);
         self
     }
 
     /// Sets the number of threads of a block in x, y and z.
     pub fn block(&mut self, threads: [u32; 3]) -> &mut Self {
-        self.launch.block = threads;
+        (self.launch.block, self.has_shape) = (threads, true);
         self
     }
 
@@ -194,7 +209,7 @@ impl DryRun {
         DevicePointer::from_address(address)
     }
 
-    /// Adds the next argument.
+    /// Adds the next argument. Only its size is compared with the parameter.
     pub fn arg<T: DeviceLayout>(&mut self, value: &T) -> &mut Self {
         // SAFETY: `value` is a live `T`, and `DeviceLayout` promises that `LAYOUT` describes it, so
         // its numbers, pointers and tags are initialised.
@@ -202,7 +217,8 @@ impl DryRun {
         self
     }
 
-    /// Adds all of `arguments`: a tuple, or a kernel's struct of arguments from generated bindings.
+    /// Appends all of `arguments`: a tuple, or a kernel's struct of arguments from generated bindings.
+    /// Their types are checked too, as a launch checks them.
     ///
     /// Pointers from [`buffer`](Self::buffer) and [`buffer_mut`](Self::buffer_mut) take the place of
     /// buffers. A list that holds one of cudarc's buffers does not build.
@@ -217,6 +233,7 @@ impl DryRun {
         // SAFETY: `arguments` is not moved, changed or dropped before `prepared` is last used below.
         unsafe { arguments.__push(&mut prepared) };
         for (index, slot) in prepared.slots().iter().enumerate() {
+            self.typed.push((self.launch.parameter_sizes().len(), slot.spec));
             // SAFETY: these are the bytes of a live argument, which its `Spec` describes. With no
             // buffers among them, none is left to be filled in.
             unsafe { self.launch.push_value(slot.spec.layout, prepared.bytes(index)) };
@@ -226,7 +243,9 @@ impl DryRun {
 
     /// Adds the next argument without a value, such as a tensor map. What depends on it is not checked.
     pub fn unknown_arg(&mut self) -> &mut Self {
-        let next = self.signature.parameters().get(self.launch.parameter_sizes().len());
+        let index = self.launch.parameter_sizes().len();
+        self.unknown.push(index);
+        let next = self.signature.parameters().get(index);
         self.launch.push_unknown(next.map_or(0, |parameter| parameter.size().min(MAX_PARAMETER)));
         self
     }
@@ -257,9 +276,21 @@ impl DryRun {
             }
         }
         let trace = self.body.trace(&launch);
-        let mut findings = self.geometry_findings();
+        let (mut findings, mut notes) = (Vec::new(), trace.notes());
+        for &(index, spec) in &self.typed {
+            let report = self.signature.check_parameter(index, spec, &self.policy);
+            findings.extend_from_slice(report.findings());
+            notes.extend_from_slice(report.notes());
+        }
+        for index in &self.unknown {
+            notes.push(format!("what depends on argument {}, which has no value", index + 1));
+        }
+        if !self.has_shape {
+            notes.push("any thread but the first, since no grid and no block were set".to_owned());
+        }
+        findings.extend(self.geometry_findings());
         findings.extend(trace.findings(&launch, &self.signature, &NoDriver, true));
-        let report = self.signature.dry_run_report(&self.policy, findings, trace.notes());
+        let report = self.signature.dry_run_report(&self.policy, findings, notes);
         Ok(DryRunOutcome { report, reaches: reaches(&trace, &launch, self.buffers.len()) })
     }
 
@@ -269,8 +300,9 @@ impl DryRun {
         if given != wanted {
             let plural = if wanted == 1 { "" } else { "s" };
             let problem = format!(
-                "`{name}` takes {wanted} argument{plural} and was given {given}; \
-                 `device-repr show` lists them"
+                "`{name}` takes {wanted} argument{plural} and was given {given}; give one for each \
+                 of ({})",
+                Vec::from_iter((0..wanted).map(|index| self.declaration(index))).join(", ")
             );
             return Err(Error::DryRun { problem });
         }
@@ -282,7 +314,8 @@ impl DryRun {
                 let (wanted, given) = (Bytes(parameter.size()), Bytes(size));
                 let problem = format!(
                     "argument {number} of `{name}` takes {wanted} and was given {given}; \
-                     pass a value of the kernel's type, which `device-repr show` prints"
+                     pass a value for `{}`",
+                    self.declaration(number - 1)
                 );
                 return Err(Error::DryRun { problem });
             }
@@ -291,6 +324,11 @@ impl DryRun {
             return Err(Error::Limit { what: "bytes in a buffer", limit: MAX_BYTES as usize });
         }
         Ok(())
+    }
+
+    fn declaration(&self, index: usize) -> String {
+        let name = self.signature.parameters()[index].name().unwrap_or("");
+        Language::Cuda.declare(name, self.signature.type_of(index))
     }
 
     fn geometry_findings(&self) -> Vec<Finding> {
