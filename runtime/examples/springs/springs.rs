@@ -52,7 +52,7 @@ mod generated {
     /// The arguments of [`Kernels::kick`].
     #[derive(Clone, Copy, Debug)]
     pub struct KickArgs<P1> {
-        /// `Chain chain`. It takes a `Chain`, or its form that borrows buffers.
+        /// `Chain chain`. It takes `Chain`, or its form that borrows buffers.
         pub chain: P1,
     }
 
@@ -92,7 +92,7 @@ mod generated {
     /// The arguments of [`Kernels::drift`].
     #[derive(Clone, Copy, Debug)]
     pub struct DriftArgs<P1> {
-        /// `Chain chain`. It takes a `Chain`, or its form that borrows buffers.
+        /// `Chain chain`. It takes `Chain`, or its form that borrows buffers.
         pub chain: P1,
     }
 
@@ -132,13 +132,13 @@ mod generated {
     /// The arguments of [`Kernels::energy`].
     #[derive(Clone, Copy, Debug)]
     pub struct EnergyArgs<P1, P2, P3> {
-        /// `span<float,18446744073709551615UL> sums`. It takes a `SpanF32`, or its form that
-        /// borrows buffers.
+        /// `span<float,18446744073709551615UL> sums`. It takes `SpanF32`, or its form that borrows
+        /// buffers.
         pub sums: P1,
-        /// `span<const float,18446744073709551615UL> velocity`. It takes a `SpanConstF32`, or its
+        /// `span<const float,18446744073709551615UL> velocity`. It takes `SpanConstF32`, or its
         /// form that borrows buffers.
         pub velocity: P2,
-        /// `span<const float,18446744073709551615UL> mass`. It takes a `SpanConstF32`, or its form
+        /// `span<const float,18446744073709551615UL> mass`. It takes `SpanConstF32`, or its form
         /// that borrows buffers.
         pub mass: P3,
     }
@@ -184,6 +184,9 @@ mod generated {
     }
 
     /// The C++ type `Chain`: 56 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
     #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
     #[repr(C)]
     pub struct Chain {
@@ -207,6 +210,9 @@ mod generated {
     };
 
     /// The C++ type `span<float,18446744073709551615UL>`: 16 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
     #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
     #[repr(C)]
     pub struct SpanF32 {
@@ -224,6 +230,9 @@ mod generated {
     };
 
     /// The C++ type `span<const float,18446744073709551615UL>`: 16 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
     #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
     #[repr(C)]
     pub struct SpanConstF32 {
@@ -244,13 +253,13 @@ mod generated {
     /// if it were an argument of its own. Pass it by `&mut` to use it again.
     #[derive(Debug, device_repr::KernelArgument)]
     pub struct ChainBorrowed<P1, P2, P3> {
-        /// `span<float,18446744073709551615UL> position`. It takes a `SpanF32`, or its form that
+        /// `span<float,18446744073709551615UL> position`. It takes `SpanF32`, or its form that
         /// borrows buffers.
         pub position: P1,
-        /// `span<float,18446744073709551615UL> velocity`. It takes a `SpanF32`, or its form that
+        /// `span<float,18446744073709551615UL> velocity`. It takes `SpanF32`, or its form that
         /// borrows buffers.
         pub velocity: P2,
-        /// `span<const float,18446744073709551615UL> mass`. It takes a `SpanConstF32`, or its form
+        /// `span<const float,18446744073709551615UL> mass`. It takes `SpanConstF32`, or its form
         /// that borrows buffers.
         pub mass: P3,
         /// `float dt`
@@ -276,7 +285,9 @@ mod generated {
     }
 
     impl<Name> device_repr::bindings::PassesAs<SpanF32, Name> for SpanF32 {}
-    impl<Name> device_repr::bindings::PassesAs<SpanF32, Name> for device_repr::SpanMut<'_, f32, usize> {}
+    impl<
+        Name,
+    > device_repr::bindings::PassesAs<SpanF32, Name> for device_repr::SpanMut<'_, f32, usize> {}
     impl<
         Name,
         P1: device_repr::bindings::MutPointer<f32, names::__data_>,
@@ -293,7 +304,9 @@ mod generated {
     }
 
     impl<Name> device_repr::bindings::PassesAs<SpanConstF32, Name> for SpanConstF32 {}
-    impl<Name> device_repr::bindings::PassesAs<SpanConstF32, Name> for device_repr::Span<'_, f32, usize> {}
+    impl<
+        Name,
+    > device_repr::bindings::PassesAs<SpanConstF32, Name> for device_repr::Span<'_, f32, usize> {}
     impl<
         Name,
         P1: device_repr::bindings::ConstPointer<f32, names::__data_>,

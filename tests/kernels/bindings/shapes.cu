@@ -100,6 +100,14 @@ template <class T> __global__ void clamp(T* y, Range<T> range) {
 template __global__ void clamp(int*, Range<int>);
 template __global__ void clamp(double*, Range<double>);
 
+template <class T> struct View { T* data; unsigned len; };
+template <class T> struct Scaling { View<T> view; T factor; };
+template <class T> __global__ void amplify(Scaling<T> scaling) {
+    if (index() < scaling.view.len) scaling.view.data[index()] *= scaling.factor;
+}
+template __global__ void amplify(Scaling<int>);
+template __global__ void amplify(Scaling<double>);
+
 extern "C" __global__ void offset_i32(int* y, int by) { y[index()] += by; }
 extern "C" __global__ void offset_f16(__half* y, __half by) { y[index()] += by; }
 

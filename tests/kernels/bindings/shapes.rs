@@ -50,12 +50,12 @@ mod generated {
     }
 
     impl Kernels {
-        /// The variable `Physics physics`.
+        /// The variable `Physics physics`, as the kernels of `shapes` see it.
         pub fn physics(&self) -> device_repr::Result<device_repr::Symbol<Physics>> {
             self.0.variable(0, "physics")
         }
 
-        /// The variable `int counts[4]`.
+        /// The variable `int counts[4]`, as the kernels of `shapes` see it.
         pub fn counts(&self) -> device_repr::Result<device_repr::Symbol<[i32; 4]>> {
             self.0.variable(0, "counts")
         }
@@ -251,7 +251,7 @@ mod generated {
     /// The arguments of [`Kernels::mix`].
     #[derive(Clone, Copy, Debug)]
     pub struct MixArgs<P1> {
-        /// `Mix mix`. It takes a `Mix`, or its form that borrows buffers.
+        /// `Mix mix`. It takes `Mix`, or its form that borrows buffers.
         pub mix: P1,
     }
 
@@ -336,10 +336,10 @@ mod generated {
         /// `int* y`. It takes a `&mut` buffer of `i32`.
         pub y: P1,
         /// `Range<int> range`
-        pub range: RangeI32,
+        pub range: Range<i32>,
     }
 
-    device_repr::bindings::arguments!(ClampI32Args<P1> { y: P1, range: RangeI32 });
+    device_repr::bindings::arguments!(ClampI32Args<P1> { y: P1, range: Range<i32> });
 
     impl Kernels {
         /// The kernel `clamp<int>`.
@@ -378,10 +378,10 @@ mod generated {
         /// `double* y`. It takes a `&mut` buffer of `f64`.
         pub y: P1,
         /// `Range<double> range`
-        pub range: RangeF64,
+        pub range: Range<f64>,
     }
 
-    device_repr::bindings::arguments!(ClampF64Args<P1> { y: P1, range: RangeF64 });
+    device_repr::bindings::arguments!(ClampF64Args<P1> { y: P1, range: Range<f64> });
 
     impl Kernels {
         /// The kernel `clamp<double>`.
@@ -414,6 +414,90 @@ mod generated {
         }
     }
 
+    /// The arguments of [`Kernels::amplify_i32`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct AmplifyI32Args<P1> {
+        /// `Scaling<int> scaling`. It takes `Scaling<i32>`, or its form that borrows buffers.
+        pub scaling: P1,
+    }
+
+    device_repr::bindings::arguments!(AmplifyI32Args<P1> { scaling: P1 });
+
+    impl Kernels {
+        /// The kernel `amplify<int>`.
+        pub const AMPLIFY_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            8,
+            "_Z7amplifyIiEv7ScalingIT_E",
+        );
+
+        /// Launches `amplify<int>`.
+        ///
+        /// ```cpp
+        /// __global__ void amplify<int>(Scaling<int> scaling)
+        /// ```
+        ///
+        /// # Safety
+        ///
+        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
+        /// race, and writes only valid values.
+        #[inline]
+        pub unsafe fn amplify_i32(
+            &self,
+            stream: &device_repr::cudarc::driver::CudaStream,
+            config: device_repr::cudarc::driver::LaunchConfig,
+            arguments: AmplifyI32Args<
+                impl device_repr::bindings::PassesAs<Scaling<i32>, names::scaling>,
+            >,
+        ) -> device_repr::Result<()> {
+            // SAFETY: our caller vouches for what the kernel does with its arguments.
+            unsafe { self.0.launch(Self::AMPLIFY_I32, stream, config, arguments) }
+        }
+    }
+
+    /// The arguments of [`Kernels::amplify_f64`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct AmplifyF64Args<P1> {
+        /// `Scaling<double> scaling`. It takes `Scaling<f64>`, or its form that borrows buffers.
+        pub scaling: P1,
+    }
+
+    device_repr::bindings::arguments!(AmplifyF64Args<P1> { scaling: P1 });
+
+    impl Kernels {
+        /// The kernel `amplify<double>`.
+        pub const AMPLIFY_F64: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            9,
+            "_Z7amplifyIdEv7ScalingIT_E",
+        );
+
+        /// Launches `amplify<double>`.
+        ///
+        /// ```cpp
+        /// __global__ void amplify<double>(Scaling<double> scaling)
+        /// ```
+        ///
+        /// # Safety
+        ///
+        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
+        /// race, and writes only valid values.
+        #[inline]
+        pub unsafe fn amplify_f64(
+            &self,
+            stream: &device_repr::cudarc::driver::CudaStream,
+            config: device_repr::cudarc::driver::LaunchConfig,
+            arguments: AmplifyF64Args<
+                impl device_repr::bindings::PassesAs<Scaling<f64>, names::scaling>,
+            >,
+        ) -> device_repr::Result<()> {
+            // SAFETY: our caller vouches for what the kernel does with its arguments.
+            unsafe { self.0.launch(Self::AMPLIFY_F64, stream, config, arguments) }
+        }
+    }
+
     /// The arguments of [`Kernels::offset_i32`].
     #[derive(Clone, Copy, Debug)]
     pub struct OffsetI32Args<P1> {
@@ -430,7 +514,7 @@ mod generated {
         pub const OFFSET_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            8,
+            10,
             "offset_i32",
         );
 
@@ -472,7 +556,7 @@ mod generated {
         pub const OFFSET_F16: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            9,
+            11,
             "offset_f16",
         );
 
@@ -514,7 +598,7 @@ mod generated {
         pub const SHAPES_LOAD: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            10,
+            12,
             "_Z4loadPi",
         );
 
@@ -554,7 +638,7 @@ mod generated {
         pub const FILL_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            11,
+            13,
             "_Z4fillPi",
         );
 
@@ -594,7 +678,7 @@ mod generated {
         pub const FILL_F32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            12,
+            14,
             "_Z4fillPf",
         );
 
@@ -634,7 +718,7 @@ mod generated {
         pub const DETAIL_SAXPY: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            13,
+            15,
             "_ZN6detail5saxpyEPf",
         );
 
@@ -707,22 +791,66 @@ mod generated {
         }
     }
 
+    /// The types for which [`Kernels::amplify`] has a kernel.
+    #[diagnostic::on_unimplemented(message = "`amplify` has no kernel for `{Self}`")]
+    pub trait AmplifyElement: device_repr::DeviceLayout + core::marker::Copy {
+        /// The kernel for these types.
+        const AMPLIFY: device_repr::bindings::KernelId<Kernels>;
+    }
+
+    impl AmplifyElement for i32 {
+        const AMPLIFY: device_repr::bindings::KernelId<Kernels> = Kernels::AMPLIFY_I32;
+    }
+
+    impl AmplifyElement for f64 {
+        const AMPLIFY: device_repr::bindings::KernelId<Kernels> = Kernels::AMPLIFY_F64;
+    }
+
+    /// The arguments of [`Kernels::amplify`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct AmplifyArgs<P1> {
+        /// `Scaling<int> scaling` in `amplify<int>`. It takes `Scaling<T>`, or its form that
+        /// borrows buffers.
+        pub scaling: P1,
+    }
+
+    device_repr::bindings::arguments!(AmplifyArgs<P1> { scaling: P1 });
+
+    impl Kernels {
+        /// Launches the kernel of this family that takes these types.
+        ///
+        /// The family is [`Self::amplify_i32`], [`Self::amplify_f64`].
+        ///
+        /// # Safety
+        ///
+        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
+        /// race, and writes only valid values.
+        #[inline]
+        pub unsafe fn amplify<T: AmplifyElement>(
+            &self,
+            stream: &device_repr::cudarc::driver::CudaStream,
+            config: device_repr::cudarc::driver::LaunchConfig,
+            arguments: AmplifyArgs<
+                impl device_repr::bindings::PassesAs<Scaling<T>, names::scaling>,
+            >,
+        ) -> device_repr::Result<()> {
+            // SAFETY: our caller vouches for what the kernel does with its arguments.
+            unsafe { self.0.launch(<T as AmplifyElement>::AMPLIFY, stream, config, arguments) }
+        }
+    }
+
     /// The types for which [`Kernels::clamp`] has a kernel.
     #[diagnostic::on_unimplemented(message = "`clamp` has no kernel for `{Self}`")]
     pub trait ClampElement: device_repr::DeviceLayout + core::marker::Copy {
-        /// The type that `range` has or points to.
-        type Range: device_repr::DeviceLayout + core::marker::Copy;
         /// The kernel for these types.
         const CLAMP: device_repr::bindings::KernelId<Kernels>;
     }
 
     impl ClampElement for i32 {
-        type Range = RangeI32;
         const CLAMP: device_repr::bindings::KernelId<Kernels> = Kernels::CLAMP_I32;
     }
 
     impl ClampElement for f64 {
-        type Range = RangeF64;
         const CLAMP: device_repr::bindings::KernelId<Kernels> = Kernels::CLAMP_F64;
     }
 
@@ -751,10 +879,7 @@ mod generated {
             &self,
             stream: &device_repr::cudarc::driver::CudaStream,
             config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: ClampArgs<
-                impl device_repr::bindings::MutPointer<T, names::y>,
-                <T as ClampElement>::Range,
-            >,
+            arguments: ClampArgs<impl device_repr::bindings::MutPointer<T, names::y>, Range<T>>,
         ) -> device_repr::Result<()> {
             // SAFETY: our caller vouches for what the kernel does with its arguments.
             unsafe { self.0.launch(<T as ClampElement>::CLAMP, stream, config, arguments) }
@@ -1211,6 +1336,9 @@ mod generated {
     };
 
     /// The C++ type `Node`: 16 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
     #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
     #[repr(C)]
     pub struct Node {
@@ -1228,6 +1356,9 @@ mod generated {
     };
 
     /// The C++ type `Mix`: 48 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
     #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
     #[repr(C)]
     pub struct Mix {
@@ -1248,6 +1379,9 @@ mod generated {
     };
 
     /// The C++ type `Floats`: 16 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
     #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
     #[repr(C)]
     pub struct Floats {
@@ -1278,15 +1412,38 @@ mod generated {
         );
     };
 
-    /// The C++ type `Range<int>`: 8 bytes, aligned to 4.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    /// The C++ template of which `Range<int>` is an instance.
+    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
     #[repr(C)]
-    pub struct RangeI32 {
-        /// `int low`
-        pub low: i32,
-        /// `int high`
-        pub high: i32,
+    pub struct Range<T> {
+        /// `int low` in that instance.
+        pub low: T,
+        /// `int high` in that instance.
+        pub high: T,
     }
+
+    impl<T> core::default::Default for Range<T>
+    where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    impl<T> core::cmp::PartialEq for Range<T> where
+        for<'z> T: core::cmp::PartialEq,
+        for<'z> T: core::cmp::PartialEq,
+    {
+        fn eq(&self, other: &Self) -> bool {
+            let mut is_equal = true;
+            is_equal &= self.low == other.low;
+            is_equal &= self.high == other.high;
+            is_equal
+        }
+    }
+
+    /// The C++ type `Range<int>`: 8 bytes, aligned to 4.
+    pub type RangeI32 = Range<i32>;
 
     const _: () = {
         assert!(size_of::<RangeI32>() == 8);
@@ -1296,14 +1453,7 @@ mod generated {
     };
 
     /// The C++ type `Range<double>`: 16 bytes, aligned to 8.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
-    #[repr(C)]
-    pub struct RangeF64 {
-        /// `double low`
-        pub low: f64,
-        /// `double high`
-        pub high: f64,
-    }
+    pub type RangeF64 = Range<f64>;
 
     const _: () = {
         assert!(size_of::<RangeF64>() == 16);
@@ -1312,11 +1462,117 @@ mod generated {
         assert!(core::mem::offset_of!(RangeF64, high) == 8);
     };
 
+    /// The C++ template of which `Scaling<int>` is an instance.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C)]
+    pub struct Scaling<T> {
+        /// `View<int> view` in that instance.
+        pub view: View<T>,
+        /// `int factor` in that instance.
+        pub factor: T,
+    }
+
+    impl<T> core::default::Default for Scaling<T>
+    where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    impl<T> core::cmp::PartialEq for Scaling<T> where
+        for<'z> View<T>: core::cmp::PartialEq,
+        for<'z> T: core::cmp::PartialEq,
+    {
+        fn eq(&self, other: &Self) -> bool {
+            let mut is_equal = true;
+            is_equal &= self.view == other.view;
+            is_equal &= self.factor == other.factor;
+            is_equal
+        }
+    }
+
+    /// The C++ type `Scaling<int>`: 24 bytes, aligned to 8.
+    pub type ScalingI32 = Scaling<i32>;
+
+    const _: () = {
+        assert!(size_of::<ScalingI32>() == 24);
+        assert!(align_of::<ScalingI32>() == 8);
+        assert!(core::mem::offset_of!(ScalingI32, view) == 0);
+        assert!(core::mem::offset_of!(ScalingI32, factor) == 16);
+    };
+
+    /// The C++ template of which `View<int>` is an instance.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C)]
+    pub struct View<T> {
+        /// `int* data` in that instance.
+        pub data: device_repr::DevicePointer<T>,
+        /// `unsigned int len` in that instance.
+        pub len: u32,
+    }
+
+    impl<T> core::default::Default for View<T>
+    where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    impl<T> core::cmp::PartialEq for View<T> where
+        for<'z> device_repr::DevicePointer<T>: core::cmp::PartialEq,
+        for<'z> u32: core::cmp::PartialEq,
+    {
+        fn eq(&self, other: &Self) -> bool {
+            let mut is_equal = true;
+            is_equal &= self.data == other.data;
+            is_equal &= self.len == other.len;
+            is_equal
+        }
+    }
+
+    /// The C++ type `View<int>`: 16 bytes, aligned to 8.
+    pub type ViewI32 = View<i32>;
+
+    const _: () = {
+        assert!(size_of::<ViewI32>() == 16);
+        assert!(align_of::<ViewI32>() >= 8);
+        assert!(core::mem::offset_of!(ViewI32, data) == 0);
+        assert!(core::mem::offset_of!(ViewI32, len) == 8);
+    };
+
+    /// The C++ type `Scaling<double>`: 24 bytes, aligned to 8.
+    pub type ScalingF64 = Scaling<f64>;
+
+    const _: () = {
+        assert!(size_of::<ScalingF64>() == 24);
+        assert!(align_of::<ScalingF64>() == 8);
+        assert!(core::mem::offset_of!(ScalingF64, view) == 0);
+        assert!(core::mem::offset_of!(ScalingF64, factor) == 16);
+    };
+
+    /// The C++ type `View<double>`: 16 bytes, aligned to 8.
+    pub type ViewF64 = View<f64>;
+
+    const _: () = {
+        assert!(size_of::<ViewF64>() == 16);
+        assert!(align_of::<ViewF64>() >= 8);
+        assert!(core::mem::offset_of!(ViewF64, data) == 0);
+        assert!(core::mem::offset_of!(ViewF64, len) == 8);
+    };
+
     /// [`Mix`] with buffers in place of its pointers. A launch borrows, orders and checks each as
     /// if it were an argument of its own. Pass it by `&mut` to use it again.
     #[derive(Debug, device_repr::KernelArgument)]
     pub struct MixBorrowed<P1, P2> {
-        /// `Floats inputs[2]`. It takes a `Floats`, or its form that borrows buffers.
+        /// `Floats inputs[2]`. It takes `Floats`, or its form that borrows buffers.
         pub inputs: [P1; 2],
         /// `float* out`. It takes a `&mut` buffer of `f32`.
         pub out: P2,
@@ -1342,11 +1598,57 @@ mod generated {
     }
 
     impl<Name> device_repr::bindings::PassesAs<Floats, Name> for Floats {}
-    impl<Name> device_repr::bindings::PassesAs<Floats, Name> for device_repr::Span<'_, f32, usize> {}
+    impl<
+        Name,
+    > device_repr::bindings::PassesAs<Floats, Name> for device_repr::Span<'_, f32, usize> {}
     impl<
         Name,
         P1: device_repr::bindings::ConstPointer<f32, names::data>,
     > device_repr::bindings::PassesAs<Floats, Name> for FloatsBorrowed<P1> where Self: device_repr::Argument {}
+
+    /// [`Scaling`] with buffers in place of its pointers. A launch borrows, orders and checks each
+    /// as if it were an argument of its own. Pass it by `&mut` to use it again.
+    #[derive(Debug, device_repr::KernelArgument)]
+    pub struct ScalingBorrowed<P1, P2> {
+        /// `View<int> view`. It takes `View<T>`, or its form that borrows buffers.
+        pub view: P1,
+        /// `int factor`
+        pub factor: P2,
+    }
+
+    impl<
+        Name,
+        T: device_repr::DeviceLayout,
+    > device_repr::bindings::PassesAs<Scaling<T>, Name> for Scaling<T> {}
+    impl<
+        Name,
+        T: device_repr::DeviceLayout,
+        P1: device_repr::bindings::PassesAs<View<T>, names::view>,
+    > device_repr::bindings::PassesAs<Scaling<T>, Name> for ScalingBorrowed<P1, T> where Self: device_repr::Argument {}
+
+    /// [`View`] with buffers in place of its pointers. A launch borrows, orders and checks each as
+    /// if it were an argument of its own. Pass it by `&mut` to use it again.
+    #[derive(Debug, device_repr::KernelArgument)]
+    pub struct ViewBorrowed<P1> {
+        /// `int* data`. It takes a `&mut` buffer of `T`.
+        pub data: P1,
+        /// `unsigned int len`
+        pub len: u32,
+    }
+
+    impl<
+        Name,
+        T: device_repr::DeviceLayout,
+    > device_repr::bindings::PassesAs<View<T>, Name> for View<T> {}
+    impl<
+        Name,
+        T: device_repr::DeviceLayout,
+    > device_repr::bindings::PassesAs<View<T>, Name> for device_repr::SpanMut<'_, T, u32> {}
+    impl<
+        Name,
+        T: device_repr::DeviceLayout,
+        P1: device_repr::bindings::MutPointer<T, names::data>,
+    > device_repr::bindings::PassesAs<View<T>, Name> for ViewBorrowed<P1> where Self: device_repr::Argument {}
 
     /// A type for each parameter's name, so that a compile error can say which is wrong.
     #[allow(missing_docs, missing_debug_implementations, missing_copy_implementations)]
@@ -1358,7 +1660,9 @@ mod generated {
         pub enum list {}
         pub enum mix {}
         pub enum out {}
+        pub enum scaling {}
         pub enum speed {}
+        pub enum view {}
         pub enum x {}
         pub enum y {}
     }
@@ -1372,7 +1676,7 @@ mod generated {
         &[
             include_bytes!("./shapes.ptx"),
         ],
-        14,
+        16,
         &[device_repr::bindings::OwnType::parameter::<Physics>(0, "fall", 1)],
     );
 }

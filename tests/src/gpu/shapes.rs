@@ -18,6 +18,8 @@ pub fn find(name: &str) -> HostKernel {
         "_Z4loadPi" => HostKernel::new(|kernel| kernel.store(kernel.parameter(0), &[1])),
         "_Z5clampIdEvPT_5RangeIS0_E" => HostKernel::new(clamp::<f64>),
         "_Z5clampIiEvPT_5RangeIS0_E" => HostKernel::new(clamp::<i32>),
+        "_Z7amplifyIdEv7ScalingIT_E" => HostKernel::new(amplify::<f64>),
+        "_Z7amplifyIiEv7ScalingIT_E" => HostKernel::new(amplify::<i32>),
         _ => HostKernel::IDLE,
     }
 }
@@ -85,6 +87,12 @@ fn clamp<T: bytemuck::Pod + PartialOrd>(kernel: &mut Execution) -> Result<(), Tr
         }
     }
     kernel.store(kernel.parameter(0), &values)
+}
+
+fn amplify<T: bytemuck::Pod + std::ops::MulAssign>(kernel: &mut Execution) -> Result<(), Trap> {
+    let mut values = kernel.load::<T>(kernel.field(0, 0), covered(kernel, kernel.field(0, 8)))?;
+    values.iter_mut().for_each(|value| *value *= kernel.field(0, 16));
+    kernel.store(kernel.field(0, 0), &values)
 }
 
 fn offset<T: bytemuck::Pod + std::ops::AddAssign>(kernel: &mut Execution) -> Result<(), Trap> {

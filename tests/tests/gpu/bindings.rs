@@ -3,7 +3,8 @@
 use cudarc::driver::{CudaSlice, DeviceRepr};
 use device_repr::bindings::Unaligned;
 use device_repr::{
-    AssumeConst, BFloat162, DevicePointer, Float4, LaunchOptions, ModuleOptions, Null, Policy, Span,
+    AssumeConst, BFloat162, DevicePointer, Float4, LaunchOptions, ModuleOptions, Null, Policy,
+    Span, SpanMut,
 };
 use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
@@ -129,8 +130,8 @@ fn variables_have_their_types(gpu: &Gpu) {
 }
 
 fn generic_code_reaches_each_kernel_of_a_family(gpu: &Gpu) {
-    fn clamped<T: ClampElement + DeviceRepr>(gpu: &Gpu, value: T, range: T::Range) -> T {
-        let mut y = upload(gpu, &[value]);
+    fn clamped<T: ClampElement + DeviceRepr>(gpu: &Gpu, value: T, low: T, high: T) -> T {
+        let (mut y, range) = (upload(gpu, &[value]), Range { low, high });
         unsafe { load(gpu).clamp(&gpu.stream, ONE, ClampArgs { y: &mut y, range }) }.unwrap();
         download(gpu, &y)[0]
     }
@@ -139,8 +140,18 @@ fn generic_code_reaches_each_kernel_of_a_family(gpu: &Gpu) {
         unsafe { load(gpu).offset(&gpu.stream, ONE, OffsetArgs { y: &mut y, by: value }) }.unwrap();
         download(gpu, &y)[0]
     }
-    assert_eq!(clamped(gpu, 9, RangeI32 { low: 1, high: 5 }), 5);
-    assert_eq!(clamped(gpu, 0.25, RangeF64 { low: 0.5, high: 1.0 }), 0.5);
+    fn cubed<T: AmplifyElement + DeviceRepr>(gpu: &Gpu, factor: T) -> T {
+        let (kernels, mut y) = (load(gpu), upload(gpu, &[factor]));
+        let scaling = ScalingBorrowed { view: ViewBorrowed { data: &mut y, len: 1 }, factor };
+        unsafe { kernels.amplify(&gpu.stream, ONE, AmplifyArgs { scaling }) }.unwrap();
+        let scaling =
+            ScalingBorrowed { view: SpanMut::new(&mut y).narrow::<u32>().unwrap(), factor };
+        unsafe { kernels.amplify(&gpu.stream, ONE, AmplifyArgs { scaling }) }.unwrap();
+        download(gpu, &y)[0]
+    }
+    assert_eq!((cubed(gpu, 3), cubed(gpu, 0.5)), (27, 0.125));
+    assert_eq!(clamped(gpu, 9, 1, 5), 5);
+    assert_eq!(clamped(gpu, 0.25, 0.5, 1.0), 0.5);
     assert_eq!((doubled(gpu, 21), doubled(gpu, f16::ONE)), (42, f16::from_f32(2.0)));
 }
 

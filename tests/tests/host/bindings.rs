@@ -6,6 +6,7 @@ use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
 use device_repr::{AssumeConst, Bindings, DevicePointer, Null, Policy, Span};
 use device_repr_tests::fixtures::binary::{CUBIN, OBJECT, TYPED};
 use device_repr_tests::fixtures::{SHAPES, TRITON_SCALE_ADD};
+use device_repr_tests::has_note;
 use device_repr_tests::shapes::*;
 use device_repr_tests::tools::workspace;
 
@@ -95,6 +96,26 @@ fn a_dry_run_takes_the_struct_of_arguments() {
         names(dry_run.run().unwrap().report())
     };
     assert_eq!((findings(100), findings(99)), (vec![], vec!["out-of-bounds"]));
+}
+
+#[test]
+fn a_dry_run_checks_the_types_of_its_arguments_and_says_what_it_was_not_given() {
+    let mut dry_run = Kernels::SAXPY.dry_run().unwrap();
+    let y = dry_run.buffer_mut::<f64>(50);
+    let outcome = dry_run.args(SaxpyArgs { y, x: Null, a: 1.0, n: 100 }).run().unwrap();
+    assert_eq!(names(outcome.report()), ["buffer-element"]);
+    assert!(has_note(outcome.report(), "no grid and no block were set"));
+
+    let mut dry_run = Kernels::MIX.dry_run().unwrap();
+    let outcome = dry_run.block([32, 1, 1]).unknown_arg().run().unwrap();
+    assert_eq!(outcome.report().notes(), ["what depends on argument 1, which has no value"]);
+}
+
+#[test]
+fn instances_of_a_template_are_one_generic_struct() {
+    assert_eq!(RangeI32::default(), Range { low: 0, high: 0 });
+    assert_ne!(RangeF64 { low: 1.0, high: 2.0 }, Range { low: 1.0, high: 3.0 });
+    assert_eq!((size_of::<Scaling<i32>>(), size_of::<ScalingF64>()), (24, 24));
 }
 
 #[test]

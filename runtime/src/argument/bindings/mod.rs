@@ -21,8 +21,15 @@ macro_rules! include_bindings {
             ::core::include!(::core::concat!(
                 ::core::env!("OUT_DIR", "this crate has no build script; call `device_repr::Bindings::build` in a build.rs"),
                 "/device-repr/",
-                ::core::stringify!($name),
-                ".rs"
+                // A module that an earlier build has left in the folder must not be found.
+                ::core::env!(
+                    ::core::concat!("DEVICE_REPR_BINDINGS_", ::core::stringify!($name)),
+                    ::core::concat!(
+                        "the build script writes no bindings of this name; call `.build(\"",
+                        ::core::stringify!($name),
+                        "\")` there, or give this module the name that it uses"
+                    )
+                )
             ));
         }
     };

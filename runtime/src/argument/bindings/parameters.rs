@@ -16,7 +16,7 @@ use crate::argument::{Argument, OpaqueBuffer};
     message = "`{Name}` is a `const` pointer, which takes a `&` buffer of `{T}`, not `{Self}`",
     label = "not a `&` buffer of `{T}`",
     note = "pass `&buffer` or `&view`, an `Option` of one, a `DevicePointer<{T}>`, or `Null`",
-    note = "`device_repr::cast` views a buffer as one of another element"
+    note = "write `&*buffer` if you hold a `&mut`; `device_repr::cast` gives a view of another element"
 )]
 pub trait ConstPointer<T, Name>: Argument {}
 
@@ -26,6 +26,7 @@ pub trait ConstPointer<T, Name>: Argument {}
     message = "`{Name}` is a pointer that the kernel may write through, which takes a `&mut` buffer of `{T}`, not `{Self}`",
     label = "not a `&mut` buffer of `{T}`",
     note = "pass `&mut buffer` or `&mut view`, an `Option` of one, a `DevicePointer<{T}>`, or `Null`",
+    note = "write `&mut *buffer` if you hold a `&mut` already",
     note = "if the kernel only reads it, make the pointer `const`, or pass `AssumeConst(&buffer)`"
 )]
 pub trait MutPointer<T, Name>: Argument {}
@@ -80,10 +81,11 @@ pub trait PointerOrInteger<Name>: Argument {}
 /// Implement it for a [`KernelArgument`](crate::KernelArgument) struct of your own to pass that. Its
 /// fields are then checked at launch.
 #[diagnostic::on_unimplemented(
-    message = "`{Name}` takes a `{S}`, or the form of it that borrows buffers, not `{Self}`",
+    message = "`{Name}` takes `{S}`, or the form of it that borrows buffers, not `{Self}`",
     label = "not a form of `{S}`",
     note = "the form that borrows buffers has `Borrowed` after its name, and goes by value or by `&mut`",
-    note = "a pointer with a length also takes a `Span` if the pointer is `const`, and a `SpanMut` if not"
+    note = "a pointer with a length also takes a `Span` if the pointer is `const`, and a `SpanMut` if not",
+    note = "a `KernelArgument` struct of your own goes to `kernels.kernel_of(..)?.launch`"
 )]
 pub trait PassesAs<S, Name>: Argument {}
 

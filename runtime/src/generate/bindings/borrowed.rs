@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use super::Kernel;
 use super::catalogue::Catalogue;
 use super::entry::{Entry, Form, element};
-use super::layout::{Content, Repr};
+use super::layout::{Content, Record, Repr};
 use super::takes::Takes;
 use super::types::{named_fields, write_cap};
 use super::writer::{Bound, Slot, Writer};
-use crate::model::{Scalar, Shape, Type};
+use crate::model::Scalar;
 
 pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut Writer) {
     let mut pending = Vec::new();
@@ -24,17 +24,19 @@ pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut 
             pending.extend(ty.members().iter().map(|member| element(ty.get(member.ty)).0));
         }
     }
+    let mut written = HashSet::new();
     for entry in catalogue.declared().filter(|entry| passed.contains(&entry.name)) {
-        write_borrowed(entry, catalogue, writer);
+        // The instances of a generic struct share one form.
+        let name = entry.instance.as_ref().map_or(&entry.name, |instance| &instance.template);
+        if written.insert(name) {
+            write_borrowed(name, entry, catalogue, writer);
+        }
     }
 }
 
-fn write_borrowed(entry: &Entry, catalogue: &Catalogue, writer: &mut Writer) {
-    let (Form::Record(record), plain) = (&entry.form, &entry.name) else {
-        return;
-    };
+fn slots(entry: &Entry, record: &Record, catalogue: &Catalogue) -> Vec<Slot> {
     let mut slots = Vec::new();
-    for named in named_fields(entry.ty, record, catalogue) {
+    for (index, named) in named_fields(entry.ty, record, catalogue).into_iter().enumerate() {
         let (mut takes, mut lens) = (Takes::Value(named.spelling), Vec::new());
         if let Content::Member(member) = named.field.content {
             let (inner, own_lens) = element(entry.ty.get(member.ty));
@@ -43,14 +45,28 @@ fn write_borrowed(entry: &Entry, catalogue: &Catalogue, writer: &mut Writer) {
                 (takes, lens) = (inner_takes, own_lens);
             }
         }
-        slots.push(Slot { name: named.name, declaration: named.doc, takes, lens, varies: false });
+        let mut varies = false;
+        if let Some(instance) = &entry.instance {
+            takes =
+                takes.with_type_name(&instance.generalise(index, takes.type_name().unwrap_or("")));
+            varies = instance.varies[index];
+        }
+        slots.push(Slot { name: named.name, declaration: named.doc, takes, lens, varies });
     }
+    slots
+}
 
-    let name = writer.types.take(&format!("{}Borrowed", plain.trim_end_matches('_')));
+/// `plain_name` is that of the struct with raw pointers.
+fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer: &mut Writer) {
+    let Form::Record(record) = &entry.form else {
+        return;
+    };
+    let slots = slots(entry, record, catalogue);
+    let name = writer.types.take(&format!("{}Borrowed", plain_name.trim_end_matches('_')));
     writer.code.blank_line();
     writer.code.add_doc(format!(
-        "[`{plain}`] with buffers in place of its pointers. A launch borrows, orders and checks \
-         each as if it were an argument of its own. Pass it by `&mut` to use it again."
+        "[`{plain_name}`] with buffers in place of its pointers. A launch borrows, orders and \
+         checks each as if it were an argument of its own. Pass it by `&mut` to use it again."
     ));
     writer.code.add("#[derive(Debug, device_repr::KernelArgument)]");
     write_cap(record, &mut writer.code);
@@ -60,44 +76,50 @@ fn write_borrowed(entry: &Entry, catalogue: &Catalogue, writer: &mut Writer) {
     writer.write_struct(&name, &slots);
 
     let marker = writer.type_parameter("Name");
-    let passes_as = format!("device_repr::bindings::PassesAs<{plain}, {marker}>");
-    writer.code.add(format!("\nimpl<{marker}> {passes_as} for {plain} {{}}"));
-    if let Some(span) = span(entry.ty, catalogue) {
-        writer.code.add(format!("impl<{marker}> {passes_as} for {span} {{}}"));
+    let (mut plain, mut generics) = (plain_name.to_owned(), vec![marker.clone()]);
+    if let Some(instance) = &entry.instance {
+        plain = instance.generic();
+        generics.push(format!("{}: device_repr::DeviceLayout", instance.parameter));
     }
-    let parameters = writer.type_parameters(&slots);
-    let mut bounded = vec![marker];
-    for (parameter, bound) in parameters.iter().zip(writer.bounds(&slots)) {
-        if let Bound::Trait(path) = bound {
-            bounded.push(format!("{parameter}: {path}"));
+    let passes_as = format!("device_repr::bindings::PassesAs<{plain}, {marker}>");
+    writer.code.blank_line();
+    for form in [Some(plain), span(entry, &slots)].into_iter().flatten() {
+        writer.code.add_generic("impl", &generics, &format!(" {passes_as} for {form} {{}}"));
+    }
+    let mut arguments = Vec::new();
+    for (parameter, bound) in writer.type_parameters(&slots).into_iter().zip(writer.bounds(&slots))
+    {
+        match bound {
+            Bound::Trait(path) => {
+                generics.push(format!("{parameter}: {path}"));
+                arguments.push(parameter);
+            }
+            Bound::Type(ty) => arguments.push(ty),
         }
     }
-    let borrowed = format!("{name}<{}>", parameters.join(", "));
+    let borrowed = format!("{name}<{}>", arguments.join(", "));
     let rest = format!(" {passes_as} for {borrowed} where Self: device_repr::Argument {{}}");
-    writer.code.add_generic("impl", &bounded, &rest);
+    writer.code.add_generic("impl", &generics, &rest);
 }
 
-/// Our span that has the layout of `ty`, if that is a pointer and then an integer.
-fn span(ty: Type, catalogue: &Catalogue) -> Option<String> {
-    let Shape::Struct(members) = &ty.unwrapped().node().shape else {
+/// Our span that has the layout of `entry`, if that is a pointer and then an integer.
+fn span(entry: &Entry, slots: &[Slot]) -> Option<String> {
+    let ([_, len], [data_slot, len_slot]) = (entry.ty.members(), slots) else {
         return None;
     };
-    let [data, len] = &members[..] else {
-        return None;
-    };
-    if (data.offset, len.offset, ty.size, catalogue.entry(ty).align.bytes) != (0, 8, 16, 8) {
+    if (len.offset, entry.ty.size, entry.align.bytes) != (8, 16, 8) || len_slot.varies {
         return None;
     }
-    let len = ty.get(len.ty).unwrapped();
+    let len = entry.ty.get(len.ty).unwrapped();
     let len = match (len.scalar()?, len.size) {
         (Scalar::Unsigned, 8) => "usize",
         (Scalar::Unsigned, 4) => "u32",
         (Scalar::Signed, 4) => "i32",
         _ => return None,
     };
-    let Takes::Pointer { element, is_const } = Takes::for_type(ty.get(data.ty), catalogue) else {
+    let Takes::Pointer { element, is_const } = &data_slot.takes else {
         return None;
     };
-    let span = if is_const { "Span" } else { "SpanMut" };
+    let span = if *is_const { "Span" } else { "SpanMut" };
     Some(format!("device_repr::{span}<'_, {element}, {len}>"))
 }

@@ -7,6 +7,7 @@ use super::entry::{Entry, Form, element};
 use super::layout::AlignEvidence;
 use super::merge::{Merged, Root, parts};
 use super::names::{Case, Scope, Subject};
+use super::templates::{self, Instance};
 use super::{File, Kernel, Variable};
 use crate::error::Result;
 use crate::image::{Evidence, known};
@@ -64,6 +65,7 @@ impl<'a> Catalogue<'a> {
         }
         let mut catalogue = Self { merged, entries: entries.into_iter().flatten().collect() };
         catalogue.name_types(files, scope);
+        catalogue.make_generic(files, scope);
         Ok(catalogue)
     }
 
@@ -98,6 +100,37 @@ impl<'a> Catalogue<'a> {
         }
     }
 
+    /// Structs that hold instances look alike only once those are generic, so this takes rounds.
+    fn make_generic(&mut self, files: &[File], scope: &mut Scope) {
+        loop {
+            let groups = templates::find(self);
+            if groups.is_empty() {
+                return;
+            }
+            let subjects = groups.iter().map(|group| {
+                let file = &files[self.merged.types[group.instances[0].0].root.file].name;
+                Subject { qualified: &group.qualified, file, parameters: "" }
+            });
+            let names = scope.name_subjects(&Vec::from_iter(subjects), Case::Camel);
+            let parameter = scope.unused("T");
+            for (group, template) in groups.into_iter().zip(names) {
+                for (number, (position, argument)) in group.instances.into_iter().enumerate() {
+                    self.entries[position].instance = Some(Instance {
+                        template: template.clone(),
+                        parameter: parameter.clone(),
+                        argument,
+                        varies: group.varies.clone(),
+                        is_first: number == 0,
+                    });
+                }
+            }
+        }
+    }
+
+    pub fn entries(&self) -> &[Entry<'a>] {
+        &self.entries
+    }
+
     pub fn entry(&self, ty: Type) -> &Entry<'a> {
         &self.entries[self.merged.position(ty)]
     }
@@ -114,6 +147,9 @@ impl<'a> Catalogue<'a> {
 
     fn spell_within(&self, ty: Type, wrappers_left: usize) -> Option<String> {
         let entry = self.entry(ty);
+        if let Some(Instance { template, argument, .. }) = &entry.instance {
+            return Some(format!("{template}<{argument}>"));
+        }
         if entry.is_declared() {
             return Some(entry.name.clone());
         }

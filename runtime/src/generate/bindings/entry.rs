@@ -4,6 +4,7 @@ use super::builtin::builtin;
 use super::enums::Enum;
 use super::layout::{AlignEvidence, Alignment, Content, Record, Repr};
 use super::merge::Root;
+use super::templates::Instance;
 use crate::model::{Scalar, Shape, Type};
 
 /// The longest array that implements `Default`.
@@ -22,6 +23,8 @@ pub(super) struct Entry<'a> {
     pub traits: Traits,
     /// Whether it is a struct with pointers that buffers can be lent to.
     pub can_borrow: bool,
+    /// If this is set, `name` is an alias of an instance of a generic struct.
+    pub instance: Option<Instance>,
 }
 
 pub(super) enum Form<'a> {
@@ -106,7 +109,17 @@ impl<'a> Entry<'a> {
                 .is_some_and(|entry| entry.can_borrow || matches!(entry.form, Form::Pointer))
         };
         let can_borrow = has_borrowing_form(ty, &form, takes_buffers);
-        Self { ty, name: String::new(), form, own: None, align, is_align_known, traits, can_borrow }
+        Self {
+            ty,
+            name: String::new(),
+            form,
+            own: None,
+            align,
+            is_align_known,
+            traits,
+            can_borrow,
+            instance: None,
+        }
     }
 
     /// Puts the user's type at `path` in its place. Nothing is assumed of that type's traits or `repr`.

@@ -1,7 +1,8 @@
 //! Kernels that differ only in types, behind one generic method.
 //!
 //! The kernels' parameters are laid side by side. Each column of types that is not the same in all
-//! of them is a type variable, and columns that agree in every kernel are one variable.
+//! of them has a type variable, which is what differs: `T` in `Range<T>`. Columns whose variables agree
+//! in every kernel share one.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -10,6 +11,7 @@ use super::code::quote;
 use super::kernels::{Binding, write_arguments, write_method};
 use super::names::{Case, Scope, words};
 use super::takes::Takes;
+use super::templates::{replace_innermost, what_differs};
 use super::writer::{Slot, Writer};
 use crate::error::{Error, Result};
 use crate::image::mangled::{split_group, split_list, split_scope, template_name};
@@ -134,9 +136,11 @@ impl<'b, 'a> Family<'b, 'a> {
         let mut slots = first.slots.clone();
         for (index, slot) in slots.iter_mut().enumerate() {
             let Some(variable) = variable_of(index) else { continue };
-            let ty = keys.get(variable).cloned().unwrap_or_else(|| {
+            let name = keys.get(variable).cloned().unwrap_or_else(|| {
                 format!("<{} as {bound}>::{}", keys[0], associated[variable - keys.len()].0)
             });
+            let in_first = slot.takes.type_name().unwrap_or("");
+            let ty = replace_innermost(in_first, self.variables[variable][0], &name);
             slot.declaration =
                 format!("{} in {}", slot.declaration, quote(first.kernel.signature.name()));
             (slot.takes, slot.varies) = (slot.takes.with_type_name(&ty), true);
@@ -173,7 +177,7 @@ impl<'b, 'a> Family<'b, 'a> {
         ));
         code.add(format!("pub trait {}: {PLAIN} {{", with_arguments(name, &keys[1..])));
         for (associated, parameter) in associated {
-            code.add_doc(format!("The type that `{parameter}` has or points to."));
+            code.add_doc(format!("The type in which `{parameter}` differs."));
             code.add(format!("type {associated}: {PLAIN};"));
         }
         code.add(format!("/// The kernel for these types.\n{constant};\n}}"));
@@ -193,9 +197,10 @@ fn with_arguments(name: &str, arguments: &[String]) -> String {
     if arguments.is_empty() { name.to_owned() } else { format!("{name}<{}>", arguments.join(", ")) }
 }
 
-/// The type of parameter `index` in each of `members`.
+/// What differs in the type of parameter `index`, for each of `members`.
 fn column<'b>(members: &[&'b Binding], index: usize) -> Vec<&'b str> {
-    members.iter().map(|member| member.slots[index].takes.type_name().unwrap_or("")).collect()
+    let types = members.iter().map(|member| member.slots[index].takes.type_name().unwrap_or(""));
+    what_differs(types.collect())
 }
 
 /// The kernels whose name, in C++ or in Rust, fits one of `patterns`. A `*` stands for any text.

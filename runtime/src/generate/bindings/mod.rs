@@ -18,6 +18,7 @@ mod merge;
 mod module;
 mod names;
 mod takes;
+mod templates;
 mod types;
 mod writer;
 
@@ -134,7 +135,8 @@ fn obstacle(signature: &Signature, catalogue: &Catalogue) -> Option<String> {
     for (index, parameter) in signature.parameters().iter().enumerate() {
         let entry = catalogue.entry(signature.type_of(index));
         let is_generated = matches!(entry.form, Form::Record(_))
-            && Takes::for_parameter(signature, index, catalogue).type_name() == Some(&entry.name);
+            && Takes::for_parameter(signature, index, catalogue).type_name()
+                == catalogue.spell(entry.ty).as_deref();
         if is_generated && parameter.align().is_some_and(|align| align != entry.align.bytes) {
             return Some(format!(
                 "two C++ types called {} have the same fields and differ in alignment; rename one",

@@ -96,7 +96,11 @@ pub(super) fn write_variables(
     for (Variable { file, signature }, method) in variables.iter().zip(names) {
         let declaration = Language::Cuda.declare(signature.name(), signature.ty());
         code.blank_line();
-        code.add_doc(format!("The variable {}.", quote(declaration)));
+        let file_name = quote(&files[*file].name);
+        code.add_doc(format!(
+            "The variable {}, as the kernels of {file_name} see it.",
+            quote(declaration)
+        ));
         let (generics, ty) = match variable_type(signature, catalogue) {
             Some(ty) => ("", ty),
             None => {

@@ -162,6 +162,15 @@ impl Scope {
         self.0.contains(name)
     }
 
+    /// `wanted`, or a name like it that hides none of these. It is not taken.
+    pub fn unused(&self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while self.has(&name) {
+            name.push('_');
+        }
+        name
+    }
+
     /// Takes `wanted`, with a number after it if it is in use.
     pub fn take(&mut self, wanted: &str) -> String {
         let is_camel = wanted.starts_with(|c: char| c.is_ascii_uppercase());

@@ -5,7 +5,7 @@ use super::entry::Form;
 use crate::image::Signature;
 use crate::model::{Scalar, Shape, Type};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Takes {
     /// A value of just this type.
     Value(String),
@@ -116,7 +116,7 @@ impl Takes {
             Self::VoidPointer { is_const } => {
                 format!("It takes a {} buffer of any element.", borrow(*is_const))
             }
-            Self::Struct(name) => format!("It takes a `{name}`, or its form that borrows buffers."),
+            Self::Struct(name) => format!("It takes `{name}`, or its form that borrows buffers."),
             Self::AnyPointer => "It takes any buffer: `&mut` if the kernel writes it.".to_owned(),
             Self::AnyInteger { bits } => format!("It takes an `i{bits}` or a `u{bits}`."),
             Self::PointerOrInteger => "It takes any buffer, or an integer of 64 bits.".to_owned(),

@@ -8,6 +8,7 @@ use super::code::{Code, literal, quote};
 use super::entry::{Entry, Form, element};
 use super::layout::{Content, Field, Record, Repr};
 use super::names::{Case, Scope};
+use super::templates::Instance;
 use crate::model::{Bytes, Language, Scalar, Shape, Type};
 
 /// A field as it is written.
@@ -30,6 +31,11 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
             code.add_doc(format!("The C++ enum {cpp_name}."));
             definition.write(&entry.name, code);
         } else if let Form::Record(record) = &entry.form {
+            let fields = named_fields(entry.ty, record, catalogue);
+            offsets.extend(fields.iter().map(|named| (named.name.clone(), named.field.offset)));
+            if let Some(instance) = entry.instance.as_ref().filter(|instance| instance.is_first) {
+                write_generic(entry, instance, record, &fields, code);
+            }
             let (size, align) = (Bytes(entry.ty.size), record.align);
             let subject = if entry.ty.name.is_empty() {
                 "An anonymous C++ type".to_owned()
@@ -37,10 +43,12 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
                 format!("The C++ type {cpp_name}")
             };
             code.add_doc(format!("{subject}: {size}, aligned to {align}."));
-            let fields = named_fields(entry.ty, record, catalogue);
-            write_record(entry, record, &fields, code);
-            write_impls(entry, record, &fields, catalogue, code);
-            offsets.extend(fields.iter().map(|named| (named.name.clone(), named.field.offset)));
+            if let Some(Instance { template, argument, .. }) = &entry.instance {
+                code.add(format!("pub type {} = {template}<{argument}>;", entry.name));
+            } else {
+                write_record(entry, record, &fields, code);
+                write_impls(entry, record, &fields, catalogue, code);
+            }
         }
         write_assertions(entry, &offsets, code);
     }
@@ -89,6 +97,7 @@ pub(super) fn named_fields<'r, 'a>(
 }
 
 fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mut Code) {
+    describe_borrowing(entry, code);
     let mut derives = vec!["Clone", "Copy"];
     let optional = [
         ("Debug", derives_debug(record)),
@@ -101,11 +110,7 @@ fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mu
         code.add("#[device_repr(allow_bool)]");
     }
     write_cap(record, code);
-    code.add(match record.repr {
-        Repr::Plain => "#[repr(C)]".to_owned(),
-        Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
-        Repr::Aligned => format!("#[repr(C, align({}))]", record.align),
-    });
+    write_repr(record, code);
     let keyword = if record.is_union { "union" } else { "struct" };
     code.add(format!("pub {keyword} {} {{", entry.name));
     for NamedField { field, name, spelling, doc } in fields {
@@ -117,6 +122,67 @@ fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mu
         code.add(format!("pub {name}: {spelling},"));
     }
     code.add("}");
+}
+
+/// Writes the generic struct that `entry` is an instance of.
+fn write_generic(
+    entry: &Entry,
+    instance: &Instance,
+    record: &Record,
+    fields: &[NamedField],
+    code: &mut Code,
+) {
+    let (generic, parameter) = (instance.generic(), &instance.parameter);
+    let cpp_name = quote(qualified(entry.ty));
+    code.add_doc(format!("The C++ template of which {cpp_name} is an instance."));
+    describe_borrowing(entry, code);
+    code.add("#[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]\n#[device_repr(allow_bool)]");
+    write_repr(record, code);
+    code.add(format!("pub struct {generic} {{"));
+    let (mut bounds, mut comparisons) = (Vec::new(), Vec::new());
+    for (index, NamedField { name, spelling, doc, .. }) in fields.iter().enumerate() {
+        let spelling = instance.generalise(index, spelling);
+        code.add_doc(format!("{doc} in that instance."));
+        code.add(format!("pub {name}: {spelling},"));
+        bounds.push(format!("for<'z> {spelling}: core::cmp::PartialEq,"));
+        comparisons.push(format!("is_equal &= self.{name} == other.{name};"));
+    }
+    // The derives would ask the same of the parameter, which the struct may only point to.
+    code.add(format!(
+        "}}
+
+        impl<{parameter}> core::default::Default for {generic}
+        where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {{
+            fn default() -> Self {{
+                device_repr::bindings::zeroed()
+            }}
+        }}
+
+        impl<{parameter}> core::cmp::PartialEq for {generic} where"
+    ));
+    for bound in bounds {
+        code.add_line(&format!("    {bound}"));
+    }
+    code.add("{\nfn eq(&self, other: &Self) -> bool {\nlet mut is_equal = true;");
+    code.add(comparisons.join("\n"));
+    code.add("is_equal\n}\n}\n\n");
+}
+
+fn describe_borrowing(entry: &Entry, code: &mut Code) {
+    if entry.can_borrow {
+        code.add_doc(
+            "Its pointers are raw addresses. To give a launch buffers in their place, use the struct \
+             of this name with `Borrowed` after it, which exists if a kernel takes this by value.",
+        );
+    }
+}
+
+fn write_repr(record: &Record, code: &mut Code) {
+    code.add(match record.repr {
+        Repr::Plain => "#[repr(C)]".to_owned(),
+        Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
+        Repr::Aligned => format!("#[repr(C, align({}))]", record.align),
+    });
 }
 
 /// Raises the derives' cap on alignment where the C++ type is above it.

@@ -41,11 +41,7 @@ impl Writer {
 
     /// A name for a type parameter that hides none of the module's types.
     pub fn type_parameter(&self, wanted: &str) -> String {
-        let mut name = wanted.to_owned();
-        while self.types.has(&name) {
-            name.push('_');
-        }
-        name
+        self.types.unused(wanted)
     }
 
     /// The type parameters of a struct with these slots.

@@ -91,18 +91,27 @@ impl Compiler {
         Ok(())
     }
 
-    /// Says which architecture we chose, since a kernel may need a later one.
+    /// Says which architecture we chose, since a kernel may need a later one. nvcc then only says
+    /// that a name is undefined or that a feature needs another target.
     fn explain(&self, error: Error) -> Error {
         match (error, &self.chosen) {
-            (Error::Compiler { problem }, Some(architecture)) => Error::Compiler {
-                problem: format!(
-                    "{problem}\n  note: the build was for {architecture}; to choose another, add \
+            (Error::Compiler { problem }, Some(architecture)) if may_need_another(&problem) => {
+                Error::Compiler {
+                    problem: format!(
+                        "{problem}\n  note: the build was for {architecture}; to choose another, add \
                      `.nvcc_args([\"-arch=sm_90\"])` or set CUDA_COMPUTE_CAP"
-                ),
-            },
+                    ),
+                }
+            }
             (error, _) => error,
         }
     }
+}
+
+fn may_need_another(messages: &str) -> bool {
+    ["is undefined", "overloaded function", "sm_", "compute_", "rchitecture"]
+        .iter()
+        .any(|sign| messages.contains(sign))
 }
 
 /// Two sources may have one name, so the output's comes from the whole path.

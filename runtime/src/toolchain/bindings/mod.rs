@@ -174,7 +174,10 @@ impl Bindings {
                 embedding: Embedding::Include(copy),
             });
         }
-        write_if_changed(&folder.join(format!("{name}.rs")), self.module(&files)?.as_bytes())
+        let module = format!("{name}.rs");
+        write_if_changed(&folder.join(&module), self.module(&files)?.as_bytes())?;
+        println!("cargo::rustc-env=DEVICE_REPR_BINDINGS_{name}={module}");
+        Ok(())
     }
 
     /// The module as text, for those who check it in. It holds a copy of the compiled code, unless

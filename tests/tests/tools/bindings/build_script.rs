@@ -64,6 +64,10 @@ fn editing_a_kernel_fails_the_build_at_the_call() {
     }
     project.cargo(&["check"]);
 
+    project.write("build.rs", &BUILD_SCRIPT.replace("\"kernels\"", "\"renamed\""));
+    let errors = project.try_cargo(&["check"]).unwrap_err();
+    assert!(errors.contains("call `.build(\"kernels\")` there"), "{errors}");
+
     project.write("src/other.cu", "__global__ void other( {");
     let errors = project.try_cargo(&["check"]).unwrap_err();
     assert!(errors.contains("other.cu(1): error"), "{errors}");

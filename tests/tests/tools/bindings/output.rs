@@ -35,6 +35,13 @@ const AWKWARD_NAMES: &str = r#"
     template <class U> __global__ void clone(U* T, U* t) {}
     template __global__ void clone(T*, T*);
     template __global__ void clone(u32*, u32*);
+    union NoEq { int a; };
+    template <class U> struct P2 { const U* T[2]; U* Name; };
+    template <class U> struct alignas(16) Box { U value; P2<U> inner; };
+    struct Holds { Box<NoEq> a; Box<bool> b; Box<Default> c; P2<NoEq> d; P2<void> e; P2<Empty> f; };
+    template <class U> __global__ void boxed(Box<U> a, Box<U>* b, U** c, Holds d) {}
+    template __global__ void boxed(Box<bool>, Box<bool>*, bool**, Holds);
+    template __global__ void boxed(Box<NoEq>, Box<NoEq>*, NoEq**, Holds);
 "#;
 
 const STRICT_LINTS: &str = "#![deny(warnings, missing_docs, missing_debug_implementations)]
