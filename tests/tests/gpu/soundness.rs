@@ -101,7 +101,7 @@ fn the_dry_run_sees_a_write_to_a_buffer_that_is_assumed_const(gpu: &Gpu) {
     let module = ModuleOptions::new().dry_run(true).load(&gpu.context, MEMORY).unwrap();
     let (fill, stream) = (module.with_policy(policy).kernel("fill").unwrap(), gpu.new_stream());
     let mut y = zeros(&stream, 1);
-    unsafe { fill.launch(&stream, ONE, (&mut y, 1_u32)) }.unwrap();
+    unsafe { fill.launch(&stream, ONE, (AssumeConst(&mut y), 1_u32)) }.unwrap();
     let launched = unsafe { fill.launch(&stream, ONE, (AssumeConst(&y), 1_u32)) };
     gpu.refused(launched, &["write-through-shared-borrow"]);
 }

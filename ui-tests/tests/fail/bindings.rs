@@ -29,8 +29,8 @@ fn launches(kernels: &Kernels, stream: &std::sync::Arc<CudaStream>, config: Laun
         kernels.saxpy(stream, config, SaxpyArgs { y: &mut y, x: &x, n });
 
         // The same rules hold inside a struct that borrows buffers.
-        let mix = MixBorrowed { inputs: [Span::new(&x), Span::new(&x)], out: &y, gain: a };
-        kernels.mix(stream, config, MixArgs { mix });
+        let mut mix = MixBorrowed { inputs: [Span::new(&x), Span::new(&x)], out: &y, gain: a };
+        kernels.mix(stream, config, MixArgs { mix: &mut mix });
         kernels.mix(stream, config, MixArgs { mix: &y });
 
         // The family has no kernel for this element.

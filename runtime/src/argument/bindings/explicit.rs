@@ -38,8 +38,15 @@ impl<B> Passed for AssumeConst<B> {
 
 // SAFETY: `SPEC` describes the pointer that the buffer inside writes.
 unsafe impl<B: BufferReference + Argument> Pass<AsBorrows> for AssumeConst<B> {
-    const SPEC: &'static Spec =
-        &Spec::new(&const { buffer_layout(B::SPEC.layout, Borrow::AssumedConst) });
+    const SPEC: &'static Spec = &Spec::new(
+        &const {
+            let borrow = match B::BORROW {
+                Borrow::Shared | Borrow::AssumedConst => Borrow::AssumedConst,
+                Borrow::Mutable => Borrow::Mutable,
+            };
+            buffer_layout(B::SPEC.layout, borrow)
+        },
+    );
 
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {

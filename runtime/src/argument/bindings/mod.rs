@@ -51,22 +51,29 @@ macro_rules! __arguments {
             #[inline(always)]
             unsafe fn __push(&mut self, _launch: &mut $crate::__private::Prepared) {
                 $(
+                    // Unlike `self.field`, a pattern never goes through `Deref` to another value.
+                    let Self { $field: argument, .. } = self;
                     // SAFETY: our caller neither moves, changes nor drops the struct while the
                     // launch is used, so each field stays in place and keeps its borrows.
-                    unsafe { $crate::__private::push::<$ty>(_launch, &mut self.$field) };
+                    unsafe { $crate::__private::push(_launch, argument, ::core::marker::PhantomData::<$ty>) };
                 )*
             }
         }
     };
 }
 
-/// Appends `argument` to `launch`, for the macro above.
+/// Appends `argument` to `launch`, for the macro above. The type comes last, so that `argument` must
+/// have it, and cannot be coerced to it through `Deref`.
 ///
 /// # Safety
 ///
 /// `argument` is not moved, changed or dropped for as long as `launch` is used.
 #[inline(always)]
-pub unsafe fn push<A: super::Argument>(launch: &mut super::Prepared, argument: &mut A) {
+pub unsafe fn push<A: super::Argument>(
+    launch: &mut super::Prepared,
+    argument: &mut A,
+    _: std::marker::PhantomData<A>,
+) {
     // SAFETY: our caller keeps the argument in place, and with it what it borrows.
     unsafe { launch.push(argument) }
 }

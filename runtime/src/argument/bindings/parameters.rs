@@ -89,7 +89,6 @@ pub trait PointerOrInteger<Name>: Argument {}
 )]
 pub trait PassesAs<S, Name>: Argument {}
 
-#[diagnostic::do_not_recommend]
 impl<'a, A: PassesAs<S, Name>, S, Name> PassesAs<S, Name> for &'a mut A where &'a mut A: Argument {}
 
 /// Lets each type, which has the element `T`, be given to each of the pointers.
