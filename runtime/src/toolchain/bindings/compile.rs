@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use super::{architecture, stamp};
 use crate::error::{Error, Result};
@@ -16,6 +16,8 @@ use crate::toolchain::nvcc::{self, cargo};
 
 /// The environment variables by which nvcc itself takes options.
 const NVCC_SETTINGS: [&str; 3] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"];
+/// Those by which its preprocessor finds headers.
+const HEADER_PATHS: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE"];
 
 pub(super) struct Compiler {
     nvcc: PathBuf,
@@ -29,14 +31,15 @@ pub(super) struct Compiler {
 
 impl Compiler {
     pub fn find(users_arguments: &[OsString]) -> Result<Self> {
-        for variable in [&[NVCC_VARIABLE][..], &TOOLKIT_VARIABLES, &NVCC_SETTINGS].concat() {
+        let variables = [&[NVCC_VARIABLE][..], &TOOLKIT_VARIABLES, &NVCC_SETTINGS, &HEADER_PATHS];
+        for variable in variables.concat() {
             cargo::watch_variable(variable);
         }
         let nvcc = find(&[])?;
         let settings = NVCC_SETTINGS.map(|variable| env::var_os(variable).unwrap_or_default());
         let given = users_arguments.iter().chain(&settings).map(|text| text.to_string_lossy());
-        let given = Vec::from_iter(given).join(" ");
-        let has = |options: &[&str]| given.split([' ', '=']).any(|word| options.contains(&word));
+        let given = with_options_files(Vec::from_iter(given).join(" "));
+        let has = |options: &[&str]| words(&given).any(|word| options.contains(&word));
 
         let mut arguments = users_arguments.to_vec();
         let has_code = has(&["-gencode", "--generate-code", "-code", "--gpu-code"]);
@@ -52,7 +55,8 @@ impl Compiler {
 
         let version = Command::new(&nvcc).arg("--version").output().map(|output| output.stdout);
         let mut setting = DefaultHasher::new();
-        (&nvcc, version.unwrap_or_default(), &arguments, settings).hash(&mut setting);
+        (&nvcc, version.unwrap_or_default(), &arguments, &given, HEADER_PATHS.map(env::var_os))
+            .hash(&mut setting);
         Ok(Self { nvcc, arguments, chosen, setting: setting.finish() })
     }
 
@@ -106,6 +110,25 @@ impl Compiler {
             (error, _) => error,
         }
     }
+}
+
+fn words(options: &str) -> impl Iterator<Item = &str> {
+    options.split(|c: char| c.is_whitespace() || c == '=').filter(|word| !word.is_empty())
+}
+
+/// `options`, and after them those in each `--options-file` that they name.
+fn with_options_files(options: String) -> String {
+    let mut all = options.clone();
+    for (option, files) in words(&options).zip(words(&options).skip(1)) {
+        if ["--options-file", "-optf"].contains(&option) {
+            for file in files.split(',') {
+                cargo::watch(Path::new(file));
+                // nvcc itself reports one that cannot be read.
+                all += &format!(" {}", fs::read_to_string(file).unwrap_or_default());
+            }
+        }
+    }
+    all
 }
 
 fn may_need_another(messages: &str) -> bool {

@@ -99,8 +99,8 @@ impl Bindings {
 
     /// Uses your own type, such as `crate::Params`, in place of the one generated for `cpp_name`.
     ///
-    /// It has `#[derive(Clone, Copy, Debug, DeviceRepr)]`. Its size and alignment are asserted at
-    /// compile time. Its fields are checked by `Kernels::load`, and by a test in the bindings that
+    /// It has `#[derive(Clone, Copy, Debug, DeviceRepr)]`, and is `pub`. Its size and any known
+    /// alignment are asserted at compile time. Its fields are checked by `Kernels::load`, and by a test in the bindings that
     /// needs no GPU.
     pub fn replace_type(mut self, cpp_name: &str, rust_path: &str) -> Self {
         self.choices.own_types.push((cpp_name.to_owned(), rust_path.to_owned()));

@@ -37,7 +37,8 @@ pub(crate) fn watch_variable(name: &str) {
     }
 }
 
-/// The sources of `build`, and the headers that they include.
+/// The sources of `build`, and the headers that they include. System headers count too, since
+/// `-isystem` makes any library's so.
 pub(super) fn sources(build: &Build) -> Vec<PathBuf> {
     let preprocessed: BTreeSet<_> =
         build.plan.steps.iter().filter_map(Step::preprocessed).collect();
@@ -51,14 +52,10 @@ pub(super) fn sources(build: &Build) -> Vec<PathBuf> {
     sources.filter(|source| source.is_file()).collect()
 }
 
-/// The file in a line marker such as `# 1 "a.h" 1`, unless it is one of the system's headers.
+/// The file in a line marker such as `# 1 "a.h" 1`.
 fn marked_file(line: &str) -> Option<String> {
     let marker = line.strip_prefix("# ").or_else(|| line.strip_prefix("#line "))?;
-    let (file, flags) = marker.split_once('"')?.1.rsplit_once('"')?;
-    // The flag 3 marks a system header.
-    if flags.contains('3') {
-        return None;
-    }
+    let (file, _flags) = marker.split_once('"')?.1.rsplit_once('"')?;
     Some(file.replace("\\\"", "\"").replace("\\\\", "\\"))
 }
 
@@ -67,11 +64,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn line_markers_give_the_users_files() {
+    fn line_markers_give_their_files() {
         let cases = [
             ("# 1 \"my headers/b3.h\" 1", Some("my headers/b3.h")),
             ("#line 3 \"C:\\\\src\\\\a.cu\"", Some("C:\\src\\a.cu")),
-            ("# 1 \"/usr/include/math.h\" 1 3 4", None),
+            ("# 1 \"/usr/include/math.h\" 1 3 4", Some("/usr/include/math.h")),
             ("#pragma message \"a.h\"", None),
         ];
         for (line, file) in cases {

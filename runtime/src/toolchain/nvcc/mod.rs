@@ -56,7 +56,7 @@ pub fn nvcc(command: &Command) -> Result<String> {
 #[derive(Default)]
 pub(super) struct Built {
     ptx: String,
-    /// The sources, and the headers that they include, apart from the system's.
+    /// The sources, and the headers that they include.
     #[cfg_attr(not(feature = "bindings"), expect(dead_code))]
     pub sources: Vec<PathBuf>,
 }

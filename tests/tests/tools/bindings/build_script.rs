@@ -8,11 +8,13 @@ use device_repr_tests::tools::{Scratch, run};
 const BUILD_DEPENDENCY: &str = r#"device-repr = { path = "../../../runtime", default-features = false, features = ["bindings"] }"#;
 
 const BUILD_SCRIPT: &str = r#"fn main() -> device_repr::Result<()> {
-    device_repr::Bindings::new().files(["src/scale.cu", "src/other.cu"]).build("kernels")
+    device_repr::Bindings::new().files(["src/scale.cu", "src/other.cu"])
+        .nvcc_args(["--options-file", "options.txt"])
+        .build("kernels")
 }"#;
 
 const HEADER: &str = "struct Gain { float factor; int shift; };";
-const SCALE: &str = r#"#include "gain.h"
+const SCALE: &str = r#"#include <gain.h>
 extern "C" __global__ void scale(float* y, Gain gain, int n) { y[n] *= gain.factor + gain.shift; }"#;
 const OTHER: &str = r#"extern "C" __global__ void other(int* y) { *y = 1; }"#;
 
@@ -31,6 +33,7 @@ fn project(name: &str) -> Scratch {
     let dependencies = format!("{}\n[build-dependencies]\n{BUILD_DEPENDENCY}", super::DEPENDENCY);
     let scratch = Scratch::with_dependencies(name, &dependencies);
     scratch.write("build.rs", BUILD_SCRIPT);
+    scratch.write("options.txt", "-isystem src");
     scratch.write("src/main.rs", PROGRAM);
     scratch.write("src/gain.h", HEADER);
     scratch.write("src/scale.cu", SCALE);
@@ -95,4 +98,7 @@ fn only_what_has_changed_is_compiled_again() {
     assert_eq!(compiled("80"), [""; 0], "a file that is saved unchanged");
     project.write("src/gain.h", &format!("{HEADER} struct Unused;"));
     assert_eq!(compiled("80"), ["scale.cu"]);
+    project.write("options.txt", "-isystem src\n-arch=sm_90");
+    assert_eq!(compiled("80"), ["scale.cu", "other.cu"]);
+    assert!(!fs::read_to_string(&log).unwrap().contains("-arch=sm_80"));
 }
