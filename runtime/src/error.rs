@@ -148,7 +148,7 @@ pub enum Error {
         /// The cause and the fix.
         problem: String,
     },
-    /// Bindings cannot be generated as asked.
+    /// Bindings cannot be generated as asked, or no longer match their kernels.
     #[non_exhaustive]
     Bindings {
         /// The cause and the fix.

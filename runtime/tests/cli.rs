@@ -63,7 +63,11 @@ fn lint_exits_with_1_only_if_it_finds_something() {
 
 #[test]
 fn errors_go_to_stderr_and_name_their_cause() {
-    let cases: [(&[&str], &str); 7] = [
+    let cases: [(&[&str], &str); 8] = [
+        (
+            &["bindings", "cases.cu", "-o", "./cases.cu", "--", "--no-such-option"],
+            "one of the inputs",
+        ),
         (&["bindings", "absent.ptx"], "absent.ptx"),
         (&["bindings", "device.ptx", "--replace-type", "Scene"], "names no Rust type"),
         (&["show", "absent.ptx"], "absent.ptx"),

@@ -65,6 +65,7 @@ mod generated {
             0,
             0,
             "kick",
+            &["chain"],
         );
 
         /// Launches `kick`.
@@ -76,7 +77,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn kick(
             &self,
@@ -105,6 +107,7 @@ mod generated {
             0,
             1,
             "drift",
+            &["chain"],
         );
 
         /// Launches `drift`.
@@ -116,7 +119,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn drift(
             &self,
@@ -152,6 +156,7 @@ mod generated {
             0,
             2,
             "energy",
+            &["sums", "velocity", "mass"],
         );
 
         /// Launches `energy`.
@@ -166,7 +171,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn energy(
             &self,

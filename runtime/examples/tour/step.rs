@@ -73,6 +73,7 @@ mod generated {
             0,
             0,
             "step",
+            &["positions", "velocities", "params"],
         );
 
         /// Launches `step`.
@@ -84,7 +85,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn step(
             &self,

@@ -104,6 +104,8 @@ pub struct KernelId<K> {
     /// Its place among all of the bindings' kernels.
     index: usize,
     symbol: &'static str,
+    /// Each parameter's outline when the bindings were generated.
+    outlines: &'static [&'static str],
     kernels: PhantomData<fn() -> K>,
 }
 
@@ -114,8 +116,9 @@ impl<K> KernelId<K> {
         image: usize,
         index: usize,
         symbol: &'static str,
+        outlines: &'static [&'static str],
     ) -> Self {
-        Self { embedded, image, index, symbol, kernels: PhantomData }
+        Self { embedded, image, index, symbol, outlines, kernels: PhantomData }
     }
 
     /// The embedded PTX, cubin or fatbin that has the kernel.
@@ -130,16 +133,35 @@ impl<K> KernelId<K> {
     /// If the image is a binary and the feature `binaries` is off, or it has changed since the
     /// bindings were generated.
     pub fn signature(self) -> Result<Signature> {
-        Ok(Signatures::from_image(self.image())?.kernel(self.symbol)?.clone())
+        let signature = Signatures::from_image(self.image())?.kernel(self.symbol)?.clone();
+        self.check_is_current(&signature)?;
+        Ok(signature)
     }
 
     /// A launch to try without a GPU. Give it the kernel's struct of arguments with [`DryRun::args`].
     ///
     /// # Errors
     ///
-    /// As for [`DryRun::new`].
+    /// As for [`signature`](Self::signature) and [`DryRun::new`].
     pub fn dry_run(self) -> Result<DryRun> {
+        self.signature()?;
         DryRun::new(self.image(), self.symbol)
+    }
+
+    /// Refuses a kernel that has changed in a way which no launch would notice.
+    fn check_is_current(self, signature: &Signature) -> Result<()> {
+        for (index, then) in self.outlines.iter().enumerate().take(signature.parameters().len()) {
+            let now = signature.outline(index);
+            if !then.is_empty() && !now.is_empty() && now != *then {
+                let (kernel, number) = (signature.name(), index + 1);
+                let problem = format!(
+                    "the bindings of `{kernel}` are stale: parameter {number} was `{then}` and is \
+                     now `{now}`; run `device-repr bindings` again"
+                );
+                return Err(Error::Bindings { problem });
+            }
+        }
+        Ok(())
     }
 }
 
@@ -201,14 +223,15 @@ impl Loaded {
     pub fn kernel<K>(&self, id: KernelId<K>) -> Result<&Kernel> {
         match self.kernels[id.index].get() {
             Some(kernel) => Ok(kernel),
-            None => self.look_up(id.image, id.index, id.symbol),
+            None => self.look_up(id),
         }
     }
 
     #[cold]
-    fn look_up(&self, image: usize, index: usize, symbol: &str) -> Result<&Kernel> {
-        let kernel = self.modules[image].kernel(symbol)?;
-        Ok(self.kernels[index].get_or_init(|| kernel))
+    fn look_up<K>(&self, id: KernelId<K>) -> Result<&Kernel> {
+        let kernel = self.modules[id.image].kernel(id.symbol)?;
+        id.check_is_current(kernel.signature())?;
+        Ok(self.kernels[id.index].get_or_init(|| kernel))
     }
 
     /// Launches the kernel with these modules' options.

@@ -13,6 +13,8 @@ pub(crate) mod known;
 mod limits;
 pub(crate) mod mangled;
 pub(crate) mod names;
+#[cfg(any(feature = "bindings", feature = "cudarc"))]
+mod outline;
 #[cfg(feature = "binaries")]
 pub(crate) mod parallel;
 pub(crate) mod ptx;

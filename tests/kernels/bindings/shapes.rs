@@ -51,7 +51,7 @@ mod generated {
 
     impl Kernels {
         /// The variable `Physics physics`, as the kernels of `shapes` see it.
-        pub fn physics(&self) -> device_repr::Result<device_repr::Symbol<Physics>> {
+        pub fn physics(&self) -> device_repr::Result<device_repr::Symbol<crate::shared_types::Physics>> {
             self.0.variable(0, "physics")
         }
 
@@ -83,6 +83,7 @@ mod generated {
             0,
             0,
             "saxpy",
+            &["y", "x", "a", "n"],
         );
 
         /// Launches `saxpy`.
@@ -96,7 +97,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn saxpy(
             &self,
@@ -132,6 +134,7 @@ mod generated {
             0,
             1,
             "copyBytes",
+            &["out", "in", "numBytes"],
         );
 
         /// Launches `copyBytes`.
@@ -143,7 +146,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn copy_bytes(
             &self,
@@ -179,6 +183,7 @@ mod generated {
             0,
             2,
             "read_fields",
+            &["out", "e act@27:2 isOn@26:1 low@16:3 offset@19:7 wide@64:40", "line"],
         );
 
         /// Launches `read_fields`.
@@ -190,7 +195,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn read_fields(
             &self,
@@ -221,6 +227,7 @@ mod generated {
             0,
             3,
             "first_weight",
+            &["out", "list"],
         );
 
         /// Launches `first_weight`.
@@ -232,7 +239,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn first_weight(
             &self,
@@ -264,6 +272,7 @@ mod generated {
             0,
             4,
             "mix",
+            &["mix"],
         );
 
         /// Launches `mix`.
@@ -275,7 +284,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn mix(
             &self,
@@ -294,10 +304,13 @@ mod generated {
         /// `float* speed`. It takes a `&mut` buffer of `f32`.
         pub speed: P1,
         /// `Physics extra`
-        pub extra: Physics,
+        pub extra: crate::shared_types::Physics,
     }
 
-    device_repr::bindings::arguments!(FallArgs<P1> { speed: P1, extra: Physics });
+    device_repr::bindings::arguments!(FallArgs<P1> {
+        speed: P1,
+        extra: crate::shared_types::Physics,
+    });
 
     impl Kernels {
         /// The kernel `fall`.
@@ -306,6 +319,7 @@ mod generated {
             0,
             5,
             "fall",
+            &["speed", "extra"],
         );
 
         /// Launches `fall`.
@@ -317,7 +331,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn fall(
             &self,
@@ -348,6 +363,7 @@ mod generated {
             0,
             6,
             "_Z5clampIiEvPT_5RangeIS0_E",
+            &["y", "range"],
         );
 
         /// Launches `clamp<int>`.
@@ -359,7 +375,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn clamp_i32(
             &self,
@@ -390,6 +407,7 @@ mod generated {
             0,
             7,
             "_Z5clampIdEvPT_5RangeIS0_E",
+            &["y", "range"],
         );
 
         /// Launches `clamp<double>`.
@@ -401,7 +419,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn clamp_f64(
             &self,
@@ -430,6 +449,7 @@ mod generated {
             0,
             8,
             "_Z7amplifyIiEv7ScalingIT_E",
+            &["scaling"],
         );
 
         /// Launches `amplify<int>`.
@@ -441,7 +461,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn amplify_i32(
             &self,
@@ -472,6 +493,7 @@ mod generated {
             0,
             9,
             "_Z7amplifyIdEv7ScalingIT_E",
+            &["scaling"],
         );
 
         /// Launches `amplify<double>`.
@@ -483,7 +505,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn amplify_f64(
             &self,
@@ -516,6 +539,7 @@ mod generated {
             0,
             10,
             "offset_i32",
+            &["y", "by"],
         );
 
         /// Launches `offset_i32`.
@@ -527,7 +551,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn offset_i32(
             &self,
@@ -558,6 +583,7 @@ mod generated {
             0,
             11,
             "offset_f16",
+            &["y", "by"],
         );
 
         /// Launches `offset_f16`.
@@ -569,7 +595,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn offset_f16(
             &self,
@@ -600,6 +627,7 @@ mod generated {
             0,
             12,
             "_Z4loadPi",
+            &["out"],
         );
 
         /// Launches `load`.
@@ -611,7 +639,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn shapes_load(
             &self,
@@ -640,6 +669,7 @@ mod generated {
             0,
             13,
             "_Z4fillPi",
+            &["out"],
         );
 
         /// Launches `fill`.
@@ -651,7 +681,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn fill_i32(
             &self,
@@ -680,6 +711,7 @@ mod generated {
             0,
             14,
             "_Z4fillPf",
+            &["out"],
         );
 
         /// Launches `fill`.
@@ -691,7 +723,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn fill_f32(
             &self,
@@ -720,6 +753,7 @@ mod generated {
             0,
             15,
             "_ZN6detail5saxpyEPf",
+            &[""],
         );
 
         /// Launches `detail::saxpy`.
@@ -731,7 +765,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn detail_saxpy(
             &self,
@@ -778,7 +813,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn offset<T: OffsetElement>(
             &self,
@@ -824,7 +860,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn amplify<T: AmplifyElement>(
             &self,
@@ -873,7 +910,8 @@ mod generated {
         /// # Safety
         ///
         /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid values.
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
         #[inline]
         pub unsafe fn clamp<T: ClampElement>(
             &self,
@@ -1038,12 +1076,14 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Bits>() == 16);
-        assert!(align_of::<Bits>() >= 8);
         assert!(core::mem::offset_of!(Bits, id) == 0);
         assert!(core::mem::offset_of!(Bits, _bitfield) == 2);
     };
 
     /// The C++ enum `Act`.
+    ///
+    /// Rust allows it no other value. If a kernel may write one, name it in `flag_enum`, or
+    /// download with a `device_repr::Copier`, which validates.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, device_repr::DeviceRepr)]
     #[repr(u32)]
     pub enum Act {
@@ -1085,7 +1125,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Packed>() == 5);
-        assert!(align_of::<Packed>() >= 1);
         assert!(core::mem::offset_of!(Packed, tag) == 0);
         assert!(core::mem::offset_of!(Packed, value) == 1);
     };
@@ -1102,7 +1141,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<PackedVector>() == 17);
-        assert!(align_of::<PackedVector>() >= 1);
         assert!(core::mem::offset_of!(PackedVector, tag) == 0);
         assert!(core::mem::offset_of!(PackedVector, value) == 1);
     };
@@ -1152,7 +1190,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Word>() == 4);
-        assert!(align_of::<Word>() >= 4);
         assert!(core::mem::offset_of!(Word, real) == 0);
         assert!(core::mem::offset_of!(Word, bits) == 0);
     };
@@ -1182,7 +1219,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<EverythingAnonymous>() == 4);
-        assert!(align_of::<EverythingAnonymous>() >= 4);
         assert!(core::mem::offset_of!(EverythingAnonymous, whole) == 0);
         assert!(core::mem::offset_of!(EverythingAnonymous, anonymous) == 0);
     };
@@ -1199,7 +1235,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<EverythingAnonymousAnonymous>() == 4);
-        assert!(align_of::<EverythingAnonymousAnonymous>() >= 2);
         assert!(core::mem::offset_of!(EverythingAnonymousAnonymous, low) == 0);
         assert!(core::mem::offset_of!(EverythingAnonymousAnonymous, high) == 2);
     };
@@ -1214,7 +1249,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<VecF16x2>() == 4);
-        assert!(align_of::<VecF16x2>() >= 2);
         assert!(core::mem::offset_of!(VecF16x2, at) == 0);
     };
 
@@ -1228,7 +1262,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<HostConfig>() == 4);
-        assert!(align_of::<HostConfig>() >= 4);
         assert!(core::mem::offset_of!(HostConfig, level) == 0);
     };
 
@@ -1242,7 +1275,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<DeviceConfig>() == 8);
-        assert!(align_of::<DeviceConfig>() >= 8);
         assert!(core::mem::offset_of!(DeviceConfig, level) == 0);
     };
 
@@ -1289,6 +1321,9 @@ mod generated {
     };
 
     /// The C++ enum `Side`.
+    ///
+    /// Rust allows it no other value. If a kernel may write one, name it in `flag_enum`, or
+    /// download with a `device_repr::Copier`, which validates.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, device_repr::DeviceRepr)]
     #[repr(u32)]
     pub enum Side {
@@ -1350,7 +1385,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Node>() == 16);
-        assert!(align_of::<Node>() >= 8);
         assert!(core::mem::offset_of!(Node, next) == 0);
         assert!(core::mem::offset_of!(Node, weight) == 8);
     };
@@ -1393,7 +1427,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Floats>() == 16);
-        assert!(align_of::<Floats>() >= 8);
         assert!(core::mem::offset_of!(Floats, data) == 0);
         assert!(core::mem::offset_of!(Floats, len) == 8);
     };
@@ -1543,7 +1576,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<ViewI32>() == 16);
-        assert!(align_of::<ViewI32>() >= 8);
         assert!(core::mem::offset_of!(ViewI32, data) == 0);
         assert!(core::mem::offset_of!(ViewI32, len) == 8);
     };
@@ -1563,7 +1595,6 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<ViewF64>() == 16);
-        assert!(align_of::<ViewF64>() >= 8);
         assert!(core::mem::offset_of!(ViewF64, data) == 0);
         assert!(core::mem::offset_of!(ViewF64, len) == 8);
     };
@@ -1677,6 +1708,6 @@ mod generated {
             include_bytes!("./shapes.ptx"),
         ],
         16,
-        &[device_repr::bindings::OwnType::parameter::<Physics>(0, "fall", 1)],
+        &[device_repr::bindings::OwnType::parameter::<crate::shared_types::Physics>(0, "fall", 1)],
     );
 }

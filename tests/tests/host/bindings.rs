@@ -126,6 +126,9 @@ fn bindings_without_debug_types_say_that_they_are_weak() {
     }
     let cubin = Bindings::new().image("cubin", CUBIN).generate().unwrap();
     assert!(cubin.contains("**This binding is weak.**"));
+    let cut_short = &SHAPES[..SHAPES.find("// t Mix").unwrap()];
+    let cut_short = Bindings::new().image("cut", cut_short).generate().unwrap();
+    assert!(cut_short.contains("`cut` has weak bindings, such as"), "{cut_short}");
     assert!(!shapes().generate().unwrap().contains("weak"));
 }
 
@@ -134,7 +137,7 @@ fn a_kernel_that_cannot_be_bound_is_left_out_with_its_reason() {
     // One kernel's parameter differs between the architectures of this fatbin.
     let module = Bindings::new().image("typed", TYPED).generate().unwrap();
     assert!(module.contains("is left out: its architectures disagree"), "{module}");
-    assert!(module.contains("pub unsafe fn affine("));
+    assert!(module.contains("`Range` has") && module.contains("pub unsafe fn affine("));
 }
 
 #[test]
@@ -148,7 +151,9 @@ fn no_name_becomes_code() {
     let with_name: Vec<_> = items.lines().filter(|line| line.contains("injected(")).collect();
     assert!(with_name.len() > 3, "{with_name:?}");
     for line in with_name {
-        assert!(line.trim_start().starts_with("//") && !line.contains("```"), "{line}");
+        let is_comment = line.trim_start().starts_with("//") && !line.contains("```");
+        let is_string = line.trim() == r#"&["out", "in", "x\nfn injected(){}\n```\"*/"],"#;
+        assert!(is_comment || is_string, "{line}");
     }
 }
 
@@ -165,6 +170,8 @@ fn a_request_that_cannot_be_met_names_the_cause() {
         (shapes().replace_type("Physics", "crate::P; fn f() {}"), "is not the path of a Rust type"),
         (shapes().flag_enum("Physics"), "no enum"),
         (shapes().family("any", ["saxpy", "mix"]), "`saxpy` and `mix` differ in number"),
+        (shapes().replace_type("Physics", "crate::"), "is not the path of a Rust type"),
+        (shapes().family("", ["offset_*"]), "cannot be a method's name"),
         (shapes().family("none", ["sum_*"]), "`sum_*`"),
     ];
     for (bindings, expected) in cases {

@@ -1,6 +1,7 @@
 //! `device-repr bindings`: the Rust module for some kernels.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -37,6 +38,12 @@ pub struct Options {
 
 pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     files::check_distinct(&options.files)?;
+    if let Ok(output) = fs::canonicalize(&options.output)
+        && options.files.iter().any(|file| fs::canonicalize(file).is_ok_and(|file| file == output))
+    {
+        let output = options.output.display();
+        return Err(format!("`{output}` is one of the inputs; give `-o` a `.rs` file").into());
+    }
     let mut bindings = Bindings::new().nvcc_args(&options.nvcc_args);
     for path in &options.files {
         if path == Path::new("-") {

@@ -147,6 +147,10 @@ impl<'a> Catalogue<'a> {
 
     fn spell_within(&self, ty: Type, wrappers_left: usize) -> Option<String> {
         let entry = self.entry(ty);
+        // Not by its alias, since two C++ types may be replaced by one.
+        if let Some(path) = entry.own {
+            return Some(path.to_owned());
+        }
         if let Some(Instance { template, argument, .. }) = &entry.instance {
             return Some(format!("{template}<{argument}>"));
         }

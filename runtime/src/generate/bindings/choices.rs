@@ -53,7 +53,13 @@ fn find(
     let types = merged.types.iter().map(|distinct| distinct.root.ty).enumerate();
     let known: Vec<_> =
         types.filter(|&(_, ty)| is_of_kind(ty)).map(|(at, ty)| (at, qualified(ty))).collect();
-    let squeeze = |text: &str| text.replace(char::is_whitespace, "");
+    // A library's inline namespace, such as the `__4` of `cuda::std::__4::complex`, need not be written.
+    let squeeze = |text: &str| {
+        let text = text.replace(char::is_whitespace, "");
+        let is_inline =
+            |part: &str| part.strip_prefix("__").is_some_and(|n| n.parse::<u32>().is_ok());
+        Vec::from_iter(text.split("::").filter(|part| !is_inline(part))).join("::")
+    };
     let wanted = squeeze(name.trim_start_matches("::"));
     let mut found: Vec<_> = known.iter().filter(|(_, full)| squeeze(full) == wanted).collect();
     if found.is_empty() {
@@ -76,7 +82,7 @@ fn check_path(path: &str) -> Result<()> {
     let is_in_path = |c: char| c.is_alphanumeric() || "_:<>, ".contains(c);
     let is_balanced = path.matches('<').count() == path.matches('>').count();
     let starts_well = path.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == ':');
-    if !path.chars().all(is_in_path) || !is_balanced || !starts_well {
+    if !path.chars().all(is_in_path) || !is_balanced || !starts_well || path.ends_with(':') {
         let problem = format!(
             "{path:?} is not the path of a Rust type; write one such as `crate::Params`, and give \
              any other type an alias first"

@@ -106,6 +106,15 @@ pub(super) fn quote(text: impl ToString) -> String {
     if text.is_empty() { "(no name)".to_owned() } else { format!("`{text}`") }
 }
 
+/// A message that may hold names from a kernel, for a comment or a warning.
+pub(super) fn sentence(message: &str) -> String {
+    let is_quoted = [false, true].into_iter().cycle();
+    let parts = message.split('`').zip(is_quoted);
+    // Outside a quote, brackets would begin a link or a tag.
+    let plain = |part| harmless(part).replace(['[', '<'], "(").replace([']', '>'], ")");
+    parts.map(|(part, is_quoted)| if is_quoted { quote(part) } else { plain(part) }).collect()
+}
+
 /// `text` without what could end a comment or a quote, and so become code or a doc test.
 fn harmless(text: &str) -> String {
     let mut result = String::new();

@@ -47,7 +47,7 @@ impl Enum {
         let variants: Vec<_> = variants.collect();
         let scalar = if is_signed { Scalar::Signed } else { Scalar::Unsigned };
         // Rust 1.88 has no enums of 128 bits.
-        let holds_flags = holds_flags || size == 16 || look_like_flags(&variants);
+        let holds_flags = holds_flags || size == 16 || look_like_flags(&variants, size);
         Self { integer: scalar_name(scalar, size).unwrap_or("u128"), holds_flags, variants }
     }
 
@@ -60,6 +60,11 @@ impl Enum {
     pub fn write(&self, name: &str, code: &mut Code) {
         if self.holds_flags {
             code.add_doc("It takes any value, so that flags can be joined with `|`.");
+        } else {
+            code.add_doc(
+                "Rust allows it no other value. If a kernel may write one, name it in `flag_enum`, \
+                 or download with a `device_repr::Copier`, which validates.",
+            );
         }
         let default = if self.has_zero() { "Default, " } else { "" };
         code.add(format!(
@@ -137,9 +142,11 @@ impl Enum {
 }
 
 /// Whether the values are several single bits and unions of them, with a union that has no name:
-/// 1, 2, 4, but neither 0, 1, 2 nor 1, 2, 5.
-fn look_like_flags(variants: &[Variant]) -> bool {
-    let values: BTreeSet<_> = variants.iter().map(|variant| variant.value).collect();
+/// 1, 2, 4, but neither 0, 1, 2 nor 1, 2, 5. A value with every bit set may stand beside them.
+fn look_like_flags(variants: &[Variant], size: usize) -> bool {
+    let every_bit = u128::MAX >> (128 - 8 * size);
+    let values = variants.iter().map(|variant| variant.value as u128 & every_bit);
+    let values: BTreeSet<_> = values.filter(|&value| value != every_bit).collect();
     let bits: Vec<_> = values.iter().filter(|value| value.count_ones() == 1).collect();
     let all_bits = bits.iter().fold(0, |all, &&bit| all | bit);
     let has_gaps = values.iter().zip(values.iter().skip(1)).any(|(value, next)| value + 1 < *next);

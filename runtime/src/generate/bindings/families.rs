@@ -34,6 +34,12 @@ impl<'b, 'a> Family<'b, 'a> {
     ) -> Result<Vec<Self>> {
         let mut families = Vec::new();
         for (name, patterns) in &choices.families {
+            if !name.contains(char::is_alphabetic) {
+                let problem = format!(
+                    "{name:?} cannot be a method's name; give the family one such as \"affine\""
+                );
+                return Err(Error::Bindings { problem });
+            }
             let family = Self::new(name, matching(bindings, patterns)?).map_err(|reason| {
                 let problem = format!(
                     "the kernels of the family `{name}` differ in more than their types: {reason}; \
@@ -44,6 +50,7 @@ impl<'b, 'a> Family<'b, 'a> {
             families.push(family?);
         }
         for (template, instances) in group(bindings.iter(), template_of) {
+            let instances = without_repeats(instances);
             let name = template.rsplit("::").next().unwrap_or(&template);
             match Self::new(name, instances.clone()) {
                 Ok(family) => families.push(family),
@@ -238,6 +245,23 @@ fn group<'b, 'a>(
         }
     }
     groups
+}
+
+/// The first of those instances that are alike to Rust: one from each of several files, or those for
+/// `long` and for `long long`.
+fn without_repeats<'b, 'a>(mut instances: Vec<&'b Binding<'a>>) -> Vec<&'b Binding<'a>> {
+    let mut seen = HashSet::new();
+    instances.retain(|binding| {
+        let name = binding.kernel.signature.name();
+        let arguments = split_group(name, '<', '>').map_or("", |(_, arguments)| arguments);
+        let in_rust = split_list(arguments).map(|argument| match known::scalar(argument) {
+            Some(_) => words(argument).concat(),
+            None => argument.to_owned(),
+        });
+        // Each file has kernels of its own in an anonymous namespace.
+        seen.insert(Vec::from_iter(in_rust)) || name.contains("(anonymous namespace)")
+    });
+    instances
 }
 
 /// `ns::scale` for `ns::scale<float>`.

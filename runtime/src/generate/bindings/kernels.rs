@@ -1,12 +1,12 @@
 //! For each kernel, a struct of named arguments and a method that launches it.
 
 use super::catalogue::Catalogue;
-use super::code::{Code, literal, quote};
+use super::code::{Code, literal, quote, sentence};
 use super::names::{Case, Scope, Subject};
 use super::takes::Takes;
 use super::writer::{Bound, Slot, Writer};
 use super::{File, Kernel};
-use crate::image::{Evidence, LaunchBounds, Signature};
+use crate::image::{Evidence, LaunchBounds, Parameter, Signature};
 use crate::model::Language;
 
 /// A kernel with its Rust names.
@@ -52,6 +52,8 @@ impl<'a> Binding<'a> {
     pub fn write(&self, index: usize, writer: &mut Writer) {
         let Kernel { file, signature } = self.kernel;
         let (constant, symbol) = (self.constant(), literal(signature.mangled_name()));
+        let outlines = (0..self.slots.len()).map(|index| literal(&signature.outline(index)));
+        let outlines = format!("&[{}]", Vec::from_iter(outlines).join(", "));
         let arguments = write_arguments(&self.method, &self.slots, writer);
         writer.code.add("\nimpl Kernels {");
         writer.code.add_doc(format!("The kernel {}.", quote(signature.name())));
@@ -60,7 +62,7 @@ impl<'a> Binding<'a> {
                 "pub const {constant}: device_repr::bindings::KernelId<Self> = \
                  device_repr::bindings::KernelId::new("
             ),
-            &["&EMBEDDED".to_owned(), file.to_string(), index.to_string(), symbol],
+            &["&EMBEDDED".to_owned(), file.to_string(), index.to_string(), symbol, outlines],
             ");",
         );
         writer.code.blank_line();
@@ -81,21 +83,23 @@ impl<'a> Binding<'a> {
 }
 
 fn slots(signature: &Signature, catalogue: &Catalogue) -> Vec<Slot> {
-    let parameters = signature.parameters().iter().enumerate();
-    // Counted from 1, as in reports.
-    let cpp_names = parameters.map(|(index, parameter)| match parameter.name() {
-        Some(name) => name.to_owned(),
-        None => format!("arg{}", index + 1),
-    });
-    let names = Scope::default().name_members(&Vec::from_iter(cpp_names), Case::Snake);
-    let slot = |(index, name)| Slot {
-        name,
-        declaration: quote(declare(signature, index)),
-        takes: Takes::for_parameter(signature, index, catalogue),
-        lens: Vec::new(),
-        varies: false,
-    };
-    names.into_iter().enumerate().map(slot).collect()
+    // The source's names go first, so that none has to yield to one of ours.
+    let cpp_names: Vec<_> = signature.parameters().iter().filter_map(Parameter::name).collect();
+    let mut scope = Scope::default();
+    let mut names = scope.name_members(&cpp_names, Case::Snake).into_iter();
+    let mut slots = Vec::new();
+    for (index, parameter) in signature.parameters().iter().enumerate() {
+        let name = parameter.name().and_then(|_| names.next());
+        slots.push(Slot {
+            // Counted from 1, as in reports.
+            name: name.unwrap_or_else(|| scope.take(&format!("arg{}", index + 1))),
+            declaration: quote(declare(signature, index)),
+            takes: Takes::for_parameter(signature, index, catalogue),
+            lens: Vec::new(),
+            varies: false,
+        });
+    }
+    slots
 }
 
 fn declare(signature: &Signature, index: usize) -> String {
@@ -141,7 +145,8 @@ pub(super) fn write_method(
     code.add_doc("# Safety");
     code.add_doc(
         "As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data \
-         race, and writes only valid values.",
+         race, and writes only valid `bool`s and enums, and what a raw address points to stays \
+         allocated while it runs.",
     );
     code.add("#[inline]");
     code.add_generic(&format!("pub unsafe fn {method}"), generics, "(");
@@ -190,7 +195,14 @@ fn describe_bounds(bounds: LaunchBounds, code: &mut Code) {
 
 fn describe_evidence(signature: &Signature, code: &mut Code) {
     let unchecked = match signature.evidence() {
-        Evidence::Typed => return,
+        Evidence::Typed if signature.parameters().iter().all(Parameter::is_typed) => return,
+        Evidence::Typed => {
+            return code.add_doc(
+                "**This binding is weak.** The debug types leave out some of its parameters, as \
+                 nvcc's do for a large struct that the kernel does not use. Those take any argument, \
+                 whose size is checked at launch.",
+            );
+        }
         Evidence::Mangled => "the parameters' names, or what your own C++ types hold",
         Evidence::Plain => {
             "the parameters' names, signs, elements, `const` or the fields of structs"
@@ -202,6 +214,9 @@ fn describe_evidence(signature: &Signature, code: &mut Code) {
          {unchecked}.",
         signature.evidence()
     ));
+    if let Some(why_untyped) = &signature.why_untyped {
+        code.add_doc(format!("The cause: {}.", sentence(why_untyped)));
+    }
     if signature.evidence() == Evidence::Plain && signature.bounds().required_block.is_some() {
         code.add_doc(
             "Triton 3.6 appends two scratch pointers to the parameters of the source. Pass \

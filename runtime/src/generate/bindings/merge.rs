@@ -14,6 +14,7 @@ use crate::model::{Node, Shape, Type};
 const DEEPEST: usize = 64;
 
 /// The type of a parameter or a variable.
+#[derive(Clone, Copy)]
 pub(super) struct Root<'a> {
     pub ty: Type<'a>,
     pub file: usize,
@@ -47,6 +48,8 @@ impl<'a> Merged<'a> {
             }
         }
 
+        complete(&mut all);
+
         // Pointers make cycles, so all types that look alike start as one, and are then split for
         // as long as their parts differ.
         let mut classes = number(all.iter().map(appearance));
@@ -62,8 +65,10 @@ impl<'a> Merged<'a> {
         }
 
         let mut types: Vec<Distinct> = Vec::new();
+        for position in positions.values_mut() {
+            *position = classes[*position];
+        }
         for (root, class) in all.into_iter().zip(classes) {
-            positions.insert(address(root.ty), class);
             let stated_align = root.ty.details.align;
             match types.get_mut(class) {
                 Some(first) => first.stated_align = first.stated_align.max(stated_align),
@@ -76,6 +81,22 @@ impl<'a> Merged<'a> {
     /// Where `ty` is among [`types`](Self::types).
     pub fn position(&self, ty: Type) -> usize {
         self.positions[&address(ty)]
+    }
+}
+
+/// A file that only points to a struct may not have its members. Puts the full struct in the place of
+/// such a one, where the files have just one of that name.
+fn complete(all: &mut [Root]) {
+    let name = |root: &Root| (root.ty.details.scope.clone(), root.ty.name.clone());
+    let mut full: HashMap<_, Vec<Root>> = HashMap::new();
+    for root in all.iter().filter(|root| root.ty.is_composite() && !root.ty.name.is_empty()) {
+        full.entry(name(root)).or_default().push(*root);
+    }
+    full.retain(|_, same| same.iter().all(|root| appearance(root) == appearance(&same[0])));
+    for root in all.iter_mut().filter(|root| root.ty.shape == Shape::Unknown && root.is_typed) {
+        if let Some(same) = full.get(&name(root)) {
+            *root = same[0];
+        }
     }
 }
 

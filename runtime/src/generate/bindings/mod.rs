@@ -24,7 +24,7 @@ mod writer;
 
 use catalogue::Catalogue;
 pub(crate) use choices::Choices;
-use code::quote;
+use code::{quote, sentence};
 use entry::Form;
 use families::Family;
 use kernels::Binding;
@@ -76,8 +76,15 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
         kernels.extend(signatures.kernels().iter().map(|signature| Kernel { file, signature }));
         let declared = signatures.symbols().iter().filter(|symbol| is_users_own(symbol));
         variables.extend(declared.map(|signature| Variable { file, signature }));
+        // A file that was meant to have types, unlike Triton's, says why it has none.
+        let mut untyped = signatures.kernels().iter();
+        if let Some((kernel, why)) = untyped.find_map(|k| Some((k.name(), k.why_untyped.as_ref()?)))
+        {
+            let (file, kernel, why) = (quote(name), quote(kernel), sentence(why));
+            warnings.push(format!("{file} has weak bindings, such as that of {kernel}: {why}."));
+        }
         for reason in signatures.unread() {
-            warnings.push(format!("A part of {} is left out: {}.", quote(name), quote(reason)));
+            warnings.push(format!("A part of {} is left out: {}.", quote(name), sentence(reason)));
         }
     }
     let mut type_names = Scope::reserving(&["Kernels", "EMBEDDED"]);
@@ -121,10 +128,12 @@ fn is_users_own(variable: &SymbolSignature) -> bool {
     let name = variable.name();
     let is_reserved =
         name.starts_with(['$', '{']) || name.starts_with("__") || name.contains("::__");
+    // A virtual table, or a class's type information.
+    let is_of_class = variable.symbol.starts_with("_ZT");
     let is_in_function = name.replace("(anonymous namespace)", "").contains(")::");
     let is_in_library = ["cuda::", "cub::", "thrust::"].iter().any(|start| name.starts_with(start));
     let is_empty = variable.size() == 0 || variable.ty().is_empty_record();
-    !(is_reserved || is_in_function || is_in_library || is_empty)
+    !(is_reserved || is_of_class || is_in_function || is_in_library || is_empty)
 }
 
 /// Why the kernel cannot be bound, if it cannot.
@@ -150,7 +159,7 @@ fn obstacle(signature: &Signature, catalogue: &Catalogue) -> Option<String> {
 fn architectures_disagree(disagreement: &str) -> String {
     format!(
         "its architectures disagree, {}; declare it alike under every `__CUDA_ARCH__`",
-        quote(disagreement)
+        sentence(disagreement)
     )
 }
 

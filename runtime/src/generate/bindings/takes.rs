@@ -44,7 +44,7 @@ impl Takes {
             }
         }
         // Only cudarc's own type can be filled in by the driver. Its alignment changed in CUDA 13.
-        if ty.name.starts_with("CUtensorMap") && ty.size == 128 {
+        if ["CUtensorMap", "CUtensorMap_st"].contains(&ty.name.as_str()) && ty.size == 128 {
             return Self::Value("device_repr::cudarc::driver::sys::CUtensorMap".to_owned());
         }
         Self::for_type(ty, catalogue)

@@ -136,13 +136,14 @@ pub(super) fn what_differs(mut types: Vec<&str>) -> Vec<&str> {
     }
 }
 
-/// The text before and after the element of an array, or the argument of a generic type.
+/// The text before and after the element of an array, or the argument of a generic type of ours.
 fn outermost_wrapper(ty: &str) -> Option<(&str, &str)> {
     if ty.starts_with('[') {
-        Some(("[", &ty[ty.rfind(';')?..]))
-    } else {
-        Some((&ty[..=ty.find('<')?], ">"))
+        return Some(("[", &ty[ty.rfind(';')?..]));
     }
+    let before = &ty[..=ty.find('<')?];
+    let is_users_own = before.contains("::") && before != "device_repr::DevicePointer<";
+    if is_users_own { None } else { Some((before, ">")) }
 }
 
 /// `ty` with `new` in place of `old`, which is what its wrappers hold.

@@ -64,9 +64,10 @@ pub(super) fn named_fields<'r, 'a>(
         Content::Member(member) | Content::Unaligned(member) => Some(member.name.as_str()),
         Content::Bits(_) | Content::Padding | Content::Opaque => None,
     });
-    let declared: Vec<_> = declared.filter(|name| !name.is_empty()).collect();
+    // A field hides a base's field of the same name, so the last of them gets that name.
+    let declared: Vec<_> = declared.filter(|name| !name.is_empty()).rev().collect();
     let mut scope = Scope::default();
-    let mut declared = scope.name_members(&declared, Case::Snake).into_iter();
+    let mut declared = scope.name_members(&declared, Case::Snake).into_iter().rev();
 
     let mut fields = Vec::new();
     for field in &record.fields {
@@ -260,14 +261,11 @@ fn write_assertions(entry: &Entry, offsets: &[(String, usize)], code: &mut Code)
     if entry.ty.shape == Shape::Unknown {
         return;
     }
-    let (relation, bound) = if entry.is_align_known { ("==", "") } else { (">=", "at least ") };
-    let claims = [
-        (format!("size_of::<{name}>() == {size}"), format!("has {}", Bytes(size))),
-        (
-            format!("align_of::<{name}>() {relation} {align}"),
-            format!("is aligned to {bound}{align}"),
-        ),
-    ];
+    let mut claims =
+        vec![(format!("size_of::<{name}>() == {size}"), format!("has {}", Bytes(size)))];
+    if entry.is_align_known {
+        claims.push((format!("align_of::<{name}>() == {align}"), format!("is aligned to {align}")));
+    }
     code.add("\nconst _: () = {");
     for (condition, fact) in claims {
         let mut arguments = vec![condition];

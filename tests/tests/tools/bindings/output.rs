@@ -104,6 +104,68 @@ fn packed_bit_fields_that_cross_their_units_keep_their_places() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn checked_in_bindings_refuse_a_file_in_which_like_things_have_changed_places() {
+    let source = r#"struct Flags { unsigned a : 4, b : 4; };
+        extern "C" __global__ void k(float* y, float scale, float bias, Flags f) { *y = f.a; }"#;
+    let program = "mod kernels;
+        fn main() { println!(\"{:?}\", kernels::Kernels::K.dry_run().map(drop)) }";
+    let scratch = crate_with("stale-bindings", "", program);
+    scratch.write("src/k.ptx", &Compiler::Nvcc.typed(source, 80));
+    let bindings = Bindings::new().file(scratch.0.join("src/k.ptx")).include_from(".");
+    scratch.write("src/kernels.rs", &bindings.generate().unwrap());
+    for (old, new, expected) in [
+        ("f.a", "f.b", "Ok(())"),
+        ("scale, float bias", "bias, float scale", "parameter 2 was `scale` and is now `bias`"),
+        ("a : 4, b : 4", "b : 4, a : 4", "was `f a@0:4 b@4:4` and is now `f a@4:4 b@0:4`"),
+    ] {
+        scratch.write("src/k.ptx", &Compiler::Nvcc.typed(&source.replace(old, new), 80));
+        let printed = scratch.cargo(&["run"]);
+        assert!(printed.contains(expected), "{printed}");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn two_files_share_their_types_and_each_name_means_what_it_does_in_cpp() {
+    let header = r#"
+        template <class T> struct Boxed { T value; };
+        struct Shared { Boxed<int>* boxed; };
+        template <class T> __global__ void fill(T* y) {}
+        template __global__ void fill(float*);"#;
+    let first = r#"
+        struct Base { int n; };
+        struct Derived : Base { int n; };
+        struct __attribute__((packed)) Record { int a, b; };
+        enum class Wide : unsigned long long { A = 1, B = 2, Top = 1ull << 63 };
+        enum Masked : unsigned { None = 0, X = 1, Y = 2, Z = 4, All = 0xffffffff };
+        extern "C" __global__ void reads(Shared s, Record* r) { r->a = s.boxed->value; }
+        extern "C" __global__ void names(int, Derived arg1, Wide w, Masked m) {}
+        template __global__ void fill(long*);
+        template __global__ void fill(long long*);"#;
+    let second = r#"extern "C" __global__ void points(Shared s) {}"#;
+    let mut bindings = Bindings::new().replace_type("Record", "crate::Packed");
+    for (name, source) in [("first", first), ("second", second)] {
+        bindings = bindings.image(name, Compiler::Nvcc.typed(&format!("{header}{source}"), 80));
+    }
+    let program = "
+        mod kernels;
+        use kernels::*;
+        #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+        #[repr(C, packed)]
+        struct Packed { a: i32, b: i32 }
+        fn main() {
+            let s = Shared::default();
+            let _ = (ReadsArgs { s, r: () }, PointsArgs { s });
+            let _ = (<f32 as FillElement>::FILL, <i64 as FillElement>::FILL);
+            let (w, m) = (Wide::A | Wide::Top, Masked::X | Masked::Z);
+            let _ = NamesArgs { arg1_2: 0, arg1: Derived::default(), w, m };
+            assert_eq!(std::mem::offset_of!(Derived, n), 4);
+        }";
+    crate_with("two-files", &bindings.generate().unwrap(), program).cargo(&["run"]);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn an_own_type_is_held_to_its_size_its_alignment_and_its_fields() {
     let bindings = Bindings::new().image("shapes", SHAPES).replace_type("Physics", "crate::Own");
     let bindings = bindings.generate().unwrap();
