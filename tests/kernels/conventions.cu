@@ -38,6 +38,13 @@ KERNEL both(Both v) {}
 enum Epilogue { EPI_RELU, EPI_GELU, EPI_DRELU, EPI_DGELU };
 KERNEL epilogue(Epilogue v) {}
 
+enum Pooling { POOL_MAX_POOL, POOL_AVG_POOL, POOL_MAX };
+enum Picking { PICK_HEAD, PICK_TAIL, PICK_LAST };
+enum Extreme { OP_AVG, OP_MIN, OP_MAX };
+KERNEL pooling(Pooling v) {}
+KERNEL picking(Picking v) {}
+KERNEL extreme(Extreme v) {}
+
 struct Members { int m_rows, m_cols; };
 struct Camel { int mRows, mCols; };
 struct Counts { int num_rows, num_cols, depth; };
@@ -176,6 +183,13 @@ KERNEL flagged(Flagged v) {}
 KERNEL point(Point v) {}
 KERNEL rounded(Rounded v) {}
 KERNEL slack(Slack v) {}
+
+struct Seeded { double x; int n; int _seed; };
+struct Permuted { int perm[4]; };
+struct Twig { float a, b; };
+KERNEL seeded(Seeded v) {}
+KERNEL permuted(Permuted v) {}
+KERNEL twig(Twig* v) { v->a = v->b; }
 
 // Types as a generator of bindings meets them.
 

@@ -28,6 +28,12 @@ device! {
     #[repr(C)] enum WrapShifted { Repeat, Other }
     #[repr(C)] enum Both { Repeat, Quick, Rapid, Clamp }
     #[repr(C)] enum WrapPrefixedWithoutRepeat { ModeClamp, ModeMirror }
+    #[repr(C)] enum MaxAvg { Max, Avg }
+    #[repr(C)] enum AvgMax { Avg, Max }
+    #[repr(C)] enum FirstLast { First, Last }
+    #[repr(C)] struct Unseeded { x: f64, n: i32 }
+    #[repr(C, align(4))] struct PermutedBytes { perm: [u8; 16] }
+    #[repr(C)] struct Twig(u64);
     #[repr(C)] enum Backward { ReluGrad = 2, GeluGrad }
 
     #[repr(C)] struct RowsCols { rows: i32, cols: i32 }
@@ -314,6 +320,12 @@ cases! {
     flagged(Padded) Typed "field-in-host-padding";
     point(Point);
     rounded(Pool<u32>);
+    pooling(MaxAvg);
+    picking(FirstLast);
+    extreme(AvgMax) Typed "variant-value";
+    seeded(Unseeded) Typed "field-in-host-padding";
+    permuted(PermutedBytes) Typed "reinterpreted";
+    twig(Twig);
     slack(Slack<f32>);
     slack(Slack<u32>) Typed "possible-filler";
 

@@ -57,10 +57,12 @@ impl Role {
         if is_one_filler_word {
             return Self::LikelyFiller;
         }
-        // `pad_top` is a parameter, where `tail_pad` and `unused_slot` may be filler.
+        // `pad_top` is a parameter, and `_seed` a private member, where `tail_pad`, `unused_slot` and
+        // `_p0` may be filler.
+        let says_nothing = words.iter().all(|word| word.len() < 4);
         let has_hint = words.last().is_some_and(is_filler_word)
             || (starts_as_filler && !is_about_layout(words[0]))
-            || (name.starts_with('_') && has_fields_without_underscore(parent));
+            || (name.starts_with('_') && says_nothing && has_fields_without_underscore(parent));
         if has_hint && ty.members().is_empty() { Self::LikelyData } else { Self::Data }
     }
 }

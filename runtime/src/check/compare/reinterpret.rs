@@ -62,7 +62,10 @@ fn is_blob_for(piece: &Piece, other: Type) -> bool {
     let Some(ty) = piece.ty else { return false };
     let has_fields = !leaf_of_arrays(other).members().is_empty();
     if is_byte_array(ty) && has_fields {
-        return true;
+        // `struct { perm: [u8; 16] }` is rather a faulty copy of `struct { int perm[4]; }`.
+        let name = ty.members().first().map_or(piece.name, |field| &field.name);
+        let is_namesake = |field: &Member| normalised(&field.name) == normalised(name);
+        return !(is_chosen(name) && matches!(other.members(), [field] if is_namesake(field)));
     }
     let is_array = matches!(ty.unwrapped().shape, Shape::Array { .. });
     let names = normalised(piece.name) + " " + &normalised(&ty.name);

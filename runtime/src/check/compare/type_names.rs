@@ -200,6 +200,10 @@ fn struct_pointed_to<'a>(value: Type<'a>, pointer: Type) -> Option<Type<'a>> {
         return None;
     }
     let found = layers(value).find(|&layer| are_one_struct(layer, pointee))?;
+    // `Node(u64)` is an address, and no copy of a `Node` that has several fields.
+    if value.unwrapped().scalar().is_some() && pointee.unwrapped().is_composite() {
+        return None;
+    }
     // A struct around a pointer is a handle to what the other side points to, unless all signs say
     // that it is that struct. It may be named after it, and any two such may both have a `data`.
     if let Some((target, _)) = value.unwrapped().pointee() {

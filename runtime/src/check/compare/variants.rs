@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::matching::{self, Affixes, Name};
 use super::piece::Piece;
-use super::spelling::normalised;
+use super::spelling::{normalised, words};
 use super::{Mismatch, Outcome};
 use crate::check::rule::Rule;
 
@@ -18,7 +18,10 @@ pub(super) fn compare<'a>(
     theirs: &[(String, i128)],
 ) -> Outcome<'a> {
     let size = host.range().len();
-    let (our_names, their_names) = (names(ours, size), names(theirs, size));
+    let (our_names, mut their_names) = (names(ours, size), names(theirs, size));
+    if let Some(last) = their_names.last_mut() {
+        last.may_be_filler = may_only_count(theirs);
+    }
     let moved = matching::moved(&our_names, &their_names, Affixes::RemovedIfMostHaveThem);
 
     let mut with_other_values = Vec::new();
@@ -62,6 +65,19 @@ fn names(variants: &[(String, i128)], size: usize) -> Vec<Name<'_>> {
         names.push(Name { text, place: *value as u128 & mask, may_be_filler: false });
     }
     names
+}
+
+/// Whether the last enumerator may be there only to count the others, as `AGG_COUNT` often is. Rust's
+/// `Count` need not mean that one. A `POOL_MAX` is taken for a value, unless another has that word too.
+fn may_only_count(enumerators: &[(String, i128)]) -> bool {
+    let Some(((last, _), others)) = enumerators.split_last() else { return false };
+    match &words(last)[..] {
+        [_, .., word] if word == "max" => {
+            others.iter().any(|(name, _)| normalised(name).contains("max"))
+        }
+        [_, .., word] => ["count", "end", "last", "num"].contains(&word.as_str()),
+        _ => false,
+    }
 }
 
 fn list(items: &[String]) -> String {
