@@ -141,6 +141,12 @@ fn a_kernel_that_cannot_be_bound_is_left_out_with_its_reason() {
 }
 
 #[test]
+fn a_file_without_kernels_gets_a_warning() {
+    let module = Bindings::new().image("empty", ".version 8.0").generate().unwrap();
+    assert!(module.contains("`empty` has no kernels."), "{module}");
+}
+
+#[test]
 fn no_name_becomes_code() {
     // The name of a struct, of a field and of a parameter, in the comments that hold the types.
     let attack = "x%0Afn%20injected()%7B%7D%0A%60%60%60%22*/";

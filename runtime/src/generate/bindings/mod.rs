@@ -76,6 +76,12 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
         kernels.extend(signatures.kernels().iter().map(|signature| Kernel { file, signature }));
         let declared = signatures.symbols().iter().filter(|symbol| is_users_own(symbol));
         variables.extend(declared.map(|signature| Variable { file, signature }));
+        if signatures.kernels().is_empty() {
+            warnings.push(format!(
+                "{} has no kernels. A template has one only for each instance that the file makes.",
+                quote(name)
+            ));
+        }
         // A file that was meant to have types, unlike Triton's, says why it has none.
         let mut untyped = signatures.kernels().iter();
         if let Some((kernel, why)) = untyped.find_map(|k| Some((k.name(), k.why_untyped.as_ref()?)))
