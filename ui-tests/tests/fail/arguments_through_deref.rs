@@ -1,4 +1,5 @@
-//! A launch keeps the address of each field, which a `DerefMut` could free.
+//! A launch keeps the address of each field, which a `DerefMut` could free, or a second borrow
+//! invalidate.
 
 use std::ops::{Deref, DerefMut};
 
@@ -29,5 +30,7 @@ struct Boxed {
 }
 
 device_repr::bindings::arguments!(Boxed { n: u32 });
+
+device_repr::bindings::arguments!(Inner { n: u32, n: u32 });
 
 fn main() {}

@@ -50,6 +50,8 @@ macro_rules! __arguments {
 
             #[inline(always)]
             unsafe fn __push(&mut self, _launch: &mut $crate::__private::Prepared) {
+                // This refuses a field that is listed twice, and so would be borrowed twice.
+                let Self { $($field: _,)* .. } = self;
                 $(
                     // Unlike `self.field`, a pattern never goes through `Deref` to another value.
                     let Self { $field: argument, .. } = self;
