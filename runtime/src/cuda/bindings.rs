@@ -18,7 +18,7 @@ use crate::argument::{Argument, Arguments, Spec};
 use crate::check::{Policy, Report};
 use crate::dry_run::offline::DryRun;
 use crate::error::{Error, Result};
-use crate::image::{Signature, Signatures, SymbolSignature};
+use crate::image::{Signature, Signatures, SymbolSignature, outline};
 
 /// All that generated bindings embed.
 #[derive(Debug)]
@@ -151,18 +151,22 @@ impl<K> KernelId<K> {
     /// Refuses a kernel that has changed in a way which no launch would notice.
     fn check_is_current(self, signature: &Signature) -> Result<()> {
         for (index, then) in self.outlines.iter().enumerate().take(signature.parameters().len()) {
-            let now = signature.outline(index);
-            if !then.is_empty() && !now.is_empty() && now != *then {
-                let (kernel, number) = (signature.name(), index + 1);
-                let problem = format!(
-                    "the bindings of `{kernel}` are stale: parameter {number} was `{then}` and is \
-                     now `{now}`; run `device-repr bindings` again"
-                );
-                return Err(Error::Bindings { problem });
-            }
+            let subject = format!("parameter {} of `{}`", index + 1, signature.name());
+            check_outline(&subject, then, &signature.outline(index))?;
         }
         Ok(())
     }
+}
+
+fn check_outline(subject: &str, then: &str, now: &str) -> Result<()> {
+    let Some((old, new)) = outline::change(then, now) else {
+        return Ok(());
+    };
+    let problem = format!(
+        "the bindings are stale: {subject} had `{old}` and now has `{new}`; run `device-repr \
+         bindings` again"
+    );
+    Err(Error::Bindings { problem })
 }
 
 // By hand, since the derives would ask the same of `K`.
@@ -251,9 +255,19 @@ impl Loaded {
         unsafe { self.kernel(id)?.launch_with(stream, config, self.options, arguments) }
     }
 
-    /// The variable `symbol` of an image.
-    pub fn variable<T: DeviceLayout>(&self, image: usize, symbol: &str) -> Result<Symbol<T>> {
-        self.modules[image].symbol(symbol)
+    /// The variable `symbol` of an image, which had the outline `then` when the bindings were generated.
+    pub fn variable<T: DeviceLayout>(
+        &self,
+        image: usize,
+        symbol: &str,
+        then: &str,
+    ) -> Result<Symbol<T>> {
+        let module = &self.modules[image];
+        if let Some(Ok(variable)) = module.signatures().map(|read| read.symbol(symbol)) {
+            let now = outline::outline("", variable.ty());
+            check_outline(&format!("`{}`", variable.name()), then, &now)?;
+        }
+        module.symbol(symbol)
     }
 }
 

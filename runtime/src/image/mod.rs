@@ -14,7 +14,7 @@ mod limits;
 pub(crate) mod mangled;
 pub(crate) mod names;
 #[cfg(any(feature = "bindings", feature = "cudarc"))]
-mod outline;
+pub(crate) mod outline;
 #[cfg(feature = "binaries")]
 pub(crate) mod parallel;
 pub(crate) mod ptx;

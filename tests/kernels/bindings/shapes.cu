@@ -85,6 +85,7 @@ extern "C" __global__ void mix(Mix mix) {
 struct Physics { float gravity; unsigned steps; };
 __constant__ Physics physics;
 __device__ int counts[4];
+__device__ Bits switches;
 
 extern "C" __global__ void fall(float* speed, Physics extra) {
     *speed = physics.gravity * physics.steps + extra.gravity * extra.steps;

@@ -52,12 +52,17 @@ mod generated {
     impl Kernels {
         /// The variable `Physics physics`, as the kernels of `shapes` see it.
         pub fn physics(&self) -> device_repr::Result<device_repr::Symbol<crate::shared_types::Physics>> {
-            self.0.variable(0, "physics")
+            self.0.variable(0, "physics", "")
         }
 
         /// The variable `int counts[4]`, as the kernels of `shapes` see it.
         pub fn counts(&self) -> device_repr::Result<device_repr::Symbol<[i32; 4]>> {
-            self.0.variable(0, "counts")
+            self.0.variable(0, "counts", "")
+        }
+
+        /// The variable `Bits switches`, as the kernels of `shapes` see it.
+        pub fn switches(&self) -> device_repr::Result<device_repr::Symbol<Bits>> {
+            self.0.variable(0, "switches", "\nBits = low@16:3 Unsigned, offset@19:7 Signed, isOn@26:1 Unsigned, act@27:2 ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0, wide@64:40 Unsigned")
         }
     }
 
@@ -183,7 +188,7 @@ mod generated {
             0,
             2,
             "read_fields",
-            &["out", "e act@27:2 isOn@26:1 low@16:3 offset@19:7 wide@64:40", "line"],
+            &["out", "e\nBits = low@16:3 Unsigned, offset@19:7 Signed, isOn@26:1 Unsigned, act@27:2 ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0, wide@64:40 Unsigned", "line"],
         );
 
         /// Launches `read_fields`.

@@ -1,11 +1,12 @@
 //! Launches through the generated bindings of `kernels/bindings/shapes.cu`.
 
 use cudarc::driver::{CudaSlice, DeviceRepr};
-use device_repr::bindings::Unaligned;
+use device_repr::bindings::{Embedded, Loaded, Unaligned};
 use device_repr::{
     AssumeConst, BFloat162, DevicePointer, Float4, LaunchOptions, ModuleOptions, Null, Policy,
     Span, SpanMut,
 };
+use device_repr_tests::fixtures::SHAPES;
 use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
 use device_repr_tests::shapes::*;
@@ -18,6 +19,7 @@ on_both_drivers! {
     a_struct_of_pointers_takes_buffers_spans_or_addresses,
     the_buffers_of_a_borrowed_struct_are_waited_for,
     variables_have_their_types,
+    a_variable_whose_bit_fields_have_changed_is_refused,
     generic_code_reaches_each_kernel_of_a_family,
     kernels_of_one_name_each_have_a_method,
     a_launch_is_still_checked_under_the_policy_of_the_load,
@@ -127,6 +129,15 @@ fn variables_have_their_types(gpu: &Gpu) {
     unsafe { kernels.fall(stream, ONE, arguments) }.unwrap();
     assert_eq!(download(gpu, &speed), [23.0]);
     assert_eq!(kernels.counts().unwrap().read(stream).unwrap(), [0, 0, 1, 0]);
+}
+
+/// It calls what stale bindings would, with the outline that they had recorded.
+fn a_variable_whose_bit_fields_have_changed_is_refused(gpu: &Gpu) {
+    static EMBEDDED: Embedded = Embedded::new(&[SHAPES.as_bytes()], 0, &[]);
+    let loaded = Loaded::new(&EMBEDDED, &gpu.context, &ModuleOptions::new(), &Policy::default());
+    let stale = loaded.unwrap().variable::<Bits>(0, "switches", "\nBits = low@16:2 Unsigned");
+    assert!(stale.unwrap_err().to_string().contains("stale: `switches` had `Bits = low@16:2"));
+    assert_eq!(load(gpu).switches().unwrap().read(&gpu.stream).unwrap().low(), 0);
 }
 
 fn generic_code_reaches_each_kernel_of_a_family(gpu: &Gpu) {

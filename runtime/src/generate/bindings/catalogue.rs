@@ -16,7 +16,7 @@ use crate::model::{Shape, Type};
 /// The most pointers and arrays around one type. A damaged file can make a pointer point to itself.
 const MOST_WRAPPERS: usize = 32;
 
-const VOID: &str = "core::ffi::c_void";
+pub(super) const VOID: &str = "core::ffi::c_void";
 
 pub(super) struct Catalogue<'a> {
     merged: Merged<'a>,

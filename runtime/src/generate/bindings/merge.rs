@@ -85,14 +85,17 @@ impl<'a> Merged<'a> {
 }
 
 /// A file that only points to a struct may not have its members. Puts the full struct in the place of
-/// such a one, where the files have just one of that name.
+/// such a one, where all the full structs of that name look alike.
 fn complete(all: &mut [Root]) {
     let name = |root: &Root| (root.ty.details.scope.clone(), root.ty.name.clone());
     let mut full: HashMap<_, Vec<Root>> = HashMap::new();
     for root in all.iter().filter(|root| root.ty.is_composite() && !root.ty.name.is_empty()) {
         full.entry(name(root)).or_default().push(*root);
     }
-    full.retain(|_, same| same.iter().all(|root| appearance(root) == appearance(&same[0])));
+    let contents = |root: &Root| {
+        (appearance(root), Vec::from_iter(parts(root.ty).iter().map(Type::to_string)))
+    };
+    full.retain(|_, same| same.iter().all(|root| contents(root) == contents(&same[0])));
     for root in all.iter_mut().filter(|root| root.ty.shape == Shape::Unknown && root.is_typed) {
         if let Some(same) = full.get(&name(root)) {
             *root = same[0];

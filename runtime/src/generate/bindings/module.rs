@@ -4,7 +4,8 @@ use super::catalogue::Catalogue;
 use super::code::{Code, literal, quote};
 use super::names::{Case, Scope, Subject};
 use super::{Embedding, File, Kernel, Variable};
-use crate::image::Evidence;
+use crate::image::outline::outline;
+use crate::image::{Evidence, SymbolSignature};
 use crate::model::{Language, Scalar};
 
 /// The methods that [`write_kernels_type`] writes, or that would hide a trait's.
@@ -110,18 +111,16 @@ pub(super) fn write_variables(
         };
         code.add(format!(
             "pub fn {method}{generics}(&self) -> device_repr::Result<device_repr::Symbol<{ty}>> {{
-                self.0.variable({file}, {})
+                self.0.variable({file}, {}, {})
             }}",
-            literal(&signature.symbol)
+            literal(&signature.symbol),
+            literal(&outline("", signature.ty()))
         ));
     }
     code.add("}");
 }
 
-fn variable_type(
-    signature: &crate::image::SymbolSignature,
-    catalogue: &Catalogue,
-) -> Option<String> {
+fn variable_type(signature: &SymbolSignature, catalogue: &Catalogue) -> Option<String> {
     let is_float = signature.ty().scalar().is_some_and(Scalar::is_float);
     if signature.evidence() != Evidence::Typed && !is_float {
         return None;

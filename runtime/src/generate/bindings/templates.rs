@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use device_repr_core::__private::MAX_ALIGN;
 
-use super::catalogue::{Catalogue, qualified};
+use super::catalogue::{Catalogue, VOID, qualified};
 use super::entry::{Entry, Form, element};
 use super::layout::{Content, Repr};
 use super::takes::Takes;
@@ -46,7 +46,7 @@ impl Instance {
 
 /// Structs that can be one generic struct.
 pub(super) struct Group {
-    /// Their C++ name without the first template argument.
+    /// Their C++ name without the first template argument that is a type.
     pub qualified: String,
     /// Each one's position in the catalogue, and its argument.
     pub instances: Vec<(usize, String)>,
@@ -61,9 +61,25 @@ pub(super) fn find(catalogue: &Catalogue) -> Vec<Group> {
             candidates.entry(key).or_default().push(position);
         }
     }
-    let groups =
-        candidates.into_iter().map(|((name, _), positions)| group(name, positions, catalogue));
-    groups.flatten().collect()
+    candidates.retain(|_, positions| positions.len() > 1);
+    // An argument is kept as text, so it must not be a struct that may yet be spelled as an instance.
+    let positions = candidates.values().flatten();
+    let unsettled: HashSet<_> =
+        positions.map(|&at| catalogue.entries()[at].name.as_str()).collect();
+    let is_settled = |argument: &str| {
+        !argument
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| unsettled.contains(word))
+    };
+    let mut groups = Vec::new();
+    for ((name, _), positions) in candidates {
+        groups.extend(group(name, positions, catalogue));
+    }
+    for group in &mut groups {
+        group.instances.retain(|(_, argument)| is_settled(argument));
+    }
+    groups.retain(|group| group.instances.len() > 1);
+    groups
 }
 
 /// The template's name, and all else that its instances must have in common.
@@ -83,7 +99,9 @@ fn shared_by_instances(entry: &Entry, catalogue: &Catalogue) -> Option<(String, 
     let full_name = qualified(entry.ty);
     let (template, arguments) = split_group(&full_name, '<', '>')?;
     let mut arguments: Vec<_> = split_list(arguments).collect();
-    let first = arguments.first_mut()?;
+    let is_type = |text: &str| text.starts_with(|c: char| c.is_alphabetic() || c == '_');
+    let first =
+        arguments.iter_mut().find(|text| is_type(text) && !["true", "false"].contains(text))?;
     *first = if first.starts_with("const ") { "const" } else { "" };
 
     let mut outline = String::new();
@@ -91,8 +109,9 @@ fn shared_by_instances(entry: &Entry, catalogue: &Catalogue) -> Option<(String, 
         outline += &record.align.to_string();
     }
     for member in entry.ty.members() {
-        let takes = Takes::for_type(element(entry.ty.get(member.ty)).0, catalogue);
-        outline += &format!(" {:?} {:?}", member.name, takes.with_type_name(""));
+        let (inner, lens) = element(entry.ty.get(member.ty));
+        let takes = Takes::for_type(inner, catalogue).with_type_name("");
+        outline += &format!(" {:?} {lens:?} {takes:?}", member.name);
     }
     Some((format!("{template}<{}>", arguments.join(",")), outline))
 }
@@ -114,12 +133,7 @@ fn group(qualified: String, positions: Vec<usize>, catalogue: &Catalogue) -> Opt
             }
         }
     }
-    let arguments = arguments?;
-    let are_distinct = HashSet::<_>::from_iter(&arguments).len() == arguments.len();
-    if !are_distinct || arguments.iter().any(|argument| argument.contains("c_void")) {
-        return None;
-    }
-    Some(Group { qualified, instances: positions.into_iter().zip(arguments).collect(), varies })
+    Some(Group { qualified, instances: positions.into_iter().zip(arguments?).collect(), varies })
 }
 
 /// Rust types without the arrays, pointers and generic structs that all of them are in: `i32` and
@@ -129,9 +143,11 @@ pub(super) fn what_differs(mut types: Vec<&str>) -> Vec<&str> {
         let Some((before, after)) = outermost_wrapper(types[0]) else {
             return types;
         };
-        match types.iter().map(|ty| ty.strip_prefix(before)?.strip_suffix(after)).collect() {
-            Some(inner) => types = inner,
-            None => return types,
+        let inner = types.iter().map(|ty| ty.strip_prefix(before)?.strip_suffix(after));
+        match inner.collect::<Option<Vec<_>>>() {
+            // `void` has no layout, so it cannot be a type argument.
+            Some(inner) if !inner.contains(&VOID) => types = inner,
+            _ => return types,
         }
     }
 }

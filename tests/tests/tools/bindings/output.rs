@@ -35,6 +35,18 @@ const AWKWARD_NAMES: &str = r#"
     template <class U> __global__ void clone(U* T, U* t) {}
     template __global__ void clone(T*, T*);
     template __global__ void clone(u32*, u32*);
+    template <class U> struct View { U* p; int n; };
+    template <class U> struct Views { View<U> x, y; };
+    template <class U> struct Deeper { Views<U> views; };
+    template <class U> struct Link { Link* next; };
+    template <int N, class U> struct Pointers { U* p[N]; };
+    template <class U> __global__ void nests(Deeper<U>, Link<U>, Pointers<2, U>, Pointers<4, U>) {}
+    template __global__ void nests(Deeper<float>, Link<float>, Pointers<2, float>, Pointers<4, float>);
+    template __global__ void nests(Deeper<long>, Link<long>, Pointers<2, long>, Pointers<4, long>);
+    __global__ void repeats(View<long long>, View<View<float>>) {}
+    template <class U> __global__ void tables(U** p) {}
+    template __global__ void tables(float**);
+    template __global__ void tables(void**);
     union NoEq { int a; };
     template <class U> struct P2 { const U* T[2]; U* Name; };
     template <class U> struct alignas(16) Box { U value; P2<U> inner; };
@@ -75,6 +87,9 @@ fn bindings_of_any_evidence_and_any_names_are_clean() {
     }
     program += "
         fn main() {
+            let view = awkward::View::<f32>::default();
+            let _ = awkward::Deeper { views: awkward::Views { x: view, y: view } };
+            let _ = awkward::Pointers4Borrowed { p: [device_repr::Null; 4] };
             assert_eq!(awkward::Kernels::_2D.signature().unwrap().name(), \"_2d\");
             std::fs::write(\"embedded\", fatbin::Kernels::AFFINE.image()).unwrap();
         }";
@@ -105,8 +120,9 @@ fn packed_bit_fields_that_cross_their_units_keep_their_places() {
 #[test]
 #[ignore = "needs the CUDA compilers"]
 fn checked_in_bindings_refuse_a_file_in_which_like_things_have_changed_places() {
-    let source = r#"struct Flags { unsigned a : 4, b : 4; };
-        extern "C" __global__ void k(float* y, float scale, float bias, Flags f) { *y = f.a; }"#;
+    let source = r#"enum Mode { OFF, ON };
+        struct Flags { unsigned a : 4, b : 4; Mode mode : 1; };
+        extern "C" __global__ void k(float* y, float scale, float bias, Flags** f) { *y = f[0]->a; }"#;
     let program = "mod kernels;
         fn main() { println!(\"{:?}\", kernels::Kernels::K.dry_run().map(drop)) }";
     let scratch = crate_with("stale-bindings", "", program);
@@ -114,9 +130,11 @@ fn checked_in_bindings_refuse_a_file_in_which_like_things_have_changed_places() 
     let bindings = Bindings::new().file(scratch.0.join("src/k.ptx")).include_from(".");
     scratch.write("src/kernels.rs", &bindings.generate().unwrap());
     for (old, new, expected) in [
-        ("f.a", "f.b", "Ok(())"),
-        ("scale, float bias", "bias, float scale", "parameter 2 was `scale` and is now `bias`"),
-        ("a : 4, b : 4", "b : 4, a : 4", "was `f a@0:4 b@4:4` and is now `f a@4:4 b@0:4`"),
+        ("->a", "->b", "Ok(())"),
+        ("scale, float bias", "bias, float scale", "2 of `k` had `scale` and now has `bias`"),
+        ("a : 4, b : 4", "b : 4, a : 4", "now has `Flags = b@0:4 Unsigned, a@4:4 Unsigned, mode"),
+        ("unsigned a", "int a", "now has `Flags = a@0:4 Signed"),
+        ("OFF, ON", "ON, OFF", "mode@8:1 ON:0 OFF:1`"),
     ] {
         scratch.write("src/k.ptx", &Compiler::Nvcc.typed(&source.replace(old, new), 80));
         let printed = scratch.cargo(&["run"]);
