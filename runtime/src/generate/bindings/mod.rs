@@ -1,7 +1,7 @@
 //! Rust from kernels: a module whose methods take only the arguments that the kernels take.
 //!
-//! `merge` finds the distinct C++ types, `catalogue` decides what each becomes, and `takes` what each
-//! parameter accepts. The other files each write one kind of item.
+//! `merge` finds the distinct C++ types, `catalogue` decides what each becomes, `templates` which are
+//! generic, and `takes` what each parameter accepts. Most other files each write one kind of item.
 
 mod bit_fields;
 mod borrowed;
@@ -12,6 +12,7 @@ mod code;
 mod entry;
 mod enums;
 mod families;
+mod generic_structs;
 mod kernels;
 mod layout;
 mod merge;

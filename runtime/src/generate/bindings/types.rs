@@ -6,6 +6,7 @@ use super::bit_fields::{self, BitField};
 use super::catalogue::{Catalogue, qualified};
 use super::code::{Code, literal, quote};
 use super::entry::{Entry, Form, element};
+use super::generic_structs;
 use super::layout::{Content, Field, Record, Repr};
 use super::names::{Case, Scope};
 use super::templates::Instance;
@@ -34,7 +35,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
             let fields = named_fields(entry.ty, record, catalogue);
             offsets.extend(fields.iter().map(|named| (named.name.clone(), named.field.offset)));
             if let Some(instance) = entry.instance.as_ref().filter(|instance| instance.is_first) {
-                write_generic(entry, instance, record, &fields, code);
+                generic_structs::write(entry, instance, record, &fields, code);
             }
             let (size, align) = (Bytes(entry.ty.size), record.align);
             let subject = if entry.ty.name.is_empty() {
@@ -125,51 +126,7 @@ fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mu
     code.add("}");
 }
 
-/// Writes the generic struct that `entry` is an instance of.
-fn write_generic(
-    entry: &Entry,
-    instance: &Instance,
-    record: &Record,
-    fields: &[NamedField],
-    code: &mut Code,
-) {
-    let (generic, parameter) = (instance.generic(), &instance.parameter);
-    let cpp_name = quote(qualified(entry.ty));
-    code.add_doc(format!("The C++ template of which {cpp_name} is an instance."));
-    describe_borrowing(entry, code);
-    code.add("#[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]\n#[device_repr(allow_bool)]");
-    write_repr(record, code);
-    code.add(format!("pub struct {generic} {{"));
-    let (mut bounds, mut comparisons) = (Vec::new(), Vec::new());
-    for (index, NamedField { name, spelling, doc, .. }) in fields.iter().enumerate() {
-        let spelling = instance.generalise(index, spelling);
-        code.add_doc(format!("{doc} in that instance."));
-        code.add(format!("pub {name}: {spelling},"));
-        bounds.push(format!("for<'z> {spelling}: core::cmp::PartialEq,"));
-        comparisons.push(format!("is_equal &= self.{name} == other.{name};"));
-    }
-    // The derives would ask the same of the parameter, which the struct may only point to.
-    code.add(format!(
-        "}}
-
-        impl<{parameter}> core::default::Default for {generic}
-        where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {{
-            fn default() -> Self {{
-                device_repr::bindings::zeroed()
-            }}
-        }}
-
-        impl<{parameter}> core::cmp::PartialEq for {generic} where"
-    ));
-    for bound in bounds {
-        code.add_line(&format!("    {bound}"));
-    }
-    code.add("{\nfn eq(&self, other: &Self) -> bool {\nlet mut is_equal = true;");
-    code.add(comparisons.join("\n"));
-    code.add("is_equal\n}\n}\n\n");
-}
-
-fn describe_borrowing(entry: &Entry, code: &mut Code) {
+pub(super) fn describe_borrowing(entry: &Entry, code: &mut Code) {
     if entry.can_borrow {
         code.add_doc(
             "Its pointers are raw addresses. To give a launch buffers in their place, use the struct \
@@ -178,7 +135,7 @@ fn describe_borrowing(entry: &Entry, code: &mut Code) {
     }
 }
 
-fn write_repr(record: &Record, code: &mut Code) {
+pub(super) fn write_repr(record: &Record, code: &mut Code) {
     code.add(match record.repr {
         Repr::Plain => "#[repr(C)]".to_owned(),
         Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
