@@ -13,7 +13,7 @@ use super::{Level, Policy, Report, help};
 use crate::argument::{Arguments, BufferField, Spec};
 use crate::image::ptx::Class;
 use crate::image::{Evidence, Parameter, Signature};
-use crate::model::{Language, Scalar, Shape, Type, Types};
+use crate::model::{Scalar, Shape, Type, Types};
 
 /// The most parameters that one help text lists.
 const MOST_LISTED: usize = 40;
@@ -182,11 +182,7 @@ impl Signature {
                     .to_owned()
             }
             _ => {
-                let declare = |index: usize| {
-                    let name = self.parameters()[index].name().unwrap_or("");
-                    Language::Cuda.declare(name, self.type_of(index))
-                };
-                let all: Vec<_> = (0..wanted).take(MOST_LISTED).map(declare).collect();
+                let all: Vec<_> = (0..wanted).take(MOST_LISTED).map(|index| self.declaration(index)).collect();
                 let more = if wanted > MOST_LISTED { ", ..." } else { "" };
                 format!("pass one argument for each of ({}{more})", all.join(", "))
             }

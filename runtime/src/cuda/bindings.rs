@@ -18,7 +18,7 @@ use crate::argument::{Argument, Arguments, Spec};
 use crate::check::{Policy, Report};
 use crate::dry_run::offline::DryRun;
 use crate::error::{Error, Result};
-use crate::image::{Signature, Signatures, SymbolSignature, outline};
+use crate::image::{Signature, Signatures, SymbolSignature, fingerprint};
 
 /// All that generated bindings embed.
 #[derive(Debug)]
@@ -104,8 +104,8 @@ pub struct KernelId<K> {
     /// Its place among all of the bindings' kernels.
     index: usize,
     symbol: &'static str,
-    /// Each parameter's outline when the bindings were generated.
-    outlines: &'static [&'static str],
+    /// Each parameter's fingerprint when the bindings were generated.
+    fingerprints: &'static [&'static str],
     kernels: PhantomData<fn() -> K>,
 }
 
@@ -116,9 +116,9 @@ impl<K> KernelId<K> {
         image: usize,
         index: usize,
         symbol: &'static str,
-        outlines: &'static [&'static str],
+        fingerprints: &'static [&'static str],
     ) -> Self {
-        Self { embedded, image, index, symbol, outlines, kernels: PhantomData }
+        Self { embedded, image, index, symbol, fingerprints, kernels: PhantomData }
     }
 
     /// The embedded PTX, cubin or fatbin that has the kernel.
@@ -150,16 +150,17 @@ impl<K> KernelId<K> {
 
     /// Refuses a kernel that has changed in a way which no launch would notice.
     fn check_is_current(self, signature: &Signature) -> Result<()> {
-        for (index, then) in self.outlines.iter().enumerate().take(signature.parameters().len()) {
+        for (index, then) in self.fingerprints.iter().enumerate().take(signature.parameters().len())
+        {
             let subject = format!("parameter {} of `{}`", index + 1, signature.name());
-            check_outline(&subject, then, &signature.outline(index))?;
+            check_fingerprint(&subject, then, &signature.fingerprint(index))?;
         }
         Ok(())
     }
 }
 
-fn check_outline(subject: &str, then: &str, now: &str) -> Result<()> {
-    let Some((old, new)) = outline::change(then, now) else {
+fn check_fingerprint(subject: &str, then: &str, now: &str) -> Result<()> {
+    let Some((old, new)) = fingerprint::change(then, now) else {
         return Ok(());
     };
     let problem = format!(
@@ -255,7 +256,7 @@ impl Loaded {
         unsafe { self.kernel(id)?.launch_with(stream, config, self.options, arguments) }
     }
 
-    /// The variable `symbol` of an image, which had the outline `then` when the bindings were generated.
+    /// The variable `symbol` of an image. `then` is its fingerprint when the bindings were generated.
     pub fn variable<T: DeviceLayout>(
         &self,
         image: usize,
@@ -264,8 +265,8 @@ impl Loaded {
     ) -> Result<Symbol<T>> {
         let module = &self.modules[image];
         if let Some(Ok(variable)) = module.signatures().map(|read| read.symbol(symbol)) {
-            let now = outline::outline("", variable.ty());
-            check_outline(&format!("`{}`", variable.name()), then, &now)?;
+            let now = fingerprint::fingerprint("", variable.ty());
+            check_fingerprint(&format!("`{}`", variable.name()), then, &now)?;
         }
         module.symbol(symbol)
     }

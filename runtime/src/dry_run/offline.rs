@@ -16,7 +16,7 @@ use crate::check::{Finding, Policy, Report};
 use crate::error::{Error, Result};
 use crate::image::ptx::{Ptx, source};
 use crate::image::{Signature, Signatures, binary, target};
-use crate::model::{Bytes, Language};
+use crate::model::Bytes;
 
 /// The distance between the addresses that are made up for buffers.
 const SPACING: u64 = 1 << 48;
@@ -302,7 +302,8 @@ impl DryRun {
             let problem = format!(
                 "`{name}` takes {wanted} argument{plural} and was given {given}; give one for each \
                  of ({})",
-                Vec::from_iter((0..wanted).map(|index| self.declaration(index))).join(", ")
+                Vec::from_iter((0..wanted).map(|index| self.signature.declaration(index)))
+                    .join(", ")
             );
             return Err(Error::DryRun { problem });
         }
@@ -315,7 +316,7 @@ impl DryRun {
                 let problem = format!(
                     "argument {number} of `{name}` takes {wanted} and was given {given}; \
                      pass a value for `{}`",
-                    self.declaration(number - 1)
+                    self.signature.declaration(number - 1)
                 );
                 return Err(Error::DryRun { problem });
             }
@@ -324,11 +325,6 @@ impl DryRun {
             return Err(Error::Limit { what: "bytes in a buffer", limit: MAX_BYTES as usize });
         }
         Ok(())
-    }
-
-    fn declaration(&self, index: usize) -> String {
-        let name = self.signature.parameters()[index].name().unwrap_or("");
-        Language::Cuda.declare(name, self.signature.type_of(index))
     }
 
     fn geometry_findings(&self) -> Vec<Finding> {

@@ -163,6 +163,11 @@ impl Signature {
         }
     }
 
+    /// The parameter at `index` as C++ declares it, such as `const float* x`.
+    pub(crate) fn declaration(&self, index: usize) -> String {
+        Language::Cuda.declare(self.parameters[index].name().unwrap_or(""), self.type_of(index))
+    }
+
     fn inferred(&self) -> &Inferred {
         self.inferred.get_or_init(|| self.infer())
     }

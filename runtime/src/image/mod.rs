@@ -7,14 +7,14 @@ mod architecture;
 pub(crate) mod binary;
 mod comment;
 mod debug;
+#[cfg(any(feature = "bindings", feature = "cudarc"))]
+pub(crate) mod fingerprint;
 mod internal;
 mod kernel;
 pub(crate) mod known;
 mod limits;
 pub(crate) mod mangled;
 pub(crate) mod names;
-#[cfg(any(feature = "bindings", feature = "cudarc"))]
-pub(crate) mod outline;
 #[cfg(feature = "binaries")]
 pub(crate) mod parallel;
 pub(crate) mod ptx;

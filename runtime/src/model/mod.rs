@@ -191,6 +191,14 @@ impl<'a> Type<'a> {
         inner.map_or(self, Self::unwrapped)
     }
 
+    /// The element of an array of any dimensions. Any other type is its own.
+    pub fn without_arrays(mut self) -> Self {
+        while let Shape::Array { of, .. } = self.shape {
+            self = self.get(of);
+        }
+        self
+    }
+
     /// The pointer that begins at `offset`, in structs and arrays of any depth. Which member of a
     /// union is meant cannot be told, so there is none inside one.
     pub fn pointer_at(self, offset: usize) -> Option<Self> {

@@ -131,7 +131,7 @@ fn variables_have_their_types(gpu: &Gpu) {
     assert_eq!(kernels.counts().unwrap().read(stream).unwrap(), [0, 0, 1, 0]);
 }
 
-/// It calls what stale bindings would, with the outline that they had recorded.
+/// It calls what stale bindings would, with the fingerprint that they had recorded.
 fn a_variable_whose_bit_fields_have_changed_is_refused(gpu: &Gpu) {
     static EMBEDDED: Embedded = Embedded::new(&[SHAPES.as_bytes()], 0, &[]);
     let loaded = Loaded::new(&EMBEDDED, &gpu.context, &ModuleOptions::new(), &Policy::default());

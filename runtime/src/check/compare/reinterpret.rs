@@ -60,7 +60,7 @@ fn is_storage_for(bytes: Type, other: Type) -> bool {
 /// Whether `piece` only gives `other` its size, and says nothing of its contents.
 fn is_blob_for(piece: &Piece, other: Type) -> bool {
     let Some(ty) = piece.ty else { return false };
-    let has_fields = !leaf_of_arrays(other).members().is_empty();
+    let has_fields = !other.without_arrays().members().is_empty();
     if is_byte_array(ty) && has_fields {
         // `struct { perm: [u8; 16] }` is rather a faulty copy of `struct { int perm[4]; }`.
         let name = ty.members().first().map_or(piece.name, |field| &field.name);
@@ -79,14 +79,14 @@ fn is_blob_for(piece: &Piece, other: Type) -> bool {
 /// Whether `host` is an array of unsigned words that may be a blob for the struct `kernel`.
 fn may_be_blob_for(host: &Piece, kernel: Type) -> bool {
     let (Some(words), Shape::Struct(fields)) = (host.ty, &kernel.shape) else { return false };
-    let word = leaf_of_arrays(words);
+    let word = words.without_arrays();
     if host.stride().is_none() || word.scalar() != Some(Scalar::Unsigned) || is_count(word) {
         return false;
     }
     // The words are rather a faulty copy of fields that are all of one size, of as many numbers as
     // there are words, or of a field of their name.
     let types = || fields.iter().map(|field| kernel.get(field.ty));
-    let sizes: HashSet<_> = types().map(|ty| leaf_of_arrays(ty).size).collect();
+    let sizes: HashSet<_> = types().map(|ty| ty.without_arrays().size).collect();
     let has_a_word_for_each = types().map(element_count).sum::<usize>() == element_count(words);
     let name = normalised(host.name);
     let has_namesake = is_chosen(host.name) && fields.iter().any(|f| normalised(&f.name) == name);
@@ -95,7 +95,7 @@ fn may_be_blob_for(host: &Piece, kernel: Type) -> bool {
 
 /// How many elements an array has, through all its dimensions. Anything else counts as one.
 fn element_count(ty: Type) -> usize {
-    ty.size.checked_div(leaf_of_arrays(ty).size).unwrap_or(0)
+    ty.size.checked_div(ty.without_arrays().size).unwrap_or(0)
 }
 
 /// Whether the integer's type says that it is a length or an index, and so not just bits.
@@ -200,13 +200,6 @@ fn starts_with_part(mut ty: Type, size: usize) -> bool {
         };
     }
     ty.size == size
-}
-
-fn leaf_of_arrays(mut ty: Type) -> Type {
-    while let Shape::Array { of, .. } = ty.shape {
-        ty = ty.get(of);
-    }
-    ty
 }
 
 /// The one type of number that `ty` consists of, as a number, an array or a struct without padding.

@@ -21,7 +21,7 @@ pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut 
     while let Some(ty) = pending.pop() {
         let entry = catalogue.entry(ty);
         if entry.can_borrow && passed.insert(&entry.name) {
-            pending.extend(ty.members().iter().map(|member| element(ty.get(member.ty)).0));
+            pending.extend(ty.members().iter().map(|member| ty.get(member.ty).without_arrays()));
         }
     }
     let mut written = HashSet::new();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::choices::{self, Choices};
-use super::entry::{Entry, Form, element};
+use super::entry::{Entry, Form};
 use super::layout::AlignEvidence;
 use super::merge::{Merged, Root, parts};
 use super::names::{Case, Scope, Subject};
@@ -205,7 +205,7 @@ fn align_evidence(
         }
     }
     for Variable { signature, .. } in variables {
-        let (element, _) = element(signature.ty());
+        let element = signature.ty().without_arrays();
         let at_most = &mut evidence[merged.position(element)].at_most;
         *at_most = [*at_most, signature.declared.align].into_iter().flatten().min();
     }

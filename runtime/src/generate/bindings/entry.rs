@@ -159,7 +159,9 @@ fn has_borrowing_form(ty: Type, form: &Form, takes_buffers: impl Fn(Type) -> boo
         return false;
     }
     record.fields.iter().any(|field| match field.content {
-        Content::Member(member) => field.size > 0 && takes_buffers(element(ty.get(member.ty)).0),
+        Content::Member(member) => {
+            field.size > 0 && takes_buffers(ty.get(member.ty).without_arrays())
+        }
         _ => false,
     })
 }

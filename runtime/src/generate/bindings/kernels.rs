@@ -7,7 +7,6 @@ use super::takes::Takes;
 use super::writer::{Bound, Slot, Writer};
 use super::{File, Kernel};
 use crate::image::{Evidence, LaunchBounds, Parameter, Signature};
-use crate::model::Language;
 
 /// A kernel with its Rust names.
 pub(super) struct Binding<'a> {
@@ -52,8 +51,9 @@ impl<'a> Binding<'a> {
     pub fn write(&self, index: usize, writer: &mut Writer) {
         let Kernel { file, signature } = self.kernel;
         let (constant, symbol) = (self.constant(), literal(signature.mangled_name()));
-        let outlines = (0..self.slots.len()).map(|index| literal(&signature.outline(index)));
-        let outlines = format!("&[{}]", Vec::from_iter(outlines).join(", "));
+        let fingerprints =
+            (0..self.slots.len()).map(|index| literal(&signature.fingerprint(index)));
+        let fingerprints = format!("&[{}]", Vec::from_iter(fingerprints).join(", "));
         let arguments = write_arguments(&self.method, &self.slots, writer);
         writer.code.add("\nimpl Kernels {");
         writer.code.add_doc(format!("The kernel {}.", quote(signature.name())));
@@ -62,7 +62,7 @@ impl<'a> Binding<'a> {
                 "pub const {constant}: device_repr::bindings::KernelId<Self> = \
                  device_repr::bindings::KernelId::new("
             ),
-            &["&EMBEDDED".to_owned(), file.to_string(), index.to_string(), symbol, outlines],
+            &["&EMBEDDED".to_owned(), file.to_string(), index.to_string(), symbol, fingerprints],
             ");",
         );
         writer.code.blank_line();
@@ -93,18 +93,13 @@ fn slots(signature: &Signature, catalogue: &Catalogue) -> Vec<Slot> {
         slots.push(Slot {
             // Counted from 1, as in reports.
             name: name.unwrap_or_else(|| scope.take(&format!("arg{}", index + 1))),
-            declaration: quote(declare(signature, index)),
+            declaration: quote(signature.declaration(index)),
             takes: Takes::for_parameter(signature, index, catalogue),
             lens: Vec::new(),
             varies: false,
         });
     }
     slots
-}
-
-fn declare(signature: &Signature, index: usize) -> String {
-    let name = signature.parameters()[index].name().unwrap_or("");
-    Language::Cuda.declare(name, signature.type_of(index))
 }
 
 /// Writes the struct of the arguments of `method`, and returns its name.
@@ -167,7 +162,7 @@ pub(super) fn write_method(
 /// The kernel as its source declares it, as far as that is known.
 fn declaration(signature: &Signature) -> Vec<String> {
     let count = signature.parameters().len();
-    let parameters: Vec<_> = (0..count).map(|index| declare(signature, index)).collect();
+    let parameters: Vec<_> = (0..count).map(|index| signature.declaration(index)).collect();
     let start = format!("__global__ void {}(", signature.name());
     let line = format!("{start}{})", parameters.join(", "));
     if line.len() <= 88 || count == 0 {

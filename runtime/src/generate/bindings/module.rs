@@ -4,7 +4,7 @@ use super::catalogue::Catalogue;
 use super::code::{Code, literal, quote};
 use super::names::{Case, Scope, Subject};
 use super::{Embedding, File, Kernel, Variable};
-use crate::image::outline::outline;
+use crate::image::fingerprint::fingerprint;
 use crate::image::{Evidence, SymbolSignature};
 use crate::model::{Language, Scalar};
 
@@ -114,7 +114,7 @@ pub(super) fn write_variables(
                 self.0.variable({file}, {}, {})
             }}",
             literal(&signature.symbol),
-            literal(&outline("", signature.ty()))
+            literal(&fingerprint("", signature.ty()))
         ));
     }
     code.add("}");

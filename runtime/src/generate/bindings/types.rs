@@ -5,7 +5,7 @@ use device_repr_core::__private::MAX_ALIGN;
 use super::bit_fields::{self, BitField};
 use super::catalogue::{Catalogue, qualified};
 use super::code::{Code, literal, quote};
-use super::entry::{Entry, Form, element};
+use super::entry::{Entry, Form};
 use super::generic_structs;
 use super::layout::{Content, Field, Record, Repr};
 use super::names::{Case, Scope};
@@ -151,7 +151,7 @@ pub(super) fn write_cap(record: &Record, code: &mut Code) {
 }
 
 fn is_bool(ty: Type) -> bool {
-    element(ty).0.scalar() == Some(Scalar::Bool)
+    ty.without_arrays().scalar() == Some(Scalar::Bool)
 }
 
 fn derives_debug(record: &Record) -> bool {

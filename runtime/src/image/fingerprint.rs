@@ -1,8 +1,8 @@
 //! What generated bindings take on trust from a kernel's types.
 //!
 //! A launch compares types, but cannot see that two `float` parameters or two bit-fields have changed
-//! places. So bindings record an outline of each parameter and variable, and compare it with the file
-//! that they load. Users check bindings in, so the text of an outline must never change.
+//! places. So bindings record a fingerprint of each parameter and variable, and compare it with the file
+//! that they load. Users check bindings in, so the text of a fingerprint must never change.
 //!
 //! Its first line is the name, and is empty if that is not known. Each further line is a struct with
 //! bit-fields that the type holds or points to, such as `Flags = low@0:3 Unsigned, high@3:5 Signed`.
@@ -13,12 +13,12 @@ use super::Signature;
 use crate::model::{Scalar, Shape, Type};
 
 impl Signature {
-    pub(crate) fn outline(&self, index: usize) -> String {
-        outline(self.parameters()[index].name().unwrap_or(""), self.type_of(index))
+    pub(crate) fn fingerprint(&self, index: usize) -> String {
+        fingerprint(self.parameters()[index].name().unwrap_or(""), self.type_of(index))
     }
 }
 
-pub(crate) fn outline(name: &str, ty: Type) -> String {
+pub(crate) fn fingerprint(name: &str, ty: Type) -> String {
     let (mut pending, mut seen, mut structs) = (vec![ty], HashSet::new(), BTreeSet::new());
     while let Some(ty) = pending.pop() {
         if !seen.insert(ty.id) {
@@ -54,7 +54,7 @@ fn values_of(ty: Type) -> String {
     }
 }
 
-/// A line of the outline `then`, and the line of `now` that contradicts it. A line that only one of
+/// A line of the fingerprint `then`, and the line of `now` that contradicts it. A line that only one of
 /// them has is no contradiction, since a file may leave a type out.
 #[cfg(feature = "cudarc")]
 pub(crate) fn change<'a>(then: &'a str, now: &'a str) -> Option<(&'a str, &'a str)> {
