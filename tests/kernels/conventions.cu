@@ -52,6 +52,8 @@ struct Private { int _rows, _cols; };
 struct Devices { const float* d_src; float* d_dst; int n; };
 struct Gradients { const float* d_dst; float* result; int n; };
 struct Cased { int N, n; };
+struct Lengths { int row_len, col_len; };
+struct Flow { const float* in; float* out; };
 KERNEL members(Members v) {}
 KERNEL camel(Camel v) {}
 KERNEL counts(Counts v) {}
@@ -59,6 +61,8 @@ KERNEL hidden(Private v) {}
 KERNEL devices(Devices v) {}
 KERNEL gradients(Gradients v) {}
 KERNEL cased(Cased v) {}
+KERNEL lengths(Lengths v) {}
+KERNEL flow(Flow v) {}
 
 // Anonymous members and bit-fields.
 

@@ -47,6 +47,11 @@ device! {
     #[repr(C)] struct CasedSwapped { n: i32, N: i32 }
     #[repr(C)] struct CasedNumbered { n: i32, n_2: i32 }
     #[repr(C)] struct CasedInSnake { n: i32, n_: i32 }
+    #[repr(C)] struct CountsForLengths { n_col: i32, n_row: i32 }
+    #[repr(C)] struct LengthsSwapped { col_n: i32, row_n: i32 }
+    #[repr(C)] struct NumsSwapped { num_cols: i32, num_rows: i32 }
+    #[repr(C)] struct BackwardFlow { grad_out: Floats, grad_in: Floats }
+    #[repr(C)] struct PointersSwapped { dst_ptr: Floats, src_ptr: Floats, n: i32 }
 
     #[repr(C)] struct Tile<S> { id: i32, extent: S }
     #[repr(C)] struct TileSwapped { id: i32, cols: i32, rows: i32 }
@@ -169,6 +174,11 @@ cases! {
     cased(CasedInSnake);
     cased(CasedNumbered);
     cased(CasedSwapped) Typed "field-offset";
+    lengths(CountsForLengths) Typed "possible-swap";
+    lengths(LengthsSwapped) Typed "field-offset";
+    flow(BackwardFlow) Typed "possible-swap";
+    members(NumsSwapped) Typed "field-offset";
+    devices(PointersSwapped) Typed "field-offset";
 
     tile(Tile<RowsCols>);
     tile(Tile<[i32; 2]>);

@@ -91,6 +91,7 @@ rules! {
         MutableForConst "mutable-for-const"
         FieldInKernelPadding "field-in-kernel-padding"
         PossibleFiller "possible-filler"
+        PossibleSwap "possible-swap"
         Reinterpreted "reinterpreted"
         ArrayShape "array-shape"
 

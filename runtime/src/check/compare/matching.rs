@@ -12,6 +12,9 @@ use super::spelling::{normalised, words};
 /// The most words in a prefix or a suffix.
 const LONGEST_AFFIX: usize = 6;
 
+/// The most letters in an affix that counts as short, such as `d_`, `num_` or `_ptr`.
+const SHORT_AFFIX: usize = 3;
+
 pub(super) struct Name<'n> {
     pub text: &'n str,
     /// A field's offset, an enumerator's value or an argument's index.
@@ -36,6 +39,8 @@ pub(super) struct Moved {
     pub kernel: usize,
     /// Whether each of its two places is also that of another moved name.
     pub crosses: bool,
+    /// Whether an affix that was removed may give the two names different meanings.
+    pub may_mean_otherwise: bool,
 }
 
 /// How a name is written for the comparison.
@@ -67,7 +72,7 @@ struct Match {
     key: String,
 }
 
-/// The names that have moved, where the evidence is enough to refuse a launch, in the host's order.
+/// The names that have moved, where the evidence is enough to report them, in the host's order.
 pub(super) fn moved(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Moved> {
     let mut matches = pair_up(host, kernel, affixes);
     matches.retain(|m| host[m.host].place != kernel[m.kernel].place);
@@ -112,7 +117,8 @@ pub(super) fn moved(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Mov
             || theirs.may_be_filler
             || is_ambiguous(m);
         if crosses || !is_weak {
-            moved.push(Moved { host: m.host, kernel: m.kernel, crosses });
+            let may_mean_otherwise = may_mean_otherwise(ours, theirs, &m.key);
+            moved.push(Moved { host: m.host, kernel: m.kernel, crosses, may_mean_otherwise });
         }
     }
     moved
@@ -125,6 +131,32 @@ fn may_be_renamed(ours: &Name, key: &str, opposite: &str) -> bool {
     const SHORTEST_STEM: usize = 3;
     let was_shortened = key.len() < normalised(ours.text).len();
     was_shortened && key.len() >= SHORTEST_STEM && opposite.contains(key)
+}
+
+/// Whether two names that share `key` may be about different things. Rust has no habit of affixes, so
+/// a long one says something: `grad_out` is what a backward kernel calls `in`. And a prefix need not
+/// say what a suffix does: `n_col` is `row_len`, not `col_len`.
+fn may_mean_otherwise(ours: &Name, theirs: &Name, key: &str) -> bool {
+    let [our_prefix, our_suffix] = affix_lengths(ours, key);
+    let [their_prefix, their_suffix] = affix_lengths(theirs, key);
+    let only_ours = |ours: usize, theirs: usize| if theirs == 0 { ours } else { 0 };
+    let extra = only_ours(our_prefix, their_prefix).max(only_ours(our_suffix, their_suffix));
+    let kernel_has_affix = their_prefix + their_suffix > 0;
+    extra > SHORT_AFFIX || (extra > 0 && kernel_has_affix)
+}
+
+/// How many letters `name` has before `key`, and after it. Those do not count that only say where a
+/// value lives: in a member, on the device or the host, or behind a pointer.
+fn affix_lengths(name: &Name, key: &str) -> [usize; 2] {
+    let name = normalised(name.text);
+    let (prefix, suffix) = match name.strip_suffix(key) {
+        Some(prefix) => (prefix, ""),
+        None => name.split_once(key).unwrap_or_default(),
+    };
+    [prefix, suffix].map(|affix| match affix {
+        "m" | "d" | "h" | "p" | "ptr" => 0,
+        _ => affix.len(),
+    })
 }
 
 /// Gives each name at most one partner: that of the best rank, and within a rank that in its place.
@@ -186,7 +218,8 @@ fn keys(names: &[Name], form: Form, affixes: Affixes) -> Vec<Vec<String>> {
 
 fn without_short_affix(name: &str) -> Vec<String> {
     let words = words(name);
-    let count = |word: Option<&String>| usize::from(word.is_some_and(|word| word.len() <= 3));
+    let count =
+        |word: Option<&String>| usize::from(word.is_some_and(|word| word.len() <= SHORT_AFFIX));
     shortened(&words, count(words.first()), count(words.last()))
 }
 

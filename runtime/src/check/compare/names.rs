@@ -16,6 +16,9 @@ use crate::model::{Scalar, Shape};
 /// The most names that are taken from inside anonymous members, which a damaged file can multiply.
 const MOST_FROM_ANONYMOUS: usize = 1024;
 
+const OTHERWISE_RENAME: &str =
+    "if not, give Rust's field the name that the kernel has in its place";
+
 impl<'a> Walk<'a> {
     /// Compares the names of two structs' own fields, within the bytes that they share.
     pub(super) fn moved_fields(&mut self, host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
@@ -51,17 +54,21 @@ impl<'a> Walk<'a> {
             // The name may belong to a member of the union that Rust does not mirror.
             let is_by_chance = !moved.crosses && is_in_union(other, kernel, &all_theirs);
             if is_alike && !is_explained && !is_by_chance {
-                outcome.push(moved_field(
-                    field,
-                    other,
-                    help_for(moved, &all_moved, &ours, &theirs),
-                ));
+                let help = help_for(moved, &all_moved, &ours, &theirs);
+                outcome.push(if moved.may_mean_otherwise {
+                    let help =
+                        format!("if the two names mean the same, {help}; {OTHERWISE_RENAME}");
+                    moved_field(Rule::PossibleSwap, field, other, help)
+                } else {
+                    moved_field(Rule::FieldOffset, field, other, help)
+                });
             }
             if outcome.mismatches.len() == Outcome::MOST {
                 break;
             }
         }
-        if is_whole && outcome.mismatches.is_empty() && !kernel.is_union() {
+        let is_refused = outcome.mismatches.iter().any(|found| found.rule == Rule::FieldOffset);
+        if is_whole && !is_refused && !kernel.is_union() {
             outcome.merge(type_names::swapped_fields(&all_ours, &all_theirs));
         }
         outcome
@@ -107,7 +114,7 @@ fn have_the_same_names(ours: &[&Piece], theirs: &[&Piece]) -> bool {
     ours == theirs
 }
 
-fn moved_field(field: &Piece, other: &Piece, help: String) -> Mismatch {
+fn moved_field(rule: Rule, field: &Piece, other: &Piece, help: String) -> Mismatch {
     let (ours, theirs) = (field.start, other.start);
     let message = if normalised(field.name) == normalised(other.name) {
         format!("Rust has it at offset {ours}, and the kernel at {theirs}")
@@ -116,7 +123,7 @@ fn moved_field(field: &Piece, other: &Piece, help: String) -> Mismatch {
     };
     // Several bit-fields share the kernel's offset, so the table marks Rust's.
     let offset = if is_bit_field(other) { ours } else { theirs };
-    Mismatch { offset, ..Mismatch::new(Rule::FieldOffset, field, other, message, help) }
+    Mismatch { offset, ..Mismatch::new(rule, field, other, message, help) }
 }
 
 fn help_for(moved: &Moved, all_moved: &[Moved], ours: &[&Piece], theirs: &[&Piece]) -> String {
