@@ -164,6 +164,8 @@ struct Unnamed { short tag; unsigned char gap[2]; int n; };
 struct Marked { short tag; short _s0; int n; };
 struct Missing { short tag; short pad_top; int n; };
 struct Underscored { short _tag; short _layer; int _n; };
+struct Counted { short tag; short n_pad; int n; };
+struct Aligning { short tag; short align_pad; int n; };
 struct Pool { int window, pad; };
 struct Inset { int _pad_top, _pad_left; };
 struct Resize { int _scale, _align_corners; };
@@ -178,6 +180,8 @@ KERNEL unnamed(Unnamed v) {}
 KERNEL marked(Marked v) {}
 KERNEL missing(Missing v) {}
 KERNEL underscored(Underscored v) {}
+KERNEL counted(Counted v) {}
+KERNEL aligning(Aligning v) {}
 KERNEL pool(Pool v) {}
 KERNEL inset(Inset v) {}
 KERNEL resize(Resize v) {}

@@ -314,6 +314,10 @@ cases! {
     marked(Tagged) Typed "possible-filler";
     missing(Tagged) Typed "field-in-host-padding";
     underscored(Tagged) Typed "field-in-host-padding";
+    counted(Tagged) Typed "field-in-host-padding";
+    counted(TaggedPadded) Typed "possible-filler";
+    aligning(Tagged) Typed "possible-filler";
+    aligning(TaggedPadded);
     pool(Pool<i32>);
     pool(Pool<u32>);
     pool(Pool<[u8; 4]>);

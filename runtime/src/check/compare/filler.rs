@@ -13,6 +13,10 @@ use crate::model::{Member, Scalar, Shape, Type};
 const FILLER_WORDS: [&str; 8] =
     ["pad", "padding", "unused", "dummy", "reserved", "rsvd", "filler", "spare"];
 
+/// What a filler's name may say besides: where the filler is, what it is made of, or what it is for.
+const WORDS_ABOUT_FILLER: &str = "align alignment bits byte bytes end explicit extra field for future \
+                                  struct tail to trailing word";
+
 /// How much a piece looks like filler, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Role {
@@ -132,7 +136,7 @@ pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
             return if is_private { Treatment::CompareAsData } else { Treatment::OnlyWarn };
         }
         if less.role == Role::LikelyData {
-            return Treatment::Skip;
+            return if may_be_a_quantity(less) { Treatment::OnlyWarn } else { Treatment::Skip };
         }
     }
     if may_be_filler_after_all(host, kernel) { Treatment::OnlyWarn } else { Treatment::Compare }
@@ -159,11 +163,25 @@ fn between_fillers(host: &Piece, kernel: &Piece) -> Treatment {
 fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
     // Bytes that just fill a gap are how filler is written, under whatever name.
     let fills_the_gap = host.range() == kernel.range() && kernel.ty.is_some_and(is_byte_array);
-    let has_hint = kernel.role == Role::LikelyData && plain_words(kernel.name) != ["padding"];
+    let has_hint = kernel.role == Role::LikelyData
+        && plain_words(kernel.name) != ["padding"]
+        && !may_be_a_quantity(kernel);
     // Rust's `_unused` may mirror a field that it has no use for. Its `_pad` denies that there is one.
     let is_mirrored = host.role == Role::DeclaredFiller
         && !plain_words(host.name).iter().any(|word| is_about_layout(word));
     fills_the_gap || has_hint || is_mirrored
+}
+
+/// Whether an integer's or a flag's name has a word that is not about filler, as `n_pad`,
+/// `reserved_count` and `count_include_pad` have.
+fn may_be_a_quantity(piece: &Piece) -> bool {
+    let is_about_filler = |word: &String| {
+        FILLER_WORDS.contains(&word.as_str()) || WORDS_ABOUT_FILLER.split(' ').any(|w| w == word)
+    };
+    let can_count = piece.ty.and_then(Type::scalar).is_some_and(|scalar| !scalar.is_float());
+    can_count
+        && !piece.name.starts_with('_')
+        && !plain_words(piece.name).iter().all(is_about_filler)
 }
 
 pub(super) fn are_namesakes(host: &Piece, kernel: &Piece) -> bool {
