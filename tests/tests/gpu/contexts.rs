@@ -15,6 +15,7 @@ on_both_drivers! {
     a_stream_of_another_context_is_explained,
     a_launch_leaves_its_context_current_for_a_later_drop,
     an_iterator_may_switch_contexts_during_an_upload,
+    a_conversion_may_switch_contexts_during_an_upload,
 }
 
 /// A second context on the same device.
@@ -120,6 +121,24 @@ fn an_iterator_may_switch_contexts_during_an_upload(gpu: &Gpu) {
     let mut unified = unsafe { gpu.context.alloc_unified::<u32>(LEN as usize, true) }.unwrap();
     copier.upload_iter_into(items(), &mut unified).unwrap();
     assert!(unified.as_slice().unwrap().iter().copied().eq(0..LEN));
+}
+
+/// The default stream has one handle in all contexts, and the driver takes the current one's.
+fn a_conversion_may_switch_contexts_during_an_upload(gpu: &Gpu) {
+    #[derive(Clone)]
+    struct Elsewhere(Arc<CudaContext>);
+
+    impl From<Elsewhere> for f32 {
+        fn from(Elsewhere(context): Elsewhere) -> Self {
+            context.bind_to_thread().unwrap();
+            2.0
+        }
+    }
+    let (source, slow_fill) = ([Elsewhere(other_context(gpu))], gpu.kernel("slow_fill"));
+    let mut y = zeros(&gpu.stream, 1);
+    unsafe { slow_fill.launch(&gpu.stream, ONE, (&mut y, 1.0_f32)) }.unwrap();
+    Copier::new(&gpu.stream).upload_into(&source, &mut y).unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [2.0]);
 }
 
 #[test]

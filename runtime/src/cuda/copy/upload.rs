@@ -12,7 +12,7 @@ use super::kernels::Converter;
 use super::pipeline::{DeviceEnd, to_device};
 use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL, is_pinned};
 use crate::cuda::memory::is_unified;
-use crate::cuda::stream::{begin_host_copy, wait};
+use crate::cuda::stream::{begin_host_copy, make_current, wait};
 use crate::error::Result;
 
 /// Up to this many bytes the driver does not wait for a pageable copy, so converting into a temporary
@@ -89,6 +89,8 @@ impl<M> Copier<M> {
         }
         if is_at_rest && source.len() * size_of::<D>() <= MAX_TEMPORARY_BYTES {
             let converted: Vec<D> = source.iter().cloned().map(M::convert).collect();
+            // A conversion of the user's own may have made another context current.
+            make_current(self.stream.context())?;
             // SAFETY: `address` has room for `source.len()` `D`s, which is what `converted` holds.
             return unsafe { self.upload_directly(&converted, address) };
         }
@@ -131,7 +133,7 @@ impl<M> Copier<M> {
         lease.finish()
     }
 
-    /// Uploads `source` with one call to the driver.
+    /// Uploads `source` with one call to the driver. The stream's context is current.
     ///
     /// # Safety
     ///
