@@ -1,9 +1,9 @@
 //! What the driver knows of an address. None of these calls disturbs a capture.
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS;
+use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::sys::CUpointer_attribute::{self, *};
 use cudarc::driver::sys::{self, CUlimit, CUmemorytype};
-use cudarc::driver::{CudaStream, result};
+use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::capture::{BesideCaptures, is_clear_of_captures};
 use crate::dry_run::verdict::{Location, Memory};
@@ -30,6 +30,22 @@ fn attributes<const N: usize>(
 #[inline]
 pub(super) fn is_pinned(address: u64) -> bool {
     attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]).is_some_and(|[kind]| kind != 0)
+}
+
+/// Whether an upload from `address` surely goes through the driver's own staging. That takes pageable
+/// memory, and a device that does not share the host's page tables, as one beside a Grace CPU does.
+#[inline]
+pub(super) fn is_staged_by_driver(context: &CudaContext, address: u64) -> bool {
+    attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]) == Some([0])
+        && !may_have(context, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)
+}
+
+/// Whether the context's device has `ability`, or the driver does not say.
+#[inline]
+fn may_have(context: &CudaContext, ability: CUdevice_attribute) -> bool {
+    // SAFETY: the device handle comes from a context that is borrowed.
+    let answer = unsafe { result::device::get_attribute(context.cu_device(), ability) };
+    answer != Ok(0)
 }
 
 /// Whether both the host and the device can use the memory at `address`.
@@ -100,12 +116,7 @@ impl Memory for DriverMemory<'_> {
 impl DriverMemory<'_> {
     /// Whether the device may be able to use any of the host's memory, as under HMM or on Grace.
     fn reads_host_memory(&self) -> bool {
-        let device = self.stream.context().cu_device();
-        // SAFETY: the device handle comes from a context that the stream keeps alive.
-        let has_access = unsafe {
-            result::device::get_attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
-        };
-        has_access != Ok(0)
+        may_have(self.stream.context(), CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
     }
 }
 

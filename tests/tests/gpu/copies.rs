@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use cudarc::driver::CudaSlice;
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
 use device_repr::{Copier, DeviceRepr, Error, Float2, cast, cast_mut};
-use device_repr_tests::gpu::{Gpu, ONE};
+use device_repr_tests::gpu::{Gpu, ONE, simulator};
 use device_repr_tests::on_both_drivers;
 
 use crate::arguments::Mode;
@@ -16,6 +17,7 @@ on_both_drivers! {
     a_download_never_returns_an_invalid_value,
     wrong_lengths_are_errors,
     copies_keep_the_order_of_the_stream,
+    an_upload_has_read_its_source_when_it_returns,
     an_iterator_may_itself_copy_past_all_the_staging,
     a_cast_is_checked_and_shares_the_bytes,
 }
@@ -160,6 +162,37 @@ fn copies_keep_the_order_of_the_stream(gpu: &Gpu) {
         std::thread::yield_now();
     }
     std::mem::forget(forgotten);
+}
+
+fn an_upload_has_read_its_source_when_it_returns(gpu: &Gpu) {
+    let (copier, slow_fill) = (Copier::new(&gpu.stream), gpu.kernel("slow_fill"));
+    // The last is the most that goes to the driver in one call.
+    for len in [1, 16 << 10, 2 << 20] {
+        let (mut source, mut y) = (ramp(len), gpu.stream.alloc_zeros::<f32>(len).unwrap());
+        unsafe { slow_fill.launch(&gpu.stream, ONE, (&mut y, 5.0_f32)) }.unwrap();
+        copier.upload_into(&source, &mut y).unwrap();
+        std::hint::black_box(&mut source).fill(-1.0);
+        std::hint::black_box(&source);
+        assert!(gpu.stream.clone_dtoh(&y).unwrap() == ramp(len), "{len}");
+    }
+}
+
+#[test]
+fn an_upload_waits_where_the_device_need_not_stage_pageable_memory() {
+    let waits = |shares_page_tables| {
+        let simulator = simulator();
+        simulator.set_attribute(
+            CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+            shares_page_tables,
+        );
+        let gpu = Gpu::on(simulator);
+        let mut y = gpu.stream.alloc_zeros::<f32>(1).unwrap();
+        gpu.simulator().take_calls();
+        // The source of the copy is then a temporary, which is freed at once.
+        Copier::new(&gpu.stream).upload_into(&[1_u8], &mut y).unwrap();
+        gpu.simulator().take_calls().contains(&"cuStreamSynchronize")
+    };
+    assert_eq!([waits(0), waits(1)], [false, true]);
 }
 
 fn an_iterator_may_itself_copy_past_all_the_staging(gpu: &Gpu) {

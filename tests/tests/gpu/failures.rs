@@ -76,3 +76,17 @@ fn a_staged_round_trip_survives_the_failure_of_each_call() {
         copier.upload_iter_into(copier.download::<f64, _>(x)?, y)
     });
 }
+
+/// A plain slice has no event by which the host could wait later.
+#[test]
+fn an_upload_waits_if_the_driver_does_not_say_whether_its_source_is_pinned() {
+    let gpu = Gpu::simulated();
+    let mut pinned = unsafe { gpu.context.alloc_pinned_with_flags::<f32>(1, 0) }.unwrap();
+    let (source, mut y) = (pinned.as_mut_slice().unwrap(), zeros(&gpu.stream, 1));
+    source[0] = 1.0;
+    gpu.simulator().keep_failing("cuPointerGetAttributes", CUDA_ERROR_UNKNOWN);
+    Copier::new(&gpu.stream).upload_into(&*source, &mut y).unwrap();
+    gpu.simulator().cancel_failure();
+    source[0] = 2.0;
+    assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [1.0]);
+}

@@ -11,7 +11,7 @@ use super::conversion::is_same;
 use super::kernels::Converter;
 use super::pipeline::{DeviceEnd, to_device};
 use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL, is_pinned};
-use crate::cuda::memory::is_unified;
+use crate::cuda::memory::{is_staged_by_driver, is_unified};
 use crate::cuda::stream::{begin_host_copy, make_current, wait};
 use crate::error::Result;
 
@@ -140,11 +140,12 @@ impl<M> Copier<M> {
     /// `address` has room for `source`.
     #[inline]
     unsafe fn upload_directly<T>(&self, source: &[T], address: u64) -> Result<()> {
-        // SAFETY: `address` has room for `source`, which is not read after we return. The driver has
-        // staged pageable memory by the time it returns, as cudarc assumes too, and for any other
+        // SAFETY: `address` has room for `source`, which is not read after we return. What the driver
+        // has to stage, it has read by the time it returns, as cudarc assumes too. For any other
         // memory we wait below.
         unsafe { to_device(&self.stream, source.as_ptr().cast(), address, size_of_val(source)) }?;
-        if is_pinned(source) || is_unified(address) { wait(&self.stream) } else { Ok(()) }
+        let is_read = is_staged_by_driver(self.stream.context(), source.as_ptr().addr() as u64);
+        if is_read && !is_unified(address) { Ok(()) } else { wait(&self.stream) }
     }
 
     /// Copies the items of an iterator into a new buffer, on this thread.
