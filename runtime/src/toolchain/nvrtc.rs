@@ -18,15 +18,15 @@ const DEBUG_BUILD_STACK: usize = 512 << 20;
 ///
 /// If NVRTC is missing, or with its log if the source does not compile.
 pub fn nvrtc(source: &str, options: CompileOptions) -> Result<String> {
-    let debug_build = || compile(source, debug_options(options.clone()));
+    let debug = debug_options(options.clone());
     let (optimised, debug) = thread::scope(|scope| {
         let builder = thread::Builder::new().stack_size(DEBUG_BUILD_STACK);
-        let thread = builder.spawn_scoped(scope, debug_build);
+        let thread = builder.spawn_scoped(scope, || compile(source, on_own_stack(debug.clone())));
         let optimised = compile(source, options.clone());
         let debug = match thread {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             // Where no such thread can be had, the builds take turns.
-            Err(_) => debug_build(),
+            Err(_) => compile(source, debug.clone()),
         };
         (optimised, debug)
     });
@@ -57,6 +57,19 @@ fn debug_options(mut options: CompileOptions) -> CompileOptions {
     // `-G` defines this macro, and the types must be those of the optimised build.
     if !was_debug {
         options.options.push("-U__CUDACC_DEBUG__".to_owned());
+    }
+    options
+}
+
+/// `options` for a thread whose stack has a fixed size, unless they say what to do with its limit.
+///
+/// A build raises the limit on the main thread's stack, and then restores it. In NVRTC 11.8 two builds
+/// can overlap in that, so that one lowers the limit under the other, which then leaves it raised.
+fn on_own_stack(mut options: CompileOptions) -> CompileOptions {
+    const OPTION: &str = "modify-stack-limit";
+    // NVRTC 11.8 refuses to have the option twice.
+    if !options.options.iter().any(|option| option.trim_start_matches('-').starts_with(OPTION)) {
+        options.options.push(format!("--{OPTION}=false"));
     }
     options
 }
@@ -103,4 +116,21 @@ fn has_nvrtc() -> bool {
     use cudarc::nvrtc::sys::*;
     // SAFETY: this loads libnvrtc, whose initialisers have no preconditions.
     unsafe { is_culib_present() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_on_its_own_stack_is_told_once_what_to_do_with_the_limit() {
+        let with = |option: &str| {
+            let options = vec![option.to_owned()];
+            on_own_stack(CompileOptions { options, ..CompileOptions::default() }).options
+        };
+        assert_eq!(with("-G"), ["-G", "--modify-stack-limit=false"]);
+        for given in ["--modify-stack-limit=false", "-modify-stack-limit=true"] {
+            assert_eq!(with(given), [given]);
+        }
+    }
 }
