@@ -5,14 +5,16 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUgraphInstantiate_flags;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 use cudarc::driver::{CudaGraph, CudaSlice, CudaStream, LaunchConfig};
-use device_repr::{Copier, DevicePointer, Error, Policy, Result};
+use device_repr::{Copier, DevicePointer, Error, Module, Policy, Result};
+use device_repr_tests::fixtures::binary::TYPED;
 use device_repr_tests::gpu::{Gpu, ONE, shape};
-use device_repr_tests::on_both_drivers;
+use device_repr_tests::{on_both_drivers, shapes};
 
 use crate::forms::{FORMS, Form, Kernels, stream_of_second_value, zeros};
 
 on_both_drivers! {
     first_launches_and_refusals_leave_a_capture_intact,
+    looking_up_kernels_leaves_a_capture_intact,
     a_refusal_for_geometry_leaves_a_capture_intact,
     a_refusal_of_a_cooperative_grid_leaves_a_capture_intact,
     a_buffer_of_a_second_context_value_can_be_captured,
@@ -71,6 +73,23 @@ pub fn assert_refused_in_capture(
     gpu.refused(refusal, &[finding]);
     graph.launch().unwrap();
     assert_eq!(stream.clone_dtoh(&out).unwrap(), [7]);
+}
+
+/// Bindings look a kernel up at its first launch, when the driver may still have to load its code.
+/// For a name that a binary lacks, we load a second copy of the binary and unload it again.
+fn looking_up_kernels_leaves_a_capture_intact(gpu: &Gpu) {
+    gpu.stop_tracking();
+    let (stream, kernels) = (gpu.new_stream(), shapes::Kernels::load(&gpu.context).unwrap());
+    let binary = Module::load(&gpu.context, TYPED).unwrap();
+    let mut y = stream.alloc_zeros::<i32>(1).unwrap();
+    let graph = capture(&stream, || {
+        let arguments = shapes::OffsetArgs { y: &mut y, by: 3_i32 };
+        unsafe { kernels.offset(&stream, ONE, arguments) }.unwrap();
+        binary.kernel("affine").unwrap();
+        assert!(matches!(binary.kernel("absent"), Err(Error::UnknownName { .. })));
+    });
+    graph.launch().unwrap();
+    assert_eq!(stream.clone_dtoh(&y).unwrap(), [3]);
 }
 
 fn a_refusal_for_geometry_leaves_a_capture_intact(gpu: &Gpu) {
