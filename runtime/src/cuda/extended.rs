@@ -21,8 +21,8 @@ pub(super) fn to_result(code: u32) -> Result<(), DriverError> {
     if code == INVALID_CLUSTER_SIZE {
         return Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE));
     }
-    // SAFETY: any other code is one that `cuLaunchKernel` returns too, and cudarc declares that to
-    // return this enum.
+    // SAFETY: any other code is one that `cuLaunchKernel` or `cuLaunchCooperativeKernel` returns too,
+    // and cudarc declares those to return this enum.
     unsafe { std::mem::transmute::<u32, CUresult>(code) }.result()
 }
 

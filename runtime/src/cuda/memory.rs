@@ -18,7 +18,9 @@ fn attributes<const N: usize>(
     let mut values = [0_u64; N];
     let mut places = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
     // SAFETY: the driver does not dereference the address. Both arrays have `N` elements, and each
-    // attribute that this file asks for fits the eight bytes that its pointer leads to.
+    // attribute that this file asks for fits the eight bytes that its pointer leads to. The driver
+    // promises nothing for memory that has gone back to a pool. We ask about such an address only for
+    // a launch whose kernel would use it, which that launch's caller has promised not to make.
     let asked = unsafe {
         sys::cuPointerGetAttributes(N as u32, names.as_mut_ptr(), places.as_mut_ptr(), address)
     };
