@@ -321,6 +321,8 @@ cases! {
     counted(TaggedPadded) Typed "possible-filler";
     aligning(Tagged) Typed "possible-filler";
     aligning(TaggedPadded);
+    skipping(Tagged);
+    skipping(TaggedPadded);
     pool(Pool<i32>);
     pool(Pool<u32>);
     pool(Pool<[u8; 4]>);

@@ -84,6 +84,11 @@ impl<'a> Converter<'_, 'a> {
                 members.push(Member { name: entry.name.to_owned(), offset, ty });
                 continue;
             }
+            if entry.name.is_empty() && ty.scalar().is_some() && !entry.is_rust {
+                // That goes for a bit-field without a name too, such as `unsigned :32`.
+                units.push(offset..offset + ty.size);
+                continue;
+            }
             let is_base = entry.name.is_empty() || entry.name.starts_with("__b_");
             let name = if entry.is_rust { rust::field_name(entry.name) } else { entry.name };
             if let Shape::Struct(inherited) = &ty.shape
