@@ -90,6 +90,20 @@ fn a_report_gives_its_parts_as_data() {
 }
 
 #[test]
+fn a_warning_about_filler_names_the_kernels_field() {
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Flagged {
+        used: u32,
+        _unused: u32,
+    }
+
+    let report = kernel(CONVENTIONS, "flagged").check::<(Flagged,)>();
+    let [finding] = report.findings() else { panic!("{report}") };
+    assert_eq!((finding.name(), finding.path()), ("possible-filler", Some("v.flags")));
+}
+
+#[test]
 fn a_drivers_error_is_the_source() {
     let cause = DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY);
     let error = Error::from(cause);

@@ -169,7 +169,10 @@ fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
     // Rust's `_unused` may mirror a field that it has no use for. Its `_pad` denies that there is one.
     let is_mirrored = host.role == Role::DeclaredFiller
         && !plain_words(host.name).iter().any(|word| is_about_layout(word));
-    fills_the_gap || has_hint || is_mirrored
+    // A warning has to name that field, so a struct around it is opened first.
+    let is_around = kernel.ty.is_some_and(Type::is_composite)
+        && (kernel.name.is_empty() || !host.covers(kernel));
+    fills_the_gap || has_hint || (is_mirrored && !is_around)
 }
 
 /// Whether an integer's or a flag's name has a word that is not about filler, as `n_pad`,
