@@ -169,6 +169,7 @@ struct Underscored { short _tag; short _layer; int _n; };
 struct Counted { short tag; short n_pad; int n; };
 struct Aligning { short tag; short align_pad; int n; };
 struct Skipping { short tag; short : 16; int n; };
+struct Normal { int has_spare; float spare; };
 struct Pool { int window, pad; };
 struct Inset { int _pad_top, _pad_left; };
 struct Resize { int _scale, _align_corners; };
@@ -186,6 +187,7 @@ KERNEL underscored(Underscored v) {}
 KERNEL counted(Counted v) {}
 KERNEL aligning(Aligning v) {}
 KERNEL skipping(Skipping v) {}
+KERNEL normal(Normal v) {}
 KERNEL pool(Pool v) {}
 KERNEL inset(Inset v) {}
 KERNEL resize(Resize v) {}

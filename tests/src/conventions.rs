@@ -99,6 +99,7 @@ device! {
 
     #[repr(C)] struct Tagged { tag: i16, n: i32 }
     #[repr(C)] struct TaggedPadded { tag: i16, _pad: u16, n: i32 }
+    #[repr(C)] struct Normal<T> { has_spare: i32, spare: T }
     #[repr(C)] struct Pool<T> { window: i32, pad: T }
     #[repr(C)] struct Inset { pad_top: i32, pad_left: i32 }
     #[repr(C)] struct InsetSwapped { pad_left: i32, pad_top: i32 }
@@ -323,6 +324,8 @@ cases! {
     aligning(TaggedPadded);
     skipping(Tagged);
     skipping(TaggedPadded);
+    normal(Normal<f32>);
+    normal(Normal<u32>) Typed "field-kind";
     pool(Pool<i32>);
     pool(Pool<u32>);
     pool(Pool<[u8; 4]>);

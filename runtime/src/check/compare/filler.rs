@@ -55,7 +55,9 @@ impl Role {
         {
             return Self::DeclaredFiller;
         }
-        if words == ["padding"] && !is_numbered(name) && !holds_bytes(ty) {
+        // A convolution has a `padding`, and a generator of normal numbers keeps a `spare`.
+        let is_often_data = words == ["padding"] || words == ["spare"];
+        if is_often_data && !is_numbered(name) && !holds_bytes(ty) {
             return Self::LikelyData;
         }
         if is_one_filler_word {
