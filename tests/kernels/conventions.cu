@@ -129,7 +129,7 @@ struct Halves { int low, high; };
 struct Rng { unsigned key[3]; float gauss; double cached; };
 struct Erased { alignas(8) unsigned char storage[24]; };
 struct Packet { int len; int items[1]; };
-struct Queue { int len, capacity; int items[]; };
+struct Message { int len; unsigned char items[]; };
 struct Hit { size_t index; float distance; };
 struct Material { float opaque_tint[2]; int id; };
 KERNEL grid(Grid v) {}
@@ -146,7 +146,7 @@ KERNEL halves(Halves* p) { p[0] = p[1]; }
 KERNEL rngs(Rng* p) { p[0] = p[1]; }
 KERNEL hits(Hit* p) { p[0] = p[1]; }
 KERNEL packets(Packet* p) { p[0] = p[1]; }
-KERNEL queues(Queue* p) { p->items[p->len] = 0; }
+KERNEL messages(Message* p) { p->items[p->len] = 0; }
 KERNEL shorts(short* p) { p[0] = p[1]; }
 KERNEL ushorts(unsigned short* p) { p[0] = p[1]; }
 KERNEL ints(int* p) { p[0] = p[1]; }

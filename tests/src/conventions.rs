@@ -94,7 +94,6 @@ device! {
     #[repr(C)] struct Outer__bindgen_ty_1 { value: u32 }
     #[repr(C)] struct Material<T> { opaque_tint: [T; 2], id: i32 }
     #[repr(C)] struct Packet<T> { len: i32, items: T }
-    #[repr(C)] struct Queue { len: i32, capacity: i32, items: [i32; 32] }
     #[repr(C)] struct PacketAndMore { len: i32, items: [i32; 1], checksum: i32 }
 
     #[repr(C)] struct Tagged { tag: i16, n: i32 }
@@ -307,8 +306,7 @@ cases! {
     packets(Out<Packet<[i32; 32]>>) Typed "array-shape";
     packets(Out<Packet<[f32; 32]>>) Typed "field-kind array-shape";
     packets(Out<PacketAndMore>) Typed "buffer-element";
-    queues(Out<Queue>);
-    queues(Out<Packet<[i32; 32]>>) Typed "field-offset";
+    messages(Out<Packet<Packet<[u8; 16]>>>);
     texture_object(u64);
     texture_object(In<f32>) Typed "pointer-for-integer";
 

@@ -1,6 +1,5 @@
 //! A buffer's element against the kernel's pointee.
 
-use super::spelling::normalised;
 use super::tiling::tiled;
 use super::walk::Walk;
 use super::{
@@ -62,26 +61,15 @@ impl<'a> Walk<'a> {
     /// The verdict on a kernel's struct that ends in `data[]` or `data[1]`, and so is as long as the
     /// host makes it.
     fn open_ended(&mut self, host: Type<'a>, kernel: Type<'a>) -> Option<Outcome<'a>> {
-        let FinalArray { name, offset, len } = final_array(kernel)?;
-        let ours = final_array(host);
+        let (offset, len) = final_array(kernel)?;
         // One element is also just a short array, so the host has to have an array there too.
-        let is_old_idiom = len == 1 && offset > 0 && ours.is_some_and(|ours| ours.offset == offset);
+        let is_old_idiom =
+            len == 1 && offset > 0 && final_array(host).is_some_and(|a| a.0 == offset);
         if host.size <= kernel.size || !(len == 0 || is_old_idiom) {
             return None;
         }
         let mut outcome = self.values(host, kernel, Rule::BufferElement);
         outcome.mismatches.retain(|m| m.rule != Rule::FieldInKernelPadding || m.offset < offset);
-        // `data[]` covers no bytes, so the comparison of fields has not seen its name.
-        if let Some(ours) = ours
-            && ours.offset != offset
-            && normalised(ours.name) == normalised(name)
-        {
-            let message = format!(
-                "Rust has `{}` at offset {}, and the kernel has it at {offset}",
-                ours.name, ours.offset
-            );
-            outcome.push(Mismatch::whole(Rule::FieldOffset, message, help::MATCH_EARLIER_FIELDS));
-        }
         if is_old_idiom {
             let message = sizes_differ(host, kernel) + ", which ends in an array of one element";
             let help = "that is right if the array runs on past the struct and the kernel reads only \
@@ -126,23 +114,13 @@ fn bytes_for_pointer(host: Type, kernel: Type) -> Option<Mismatch> {
     Some(Mismatch::whole(Rule::BytesForPointer, message, help::buffer_element(host, kernel)))
 }
 
-/// The array with which a struct ends, at any depth.
-#[derive(Clone, Copy)]
-struct FinalArray<'a> {
-    name: &'a str,
-    offset: usize,
-    len: usize,
-}
-
-fn final_array(ty: Type<'_>) -> Option<FinalArray<'_>> {
+/// The offset and the length of the array with which a struct ends, at any depth.
+fn final_array(ty: Type) -> Option<(usize, usize)> {
     let last = ty.members().last()?;
     let inner = ty.get(last.ty);
     match inner.shape {
-        Shape::Array { len, .. } => Some(FinalArray { name: &last.name, offset: last.offset, len }),
-        Shape::Struct(_) => {
-            let array = final_array(inner)?;
-            Some(FinalArray { offset: last.offset + array.offset, ..array })
-        }
+        Shape::Array { len, .. } => Some((last.offset, len)),
+        Shape::Struct(_) => final_array(inner).map(|(offset, len)| (last.offset + offset, len)),
         _ => None,
     }
 }
