@@ -53,6 +53,7 @@ struct Devices { const float* d_src; float* d_dst; int n; };
 struct Gradients { const float* d_dst; float* result; int n; };
 struct Cased { int N, n; };
 struct Lengths { int row_len, col_len; };
+struct Many { int a1, a2, a3, a4, b1, b2, b3, b4, w, h; };
 struct Flow { const float* in; float* out; };
 KERNEL members(Members v) {}
 KERNEL camel(Camel v) {}
@@ -62,6 +63,7 @@ KERNEL devices(Devices v) {}
 KERNEL gradients(Gradients v) {}
 KERNEL cased(Cased v) {}
 KERNEL lengths(Lengths v) {}
+KERNEL many(Many v) {}
 KERNEL flow(Flow v) {}
 
 // Anonymous members and bit-fields.
@@ -170,6 +172,10 @@ struct Counted { short tag; short n_pad; int n; };
 struct Aligning { short tag; short align_pad; int n; };
 struct Skipping { short tag; short : 16; int n; };
 struct Normal { int has_spare; float spare; };
+struct SkippingEnum { int window; Reduce : 32; double x; };
+union Widened { float level; unsigned long long : 64; };
+struct Mode { int window; Reduce auto_pad; double x; };
+struct Declared { short tag; short _pad; int n; };
 struct Pool { int window, pad; };
 struct Inset { int _pad_top, _pad_left; };
 struct Resize { int _scale, _align_corners; };
@@ -188,6 +194,10 @@ KERNEL counted(Counted v) {}
 KERNEL aligning(Aligning v) {}
 KERNEL skipping(Skipping v) {}
 KERNEL normal(Normal v) {}
+KERNEL skipping_enum(SkippingEnum v) {}
+KERNEL widened(Widened v) {}
+KERNEL mode(Mode v) {}
+KERNEL declared(Declared v) {}
 KERNEL pool(Pool v) {}
 KERNEL inset(Inset v) {}
 KERNEL resize(Resize v) {}

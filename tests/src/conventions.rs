@@ -50,6 +50,10 @@ device! {
     #[repr(C)] struct CountsForLengths { n_col: i32, n_row: i32 }
     #[repr(C)] struct LengthsSwapped { col_n: i32, row_n: i32 }
     #[repr(C)] struct NumsSwapped { num_cols: i32, num_rows: i32 }
+    #[repr(C)] struct ManySwapped {
+        grad_b1: i32, grad_b2: i32, grad_b3: i32, grad_b4: i32,
+        grad_a1: i32, grad_a2: i32, grad_a3: i32, grad_a4: i32, h: i32, w: i32,
+    }
     #[repr(C)] struct BackwardFlow { grad_out: Floats, grad_in: Floats }
     #[repr(C)] struct PointersSwapped { dst_ptr: Floats, src_ptr: Floats, n: i32 }
 
@@ -99,6 +103,8 @@ device! {
     #[repr(C)] struct Tagged { tag: i16, n: i32 }
     #[repr(C)] struct TaggedPadded { tag: i16, _pad: u16, n: i32 }
     #[repr(C)] struct Normal<T> { has_spare: i32, spare: T }
+    #[repr(C)] struct Counted { tag: i16, n_pad: i16, n: i32 }
+    #[repr(C)] struct Level<T> { level: T, _pad: u32 }
     #[repr(C)] struct Pool<T> { window: i32, pad: T }
     #[repr(C)] struct Inset { pad_top: i32, pad_left: i32 }
     #[repr(C)] struct InsetSwapped { pad_left: i32, pad_top: i32 }
@@ -177,6 +183,7 @@ cases! {
     cased(CasedSwapped) Typed "field-offset";
     lengths(CountsForLengths) Typed "possible-swap";
     lengths(LengthsSwapped) Typed "field-offset";
+    many(ManySwapped) Typed "possible-swap field-offset";
     flow(BackwardFlow) Typed "possible-swap";
     members(NumsSwapped) Typed "field-offset";
     devices(PointersSwapped) Typed "field-offset";
@@ -324,6 +331,11 @@ cases! {
     skipping(TaggedPadded);
     normal(Normal<f32>);
     normal(Normal<u32>) Typed "field-kind";
+    skipping_enum(Pair<i32, f64>);
+    widened(Level<f32>);
+    widened(Level<i32>) Typed "field-kind";
+    mode(Pair<i32, f64>) Typed "field-in-host-padding";
+    declared(Counted) Typed "field-in-kernel-padding";
     pool(Pool<i32>);
     pool(Pool<u32>);
     pool(Pool<[u8; 4]>);

@@ -137,8 +137,16 @@ pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
             let is_private = more.side == Side::Kernel;
             return if is_private { Treatment::CompareAsData } else { Treatment::OnlyWarn };
         }
+        if may_be_a_quantity(less) {
+            // A field that only Rust has is no more than a warning anyway.
+            return if less.side == Side::Kernel {
+                Treatment::OnlyWarn
+            } else {
+                Treatment::Compare
+            };
+        }
         if less.role == Role::LikelyData {
-            return if may_be_a_quantity(less) { Treatment::OnlyWarn } else { Treatment::Skip };
+            return Treatment::Skip;
         }
     }
     if may_be_filler_after_all(host, kernel) { Treatment::OnlyWarn } else { Treatment::Compare }
@@ -177,16 +185,21 @@ fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
     fills_the_gap || has_hint || (is_mirrored && !is_around)
 }
 
-/// Whether an integer's or a flag's name has a word that is not about filler, as `n_pad`,
-/// `reserved_count` and `count_include_pad` have.
+/// Whether an integer, a flag or an enum has a filler word in its name, and also a word that is not
+/// about filler, as `n_pad`, `reserved_count` and `count_include_pad` have.
 fn may_be_a_quantity(piece: &Piece) -> bool {
+    let can_count = match piece.shape() {
+        Some(Shape::Scalar(scalar)) => !scalar.is_float(),
+        Some(Shape::Enum(_)) => true,
+        _ => false,
+    };
+    if piece.role != Role::LikelyData || !can_count || piece.name.starts_with('_') {
+        return false;
+    }
     let is_about_filler = |word: &String| {
         FILLER_WORDS.contains(&word.as_str()) || WORDS_ABOUT_FILLER.split(' ').any(|w| w == word)
     };
-    let can_count = piece.ty.and_then(Type::scalar).is_some_and(|scalar| !scalar.is_float());
-    can_count
-        && !piece.name.starts_with('_')
-        && !plain_words(piece.name).iter().all(is_about_filler)
+    !plain_words(piece.name).iter().all(is_about_filler)
 }
 
 pub(super) fn are_namesakes(host: &Piece, kernel: &Piece) -> bool {

@@ -43,6 +43,7 @@ impl<'a> Walk<'a> {
         let affixes = if is_whole { Affixes::Removed } else { Affixes::Kept };
 
         let all_moved = matching::moved(&names(&ours), &names(&theirs), affixes);
+        let (mut refusals, mut warnings) = (0, 0);
         for moved in &all_moved {
             let (field, other) = (ours[moved.host], theirs[moved.kernel]);
             let is_alike = is_whole || field.range().len() == other.range().len();
@@ -53,22 +54,24 @@ impl<'a> Walk<'a> {
                 || has_field_at(host, other);
             // The name may belong to a member of the union that Rust does not mirror.
             let is_by_chance = !moved.crosses && is_in_union(other, kernel, &all_theirs);
-            if is_alike && !is_explained && !is_by_chance {
-                let help = help_for(moved, &all_moved, &ours, &theirs);
-                outcome.push(if moved.may_mean_otherwise {
-                    let help =
-                        format!("if the two names mean the same, {help}; {OTHERWISE_RENAME}");
-                    moved_field(Rule::PossibleSwap, field, other, help)
-                } else {
-                    moved_field(Rule::FieldOffset, field, other, help)
-                });
+            if !is_alike || is_explained || is_by_chance {
+                continue;
             }
-            if outcome.mismatches.len() == Outcome::MOST {
+            if !moved.may_mean_otherwise {
+                let help = help_for(moved, &all_moved, &ours, &theirs);
+                outcome.push(moved_field(Rule::FieldOffset, field, other, help));
+                refusals += 1;
+            } else if warnings < Outcome::MOST {
+                let help = help_for(moved, &all_moved, &ours, &theirs);
+                let help = format!("if the two names mean the same, {help}; {OTHERWISE_RENAME}");
+                outcome.push(moved_field(Rule::PossibleSwap, field, other, help));
+                warnings += 1;
+            }
+            if refusals == Outcome::MOST {
                 break;
             }
         }
-        let is_refused = outcome.mismatches.iter().any(|found| found.rule == Rule::FieldOffset);
-        if is_whole && !is_refused && !kernel.is_union() {
+        if is_whole && refusals == 0 && !kernel.is_union() {
             outcome.merge(type_names::swapped_fields(&all_ours, &all_theirs));
         }
         outcome

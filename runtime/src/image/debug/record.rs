@@ -53,17 +53,23 @@ impl<'a> Converter<'_, 'a> {
     ) -> Result<Option<Vec<Member>>> {
         let (entries, mut members, mut units) = (self.entries, Vec::new(), Vec::new());
         let tags = [gimli::DW_TAG_member, gimli::DW_TAG_inheritance];
+        let in_union = record.tag == Some(gimli::DW_TAG_union_type);
         for entry in entries.children(record, &tags).filter(|entry| !entry.is_declaration) {
             if self.takes_no_space(entry) {
                 continue;
             }
             let id = self.resolve(entry.ty, depth)?.0;
+            let is_number = matches!(self.get(id).shape, Shape::Scalar(_) | Shape::Enum(_));
+            let is_unnamed_bit_field = is_number && entry.name.is_empty() && !entry.is_rust;
+            if is_unnamed_bit_field && in_union {
+                // Its spare bytes would be a member that anything matches.
+                continue;
+            }
             if entry.bit_size.is_some() {
                 members.extend(self.bit_field(entry, id)?);
                 units.extend(entry.location.map(|start| start..start + self.get(id).size));
                 continue;
             }
-            let in_union = record.tag == Some(gimli::DW_TAG_union_type);
             let ty = self.get(id);
             let offset = match entry.location {
                 Some(offset) => offset,
@@ -84,8 +90,8 @@ impl<'a> Converter<'_, 'a> {
                 members.push(Member { name: entry.name.to_owned(), offset, ty });
                 continue;
             }
-            if entry.name.is_empty() && ty.scalar().is_some() && !entry.is_rust {
-                // That goes for a bit-field without a name too, such as `unsigned :32`.
+            if is_unnamed_bit_field {
+                // One as wide as its type, such as `unsigned :32`, is given as a plain member too.
                 units.push(offset..offset + ty.size);
                 continue;
             }
