@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaSlice, result, sys};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, HostSlice, SyncOnDrop, result, sys};
 use device_repr::Copier;
 use device_repr_tests::gpu::{Gpu, ONE};
 use device_repr_tests::on_both_drivers;
@@ -16,6 +16,8 @@ on_both_drivers! {
     a_launch_leaves_its_context_current_for_a_later_drop,
     an_iterator_may_switch_contexts_during_an_upload,
     a_conversion_may_switch_contexts_during_an_upload,
+    a_host_slice_may_switch_contexts_during_a_copy,
+    a_collection_may_switch_contexts_during_a_download,
 }
 
 /// A second context on the same device.
@@ -139,6 +141,60 @@ fn a_conversion_may_switch_contexts_during_an_upload(gpu: &Gpu) {
     unsafe { slow_fill.launch(&gpu.stream, ONE, (&mut y, 1.0_f32)) }.unwrap();
     Copier::new(&gpu.stream).upload_into(&source, &mut y).unwrap();
     assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [2.0]);
+}
+
+/// A number on the host, which makes another context current whenever a copy looks at it.
+struct Switching(Arc<CudaContext>, [f32; 1]);
+
+impl HostSlice<f32> for Switching {
+    fn len(&self) -> usize {
+        self.0.bind_to_thread().unwrap();
+        1
+    }
+
+    unsafe fn stream_synced_slice<'a>(&'a self, _: &'a CudaStream) -> (&'a [f32], SyncOnDrop<'a>) {
+        (&self.1, SyncOnDrop::Sync(None))
+    }
+
+    unsafe fn stream_synced_mut_slice<'a>(
+        &'a mut self,
+        _: &'a CudaStream,
+    ) -> (&'a mut [f32], SyncOnDrop<'a>) {
+        (&mut self.1, SyncOnDrop::Sync(None))
+    }
+}
+
+impl<'a> IntoIterator for &'a mut Switching {
+    type Item = &'a mut f32;
+    type IntoIter = std::slice::IterMut<'a, f32>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.bind_to_thread().unwrap();
+        self.1.iter_mut()
+    }
+}
+
+fn a_host_slice_may_switch_contexts_during_a_copy(gpu: &Gpu) {
+    let (mut host, slow_fill) = (Switching(other_context(gpu), [2.0]), gpu.kernel("slow_fill"));
+    let (copier, mut y) = (Copier::new(&gpu.stream), zeros(&gpu.stream, 1));
+    unsafe { slow_fill.launch(&gpu.stream, ONE, (&mut y, 1.0_f32)) }.unwrap();
+    copier.upload_into(&host, &mut y).unwrap();
+    assert_eq!(gpu.stream.clone_dtoh(&y).unwrap(), [2.0]);
+
+    unsafe { slow_fill.launch(&gpu.stream, ONE, (&mut y, 3.0_f32)) }.unwrap();
+    copier.download_into(&y, &mut host).unwrap();
+    assert_eq!(host.1, [3.0]);
+}
+
+fn a_collection_may_switch_contexts_during_a_download(gpu: &Gpu) {
+    let (mut host, slow_fill) = (Switching(other_context(gpu), [2.0]), gpu.kernel("slow_fill"));
+    let (copier, mut y) = (Copier::new(&gpu.stream), zeros(&gpu.stream, 1));
+    // The first download makes the staging, which would restore the context by the way.
+    for value in [1.0_f32, 3.0] {
+        unsafe { slow_fill.launch(&gpu.stream, ONE, (&mut y, value)) }.unwrap();
+        copier.download_iter_into(&y, &mut host).unwrap();
+        assert_eq!(host.1, [value]);
+    }
 }
 
 #[test]

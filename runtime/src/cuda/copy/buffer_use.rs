@@ -10,7 +10,8 @@ use crate::cuda::ordering::can_join;
 use crate::cuda::stream::{join, make_current};
 use crate::error::Result;
 
-/// A buffer that `stream` has waited for. Dropping this marks it as in use by the stream.
+/// A buffer that `stream` has waited for. Making this makes the stream's context current, and dropping
+/// it marks the buffer as in use by the stream.
 ///
 /// cudarc's guard does that, unless the copy's `CudaContext` value tracks events and the buffer's
 /// does not. Then the copy's stream and the buffer's owner, the stream that it was allocated on, wait
@@ -49,8 +50,9 @@ impl<'a> BufferUse<'a> {
         let record = ManuallyDrop::new(record);
         // cudarc leaves any error from its waits in the context.
         stream.context().check_err()?;
+        // Each copy has just called its ends' methods, and a user's may have switched contexts.
+        make_current(stream.context())?;
         if let Some(own) = &owner {
-            make_current(stream.context())?;
             let has_events = matches!(*record, SyncOnDrop::Record(Some(_)));
             if has_events && can_join(stream, own)? {
                 join(stream, own)?;
