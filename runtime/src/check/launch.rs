@@ -182,7 +182,8 @@ impl Signature {
                     .to_owned()
             }
             _ => {
-                let all: Vec<_> = (0..wanted).take(MOST_LISTED).map(|index| self.declaration(index)).collect();
+                let listed = 0..wanted.min(MOST_LISTED);
+                let all: Vec<_> = listed.map(|index| self.declaration(index)).collect();
                 let more = if wanted > MOST_LISTED { ", ..." } else { "" };
                 format!("pass one argument for each of ({}{more})", all.join(", "))
             }
