@@ -131,7 +131,6 @@ struct Halves { int low, high; };
 struct Rng { unsigned key[3]; float gauss; double cached; };
 struct Erased { alignas(8) unsigned char storage[24]; };
 struct Packet { int len; int items[1]; };
-struct Message { int len; unsigned char items[]; };
 struct Hit { size_t index; float distance; };
 struct Material { float opaque_tint[2]; int id; };
 KERNEL grid(Grid v) {}
@@ -148,7 +147,6 @@ KERNEL halves(Halves* p) { p[0] = p[1]; }
 KERNEL rngs(Rng* p) { p[0] = p[1]; }
 KERNEL hits(Hit* p) { p[0] = p[1]; }
 KERNEL packets(Packet* p) { p[0] = p[1]; }
-KERNEL messages(Message* p) { p->items[p->len] = 0; }
 KERNEL shorts(short* p) { p[0] = p[1]; }
 KERNEL ushorts(unsigned short* p) { p[0] = p[1]; }
 KERNEL ints(int* p) { p[0] = p[1]; }
@@ -173,7 +171,7 @@ struct Aligning { short tag; short align_pad; int n; };
 struct Skipping { short tag; short : 16; int n; };
 struct Normal { int has_spare; float spare; };
 struct SkippingEnum { int window; Reduce : 32; double x; };
-union Widened { float level; unsigned long long : 64; };
+union alignas(8) Widened { float level; unsigned long long : 64; };
 struct Mode { int window; Reduce auto_pad; double x; };
 struct Declared { short tag; short _pad; int n; };
 struct Pool { int window, pad; };

@@ -58,6 +58,7 @@ device! {
     #[repr(C)] struct Decay { rate: f32, decay: DeviceOption<f32> }
     #[repr(C)] struct Rows { start: i32, len: i32, total: i32 }
     #[repr(C)] struct Window<P> { pad_h: usize, pad: P }
+    #[repr(C)] struct Payload { scale: f32, data: [f32; 15] }
     #[repr(C)] struct Colour { g: f32, r: f32 }
     #[repr(C)] struct Matrix { columns: [Float4; 4] }
     #[repr(C)] struct Shifted<T> { first: f32, middle: [Pair<f32, f32>; 1_499_999], last: T }
@@ -215,6 +216,7 @@ cases! {
     unused_big(i32, [f32; 64], f32);
     unused_big(u32, [f32; 64], f32) Mangled "signedness";
     counted(Out<Pair<i32, [f32; 16]>>);
+    counted(Out<Pair<i32, Payload>>);
     counted(Out<Pair<f32, [f32; 16]>>) Typed "field-kind";
     ends(Out<DevicePointer<f32>>);
     decay(Decay);

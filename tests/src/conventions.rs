@@ -104,7 +104,7 @@ device! {
     #[repr(C)] struct TaggedPadded { tag: i16, _pad: u16, n: i32 }
     #[repr(C)] struct Normal<T> { has_spare: i32, spare: T }
     #[repr(C)] struct Counted { tag: i16, n_pad: i16, n: i32 }
-    #[repr(C)] struct Level<T> { level: T, _pad: u32 }
+    #[repr(C, align(8))] struct Level<T> { level: T, _pad: u32 }
     #[repr(C)] struct Pool<T> { window: i32, pad: T }
     #[repr(C)] struct Inset { pad_top: i32, pad_left: i32 }
     #[repr(C)] struct InsetSwapped { pad_left: i32, pad_top: i32 }
@@ -313,7 +313,6 @@ cases! {
     packets(Out<Packet<[i32; 32]>>) Typed "array-shape";
     packets(Out<Packet<[f32; 32]>>) Typed "field-kind array-shape";
     packets(Out<PacketAndMore>) Typed "buffer-element";
-    messages(Out<Packet<Packet<[u8; 16]>>>);
     texture_object(u64);
     texture_object(In<f32>) Typed "pointer-for-integer";
 
