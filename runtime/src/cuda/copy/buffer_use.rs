@@ -10,12 +10,13 @@ use crate::cuda::ordering::can_join;
 use crate::cuda::stream::{join, make_current};
 use crate::error::Result;
 
-/// A buffer that `stream` has waited for. Making this makes the stream's context current, and dropping
-/// it marks the buffer as in use by the stream.
+/// A buffer that `stream` has waited for. Dropping this marks it as in use by the stream.
 ///
 /// cudarc's guard does that, unless the copy's `CudaContext` value tracks events and the buffer's
 /// does not. Then the copy's stream and the buffer's owner, the stream that it was allocated on, wait
 /// for each other, as they do in a launch.
+///
+/// Both constructors leave the stream's context current.
 pub(super) struct BufferUse<'a> {
     pub address: u64,
     stream: &'a CudaStream,
