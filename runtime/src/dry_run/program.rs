@@ -190,8 +190,10 @@ pub(super) struct Access {
     /// Holds the number of bytes, which for a copy is known only when it runs.
     pub size: Register,
     pub align: u64,
-    /// The bytes at the start of a load that are never used.
+    /// The bytes at the start of a widened load that are left out.
     pub unused: i64,
+    /// How much later than that the source's own read may start.
+    pub doubtful: u8,
     pub sources: Sources,
     /// In [`Program::file`].
     pub line: Option<u32>,

@@ -71,11 +71,18 @@ pub(super) struct Witness {
     /// In bytes from the origin.
     pub offset: i64,
     pub size: u32,
+    /// How much later a widened load's source may have started to read.
+    pub doubtful: u8,
     /// An index into the program's accesses.
     pub access: usize,
 }
 
 impl Witness {
+    /// The access certainly starts no later than this.
+    pub fn latest_start(&self) -> i64 {
+        self.offset.saturating_add(self.doubtful.into())
+    }
+
     /// The offset of the byte after the access.
     pub fn end(&self) -> i64 {
         self.offset.saturating_add(self.size as i64)
@@ -143,7 +150,7 @@ impl Usages {
 
         let (start, end) = (access.offset, access.end());
         let usage = &mut self.all[position];
-        if start < usage.lowest.offset {
+        if access.latest_start() < usage.lowest.latest_start() {
             usage.lowest = access;
         }
         if end > usage.highest.end() {

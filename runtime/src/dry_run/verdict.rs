@@ -86,7 +86,7 @@ impl Verdict<'_> {
         let base = self.launch.address_at(place);
         // A witness counts from the argument, which may point into the middle of the buffer.
         let shift = base.wrapping_sub(buffer.address) as i64;
-        if usage.lowest.offset.wrapping_add(shift) < 0 {
+        if usage.lowest.latest_start().wrapping_add(shift) < 0 {
             self.outside_buffer(place, buffer, &usage.lowest.shifted(shift));
         }
         let last_start = usage.highest.offset.wrapping_add(shift);

@@ -12,6 +12,7 @@ mod headers;
 mod manual;
 mod random_types;
 mod toolchain;
+mod widened_loads;
 
 use device_repr::Evidence;
 use device_repr_tests::cases::assert_verdicts;

@@ -81,12 +81,12 @@ impl<'a> Lowering<'a> {
         let symbol = self.find(name);
         let is_parameter =
             matches!(symbol, Some(Symbol::KernelParameter(_) | Symbol::CallParameter(_)));
-        let mut address = fixed::UNKNOWN;
+        let (mut address, mut checked) = (fixed::UNKNOWN, None);
         if !is_parameter {
             address = self.source(&Operand::Name(name));
             if let Some(access) = self.whole_access(shape, (name, start), false) {
                 let at = self.program.instructions.len() - 1;
-                self.loads.push(CheckedLoad { access, at, ty, lanes: lanes.clone() });
+                checked = Some(CheckedLoad { access, at, ty, lanes: Vec::new() });
             }
             // An early lane must not overwrite the address of a later one.
             if lanes.contains(&address) {
@@ -104,11 +104,15 @@ impl<'a> Lowering<'a> {
                     self.load_call_parameter(index, offset, ty, value)
                 }
                 _ => {
+                    if let Some(checked) = &mut checked {
+                        checked.lanes.push((self.program.instructions.len(), value));
+                    }
                     let space = shape.space;
                     self.emit(Instruction::Load(Transfer { space, address, offset, ty, value }));
                 }
             }
         }
+        self.loads.extend(checked);
         Some(())
     }
 
@@ -265,8 +269,19 @@ impl<'a> Lowering<'a> {
         }
         let address = self.source(&Operand::Name(name));
         let (index, sources, line) = (self.program.accesses.len(), Sources::NONE, self.line);
-        let access =
-            Access { space, is_write, address, offset, size, align, unused: 0, sources, line };
+        let (unused, doubtful) = (0, 0);
+        let access = Access {
+            space,
+            is_write,
+            address,
+            offset,
+            size,
+            align,
+            unused,
+            doubtful,
+            sources,
+            line,
+        };
         self.program.accesses.push(access);
         self.emit(Instruction::Access(index));
         Some(index)

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod calls;
+mod certain_uses;
 mod memory;
 mod modifiers;
 mod names;
@@ -155,12 +156,17 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Lowers an instruction. If it has a predicate, that becomes a branch around it.
+    /// Lowers an instruction. If it has a predicate, that becomes a branch.
     fn guarded(&mut self, parsed: &ParsedInstruction<'a>) -> Result<()> {
         let Some((predicate, when)) = parsed.guard else {
             return self.instruction(parsed);
         };
         let condition = self.source(&Operand::Name(predicate));
+        if let ("bra", [Operand::Name(name)]) = (parsed.opcode, parsed.operands.as_slice()) {
+            let target = self.label_called(name)?;
+            self.branch(condition, when, target);
+            return Ok(());
+        }
         let after = self.new_label();
         self.branch(condition, !when, after);
         self.instruction(parsed)?;

@@ -13,6 +13,10 @@ pub(super) struct UsedBits {
     pub of: Vec<u64>,
     /// How many instructions write it.
     pub writers: Vec<u32>,
+    /// Whether it may be a condition that is spread over all bits, with which to choose a value.
+    pub is_mask: Vec<bool>,
+    /// Bit `n` is set if some use takes byte `n` and not the one before it, or the reverse.
+    cuts: Vec<u8>,
     constants: Vec<Option<u64>>,
 }
 
@@ -23,19 +27,44 @@ impl UsedBits {
             writers[register] += 1;
         }
         let constants = constants(program, &writers);
-        let mut used = Self { of: vec![0; program.registers.len()], writers, constants };
+        let is_mask = masks(program, &constants);
+        let (of, cuts) = (vec![0; writers.len()], vec![0; writers.len()]);
+        let mut used = Self { of, writers, is_mask, cuts, constants };
         for _ in 0..MAX_ROUNDS {
-            let before = used.of.clone();
+            let before = (used.of.clone(), used.cuts.clone());
             for instruction in program.instructions.iter().rev() {
-                for (register, bits) in used.read_by(instruction, program) {
-                    used.of[register] |= bits;
+                used.add(used.read_by(instruction, program));
+                if let Instruction::Compute(compute) = instruction {
+                    for piece in used.pieces(compute.to) {
+                        used.add(used.inputs(compute, piece));
+                    }
                 }
             }
-            if used.of == before {
+            if used.of == before.0 && used.cuts == before.1 {
                 break;
             }
         }
         used
+    }
+
+    fn add(&mut self, inputs: [(Register, u64); 3]) {
+        for (register, bits) in inputs {
+            let bytes = bytes_of(bits);
+            self.of[register] |= bits;
+            self.cuts[register] |= bytes ^ (bytes << 1);
+        }
+    }
+
+    /// The used bits of `register`, as the stretches of bytes that the kernel never takes apart.
+    pub fn pieces(&self, register: Register) -> impl Iterator<Item = u64> + use<> {
+        let (mut rest, cuts) = (self.of[register], self.cuts[register]);
+        std::iter::from_fn(move || {
+            let next_byte = (rest != 0).then(|| rest.trailing_zeros() / 8 + 1)?;
+            let end = next_byte + cuts.unbounded_shr(next_byte).trailing_zeros();
+            let piece = rest & !ALL.unbounded_shl(8 * end);
+            rest &= !piece;
+            Some(piece)
+        })
     }
 
     /// The bits that `instruction` uses of each of its inputs.
@@ -80,6 +109,32 @@ fn constants(program: &Program, writers: &[u32]) -> Vec<Option<u64>> {
         }
     }
     constants
+}
+
+/// [`UsedBits::is_mask`].
+fn masks(program: &Program, constants: &[Option<u64>]) -> Vec<bool> {
+    let mut is_mask = vec![false; constants.len()];
+    for instruction in &program.instructions {
+        let Instruction::Compute(Compute { operation, ty, to, from }) = *instruction else {
+            continue;
+        };
+        let is_full = |bits: u64| [0, all_of(ty)].contains(&(bits & all_of(ty)));
+        is_mask[to] |= match (operation, from.map(|register| constants[register])) {
+            (Operation::Select, [Some(a), Some(b), _]) => is_full(a) && is_full(b),
+            (Operation::ShiftRight, [_, Some(amount), _]) => {
+                ty.is_signed && amount >= u64::from(ty.bits) - 1
+            }
+            (Operation::Xor, [_, Some(bits), _]) => is_full(bits) && is_mask[from[0]],
+            (Operation::Copy | Operation::Convert(_), _) => is_mask[from[0]],
+            _ => false,
+        };
+    }
+    is_mask
+}
+
+/// Bit `n` is set if byte `n` has any of `bits`.
+pub(super) fn bytes_of(bits: u64) -> u8 {
+    bits.to_be_bytes().iter().fold(0, |bytes, &byte| bytes << 1 | u8::from(byte != 0))
 }
 
 /// [`UsedBits::inputs`], where `known` has the inputs that are constants.

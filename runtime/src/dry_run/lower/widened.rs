@@ -2,140 +2,175 @@
 //!
 //! A compiler may load a whole aligned word or vector for the sake of some of its bytes, such as the
 //! three of a pixel, since that cannot fault. It may then take from there a value that the source
-//! reads only behind a guard. nvcc marks only some of these loads, with `used_bytes_mask`, so we
-//! follow each loaded byte to where it ends up.
+//! reads only behind a guard. nvcc marks only some of these loads, with `used_bytes_mask`.
 //!
-//! A load counts from its first used byte. A later byte counts if it takes effect before the next
-//! branch, or else wherever the first one does.
+//! So a load is cut into *pieces*, the parts that the kernel takes apart, and **a piece is read where
+//! it takes effect.** Those that always do stay with the load. Each other use becomes an access of its
+//! own, at that use and under its guards, which the machine finds certain or not like any other.
+
+use std::ops::Range;
 
 use super::Lowering;
-use super::used_bits::UsedBits;
+use super::certain_uses::{CertainUses, Guard, Use};
+use super::used_bits::{UsedBits, bytes_of};
 use crate::dry_run::machine::integer::{IntegerType, Operation};
-use crate::dry_run::program::{Compute, Instruction, Program, Register};
+use crate::dry_run::program::{Access, Compute, Instruction, Register, fixed};
 
 /// A load whose access is checked.
 pub(super) struct CheckedLoad {
     /// An index into the program's accesses.
     pub access: usize,
-    /// Its position among the instructions.
+    /// The position of that access among the instructions.
     pub at: usize,
     pub ty: IntegerType,
-    pub lanes: Vec<Register>,
+    /// The position of each lane's `Load`, and the register that it writes.
+    pub lanes: Vec<(usize, Register)>,
 }
 
-/// A set of sinks, which is where values end up. A sink is a run of instructions without a branch, an
-/// arm of a `selp`, or a run's writes to registers that other instructions write too. Each has a bit,
-/// and sinks that are 64 apart share one.
-type Sinks = u64;
+/// Instructions to be inserted, each with the position of the one that it goes before.
+type Insertions = Vec<(usize, Instruction)>;
 
 impl Lowering<'_> {
     pub(super) fn narrow_loads(&mut self) {
-        let sinks = number_sinks(&self.program.instructions);
-        let ends = follow_bytes(&self.program, &sinks);
+        let used = UsedBits::new(&self.program);
+        let mut in_pieces = Vec::new();
         for load in std::mem::take(&mut self.loads) {
-            let lanes = load.lanes.iter().map(|&lane| &ends[lane][..load.ty.bytes()]);
-            let bytes: Vec<Sinks> = lanes.flatten().copied().collect();
-            // No compiler widens a load of which it wants nothing, so that one counts in full.
-            let Some(first) = bytes.iter().position(|&ends| ends != 0) else {
-                continue;
-            };
-            // For half of a word it would have used a narrower load, so the source read all of it.
-            if load.lanes.len() == 1 && bytes[bytes.len() / 2..].iter().all(|&ends| ends == 0) {
-                continue;
+            let pieces = load.pieces(&used);
+            match &pieces[..] {
+                // No compiler widens a load of which it wants nothing, so that one counts in full.
+                [] => {}
+                // For half of a word it would have used a narrower load, so the source read all of it.
+                [.., last] if load.lanes.len() == 1 && last.end <= load.ty.bytes() / 2 => {}
+                [only] => self.narrow(&load, only.clone()),
+                _ => in_pieces.push((load, pieces)),
             }
-            let is_certain = |&ends: &Sinks| {
-                ends & sinks[load.at].run != 0 || ends & bytes[first] == bytes[first]
-            };
-            let last = bytes.iter().rposition(is_certain).unwrap_or(first);
-            self.program.accesses[load.access].size = self.number((last + 1 - first) as u64);
-            self.program.accesses[load.access].unused = first as i64;
         }
+        if in_pieces.is_empty() {
+            return;
+        }
+        let lanes = in_pieces.iter().flat_map(|(load, _)| &load.lanes);
+        let uses = CertainUses::new(&self.program, &used, lanes.map(|&(at, _)| at));
+        let mut insertions = Vec::new();
+        for (load, pieces) in &in_pieces {
+            self.split(load, pieces, &uses, &mut insertions);
+        }
+        self.insert(insertions);
     }
-}
 
-/// The sinks that one instruction stands for.
-#[derive(Clone, Copy)]
-struct InstructionSinks {
-    run: Sinks,
-    /// For a result that another instruction may replace.
-    replaceable: Sinks,
-    /// For the two arms, if it is a `selp`.
-    arms: [Sinks; 2],
-}
-
-fn number_sinks(instructions: &[Instruction]) -> Vec<InstructionSinks> {
-    let mut starts_run = vec![false; instructions.len() + 1];
-    for (at, mut instruction) in instructions.iter().copied().enumerate() {
-        if let Some(&mut target) = instruction.target_mut() {
-            starts_run[at + 1] = true;
-            starts_run[target] = true;
-        }
+    fn narrow(&mut self, load: &CheckedLoad, bytes: Range<usize>) {
+        let size = self.number(bytes.len() as u64);
+        let access = &mut self.program.accesses[load.access];
+        (access.size, access.unused) = (size, bytes.start as i64);
     }
-    let mut last: Sinks = 1;
-    let mut new_sink = || {
-        last = last.rotate_left(1);
-        last
-    };
-    let mut current = InstructionSinks { run: new_sink(), replaceable: new_sink(), arms: [0, 0] };
-    let mut sinks = Vec::new();
-    for (at, instruction) in instructions.iter().enumerate() {
-        if starts_run[at] {
-            (current.run, current.replaceable) = (new_sink(), new_sink());
-        }
-        if let Instruction::Compute(Compute { operation: Operation::Select, .. }) = instruction {
-            current.arms = [new_sink(), new_sink()];
-        }
-        sinks.push(current);
-    }
-    sinks
-}
 
-/// By register: where each of its bytes ends up.
-fn follow_bytes(program: &Program, sinks: &[InstructionSinks]) -> Vec<[Sinks; 8]> {
-    let used = UsedBits::new(program);
-    let mut ends = vec![[0; 8]; program.registers.len()];
-    for (instruction, here) in program.instructions.iter().zip(sinks).rev() {
-        let inputs = used.read_by(instruction, program);
-        let Instruction::Compute(compute) = instruction else {
-            add_ends(&mut ends, &inputs, here.run);
-            continue;
-        };
-        let result = ends[compute.to];
-        let anywhere = result.iter().fold(0, |all, sinks| all | sinks);
-        if used.writers[compute.to] > 1 {
-            add_ends(&mut ends, &inputs, here.replaceable);
-        } else if anywhere == 0 {
-            // It has another effect than its result, or the result is used earlier in the text.
-            add_ends(&mut ends, &inputs, here.run);
-        } else if compute.operation == Operation::Select {
-            for (input, sinks) in inputs.into_iter().zip([here.arms[0], here.arms[1], anywhere]) {
-                add_ends(&mut ends, &[input], sinks);
+    fn split(
+        &mut self,
+        load: &CheckedLoad,
+        pieces: &[Range<usize>],
+        uses: &CertainUses,
+        insertions: &mut Insertions,
+    ) {
+        let mut always = None;
+        let mut elsewhere: Vec<(&Use, Range<usize>)> = Vec::new();
+        for (lane, &(at, _)) in load.lanes.iter().enumerate() {
+            for of_lane in uses.of_load(at) {
+                let Some(bytes) = load.bytes_in_lane(lane, of_lane.bits) else { continue };
+                let is_alike = |(other, _): &&mut (&Use, _)| uses.go_together(of_lane, other);
+                if uses.always_follows(at, of_lane) {
+                    always = Some(span(always.as_ref().unwrap_or(&bytes), &bytes));
+                } else if let Some((other, others)) = elsewhere.iter_mut().find(is_alike) {
+                    *other = if of_lane.at > other.at { of_lane } else { other };
+                    *others = span(others, &bytes);
+                } else {
+                    elsewhere.push((of_lane, bytes));
+                }
             }
-        } else if result.iter().all(|&sinks| sinks == 0 || sinks == anywhere) {
-            add_ends(&mut ends, &inputs, anywhere);
+        }
+        if let Some(always) = always {
+            elsewhere.retain(|(_, bytes)| span(&always, bytes) != always);
+            self.narrow(load, always);
         } else {
-            for (byte, sinks) in result.into_iter().enumerate() {
-                let wanted = used.of[compute.to] & bits_of(byte);
-                add_ends(&mut ends, &used.inputs(compute, wanted), sinks);
-            }
+            // The source wants some piece, so it reaches at least as far as the first one does.
+            self.narrow(load, pieces[0].clone());
+            let latest_start = pieces[pieces.len() - 1].start;
+            self.program.accesses[load.access].doubtful = (latest_start - pieces[0].start) as u8;
+        }
+        if !elsewhere.is_empty() {
+            self.access_at_uses(load, elsewhere, insertions);
         }
     }
-    ends
-}
 
-fn add_ends(ends: &mut [[Sinks; 8]], inputs: &[(Register, u64)], sinks: Sinks) {
-    for &(register, bits) in inputs {
-        if bits == 0 {
-            continue;
-        }
-        for (byte, ends) in ends[register].iter_mut().enumerate() {
-            if bits & bits_of(byte) != 0 {
-                *ends |= sinks;
+    fn access_at_uses(
+        &mut self,
+        load: &CheckedLoad,
+        uses: Vec<(&Use, Range<usize>)>,
+        insertions: &mut Insertions,
+    ) {
+        let mut compute = |at, to, operation, from| {
+            let compute = Compute { operation, ty: IntegerType::U64, to, from };
+            insertions.push((at, Instruction::Compute(compute)));
+        };
+        let whole = self.program.accesses[load.access];
+        // A thread can get to a use without the load, where a variable is left uninitialised.
+        let (address, has_loaded, one) = (self.new_register(), self.new_register(), self.number(1));
+        compute(0, has_loaded, Operation::Copy, [fixed::ZERO; 3]);
+        compute(load.at, has_loaded, Operation::Copy, [one, fixed::ZERO, fixed::ZERO]);
+        compute(load.at, address, Operation::Copy, [whole.address, fixed::ZERO, fixed::ZERO]);
+
+        let mut accesses = Vec::new();
+        for (Use { at, guards, .. }, bytes) in uses {
+            // An access of no bytes is none.
+            let mut size = self.number(bytes.len() as u64);
+            for guard in guards.iter().chain([&Guard { condition: has_loaded, when: true }]) {
+                let [a, b] = if guard.when { [size, fixed::ZERO] } else { [fixed::ZERO, size] };
+                size = self.new_register();
+                compute(*at, size, Operation::Select, [a, b, guard.condition]);
             }
+            accesses.push((*at, Instruction::Access(self.program.accesses.len())));
+            let unused = bytes.start as i64;
+            self.program.accesses.push(Access { address, size, unused, doubtful: 0, ..whole });
         }
+        insertions.extend(accesses);
+    }
+
+    /// A branch to an instruction then leads to what has been inserted before it.
+    fn insert(&mut self, mut insertions: Insertions) {
+        insertions.sort_by_key(|&(at, _)| at);
+        let moved = |target| target + insertions.partition_point(|&(at, _)| at < target);
+        let mut instructions = Vec::new();
+        let mut inserted = insertions.iter().peekable();
+        for (at, mut instruction) in self.program.instructions.drain(..).enumerate() {
+            while let Some(&(_, new)) = inserted.next_if(|&&(before, _)| before == at) {
+                instructions.push(new);
+            }
+            if let Some(target) = instruction.target_mut() {
+                *target = moved(*target);
+            }
+            instructions.push(instruction);
+        }
+        self.program.instructions = instructions;
     }
 }
 
-fn bits_of(byte: usize) -> u64 {
-    0xff << (8 * byte)
+impl CheckedLoad {
+    /// The pieces that may be used, in order. Their bytes count from the start of the load.
+    fn pieces(&self, used: &UsedBits) -> Vec<Range<usize>> {
+        let mut pieces = Vec::new();
+        for (lane, &(_, register)) in self.lanes.iter().enumerate() {
+            pieces.extend(used.pieces(register).filter_map(|bits| self.bytes_in_lane(lane, bits)));
+        }
+        pieces
+    }
+
+    /// From the first to the last byte that has any of these `bits` of a lane.
+    fn bytes_in_lane(&self, lane: usize, bits: u64) -> Option<Range<usize>> {
+        let (size, bytes) = (self.ty.bytes(), bytes_of(bits));
+        let has = |byte: &usize| bytes >> byte & 1 == 1;
+        let (first, last) = ((0..size).find(has)?, (0..size).rfind(has)?);
+        Some(lane * size + first..lane * size + last + 1)
+    }
+}
+
+fn span(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+    a.start.min(b.start)..a.end.max(b.end)
 }

@@ -214,7 +214,8 @@ impl<'a> Machine<'a> {
             _ => return,
         };
         let offset = address.wrapping_add_signed(access.unused) as i64;
-        let witness = Witness { thread: *thread, offset, size, access: index };
+        let witness =
+            Witness { thread: *thread, offset, size, doubtful: access.doubtful, access: index };
         self.steps += 2 + self.seen.usages.len() / 8;
         let (usage, witness) = self.seen.usages.record(origin, witness, self.launch);
         if access.is_write && usage.write.is_none() {

@@ -28,7 +28,7 @@ pub(super) fn remove_dead_code(
     Ok(())
 }
 
-/// Makes one branch of a branch over a jump, which is what a predicated `bra` is lowered to.
+/// Makes one branch of a branch over a jump, which is what a function's predicated `ret` is lowered to.
 fn invert_branches_over_jumps(instructions: &mut [Instruction]) {
     let mut is_target = vec![false; instructions.len() + 1];
     for (at, instruction) in instructions.iter_mut().enumerate() {

@@ -220,13 +220,28 @@ fn a_loaded_byte_that_may_not_be_used_is_no_access() {
         ("add.f32 %t, %r0, %r2; add.f32 %u, %t, %r3; selp.f32 %out, %u, %t, %p;", 12),
         ("mov.f32 %t, %r3; @%p mov.f32 %t, 0f00000000; fma.rn.f32 %out, %r0, %r2, %t;", 12),
         ("@%p st.global.u32 [%y], %r3; add.u32 %out, %r0, %r2;", 12),
-        ("@%p ret; add.u32 %out, %r0, %r3;", 16),
+        ("@%p ret; add.u32 %out, %r0, %r3;", 4),
+        ("@%no ret; add.u32 %out, %r0, %r3;", 16),
+        // The same uses behind a guard that fails, and behind one that holds.
+        ("add.f32 %t, %r0, %r2; @%yes ret; add.f32 %out, %t, %r3;", 4),
+        ("add.f32 %t, %r0, %r3; selp.f32 %out, %t, %r1, %no;", 8),
+        ("add.f32 %t, %r0, %r3; selp.f32 %out, %t, %r1, %yes;", 16),
+        ("mov.b32 %out, %r3; @%yes mov.b32 %out, %r1;", 8),
+        ("mov.b32 %out, %r3; @%no mov.b32 %out, %r1;", 16),
+        ("setp.gt.f32 %q, %r3, %r2; and.pred %s, %q, %no; selp.u32 %out, %r1, %r1, %s;", 8),
+        ("setp.gt.f32 %q, %r3, %r2; and.pred %s, %q, %yes; selp.u32 %out, %r1, %r1, %s;", 16),
+        ("selp.b32 %t, -1, 0, %no; and.b32 %u, %t, %r3; add.u32 %out, %u, %r1;", 8),
+        ("selp.b32 %t, -1, 0, %yes; and.b32 %u, %t, %r3; add.u32 %out, %u, %r1;", 16),
+        ("and.b32 %out, %r0, %r3;", 16),
+        // A loop carries the sum on, whatever becomes of it.
+        ("top: add.f32 %t, %t, %r3; @%p bra top; mov.b32 %t, 0; mov.b32 %out, %t;", 16),
     ];
     for (uses, bytes) in cases {
         let ptx = format!(
             ".version 8.0 .entry k(.param .u64 x, .param .u64 y) {{
-                .reg .b64 %x, %y; .reg .b32 %r<4>, %t, %u, %out; .reg .b16 %h<2>; .reg .pred %p;
-                ld.param.u64 %x, [x]; ld.param.u64 %y, [y];
+                .reg .b64 %x, %y; .reg .b32 %r<4>, %t, %u, %out; .reg .b16 %h<2>;
+                .reg .pred %p, %q, %s, %yes, %no; ld.param.u64 %x, [x]; ld.param.u64 %y, [y];
+                setp.ne.u64 %yes, %x, 0; setp.eq.u64 %no, %x, 0;
                 ld.global.nc.v4.u32 {{%r0, %r1, %r2, %r3}}, [%x]; {uses} st.global.u32 [%y], %out;
             }}"
         );
@@ -235,6 +250,20 @@ fn a_loaded_byte_that_may_not_be_used_is_no_access() {
         let outcome = launch.arg(&x).arg(&y).run().unwrap();
         assert_eq!(outcome.reach(x).bytes, bytes as u64, "{uses}");
         assert!(finding_names(&outcome).is_empty(), "{uses}");
+    }
+}
+
+#[test]
+fn a_wide_load_may_start_before_a_view_unless_that_lane_is_used() {
+    for (uses, expected) in [
+        ("st.global.u32 [%y], %s; @%maybe st.global.u32 [%y], %r;", None),
+        ("@%maybe st.global.v2.u32 [%y], {%r, %s};", None),
+        ("@%yes st.global.v2.u32 [%y], {%r, %s};", Some("out-of-bounds")),
+    ] {
+        let outcome = run(&format!("ld.global.v2.u32 {{%r, %s}}, [%x+-4]; {uses}"));
+        // The load itself is misaligned here, since a dry run's buffers start aligned.
+        let found = finding_names(&outcome).into_iter().find(|&name| name != "misaligned-access");
+        assert_eq!(found, expected, "{uses}");
     }
 }
 
