@@ -54,6 +54,7 @@ mod image;
 mod model;
 #[cfg(any(feature = "cudarc", feature = "nvcc"))]
 pub mod toolchain;
+mod warning;
 
 /// The cudarc that this release is built on, whose types are in the API.
 #[cfg(feature = "cudarc")]

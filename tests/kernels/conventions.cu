@@ -183,6 +183,8 @@ struct Flagged { unsigned used, flags; };
 struct Point { float x, y, z, w; };
 struct Rounded { int window; float pad; };
 struct Slack { int used; float pad_end; };
+struct Numbered { int used; float pad0; };
+struct Terse { int used; float _p0; };
 KERNEL named(Named v) {}
 KERNEL unnamed(Unnamed v) {}
 KERNEL marked(Marked v) {}
@@ -205,6 +207,8 @@ KERNEL flagged(Flagged v) {}
 KERNEL point(Point v) {}
 KERNEL rounded(Rounded v) {}
 KERNEL slack(Slack v) {}
+KERNEL numbered(Numbered v) {}
+KERNEL terse(Terse v) {}
 
 struct Seeded { double x; int n; int _seed; };
 struct Permuted { int perm[4]; };

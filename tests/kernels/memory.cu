@@ -7,6 +7,14 @@ KERNEL fill(float* y, unsigned n) {
     if (i < n) y[i] = 1;
 }
 
+KERNEL copy(float* y, const float* x, unsigned n) {
+    if (threadIdx.x < n) y[threadIdx.x] = x[threadIdx.x];
+}
+
+KERNEL shift_down(float* y, unsigned n) {
+    if (threadIdx.x < n) y[threadIdx.x] = y[threadIdx.x + 1];
+}
+
 KERNEL fill_before(float* end, unsigned n) {
     if (threadIdx.x < n) *(end - 1 - threadIdx.x) = 1;
 }

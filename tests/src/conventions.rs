@@ -114,6 +114,9 @@ device! {
     #[repr(C)] struct Unused { used: u32, _unused: u32 }
     #[repr(C)] struct Padded { used: u32, _pad: u32 }
     #[repr(C)] struct Slack<T> { used: i32, _pad_end: T }
+    #[repr(C)] struct Terse { used: i32, _p0: u32 }
+    #[repr(C)] struct Numbered { used: i32, pad0: u32 }
+    #[repr(C)] struct Spaced { used: i32, padding: u32 }
     #[repr(C)] struct Point { x: f32, y: f32, z: f32, _pad: u32 }
 }
 
@@ -359,6 +362,9 @@ cases! {
     twig(Twig);
     slack(Slack<f32>);
     slack(Slack<u32>) Typed "possible-filler";
+    numbered(Terse);
+    terse(Numbered);
+    numbered(Spaced) Typed "field-kind";
 
     copy(u64, In<u8>);
 }

@@ -7,13 +7,14 @@ use std::sync::{Mutex, PoisonError};
 
 use super::guard::Guard;
 use super::plan::{Plan, Plans};
-use super::policy::{Level, Policy};
-use super::report::Finding;
+use super::policy::Policy;
+use super::report::{Finding, Report, Topic};
 use super::rule::Rule;
 use crate::argument::prepared::Parameters;
 use crate::argument::{Arguments, Prepared, Spec};
 use crate::error::{Error, Result};
 use crate::image::{Evidence, Signature};
+use crate::warning::warn;
 
 /// No system puts memory below this address.
 const LOWEST_ADDRESS: u64 = 1 << 16;
@@ -41,8 +42,10 @@ pub struct Checker {
     signature: Signature,
     policy: Policy,
     plans: Plans,
-    /// The reports on types that have been logged.
+    /// The reports without findings that have been logged.
     logged: Mutex<HashSet<String>>,
+    /// The findings that have been warned of.
+    warned: Mutex<HashSet<Topic>>,
 }
 
 impl Checker {
@@ -58,7 +61,8 @@ impl Checker {
     }
 
     pub(crate) fn with(signature: Signature, policy: Policy) -> Self {
-        Self { signature, policy, plans: Plans::default(), logged: Mutex::default() }
+        let (logged, warned) = Default::default();
+        Self { signature, policy, plans: Plans::default(), logged, warned }
     }
 
     /// What the kernel expects.
@@ -95,7 +99,7 @@ impl Checker {
         unsafe {
             self.check_values(plan, &launch, |address| address >= LOWEST_ADDRESS, &mut findings)
         };
-        self.refuse_or_warn(plan, findings)?;
+        self.refuse_or_warn_of(findings)?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
         Ok(call(&mut parameters))
@@ -127,14 +131,30 @@ impl Checker {
     #[cold]
     fn log_once(&self, plan: &Plan) {
         let report = &plan.report;
+        if !report.findings().is_empty() {
+            return self.warn_once(report.clone());
+        }
         let is_first =
             self.logged.lock().unwrap_or_else(PoisonError::into_inner).insert(report.to_string());
-        let deserves_a_warning = !report.findings().is_empty()
-            || report.evidence() == Evidence::None
-            || self.signature.why_untyped.is_some();
-        if is_first {
-            let level = if deserves_a_warning { log::Level::Warn } else { log::Level::Debug };
-            log::log!(level, "{report}");
+        let lacks_evidence =
+            report.evidence() == Evidence::None || self.signature.why_untyped.is_some();
+        if is_first && lacks_evidence {
+            warn(report);
+        } else if is_first {
+            log::debug!("{report}");
+        }
+    }
+
+    /// Warns of those findings of `report` that are new.
+    fn warn_once(&self, mut report: Report) {
+        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        // Two findings of one report may share a topic, as both ends of a buffer do.
+        report.retain(|finding| !warned.contains(&finding.topic()));
+        warned.extend(report.findings().iter().map(Finding::topic));
+        // A logger may itself launch this kernel.
+        drop(warned);
+        if !report.findings().is_empty() {
+            warn(report);
         }
     }
 
@@ -156,7 +176,7 @@ impl Checker {
             // SAFETY: the guard was made for this list of types, and the arguments are alive.
             let bits = unsafe { guard.read(launch) };
             if !guard.passes(bits) {
-                findings.extend(self.failed_guard(guard, bits, plan, launch, is_address));
+                findings.extend(self.failed_guard(guard, bits, launch, is_address));
             }
         }
     }
@@ -167,13 +187,9 @@ impl Checker {
         &self,
         guard: &Guard,
         bits: u128,
-        plan: &Plan,
         launch: &Prepared,
         is_address: fn(u64) -> bool,
     ) -> Option<Finding> {
-        if !self.is_worth_reporting(plan, guard.rule()) {
-            return None;
-        }
         let is_excused = match guard.rule() {
             Rule::LengthForPointer => is_address(bits as u64),
             Rule::MisalignedBuffer => guard.is_of_empty_buffer(launch),
@@ -182,22 +198,22 @@ impl Checker {
         if is_excused { None } else { Some(guard.finding(&self.signature, bits)) }
     }
 
-    /// Whether a finding of `rule` would refuse the launch, or would be logged.
-    pub(crate) fn is_worth_reporting(&self, plan: &Plan, rule: Rule) -> bool {
-        match self.policy.level(rule) {
-            Level::Allow => false,
-            Level::Warn => !plan.has_warned(rule),
-            Level::Refuse => true,
+    /// Refuses the launch for what its values showed, or warns of what is new.
+    pub(crate) fn refuse_or_warn(&self, report: Report) -> Result<()> {
+        if report.is_refused() {
+            return Err(Error::Refused(report));
         }
+        self.warn_once(report);
+        Ok(())
     }
 
-    /// [`Plan::refuse_or_warn`] for the findings of the guards, if there are any.
+    /// [`refuse_or_warn`](Self::refuse_or_warn) for the findings of the guards, if there are any.
     #[inline]
-    pub(crate) fn refuse_or_warn(&self, plan: &Plan, findings: Vec<Finding>) -> Result<()> {
+    pub(crate) fn refuse_or_warn_of(&self, findings: Vec<Finding>) -> Result<()> {
         if findings.is_empty() {
             return Ok(());
         }
-        plan.refuse_or_warn(self.signature.report(&self.policy, findings))
+        self.refuse_or_warn(self.signature.report(&self.policy, findings))
     }
 
     #[cfg(feature = "cudarc")]

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::assignment::Assignment;
+use super::compare::child_path;
 use super::launch::{is_integer, is_wider_integer};
 use super::report::Finding;
 use super::rule::Rule;
@@ -34,6 +35,8 @@ enum Test {
     Address,
     /// An integer is in range. `is_signed` is of the host's type.
     Fits { is_signed: bool, range: RangeInclusive<i128> },
+    /// An integer means the same with either sign, so its top bit is clear.
+    KeepsValue { is_signed: bool },
 }
 
 impl Guard {
@@ -50,6 +53,25 @@ impl Guard {
         };
         let expected = assignment.kernel.to_string();
         Some(Self { parameter, offset: 0, path: String::new(), size: host.size, expected, test })
+    }
+
+    /// A guard for each integer in an argument that the kernel reads with the other sign.
+    pub(super) fn for_signs(parameter: usize, assignment: &Assignment) -> Vec<Self> {
+        let mut guards = Vec::new();
+        each_integer(assignment.host, 0, "", &mut |host, offset, path| {
+            let Some(kernel) = assignment.kernel.leaf_at(offset) else { return };
+            if is_integer(kernel) && kernel.size == host.size && kernel.scalar() != host.scalar() {
+                guards.push(Self {
+                    parameter,
+                    offset,
+                    path: path.to_owned(),
+                    size: host.size,
+                    expected: kernel.to_string(),
+                    test: Test::KeepsValue { is_signed: host.scalar() == Some(Scalar::Signed) },
+                });
+            }
+        });
+        guards
     }
 
     /// The guard that a buffer needs where the kernel takes `pointer`, if any.
@@ -94,6 +116,7 @@ impl Guard {
             Test::Aligned(_) => Rule::MisalignedBuffer,
             Test::Address => Rule::LengthForPointer,
             Test::Fits { .. } => Rule::IntegerOverflow,
+            Test::KeepsValue { .. } => Rule::SignChange,
         }
     }
 
@@ -106,6 +129,7 @@ impl Guard {
             Test::Address => bits == 0 || bits >= SMALL.into(),
             Test::Fits { is_signed: true, range } => range.contains(&self.sign_extended(bits)),
             Test::Fits { is_signed: false, range } => bits <= *range.end() as u128,
+            Test::KeepsValue { .. } => self.sign_extended(bits) >= 0,
         }
     }
 
@@ -148,6 +172,15 @@ impl Guard {
                         .to_owned(),
                 )
             }
+            Test::KeepsValue { is_signed } => {
+                let (signed, unsigned) = (self.sign_extended(bits).to_string(), bits.to_string());
+                let (ours, theirs) =
+                    if *is_signed { (signed, unsigned) } else { (unsigned, signed) };
+                (
+                    format!("Rust passes {ours}, and the kernel's `{kernel}` reads it as {theirs}"),
+                    "give both sides one sign; if the bits are meant, convert with `as`".to_owned(),
+                )
+            }
         };
         let name = signature.parameters()[self.parameter].name();
         Finding::new(self.rule(), message).with_help(help).at(
@@ -155,6 +188,27 @@ impl Guard {
             name,
             &self.path,
         )
+    }
+}
+
+/// Visits the integers that every value of the host's type `ty` has, with their offsets and paths.
+/// Those in unions and in enums may be uninitialised, and a field like `_pad` means nothing.
+fn each_integer(ty: Type, offset: usize, path: &str, visit: &mut impl FnMut(Type, usize, &str)) {
+    match &ty.shape {
+        Shape::Struct(members) => {
+            for member in members.iter().filter(|member| !member.name.starts_with('_')) {
+                let path = child_path(path, &member.name);
+                each_integer(ty.get(member.ty), offset + member.offset, &path, visit);
+            }
+        }
+        &Shape::Array { of, len } if ty.size > 0 => {
+            for index in 0..len {
+                let offset = offset + index * ty.get(of).size;
+                each_integer(ty.get(of), offset, &format!("{path}[{index}]"), visit);
+            }
+        }
+        _ if is_integer(ty) => visit(ty, offset, path),
+        _ => {}
     }
 }
 

@@ -2,14 +2,12 @@
 
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::guard::Guard;
 use super::report::Report;
-use super::rule::Rule;
 use crate::argument::prepared::Slot;
 use crate::argument::{Prepared, Spec};
-use crate::error::{Error, Result};
 
 /// What a kernel makes of one list of argument types.
 pub(crate) struct Plan {
@@ -19,11 +17,7 @@ pub(crate) struct Plan {
     /// What is left to check of the values at each launch.
     pub guards: Vec<Guard>,
     has_launched: AtomicBool,
-    /// One bit for each rule that a value has been warned of.
-    warned: AtomicU64,
 }
-
-const _: () = assert!(Rule::ALL.len() <= u64::BITS as usize);
 
 impl Plan {
     pub fn new(specs: Box<[&'static Spec]>, report: Report, guards: Vec<Guard>) -> Self {
@@ -33,7 +27,6 @@ impl Plan {
             report,
             guards,
             has_launched: AtomicBool::new(false),
-            warned: AtomicU64::new(0),
         }
     }
 
@@ -42,25 +35,6 @@ impl Plan {
     pub fn mark_launched(&self) -> bool {
         !self.has_launched.load(Ordering::Relaxed)
             && !self.has_launched.swap(true, Ordering::Relaxed)
-    }
-
-    /// Whether a warning of `rule` has been logged already.
-    pub fn has_warned(&self, rule: Rule) -> bool {
-        self.warned.load(Ordering::Relaxed) & (1 << rule as u64) != 0
-    }
-
-    /// Refuses the launch for what its values showed, or logs each kind of finding once.
-    pub fn refuse_or_warn(&self, report: Report) -> Result<()> {
-        if report.is_refused() {
-            return Err(Error::Refused(report));
-        }
-        let rules =
-            report.findings().iter().fold(0, |rules, finding| rules | (1 << finding.rule as u64));
-        let warned_before = self.warned.fetch_or(rules, Ordering::Relaxed);
-        if rules & !warned_before != 0 {
-            log::warn!("{report}");
-        }
-        Ok(())
     }
 }
 

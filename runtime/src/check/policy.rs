@@ -10,7 +10,8 @@ use crate::image::names;
 pub enum Level {
     /// It is not reported.
     Allow,
-    /// The launch happens, and the finding is logged once for each kernel and argument list.
+    /// The launch happens, and a warning is given once for each kernel, finding and argument. It goes
+    /// to the `log` crate, or to standard error if no logger is installed.
     Warn,
     /// The launch does not happen.
     Refuse,

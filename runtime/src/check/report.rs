@@ -37,9 +37,20 @@ pub struct Finding {
     message: String,
     /// The thread that makes the access, for a finding of the dry run.
     witness: Option<String>,
+    /// Whether that access is a write.
+    is_write: bool,
     help: Option<String>,
     /// Both layouts side by side. The findings that share it are next to each other.
     pub(super) table: Option<String>,
+}
+
+/// What a finding is about, without the numbers that change from launch to launch.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Topic {
+    rule: Rule,
+    argument: Option<usize>,
+    path: Option<String>,
+    is_write: bool,
 }
 
 impl Finding {
@@ -51,6 +62,7 @@ impl Finding {
             path: None,
             message: message.into(),
             witness: None,
+            is_write: false,
             help: None,
             table: None,
         }
@@ -61,9 +73,14 @@ impl Finding {
         self
     }
 
-    pub(crate) fn with_witness(mut self, witness: String) -> Self {
-        self.witness = Some(witness);
+    pub(crate) fn with_witness(mut self, witness: String, is_write: bool) -> Self {
+        (self.witness, self.is_write) = (Some(witness), is_write);
         self
+    }
+
+    pub(super) fn topic(&self) -> Topic {
+        let &Self { rule, argument, is_write, .. } = self;
+        Topic { rule, argument, path: self.path.clone(), is_write }
     }
 
     /// Puts the finding at `path` within an argument, whose parameter may have a `name`.
@@ -154,6 +171,10 @@ impl Report {
             notes.insert(0, limits.to_owned());
         }
         Self { subject, findings, evidence, notes }
+    }
+
+    pub(super) fn retain(&mut self, keep: impl FnMut(&Finding) -> bool) {
+        self.findings.retain(keep);
     }
 
     /// Whether any finding is at [`Level::Refuse`].

@@ -83,8 +83,11 @@ rules! {
         PointerForInteger "pointer-for-integer"
         WiderInteger "wider-integer"
 
+        SignChange "sign-change"
+
         OutOfBounds "out-of-bounds"
         SharedMemoryOverrun "shared-memory-overrun"
+        WriteThroughSharedBorrow "write-through-shared-borrow"
     }
     Doubtful {
         Signedness "signedness"
@@ -101,7 +104,6 @@ rules! {
         ArchitecturesDisagree "architectures-disagree"
 
         OutsideView "outside-view"
-        WriteThroughSharedBorrow "write-through-shared-borrow"
     }
     Permitted {
         NoDebugTypes "no-debug-types"

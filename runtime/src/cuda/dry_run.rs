@@ -12,8 +12,8 @@ use super::memory::DriverMemory;
 use super::stream::make_current;
 use crate::argument::{Prepared, Spec};
 use crate::check::geometry::Geometry;
-use crate::check::plan::Plan;
 use crate::check::rule::Rule;
+use crate::check::{Finding, Level};
 use crate::dry_run::body::Bodies;
 use crate::dry_run::launch::{Buffer, Launch};
 use crate::dry_run::trace::Trace;
@@ -44,8 +44,8 @@ struct KeptTrace {
     clean: CleanLaunch,
 }
 
-/// A launch that had no findings under a trace. A later launch has none either, if the trace holds for
-/// it, its types are the same and its buffers are no shorter. So it need not be described or judged.
+/// A launch that left nothing more to say under a trace. A later launch has no new finding, if the trace
+/// holds for it, its types are the same and its buffers are no shorter. So it need not be described or judged.
 struct CleanLaunch {
     /// Whether there has been such a launch. The lists are allocated beforehand, since only a
     /// launch that makes a new trace may allocate.
@@ -54,7 +54,7 @@ struct CleanLaunch {
     specs: Vec<&'static Spec>,
     /// For each buffer, its parameter, its offset there and its size.
     buffers: Vec<(usize, usize, usize)>,
-    checked_shared_borrows: bool,
+    was_tracked: bool,
 }
 
 impl DryRunner {
@@ -75,7 +75,6 @@ impl Inner {
         runner: &DryRunner,
         stream: &CudaStream,
         call: &Call,
-        plan: &Plan,
         launch: &Prepared,
     ) -> Result<()> {
         let signature = self.checker.signature();
@@ -85,13 +84,8 @@ impl Inner {
         let mut geometry = call.geometry();
         // Without either, the cluster stays unknown: `set_attribute` or a raw launch may give one.
         geometry.cluster = geometry.cluster.or(signature.bounds().cluster);
-        // Without event tracking, a `&` and a `&mut` buffer are ordered alike.
-        let check_shared_borrows = launch.is_tracked
-            && self.checker.is_worth_reporting(plan, Rule::WriteThroughSharedBorrow);
         // SAFETY: the caller still borrows the arguments, and has filled in the buffers' addresses.
-        let is_repeat = |kept: &KeptTrace| unsafe {
-            kept.is_repeated_by(&geometry, launch, check_shared_borrows)
-        };
+        let is_repeat = |kept: &KeptTrace| unsafe { kept.is_repeated_by(&geometry, launch) };
         if let Some(position) = traces.iter().position(is_repeat) {
             move_to_front(traces, position);
             return Ok(());
@@ -110,9 +104,14 @@ impl Inner {
         }
         let KeptTrace { trace, clean } = &mut traces[0];
         let memory = DriverMemory { stream, may_run_later: call.is_raw };
-        let findings = trace.findings(described, signature, &memory, check_shared_borrows);
-        if findings.is_empty() && !trace.uses_raw_address(described) {
-            clean.remember(launch, check_shared_borrows);
+        let findings = trace.findings(described, signature, &memory);
+        // What a launch writes through a `&` depends on nothing that a repeat may change.
+        let is_settled = |finding: &Finding| {
+            finding.rule == Rule::WriteThroughSharedBorrow
+                && self.checker.policy().level(finding.rule) != Level::Refuse
+        };
+        if findings.iter().all(is_settled) && !trace.uses_raw_address(described) {
+            clean.remember(launch);
         }
         if findings.is_empty() && (known.is_some() || *has_logged_notes) {
             return Ok(());
@@ -126,7 +125,7 @@ impl Inner {
         if has_new_notes && report.findings().is_empty() {
             log::debug!("{report}");
         }
-        plan.refuse_or_warn(report)?;
+        self.checker.refuse_or_warn(report)?;
         // A logger may have made another context current.
         Ok(make_current(stream.context())?)
     }
@@ -140,18 +139,13 @@ fn move_to_front(traces: &mut [KeptTrace], position: usize) {
 }
 
 impl KeptTrace {
-    /// Whether `launch` is so like the clean one that it cannot have a finding either.
+    /// Whether `launch` is so like the clean one that it cannot have a new finding.
     ///
     /// # Safety
     ///
     /// The arguments of `launch` are still borrowed, and its buffers have their addresses.
     #[inline]
-    unsafe fn is_repeated_by(
-        &self,
-        geometry: &Geometry,
-        launch: &Prepared,
-        check_shared_borrows: bool,
-    ) -> bool {
+    unsafe fn is_repeated_by(&self, geometry: &Geometry, launch: &Prepared) -> bool {
         let clean = &self.clean;
         let read = |parameter: usize, offset: usize, size: usize| {
             // SAFETY: the trace asks only for bytes that were known in the clean launch, so they lie
@@ -161,7 +155,7 @@ impl KeptTrace {
             bits as u64
         };
         clean.exists
-            && (clean.checked_shared_borrows || !check_shared_borrows)
+            && (clean.was_tracked || !launch.is_tracked)
             && launch.has_specs(&clean.specs)
             && self.trace.holds_for_values(geometry, read)
             && clean.has_no_longer_buffers_than(launch)
@@ -174,12 +168,12 @@ impl CleanLaunch {
             exists: false,
             specs: Vec::with_capacity(launch.slots().len()),
             buffers: Vec::with_capacity(launch.buffers().len()),
-            checked_shared_borrows: false,
+            was_tracked: false,
         }
     }
 
     /// Does nothing if an argument has an enum with data, whose variant decides which bytes may be read.
-    fn remember(&mut self, launch: &Prepared, checked_shared_borrows: bool) {
+    fn remember(&mut self, launch: &Prepared) {
         if launch.slots().iter().any(|slot| has_payloads(slot.spec.layout)) {
             return;
         }
@@ -189,7 +183,7 @@ impl CleanLaunch {
         for buffer in launch.buffers() {
             self.buffers.push((buffer.parameter, launch.offset_of(buffer), buffer.handle.size()));
         }
-        (self.exists, self.checked_shared_borrows) = (true, checked_shared_borrows);
+        (self.exists, self.was_tracked) = (true, launch.is_tracked);
     }
 
     #[inline]
@@ -233,7 +227,12 @@ unsafe fn describe(geometry: &Geometry, launch: &Prepared, described: &mut Launc
             address: buffer.address,
             bytes: buffer.handle.size() as u64,
             element_size: buffer.layout.pointee().map_or(1, Layout::size),
-            is_mutable: buffer.layout.buffer_borrow() == Some(Borrow::Mutable),
+            is_writable: match buffer.layout.buffer_borrow() {
+                // Without event tracking, a `&` and a `&mut` buffer are ordered alike.
+                Some(Borrow::Shared) => !launch.is_tracked,
+                Some(Borrow::AssumedConst) => false,
+                Some(Borrow::Mutable) | None => true,
+            },
         });
     }
 }

@@ -22,9 +22,9 @@ use crate::image::Signature;
 
 /// A kernel whose launches are checked. Clones are cheap, and threads can share one.
 ///
-/// Each list of argument types is checked at its first launch. Later launches allocate nothing and
-/// take no lock, unless they are [dry-run](crate::ModuleOptions::dry_run), have a finding, are
-/// captured, or use a buffer of another `CudaContext` value.
+/// Each list of argument types is checked at its first launch. Later launches allocate nothing, unless
+/// they give the [dry run](crate::ModuleOptions::dry_run) new values, have a finding, are captured,
+/// or use a buffer of another `CudaContext` value.
 #[derive(Clone)]
 pub struct Kernel(pub(super) Arc<Inner>);
 

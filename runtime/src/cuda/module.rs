@@ -47,7 +47,7 @@ pub(super) struct Found {
 impl Module {
     /// Loads PTX, a cubin or a fatbin.
     ///
-    /// For cudarc's `Ptx`, pass `ptx.to_src()`. In a build with debug assertions, launches are
+    /// For cudarc's `Ptx`, pass `ptx.to_src()`. Launches are
     /// [dry-run](ModuleOptions::dry_run) too.
     ///
     /// A binary's launches are checked against the code that this device runs, as

@@ -16,7 +16,7 @@ const DRY_RUN_VARIABLE: &str = "DEVICE_REPR_DRY_RUN";
 /// ```no_run
 /// let context = device_repr::context(0)?;
 /// let ptx = std::fs::read("step.ptx")?;
-/// let module = device_repr::ModuleOptions::new().dry_run(true).load(&context, ptx)?;
+/// let module = device_repr::ModuleOptions::new().dry_run(false).load(&context, ptx)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -34,14 +34,14 @@ impl Default for ModuleOptions {
 impl ModuleOptions {
     /// The choices of [`Module::load`].
     pub fn new() -> Self {
-        Self { dry_run: cfg!(debug_assertions) }
+        Self { dry_run: true }
     }
 
     /// Whether each launch is first run in part on the host, to find accesses outside its buffers.
     ///
-    /// By default this is on in a build with debug assertions, as Rust's overflow checks are. The
-    /// environment variable `DEVICE_REPR_DRY_RUN`, set to 1 or 0, overrides both the default and this
-    /// call. It is a choice at load because only a module that dry-runs keeps its PTX.
+    /// It is on by default, in every build. The environment variable `DEVICE_REPR_DRY_RUN`, set to 1
+    /// or 0, overrides both the default and this call. It is a choice at load because only a module
+    /// that dry-runs keeps its PTX.
     pub fn dry_run(mut self, is_on: bool) -> Self {
         self.dry_run = is_on;
         self

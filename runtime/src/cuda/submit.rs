@@ -62,7 +62,7 @@ impl Inner {
         unsafe { self.check_values(&ordering, plan, launch) }?;
         if let (Some(runner), Some(call)) = (&self.dry_runner, call) {
             // SAFETY: the caller still borrows the arguments, and the addresses have been taken.
-            unsafe { self.dry_run(runner, stream, call, plan, launch) }?;
+            unsafe { self.dry_run(runner, stream, call, launch) }?;
         }
         ordering.wait_for_rest(launch, &self.own_kernels)?;
         Ok(ordering)

@@ -62,7 +62,7 @@ impl Module {
             return Err(Error::Refused(report));
         }
         if !report.findings().is_empty() {
-            log::warn!("{report}");
+            crate::warning::warn(report);
         }
         Ok(Symbol {
             address: DevicePointer::new(&bytes).address(),

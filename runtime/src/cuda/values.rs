@@ -8,9 +8,9 @@ use super::ordering::Ordering;
 use super::stream::make_current;
 use crate::argument::Prepared;
 use crate::argument::handle::UsedBuffer;
-use crate::check::Finding;
 use crate::check::plan::Plan;
 use crate::check::rule::Rule;
+use crate::check::{Finding, Level};
 use crate::error::Result;
 
 impl Inner {
@@ -34,7 +34,7 @@ impl Inner {
         for buffer in ordering.buffers_if_any_is_special(launch) {
             if buffer.handle.owner().context().cu_ctx() != stream.context().cu_ctx()
                 && buffer.handle.size() > 0
-                && self.checker.is_worth_reporting(plan, Rule::UnreachableBuffer)
+                && self.checker.policy().level(Rule::UnreachableBuffer) != Level::Allow
                 && !is_reachable(buffer.address)
             {
                 findings.push(self.unreachable(stream, launch, buffer));
@@ -43,7 +43,7 @@ impl Inner {
         if findings.is_empty() {
             return Ok(());
         }
-        self.checker.refuse_or_warn(plan, findings)?;
+        self.checker.refuse_or_warn_of(findings)?;
         // A logger may have made another context current.
         Ok(make_current(stream.context())?)
     }

@@ -38,7 +38,8 @@ pub(crate) struct Buffer {
     pub address: u64,
     pub bytes: u64,
     pub element_size: usize,
-    pub is_mutable: bool,
+    /// Whether the way in which it is borrowed lets the kernel write it.
+    pub is_writable: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -70,7 +70,7 @@ struct StandIn {
     address: u64,
     bytes: u64,
     element_size: usize,
-    is_mutable: bool,
+    is_writable: bool,
 }
 
 /// What a [`DryRun`] found.
@@ -192,10 +192,10 @@ impl DryRun {
         self.stand_in(len, true)
     }
 
-    fn stand_in<T>(&mut self, len: usize, is_mutable: bool) -> DevicePointer<T> {
+    fn stand_in<T>(&mut self, len: usize, is_writable: bool) -> DevicePointer<T> {
         let address = (self.buffers.len() as u64 + 1).wrapping_mul(SPACING);
         let bytes = len.saturating_mul(size_of::<T>()) as u64;
-        self.buffers.push(StandIn { address, bytes, element_size: size_of::<T>(), is_mutable });
+        self.buffers.push(StandIn { address, bytes, element_size: size_of::<T>(), is_writable });
         DevicePointer::from_address(address)
     }
 
@@ -261,7 +261,7 @@ impl DryRun {
         let mut launch = self.launch.clone();
         launch.cluster = launch.cluster.or(self.signature.bounds().cluster).or(Some([1; 3]));
         for (place, address) in self.launch.possible_addresses() {
-            if let Some(&StandIn { address, bytes, element_size, is_mutable }) =
+            if let Some(&StandIn { address, bytes, element_size, is_writable }) =
                 self.buffers.get(position(address)).filter(|buffer| buffer.contains(address))
             {
                 let (parameter, offset) = (place.parameter.into(), place.offset.into());
@@ -271,7 +271,7 @@ impl DryRun {
                     address,
                     bytes,
                     element_size,
-                    is_mutable,
+                    is_writable,
                 });
             }
         }
@@ -289,7 +289,7 @@ impl DryRun {
             notes.push("any thread but the first, since no grid and no block were set".to_owned());
         }
         findings.extend(self.geometry_findings());
-        findings.extend(trace.findings(&launch, &self.signature, &NoDriver, true));
+        findings.extend(trace.findings(&launch, &self.signature, &NoDriver));
         let report = self.signature.dry_run_report(&self.policy, findings, notes);
         Ok(DryRunOutcome { report, reaches: reaches(&trace, &launch, self.buffers.len()) })
     }
@@ -359,7 +359,7 @@ fn reaches(trace: &Trace, launch: &Launch, buffers: usize) -> Vec<Reach> {
         let mut usages = trace.seen.usages.all.iter();
         if let Some(usage) = usages.find(|usage| usage.origin == Origin::Argument(place)) {
             let shift = launch.address_at(place) - buffer.address;
-            let end = usage.highest.shifted(shift as i64).end();
+            let end = usage.ends.highest.shifted(shift as i64).end();
             reach.bytes = reach.bytes.max(u64::try_from(end).unwrap_or(0));
         }
     }

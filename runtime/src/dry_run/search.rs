@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::launch::Launch;
 use super::machine::{Machine, Observations};
 use super::program::Program;
-use super::usage::{Extent, Origin, Thread, Usage};
+use super::usage::{Extents, Origin, Thread, Usage};
 
 /// On an axis of at most this many threads, all are tried unless the score rises evenly to the end.
 const SHORT_AXIS: u32 = 32;
@@ -28,13 +28,23 @@ pub(super) fn explore(program: &Program, launch: &Launch) -> Observations {
         let mut usage = 0;
         while let Some(Usage { origin, .. }) = search.machine.seen.usages.all.get(usage) {
             if matches!(origin, Origin::Shared(_)) == is_shared {
-                search.pursue(Goal { usage, is_upwards: true });
+                search.pursue(Goal { usage, is_upwards: true, only_writes: false });
                 // What lies before a shared variable is not known, so going there is no finding.
                 if !is_shared {
-                    search.pursue(Goal { usage, is_upwards: false });
+                    search.pursue(Goal { usage, is_upwards: false, only_writes: false });
                 }
             }
             usage += 1;
+        }
+    }
+    // A read may leave its view and a write may not, so the furthest read says nothing of the writes.
+    for usage in 0..search.machine.seen.usages.len() {
+        if let Usage { origin: Origin::Argument(_), is_read: true, written: Some(_), .. } =
+            search.machine.seen.usages.all[usage]
+        {
+            for is_upwards in [true, false] {
+                search.pursue(Goal { usage, is_upwards, only_writes: true });
+            }
         }
     }
     search.machine.seen
@@ -52,6 +62,7 @@ fn first_threads(last: Thread) -> [Thread; 4] {
 struct Goal {
     usage: usize,
     is_upwards: bool,
+    only_writes: bool,
 }
 
 /// How far a thread gets towards a goal. `None`, the lowest, is for one that makes no such access.
@@ -62,12 +73,12 @@ struct Search<'a> {
     last: Thread,
     /// The threads that have run, by rank, and where their part of `extents` is.
     runs: Vec<(u128, Range<usize>)>,
-    extents: Vec<Extent>,
+    extents: Vec<Extents>,
 }
 
 impl Search<'_> {
     /// Runs `thread` unless it has run before, and returns what it touches of each origin.
-    fn run(&mut self, thread: Thread) -> &[Extent] {
+    fn run(&mut self, thread: Thread) -> &[Extents] {
         if !self.machine.spend(2) {
             return &[];
         }
@@ -80,20 +91,22 @@ impl Search<'_> {
         let start = self.extents.len();
         let extents = &mut self.machine.seen.usages.extents;
         self.extents.extend_from_slice(extents);
-        extents.fill(None);
+        extents.fill(Extents::default());
         self.runs.insert(position, (rank, start..self.extents.len()));
         self.machine.spend((self.extents.len() - start) / 4 + self.runs.len() / 32);
         &self.extents[start..]
     }
 
     fn score(&mut self, goal: Goal, thread: Thread) -> Score {
-        let (start, end) = (*self.run(thread).get(goal.usage)?)?;
+        let extents = self.run(thread).get(goal.usage)?;
+        let (start, end) = if goal.only_writes { extents.written? } else { extents.touched? };
         Some(if goal.is_upwards { i128::from(end) } else { -i128::from(start) })
     }
 
     fn best_thread(&self, goal: Goal) -> Thread {
         let usage = &self.machine.seen.usages.all[goal.usage];
-        if goal.is_upwards { usage.highest.thread } else { usage.lowest.thread }
+        let ends = usage.written.filter(|_| goal.only_writes).unwrap_or(usage.ends);
+        if goal.is_upwards { ends.highest.thread } else { ends.lowest.thread }
     }
 
     /// Climbs from the first thread, and again from the best so far if that climb did not find it.

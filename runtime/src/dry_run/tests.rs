@@ -15,6 +15,7 @@ use super::verdict::{Location, Memory};
 use crate::image::Signatures;
 
 /// `fill` is `if (i < n) y[i] = a`, and `shifted` is `if (i < n) y[i + by] = 0`.
+/// `gathered` is `if (i < n) y[i] = y[from]`.
 /// `aligned` stores to `y[0]` only where `y` is a multiple of 4096.
 const PTX: &str = "
 .version 8.0
@@ -30,6 +31,13 @@ const PTX: &str = "
     mov.u32 %r1, %tid.x; setp.lt.u32 %p, %r1, %r0; add.s32 %r1, %r1, %r2;
     mad.wide.s32 %y, %r1, 4, %y;
     @%p st.global.b32 [%y], 0;
+}
+.entry gathered(.param .u64 y, .param .u32 n, .param .s32 from) {
+    .reg .b32 %r<3>; .reg .b64 %y, %from; .reg .pred %p;
+    ld.param.u64 %y, [y]; ld.param.u32 %r0, [n]; ld.param.b32 %r2, [from];
+    mad.wide.s32 %from, %r2, 4, %y; ld.global.b32 %r2, [%from];
+    mov.u32 %r1, %tid.x; setp.lt.u32 %p, %r1, %r0; mad.wide.u32 %y, %r1, 4, %y;
+    @%p st.global.b32 [%y], %r2;
 }
 .entry aligned(.param .u64 y, .param .u32 n, .param .u32 unused) {
     .reg .b64 %y, %low; .reg .pred %p;
@@ -83,15 +91,15 @@ fn two_allocations() -> Allocations {
     }
 }
 
-fn names(kernel: &str, launch: &Launch, memory: &dyn Memory, borrows: bool) -> Vec<&'static str> {
+fn names(kernel: &str, launch: &Launch, memory: &dyn Memory) -> Vec<&'static str> {
     let signatures = Signatures::from_ptx(PTX).unwrap();
     let trace = body(kernel).trace(launch);
-    let findings = trace.findings(launch, signatures.kernel(kernel).unwrap(), memory, borrows);
+    let findings = trace.findings(launch, signatures.kernel(kernel).unwrap(), memory);
     findings.iter().map(|finding| finding.name()).collect()
 }
 
-fn view(address: u64, bytes: u64, is_mutable: bool) -> Buffer {
-    Buffer { parameter: 0, offset: 0, address, bytes, element_size: 4, is_mutable }
+fn view(address: u64, bytes: u64, is_writable: bool) -> Buffer {
+    Buffer { parameter: 0, offset: 0, address, bytes, element_size: 4, is_writable }
 }
 
 #[test]
@@ -134,25 +142,28 @@ fn a_reused_trace_is_judged_by_the_new_buffer() {
     let mut next = launch(BASE, 100, 0);
     next.buffers.push(view(BASE, 396, true));
     let signatures = Signatures::from_ptx(PTX).unwrap();
-    let findings =
-        trace.findings(&next, signatures.kernel("fill").unwrap(), &two_allocations(), true);
-    assert_eq!(findings[0].name(), "outside-view");
+    let findings = trace.findings(&next, signatures.kernel("fill").unwrap(), &two_allocations());
+    assert_eq!(findings[0].name(), "out-of-bounds");
     assert_eq!(findings[0].message(), "the kernel writes element 99, and the view has 99");
 }
 
 #[test]
 fn the_driver_tells_a_view_from_its_allocation_and_is_asked_only_then() {
-    let cases: [(u32, i32, &[&str]); 5] = [
-        (16, 0, &[]),
-        (17, 0, &["outside-view"]),
-        (16, -16, &["outside-view"]),
-        (16, -17, &["out-of-bounds"]),
-        (113, 0, &["out-of-bounds"]),
+    let cases: [(&str, &str, u32, i32, &[&str]); 9] = [
+        ("all inside", "gathered", 16, 15, &[]),
+        ("a read after the view", "gathered", 16, 16, &["outside-view"]),
+        ("a read before it", "gathered", 16, -16, &["outside-view"]),
+        ("a read before the allocation", "gathered", 16, -17, &["out-of-bounds"]),
+        ("a read after the allocation", "gathered", 16, 112, &["out-of-bounds"]),
+        ("a write after the view", "shifted", 17, 0, &["out-of-bounds"]),
+        ("a write before it", "shifted", 16, -1, &["out-of-bounds"]),
+        ("a write behind a further read", "gathered", 17, 100, &["out-of-bounds"]),
+        ("one at each end", "gathered", 17, -1, &["outside-view", "out-of-bounds"]),
     ];
-    for (n, by, expected) in cases {
+    for (case, kernel, n, by, expected) in cases {
         let (mut launch, memory) = (launch(BASE + 64, n, by), two_allocations());
         launch.buffers.push(view(BASE + 64, 64, true));
-        assert_eq!(names("shifted", &launch, &memory, true), expected, "n = {n}, by = {by}");
+        assert_eq!(names(kernel, &launch, &memory), expected, "{case}");
         assert_eq!(memory.questions.get(), expected.len());
     }
 }
@@ -161,15 +172,14 @@ fn the_driver_tells_a_view_from_its_allocation_and_is_asked_only_then() {
 fn an_empty_buffer_at_address_zero_is_too_short() {
     let mut launch = launch(0, 1, 0);
     launch.buffers.push(view(0, 0, true));
-    assert_eq!(names("fill", &launch, &two_allocations(), true), ["out-of-bounds"]);
+    assert_eq!(names("fill", &launch, &two_allocations()), ["out-of-bounds"]);
 }
 
 #[test]
-fn a_store_through_a_shared_borrow_is_reported_when_asked_for() {
+fn a_store_to_a_buffer_that_is_not_writable_is_reported() {
     let mut launch = launch(BASE, 4, 0);
     launch.buffers.push(view(BASE, 16, false));
-    assert_eq!(names("fill", &launch, &two_allocations(), true), ["write-through-shared-borrow"]);
-    assert!(names("fill", &launch, &two_allocations(), false).is_empty());
+    assert_eq!(names("fill", &launch, &two_allocations()), ["write-through-shared-borrow"]);
 }
 
 #[test]
@@ -189,11 +199,7 @@ fn a_raw_address_is_judged_by_where_its_accesses_land() {
         ("null", "fill", 0, 1, 0, &["null-access"]),
     ];
     for (case, kernel, address, n, by, expected) in cases {
-        assert_eq!(
-            names(kernel, &launch(address, n, by), &two_allocations(), true),
-            expected,
-            "{case}"
-        );
+        assert_eq!(names(kernel, &launch(address, n, by), &two_allocations()), expected, "{case}");
     }
 }
 
@@ -207,7 +213,7 @@ fn a_driver_that_cannot_tell_gives_no_finding_for_a_raw_address() {
         }
     }
 
-    assert!(names("fill", &launch(BASE, 256, 0), &Capturing, true).is_empty());
+    assert!(names("fill", &launch(BASE, 256, 0), &Capturing).is_empty());
 }
 
 #[test]

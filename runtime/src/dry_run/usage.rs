@@ -98,26 +98,64 @@ impl Witness {
     }
 }
 
+/// The two accesses that reach furthest, one each way.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ends {
+    pub lowest: Witness,
+    pub highest: Witness,
+}
+
+impl Ends {
+    fn new(access: Witness) -> Self {
+        Self { lowest: access, highest: access }
+    }
+
+    #[inline]
+    fn include(&mut self, access: Witness) {
+        if access.latest_start() < self.lowest.latest_start() {
+            self.lowest = access;
+        }
+        if access.end() > self.highest.end() {
+            self.highest = access;
+        }
+    }
+
+    /// The same accesses, counted from `distance` bytes before the origin.
+    #[inline]
+    pub fn shifted(&self, distance: i64) -> Self {
+        Self { lowest: self.lowest.shifted(distance), highest: self.highest.shifted(distance) }
+    }
+}
+
 /// How the threads use the memory behind one origin.
 #[derive(Clone, Debug)]
 pub(super) struct Usage {
     pub origin: Origin,
     /// The origin's address in the launch that ran.
     base: u64,
-    pub lowest: Witness,
-    pub highest: Witness,
-    pub write: Option<Witness>,
+    /// Of all accesses.
+    pub ends: Ends,
+    /// Of the writes alone, since a read that goes further must not hide them.
+    pub written: Option<Ends>,
+    pub is_read: bool,
     pub misaligned: Option<Witness>,
 }
 
 /// The offsets of the first byte that one thread touches, and of the byte after its last.
 pub(super) type Extent = Option<(i64, i64)>;
 
+/// What one thread does with the memory behind one origin.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Extents {
+    pub touched: Extent,
+    pub written: Extent,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Usages {
     pub all: Vec<Usage>,
-    /// For each of `all`, what the thread that is running has touched.
-    pub extents: Vec<Extent>,
+    /// For each of `all`, what the thread that is running has done.
+    pub extents: Vec<Extents>,
 }
 
 impl Usages {
@@ -132,6 +170,7 @@ impl Usages {
         &mut self,
         origin: Origin,
         mut access: Witness,
+        is_write: bool,
         launch: &Launch,
     ) -> (&mut Usage, Witness) {
         let position = self.all.iter().position(|usage| usage.origin == origin);
@@ -142,25 +181,30 @@ impl Usages {
         };
         access.offset = access.offset.wrapping_sub(base as i64);
         let position = position.unwrap_or_else(|| {
-            let (lowest, highest) = (access, access);
-            self.all.push(Usage { origin, base, lowest, highest, write: None, misaligned: None });
-            self.extents.push(None);
+            let (ends, is_read) = (Ends::new(access), false);
+            self.all.push(Usage { origin, base, ends, written: None, is_read, misaligned: None });
+            self.extents.push(Extents::default());
             self.all.len() - 1
         });
 
-        let (start, end) = (access.offset, access.end());
-        let usage = &mut self.all[position];
-        if access.latest_start() < usage.lowest.latest_start() {
-            usage.lowest = access;
+        let (usage, extents) = (&mut self.all[position], &mut self.extents[position]);
+        usage.ends.include(access);
+        widen(&mut extents.touched, &access);
+        if is_write {
+            usage.written.get_or_insert(Ends::new(access)).include(access);
+            widen(&mut extents.written, &access);
+        } else {
+            usage.is_read = true;
         }
-        if end > usage.highest.end() {
-            usage.highest = access;
-        }
-        let extent = &mut self.extents[position];
-        *extent = match *extent {
-            Some((lowest, highest)) => Some((lowest.min(start), highest.max(end))),
-            None => Some((start, end)),
-        };
         (usage, access)
     }
+}
+
+#[inline]
+fn widen(extent: &mut Extent, access: &Witness) {
+    let (start, end) = (access.offset, access.end());
+    *extent = match *extent {
+        Some((lowest, highest)) => Some((lowest.min(start), highest.max(end))),
+        None => Some((start, end)),
+    };
 }

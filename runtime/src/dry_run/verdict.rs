@@ -4,7 +4,7 @@ use super::launch::{Buffer, Launch};
 use super::machine::value::Place;
 use super::program::{Program, SharedVariable, Sources};
 use super::trace::Trace;
-use super::usage::{Origin, Usage, Witness};
+use super::usage::{Ends, Origin, Usage, Witness};
 use super::wording::Wording;
 use crate::check::Finding;
 use crate::check::guard::SMALL;
@@ -51,7 +51,6 @@ impl Trace {
         launch: &Launch,
         signature: &Signature,
         memory: &dyn Memory,
-        check_shared_borrows: bool,
     ) -> Vec<Finding> {
         let Ok(program) = &self.body.program else {
             return Vec::new();
@@ -61,7 +60,7 @@ impl Trace {
         for usage in &self.seen.usages.all {
             match usage.origin {
                 Origin::Argument(place) => match launch.buffer_at(place) {
-                    Some(buffer) => verdict.buffer(place, usage, buffer, check_shared_borrows),
+                    Some(buffer) => verdict.buffer(place, usage, buffer),
                     None => verdict.raw_address(place, usage),
                 },
                 Origin::Shared(index) => verdict.shared(&program.shared[usize::from(index)], usage),
@@ -82,40 +81,49 @@ struct Verdict<'a> {
 
 impl Verdict<'_> {
     #[inline]
-    fn buffer(&mut self, place: Place, usage: &Usage, buffer: &Buffer, check_shared_borrows: bool) {
-        let base = self.launch.address_at(place);
+    fn buffer(&mut self, place: Place, usage: &Usage, buffer: &Buffer) {
         // A witness counts from the argument, which may point into the middle of the buffer.
-        let shift = base.wrapping_sub(buffer.address) as i64;
-        if usage.lowest.latest_start().wrapping_add(shift) < 0 {
-            self.outside_buffer(place, buffer, &usage.lowest.shifted(shift));
+        let shift = self.launch.address_at(place).wrapping_sub(buffer.address) as i64;
+        let all = usage.ends.shifted(shift);
+        let written = usage.written.map(|ends| ends.shifted(shift));
+        // At each end a write is reported rather than a read, since it does more harm.
+        let is_before = |witness: &Witness| witness.latest_start() < 0;
+        if is_before(&all.lowest) {
+            let write = written.map(|ends| ends.lowest).filter(is_before);
+            self.outside_buffer(place, buffer, &write.unwrap_or(all.lowest), &all);
         }
-        let last_start = usage.highest.offset.wrapping_add(shift);
-        if last_start >= 0 && last_start as u64 + u64::from(usage.highest.size) > buffer.bytes {
-            self.outside_buffer(place, buffer, &usage.highest.shifted(shift));
+        let is_after = |witness: &Witness| {
+            witness.offset >= 0 && witness.offset as u64 + u64::from(witness.size) > buffer.bytes
+        };
+        if is_after(&all.highest) {
+            let write = written.map(|ends| ends.highest).filter(is_after);
+            self.outside_buffer(place, buffer, &write.unwrap_or(all.highest), &all);
         }
         if let Some(witness) = &usage.misaligned {
             self.findings.push(self.wording.misaligned(place, witness));
         }
-        if let Some(witness) = &usage.write
-            && check_shared_borrows
-            && !buffer.is_mutable
+        if let Some(written) = written
+            && !buffer.is_writable
         {
-            self.findings.push(self.wording.shared_borrow(place, buffer, &witness.shifted(shift)));
+            self.findings.push(self.wording.shared_borrow(place, buffer, &written.lowest));
         }
     }
 
+    /// `witness` is outside `buffer`, and `all` are the furthest accesses to it.
     #[cold]
-    fn outside_buffer(&mut self, place: Place, buffer: &Buffer, witness: &Witness) {
+    fn outside_buffer(&mut self, place: Place, buffer: &Buffer, witness: &Witness, all: &Ends) {
         let allocation = self.memory.locate(buffer.address);
         let [first, last] = witness.first_and_last_address(buffer.address);
         let is_in_allocation = allocation.contains(first) && allocation.contains(last);
-        self.findings.push(self.wording.outside_buffer(place, buffer, witness, is_in_allocation));
+        let needed = all.highest.end();
+        let finding = self.wording.outside_buffer(place, buffer, witness, needed, is_in_allocation);
+        self.findings.push(finding);
     }
 
     fn raw_address(&mut self, place: Place, usage: &Usage) {
         let base = self.launch.address_at(place);
-        if base == 0 && usage.lowest.offset.unsigned_abs() < SMALL {
-            self.findings.push(self.wording.null(place, &usage.lowest));
+        if base == 0 && usage.ends.lowest.offset.unsigned_abs() < SMALL {
+            self.findings.push(self.wording.null(place, &usage.ends.lowest));
             return;
         }
         self.findings.extend(self.outside_allocations(place, base, usage));
@@ -127,8 +135,8 @@ impl Verdict<'_> {
     /// A raw address need not lie in the memory that it is used for: it may be an end pointer, or
     /// be offset before its use. So what counts is where the accesses are.
     fn outside_allocations(&self, place: Place, base: u64, usage: &Usage) -> Option<Finding> {
-        let [first, _] = usage.lowest.first_and_last_address(base);
-        let [_, last] = usage.highest.first_and_last_address(base);
+        let [first, _] = usage.ends.lowest.first_and_last_address(base);
+        let [_, last] = usage.ends.highest.first_and_last_address(base);
         let at_first = self.locate(first);
         if at_first.contains(last) {
             return None;
@@ -136,15 +144,15 @@ impl Verdict<'_> {
         let at_last = self.locate(last);
         // Another argument might hold the distance from one allocation to the next.
         let is_own_address =
-            self.program.accesses[usage.highest.access].sources == Sources::argument(place);
+            self.program.accesses[usage.ends.highest.access].sources == Sources::argument(place);
         let runs_into_neighbour = matches!(at_last, Location::Allocation { .. })
             && at_first.contains(base)
             && is_own_address
             && !self.memory.may_join_neighbour(first);
         let (witness, at_other_end) = if at_first == Location::Inaccessible {
-            (&usage.lowest, at_last)
+            (&usage.ends.lowest, at_last)
         } else if at_last == Location::Inaccessible || runs_into_neighbour {
-            (&usage.highest, at_first)
+            (&usage.ends.highest, at_first)
         } else {
             return None;
         };
@@ -171,8 +179,8 @@ impl Verdict<'_> {
         if variable.size.is_some() {
             room += self.program.shared.iter().map(SharedVariable::most_bytes).sum::<u64>();
         }
-        if usage.highest.end() > room as i64 {
-            self.findings.push(self.wording.shared_overrun(variable, &usage.highest));
+        if usage.ends.highest.end() > room as i64 {
+            self.findings.push(self.wording.shared_overrun(variable, &usage.ends.highest));
         }
         if let Some(witness) = &usage.misaligned {
             self.findings.push(self.wording.misaligned_shared(variable, witness));

@@ -23,20 +23,21 @@ pub(super) struct Wording<'a> {
 
 impl Wording<'_> {
     /// The witness's offset counts from the start of `buffer`, here and wherever one is given.
+    /// The launch needs the bytes up to `needed`.
     pub fn outside_buffer(
         &self,
         place: Place,
         buffer: &Buffer,
         witness: &Witness,
+        needed: i64,
         is_in_allocation: bool,
     ) -> Finding {
         let (unit, size) = unit(buffer);
         let (verb, name) = (self.verb(witness), self.quoted_name(place));
-        let (rule, what) = if is_in_allocation {
-            (Rule::OutsideView, "view")
-        } else {
-            (Rule::OutOfBounds, "buffer")
-        };
+        let what = if is_in_allocation { "view" } else { "buffer" };
+        // A stencil may mean to read its neighbours. A write there destroys what others have borrowed.
+        let is_doubtful = is_in_allocation && !self.is_write(witness);
+        let rule = if is_doubtful { Rule::OutsideView } else { Rule::OutOfBounds };
         if witness.offset < 0 {
             let index = witness.offset.div_euclid(size);
             let message =
@@ -47,8 +48,9 @@ impl Wording<'_> {
         let index = (witness.end() - 1) / size;
         let length = buffer.bytes / size as u64;
         let message = format!("the kernel {verb} {unit} {index}, and the {what} has {length}");
-        let plural = if index == 0 { "" } else { "s" };
-        let help = format!("this launch needs at least {} {unit}{plural} in {name}", index + 1);
+        let count = (needed - 1) / size + 1;
+        let plural = if count == 1 { "" } else { "s" };
+        let help = format!("this launch needs at least {count} {unit}{plural} in {name}");
         self.at_argument(place, rule, message, witness).with_help(help)
     }
 
@@ -153,7 +155,7 @@ impl Wording<'_> {
 
     fn at_argument(&self, place: Place, rule: Rule, message: String, witness: &Witness) -> Finding {
         let (path, _) = self.launch.field_at(place);
-        let finding = Finding::new(rule, message).with_witness(self.witness(witness));
+        let finding = self.finding(rule, message, witness);
         finding.at(Some(place.parameter.into()), self.parameter_name(place), &path)
     }
 
@@ -164,12 +166,20 @@ impl Wording<'_> {
         message: String,
         witness: &Witness,
     ) -> Finding {
-        let finding = Finding::new(rule, message).with_witness(self.witness(witness));
+        let finding = self.finding(rule, message, witness);
         finding.at(None, Some(&names::unqualified(&variable.name)), "")
     }
 
+    fn finding(&self, rule: Rule, message: String, witness: &Witness) -> Finding {
+        Finding::new(rule, message).with_witness(self.witness(witness), self.is_write(witness))
+    }
+
+    fn is_write(&self, witness: &Witness) -> bool {
+        self.program.accesses[witness.access].is_write
+    }
+
     fn verb(&self, witness: &Witness) -> &'static str {
-        if self.program.accesses[witness.access].is_write { "writes" } else { "reads" }
+        if self.is_write(witness) { "writes" } else { "reads" }
     }
 
     /// "in thread (255, 0, 0) of block (0, 0, 0), at saxpy.cu:3, with n = 256".

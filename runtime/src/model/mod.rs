@@ -199,21 +199,26 @@ impl<'a> Type<'a> {
         self
     }
 
-    /// The pointer that begins at `offset`, in structs and arrays of any depth. Which member of a
-    /// union is meant cannot be told, so there is none inside one.
+    /// The pointer that begins at `offset`; see [`leaf_at`](Self::leaf_at).
     pub fn pointer_at(self, offset: usize) -> Option<Self> {
+        self.leaf_at(offset).filter(|leaf| leaf.pointee().is_some())
+    }
+
+    /// The pointer or number that begins at `offset`, in structs and arrays of any depth. Which
+    /// member of a union is meant cannot be told, so there is none inside one.
+    pub fn leaf_at(self, offset: usize) -> Option<Self> {
         if offset >= self.size {
             return None;
         }
         match &self.node().shape {
-            Shape::Pointer { .. } if offset == 0 => Some(self),
+            Shape::Pointer { .. } | Shape::Scalar(_) if offset == 0 => Some(self),
             Shape::Array { of, .. } => {
                 let element = self.get(*of);
-                element.pointer_at(offset % element.size)
+                element.leaf_at(offset % element.size)
             }
-            Shape::Struct(members) => members.iter().find_map(|member| {
-                self.get(member.ty).pointer_at(offset.checked_sub(member.offset)?)
-            }),
+            Shape::Struct(members) => members
+                .iter()
+                .find_map(|member| self.get(member.ty).leaf_at(offset.checked_sub(member.offset)?)),
             _ => None,
         }
     }

@@ -80,9 +80,9 @@ fn a_launch_goes_to_its_stream_whichever_context_is_current(gpu: &Gpu) {
 fn a_stream_of_another_context_is_explained(gpu: &Gpu) {
     let other = other_context(gpu);
     for stream in [other.default_stream(), other.new_stream().unwrap()] {
-        let out = stream.alloc_zeros::<i32>(1).unwrap();
+        let mut out = stream.alloc_zeros::<i32>(1).unwrap();
         gpu.refused(
-            unsafe { gpu.kernel("narrow").launch(&stream, ONE, (&out, 1)) },
+            unsafe { gpu.kernel("narrow").launch(&stream, ONE, (&mut out, 1)) },
             &["foreign-stream"],
         );
     }

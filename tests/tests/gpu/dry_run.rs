@@ -8,7 +8,7 @@ use cudarc::driver::sys::{
 };
 use cudarc::driver::{CudaSlice, CudaStream, LaunchConfig};
 use device_repr::{
-    Arguments, DevicePointer, Error, KernelArgument, Level, Module, ModuleOptions, Policy, Result,
+    Arguments, DevicePointer, Error, KernelArgument, Module, ModuleOptions, Policy, Result,
 };
 use device_repr_tests::fixtures::MEMORY;
 use device_repr_tests::gpu::{Gpu, shape};
@@ -18,7 +18,8 @@ on_both_drivers!(
     a_short_buffer_is_refused_with_a_witness,
     a_clean_launch_does_not_vouch_for_one_that_differs,
     a_buffer_in_a_struct_is_known_by_its_length,
-    an_overrun_of_a_view_within_its_allocation_is_doubtful,
+    a_write_past_a_view_is_refused_within_its_allocation_too,
+    a_read_past_a_view_within_its_allocation_is_doubtful,
     null_host_and_freed_addresses_are_refused,
     a_raw_address_is_held_to_its_allocation,
     missing_shared_memory_is_refused,
@@ -35,13 +36,9 @@ const BLOCK: LaunchConfig = shape((1, 1, 1), (256, 1, 1));
 const GRAPH_FLAGS: CUgraphInstantiate_flags =
     CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
 
-/// The module, with the doubtful findings refusing too, so that a test sees them all.
+/// The module with default settings, so that a release build of these tests shows what users get.
 fn load(gpu: &Gpu) -> Module {
-    let mut policy = Policy::default();
-    for name in ["outside-view", "write-through-shared-borrow"] {
-        policy = policy.with(name, Level::Refuse).unwrap();
-    }
-    ModuleOptions::new().dry_run(true).load(&gpu.context, MEMORY).unwrap().with_policy(policy)
+    Module::load(&gpu.context, MEMORY).unwrap()
 }
 
 fn launch(
@@ -127,19 +124,24 @@ fn a_buffer_in_a_struct_is_known_by_its_length(gpu: &Gpu) {
     assert!(refusal.finding().message().starts_with("the kernel reads element 9"), "{refusal:?}");
 }
 
-fn an_overrun_of_a_view_within_its_allocation_is_doubtful(gpu: &Gpu) {
+fn a_write_past_a_view_is_refused_within_its_allocation_too(gpu: &Gpu) {
     let (module, stream) = (load(gpu), &gpu.stream);
     let mut y = floats(stream, 100);
-    gpu.refused(
-        launch(&module, stream, "fill", (&mut y.slice_mut(..50), 100_u32)),
-        &["outside-view"],
-    );
-    gpu.refused(
-        launch(&module, stream, "fill", (&mut y.slice_mut(..50), 101_u32)),
-        &["out-of-bounds"],
-    );
-    let module = module.with_policy(Policy::default());
-    launch(&module, stream, "fill", (&mut y.slice_mut(..50), 100_u32)).unwrap();
+    let mut fill =
+        |module: &Module| launch(module, stream, "fill", (&mut y.slice_mut(..50), 51_u32));
+    let refusal = gpu.refused(fill(&module), &["out-of-bounds"]);
+    assert_eq!(refusal.finding().message(), "the kernel writes element 50, and the view has 50");
+    fill(&module.with_policy(Policy::lenient())).unwrap();
+}
+
+fn a_read_past_a_view_within_its_allocation_is_doubtful(gpu: &Gpu) {
+    let (module, stream) = (load(gpu), &gpu.stream);
+    let (x, mut y) = (floats(stream, 100), floats(stream, 101));
+    let mut copy =
+        |module: &Module, n: u32| launch(module, stream, "copy", (&mut y, &x.slice(..50), n));
+    copy(&module, 100).unwrap();
+    gpu.refused(copy(&module, 101), &["out-of-bounds"]);
+    gpu.refused(copy(&module.with_policy(Policy::strict()), 100), &["outside-view"]);
 }
 
 fn null_host_and_freed_addresses_are_refused(gpu: &Gpu) {
@@ -201,8 +203,7 @@ fn a_store_through_a_shared_borrow_matters_only_with_event_tracking(gpu: &Gpu) {
     let stream = gpu.new_stream();
     launch(&module, &stream, "fill", (&mut y, 1_u32)).unwrap();
     gpu.refused(launch(&module, &stream, "fill", (&y, 1_u32)), &["write-through-shared-borrow"]);
-    // By default it is a warning, and the launch goes.
-    launch(&module.with_policy(Policy::default()), &stream, "fill", (&y, 1_u32)).unwrap();
+    launch(&module.with_policy(Policy::lenient()), &stream, "fill", (&y, 1_u32)).unwrap();
 }
 
 fn an_end_pointer_and_memory_that_the_device_reaches_are_no_findings(gpu: &Gpu) {
@@ -303,7 +304,6 @@ fn threads_share_a_kernel_and_each_gets_its_own_verdict(gpu: &Gpu) {
 
 /// Whether `module` dry-runs, from a launch that is harmless if it goes.
 fn dry_runs(gpu: &Gpu, module: Module) -> bool {
-    let module = module.with_policy(Policy::default().with("outside-view", Level::Refuse).unwrap());
     let mut y = floats(&gpu.stream, 2);
     launch(&module, &gpu.stream, "fill", (&mut y.slice_mut(..1), 2_u32)).is_err()
 }
@@ -312,7 +312,7 @@ fn a_module_can_turn_the_dry_run_off(gpu: &Gpu) {
     let with = |options: ModuleOptions| dry_runs(gpu, options.load(&gpu.context, MEMORY).unwrap());
     assert!(with(ModuleOptions::new().dry_run(true)));
     assert!(!with(ModuleOptions::new().dry_run(false)));
-    assert_eq!(dry_runs(gpu, Module::load(&gpu.context, MEMORY).unwrap()), cfg!(debug_assertions));
+    assert!(with(ModuleOptions::new()));
 }
 
 #[test]

@@ -1,15 +1,17 @@
 //! What is logged, and what a logger may do.
 
+use std::process::Command;
 use std::sync::{Arc, Mutex, Once};
 
 use cudarc::driver::result;
 use device_repr::{Level, Module, ModuleOptions, Policy};
 use device_repr_tests::fixtures::{DEVICE, MEMORY};
-use device_repr_tests::gpu::{Gpu, ONE};
+use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
 
 on_both_drivers! {
     a_warning_is_logged_once_for_each_kernel_and_argument_list,
+    one_warning_hides_no_other_argument_and_no_write,
     a_logger_may_change_the_current_context,
 }
 
@@ -76,6 +78,67 @@ fn a_warning_is_logged_once_for_each_kernel_and_argument_list(gpu: &Gpu) {
     assert_findings(&warnings(|| (), launches), &["signedness", "extra-argument"]);
 }
 
+fn one_warning_hides_no_other_argument_and_no_write(gpu: &Gpu) {
+    let module = Module::load(&gpu.context, MEMORY).unwrap().with_policy(Policy::lenient());
+    let (copy, shift) = (module.kernel("copy").unwrap(), module.kernel("shift_down").unwrap());
+    let (stream, block) = (gpu.new_stream(), shape((1, 1, 1), (32, 1, 1)));
+    let (mut y, x) =
+        (stream.alloc_zeros::<f32>(64).unwrap(), stream.alloc_zeros::<f32>(64).unwrap());
+    let log = warnings(
+        || (),
+        || {
+            for n in [8_u32, 9, 20, 21] {
+                unsafe { copy.launch(&stream, block, (&mut y.slice_mut(..16), &x.slice(..7), n)) }
+                    .unwrap();
+            }
+            for n in [16_u32, 16, 20, 21] {
+                unsafe { shift.launch(&stream, block, (&mut y.slice_mut(..16), n)) }.unwrap();
+            }
+            for _ in 0..2 {
+                unsafe { shift.launch(&stream, block, (&y, 1_u32)) }.unwrap();
+            }
+        },
+    );
+    let expected = [
+        "`x`: the kernel reads element 7, and the view has 7 [outside-view]",
+        "`y`: the kernel writes element 19, and the view has 16 [out-of-bounds]",
+        "`y`: the kernel reads element 16, and the view has 16 [outside-view]",
+        "`y`: the kernel writes element 19, and the view has 16 [out-of-bounds]",
+        "`y`: the kernel writes element 0, and the buffer is borrowed with `&`",
+    ];
+    assert_eq!(log.len(), expected.len(), "{log:?}");
+    for (message, finding) in log.iter().zip(expected) {
+        assert!(message.contains(finding) && message.matches("warning:").count() == 1, "{message}");
+    }
+}
+
+/// A logger cannot be removed, so this test runs itself in a process that has none.
+#[test]
+fn a_warning_goes_to_standard_error_only_where_there_is_no_logger() {
+    const CHILD: &str = "DEVICE_REPR_TEST_CHILD";
+    if let Some(child) = std::env::var_os(CHILD) {
+        if child != "none" {
+            log::set_logger(&LOGGER).unwrap();
+        }
+        if child == "on" {
+            log::set_max_level(log::LevelFilter::Warn);
+        }
+        let gpu = Gpu::simulated();
+        let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
+        return (0..3).for_each(|_| gpu.run("narrow", (&mut out, 1_u32)).unwrap());
+    }
+    for (logger, expected) in [("none", 1), ("on", 0), ("off", 0)] {
+        let output = Command::new(std::env::current_exe().unwrap())
+            .arg("a_warning_goes_to_standard_error_only_where_there_is_no_logger")
+            .env(CHILD, logger)
+            .output()
+            .unwrap();
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{errors}");
+        assert_eq!(errors.matches("[signedness]").count(), expected, "{logger}: {errors}");
+    }
+}
+
 /// A launch logs at three points: after the types, after the values, and after the dry run.
 fn a_logger_may_change_the_current_context(gpu: &Gpu) {
     let leave_context = || unsafe { result::ctx::set_current(std::ptr::null_mut()) }.unwrap();
@@ -94,6 +157,6 @@ fn a_logger_may_change_the_current_context(gpu: &Gpu) {
         add.launch(stream, ONE, (&mut y, 1024_usize, 1.0_f32, 0_u32)).unwrap();
         fill.launch(stream, ONE, (&mut y.slice_mut(..0), 1_u32)).unwrap();
     });
-    assert_findings(&log, &["signedness", "length-for-pointer", "outside-view"]);
+    assert_findings(&log, &["signedness", "length-for-pointer", "out-of-bounds"]);
     assert_eq!(stream.clone_dtoh(&out).unwrap(), [7]);
 }

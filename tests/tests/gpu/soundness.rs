@@ -97,13 +97,16 @@ fn a_later_writer_waits_for_a_buffer_that_is_assumed_const(gpu: &Gpu) {
 }
 
 fn the_dry_run_sees_a_write_to_a_buffer_that_is_assumed_const(gpu: &Gpu) {
-    let policy = Policy::default().with("write-through-shared-borrow", Level::Refuse).unwrap();
-    let module = ModuleOptions::new().dry_run(true).load(&gpu.context, MEMORY).unwrap();
-    let (fill, stream) = (module.with_policy(policy).kernel("fill").unwrap(), gpu.new_stream());
-    let mut y = zeros(&stream, 1);
-    unsafe { fill.launch(&stream, ONE, (AssumeConst(&mut y), 1_u32)) }.unwrap();
-    let launched = unsafe { fill.launch(&stream, ONE, (AssumeConst(&y), 1_u32)) };
-    gpu.refused(launched, &["write-through-shared-borrow"]);
+    let fill = ModuleOptions::new().load(&gpu.context, MEMORY).unwrap().kernel("fill").unwrap();
+    let lenient = fill.with_policy(Policy::lenient());
+    for is_tracked in [false, true] {
+        let stream = if is_tracked { gpu.new_stream() } else { gpu.stream.clone() };
+        let mut y = zeros(&stream, 1);
+        unsafe { fill.launch(&stream, ONE, (AssumeConst(&mut y), 1_u32)) }.unwrap();
+        let launched = unsafe { fill.launch(&stream, ONE, (AssumeConst(&y), 1_u32)) };
+        gpu.refused(launched, &["write-through-shared-borrow"]);
+        unsafe { lenient.launch(&stream, ONE, (AssumeConst(&y), 1_u32)) }.unwrap();
+    }
 }
 
 /// The bytes here are initialised, and hold what would be refused if anything read them.

@@ -1,12 +1,14 @@
 //! The guards on values.
 
-use device_repr::{DevicePointer, Policy};
+use device_repr::{Checker, DevicePointer, DeviceRepr, Level, Policy, Signatures};
+use device_repr_tests::fixtures::MEMORY;
 use device_repr_tests::gpu::{Gpu, ONE};
 use device_repr_tests::on_both_drivers;
 
 on_both_drivers! {
     a_view_has_to_be_aligned_for_its_pointee,
     a_wider_integer_that_is_let_through_has_to_fit,
+    an_integer_of_the_other_sign_has_to_keep_its_value,
     a_length_is_no_pointer_but_null_and_an_address_are,
 }
 
@@ -34,6 +36,31 @@ fn a_wider_integer_that_is_let_through_has_to_fit(gpu: &Gpu) {
         narrow.builder(&gpu.stream).arg(&out).arg(&usize::MAX).check(),
         &["integer-overflow"],
     );
+}
+
+fn an_integer_of_the_other_sign_has_to_keep_its_value(gpu: &Gpu) {
+    let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
+    gpu.run("narrow", (&mut out, i32::MAX as u32)).unwrap();
+    gpu.refused(gpu.run("narrow", (&mut out, 3_000_000_000_u32)), &["sign-change"]);
+    // Either policy says that the bits are meant.
+    for policy in [Policy::lenient(), Policy::default().with("signedness", Level::Allow).unwrap()] {
+        let narrow = gpu.kernel("narrow").with_policy(policy);
+        unsafe { narrow.launch(&gpu.stream, ONE, (&mut out, u32::MAX)) }.unwrap();
+        assert_eq!(gpu.stream.clone_dtoh(&out).unwrap(), [-1]);
+    }
+
+    #[derive(Clone, Copy, DeviceRepr)]
+    #[repr(C)]
+    struct Job {
+        n: i32,
+        inputs: [DevicePointer<f32>; 2],
+        output: DevicePointer<f32>,
+    }
+    let sum = Checker::new(Signatures::from_ptx(MEMORY).unwrap().kernel("sum").unwrap());
+    let job = |n| (Job { n, inputs: [DevicePointer::null(); 2], output: DevicePointer::null() },);
+    sum.with_parameters(job(1), |_| ()).unwrap();
+    let refusal = gpu.refused(sum.with_parameters(job(-1), |_| ()), &["sign-change"]);
+    assert_eq!(refusal.finding().path(), Some("job.n"));
 }
 
 fn a_length_is_no_pointer_but_null_and_an_address_are(gpu: &Gpu) {

@@ -46,7 +46,8 @@ fn code_of(room: &str) -> Vec<(PathBuf, String)> {
 fn every_folder_is_a_room() {
     for entry in fs::read_dir(source_folder()).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        let is_known = ROOMS.contains(&&*name) || ["bin", "error.rs", "lib.rs"].contains(&&*name);
+        let is_known = ROOMS.contains(&&*name)
+            || ["bin", "error.rs", "lib.rs", "warning.rs"].contains(&&*name);
         assert!(is_known, "give `{name}` a place among the rooms");
     }
 }
@@ -57,7 +58,8 @@ fn a_room_imports_only_from_those_before_it() {
         for (path, code) in code_of(room) {
             for rest in code.split("crate::").skip(1) {
                 let word = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
-                let is_allowed = word == "error" || ROOMS[..=position].contains(&word);
+                let is_allowed =
+                    ["error", "warning"].contains(&word) || ROOMS[..=position].contains(&word);
                 assert!(is_allowed, "{} names `crate::{word}`", path.display());
             }
             // A chain of `super` must not climb out of the room either.

@@ -28,7 +28,8 @@ unsafe impl Pass<AsBorrows> for Null {
 /// kernel only reads it: `AssumeConst(&x)`.
 ///
 /// The launch treats it as the `&` buffer that it is. Other streams may read it meanwhile, so a
-/// kernel that does write it has a data race. [`Policy::strict`](crate::Policy::strict) lets it pass.
+/// kernel that does write it has a data race, and the dry run refuses each such write that it sees.
+/// [`Policy::strict`](crate::Policy::strict) has no objection to it otherwise.
 #[derive(Clone, Copy, Debug)]
 pub struct AssumeConst<B>(pub B);
 
@@ -36,7 +37,7 @@ impl<B> Passed for AssumeConst<B> {
     type __As = AsBorrows;
 }
 
-// SAFETY: `SPEC` describes the pointer that the buffer inside writes.
+// SAFETY: `SPEC` describes a pointer, and the launch puts the buffer's address at `position`.
 unsafe impl<B: BufferReference + Argument> Pass<AsBorrows> for AssumeConst<B> {
     const SPEC: &'static Spec = &Spec::new(
         &const {
@@ -51,6 +52,6 @@ unsafe impl<B: BufferReference + Argument> Pass<AsBorrows> for AssumeConst<B> {
     #[inline]
     unsafe fn write(&mut self, launch: &mut Prepared, position: usize) {
         // SAFETY: the buffer is borrowed for as long as `self` is, which our caller ensures.
-        unsafe { self.0.__write(launch, position) }
+        unsafe { launch.write_buffer(position, <Self as Argument>::SPEC.layout, self.0.handle()) }
     }
 }

@@ -21,7 +21,7 @@ const WORDS_ABOUT_FILLER: &str = "align alignment bits byte bytes end explicit e
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Role {
     Data,
-    /// `padding`, `tail_pad`, `_p0`. It is filler only opposite declared filler.
+    /// `padding`, `tail_pad`, `_p0`. It is filler only opposite filler.
     LikelyData,
     /// `pad`, `pad0`, `unused`. It is data only opposite data.
     LikelyFiller,
@@ -124,6 +124,9 @@ pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
     if less.role >= Role::LikelyFiller {
         return between_fillers(host, kernel);
     }
+    if more.role == Role::LikelyFiller && says_only_filler(less) {
+        return if may_be_a_parameter(more) { Treatment::OnlyWarn } else { Treatment::Skip };
+    }
     if more.role <= Role::LikelyFiller {
         return Treatment::Compare;
     }
@@ -183,6 +186,12 @@ fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
     let is_around = kernel.ty.is_some_and(Type::is_composite)
         && (kernel.name.is_empty() || !host.covers(kernel));
     fills_the_gap || has_hint || (is_mirrored && !is_around)
+}
+
+/// Whether a name like `_p0` or `tail_pad` hints at filler and, unlike `padding` or `n_pad`, at nothing else.
+fn says_only_filler(piece: &Piece) -> bool {
+    let is_often_data = !piece.name.starts_with('_') && plain_words(piece.name).len() < 2;
+    piece.role == Role::LikelyData && !is_often_data && !may_be_a_quantity(piece)
 }
 
 /// Whether an integer, a flag or an enum has a filler word in its name, and also a word that is not

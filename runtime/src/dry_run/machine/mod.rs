@@ -217,10 +217,8 @@ impl<'a> Machine<'a> {
         let witness =
             Witness { thread: *thread, offset, size, doubtful: access.doubtful, access: index };
         self.steps += 2 + self.seen.usages.len() / 8;
-        let (usage, witness) = self.seen.usages.record(origin, witness, self.launch);
-        if access.is_write && usage.write.is_none() {
-            usage.write = Some(witness);
-        }
+        let (usage, witness) =
+            self.seen.usages.record(origin, witness, access.is_write, self.launch);
         if address & (align - 1) != 0 && usage.misaligned.is_none() {
             usage.misaligned = Some(witness);
         }
