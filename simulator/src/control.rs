@@ -78,6 +78,11 @@ impl Simulator {
         std::mem::take(&mut self.machine().calls)
     }
 
+    /// The names of the calls that have returned an error since this was last asked.
+    pub fn take_failed_calls(&self) -> Vec<&'static str> {
+        std::mem::take(&mut self.machine().failed_calls)
+    }
+
     /// The launches that were queued or captured since this was last asked.
     pub fn take_launches(&self) -> Vec<Launch> {
         std::mem::take(&mut self.machine().launches)

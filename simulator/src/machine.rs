@@ -36,6 +36,7 @@ pub struct Machine {
     /// What the work that is queued from now on is labelled with.
     pub label: Option<usize>,
     pub calls: Vec<&'static str>,
+    pub failed_calls: Vec<&'static str>,
     pub launches: Vec<Launch>,
 }
 

@@ -5,34 +5,36 @@
 
 use std::sync::OnceLock;
 
-use cudarc::driver::CudaContext;
+use cudarc::driver::CudaFunction;
 
 use super::introspection;
 use super::module::{Found, Module};
 use crate::error::{Error, Result};
-use crate::image::target::{Device, Runnable};
+use crate::image::target::Runnable;
 use crate::image::{Signature, Signatures, binary, names};
 
 pub(super) struct LoneBinary {
     bytes: Vec<u8>,
     /// The code that this device runs, or why we cannot read it.
-    read: Result<Signatures, String>,
+    read: Result<Runnable, String>,
     /// The kernels that the driver lists, once someone has needed them.
     driver_names: OnceLock<Vec<String>>,
     /// The kernels of all architectures, once a name has been missing from this one.
     all_architectures: OnceLock<Option<Signatures>>,
 }
 
-/// Reads the code that the driver runs in `context`. The outer error is the driver's, and the inner
-/// one says why the binary cannot be read.
-pub(super) fn read(context: &CudaContext, bytes: &[u8]) -> Result<Result<Runnable>> {
-    let ignores_cubins = std::env::var_os("CUDA_FORCE_PTX_JIT").is_some_and(|value| value == "1");
-    let device = Device { ignores_cubins, ..Device::new(context.compute_capability()?) };
-    Ok(binary::read_for(bytes, device))
+impl Runnable {
+    /// The number of parameters that we have read for the kernel `symbol`, unless the driver shows that
+    /// it has made `function` of other code.
+    pub(super) fn parameter_count(&self, symbol: &str, function: &CudaFunction) -> Option<usize> {
+        let kernel =
+            self.signatures.kernels().iter().find(|kernel| kernel.mangled_name() == symbol)?;
+        (introspection::source_sm(function) == self.source_sm).then(|| kernel.parameters().len())
+    }
 }
 
 impl LoneBinary {
-    pub fn new(bytes: &[u8], read: Result<Signatures, String>) -> Self {
+    pub fn new(bytes: &[u8], read: Result<Runnable, String>) -> Self {
         Self {
             bytes: bytes.to_vec(),
             read,
@@ -42,15 +44,19 @@ impl LoneBinary {
     }
 
     pub fn signatures(&self) -> Option<&Signatures> {
-        self.read.as_ref().ok()
+        self.read.as_ref().ok().map(|runnable| &runnable.signatures)
+    }
+
+    pub fn may_allocate(&self) -> bool {
+        self.read.as_ref().map_or(true, |runnable| runnable.mentions_malloc)
     }
 
     /// The kernel called `name` in `module`, which was loaded from this. The context is current.
     pub fn find(&self, module: &Module, name: &str) -> Result<Found> {
-        let Some(signatures) = self.signatures() else {
+        let Ok(runnable) = &self.read else {
             return self.ask_driver(module, name);
         };
-        let signature = match signatures.kernel(name) {
+        let signature = match runnable.signatures.kernel(name) {
             Ok(signature) => signature,
             Err(ours @ Error::UnknownName { .. }) => {
                 return self.ask_driver(module, name).map_err(|error| match error {
@@ -61,7 +67,8 @@ impl LoneBinary {
             Err(error) => return Err(error),
         };
         if let Some(function) = module.function(signature.mangled_name())? {
-            let sizes = introspection::parameter_sizes(&function);
+            let count = runnable.parameter_count(signature.mangled_name(), &function);
+            let sizes = introspection::parameter_sizes(&function, count);
             if sizes.is_none_or(|sizes| sizes == signature.parameter_sizes()) {
                 return Ok(Found { function, signature: signature.clone(), is_as_read: true });
             }
@@ -70,13 +77,15 @@ impl LoneBinary {
     }
 
     fn ask_driver(&self, module: &Module, name: &str) -> Result<Found> {
-        let symbol = match module.function(name)? {
-            Some(_) => name,
-            None => self.resolve_among_driver_names(name)?,
+        // The list comes first, since compute-sanitizer reports a lookup that fails.
+        let symbol = match self.resolve_among_driver_names(name) {
+            Ok(symbol) => symbol,
+            Err(_) if module.function(name)?.is_some() => name,
+            Err(error) => return Err(error),
         };
         let function = module.module.load_function(symbol)?;
         let mut signature =
-            Signature::from_sizes(symbol, introspection::parameter_sizes(&function));
+            Signature::from_sizes(symbol, introspection::parameter_sizes(&function, None));
         signature.why_untyped = Some(match &self.read {
             Ok(_) => "the driver runs other code from the binary than was read".into(),
             Err(problem) => problem.as_str().into(),

@@ -69,9 +69,14 @@ impl Inner {
         let current;
         let mut limits = &known.limits;
         if geometry.dynamic_shared > 0 {
-            // The user can change this limit at any time.
+            // The user can change this limit at any time. From CUDA 13.2 on, an attribute of a launch
+            // can lift it, and we do not see those of a raw launch.
             let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            let dynamic_shared = self.in_own_context(stream, || self.attribute(attribute))?;
+            let dynamic_shared = if call.is_raw {
+                u32::MAX
+            } else {
+                self.in_own_context(stream, || self.attribute(attribute))?
+            };
             current = Limits { dynamic_shared, ..known.limits };
             limits = &current;
         }

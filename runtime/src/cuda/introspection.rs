@@ -10,20 +10,33 @@ use super::capture::BesideCaptures;
 use super::newer;
 
 /// The size of each parameter of a loaded function, where the driver can tell.
-pub(super) fn parameter_sizes(function: &CudaFunction) -> Option<Vec<usize>> {
+///
+/// Before CUDA 13.2 the driver shows where the parameters end only by failing, which compute-sanitizer
+/// reports as the program's error. So there we ask for no more than `count_as_read`, if that is known.
+pub(super) fn parameter_sizes(
+    function: &CudaFunction,
+    count_as_read: Option<usize>,
+) -> Option<Vec<usize>> {
     let parameter_info = newer::functions().parameter_info?;
     let mut sizes = Vec::new();
-    loop {
+    for index in 0..parameter_count(function).or(count_as_read).unwrap_or(usize::MAX) {
         let (mut offset, mut size) = (0, 0);
         // SAFETY: `function` keeps its module loaded, and the driver writes one `usize` to each local.
-        match unsafe { parameter_info(function.cu_function(), sizes.len(), &mut offset, &mut size) }
-        {
+        match unsafe { parameter_info(function.cu_function(), index, &mut offset, &mut size) } {
             CUresult::CUDA_SUCCESS => sizes.push(size),
             // Past the last parameter.
-            CUresult::CUDA_ERROR_INVALID_VALUE => return Some(sizes),
+            CUresult::CUDA_ERROR_INVALID_VALUE => break,
             _ => return None,
         }
     }
+    Some(sizes)
+}
+
+fn parameter_count(function: &CudaFunction) -> Option<usize> {
+    let (count_parameters, mut count) = (newer::functions().count_parameters?, 0);
+    // SAFETY: `function` keeps its module loaded, and the driver writes one `usize` to `count`.
+    unsafe { count_parameters(function.cu_function(), &mut count) }.result().ok()?;
+    Some(count)
 }
 
 /// The architecture of the PTX that a loaded function was compiled from: 80 for `compute_80`.

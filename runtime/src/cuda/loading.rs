@@ -1,14 +1,17 @@
-//! Gives a module to the driver, and explains its refusal.
+//! Gives a module to the driver if that is safe, and explains its refusal.
 
+use std::env;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaModule, DriverError};
 use cudarc::nvrtc::Ptx;
 
-use super::{binary, introspection};
+use super::introspection;
 use crate::error::{Error, Result};
 use crate::image::ptx::source::{self, Binary};
+use crate::image::target::{Device, Runnable};
+use crate::image::{binary, structure};
 
 pub(super) fn load_ptx(context: &Arc<CudaContext>, ptx: &[u8]) -> Result<Arc<CudaModule>> {
     let text = source::loadable(ptx)?;
@@ -16,30 +19,59 @@ pub(super) fn load_ptx(context: &Arc<CudaContext>, ptx: &[u8]) -> Result<Arc<Cud
     loaded.map_err(|error| rejected(error, "PTX", || introspection::jit_log(text)))
 }
 
-/// The module, and the part of `image` that the driver has read.
+/// A cubin or a fatbin that the driver has taken.
+pub(super) struct LoadedBinary<'a> {
+    pub module: Arc<CudaModule>,
+    /// The part of the image that the driver has read.
+    pub bytes: &'a [u8],
+    /// The code that the device runs, or why we cannot read it.
+    pub read: Result<Runnable>,
+}
+
 pub(super) fn load_binary<'a>(
     context: &Arc<CudaContext>,
     kind: Binary,
     image: &'a [u8],
-) -> Result<(Arc<CudaModule>, &'a [u8])> {
-    // The driver takes a binary without its length, so one that is cut short is caught here. This
-    // asks less than our reader does, since a binary that we cannot read must still load.
-    let whole = match kind {
-        Binary::Cubin => whole_cubin(image),
-        Binary::Fatbin => first_fatbin(image),
-    };
-    let Some(whole) = whole else {
-        let name = kind.name();
-        let problem =
-            format!("the {name} is cut short or is not for a GPU; build it again with nvcc");
-        return Err(Error::Load { problem });
-    };
-    let diagnosis = || match binary::read(context, whole) {
-        Ok(Err(error)) => error.to_string(),
-        _ => String::new(),
-    };
+) -> Result<LoadedBinary<'a>> {
+    let device =
+        Device { ignores_cubins: ignores_cubins(), ..Device::new(context.compute_capability()?) };
+    let bytes = sound_part(kind, image, device).map_err(|problem| Error::Load { problem })?;
+    let read = binary::read_for(bytes, device);
+    let diagnosis = || read.as_ref().err().map(Error::to_string).unwrap_or_default();
     let loaded = context.load_module(Ptx::from_binary(image.to_vec()));
-    Ok((loaded.map_err(|error| rejected(error, kind.name(), diagnosis))?, whole))
+    let module = loaded.map_err(|error| rejected(error, kind.name(), diagnosis))?;
+    Ok(LoadedBinary { module, bytes, read })
+}
+
+/// The part of `image` that the driver will read, unless it could crash on that.
+fn sound_part(kind: Binary, image: &[u8], device: Device) -> Result<&[u8], String> {
+    let damaged =
+        |problem| format!("the {} is damaged ({problem}); build or copy it again", kind.name());
+    if kind == Binary::Cubin {
+        return structure::check(image).map(|()| image).map_err(damaged);
+    }
+    let fatbin = first_fatbin(image).ok_or_else(|| damaged("it is cut short"))?;
+    // A later format is for the driver to judge.
+    if fatbin.get(4..6) == Some(&[1, 0]) {
+        binary::check_structure(fatbin, device).map_err(|error| error.to_string())?;
+    }
+    Ok(fatbin)
+}
+
+fn first_fatbin(bytes: &[u8]) -> Option<&[u8]> {
+    let header_size = u16::from_le_bytes(*bytes.get(6..)?.first_chunk()?);
+    let entries_size = usize::from_le_bytes(*bytes.get(8..)?.first_chunk()?);
+    bytes.get(..entries_size.checked_add(header_size.into())?)
+}
+
+/// Whether the environment makes the driver compile a fatbin's PTX, and pass over its cubins.
+fn ignores_cubins() -> bool {
+    let value = env::var_os("CUDA_FORCE_PTX_JIT").or_else(|| env::var_os("CUDA_FORCE_JIT"));
+    // The driver reads the number that the value begins with.
+    let value = value.unwrap_or_default().to_string_lossy().into_owned();
+    let number =
+        value.trim_start().trim_start_matches('+').split(|c: char| !c.is_ascii_digit()).next();
+    number.is_some_and(|number| number.parse() == Ok(1))
 }
 
 fn rejected(error: DriverError, what: &str, details: impl FnOnce() -> String) -> Error {
@@ -55,32 +87,4 @@ fn rejected(error: DriverError, what: &str, details: impl FnOnce() -> String) ->
     };
     let problem = format!("the driver rejects the {what} ({:?}); {remedy}\n{}", error.0, details());
     Error::Load { problem: problem.trim_end().to_owned() }
-}
-
-/// The little-endian number of `width` bytes at `at`.
-fn number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
-    let field = bytes.get(at..)?.get(..width)?;
-    Some(field.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte)))
-}
-
-fn first_fatbin(bytes: &[u8]) -> Option<&[u8]> {
-    let (header_size, entries_size) = (number(bytes, 6, 2)?, number(bytes, 8, 8)?);
-    bytes.get(..header_size.checked_add(entries_size)?)
-}
-
-/// `bytes`, if they are a cubin that is not cut short. nvcc writes the ELF file's two header tables
-/// last, so it is whole if they are.
-fn whole_cubin(bytes: &[u8]) -> Option<&[u8]> {
-    const EM_CUDA: usize = 190;
-    // The ELF header holds each table's offset, the size of its entries and their number at these places.
-    let table_end = |offset_at, entry_size_at, count_at| {
-        let size = number(bytes, entry_size_at, 2)? * number(bytes, count_at, 2)?;
-        number(bytes, offset_at, 8)?.checked_add(size)
-    };
-    let (programs, sections) = (table_end(0x20, 0x36, 0x38)?, table_end(0x28, 0x3a, 0x3c)?);
-    let machine = number(bytes, 0x12, 2)?;
-    if machine != EM_CUDA || programs.max(sections) > bytes.len() {
-        return None;
-    }
-    Some(bytes)
 }

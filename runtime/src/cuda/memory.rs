@@ -2,10 +2,11 @@
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::sys::CUpointer_attribute::{self, *};
-use cudarc::driver::sys::{self, CUlimit, CUmemorytype};
+use cudarc::driver::sys::{self, CUmemorytype};
 use cudarc::driver::{CudaContext, CudaStream, result};
 
-use super::capture::{BesideCaptures, is_clear_of_captures};
+use super::capture::is_clear_of_captures;
+use super::heap::may_have_heap;
 use crate::dry_run::verdict::{Location, Memory};
 
 /// A pointer's attributes of at most eight bytes, each 0 if the driver does not know the pointer.
@@ -60,6 +61,9 @@ pub(super) fn is_unified(address: u64) -> bool {
 /// Whether kernels of the current context can use `address`. That holds for all memory on the same
 /// device, and for a peer's once access is enabled.
 pub(super) fn is_reachable(address: u64) -> bool {
+    if attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]) == Some([0]) {
+        return false;
+    }
     let ask = |attribute| {
         let mut value = 0_u64;
         // SAFETY: the driver does not dereference the address, and both attributes below fit `value`.
@@ -96,7 +100,8 @@ impl Memory for DriverMemory<'_> {
         let is_reserved = kind != 0 || size != 0;
         // What a graph allocates is unknown to the driver until the graph has been launched.
         let may_be_in_graph = self.may_run_later || !is_clear_of_captures(self.stream);
-        if is_reserved || may_be_in_graph || self.reads_host_memory() || has_device_heap() {
+        let may_be_in_heap = may_have_heap(self.stream.context());
+        if is_reserved || may_be_in_graph || may_be_in_heap || self.reads_host_memory() {
             Location::CannotTell
         } else {
             Location::Inaccessible
@@ -120,15 +125,4 @@ impl DriverMemory<'_> {
     fn reads_host_memory(&self) -> bool {
         may_have(self.stream.context(), CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
     }
-}
-
-/// Whether a kernel of the current context may have called `malloc`. The driver knows nothing of
-/// what that returns, so such an address looks like a freed one.
-///
-/// There is no query for this. But the heap's size can be set only until such a kernel has been
-/// launched, so we set it to what it is.
-fn has_device_heap() -> bool {
-    let _beside = BesideCaptures::begin();
-    let limit = CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE;
-    result::ctx::get_limit(limit).and_then(|size| result::ctx::set_limit(limit, size)).is_err()
 }

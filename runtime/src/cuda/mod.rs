@@ -11,6 +11,7 @@ mod dry_run;
 mod events;
 mod extended;
 mod geometry;
+mod heap;
 mod introspection;
 mod kernel;
 mod loading;

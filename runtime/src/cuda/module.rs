@@ -8,7 +8,9 @@ use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DriverError};
 use cudarc::nvrtc::CompileOptions;
 
-use super::binary::{self, LoneBinary};
+use super::binary::LoneBinary;
+use super::heap::Allocators;
+use super::loading::LoadedBinary;
 use super::{Kernel, ModuleOptions, introspection, loading};
 use crate::check::Policy;
 use crate::dry_run::body::Bodies;
@@ -25,6 +27,7 @@ pub struct Module {
     /// The PTX, if launches are dry-run.
     bodies: Option<Arc<Bodies>>,
     origin: Origin,
+    allocators: Allocators,
     /// By every name that has been asked for.
     kernels: RwLock<HashMap<Box<str>, Kernel>>,
 }
@@ -32,7 +35,8 @@ pub struct Module {
 /// What a module was loaded from, and what that says.
 enum Origin {
     Ptx(Signatures),
-    BinaryAndPtx(Signatures),
+    /// What the PTX says, and the binary's code if we can read it.
+    BinaryAndPtx(Signatures, Option<Runnable>),
     Binary(LoneBinary),
 }
 
@@ -57,16 +61,16 @@ impl Module {
     ///
     /// # Errors
     ///
-    /// If the image is none of the three, or if the driver rejects it.
+    /// If the image is none of the three or is damaged, or if the driver rejects it.
     pub fn load(context: &Arc<CudaContext>, image: impl AsRef<[u8]>) -> Result<Self> {
         ModuleOptions::new().load(context, image)
     }
 
     /// Loads a cubin or a fatbin, and checks its launches against the PTX that it was built from.
     ///
-    /// The code that this device runs may have been compiled from PTX for another architecture. Then
-    /// only the parameters in `ptx` are used: launches are not dry-run, and the driver judges their
-    /// launch bounds.
+    /// The code that this device runs may have been compiled from PTX for another architecture, such
+    /// as `sm_90a` for `sm_90`. Then only the parameters in `ptx` are used: launches are not dry-run,
+    /// and the driver judges their launch bounds.
     ///
     /// # Errors
     ///
@@ -102,16 +106,14 @@ impl Module {
         let Some(kind) = Binary::recognise(image) else {
             let signatures = Signatures::from_ptx(image)?;
             let module = loading::load_ptx(context, image)?;
-            let ptx = if dry_run { Some(source::text(image)?) } else { None };
-            return Ok(Self::new(context, module, Origin::Ptx(signatures), ptx));
+            let ptx = Some(source::text(image)?);
+            return Ok(Self::new(context, module, Origin::Ptx(signatures), ptx, dry_run));
         };
-        let (module, image) = loading::load_binary(context, kind, image)?;
-        let (signatures, ptx) = match binary::read(context, image)? {
-            Ok(Runnable { signatures, ptx }) => (Ok(signatures), ptx),
-            Err(error) => (Err(error.to_string()), None),
-        };
-        let origin = Origin::Binary(LoneBinary::new(image, signatures));
-        Ok(Self::new(context, module, origin, if dry_run { ptx.as_deref() } else { None }))
+        let LoadedBinary { module, bytes, mut read } = loading::load_binary(context, kind, image)?;
+        let ptx = read.as_mut().ok().and_then(|runnable| runnable.ptx.take());
+        let origin =
+            Origin::Binary(LoneBinary::new(bytes, read.map_err(|error| error.to_string())));
+        Ok(Self::new(context, module, origin, ptx.as_deref(), dry_run))
     }
 
     pub(super) fn from_binary_and_ptx(
@@ -127,24 +129,31 @@ impl Module {
             return Err(Error::Load { problem });
         };
         let signatures = Signatures::from_ptx(ptx)?;
-        let (module, _) = loading::load_binary(context, kind, binary)?;
-        let ptx = if dry_run { Some(source::text(ptx)?) } else { None };
-        Ok(Self::new(context, module, Origin::BinaryAndPtx(signatures), ptx))
+        let LoadedBinary { module, read, .. } = loading::load_binary(context, kind, binary)?;
+        let runnable = read.ok().map(|runnable| Runnable { ptx: None, ..runnable });
+        let origin = Origin::BinaryAndPtx(signatures, runnable);
+        Ok(Self::new(context, module, origin, Some(source::text(ptx)?), dry_run))
     }
 
-    /// `ptx` is given if launches are to be dry-run.
     fn new(
         context: &Arc<CudaContext>,
         module: Arc<CudaModule>,
         origin: Origin,
         ptx: Option<&str>,
+        dry_run: bool,
     ) -> Self {
+        let allocators = match (ptx, &origin) {
+            (Some(ptx), _) => Allocators::in_ptx(ptx),
+            (None, Origin::Binary(binary)) if !binary.may_allocate() => Allocators::none(),
+            (None, _) => Allocators::All,
+        };
         Self {
             context: context.clone(),
             module,
             policy: Policy::default(),
-            bodies: ptx.map(|ptx| Arc::new(Bodies::new(ptx))),
+            bodies: ptx.filter(|_| dry_run).map(|ptx| Arc::new(Bodies::new(ptx))),
             origin,
+            allocators,
             kernels: RwLock::default(),
         }
     }
@@ -167,6 +176,7 @@ impl Module {
             return Ok(kernel.clone());
         }
         let Found { function, signature, is_as_read } = self.find(name)?;
+        self.allocators.note_lookup(&self.context, signature.mangled_name());
         let bodies = if is_as_read { self.bodies.clone() } else { None };
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
         // All of a kernel's names share its verdicts, so that a warning is logged once.
@@ -181,7 +191,7 @@ impl Module {
     fn find(&self, name: &str) -> Result<Found> {
         self.context.bind_to_thread()?;
         let signatures = match &self.origin {
-            Origin::Ptx(signatures) | Origin::BinaryAndPtx(signatures) => signatures,
+            Origin::Ptx(signatures) | Origin::BinaryAndPtx(signatures, _) => signatures,
             Origin::Binary(binary) => return binary.find(self, name),
         };
         let signature = signatures.kernel(name)?;
@@ -191,11 +201,13 @@ impl Module {
         let function = self.function(signature.mangled_name())?;
         let function =
             function.ok_or_else(|| differs("is in the PTX and not in the binary".to_owned()))?;
-        if matches!(self.origin, Origin::Ptx(_)) {
+        let Origin::BinaryAndPtx(_, binary) = &self.origin else {
             return Ok(Found { function, signature: signature.clone(), is_as_read: true });
-        }
-        let declared = signature.parameter_sizes();
-        if let Some(sizes) = introspection::parameter_sizes(&function)
+        };
+        let (binary, declared) = (binary.as_ref(), signature.parameter_sizes());
+        let count =
+            binary.and_then(|code| code.parameter_count(signature.mangled_name(), &function));
+        if let Some(sizes) = introspection::parameter_sizes(&function, count)
             && sizes != declared
         {
             return Err(differs(format!(
@@ -204,8 +216,12 @@ impl Module {
         }
         // PTX for another architecture saw another `__CUDA_ARCH__`, so its bounds and its body may
         // not be those of the code that runs.
-        let source_sm = introspection::source_sm(&function);
-        let is_as_read = source_sm.is_some() && source_sm == signatures.ptx_sm();
+        let is_as_read = signatures.ptx_target().is_some_and(|target| {
+            // The driver gives the number without its suffix, which architectures have from sm_90 on.
+            let has_features = |code: &Runnable| code.architecture.has_features_of(target);
+            introspection::source_sm(&function) == Some(target.sm)
+                && binary.map_or(target.sm < 90, has_features)
+        });
         let signature = if is_as_read { signature.clone() } else { signature.without_bounds() };
         Ok(Found { function, signature, is_as_read })
     }
@@ -225,7 +241,7 @@ impl Module {
     /// What is known of every kernel and symbol. A binary that cannot be read has none.
     pub fn signatures(&self) -> Option<&Signatures> {
         match &self.origin {
-            Origin::Ptx(signatures) | Origin::BinaryAndPtx(signatures) => Some(signatures),
+            Origin::Ptx(signatures) | Origin::BinaryAndPtx(signatures, _) => Some(signatures),
             Origin::Binary(binary) => binary.signatures(),
         }
     }

@@ -15,6 +15,8 @@ use super::extended::LaunchExtended;
 pub(super) struct Functions {
     /// It came with CUDA 11.8.
     pub launch_extended: Option<LaunchExtended>,
+    /// It came with CUDA 13.2.
+    pub count_parameters: Option<unsafe extern "C" fn(CUfunction, *mut usize) -> CUresult>,
     /// This and the next three came with CUDA 12.3 and 12.4.
     pub parameter_info:
         Option<unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult>,
@@ -30,6 +32,7 @@ pub(super) fn functions() -> &'static Functions {
     FUNCTIONS.get_or_init(|| unsafe {
         Functions {
             launch_extended: find(b"cuLaunchKernelEx\0"),
+            count_parameters: find(b"cuFuncGetParamCount\0"),
             parameter_info: find(b"cuFuncGetParamInfo\0"),
             function_name: find(b"cuFuncGetName\0"),
             count_functions: find(b"cuModuleGetFunctionCount\0"),

@@ -14,7 +14,9 @@ use crate::argument::{Arguments, Prepared, Spec};
 use crate::check::geometry::{Geometry, Limits};
 use crate::check::{Finding, Policy, Report};
 use crate::error::{Error, Result};
+use crate::image::architecture::Architecture;
 use crate::image::ptx::{Ptx, source};
+use crate::image::target::{Device, Runnable};
 use crate::image::{Signature, Signatures, binary, target};
 use crate::model::Bytes;
 
@@ -98,7 +100,8 @@ pub struct Reach {
 impl DryRun {
     /// A launch of the kernel called `kernel`, which is found as by [`Signatures::kernel`].
     ///
-    /// `image` is PTX, or a binary that embeds the kernel's PTX. Of several, the first is taken.
+    /// `image` is PTX, or a binary that embeds the kernel's PTX. Of several architectures the first
+    /// is taken, and of `sm_90` and `sm_90a` the one that such a device would run.
     ///
     /// To try several launches of one kernel, clone this before giving it arguments.
     ///
@@ -112,13 +115,26 @@ impl DryRun {
             return Self::from_ptx(image, kernel);
         }
         let signatures = Signatures::from_image(image)?;
-        let (symbol, mut found) = (signatures.kernel(kernel)?.mangled_name(), None);
+        let symbol = signatures.kernel(kernel)?.mangled_name();
+        let (mut found, mut target) = (None, None);
         binary::each_ptx(image, |ptx| {
-            if found.is_none() && Ptx::parse(source::text(ptx)?)?.positions.contains_key(symbol) {
-                found = Some(Self::from_ptx(ptx, symbol)?);
+            if found.is_none() {
+                let parsed = Ptx::parse(source::text(ptx)?)?;
+                if parsed.positions.contains_key(symbol) {
+                    found = Some(Self::from_ptx(ptx, symbol)?);
+                    target = parsed.target.and_then(Architecture::of_ptx);
+                }
             }
             Ok(())
         })?;
+        if let Some(target) = target
+            && let Ok(Runnable { ptx: Some(ptx), source_sm, .. }) =
+                binary::read_for(image, Device { sm: target.sm, ignores_cubins: false })
+            && source_sm == Some(target.sm)
+            && let Ok(runs) = Self::from_ptx(ptx.as_bytes(), symbol)
+        {
+            return Ok(runs);
+        }
         found.ok_or_else(|| Error::DryRun {
             problem: format!(
                 "the binary has only machine code for `{kernel}`, and a dry run needs PTX; add a \

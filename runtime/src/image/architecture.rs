@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// The order is by age. Among the entries of one form that run on a device, the driver takes the
-/// greatest.
+/// greatest, and of several such the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Architecture {
     /// 86 for `sm_86`.
@@ -34,6 +34,31 @@ pub(crate) enum Form {
 }
 
 impl Architecture {
+    /// Reads a `.target`, such as `sm_90a`.
+    pub fn of_ptx(target: &str) -> Option<Self> {
+        let (_, version) = target.split_once('_')?;
+        let features = match version.chars().last()? {
+            'a' => Features::Specific,
+            'f' => Features::Family,
+            _ => Features::Portable,
+        };
+        let sm = version.trim_end_matches(['a', 'f']).parse().ok()?;
+        Some(Self { sm, features, form: Form::Ptx })
+    }
+
+    /// Whether this code is what a build makes of PTX for `ptx`, given that the number is right.
+    /// `sm_90` and `sm_90a` take different branches of an `#if`.
+    #[cfg(feature = "cudarc")]
+    pub fn has_features_of(self, ptx: Self) -> bool {
+        match (self.features, ptx.features) {
+            // A cubin on its own does not show a family.
+            (Features::Portable, Features::Family) => self.form == Form::Cubin,
+            // The PTX of an older architecture cannot be specific.
+            (Features::Specific, Features::Portable | Features::Family) => ptx.sm < self.sm,
+            (own, theirs) => own == theirs,
+        }
+    }
+
     /// Whether a device of architecture `device` can run this code, or compile it.
     pub fn runs_on(self, device: u32) -> bool {
         let is_same_family = self.sm / 10 == device / 10;

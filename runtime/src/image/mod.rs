@@ -2,7 +2,7 @@
 
 mod annotate;
 #[cfg_attr(not(feature = "binaries"), allow(dead_code))]
-mod architecture;
+pub(crate) mod architecture;
 #[cfg_attr(not(feature = "binaries"), path = "without_binaries.rs")]
 pub(crate) mod binary;
 mod comment;
@@ -18,6 +18,8 @@ pub(crate) mod names;
 #[cfg(feature = "binaries")]
 pub(crate) mod parallel;
 pub(crate) mod ptx;
+#[cfg(feature = "cudarc")]
+pub(crate) mod structure;
 mod symbol;
 #[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(crate) mod target;
@@ -29,6 +31,7 @@ use std::sync::{Arc, OnceLock};
 pub use annotate::annotate;
 #[cfg(feature = "nvcc")]
 pub(crate) use annotate::{annotate_with, with_types_array};
+use architecture::Architecture;
 pub use kernel::{Parameter, Signature};
 pub use ptx::LaunchBounds;
 use ptx::{Ptx, source};
@@ -222,10 +225,9 @@ impl Signatures {
         &self.contents.unread
     }
 
-    /// The number in a PTX file's `.target`: 90 for `sm_90a`.
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn ptx_sm(&self) -> Option<u32> {
-        self.architectures().first()?.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()
+    /// A PTX file's `.target`.
+    pub(crate) fn ptx_target(&self) -> Option<Architecture> {
+        Architecture::of_ptx(self.architectures().first()?.strip_suffix(" (PTX)")?)
     }
 
     fn resolve(&self, kind: &'static str, name: &str, symbols: &[&str]) -> Result<usize> {

@@ -1,6 +1,7 @@
 //! Which architectures a file is built for, and which of its code a device runs.
 
 use super::Signatures;
+use super::architecture::Architecture;
 use super::ptx::source::Binary;
 
 pub(super) const ARCHIVE: &[u8] = b"!<arch>\n";
@@ -28,7 +29,7 @@ pub(crate) fn is_loadable(file: &[u8]) -> bool {
 pub(crate) struct Device {
     /// 86 for compute capability 8.6.
     pub sm: u32,
-    /// Whether `CUDA_FORCE_PTX_JIT` tells the driver to pass over a fatbin's cubins.
+    /// Whether the environment tells the driver to pass over a fatbin's cubins.
     pub ignores_cubins: bool,
 }
 
@@ -40,10 +41,22 @@ impl Device {
 }
 
 /// The part of a binary that one device runs.
+#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) struct Runnable {
     pub signatures: Signatures,
     /// The PTX that this very code was, or will be, compiled from.
     pub ptx: Option<String>,
+    pub architecture: Architecture,
+    /// The number of that PTX's architecture, whether or not the binary holds it.
+    pub source_sm: Option<u32>,
+    pub mentions_malloc: bool,
+}
+
+/// Whether PTX or a cubin names a function with which a kernel allocates. `new` calls one too.
+pub(crate) fn mentions_malloc(code: &[u8]) -> bool {
+    ["malloc", "cudaMalloc"]
+        .iter()
+        .any(|name| memchr::memmem::find(code, name.as_bytes()).is_some())
 }
 
 /// What a file holds, beside the kernels that were read from it.

@@ -12,6 +12,11 @@ pub(crate) fn read_for(_: &[u8], _: Device) -> Result<Runnable> {
     Err(feature_is_off())
 }
 
+#[cfg(feature = "cudarc")]
+pub(crate) fn check_structure(_: &[u8], _: Device) -> Result<()> {
+    Ok(())
+}
+
 pub(crate) fn each_ptx(_: &[u8], _: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     Err(feature_is_off())
 }

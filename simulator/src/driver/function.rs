@@ -114,6 +114,14 @@ extern "C" fn cuFuncGetName(name: Out<*const c_char>, function: Handle) -> CUres
     })
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn cuFuncGetParamCount(function: Handle, count: Out<usize>) -> CUresult {
+    call("cuFuncGetParamCount", |machine| {
+        count.write(machine.functions.get(function)?.entry.parameters.len());
+        Ok(())
+    })
+}
+
 /// The offsets are C's. The driver's differ from an alignment of 32 up.
 #[unsafe(no_mangle)]
 extern "C" fn cuFuncGetParamInfo(

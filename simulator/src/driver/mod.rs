@@ -66,6 +66,10 @@ fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresu
     let mut machine = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
     machine.caller = THREAD.get();
     let result = machine.admit(name).and_then(|()| body(&mut machine));
+    // A real driver that is too old for a call lacks it, and so cannot fail it.
+    if result.is_err() && version::introduced(name) <= machine.settings.driver_version {
+        machine.failed_calls.push(name);
+    }
     machine.move_unified_memory();
     THREAD.set(machine.caller);
     result.err().unwrap_or(CUresult::CUDA_SUCCESS)

@@ -15,6 +15,7 @@ pub fn introduced(name: &str) -> i32 {
         "cuCtxGetId" | "cuStreamGetId" => 12000,
         "cuFuncGetName" => 12030,
         "cuFuncGetParamInfo" | "cuModuleGetFunctionCount" | "cuModuleEnumerateFunctions" => 12040,
+        "cuFuncGetParamCount" => 13020,
         _ => 0,
     }
 }

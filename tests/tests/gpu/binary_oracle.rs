@@ -34,7 +34,7 @@ fn assert_agreement(gpu: &Gpu, file: &[u8]) -> usize {
     ours.kernels().len()
 }
 
-fn nvcc(file: &str, source: &str, arguments: &[String]) -> Vec<u8> {
+pub fn nvcc(file: &str, source: &str, arguments: &[String]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(file), source).unwrap();
     run(Command::new("nvcc").args(arguments).args([file, "-o", "out"]).current_dir(&folder))
@@ -88,6 +88,7 @@ fn the_driver_chooses_the_entry_that_we_choose() {
         ["compute_N,code=sm_N", "compute_Na,code=sm_Na"],
         ["compute_N,code=compute_N", "compute_Na,code=compute_Na"],
         ["compute_N,code=sm_N", "compute_Na,code=compute_Na"],
+        ["compute_80,code=sm_N", "compute_N,code=sm_N"],
     ];
     for [first, second] in pairs {
         for order in [[first, second], [second, first]] {

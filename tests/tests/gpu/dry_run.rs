@@ -329,7 +329,7 @@ fn once_kernels_have_a_heap_an_unknown_address_is_no_finding() {
     let gpu = Gpu::simulated();
     let (module, address) = (load(&gpu), 0x2_0b00_0000_u64);
     gpu.refused(launch(&module, &gpu.stream, "fill", (address, 8_u32)), &["unknown-address"]);
-    gpu.simulator().keep_failing("cuCtxSetLimit", sys::CUresult::CUDA_ERROR_INVALID_VALUE);
+    module.kernel("allocate").unwrap();
     launch(&module, &gpu.stream, "fill", (address, 8_u32)).unwrap();
 }
 

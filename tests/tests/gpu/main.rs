@@ -5,6 +5,7 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod arguments;
+mod assumptions;
 mod beside_capture;
 mod binaries;
 mod binary_oracle;

@@ -8,7 +8,7 @@ use cudarc::driver::{CudaSlice, CudaStream, ValidAsZeroBits};
 use device_repr::bindings::{KernelId, Unaligned};
 use device_repr::{
     Argument, AssumeConst, Builder, Copier, DeviceLayout, DeviceRepr, DryRun, Error, Kernel,
-    KernelArgument, Level, ModuleOptions, Null, Policy, Span,
+    KernelArgument, ModuleOptions, Null, Policy, Span,
 };
 use device_repr_tests::fixtures::MEMORY;
 use device_repr_tests::gpu::{Gpu, ONE, shape};

@@ -7,7 +7,7 @@ use super::entry::Entry;
 use crate::error::Result;
 use crate::image::architecture::Form;
 use crate::image::ptx::source;
-use crate::image::target::{Device, Runnable};
+use crate::image::target::{Device, Runnable, mentions_malloc};
 use crate::image::{Signature, Signatures};
 
 pub(super) struct Choice<'a> {
@@ -20,7 +20,8 @@ pub(super) fn choose<'a>(module: &'a [Entry<'a>], device: Device) -> Option<Choi
     let newest = |form| {
         let entries = module.iter().filter(|entry| entry.architecture.form == form);
         let usable = entries.filter(|entry| entry.architecture.runs_on(device.sm));
-        usable.max_by_key(|entry| entry.architecture)
+        // Of equal entries the driver takes the first, and `max_by_key` the last.
+        usable.rev().max_by_key(|entry| entry.architecture)
     };
     let (cubin, ptx) = (newest(Form::Cubin), newest(Form::Ptx));
     let runs = if device.ignores_cubins { ptx.or(cubin) } else { cubin.or(ptx) }?;
@@ -41,17 +42,35 @@ impl<'a> Choice<'a> {
         }
         let contents = self.runs.contents()?;
         let cubin = Cubin::parse(&contents)?;
-        let signatures = cubin.signatures()?;
-
-        // PTX for any other architecture saw another `__CUDA_ARCH__`, so it proves nothing.
-        let sm = cubin.source_sm();
-        let mut sources = self.module.iter().filter(|entry| may_be_source(entry, self.runs));
-        let source = sources.find(|entry| Some(entry.architecture.sm) == sm);
-        // The cubin runs even if that PTX is damaged.
-        match source.and_then(|entry| read_ptx(entry).ok()) {
-            Some(source) => Ok(combine(signatures, source)),
-            None => Ok(Runnable { signatures, ptx: None }),
+        let mut runnable = Runnable {
+            signatures: cubin.signatures()?,
+            ptx: None,
+            architecture: self.runs.architecture,
+            source_sm: cubin.source_sm(),
+            mentions_malloc: mentions_malloc(&contents),
+        };
+        // The cubin runs even if its PTX is damaged.
+        if let Some(source) = runnable.source_sm.and_then(|sm| self.source(sm))
+            && let Ok(source) = read_ptx(source)
+            && add_source(&mut runnable.signatures, source.signatures)
+        {
+            runnable.ptx = source.ptx;
         }
+        Ok(runnable)
+    }
+
+    /// The PTX for `sm` that the cubin was compiled from. Any other saw another `__CUDA_ARCH__`, so it
+    /// proves nothing.
+    fn source(&self, sm: u32) -> Option<&'a Entry<'a>> {
+        let is_for_sm = |entry: &&Entry| entry.is_ptx() && entry.architecture.sm == sm;
+        // A cubin for `sm_90a` does not say whether it comes from `compute_90a`, as it nearly always
+        // does, or from `compute_90`. nvcc puts a cubin before its own PTX, so the other's there is a hint.
+        let mut later = self.module.iter().skip_while(|entry| !std::ptr::eq(*entry, self.runs));
+        let next = later.find(is_for_sm).map(|entry| entry.architecture.features);
+        if next.is_some_and(|features| features < self.runs.architecture.features) {
+            return None;
+        }
+        self.module.iter().filter(is_for_sm).find(|entry| may_be_source(entry, self.runs))
     }
 }
 
@@ -67,20 +86,27 @@ fn may_be_source(entry: &Entry, runs: &Entry) -> bool {
 fn read_ptx(entry: &Entry) -> Result<Runnable> {
     let contents = entry.contents()?;
     let signatures = entry.read_ptx(&contents)?;
-    Ok(Runnable { signatures, ptx: Some(source::text(&contents)?.to_owned()) })
+    Ok(Runnable {
+        source_sm: signatures.ptx_target().map(|target| target.sm),
+        signatures,
+        ptx: Some(source::text(&contents)?.to_owned()),
+        architecture: entry.architecture,
+        mentions_malloc: mentions_malloc(&contents),
+    })
 }
 
-/// Adds what the PTX shows to the cubin's kernels, unless it turns out not to be their source.
-fn combine(mut cubin: Signatures, source: Runnable) -> Runnable {
+/// Adds what the PTX shows to the cubin's kernels. Returns `false`, and adds nothing, if it turns out
+/// not to be their source.
+fn add_source(cubin: &mut Signatures, source: Signatures) -> bool {
     let in_ptx: HashMap<&str, &Signature> =
-        source.signatures.kernels.iter().map(|kernel| (kernel.mangled_name(), kernel)).collect();
+        source.kernels.iter().map(|kernel| (kernel.mangled_name(), kernel)).collect();
     let is_in_ptx = |kernel: &Signature| {
         let ptx_kernel = in_ptx.get(kernel.mangled_name());
         ptx_kernel
             .is_some_and(|ptx_kernel| ptx_kernel.parameter_sizes() == kernel.parameter_sizes())
     };
     if !cubin.kernels.iter().all(is_in_ptx) {
-        return Runnable { signatures: cubin, ptx: None };
+        return false;
     }
     for kernel in &mut cubin.kernels {
         let ptx_kernel = in_ptx[kernel.mangled_name()];
@@ -89,7 +115,7 @@ fn combine(mut cubin: Signatures, source: Runnable) -> Runnable {
             *kernel = Signature { bounds: kernel.bounds, ..ptx_kernel.clone() };
         }
     }
-    let symbols = source.signatures.symbols.into_iter().chain(cubin.symbols);
+    let symbols = source.symbols.into_iter().chain(std::mem::take(&mut cubin.symbols));
     cubin.symbols = super::merge::symbols(symbols);
-    Runnable { signatures: cubin, ptx: source.ptx }
+    true
 }

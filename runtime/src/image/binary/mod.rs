@@ -82,15 +82,32 @@ pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
     contents.chosen = names(choices.iter().map(|choice| choice.runs.architecture));
 
     let tally = Tally::new(file);
-    let read = parallel::map(file.len() / BYTES_PER_THREAD, &choices, |choice| {
-        let Runnable { signatures, ptx } = choice.read()?;
+    let mut read = parallel::map(file.len() / BYTES_PER_THREAD, &choices, |choice| {
+        let runnable = choice.read()?;
         // The PTX of a library's many modules is no one module's.
-        Ok((tally.add(signatures)?, ptx.filter(|_| choices.len() == 1)))
+        let ptx = runnable.ptx.filter(|_| choices.len() == 1);
+        Ok(Runnable { signatures: tally.add(runnable.signatures)?, ptx, ..runnable })
     })?;
-    let (each, mut ptx): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-    let mut signatures = merge::modules(each);
+    let first = read.remove(0);
+    let others = read.into_iter().map(|runnable| runnable.signatures);
+    let mut signatures = merge::modules([first.signatures].into_iter().chain(others).collect());
     signatures.contents = contents;
-    Ok(Runnable { signatures, ptx: ptx.pop().flatten() })
+    Ok(Runnable { signatures, ..first })
+}
+
+/// Fails if the driver could crash on the fatbin `file`. What we merely cannot read is no error.
+#[cfg(feature = "cudarc")]
+pub(crate) fn check_structure(file: &[u8], device: Device) -> Result<()> {
+    for module in container::modules(file)? {
+        let Some(choice) = choice::choose(&module, device) else { continue };
+        if choice.runs.is_readable() && !choice.runs.is_ptx() {
+            check_expansion(file, [choice.runs].into_iter())?;
+            super::structure::check(&choice.runs.contents()?).map_err(|problem| {
+                damaged(&format!("fatbin's code for {}", choice.runs.architecture), problem)
+            })?;
+        }
+    }
+    Ok(())
 }
 
 /// Calls `visit` with each PTX file that a binary embeds.
