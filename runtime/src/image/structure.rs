@@ -12,6 +12,7 @@ const SYMBOL: usize = 24;
 // A section's type.
 const PROGRAM_BITS: usize = 1;
 const SYMBOLS: usize = 2;
+const NAMES: usize = 3;
 const RELOCATIONS_WITH_ADDENDS: usize = 4;
 const NO_BITS: usize = 8;
 const RELOCATIONS: usize = 9;
@@ -64,10 +65,10 @@ pub(crate) fn check(cubin: &[u8]) -> Checked {
     let names = if field(0x3e, 2) == LARGE_INDEX { first.link } else { field(0x3e, 2) };
     let headers = table(0x28, count, SECTION_HEADER)?.chunks(SECTION_HEADER);
     let file = File { bytes: cubin, sections: headers.map(Section::new).collect() };
-    let names = file.contents(file.section(names)?)?;
+    let names = file.names(names)?;
     // Sound tables do not overlap. Otherwise each of many sections could make us walk the whole file.
     let mut budget = cubin.len();
-    file.sections.iter().skip(1).try_for_each(|section| {
+    file.sections.iter().try_for_each(|section| {
         if section.name >= names.len() {
             return Err("a section's name lies outside its table");
         }
@@ -92,13 +93,23 @@ impl File<'_> {
         part(self.bytes, section.offset, section.size).ok_or("a section lies outside the file")
     }
 
+    fn names(&self, index: usize) -> Checked<&[u8]> {
+        let section = self.section(index)?;
+        let names = self.contents(section)?;
+        if section.kind == NAMES && names.ends_with(&[0]) {
+            Ok(names)
+        } else {
+            Err("a table of names is not one")
+        }
+    }
+
     fn check_section(&self, section: &Section) -> Checked {
         let linked = self.section(section.link)?;
         if section.has_contents() {
             self.contents(section)?;
         }
         match section.kind {
-            SYMBOLS => self.check_symbols(self.contents(section)?, linked),
+            SYMBOLS => self.check_symbols(self.contents(section)?, self.names(section.link)?),
             RELOCATIONS => self.check_relocations(section, 16, linked),
             RELOCATIONS_WITH_ADDENDS => self.check_relocations(section, 24, linked),
             // These name the code that they belong to. Code has a symbol's index there.
@@ -109,9 +120,9 @@ impl File<'_> {
         }
     }
 
-    fn check_symbols(&self, symbols: &[u8], names: &Section) -> Checked {
+    fn check_symbols(&self, symbols: &[u8], names: &[u8]) -> Checked {
         for symbol in symbols.chunks_exact(SYMBOL) {
-            if number(symbol, 0, 4) >= names.size {
+            if number(symbol, 0, 4) >= names.len() {
                 return Err("a symbol's name lies outside its table");
             }
             let index = number(symbol, 6, 2);

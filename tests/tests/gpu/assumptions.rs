@@ -28,9 +28,9 @@ fn number(at: usize, width: usize) -> usize {
     CUBIN[at..at + width].iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte))
 }
 
-/// Where the header of each section begins, but for the empty first one.
+/// Where the header of each section begins.
 fn section_headers() -> impl Iterator<Item = usize> {
-    (1..number(0x3c, 2)).map(|index| number(0x28, 8) + 64 * index)
+    (0..number(0x3c, 2)).map(|index| number(0x28, 8) + 64 * index)
 }
 
 /// The cubin with a large number in the `width` bytes at `at`.
