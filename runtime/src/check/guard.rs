@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::assignment::Assignment;
-use super::compare::child_path;
+use super::compare::{child_path, may_be_filler};
 use super::launch::{is_integer, is_wider_integer};
 use super::report::Finding;
 use super::rule::Rule;
@@ -192,11 +192,11 @@ impl Guard {
 }
 
 /// Visits the integers that every value of the host's type `ty` has, with their offsets and paths.
-/// Those in unions and in enums may be uninitialised, and a field like `_pad` means nothing.
+/// Those in unions and in enums may be uninitialised, and filler means nothing.
 fn each_integer(ty: Type, offset: usize, path: &str, visit: &mut impl FnMut(Type, usize, &str)) {
     match &ty.shape {
         Shape::Struct(members) => {
-            for member in members.iter().filter(|member| !member.name.starts_with('_')) {
+            for member in members.iter().filter(|member| !may_be_filler(member, ty)) {
                 let path = child_path(path, &member.name);
                 each_integer(ty.get(member.ty), offset + member.offset, &path, visit);
             }

@@ -54,9 +54,12 @@ pub(crate) struct Runnable {
 
 /// Whether PTX or a cubin names a function with which a kernel allocates. `new` calls one too.
 pub(crate) fn mentions_malloc(code: &[u8]) -> bool {
-    ["malloc", "cudaMalloc"]
-        .iter()
-        .any(|name| memchr::memmem::find(code, name.as_bytes()).is_some())
+    // The name ends with a NUL in a cubin, and with a comma where PTX calls it.
+    memchr::memmem::find_iter(code, "alloc").any(|at| {
+        let (before, after) = (&code[..at], &code[at + "alloc".len()..]);
+        (before.ends_with(b"m") || before.ends_with(b"cudaM"))
+            && matches!(after.trim_ascii_start(), [0 | b',', ..])
+    })
 }
 
 /// What a file holds, beside the kernels that were read from it.
@@ -84,5 +87,21 @@ impl Contents {
             note += &format!("; {reason}");
         }
         Some(note)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mentions_malloc;
+
+    #[test]
+    fn only_the_function_counts_as_malloc() {
+        for code in ["call.uni (r), \nmalloc, \n(p);", "call (r), cudaMalloc , (p);", "\0malloc\0"]
+        {
+            assert!(mentions_malloc(code.as_bytes()), "{code}");
+        }
+        for code in ["// k f malloc_bytes 1 use_malloc 2", "\0malloc_kernel\0", "tcgen05.alloc,"] {
+            assert!(!mentions_malloc(code.as_bytes()), "{code}");
+        }
     }
 }

@@ -61,6 +61,20 @@ fn an_integer_of_the_other_sign_has_to_keep_its_value(gpu: &Gpu) {
     sum.with_parameters(job(1), |_| ()).unwrap();
     let refusal = gpu.refused(sum.with_parameters(job(-1), |_| ()), &["sign-change"]);
     assert_eq!(refusal.finding().path(), Some("job.n"));
+
+    #[derive(DeviceRepr)]
+    #[repr(C)]
+    struct Padded {
+        _count: u32,
+        pad0: i32,
+    }
+    let ptx = ".version 8.0\n.entry k(.param .align 4 .b8 p[8]) {}\n// device-repr:types 1\n\
+               // t int 4 signed\n// t unsigned 4 unsigned\n// t P 8 struct _count 0 1 pad0 4 2\n\
+               // k k a8/4 p 3\n// device-repr:end\n";
+    let padded = Checker::new(Signatures::from_ptx(ptx).unwrap().kernel("k").unwrap());
+    padded.with_parameters((Padded { _count: 1, pad0: -1 },), |_| ()).unwrap();
+    let wrapped = padded.with_parameters((Padded { _count: u32::MAX, pad0: 0 },), |_| ());
+    gpu.refused(wrapped, &["sign-change"]);
 }
 
 fn a_length_is_no_pointer_but_null_and_an_address_are(gpu: &Gpu) {

@@ -73,6 +73,11 @@ impl Role {
     }
 }
 
+/// Whether the name of `member`, a field of Rust's `parent`, says that it is more likely filler than data.
+pub(crate) fn may_be_filler(member: &Member, parent: Type) -> bool {
+    Role::of(member, parent, Side::Host) >= Role::LikelyFiller
+}
+
 /// The words of a field's name, without numbers and without the `m_` of a member.
 fn plain_words(name: &str) -> Vec<String> {
     let mut words = words(name);

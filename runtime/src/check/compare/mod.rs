@@ -17,6 +17,7 @@ mod walk;
 
 use std::collections::{HashSet, VecDeque};
 
+pub(super) use filler::may_be_filler;
 pub(super) use outcome::Mismatch;
 use outcome::{Outcome, Pointees};
 pub(super) use piece::child_path;

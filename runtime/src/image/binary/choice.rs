@@ -64,7 +64,8 @@ impl<'a> Choice<'a> {
     fn source(&self, sm: u32) -> Option<&'a Entry<'a>> {
         let is_for_sm = |entry: &&Entry| entry.is_ptx() && entry.architecture.sm == sm;
         // A cubin for `sm_90a` does not say whether it comes from `compute_90a`, as it nearly always
-        // does, or from `compute_90`. nvcc puts a cubin before its own PTX, so the other's there is a hint.
+        // does, or from `compute_90`. One `-gencode` puts its cubin before its PTX, so where PTX for
+        // `compute_90` comes next, either may be the source.
         let mut later = self.module.iter().skip_while(|entry| !std::ptr::eq(*entry, self.runs));
         let next = later.find(is_for_sm).map(|entry| entry.architecture.features);
         if next.is_some_and(|features| features < self.runs.architecture.features) {
