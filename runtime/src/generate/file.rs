@@ -66,13 +66,30 @@ impl Drop for Replacement {
     }
 }
 
+/// Removes the file at `path`, and not a link to it.
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) fn remove(path: &Path) {
+    let _ = fs::remove_file(behind_links(path));
+}
+
+/// Removes each [`Replacement`] for `path` that `process` still had when it was killed.
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) fn remove_replacements(path: &Path, process: u32) {
+    let folder = Path::new(".").join(behind_links(path)).with_file_name("");
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(&prefix_of(process)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
 /// The file that `path` leads to. Unlike `fs::canonicalize`, this finds one that is yet to be made.
 fn behind_links(path: &Path) -> PathBuf {
     links(path).last().unwrap_or_default()
 }
 
 /// `path`, and then each path that its symbolic links lead to.
-fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
     let follow = |path: &PathBuf| Some(path.with_file_name(fs::read_link(path).ok()?));
     std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1)
 }
@@ -81,10 +98,15 @@ fn create_beside(target: &Path) -> io::Result<(PathBuf, File)> {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     loop {
         let count = COUNT.fetch_add(1, Ordering::Relaxed);
-        let path = target.with_file_name(format!(".device-repr-{}-{count}", std::process::id()));
+        let path = target.with_file_name(format!("{}{count}", prefix_of(std::process::id())));
         match File::create_new(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
             file => return Ok((path, file?)),
         }
     }
+}
+
+/// How the name of each of `process`'s replacements begins.
+fn prefix_of(process: u32) -> String {
+    format!(".device-repr-{process}-")
 }

@@ -1,5 +1,6 @@
 //! Compiles kernels so that their types are attached. Each function runs the optimised build and a
-//! debug build side by side, and then [`annotate`](crate::annotate)s the first with the second.
+//! debug build, and then [`annotate`](crate::annotate)s the first with the second. If only the debug
+//! build fails, the result has no types, and a warning says why.
 
 #[cfg(feature = "bindings")]
 pub(crate) mod bindings;
@@ -7,6 +8,8 @@ pub(crate) mod bindings;
 pub(crate) mod nvcc;
 #[cfg(feature = "cudarc")]
 mod nvrtc;
+#[cfg(any(feature = "cudarc", feature = "nvcc"))]
+mod warning;
 
 #[cfg(feature = "nvcc")]
 pub use nvcc::nvcc;

@@ -4,6 +4,7 @@ use std::thread;
 
 use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
 
+use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::image::annotate;
 
@@ -13,6 +14,8 @@ use crate::image::annotate;
 const DEBUG_BUILD_STACK: usize = 512 << 20;
 
 /// Compiles CUDA C++ with NVRTC into optimised PTX with its types attached. It needs no GPU.
+///
+/// If only the debug build fails, the PTX has no types, and a warning says why.
 ///
 /// # Errors
 ///
@@ -30,26 +33,45 @@ pub fn nvrtc(source: &str, options: CompileOptions) -> Result<String> {
         };
         (optimised, debug)
     });
-    // The optimised build's error comes first, since that is the build that the user asked for.
-    annotate(optimised?, debug?)
+    let optimised = optimised?;
+    let typed = match debug {
+        Ok(debug) => annotate(&optimised, debug).map_err(|error| error.to_string()),
+        Err(error) => Err(format!("the debug build, with `-G`, failed: {error}")),
+    };
+    Ok(typed.unwrap_or_else(|cause| {
+        warn(&format!("device-repr: the PTX is built without types: {cause}"));
+        optimised
+    }))
 }
 
 /// `options` with `-G`, and without those that would lose the types or warn beside it.
+///
+/// The architecture becomes a virtual one, so that NVRTC stops at the PTX. Its assembler refuses
+/// to optimise debug code, and may find that such code needs more than a device has.
 fn debug_options(mut options: CompileOptions) -> CompileOptions {
     const DEBUG: [&str; 2] = ["-G", "--device-debug"];
+    const ARCHITECTURE: [&str; 2] = ["-arch", "--gpu-architecture"];
     const LINES_ONLY: [&str; 2] = ["-lineinfo", "--generate-line-info"];
-    const OPTIMISING: [&str; 4] = ["-dopt", "--dopt", "-Ofc", "--Ofast-compile"];
+    const OPTIMISING: [&str; 6] =
+        ["-dopt", "--dopt", "-Ofc", "--Ofast-compile", "-Xptxas", "--ptxas-options"];
 
-    let mut given = std::mem::take(&mut options.options).into_iter();
+    let architecture = options.arch.take().map(|name| format!("--gpu-architecture={name}"));
+    let mut given = architecture.into_iter().chain(std::mem::take(&mut options.options));
     let mut was_debug = false;
     while let Some(option) = given.next() {
-        let name = option.split(['=', ' ']).next().unwrap_or_default();
+        let name = option.trim_start().split(['=', ' ']).next().unwrap_or_default();
+        let value_comes_next = name == option;
         if DEBUG.contains(&name) {
             was_debug = true;
-        } else if OPTIMISING.contains(&option.as_str()) {
-            // Its value comes next.
-            given.next();
-        } else if !OPTIMISING.contains(&name) && !LINES_ONLY.contains(&name) {
+        } else if ARCHITECTURE.contains(&name) {
+            let value = if value_comes_next { given.next() } else { None };
+            let words = [option].into_iter().chain(value);
+            options.options.extend(words.map(|word| word.replace("sm_", "compute_")));
+        } else if OPTIMISING.contains(&name) {
+            if value_comes_next {
+                given.next();
+            }
+        } else if !LINES_ONLY.contains(&name) {
             options.options.push(option);
         }
     }

@@ -36,7 +36,8 @@ pub fn run(arguments: &[OsString]) -> Result<ExitCode> {
     tried.push(nvcc);
     command.args(arguments).env(TRIED, env::join_paths(tried).unwrap_or_default());
     if is_outermost {
-        return Ok(exit_code(device_repr::__private::stand_in_for_nvcc(&command)?));
+        // SAFETY: this program has started no thread, and it exits with the status.
+        return Ok(exit_code(unsafe { device_repr::__private::stand_in_for_nvcc(&command) }?));
     }
     Ok(exit_code(command.status()?))
 }

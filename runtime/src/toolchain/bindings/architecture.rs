@@ -6,6 +6,7 @@ use std::process::Command;
 
 use crate::error::{Error, Result};
 use crate::toolchain::nvcc::cargo;
+use crate::toolchain::warning::is_build_script;
 
 /// candle and other crates that build kernels read this too.
 const VARIABLE: &str = "CUDA_COMPUTE_CAP";
@@ -25,13 +26,18 @@ pub(super) fn choose(nvcc: &Path) -> Result<String> {
             ),
         });
     }
-    let gpus =
-        numbers(Command::new("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv"]));
-    let wanted = gpus.into_iter().min().unwrap_or(WITHOUT_A_GPU);
+    // Cargo sets these two for a build script. This machine's GPU says nothing of another's.
+    let is_for_this_machine = !is_build_script() || env::var_os("HOST") == env::var_os("TARGET");
+    let wanted = if is_for_this_machine { oldest_gpu() } else { None }.unwrap_or(WITHOUT_A_GPU);
     // A toolkit that is older than the GPU still makes PTX that the GPU can run.
     let known = numbers(Command::new(nvcc).arg("--list-gpu-arch"));
     let nearest = known.into_iter().filter(|&known| known <= wanted).max();
     Ok(format!("sm_{}", nearest.unwrap_or(wanted)))
+}
+
+fn oldest_gpu() -> Option<u32> {
+    let mut query = Command::new("nvidia-smi");
+    numbers(query.args(["--query-gpu=compute_cap", "--format=csv"])).into_iter().min()
 }
 
 /// `sm_90a` for `90a`, `9.0a` or `sm_90a`.

@@ -1,8 +1,9 @@
 //! From `.cu` files or compiled ones to a module of bindings.
 
 mod architecture;
+mod cache;
 mod compile;
-mod stamp;
+mod include;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::{env, fs};
 use compile::Compiler;
 
 use super::nvcc::{cargo, read};
+use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::generate::bindings::{self, Choices, Embedding, File};
 use crate::generate::file;
@@ -52,6 +54,10 @@ impl Input {
         self.bytes.is_none() && self.path.extension().is_some_and(|ending| ending == "cu")
     }
 
+    fn is_compiled_file(&self) -> bool {
+        self.bytes.is_none() && !self.is_source()
+    }
+
     /// The file's name up to its first dot.
     fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
@@ -90,8 +96,9 @@ impl Bindings {
     ///
     /// Without an `-arch` or a `-gencode` among them, the architecture is the one that the
     /// environment variable `CUDA_COMPUTE_CAP` names, or else that of this machine's oldest GPU, or
-    /// else `sm_75`. The result is PTX, which also runs on every later GPU. With `-gencode`,
-    /// `-arch=all` or `-fatbin` it is a fatbin.
+    /// else `sm_75`. A build for another target does not look at this machine's GPUs. The result is
+    /// PTX, which also runs on every later GPU. With `-gencode`, `-arch=all` or `-fatbin` it is a
+    /// fatbin.
     pub fn nvcc_args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.nvcc_args.extend(arguments.into_iter().map(Into::into));
         self
@@ -130,6 +137,7 @@ impl Bindings {
 
     /// Makes [`generate`](Self::generate) refer to each compiled file with `include_bytes!`, and not
     /// copy it into the module. `folder` leads from the module's file to where those files lie.
+    /// If they lie in several folders, it leads to the innermost one that holds them all.
     pub fn include_from(mut self, folder: &str) -> Self {
         self.include_from = Some(folder.to_owned());
         self
@@ -138,7 +146,7 @@ impl Bindings {
     /// In a build script: compiles what has changed, and writes the module `name` for
     /// [`include_bindings!`](crate::include_bindings).
     ///
-    /// Cargo is told to run the script again when a file or a header that it includes changes. A
+    /// Cargo is told to run the script again when a file, a header, an option or a compiler changes. A
     /// kernel that cannot be bound is left out, with a warning that says why.
     ///
     /// # Errors
@@ -163,7 +171,7 @@ impl Bindings {
 
         let mut files = Vec::new();
         for (position, (input, bytes)) in
-            self.inputs.iter().zip(self.read_all(&images)?).enumerate()
+            self.inputs.iter().zip(self.read_all(Some(&images))?).enumerate()
         {
             let signatures = signatures(input, &bytes)?;
             let copy = format!("{name}/{position}.image");
@@ -176,7 +184,7 @@ impl Bindings {
         }
         let module = format!("{name}.rs");
         write_if_changed(&folder.join(&module), self.module(&files)?.as_bytes())?;
-        println!("cargo::rustc-env=DEVICE_REPR_BINDINGS_{name}={module}");
+        println!("cargo:rustc-env=DEVICE_REPR_BINDINGS_{name}={module}");
         Ok(())
     }
 
@@ -187,16 +195,12 @@ impl Bindings {
     ///
     /// If a file cannot be compiled or read, or if a name that was given matches nothing in the files.
     pub fn generate(&self) -> Result<String> {
-        let scratch =
-            tempfile::tempdir().map_err(|error| cannot_write(&env::temp_dir(), &error))?;
+        let (contents, included) = (self.read_all(None)?, self.included_paths()?);
         let mut files = Vec::new();
-        for (input, bytes) in self.inputs.iter().zip(self.read_all(scratch.path())?) {
+        for ((input, bytes), path) in self.inputs.iter().zip(contents).zip(included) {
             let signatures = signatures(input, &bytes)?;
-            let is_on_disk = input.bytes.is_none() && !input.is_source();
-            let embedding = if let Some(folder) = self.include_from.as_ref().filter(|_| is_on_disk)
-            {
-                let file = input.path.file_name().unwrap_or_default().to_string_lossy();
-                Embedding::Include(format!("{}/{file}", folder.trim_end_matches('/')))
+            let embedding = if let Some(path) = path {
+                Embedding::Include(path)
             } else if is_binary(&bytes) {
                 Embedding::Bytes(bytes)
             } else {
@@ -207,22 +211,52 @@ impl Bindings {
         self.module(&files)
     }
 
+    /// For the command, which knows where the module goes: checks that it will not include another
+    /// file than one that it was generated from. A file that is not there yet is for rustc to miss.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn check_includes(&self, module: &Path) -> Result<()> {
+        for (input, path) in self.inputs.iter().zip(self.included_paths()?) {
+            if let Some(included) = path.map(|path| module.with_file_name(path))
+                && let Ok(contents) = fs::read(&included)
+                && contents != read(&input.path)?
+            {
+                let problem = format!(
+                    "the module would include `{}`, which is not `{}`; give `--include-from` the \
+                     path from the module to that file's folder",
+                    included.display(),
+                    input.path.display()
+                );
+                return Err(Error::Bindings { problem });
+            }
+        }
+        Ok(())
+    }
+
+    /// For each input that is to be included and not copied, its path from the module.
+    fn included_paths(&self) -> Result<Vec<Option<String>>> {
+        let Some(folder) = &self.include_from else { return Ok(vec![None; self.inputs.len()]) };
+        let files =
+            self.inputs.iter().map(|input| input.is_compiled_file().then_some(&*input.path));
+        include::paths(folder, &files.collect::<Vec<_>>())
+    }
+
     fn module(&self, files: &[File]) -> Result<String> {
         let generated = bindings::generate(files, &self.choices)?;
         for warning in &generated.warnings {
-            cargo::warn(warning);
+            warn(warning);
         }
         Ok(generated.code)
     }
 
-    /// The compiled code of each input. What nvcc writes is kept in `folder`.
-    fn read_all(&self, folder: &Path) -> Result<Vec<Vec<u8>>> {
+    /// The compiled code of each input. What nvcc writes is kept in the folder `cache`.
+    fn read_all(&self, cache: Option<&Path>) -> Result<Vec<Vec<u8>>> {
         if self.inputs.is_empty() {
             let problem = "the bindings have no kernels; name a `.cu` or `.ptx` file with `file`";
             return Err(Error::Bindings { problem: problem.to_owned() });
         }
         for input in self.inputs.iter().filter(|input| input.bytes.is_none()) {
-            cargo::watch(&input.path);
+            cargo::watch([input.path.clone()]);
             if !input.path.is_file() {
                 let problem = format!(
                     "`{}` is not a file; in a build script, a path starts at the folder of Cargo.toml",
@@ -235,15 +269,12 @@ impl Bindings {
         let sources: Vec<_> = sources.map(|input| input.path.as_path()).collect();
         let mut compiled = Vec::new().into_iter();
         if !sources.is_empty() {
-            compiled = Compiler::find(&self.nvcc_args)?.compile_all(&sources, folder)?.into_iter();
+            compiled = Compiler::find(&self.nvcc_args)?.compile_all(&sources, cache)?.into_iter();
         }
         let mut contents = Vec::new();
         for input in &self.inputs {
-            let output = if input.is_source() { compiled.next() } else { None };
-            contents.push(match &input.bytes {
-                Some(bytes) => bytes.clone(),
-                None => read(output.as_ref().unwrap_or(&input.path))?,
-            });
+            let image = if input.is_source() { compiled.next() } else { input.bytes.clone() };
+            contents.push(image.map_or_else(|| read(&input.path), Ok)?);
         }
         Ok(contents)
     }

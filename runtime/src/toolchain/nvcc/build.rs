@@ -5,46 +5,34 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
-use std::thread;
-use std::time::Duration;
+use std::process::{Child, Output, Stdio};
 
 use tempfile::TempDir;
 
-use super::debug_build::{self, DebugBuild};
+use super::debug_build::DebugBuild;
 use super::invocation::Invocation;
-use super::plan::{Plan, Step};
-use super::{read, rebuild, write};
+use super::plan::{Plan, Step, TEMPORARY};
+use super::{read, rebuild, scratch_folder, write};
 use crate::error::{Error, Result};
 use crate::generate::file::is_stream;
 use crate::image::annotate_with;
-
-/// How nvcc's temporary files are named, unless it is to keep them.
-const TEMPORARY: &str = "tmpxft_";
-
-/// How often to look whether a debug build can start.
-const POLL: Duration = Duration::from_millis(20);
 
 pub(super) struct Build<'a> {
     pub invocation: Invocation<'a>,
     pub plan: Plan,
     scratch: TempDir,
-    /// Whether nvcc's intermediate files go to `scratch`, and not where the user keeps them.
-    keeps_in_scratch: bool,
 }
 
-/// The typed PTX of one compilation.
-pub(super) struct TypedPtx<'a> {
+/// The optimised PTX of one compilation.
+pub(super) struct Ptx<'a> {
     pub compilation: &'a Step,
-    pub text: String,
+    pub text: Vec<u8>,
 }
 
 impl<'a> Build<'a> {
     /// Prepares to run `invocation`, whose plan is `plan`, so that its intermediate files last.
     pub fn new(mut invocation: Invocation<'a>, mut plan: Plan) -> Result<Self> {
-        let scratch = tempfile::tempdir().map_err(|error| Error::Compiler {
-            problem: format!("no temporary folder can be made ({error}); set TMPDIR to a folder that you can write"),
-        })?;
+        let scratch = scratch_folder()?;
         let mut words = plan.steps.iter().flat_map(|step| &step.arguments);
         let keeps_in_scratch = words.any(|word| word.contains(TEMPORARY));
         if keeps_in_scratch {
@@ -60,7 +48,7 @@ impl<'a> Build<'a> {
                            option, or add `--keep`";
             return Err(Error::Compiler { problem: problem.to_owned() });
         }
-        Ok(Self { invocation, plan, scratch, keeps_in_scratch })
+        Ok(Self { invocation, plan, scratch })
     }
 
     /// Whether nvcc writes the PTX to its standard output.
@@ -68,60 +56,33 @@ impl<'a> Build<'a> {
         self.plan.compilations().any(prints)
     }
 
-    /// Runs nvcc with its streams as `stdout` and `stderr` say, and the debug builds beside it.
-    /// There is typed PTX only if nvcc succeeds.
-    pub fn run(&self, stdout: Stdio, stderr: Stdio) -> Result<(Output, Result<Vec<TypedPtx<'_>>>)> {
-        let mut command = self.invocation.nvcc(&[]);
-        let child = command.stdout(stdout).stderr(stderr).spawn();
-        let child = child.map_err(|error| self.invocation.cannot_run(&error))?;
-        let (output, debug_builds) = thread::scope(|scope| {
-            let nvcc = scope.spawn(|| child.wait_with_output());
-            let mut debug_builds = Vec::new();
-            for (index, compilation) in self.plan.compilations().enumerate() {
-                while !nvcc.is_finished() && !self.has_started(compilation) {
-                    thread::sleep(POLL);
-                }
-                if nvcc.is_finished() {
-                    break;
-                }
-                debug_builds.push(self.debug_build(index, compilation));
-            }
-            (nvcc.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), debug_builds)
-        });
-        let output = output.map_err(|error| self.invocation.cannot_run(&error))?;
-        if !output.status.success() {
-            return Ok((output, Ok(Vec::new())));
+    /// Runs nvcc, with its streams as `stdout` and `stderr` say.
+    pub fn run(&self, stdout: Stdio, stderr: Stdio) -> Result<Output> {
+        let child = self.invocation.nvcc(&[]).stdout(stdout).stderr(stderr).spawn();
+        let output = child.and_then(Child::wait_with_output);
+        output.map_err(|error| self.invocation.cannot_run(&error))
+    }
+
+    /// The text that nvcc has compiled, in the order of [`Plan::preprocessed_files`].
+    pub fn preprocessed(&self) -> Result<Vec<Vec<u8>>> {
+        self.plan.preprocessed_files().map(|file| read(&self.invocation.locate(file))).collect()
+    }
+
+    /// The PTX that nvcc has made, where `stdout` is what it has printed.
+    pub fn ptx(&self, stdout: &[u8]) -> Result<Vec<Ptx<'_>>> {
+        let ptx =
+            |compilation| Ok(Ptx { compilation, text: self.optimised_ptx(compilation, stdout)? });
+        self.plan.compilations().map(ptx).collect()
+    }
+
+    /// Adds the types of a debug build to each of `all`, and to the files that nvcc has written.
+    pub fn give_types(&self, all: &mut [Ptx]) -> Result<()> {
+        for (index, ptx) in all.iter_mut().enumerate() {
+            let stem = self.own_file(&format!("debug{index}"));
+            let debug = DebugBuild::run(&self.invocation, &self.plan, ptx.compilation, &stem)?;
+            ptx.text = annotate_with(&ptx.text, &debug.ptx, &debug.lowered)?.into_bytes();
         }
-        let typed = self.annotate_all(&output.stdout, debug_builds);
-        Ok((output, typed))
-    }
-
-    /// Whether nvcc has begun `compilation`, so that its preprocessed source is complete.
-    fn has_started(&self, compilation: &Step) -> bool {
-        // The user's own folder may hold the files of an earlier build.
-        self.keeps_in_scratch
-            && debug_build::sign_of_start(compilation).is_some_and(|file| Path::new(file).exists())
-    }
-
-    fn debug_build(&self, index: usize, compilation: &Step) -> Result<DebugBuild> {
-        let stem = self.own_file(&format!("debug{index}"));
-        DebugBuild::run(&self.invocation, &self.plan, compilation, &stem)
-    }
-
-    /// `finished` are the first of the debug builds. The rest are run here.
-    fn annotate_all(
-        &self,
-        stdout: &[u8],
-        finished: Vec<Result<DebugBuild>>,
-    ) -> Result<Vec<TypedPtx<'_>>> {
-        let (mut finished, mut typed) = (finished.into_iter(), Vec::new());
-        for (index, compilation) in self.plan.compilations().enumerate() {
-            let debug = finished.next().unwrap_or_else(|| self.debug_build(index, compilation))?;
-            let optimised = self.optimised_ptx(compilation, stdout)?;
-            let text = annotate_with(&optimised, &debug.ptx, &debug.lowered)?;
-            typed.push(TypedPtx { compilation, text });
-        }
-        Ok(typed)
+        self.attach(all)
     }
 
     fn optimised_ptx(&self, compilation: &Step, stdout: &[u8]) -> Result<Vec<u8>> {
@@ -141,7 +102,7 @@ impl<'a> Build<'a> {
     }
 
     /// Puts the types into the files that nvcc has written.
-    pub fn attach(&self, typed: &[TypedPtx]) -> Result<()> {
+    fn attach(&self, typed: &[Ptx]) -> Result<()> {
         if self.plan.makes_intermediate_code() {
             let problem = "code for link-time optimisation or OptiX cannot hold types; to have \
                            them, build without `-dlto` and `-optix-ir`";

@@ -1,78 +1,128 @@
-//! What a build script tells cargo.
+//! When cargo is to run a build script again.
+//!
+//! Cargo does so when a watched path is missing, or is newer than the start of the script's last
+//! run. For a folder it takes the newest of all that is in it. Directives have one colon, since
+//! cargo refuses `cargo::` from a package whose `rust-version` is below 1.77.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{env, fs, io};
 
-use super::build::Build;
-use super::plan::Step;
+use crate::toolchain::warning::is_build_script;
 
-fn is_build_script() -> bool {
-    // Cargo sets this for build scripts only.
-    std::env::var_os("CARGO_CFG_TARGET_ARCH").is_some()
-}
+const SOURCE_EXTENSIONS: [&str; 12] =
+    ["cu", "cuh", "h", "hh", "hpp", "hxx", "inc", "inl", "ipp", "c", "cc", "cpp"];
 
-pub(crate) fn warn(messages: &str) {
-    for line in messages.lines() {
-        if is_build_script() {
-            println!("cargo::warning={line}");
-        } else {
-            log::warn!("{line}");
-        }
-    }
-}
+/// The most entries of a folder that is watched whole. Cargo visits them all in every build.
+const MOST_IN_FOLDER: usize = 500;
 
-/// Asks to be run again when `file` changes.
-pub(crate) fn watch(file: &Path) {
-    if is_build_script() {
-        println!("cargo::rerun-if-changed={}", file.display());
-    }
-}
+/// The files and folders that this run of the script has looked at.
+static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Asks to be run again when the environment variable `name` changes.
-#[cfg(feature = "bindings")]
 pub(crate) fn watch_variable(name: &str) {
     if is_build_script() {
-        println!("cargo::rerun-if-env-changed={name}");
+        println!("cargo:rerun-if-env-changed={name}");
     }
 }
 
-/// The sources of `build`, and the headers that they include. System headers count too, since
-/// `-isystem` makes any library's so.
-pub(super) fn sources(build: &Build) -> Vec<PathBuf> {
-    let preprocessed: BTreeSet<_> =
-        build.plan.steps.iter().filter_map(Step::preprocessed).collect();
-    let mut sources = BTreeSet::new();
-    for file in preprocessed {
-        let text = fs::read(build.invocation.locate(file)).unwrap_or_default();
-        sources.extend(String::from_utf8_lossy(&text).lines().filter_map(marked_file));
+/// Asks to be run again when a file at one of `paths` changes, goes or appears.
+pub(crate) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
+    let Some(out) = out_dir() else { return };
+    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let links = out.join("device-repr-absent");
+    if seen.is_empty() {
+        let _ = fs::remove_dir_all(&links);
     }
-    let sources = sources.iter().map(|source| build.invocation.locate(source));
-    // The preprocessor also marks `<built-in>` and its working folder.
-    sources.filter(|source| source.is_file()).collect()
-}
-
-/// The file in a line marker such as `# 1 "a.h" 1`.
-fn marked_file(line: &str) -> Option<String> {
-    let marker = line.strip_prefix("# ").or_else(|| line.strip_prefix("#line "))?;
-    let (file, _flags) = marker.split_once('"')?.1.rsplit_once('"')?;
-    Some(file.replace("\\\"", "\"").replace("\\\\", "\\"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn line_markers_give_their_files() {
-        let cases = [
-            ("# 1 \"my headers/b3.h\" 1", Some("my headers/b3.h")),
-            ("#line 3 \"C:\\\\src\\\\a.cu\"", Some("C:\\src\\a.cu")),
-            ("# 1 \"/usr/include/math.h\" 1 3 4", Some("/usr/include/math.h")),
-            ("#pragma message \"a.h\"", None),
-        ];
-        for (line, file) in cases {
-            assert_eq!(marked_file(line).as_deref(), file, "{line}");
+    let (mut folders, mut absent) = (BTreeSet::new(), BTreeSet::new());
+    for path in paths.into_iter().filter_map(|path| std::path::absolute(path).ok()) {
+        if !seen.insert(path.clone()) {
+            continue;
+        }
+        if !path.is_file() {
+            let missing = path.ancestors().take_while(|part| !part.exists());
+            absent.extend(missing.last().map(Path::to_owned));
+        } else if !is_within(&path, &out) {
+            // What is in `OUT_DIR` comes from the script itself, and so is always newer.
+            rerun_if_changed(&path);
+            folders.extend(path.parent().map(Path::to_owned));
         }
     }
+    absent.retain(|path| path.parent().is_some_and(|folder| !is_within(folder, &out)));
+    if link_to_each(&absent, &links).is_err() {
+        folders.extend(absent.iter().filter_map(|path| Some(path.parent()?.to_owned())));
+    } else if seen.insert(links.clone()) {
+        rerun_if_changed(&links);
+    }
+    // A package manager puts files in place with their old dates. Only the folder's date shows it.
+    for folder in folders {
+        if !is_within(&folder, &out) && holds_only_sources(&folder, &seen) {
+            rerun_if_changed(&folder);
+        }
+    }
+}
+
+/// Asks to be run again when `link`, a symbolic link to a folder, is turned to another.
+pub(super) fn watch_link(link: &Path) {
+    if let (Some(out), Ok(folder)) = (out_dir(), fs::canonicalize(link))
+        && !out.starts_with(&folder)
+        && !folder.starts_with(&out)
+    {
+        rerun_if_changed(link);
+    }
+}
+
+fn rerun_if_changed(path: &Path) {
+    // A path that cargo cannot be told becomes one that is missing, so the script always runs.
+    println!("cargo:rerun-if-changed={}", path.to_string_lossy().replace('\n', "?"));
+}
+
+fn out_dir() -> Option<PathBuf> {
+    fs::canonicalize(env::var_os("OUT_DIR").filter(|_| is_build_script())?).ok()
+}
+
+fn is_within(path: &Path, canonical_folder: &Path) -> bool {
+    fs::canonicalize(path).is_ok_and(|path| path.starts_with(canonical_folder))
+}
+
+/// Makes `folder` look changed to cargo as soon as one of the `absent` paths exists, and no sooner.
+///
+/// It holds a symbolic link to each, and cargo passes over a link that leads nowhere. Watching the
+/// path's own folder would not do: that may hold the Rust sources, or `target`.
+#[cfg(unix)]
+fn link_to_each(absent: &BTreeSet<PathBuf>, folder: &Path) -> io::Result<()> {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+    fs::create_dir_all(folder)?;
+    for path in absent {
+        let name = BuildHasherDefault::<DefaultHasher>::new().hash_one(path.as_os_str());
+        match std::os::unix::fs::symlink(path, folder.join(format!("{name:016x}"))) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            linked => linked?,
+        }
+    }
+    super::metadata::backdate(folder)
+}
+
+#[cfg(not(unix))]
+fn link_to_each(_: &BTreeSet<PathBuf>, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Whether `folder` is small, and has nothing but C++ and `inputs`. So it changes only with them.
+fn holds_only_sources(folder: &Path, inputs: &BTreeSet<PathBuf>) -> bool {
+    let mut waiting = vec![folder.to_owned()];
+    for _ in 0..MOST_IN_FOLDER {
+        let Some(path) = waiting.pop() else { return true };
+        if SOURCE_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref())) {
+            continue;
+        }
+        match fs::read_dir(&path) {
+            Ok(entries) => waiting.extend(entries.flatten().map(|entry| entry.path())),
+            Err(_) if inputs.contains(&path) => {}
+            Err(_) => return false,
+        }
+    }
+    false
 }

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::cargo;
+use super::metadata::is_program;
 use crate::error::{Error, Result};
 
 /// The environment variable that names nvcc itself.
-pub(crate) const NVCC_VARIABLE: &str = "DEVICE_REPR_NVCC";
+const NVCC_VARIABLE: &str = "DEVICE_REPR_NVCC";
 /// Those that name the toolkit's folder.
-pub(crate) const TOOLKIT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
+const TOOLKIT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 /// Where NVIDIA's installer for Linux puts the toolkit. It does not add that to the `PATH`.
 const USUAL_TOOLKIT: &str = "/usr/local/cuda";
 
@@ -22,15 +24,11 @@ pub fn find(tried: &[PathBuf]) -> Result<PathBuf> {
     if let Some(named) = named.filter(|named| !tried.contains(named)) {
         return Ok(named);
     }
-    let on_path = env::var_os("PATH").unwrap_or_default();
-    let toolkits = TOOLKIT_VARIABLES.into_iter().filter_map(env::var_os);
-    let toolkits = toolkits.chain([USUAL_TOOLKIT.into()]);
-    let folders =
-        env::split_paths(&on_path).chain(toolkits.map(|home| Path::new(&home).join("bin")));
     let this_program = env::current_exe().and_then(fs::canonicalize).ok();
-    for folder in folders {
-        let nvcc = folder.join(format!("nvcc{}", env::consts::EXE_SUFFIX));
-        if nvcc.is_file() && !tried.contains(&nvcc) && fs::canonicalize(&nvcc).ok() != this_program
+    for nvcc in places() {
+        if is_program(&nvcc)
+            && !tried.contains(&nvcc)
+            && fs::canonicalize(&nvcc).ok() != this_program
         {
             return Ok(nvcc);
         }
@@ -40,4 +38,24 @@ pub fn find(tried: &[PathBuf]) -> Result<PathBuf> {
          {NVCC_VARIABLE}"
     );
     Err(Error::Compiler { problem })
+}
+
+/// [`find`] for a build script, which is to run again when it would find another nvcc.
+pub(in crate::toolchain) fn find_and_watch() -> Result<PathBuf> {
+    for variable in [NVCC_VARIABLE, "PATH"].into_iter().chain(TOOLKIT_VARIABLES) {
+        cargo::watch_variable(variable);
+    }
+    let nvcc = find(&[])?;
+    cargo::watch(places().into_iter().take_while(|place| *place != nvcc));
+    Ok(nvcc)
+}
+
+/// Where nvcc is sought, in order.
+fn places() -> Vec<PathBuf> {
+    let on_path = env::var_os("PATH").unwrap_or_default();
+    let toolkits = TOOLKIT_VARIABLES.into_iter().filter_map(env::var_os);
+    let toolkits = toolkits.chain([USUAL_TOOLKIT.into()]);
+    let folders =
+        env::split_paths(&on_path).chain(toolkits.map(|home| Path::new(&home).join("bin")));
+    folders.map(|folder| folder.join(format!("nvcc{}", env::consts::EXE_SUFFIX))).collect()
 }

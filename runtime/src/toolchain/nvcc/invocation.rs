@@ -1,5 +1,6 @@
 //! The user's nvcc command, from which every command that we run takes its folder and environment.
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::process::Command;
 
 use crate::error::Error;
 
-pub(super) struct Invocation<'a> {
+pub(in crate::toolchain) struct Invocation<'a> {
     original: &'a Command,
     arguments: Vec<OsString>,
 }
@@ -15,6 +16,22 @@ pub(super) struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     pub fn new(original: &'a Command) -> Self {
         Self { original, arguments: original.get_args().map(OsStr::to_owned).collect() }
+    }
+
+    pub fn program(&self) -> &OsStr {
+        self.original.get_program()
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.arguments.iter().map(|argument| argument.to_string_lossy())
+    }
+
+    /// The environment variable `name`, as the command sees it.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        match self.original.get_envs().find(|(set, _)| *set == name) {
+            Some((_, value)) => value.map(OsStr::to_owned),
+            None => std::env::var_os(name),
+        }
     }
 
     pub fn has_argument(&self, wanted: &str) -> bool {

@@ -2,23 +2,37 @@
 
 mod build;
 pub(crate) mod cargo;
+#[expect(dead_code, reason = "`sign_of_start` has no caller")]
 mod debug_build;
 #[cfg(feature = "bindings")]
 pub(crate) mod find;
-mod invocation;
+mod headers;
+mod inputs;
+pub(super) mod invocation;
+mod metadata;
+pub(super) mod options;
+mod outputs;
 mod plan;
 mod rebuild;
+#[cfg(feature = "bindings")]
+pub(super) mod recipe;
 #[cfg(feature = "cli")]
 pub(crate) mod stand_in;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod supervise;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
-use std::{fs, io};
+use std::{fs, io, mem};
 
-use build::{Build, TypedPtx};
+use build::{Build, Ptx};
+use inputs::Inputs;
 use invocation::Invocation;
+use outputs::Outputs;
 use plan::{Plan, Step};
+use tempfile::TempDir;
 
+use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::generate::file;
 
@@ -26,14 +40,15 @@ use crate::generate::file;
 ///
 /// The command runs with its own program, flags, environment and folder, and writes all that it
 /// would have written. PTX, cubins, fatbins and objects come out typed. What cannot hold types, such
-/// as code for link-time optimisation, stays as nvcc wrote it, with a warning.
+/// as code for link-time optimisation, stays as nvcc wrote it, with a warning. So does all of
+/// it if the debug build fails, and the result then has no types either.
 ///
-/// Of several architectures, the result is the PTX for the oldest. It is empty if the command
-/// compiles no source to PTX. A command that names neither a kind of output nor a file, and so would
-/// link an `a.out`, writes nothing and gives only its PTX. With `-o FILE.ptx` and no kind, `-ptx`
-/// is understood.
+/// Of several architectures, the result is the PTX for the oldest, and of `compute_90` and
+/// `compute_90a` the first, which runs on more devices. It is empty if the command compiles no source
+/// to PTX. A command that names neither a kind of output nor a file, and so would link an `a.out`,
+/// writes nothing and gives only its PTX. With `-o FILE.ptx` and no kind, `-ptx` is understood.
 ///
-/// In a build script, cargo is told to run again when a source or a header that it includes
+/// In a build script, cargo is told to run again when a source, a header, an option or a compiler
 /// changes, and is given the warnings. Elsewhere they go to the `log` crate.
 ///
 /// ```no_run
@@ -47,21 +62,25 @@ use crate::generate::file;
 ///
 /// # Errors
 ///
-/// If nvcc cannot be run, with its messages if it fails, and if the PTX cannot be given types.
+/// If nvcc cannot be run, with its messages if it fails, and if its PTX cannot be read back.
 pub fn nvcc(command: &Command) -> Result<String> {
-    Ok(run(command)?.ptx)
+    let built = run(command)?;
+    warn(&built.warnings);
+    Ok(built.ptx)
 }
 
 /// What [`run`] has built.
 #[derive(Default)]
+#[cfg_attr(not(feature = "bindings"), expect(dead_code))]
 pub(super) struct Built {
     ptx: String,
-    /// The sources, and the headers that they include.
-    #[cfg_attr(not(feature = "bindings"), expect(dead_code))]
-    pub sources: Vec<PathBuf>,
+    pub warnings: String,
+    pub is_typed: bool,
+    /// The text that nvcc has compiled.
+    pub preprocessed: Vec<Vec<u8>>,
 }
 
-/// Does what [`nvcc`] says.
+/// Does what [`nvcc`] says, but leaves the warnings to the caller.
 pub(super) fn run(command: &Command) -> Result<Built> {
     let mut invocation = Invocation::new(command);
     let mut plan = Plan::ask(&invocation)?;
@@ -72,14 +91,16 @@ pub(super) fn run(command: &Command) -> Result<Built> {
         invocation.add(&["-ptx"]);
         plan = Plan::ask(&invocation)?;
     }
+    let (inputs, outputs) = (Inputs::of(&invocation, &plan), Outputs::of(&invocation, &plan));
     let run_unchanged = || {
         let invocation = Invocation::new(command);
         let output = invocation.nvcc(&[]).output();
-        report(command, &output.map_err(|error| invocation.cannot_run(&error))?)
+        warnings_of(command, &output.map_err(|error| invocation.cannot_run(&error))?)
     };
     if !has_device_code(&invocation, &plan) {
-        run_unchanged()?;
-        return Ok(Built::default());
+        let warnings = run_unchanged()?;
+        inputs.watch(&invocation, &plan, &[]);
+        return Ok(Built { warnings, ..Built::default() });
     }
     let build = match Build::new(invocation, plan) {
         Ok(build) => build,
@@ -90,24 +111,24 @@ pub(super) fn run(command: &Command) -> Result<Built> {
         }
     };
 
-    let (mut output, typed) = build.run(Stdio::piped(), Stdio::piped())?;
-    if build.prints_ptx() {
-        output.stdout.clear();
+    let mut output = build.run(Stdio::piped(), Stdio::piped())?;
+    let printed = if build.prints_ptx() { mem::take(&mut output.stdout) } else { Vec::new() };
+    let mut warnings = warnings_of(command, &output)?;
+    let preprocessed = build.preprocessed()?;
+    inputs.watch(&build.invocation, &build.plan, &preprocessed);
+
+    let mut all = build.ptx(&printed)?;
+    let typed = outputs.backdated_during(|| build.give_types(&mut all));
+    if let Err(error) = &typed {
+        warnings = format!("{warnings}\ndevice-repr: the output is built without types: {error}");
     }
-    report(command, &output)?;
-    let sources = cargo::sources(&build);
-    for source in &sources {
-        cargo::watch(source);
-    }
-    let typed = typed?;
-    match build.attach(&typed) {
-        Err(error) if makes_binary(&build.plan) => {
-            cargo::warn(&format!("device-repr: the output is built without types: {error}"));
-        }
-        attached => attached?,
-    }
-    let oldest = typed.into_iter().min_by_key(architecture);
-    Ok(Built { ptx: oldest.map(|ptx| ptx.text).unwrap_or_default(), sources })
+    let widest = all.into_iter().min_by_key(architecture).map(|ptx| ptx.text).unwrap_or_default();
+    Ok(Built {
+        ptx: String::from_utf8_lossy(&widest).into_owned(),
+        warnings: warnings.trim_start().to_owned(),
+        is_typed: typed.is_ok(),
+        preprocessed,
+    })
 }
 
 /// Whether the command compiles or assembles kernels, and does not merely list its steps.
@@ -139,21 +160,21 @@ fn links_program_named_as_ptx(invocation: &Invocation, plan: &Plan) -> bool {
     !has_kind && output.is_some_and(|output| output.extension().is_some_and(|end| end == "ptx"))
 }
 
-/// The number in `compute_90a`.
-fn architecture(ptx: &TypedPtx) -> Option<u32> {
-    let name = ptx.compilation.value_of("-arch")?;
-    name.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()
+/// Puts older architectures first, and `compute_100` before `compute_100f` before `compute_100a`.
+fn architecture(ptx: &Ptx) -> (Option<u32>, bool, bool) {
+    let name = ptx.compilation.value_of("-arch").unwrap_or_default();
+    let number = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok();
+    (number, name.ends_with('a'), name.ends_with('f'))
 }
 
-/// Passes on nvcc's messages: as an error if it has failed, and else as warnings.
-fn report(command: &Command, output: &Output) -> Result<()> {
+/// nvcc's messages, which are an error if it has failed.
+fn warnings_of(command: &Command, output: &Output) -> Result<String> {
     if !output.status.success() {
         let program = command.get_program().display();
         let problem = format!("`{program}` failed ({}):\n{}", output.status, messages(output));
         return Err(Error::Compiler { problem });
     }
-    cargo::warn(&messages(output));
-    Ok(())
+    Ok(messages(output))
 }
 
 fn messages(output: &Output) -> String {
@@ -161,12 +182,20 @@ fn messages(output: &Output) -> String {
     String::from_utf8_lossy(&both).trim_end().to_owned()
 }
 
+pub(super) fn scratch_folder() -> Result<TempDir> {
+    tempfile::tempdir().map_err(|error| Error::Compiler {
+        problem: format!(
+            "no temporary folder can be made ({error}); set TMPDIR to a folder that you can write"
+        ),
+    })
+}
+
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| file_error("read", path, &error))
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
-    file::write(path, text.as_bytes()).map_err(|error| file_error("written", path, &error))
+fn write(path: &Path, text: &[u8]) -> Result<()> {
+    file::write(path, text).map_err(|error| file_error("written", path, &error))
 }
 
 /// `done` is "read", "written" or the like.

@@ -8,10 +8,16 @@ use std::process::{Command, Stdio};
 use super::invocation::Invocation;
 use crate::error::{Error, Result};
 
+/// How nvcc's temporary files are named, unless it is to keep them.
+pub(super) const TEMPORARY: &str = "tmpxft_";
+
+/// From CUDA 12.5, the setting by which a step names the folder of cicc.
+const CICC_FOLDER: &str = "CICC_PATH";
+
 #[derive(Default)]
 pub(super) struct Plan {
     /// What nvcc sets for its tools.
-    environment: Vec<(String, String)>,
+    pub environment: Vec<(String, String)>,
     pub steps: Vec<Step>,
 }
 
@@ -67,6 +73,16 @@ impl Plan {
         self.steps.iter().filter(|step| step.tool() == "cicc").filter(makes_ptx)
     }
 
+    /// The preprocessed sources that nvcc's own compilers read.
+    pub fn preprocessed_files(&self) -> impl Iterator<Item = &str> {
+        let readers = self.steps.iter().filter(|step| matches!(step.tool(), "cicc" | "cudafe++"));
+        readers.filter_map(Step::preprocessed)
+    }
+
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.environment.iter().rfind(|(set, _)| set == name).map(|(_, value)| value.as_str())
+    }
+
     /// Whether the command makes code for link-time optimisation or for OptiX, beside PTX or not.
     pub fn makes_intermediate_code(&self) -> bool {
         let options = ["-lto", "-olto", "--emit-optix-ir"];
@@ -87,16 +103,16 @@ impl Plan {
         Err(Error::Compiler { problem })
     }
 
-    fn command(&self, invocation: &Invocation, step: &Step) -> Command {
-        // From CUDA 12.5 the program is `$CICC_PATH/cicc`.
-        let mut program = step.program.clone();
-        for (name, value) in self.environment.iter().rev() {
-            if let Some(rest) = step.program.strip_prefix(&format!("${name}/")) {
-                program = format!("{value}/{rest}");
-                break;
-            }
+    /// The program of `step`, with its folder filled in.
+    pub fn program(&self, step: &Step) -> String {
+        match (step.program.strip_prefix(&format!("${CICC_FOLDER}")), self.setting(CICC_FOLDER)) {
+            (Some(rest), Some(folder)) => format!("{folder}{rest}"),
+            _ => step.program.clone(),
         }
-        let mut command = invocation.command(program);
+    }
+
+    pub fn command(&self, invocation: &Invocation, step: &Step) -> Command {
+        let mut command = invocation.command(self.program(step));
         command.args(&step.arguments).envs(self.environment.iter().cloned());
         command
     }
@@ -114,7 +130,11 @@ impl Step {
         // nvcc does not quote what `-Xcompiler` and `-Xlinker` pass on.
         let bare = outside_quotes(line);
         let is_literal = !words.is_empty()
-            && !line.contains(['$', '`', char::REPLACEMENT_CHARACTER])
+            && !line.replacen(&format!("\"${CICC_FOLDER}/"), "", 1).contains([
+                '$',
+                '`',
+                char::REPLACEMENT_CHARACTER,
+            ])
             && !bare.contains(['*', '?', '[', '{', '(', ';', '&', '|', '<'])
             && !bare.contains(" ~")
             && bare.matches('>').count() == redirections;
@@ -126,6 +146,11 @@ impl Step {
     pub fn tool(&self) -> &str {
         let name = Path::new(&self.program).file_name().and_then(|name| name.to_str());
         name.unwrap_or_default().trim_end_matches(".exe")
+    }
+
+    /// Whether nvcc takes this step itself. `--` begins its "Filter Dependencies".
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.tool(), "--" | "rm" | "erase")
     }
 
     pub fn has(&self, option: &str) -> bool {
@@ -194,7 +219,7 @@ mod tests {
         assert_eq!((cicc.tool(), cicc.preprocessed()), ("cicc", Some("a b.cpp1.ii")));
         assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
         assert_eq!(fatbinary.arguments, ["--create=a b.fatbin", "-64"]);
-        assert!(!ar.is_literal && fatbinary.is_literal);
+        assert!(!ar.is_literal && fatbinary.is_literal && cicc.is_literal);
         let nvcc = Command::new("nvcc");
         assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");
     }

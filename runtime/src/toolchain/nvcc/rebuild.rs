@@ -1,7 +1,7 @@
 //! Gives types to cubins, fatbins and objects: nvcc's steps after the PTX run again, on PTX that
 //! holds the types in an array.
 
-use super::build::{Build, TypedPtx};
+use super::build::{Build, Ptx};
 use super::plan::{Plan, Step};
 use super::{file_error, read, write};
 use crate::error::{Error, Result};
@@ -14,9 +14,9 @@ pub(super) fn is_needed(plan: &Plan) -> bool {
 }
 
 /// Makes the command's products again. After an error they are as nvcc left them.
-pub(super) fn with_types(build: &Build, typed: &[TypedPtx]) -> Result<()> {
+pub(super) fn with_types(build: &Build, typed: &[Ptx]) -> Result<()> {
     let mut steps = later_steps(&build.plan);
-    if !give_types(build, typed, &mut steps)? {
+    if !use_typed_ptx(build, typed, &mut steps)? {
         return Ok(());
     }
     let mut originals = Vec::new();
@@ -42,8 +42,8 @@ fn later_steps(plan: &Plan) -> Vec<Step> {
     let prepares = |step: &Step| {
         // `-cuda` ends by preprocessing the host code, which includes the fatbin.
         let reads_host_code = step.arguments.iter().any(|word| word.ends_with(".cudafe1.cpp"));
-        // `--` is nvcc's own "Filter Dependencies".
-        matches!(step.tool(), "cicc" | "cudafe++" | "--" | "rm" | "erase")
+        matches!(step.tool(), "cicc" | "cudafe++")
+            || step.is_built_in()
             || (step.has("-E") && !reads_host_code)
     };
     let later = plan.steps.iter().skip_while(|step| ptx_inputs(step).is_empty());
@@ -66,18 +66,18 @@ fn ptx_inputs(step: &Step) -> Vec<(usize, String)> {
 }
 
 /// Points `steps` to copies of their PTX that have the array. Returns whether any needs one.
-fn give_types(build: &Build, typed: &[TypedPtx], steps: &mut [Step]) -> Result<bool> {
+fn use_typed_ptx(build: &Build, typed: &[Ptx], steps: &mut [Step]) -> Result<bool> {
     let mut is_changed = false;
     for (number, step) in steps.iter_mut().enumerate() {
         for (position, file) in ptx_inputs(step) {
             let compiled = typed.iter().find(|ptx| ptx.compilation.output() == Some(&file));
             let with_array = match compiled {
-                Some(ptx) => with_types_array(ptx.text.as_bytes())?,
+                Some(ptx) => with_types_array(&ptx.text)?,
                 None => with_types_array(&read(&build.invocation.locate(&file))?)?,
             };
             let Some(text) = with_array else { continue };
             let copy = build.own_file(&format!("typed{number}-{position}.ptx"));
-            write(&copy, &text)?;
+            write(&copy, text.as_bytes())?;
             let argument = &mut step.arguments[position];
             argument.replace_range(argument.len() - file.len().., &copy.to_string_lossy());
             is_changed = true;

@@ -6,6 +6,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use super::build::Build;
 use super::has_device_code;
 use super::invocation::Invocation;
+use super::outputs::Outputs;
 use super::plan::{Plan, Step};
 use crate::error::{Error, Result};
 
@@ -15,19 +16,30 @@ use crate::error::{Error, Result};
 /// # Errors
 ///
 /// If nvcc cannot be run, or PTX that it prints cannot be passed on to standard output.
-pub fn stand_in(command: &Command) -> Result<ExitStatus> {
+///
+/// # Safety
+///
+/// The process must have only one thread. It may fork, and then both processes return. Each is to
+/// exit with its status, and do nothing else.
+pub unsafe fn stand_in(command: &Command) -> Result<ExitStatus> {
     let run_unchanged = || {
         let invocation = Invocation::new(command);
         invocation.nvcc(&[]).status().map_err(|error| invocation.cannot_run(&error))
     };
     let invocation = Invocation::new(command);
     let plan = Plan::ask(&invocation)?;
+    let outputs = Outputs::of(&invocation, &plan);
+    // SAFETY: the caller promises that there is one thread.
+    #[cfg(target_os = "linux")]
+    if let Some(status) = unsafe { super::supervise::split(&outputs) } {
+        return Ok(status);
+    }
     if !has_device_code(&invocation, &plan) {
         return run_unchanged();
     }
     let product = product(&plan);
     let (status, attached) = match Build::new(invocation, plan) {
-        Ok(build) => run(&build)?,
+        Ok(build) => run(&build, &outputs)?,
         Err(error) => (run_unchanged()?, Err(error)),
     };
     if let Err(error) = attached
@@ -40,23 +52,25 @@ pub fn stand_in(command: &Command) -> Result<ExitStatus> {
 }
 
 /// nvcc's status, and whether its output got types.
-fn run(build: &Build) -> Result<(ExitStatus, Result<()>)> {
+fn run(build: &Build, outputs: &Outputs) -> Result<(ExitStatus, Result<()>)> {
     let stdout = if build.prints_ptx() { Stdio::piped() } else { Stdio::inherit() };
-    let (output, typed) = build.run(stdout, Stdio::inherit())?;
+    let output = build.run(stdout, Stdio::inherit())?;
+    let mut all = Vec::new();
+    let mut attached = Ok(());
+    if output.status.success() {
+        attached = outputs.backdated_during(|| {
+            all = build.ptx(&output.stdout)?;
+            build.give_types(&mut all)
+        });
+    }
     if build.prints_ptx() {
-        let ptx = match typed.as_deref() {
-            Ok([ptx]) => ptx.text.as_bytes(),
-            _ => &output.stdout,
-        };
+        let ptx = if let [ptx] = &all[..] { &ptx.text } else { &output.stdout };
         let mut stdout = io::stdout();
         stdout.write_all(ptx).and_then(|()| stdout.flush()).map_err(|error| Error::Compiler {
             problem: format!("the PTX cannot be written to standard output: {error}"),
         })?;
     }
-    if !output.status.success() {
-        return Ok((output.status, Ok(())));
-    }
-    Ok((output.status, typed.and_then(|typed| build.attach(&typed))))
+    Ok((output.status, attached))
 }
 
 /// What the user asked for, to name it in a warning.

@@ -1,0 +1,144 @@
+//! What an nvcc command depends on: its tools, its options, and the files that its steps name.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::invocation::Invocation;
+use super::metadata::{Version, is_program};
+use super::options::{self, Options};
+use super::plan::{Plan, Step};
+use super::{cargo, headers};
+use crate::generate::file;
+use crate::toolchain::warning::is_build_script;
+
+/// The environment variables by which nvcc chooses its tools, and adds to their options.
+const VARIABLES: [&str; 12] = [
+    "PATH",
+    "NVCC_CCBIN",
+    "GCC_EXEC_PREFIX",
+    "COMPILER_PATH",
+    "INCLUDES",
+    "SYSTEM_INCLUDES",
+    "CUDAFE_FLAGS",
+    "NVVM_FLAGS",
+    "NV_NVVM_VERSION",
+    "OCG_FLAGS",
+    "PTXAS_FLAGS",
+    "NVLINK_FLAGS",
+];
+
+/// The files are noted before the command runs, each with the version that it had then.
+#[derive(Default)]
+pub(super) struct Inputs {
+    /// nvcc, the programs that it runs, its profile and libdevice.
+    pub tools: BTreeMap<PathBuf, Version>,
+    /// Options files, and the files that the steps name, such as the source.
+    pub files: BTreeMap<PathBuf, Version>,
+    /// What is to be watched whatever the command does: tools, and the places that come before
+    /// them on the `PATH`; options files; and the files that the command itself names.
+    certain: Vec<PathBuf>,
+    /// The toolkit's folder, as the path of nvcc spells it.
+    toolkit: Option<PathBuf>,
+}
+
+impl Inputs {
+    pub fn of(invocation: &Invocation, plan: &Plan) -> Self {
+        let mut inputs = Self::default();
+        inputs.add_tools(invocation, plan);
+        for file in Options::of(invocation).files {
+            inputs.files.extend(versioned(&file));
+            inputs.certain.push(file);
+        }
+        let is_output = |name: &str| plan.steps.iter().any(|step| step.output() == Some(name));
+        for word in tool_steps(plan).flat_map(|step| &step.arguments) {
+            // A file may follow an option, as in `-Wp,@flags` or `--name=file`.
+            for name in word.split(['=', ',', '@']).chain([word.as_str()]) {
+                let file = invocation.locate(name);
+                if file.is_file() && !is_output(name) {
+                    inputs.files.extend(versioned(&file));
+                    inputs.certain.extend(invocation.has_argument(name).then_some(file));
+                }
+            }
+        }
+        inputs
+    }
+
+    fn add_tools(&mut self, invocation: &Invocation, plan: &Plan) {
+        let path = invocation.variable("PATH").unwrap_or_default();
+        let nvcc = self.add_program(invocation, Path::new(invocation.program()), &path);
+        self.toolkit = nvcc.and_then(|nvcc| Some(nvcc.parent()?.parent()?.to_owned()));
+
+        let path = plan.setting("PATH").map_or(&*path, OsStr::new);
+        for step in tool_steps(plan) {
+            self.add_program(invocation, Path::new(&plan.program(step)), path);
+        }
+        // The command's own program may be a wrapper around this one.
+        if let Some(folder) = plan.setting("_HERE_").map(|folder| invocation.locate(folder)) {
+            self.add_tool(folder.join("nvcc").with_extension(env::consts::EXE_EXTENSION));
+            self.add_tool(folder.join("nvcc.profile"));
+        }
+        if let Some(folder) = plan.setting("NVVMIR_LIBRARY_DIR") {
+            self.add_tool(invocation.locate(folder).join("libdevice.10.bc"));
+        }
+    }
+
+    /// Looks for `program` as a shell would, and returns where it is.
+    fn add_program(
+        &mut self,
+        invocation: &Invocation,
+        program: &Path,
+        path: &OsStr,
+    ) -> Option<PathBuf> {
+        let is_bare = program.components().count() == 1;
+        let folders = if is_bare { env::split_paths(path).collect() } else { vec![PathBuf::new()] };
+        for folder in folders {
+            let mut place = invocation.locate(folder.join(program));
+            if place.extension().is_none() {
+                place.set_extension(env::consts::EXE_EXTENSION);
+            }
+            self.add_tool(place.clone());
+            if is_program(&place) {
+                return Some(place);
+            }
+        }
+        None
+    }
+
+    fn add_tool(&mut self, place: PathBuf) {
+        self.tools.extend(versioned(&place));
+        self.certain.push(place);
+    }
+
+    /// In a build script, after the command: asks to be run again when anything changes that it has
+    /// depended on. `preprocessed` is the text that it has compiled.
+    pub fn watch(&self, invocation: &Invocation, plan: &Plan, preprocessed: &[Vec<u8>]) {
+        if !is_build_script() {
+            return;
+        }
+        for variable in [&VARIABLES[..], &options::VARIABLES, &headers::VARIABLES].concat() {
+            cargo::watch_variable(variable);
+        }
+        // A step names the files that it writes too, and those have changed by now.
+        let read = self.files.iter().filter(|(file, version)| version.is_current(file));
+        let files = read.map(|(file, _)| file).chain(&self.certain).cloned();
+        cargo::watch(files.chain(headers::paths(invocation, plan, preprocessed)));
+
+        // `/usr/local/cuda` is a link, which is turned to choose among toolkits of any age.
+        let toolkit = self.toolkit.iter().filter(|folder| folder.join("nvvm").is_dir());
+        for link in toolkit.flat_map(|folder| file::links(folder)).filter(|path| path.is_symlink())
+        {
+            cargo::watch_link(&link);
+        }
+    }
+}
+
+/// The steps that run a program. nvcc does the others itself.
+fn tool_steps(plan: &Plan) -> impl Iterator<Item = &Step> {
+    plan.steps.iter().filter(|step| !step.is_built_in())
+}
+
+fn versioned(file: &Path) -> Option<(PathBuf, Version)> {
+    Some((file.to_owned(), Version::of(file)?))
+}

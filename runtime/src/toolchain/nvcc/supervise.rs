@@ -1,0 +1,95 @@
+//! Cleans up after a build that a signal has ended.
+//!
+//! The process splits in two. The worker builds, and may be ended at any point. The supervisor only
+//! waits, so it is free to end the compilers that the worker leaves behind, and to remove their files.
+//! If the supervisor alone is killed, the worker still finishes the output.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::{env, fs};
+
+use nix::errno::Errno;
+use nix::sys::prctl;
+use nix::sys::signal::{self, SigSet, SigmaskHow, Signal};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, wait, waitpid};
+use nix::unistd::{self, ForkResult, Pid};
+use tempfile::TempDir;
+
+use super::outputs::Outputs;
+
+/// The signals by which a terminal or a build system asks a program to end.
+const INTERRUPTIONS: [Signal; 4] =
+    [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM];
+
+/// Returns twice: at once in the worker, with `None`, and in the supervisor with the worker's status.
+/// If the process cannot be split, it is the worker.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
+    // The worker's orphans become this process's children, so that it can wait for them.
+    prctl::set_child_subreaper(true).ok()?;
+    let signals = SigSet::from_iter(INTERRUPTIONS) | Signal::SIGCHLD;
+    // From here on, a signal waits until the folder is gone.
+    let _blocked = Blocked(signals.thread_swap_mask(SigmaskHow::SIG_BLOCK).ok()?);
+    let folder = tempfile::tempdir().ok()?;
+
+    // SAFETY: the caller promises that there is no other thread, which might hold a lock.
+    match unsafe { unistd::fork() }.ok()? {
+        ForkResult::Parent { child } => Some(supervise(child, signals, outputs, folder)),
+        ForkResult::Child => {
+            // SAFETY: a new process has one thread, so no other reads the environment.
+            unsafe { env::set_var("TMPDIR", folder.keep()) };
+            None
+        }
+    }
+}
+
+/// `folder` holds the temporary files of `worker` and of all its compilers.
+fn supervise(worker: Pid, signals: SigSet, outputs: &Outputs, folder: TempDir) -> ExitStatus {
+    let fatal = loop {
+        match waitpid(worker, Some(WaitPidFlag::WNOHANG)) {
+            Ok(WaitStatus::Exited(_, code)) => return ExitStatus::from_raw(code << 8),
+            Ok(WaitStatus::Signaled(_, signal, _)) => break signal,
+            Ok(_) => {}
+            Err(_) => break Signal::SIGKILL,
+        }
+        // The worker ignores what this process was started to ignore, as under `nohup`.
+        if let Ok(signal) = signals.wait()
+            && signal != Signal::SIGCHLD
+        {
+            let _ = signal::kill(worker, signal);
+        }
+    };
+    end_descendants();
+    outputs.remove_what_was_written_by(worker.as_raw().cast_unsigned());
+    drop(folder);
+    // A shell stops a script only for a command that the signal has ended.
+    if signals.contains(fatal) {
+        let _ = signal::raise(fatal);
+    }
+    ExitStatus::from_raw(fatal as i32)
+}
+
+/// Kills each child, and then the orphans that it leaves, until there are none.
+fn end_descendants() {
+    loop {
+        let children = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+        for child in children.split_whitespace().filter_map(|child| child.parse().ok()) {
+            let _ = signal::kill(Pid::from_raw(child), Signal::SIGKILL);
+        }
+        if wait() == Err(Errno::ECHILD) {
+            return;
+        }
+    }
+}
+
+/// Puts back this earlier mask when it is dropped, which delivers the signals that have waited.
+struct Blocked(SigSet);
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        let _ = self.0.thread_set_mask();
+    }
+}
