@@ -1,4 +1,6 @@
-//! The most that the readers take. `docs/typed-ptx.md` states these.
+//! The most that the readers take. `docs/typed-ptx.md` and `docs/binaries.md` state these.
+//!
+//! Each is checked as its count grows, so that a refusal costs no more than the limit allows.
 
 use crate::error::{Error, Result};
 
@@ -13,6 +15,14 @@ pub(crate) const FILE: Limit = Limit::new(1 << 30, "bytes of PTX; split the modu
 pub(crate) const NESTING: Limit = Limit::new(256, "levels of nested types; flatten the type");
 pub(crate) const TYPES: Limit = Limit::new(1 << 20, "types and fields; split the module");
 pub(crate) const DEBUG_ENTRIES: Limit = Limit::new(1 << 24, "debug entries; split the module");
+pub(crate) const SYMBOLS: Limit =
+    Limit::new(1 << 22, "kernels, functions and variables; split the file");
+
+/// So many parameters take the memory of one symbol, and count as one.
+pub(crate) const PARAMETERS_PER_SYMBOL: usize = 16;
+
+/// What [`Limit::for_stored`] allows the smallest file.
+const LEAST: usize = 1 << 18;
 
 /// The largest type or parameter. Sums and products of two such sizes with a count stay in range.
 pub(crate) const TYPE_SIZE: usize = 1 << 40;
@@ -23,6 +33,12 @@ pub(crate) const NAME: usize = 1 << 16;
 impl Limit {
     pub const fn new(most: usize, what: &'static str) -> Self {
         Self { most, what }
+    }
+
+    /// This limit, for what is stored in so many `bytes`. A compiler's output takes more than a byte
+    /// for each item even when compressed, and a small file must not expand into gigabytes of them.
+    pub fn for_stored(self, bytes: usize) -> Self {
+        Self { most: self.most.min(bytes.max(LEAST)), ..self }
     }
 
     pub fn check(self, count: usize) -> Result<()> {

@@ -122,6 +122,21 @@ impl Signatures {
         Ok(binary::read_for(image, Device::new(compute_capability))?.signatures)
     }
 
+    /// The bytes for [`from_image`](Self::from_image). Of PTX past the limit, these are only as many
+    /// as it takes to be refused.
+    #[cfg(feature = "bindings")]
+    #[doc(hidden)]
+    pub fn read_image(mut file: impl std::io::Read) -> std::io::Result<Vec<u8>> {
+        use std::io::Read;
+
+        let mut image = Vec::new();
+        file.by_ref().take(limits::FILE.most as u64 + 1).read_to_end(&mut image)?;
+        if target::is_binary(&image) {
+            file.read_to_end(&mut image)?;
+        }
+        Ok(image)
+    }
+
     pub(crate) fn new(ptx: &Ptx) -> Result<Self> {
         let typed = match comment::read(ptx) {
             Ok(None) => debug::read(ptx),

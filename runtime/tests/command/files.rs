@@ -107,3 +107,9 @@ fn a_cubin_whose_sections_are_lost_is_damaged_and_not_empty() {
     let (code, _, stderr) = run(&["lint", file]);
     assert!(code == 2 && stderr.contains("the cubin is damaged"), "{stderr}");
 }
+
+#[test]
+fn input_without_an_end_is_refused_at_the_limit() {
+    let (code, _, stderr) = run(&["show", "/dev/zero"]);
+    assert!(code == 2 && stderr.contains("bytes of PTX"), "{stderr}");
+}

@@ -1,8 +1,8 @@
 //! The files that the command reads and writes. `-` is standard input or output.
 
 use std::fmt::Display;
-use std::fs;
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::Path;
 
 use device_repr::Signatures;
@@ -17,14 +17,12 @@ pub struct Input {
 
 impl Input {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut input = Self { name: path.display().to_string(), bytes: Vec::new() };
-        if is_standard(path) {
-            input.name = "standard input".to_owned();
-            io::stdin().read_to_end(&mut input.bytes).map_err(|error| input.message(error))?;
+        let (name, bytes) = if is_standard(path) {
+            ("standard input".to_owned(), Signatures::read_image(io::stdin()))
         } else {
-            input.bytes = fs::read(path).map_err(|error| input.message(error))?;
-        }
-        Ok(input)
+            (path.display().to_string(), File::open(path).and_then(Signatures::read_image))
+        };
+        Ok(Self { bytes: bytes.map_err(|error| format!("{name}: {error}"))?, name })
     }
 
     pub fn signatures(&self) -> Result<Signatures> {

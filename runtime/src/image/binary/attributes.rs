@@ -58,6 +58,9 @@ pub(super) fn read(kernel: &str, mut bytes: &[u8]) -> Result<Attributes> {
                 let ordinal = place & 0xffff;
                 let size =
                     if record.attribute == PARAMETER { details >> 18 } else { details & 0xffff };
+                if parameters.len() > u16::MAX.into() {
+                    return Err(damaged("more parameters than its table can number"));
+                }
                 parameters.push((ordinal as usize, size as usize));
             }
             _ => {}

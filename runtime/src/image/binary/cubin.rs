@@ -8,6 +8,7 @@ use object::{LittleEndian as LE, SectionIndex};
 
 use super::attributes;
 use super::container::{is_called, section_names};
+use super::entry::Decoded;
 use crate::error::{Error, Result};
 use crate::image::architecture::{Architecture, Features, Form};
 use crate::image::ptx::{Declared, Entry, Ptx};
@@ -36,10 +37,10 @@ pub(super) struct Cubin<'a> {
     header: &'a FileHeader64<LE>,
     sections: SectionTable<'a, FileHeader64<LE>>,
     section_names: &'a [u8],
+    stored_size: usize,
 }
 
 /// A cubin's kernels and variables, held as a `Ptx` so that one code matches both with their types.
-#[derive(Default)]
 struct Declarations<'a> {
     module: Ptx<'a>,
     /// The contents of the variables that carry our types. A linked cubin has several.
@@ -47,7 +48,8 @@ struct Declarations<'a> {
 }
 
 impl<'a> Cubin<'a> {
-    pub fn parse(file: &'a [u8]) -> Result<Self> {
+    pub fn parse(contents: &'a Decoded) -> Result<Self> {
+        let file: &[u8] = contents;
         let header = FileHeader64::<LE>::parse(file).map_err(damaged)?;
         if header.e_machine(LE) != elf::EM_CUDA {
             return Err(damaged("it is not for a GPU"));
@@ -56,7 +58,7 @@ impl<'a> Cubin<'a> {
         header.program_headers(LE, file).map_err(|_| damaged("it is cut short"))?;
         let sections = header.sections(LE, file).map_err(damaged)?;
         let section_names = section_names(header, file).map_err(damaged)?;
-        Ok(Self { file, header, sections, section_names })
+        Ok(Self { file, header, sections, section_names, stored_size: contents.stored_size })
     }
 
     /// A cubin does not show `sm_100f`, which runs wherever `sm_100` does.
@@ -105,9 +107,9 @@ impl<'a> Cubin<'a> {
         if symbols.is_empty() {
             return Err(damaged("it has no symbol table"));
         }
-        super::SYMBOLS.check(symbols.len())?;
         let mut kernel_infos = self.kernel_infos();
-        let mut declarations = Declarations::default();
+        let mut declarations =
+            Declarations { module: Ptx::empty(self.stored_size), type_arrays: Vec::new() };
         let mut budget = Budget(self.file.len());
         for (index, symbol) in symbols.enumerate() {
             let Some(section_index) = symbols.symbol_section(LE, symbol, index).map_err(damaged)?
@@ -120,6 +122,7 @@ impl<'a> Cubin<'a> {
             if !is_kernel && !self.is_variable(symbol, section) {
                 continue;
             }
+            declarations.module.admit(1, 0)?;
             let name = budget.spend(symbols.symbol_name(LE, symbol).map_err(damaged)?)?;
             let name = str::from_utf8(name).map_err(|_| damaged("a name is not UTF-8"))?;
             if is_kernel {
@@ -180,6 +183,7 @@ impl<'a> Cubin<'a> {
 impl<'a> Declarations<'a> {
     fn add_kernel(&mut self, symbol: &'a str, info: &[u8]) -> Result<()> {
         let attributes = attributes::read(symbol, info)?;
+        self.module.admit(0, attributes.parameter_sizes.len())?;
         let parameters = attributes.parameter_sizes.into_iter().map(Declared::of_size).collect();
         self.module.positions.insert(symbol, self.module.entries.len());
         self.module.entries.push(Entry { symbol, parameters, bounds: attributes.bounds, body: "" });

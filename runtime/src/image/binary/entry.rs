@@ -1,6 +1,7 @@
 //! One build of a module, as it is stored.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
 use ruzstd::decoding::FrameDecoder;
 
@@ -9,6 +10,7 @@ use super::damaged;
 use crate::error::{Error, Result};
 use crate::image::Signatures;
 use crate::image::architecture::{Architecture, Form};
+use crate::image::ptx::{Ptx, source};
 
 /// An entry of a fatbin, or a cubin on its own.
 pub(super) struct Entry<'a> {
@@ -27,6 +29,27 @@ pub(super) enum Encoding {
     Lz4,
     /// Another compression, or a vendor's obfuscation.
     Unknown,
+}
+
+/// The cubin or the PTX of an entry.
+pub(super) struct Decoded<'a> {
+    bytes: Cow<'a, [u8]>,
+    /// The size before decompression, by which the limits grow.
+    pub stored_size: usize,
+}
+
+impl<'a> Decoded<'a> {
+    pub fn plain(bytes: &'a [u8]) -> Self {
+        Self { bytes: Cow::Borrowed(bytes), stored_size: bytes.len() }
+    }
+}
+
+impl Deref for Decoded<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 impl Entry<'_> {
@@ -50,27 +73,32 @@ impl Entry<'_> {
         Some(format!("the code for {} {reason}", self.architecture))
     }
 
-    /// The cubin or the PTX. The caller has checked `size` against the limits.
-    pub fn contents(&self) -> Result<Cow<'_, [u8]>> {
+    /// The caller has checked `size` against the limits.
+    pub fn contents(&self) -> Result<Decoded<'_>> {
         if let Some(problem) = self.why_unreadable() {
             return Err(Error::Binary { problem });
         }
         if self.encoding == Encoding::Plain {
-            return Ok(Cow::Borrowed(self.stored));
+            return Ok(Decoded::plain(self.stored));
         }
-        let mut contents = vec![0; self.size];
+        let Self { architecture, size, .. } = self;
+        let mut contents = bytemuck::try_zeroed_vec(*size).map_err(|()| Error::Binary {
+            problem: format!(
+                "there is no memory for the {size} bytes of the code for {architecture}; give the \
+                 program more, or build the file again if it is damaged"
+            ),
+        })?;
         let written = if self.encoding == Encoding::Zstd {
             FrameDecoder::new().decode_all(self.stored, &mut contents).ok()
         } else {
             lz4_flex::block::decompress_into(self.stored, &mut contents).ok()
         };
         if written != Some(self.size) {
-            let Self { architecture, size, .. } = self;
             let problem =
                 format!("the code for {architecture} does not decompress to {size} bytes");
             return Err(damaged("fatbin", problem));
         }
-        Ok(Cow::Owned(contents))
+        Ok(Decoded { bytes: Cow::Owned(contents), stored_size: self.stored.len() })
     }
 
     pub fn read(&self) -> Result<Signatures> {
@@ -80,7 +108,9 @@ impl Entry<'_> {
 
     /// Reads this entry's `contents`, and names the entry in an error.
     pub fn read_ptx(&self, contents: &[u8]) -> Result<Signatures> {
-        Signatures::from_ptx(contents).map_err(|error| match error {
+        let ptx =
+            source::text(contents).and_then(|text| Ptx::parse_stored(text, self.stored.len()));
+        ptx.and_then(|ptx| Signatures::new(&ptx)).map_err(|error| match error {
             Error::Limit { .. } => error,
             _ => damaged("fatbin", format!("in the code for {}, {error}", self.architecture)),
         })

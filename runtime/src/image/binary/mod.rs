@@ -32,7 +32,6 @@ use crate::model::Shape;
 const BYTES_PER_THREAD: usize = 4 << 20;
 
 const ENTRY: Limit = Limit::new(1 << 30, "bytes of one architecture's code; split the module");
-const SYMBOLS: Limit = Limit::new(1 << 22, "symbols in a binary; split the file");
 /// A file's entries may expand to this many times its size, or to the size of one `ENTRY`.
 const EXPANSION: usize = 100;
 
@@ -133,6 +132,7 @@ fn check_expansion<'a>(file: &[u8], entries: impl Iterator<Item = &'a Entry<'a>>
 /// Counts the kernels, variables and types of all entries, which are in memory at once.
 struct Tally {
     symbols: AtomicUsize,
+    most_symbols: Limit,
     types: AtomicUsize,
     most_types: Limit,
 }
@@ -142,12 +142,17 @@ impl Tally {
         // A compiler's output takes several bytes for each type or field, even when compressed.
         let most = limits::TYPES.most.max(file.len());
         let most_types = Limit::new(most, "types and fields in a binary; split the file");
-        Self { symbols: AtomicUsize::new(0), types: AtomicUsize::new(0), most_types }
+        let most_symbols = limits::SYMBOLS.for_stored(file.len());
+        Self { symbols: AtomicUsize::new(0), most_symbols, types: AtomicUsize::new(0), most_types }
     }
 
     fn add(&self, signatures: Signatures) -> Result<Signatures> {
-        let symbols = signatures.kernels.len() + signatures.symbols.len();
-        SYMBOLS.check(self.symbols.fetch_add(symbols, Ordering::Relaxed) + symbols)?;
+        let parameters: usize =
+            signatures.kernels.iter().map(|kernel| kernel.parameters.len()).sum();
+        let symbols = signatures.kernels.len()
+            + signatures.symbols.len()
+            + parameters / limits::PARAMETERS_PER_SYMBOL;
+        self.most_symbols.check(self.symbols.fetch_add(symbols, Ordering::Relaxed) + symbols)?;
         let types = count_types(&signatures);
         self.most_types.check(self.types.fetch_add(types, Ordering::Relaxed) + types)?;
         Ok(signatures)

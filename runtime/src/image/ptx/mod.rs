@@ -11,6 +11,7 @@ pub(crate) use declaration::{Class, Declared, Fingerprint};
 use lexer::{Lexer, Token};
 
 use super::comment::is_types_symbol;
+use super::limits::{PARAMETERS_PER_SYMBOL, SYMBOLS};
 use crate::error::Result;
 
 #[derive(Default)]
@@ -32,6 +33,10 @@ pub(crate) struct Ptx<'a> {
     pub comment: Option<&'a str>,
     /// The initialiser of each array that holds types. These are not among `variables`.
     pub type_arrays: Vec<&'a str>,
+    /// The bytes that the module takes in its file, where it may be compressed. Limits grow with it.
+    pub stored_size: usize,
+    /// The symbols and parameters so far, with a symbol counted as `PARAMETERS_PER_SYMBOL`.
+    weight: usize,
 }
 
 pub(crate) struct Entry<'a> {
@@ -57,16 +62,31 @@ pub struct LaunchBounds {
 
 impl<'a> Ptx<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
+        Self::parse_stored(text, text.len())
+    }
+
+    /// Parses `text`, which took `stored_size` bytes before it was decompressed.
+    pub fn parse_stored(text: &'a str, stored_size: usize) -> Result<Self> {
         let mut lexer = Lexer::new(text)?;
         if lexer.token != Token::Directive("version") {
             return Err(source::not_ptx(text));
         }
-        let mut ptx = Self::default();
+        let mut ptx = Self::empty(stored_size);
         while lexer.token != Token::End {
             ptx.statement(&mut lexer)?;
         }
         ptx.comment = lexer.type_comment;
         Ok(ptx)
+    }
+
+    pub fn empty(stored_size: usize) -> Self {
+        Self { stored_size, ..Self::default() }
+    }
+
+    /// Counts what is about to be kept, and refuses it past the limit.
+    pub fn admit(&mut self, symbols: usize, parameters: usize) -> Result<()> {
+        self.weight += symbols * PARAMETERS_PER_SYMBOL + parameters;
+        SYMBOLS.for_stored(self.stored_size).check(self.weight / PARAMETERS_PER_SYMBOL)
     }
 
     fn statement(&mut self, lexer: &mut Lexer<'a>) -> Result<()> {
@@ -84,27 +104,36 @@ impl<'a> Ptx<'a> {
                 lexer.directive()?.ok_or_else(|| lexer.expected("a version such as `8.0`"))?;
             }
             "address_size" => _ = lexer.number::<u32>()?,
-            "target" => {
-                let words = list(lexer, Lexer::name)?;
-                self.is_debug |= words.contains(&"debug");
-                self.target =
-                    words.into_iter().find(|word| word.starts_with("sm_")).or(self.target);
-            }
+            "target" => each_listed(lexer, |lexer| {
+                match lexer.name()? {
+                    "debug" => self.is_debug = true,
+                    word if word.starts_with("sm_") => self.target = Some(word),
+                    _ => {}
+                }
+                Ok(())
+            })?,
             "entry" => {
-                if let Some(entry) = entry(lexer)? {
+                if let Some(entry) = self.entry(lexer)? {
+                    self.admit(1, 0)?;
                     if self.positions.insert(entry.symbol, self.entries.len()).is_some() {
                         return Err(lexer.error(format!("`{:.80}` is defined twice", entry.symbol)));
                     }
                     self.entries.push(entry);
                 }
             }
-            "func" => self.functions.extend(function(lexer)?),
+            "func" => {
+                if let Some(function) = function(lexer)? {
+                    self.admit(1, 0)?;
+                    self.functions.push(function);
+                }
+            }
             "global" | "const" => self.variable(lexer)?,
             "section" => {
                 let name = match lexer.directive()? {
                     Some(name) => name,
                     None => lexer.name()?,
                 };
+                self.admit(1, 0)?;
                 self.sections.push((name, lexer.block()?));
             }
             "extern" if matches!(lexer.token, Token::Directive("func" | "entry")) => {}
@@ -120,7 +149,8 @@ impl<'a> Ptx<'a> {
             return skip_statement(lexer);
         }
         let element = Declared::parse_element(lexer)?;
-        let variables = list(lexer, |lexer| {
+        each_listed(lexer, |lexer| {
+            self.admit(1, 0)?;
             let (name, declared) = element.parse_name(lexer)?;
             if lexer.eat('=')? {
                 if is_types_symbol(name) && lexer.token == Token::Punct('{') {
@@ -128,12 +158,34 @@ impl<'a> Ptx<'a> {
                 }
                 skip_until(lexer, &[',', ';'])?;
             }
-            Ok((name, declared))
+            if declared.size > 0 && !is_types_symbol(name) {
+                self.variables.push((name, declared));
+            }
+            Ok(())
         })?;
-        let is_users =
-            |(name, declared): &(&str, Declared)| declared.size > 0 && !is_types_symbol(name);
-        self.variables.extend(variables.into_iter().filter(is_users));
         lexer.punct(';')
+    }
+
+    /// `None` for a declaration without a body.
+    fn entry(&mut self, lexer: &mut Lexer<'a>) -> Result<Option<Entry<'a>>> {
+        let symbol = lexer.name()?;
+        let mut parameters = Vec::new();
+        if lexer.eat('(')? && !lexer.eat(')')? {
+            parameters.reserve(8);
+            each_listed(lexer, |lexer| {
+                if lexer.token != Token::Directive("param") {
+                    return Err(lexer.expected("`.param`"));
+                }
+                lexer.advance()?;
+                self.admit(0, 1)?;
+                parameters.push(Declared::parse(lexer)?.1);
+                Ok(())
+            })?;
+            lexer.punct(')')?;
+        }
+        let bounds = bounds(lexer)?;
+        let entry = |body| Entry { symbol, parameters, bounds, body };
+        Ok(body(lexer)?.map(entry))
     }
 }
 
@@ -156,25 +208,6 @@ fn is_simple_variable(mut lexer: Lexer) -> Result<bool> {
             _ => {}
         }
     }
-}
-
-/// `None` for a declaration without a body.
-fn entry<'a>(lexer: &mut Lexer<'a>) -> Result<Option<Entry<'a>>> {
-    let symbol = lexer.name()?;
-    let mut parameters = Vec::new();
-    if lexer.eat('(')? && !lexer.eat(')')? {
-        parameters = list(lexer, |lexer| {
-            if lexer.token != Token::Directive("param") {
-                return Err(lexer.expected("`.param`"));
-            }
-            lexer.advance()?;
-            Ok(Declared::parse(lexer)?.1)
-        })?;
-        lexer.punct(')')?;
-    }
-    let bounds = bounds(lexer)?;
-    let entry = |body| Entry { symbol, parameters, bounds, body };
-    Ok(body(lexer)?.map(entry))
 }
 
 fn function<'a>(lexer: &mut Lexer<'a>) -> Result<Option<(&'a str, &'a str)>> {
@@ -205,12 +238,14 @@ fn bounds(lexer: &mut Lexer) -> Result<LaunchBounds> {
 }
 
 pub(crate) fn dimensions(lexer: &mut Lexer) -> Result<[u32; 3]> {
-    match list(lexer, Lexer::number)?[..] {
-        [x] => Ok([x, 1, 1]),
-        [x, y] => Ok([x, y, 1]),
-        [x, y, z] => Ok([x, y, z]),
-        _ => Err(lexer.error("a launch bound has at most three dimensions")),
+    let mut dimensions = [1; 3];
+    for dimension in &mut dimensions {
+        *dimension = lexer.number()?;
+        if !lexer.eat(',')? {
+            return Ok(dimensions);
+        }
     }
+    Err(lexer.error("a launch bound has at most three dimensions"))
 }
 
 fn body<'a>(lexer: &mut Lexer<'a>) -> Result<Option<&'a str>> {
@@ -220,18 +255,16 @@ fn body<'a>(lexer: &mut Lexer<'a>) -> Result<Option<&'a str>> {
     Ok(Some(lexer.block()?))
 }
 
-/// One item or more, with commas between.
-fn list<'a, T>(
+/// Reads one item or more, with commas between.
+fn each_listed<'a>(
     lexer: &mut Lexer<'a>,
-    mut item: impl FnMut(&mut Lexer<'a>) -> Result<T>,
-) -> Result<Vec<T>> {
-    let mut items = Vec::with_capacity(8);
-    loop {
-        items.push(item(lexer)?);
-        if !lexer.eat(',')? {
-            return Ok(items);
-        }
+    mut item: impl FnMut(&mut Lexer<'a>) -> Result<()>,
+) -> Result<()> {
+    item(lexer)?;
+    while lexer.eat(',')? {
+        item(lexer)?;
     }
+    Ok(())
 }
 
 fn skip_operands(lexer: &mut Lexer) -> Result<()> {

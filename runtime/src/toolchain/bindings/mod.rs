@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use compile::Compiler;
 
-use super::nvcc::{cargo, read};
+use super::nvcc::cargo;
 use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::generate::bindings::{self, Choices, Embedding, File};
@@ -278,6 +278,12 @@ impl Bindings {
         }
         Ok(contents)
     }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::File::open(path).and_then(Signatures::read_image).map_err(|error| Error::Bindings {
+        problem: format!("`{}` cannot be read: {error}", path.display()),
+    })
 }
 
 fn signatures(input: &Input, bytes: &[u8]) -> Result<Signatures> {

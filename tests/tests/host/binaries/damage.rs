@@ -37,15 +37,6 @@ fn each_damage_is_named() {
 }
 
 #[test]
-fn a_claim_to_expand_too_far_is_refused_before_any_decompression() {
-    let claim = |size| entries(ZSTD).remove(0).with(field::DECOMPRESSED_SIZE, size);
-    for file in [fatbin([claim(u64::MAX)]), fatbin([claim(1 << 29), claim(1 << 29), claim(1)])] {
-        let result = Signatures::from_image(file);
-        assert!(matches!(result, Err(Error::Limit { limit: 0x4000_0000, .. })));
-    }
-}
-
-#[test]
 fn every_truncation_is_an_error() {
     for fixture in FIXTURES {
         for end in (0..fixture.len()).step_by(97) {
@@ -68,52 +59,6 @@ fn a_mutated_binary_is_read_or_is_an_error() {
         }
         assert!(read.contains(&true) && read.contains(&false));
     }
-}
-
-/// An LZ4 entry of a few kilobytes, whose two kernels share an enum with 400,001 enumerators.
-fn entry_with_many_types() -> Entry {
-    let head = ".version 8.0\n.target sm_80\n.entry a() {}\n.entry b() {}\n\
-                // device-repr:types 1\n// t E 4 enum a 0";
-    let tail = "\n// device-repr:end\n";
-    let repeated = " a 0".len() * 400_000;
-    let length = |n: usize| [vec![255; n / 255], vec![(n % 255) as u8]].concat();
-    // The head, a match that repeats its last four bytes, and the tail.
-    let block = [
-        &[0xff][..],
-        &length(head.len() - 15),
-        head.as_bytes(),
-        &[4, 0],
-        &length(repeated - 19),
-        &[0xf0],
-        &length(tail.len() - 15),
-        tail.as_bytes(),
-    ]
-    .concat();
-    Entry::cubin(80, &block)
-        .with(field::KIND, 1)
-        .with(field::FLAGS, 0x2000)
-        .with(field::COMPRESSED_SIZE, block.len() as u64)
-        .with(field::DECOMPRESSED_SIZE, (head.len() + repeated + tail.len()) as u64)
-}
-
-#[test]
-fn the_types_of_all_entries_are_limited_by_the_size_of_the_file() {
-    let entry = entry_with_many_types();
-    assert!(Signatures::from_image(fatbin(vec![entry.clone(); 2])).is_ok());
-
-    let architectures = fatbin(vec![entry.clone(); 100]);
-    let modules = fatbin([entry.clone()]).repeat(100);
-    for result in
-        [Signatures::from_image(architectures), Signatures::from_image_for(modules, (8, 0))]
-    {
-        let error = result.map(drop).unwrap_err();
-        assert!(matches!(error, Error::Limit { limit: 0x10_0000, .. }), "{error}");
-        assert!(error.to_string().contains("types and fields in a binary"), "{error}");
-    }
-
-    let mut large = vec![entry; 3];
-    large.push(Entry::ptx(90, &format!(".version 8.0\n{}", " ".repeat(2 << 20))));
-    assert!(Signatures::from_image(fatbin(large)).is_ok());
 }
 
 #[test]

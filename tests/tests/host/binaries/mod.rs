@@ -3,6 +3,7 @@
 mod architectures;
 mod damage;
 mod forms;
+mod limits;
 
 use device_repr::{Parameter, Signature, Signatures};
 
