@@ -77,11 +77,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     if log::set_logger(&ToStandardError).is_ok() {
         log::set_max_level(log::LevelFilter::Warn);
     }
-    let module = bindings.generate()?;
-    if options.output != Path::new("-") {
-        bindings.check_includes(&options.output)?;
-    }
-    files::write(&options.output, module.as_bytes(), out)?;
+    files::write(&options.output, bindings.generate()?.as_bytes(), out)?;
     Ok(ExitCode::SUCCESS)
 }
 

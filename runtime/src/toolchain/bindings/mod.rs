@@ -3,8 +3,8 @@
 mod architecture;
 mod cache;
 mod compile;
-mod include;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -137,7 +137,6 @@ impl Bindings {
 
     /// Makes [`generate`](Self::generate) refer to each compiled file with `include_bytes!`, and not
     /// copy it into the module. `folder` leads from the module's file to where those files lie.
-    /// If they lie in several folders, it leads to the innermost one that holds them all.
     pub fn include_from(mut self, folder: &str) -> Self {
         self.include_from = Some(folder.to_owned());
         self
@@ -193,14 +192,21 @@ impl Bindings {
     ///
     /// # Errors
     ///
-    /// If a file cannot be compiled or read, or if a name that was given matches nothing in the files.
+    /// If a file cannot be compiled or read, if a name that was given matches nothing in the files, or
+    /// if two files that are to be included have one name.
     pub fn generate(&self) -> Result<String> {
-        let (contents, included) = (self.read_all(None)?, self.included_paths()?);
+        let contents = self.read_all(None)?;
+        if self.include_from.is_some() {
+            self.check_names_differ(&contents)?;
+        }
         let mut files = Vec::new();
-        for ((input, bytes), path) in self.inputs.iter().zip(contents).zip(included) {
+        for (input, bytes) in self.inputs.iter().zip(contents) {
             let signatures = signatures(input, &bytes)?;
-            let embedding = if let Some(path) = path {
-                Embedding::Include(path)
+            let embedding = if let Some(folder) = &self.include_from
+                && input.is_compiled_file()
+            {
+                let file = input.path.file_name().unwrap_or_default().to_string_lossy();
+                Embedding::Include(format!("{}/{file}", folder.trim_end_matches('/')))
             } else if is_binary(&bytes) {
                 Embedding::Bytes(bytes)
             } else {
@@ -211,34 +217,24 @@ impl Bindings {
         self.module(&files)
     }
 
-    /// For the command, which knows where the module goes: checks that it will not include another
-    /// file than one that it was generated from. A file that is not there yet is for rustc to miss.
-    #[cfg(feature = "cli")]
-    #[doc(hidden)]
-    pub fn check_includes(&self, module: &Path) -> Result<()> {
-        for (input, path) in self.inputs.iter().zip(self.included_paths()?) {
-            if let Some(included) = path.map(|path| module.with_file_name(path))
-                && let Ok(contents) = fs::read(&included)
-                && contents != read(&input.path)?
+    /// Checks that no two of the files, which have these `contents`, would be included as one.
+    fn check_names_differ(&self, contents: &[Vec<u8>]) -> Result<()> {
+        let mut by_name = HashMap::new();
+        let files = self.inputs.iter().zip(contents).filter(|(input, _)| input.is_compiled_file());
+        for (Input { path, .. }, bytes) in files {
+            if let Some((other, its_bytes)) = by_name.insert(path.file_name(), (path, bytes))
+                && its_bytes != bytes
             {
                 let problem = format!(
-                    "the module would include `{}`, which is not `{}`; give `--include-from` the \
-                     path from the module to that file's folder",
-                    included.display(),
-                    input.path.display()
+                    "`{}` and `{}` have one name, so they cannot both be included from one folder; \
+                     rename one, or let the module hold copies",
+                    other.display(),
+                    path.display()
                 );
                 return Err(Error::Bindings { problem });
             }
         }
         Ok(())
-    }
-
-    /// For each input that is to be included and not copied, its path from the module.
-    fn included_paths(&self) -> Result<Vec<Option<String>>> {
-        let Some(folder) = &self.include_from else { return Ok(vec![None; self.inputs.len()]) };
-        let files =
-            self.inputs.iter().map(|input| input.is_compiled_file().then_some(&*input.path));
-        include::paths(folder, &files.collect::<Vec<_>>())
     }
 
     fn module(&self, files: &[File]) -> Result<String> {
