@@ -57,13 +57,12 @@ fn debug_options(mut options: CompileOptions) -> CompileOptions {
 
     let architecture = options.arch.take().map(|name| format!("--gpu-architecture={name}"));
     let mut given = architecture.into_iter().chain(std::mem::take(&mut options.options));
-    let mut was_debug = false;
+    let mut decides_macro = false;
     while let Some(option) = given.next() {
         let name = option.trim_start().split(['=', ' ']).next().unwrap_or_default();
         let value_comes_next = name == option;
-        if DEBUG.contains(&name) {
-            was_debug = true;
-        } else if ARCHITECTURE.contains(&name) {
+        decides_macro |= DEBUG.contains(&name) || option.contains("__CUDACC_DEBUG__");
+        if ARCHITECTURE.contains(&name) {
             let value = if value_comes_next { given.next() } else { None };
             let words = [option].into_iter().chain(value);
             options.options.extend(words.map(|word| word.replace("sm_", "compute_")));
@@ -71,13 +70,13 @@ fn debug_options(mut options: CompileOptions) -> CompileOptions {
             if value_comes_next {
                 given.next();
             }
-        } else if !LINES_ONLY.contains(&name) {
+        } else if !DEBUG.contains(&name) && !LINES_ONLY.contains(&name) {
             options.options.push(option);
         }
     }
     options.options.push("-G".to_owned());
     // `-G` defines this macro, and the types must be those of the optimised build.
-    if !was_debug {
+    if !decides_macro {
         options.options.push("-U__CUDACC_DEBUG__".to_owned());
     }
     options

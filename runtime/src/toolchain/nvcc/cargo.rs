@@ -63,6 +63,13 @@ pub(crate) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
     }
 }
 
+/// Asks to be run again in the next build.
+pub(super) fn run_again() {
+    if let Some(out) = out_dir() {
+        rerun_if_changed(&out.join("device-repr-an-input-changed-during-the-build"));
+    }
+}
+
 /// Asks to be run again when `link`, a symbolic link to a folder, is turned to another.
 pub(super) fn watch_link(link: &Path) {
     if let (Some(out), Ok(folder)) = (out_dir(), fs::canonicalize(link))

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::invocation::Invocation;
-use super::metadata::{Version, is_program};
+use super::metadata::{Version, is_changed_since, is_program};
 use super::options::{self, Options};
 use super::plan::{Plan, Step};
 use super::{cargo, headers};
@@ -30,8 +31,8 @@ const VARIABLES: [&str; 12] = [
 ];
 
 /// The files are noted before the command runs, each with the version that it had then.
-#[derive(Default)]
 pub(super) struct Inputs {
+    noted: SystemTime,
     /// nvcc, the programs that it runs, its profile and libdevice.
     pub tools: BTreeMap<PathBuf, Version>,
     /// Options files, and the files that the steps name, such as the source.
@@ -45,7 +46,13 @@ pub(super) struct Inputs {
 
 impl Inputs {
     pub fn of(invocation: &Invocation, plan: &Plan) -> Self {
-        let mut inputs = Self::default();
+        let mut inputs = Self {
+            noted: SystemTime::now(),
+            tools: BTreeMap::new(),
+            files: BTreeMap::new(),
+            certain: Vec::new(),
+            toolkit: None,
+        };
         inputs.add_tools(invocation, plan);
         for file in Options::of(invocation).files {
             inputs.files.extend(versioned(&file));
@@ -123,7 +130,12 @@ impl Inputs {
         // A step names the files that it writes too, and those have changed by now.
         let read = self.files.iter().filter(|(file, version)| version.is_current(file));
         let files = read.map(|(file, _)| file).chain(&self.certain).cloned();
-        cargo::watch(files.chain(headers::paths(invocation, plan, preprocessed)));
+        let files: Vec<_> = files.chain(headers::paths(invocation, plan, preprocessed)).collect();
+        // Cargo would miss a file that was moved in with an old date, after nvcc had read the last.
+        if files.iter().any(|file| is_changed_since(file, self.noted)) {
+            cargo::run_again();
+        }
+        cargo::watch(files);
 
         // `/usr/local/cuda` is a link, which is turned to choose among toolkits of any age.
         let toolkit = self.toolkit.iter().filter(|folder| folder.join("nvvm").is_dir());

@@ -37,6 +37,19 @@ impl Version {
     }
 }
 
+/// Whether `path` has been written since `time`, or has been put in place with any date.
+pub(super) fn is_changed_since(path: &Path, time: SystemTime) -> bool {
+    let Some(version) = Version::of(path) else { return false };
+    #[cfg(unix)]
+    let changed = {
+        let (_, seconds, nanoseconds) = version.inode;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds as u64, nanoseconds as u32))
+    };
+    #[cfg(not(unix))]
+    let changed = version.modified.max(version.created);
+    changed >= Some(time)
+}
+
 /// Whether a shell would take `path` for a program.
 pub(super) fn is_program(path: &Path) -> bool {
     let Ok(file) = fs::metadata(path) else { return false };
