@@ -15,7 +15,7 @@ use crate::{DEVICE_REPR, outcome};
 
 const SOURCE: &str = r#"extern "C" __global__ void k(float* y) { int unused; *y = VALUE; }"#;
 
-fn project() -> TempDir {
+pub fn project() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("k.cu"), SOURCE).unwrap();
     folder
@@ -27,14 +27,14 @@ fn stand_in(folder: &TempDir, arguments: &[&str]) -> Command {
     command
 }
 
-fn script(path: PathBuf, body: &str) -> PathBuf {
+pub fn script(path: PathBuf, body: &str) -> PathBuf {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
     fs::set_permissions(&path, Permissions::from_mode(0o755)).unwrap();
     path
 }
 
-fn evidence(file: impl AsRef<Path>) -> Evidence {
+pub fn evidence(file: impl AsRef<Path>) -> Evidence {
     Signatures::from_image(fs::read(file).unwrap()).unwrap().kernels()[0].evidence()
 }
 
@@ -145,6 +145,21 @@ fn when_a_repeated_step_fails_the_output_of_nvcc_is_put_back() {
     let (code, _, stderr) = outcome(&mut stand_in(&folder, &arguments));
     assert!(code == 0 && stderr.contains("`k.o` is built without types"), "{stderr}");
     assert_eq!(evidence(folder.path().join("k.o")), Evidence::Plain);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_failed_debug_build_costs_only_the_types() {
+    let folder = project();
+    // An nvcc that lists a cicc which does not exist. Only the debug build runs what is listed.
+    let misleading = "case \"$*\" in *--dryrun*) ;; *) exec nvcc \"$@\" ;; esac\n\
+                      nvcc \"$@\" 2>&1 | sed 's|CICC_PATH=|&/absent|'";
+    let nvcc = script(folder.path().join("bin/nvcc"), misleading);
+    for (kind, product) in [("-ptx", "k.ptx"), ("-c", "k.o")] {
+        let stderr = build(&mut stand_in(&folder, &[nvcc.to_str().unwrap(), kind])).1;
+        assert!(stderr.contains("without types: the debug build"), "{stderr}");
+        assert_eq!(evidence(folder.path().join(product)), Evidence::Plain);
+    }
 }
 
 /// Builds `k.cu`, which must succeed, and returns the standard output and the standard error.

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use device_repr::{DevicePointer, Evidence, Signatures, toolchain};
+use device_repr_tests::fatbin::{entries, fatbin};
 use device_repr_tests::tools::run;
 use object::{Object, ObjectSection};
 use tempfile::TempDir;
@@ -205,4 +206,34 @@ fn nvcc_gives_the_details_of_the_stored_file() {
 fn a_missing_folder_is_not_taken_for_a_missing_toolkit() {
     let error = toolchain::nvcc(Command::new("nvcc").current_dir("no-such-folder")).unwrap_err();
     assert!(error.to_string().contains("`no-such-folder`, which is not a folder"), "{error}");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn each_variant_of_an_architecture_keeps_its_own_types() {
+    let source = r#"
+        #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+        struct Params { int specific; };
+        #else
+        struct Params { float plain; };
+        #endif
+        extern "C" __global__ void k(Params params, Params* out) { *out = params; }"#;
+    let plain = "-gencode arch=compute_90,code=[sm_90,compute_90]";
+    let specific = "-gencode arch=compute_90a,code=[sm_90a,compute_90a]";
+    let shown = |image: &[u8]| Signatures::from_image(image).unwrap().kernels()[0].to_string();
+    for both in [format!("{plain} {specific}"), format!("{specific} {plain}")] {
+        let folder = project(source);
+        let ptx = toolchain::nvcc(&nvcc(&folder, &format!("-fatbin k.cu {both}"))).unwrap();
+        assert!(ptx.contains(".target sm_90\n") && shown(ptx.as_bytes()).contains("float plain"));
+
+        let entries = entries(&files(&folder)["k.fatbin"]);
+        assert_eq!(entries.len(), 4);
+        for entry in entries {
+            let image = fatbin([entry]);
+            let signatures = Signatures::from_image(&image).unwrap();
+            let is_specific = signatures.architectures()[0].starts_with("sm_90a");
+            let field = if is_specific { "int specific" } else { "float plain" };
+            assert!(shown(&image).contains(field), "{both}: {:?}", signatures.architectures());
+        }
+    }
 }

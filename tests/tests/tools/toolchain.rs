@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::Mutex;
 
 use cudarc::nvrtc::CompileOptions;
 use device_repr::{Error, Evidence, Signatures, toolchain};
@@ -81,4 +82,71 @@ fn a_command_that_only_names_a_ptx_file_gives_ptx() {
             .unwrap();
     assert_eq!(Signatures::from_ptx(&ptx).unwrap().kernels()[0].evidence(), Evidence::Typed);
     assert_eq!(fs::read_to_string(folder.path().join("k.ptx")).unwrap(), ptx);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_gives_types_to_code_that_only_assembles_when_optimised() {
+    let dead_branch = r#"__device__ bool is_large() { return false; }
+        extern "C" __global__ void k(int* y) {
+            if (is_large()) { __shared__ int large[1 << 20]; large[*y] = 1; *y = large[y[1]]; }
+        }"#;
+    let simple = r#"extern "C" __global__ void k(int* y) { *y = 1; }"#;
+    let cases: [(&str, Option<&str>, &[&str]); 5] = [
+        (simple, None, &["-arch=sm_90", "-Xptxas=-O3"]),
+        (simple, Some("sm_90a"), &["--ptxas-options=-O3"]),
+        (dead_branch, Some("sm_90"), &[]),
+        (dead_branch, None, &["--gpu-architecture=sm_90"]),
+        (dead_branch, None, &["-arch", "sm_90", "-Xptxas", "-O3"]),
+    ];
+    for (source, arch, given) in cases {
+        let options = given.iter().map(|option| option.to_string()).collect();
+        let options = CompileOptions { options, arch, ..CompileOptions::default() };
+        let theirs = cudarc::nvrtc::compile_ptx_with_opts(source, options.clone()).unwrap();
+        let ours = toolchain::nvrtc(source, options).unwrap();
+        assert!(ours.starts_with(&theirs.to_src()), "{given:?}");
+        assert_eq!(evidence(&ours), Evidence::Typed, "{given:?}");
+    }
+}
+
+fn evidence(ptx: &str) -> Evidence {
+    Signatures::from_ptx(ptx).unwrap().kernels()[0].evidence()
+}
+
+/// Keeps every message of this test program.
+struct Messages(Mutex<String>);
+
+impl log::Log for Messages {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        self.0.lock().unwrap().push_str(&record.args().to_string());
+    }
+
+    fn flush(&self) {}
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn types_that_cannot_be_had_fail_no_build_and_are_reported() {
+    static MESSAGES: Messages = Messages(Mutex::new(String::new()));
+    log::set_logger(&MESSAGES).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+
+    // This is past the limit on nesting.
+    let nested: String = (1..300).map(|n| format!("typedef T{} T{n};\n", n - 1)).collect();
+    let source = &format!(
+        "typedef int T0;\n{nested}extern \"C\" __global__ void k(T299 x, int* y) {{ *y = x; }}"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.cu"), source).unwrap();
+    let by_nvcc = toolchain::nvcc(Command::new("nvcc").args(["-ptx", "k.cu"]).current_dir(&folder));
+    let by_nvrtc = toolchain::nvrtc(source, CompileOptions::default());
+    for (ptx, product) in [(by_nvcc, "output"), (by_nvrtc, "PTX")] {
+        assert_eq!(evidence(&ptx.unwrap()), Evidence::Plain);
+        let warning = format!("the {product} is built without types");
+        assert!(MESSAGES.0.lock().unwrap().contains(&warning), "{product}");
+    }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use device_repr_tests::tools::{Scratch, run};
 
-const BUILD_DEPENDENCY: &str = r#"device-repr = { path = "../../../runtime", default-features = false, features = ["bindings"] }"#;
+pub const BUILD_DEPENDENCY: &str = r#"device-repr = { path = "../../../runtime", default-features = false, features = ["bindings"] }"#;
 
 const BUILD_SCRIPT: &str = r#"fn main() -> device_repr::Result<()> {
     device_repr::Bindings::new().files(["src/scale.cu", "src/other.cu"])
@@ -88,7 +88,9 @@ fn only_what_has_changed_is_compiled_again() {
         let mut cargo = project.command(&["check"]);
         run(cargo.env("DEVICE_REPR_NVCC", &logger).env("CUDA_COMPUTE_CAP", architecture)).unwrap();
         let log = fs::read_to_string(&log).unwrap();
-        Vec::from_iter(["scale.cu", "other.cu"].into_iter().filter(|name| log.contains(name)))
+        let builds = Vec::from_iter(log.lines().filter(|line| !line.contains("--dryrun")));
+        let is_built = |name: &&str| builds.iter().any(|line| line.contains(name));
+        Vec::from_iter(["scale.cu", "other.cu"].into_iter().filter(is_built))
     };
 
     compiled("8.6");

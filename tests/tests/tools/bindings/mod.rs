@@ -3,6 +3,7 @@
 mod build_script;
 mod output;
 mod random_types;
+mod rebuilds;
 
 use device_repr_tests::tools::Scratch;
 

@@ -1,0 +1,219 @@
+//! A program never embeds an old kernel, and its build script runs only when it has to.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+use std::{env, fs};
+
+use device_repr_tests::tools::{Scratch, run};
+
+use super::build_script::BUILD_DEPENDENCY;
+
+/// The macro `NAME` names the kernel, so the PTX shows which text was compiled.
+const KERNEL: &str = "extern \"C\" __global__ void NAME() {}\n";
+
+const PROGRAM: &str = r#"fn main() {
+    print!("{}", include_str!(concat!(env!("OUT_DIR"), "/device-repr/kernels/0.image")));
+}"#;
+
+struct Project {
+    scratch: Scratch,
+    variables: Vec<(&'static str, String)>,
+}
+
+impl Project {
+    /// `calls` are made on `Bindings::new()`, and may use the variable `out`.
+    fn new(name: &str, calls: &str) -> Self {
+        let dependencies = format!("[build-dependencies]\n{BUILD_DEPENDENCY}");
+        fs::remove_dir_all(Scratch::with_dependencies(name, "").0).unwrap();
+        let scratch = Scratch::with_dependencies(name, &dependencies);
+        let script = format!(
+            r##"fn main() -> device_repr::Result<()> {{
+                let out = std::env::var("OUT_DIR").unwrap();
+                std::fs::write(format!("{{out}}/generated.h"), "#define NAME generated").unwrap();
+                std::fs::write("script-has-run", "").unwrap();
+                device_repr::Bindings::new(){calls}.build("kernels")
+            }}"##
+        );
+        scratch.write("build.rs", &script);
+        scratch.write("src/main.rs", PROGRAM);
+        Self { scratch, variables: Vec::new() }
+    }
+
+    fn write(&self, path: &str, text: &str) -> PathBuf {
+        let path = self.scratch.0.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// Writes a file that is older than any build.
+    fn write_old(&self, path: &str, text: &str) -> PathBuf {
+        let path = self.write(path, text);
+        let date = SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30);
+        fs::File::open(&path).unwrap().set_modified(date).unwrap();
+        path
+    }
+
+    /// Writes a shell script, in which `$nvcc` is the real nvcc.
+    fn write_nvcc(&self, path: &str, body: &str) -> PathBuf {
+        let real = run(Command::new("sh").args(["-c", "command -v nvcc"])).unwrap();
+        let path = self.write_old(path, &format!("#!/bin/sh\nnvcc='{}'\n{body}\n", real.trim()));
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    fn put_first_on_path(&mut self, folder: &str) {
+        let folder = self.scratch.0.join(folder);
+        let path = format!("{}:{}", folder.display(), env::var("PATH").unwrap());
+        self.variables.push(("PATH", path));
+    }
+
+    /// Builds, and returns the name of the embedded kernel and whether the script has run.
+    fn build(&self) -> (String, bool) {
+        let ptx = run(self.scratch.command(&["run"]).envs(self.variables.clone())).unwrap();
+        let name = ptx.split_once(".entry ").unwrap().1.split_once('(').unwrap().0;
+        (name.to_owned(), fs::remove_file(self.scratch.0.join("script-has-run")).is_ok())
+    }
+
+    #[track_caller]
+    fn assert_embeds(&self, kernel: &str) {
+        assert_eq!(self.build().0, kernel);
+        assert_eq!(self.build(), (kernel.to_owned(), false), "with nothing changed");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn an_options_file_counts_wherever_it_is_named() {
+    let calls = r#".file("src/k.cu").nvcc_args(["--options-file", "my flags/outer"])"#;
+    let mut project = Project::new("stale-options", calls);
+    project.write("src/k.cu", KERNEL);
+    project.write("my flags/outer", "-optf inner");
+    project.write("inner", "-DNAME=first");
+    project.assert_embeds("first");
+    project.write("inner", "-DNAME=second");
+    project.assert_embeds("second");
+
+    project.write("inner", "-Xcompiler @host");
+    project.write("host", "-DNAME=third");
+    project.assert_embeds("third");
+    project.write("host", "-Dunused");
+    project.write("appended", "-DNAME=fourth");
+    project.variables.push(("NVCC_APPEND_FLAGS", "-optf=appended".to_owned()));
+    project.assert_embeds("fourth");
+    project.write("appended", "-DNAME=fifth");
+    project.assert_embeds("fifth");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_header_with_an_accent_in_its_path_counts() {
+    let mut project = Project::new("stale-accent", r#".file("josé/k.cu")"#);
+    project.write("josé/k.cu", &format!("#include \"../año/name.h\"\n{KERNEL}"));
+    project.write("año/notes.txt", "");
+    for compiler in ["g++", "clang++-19"] {
+        project.variables.push(("NVCC_CCBIN", compiler.to_owned()));
+        for name in ["first", "second"] {
+            project.write("año/name.h", &format!("#define NAME {name}"));
+            project.assert_embeds(name);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_new_header_that_hides_another_counts() {
+    let calls = r#".file("src/k.cu").nvcc_args(["-Iabsent/yet", "-Ifirst", "-Isecond"])"#;
+    let project = Project::new("stale-hidden", calls);
+    let choice = "#if __has_include(<own.h>)\n#include <own.h>\n#else\n#include \"name.h\"\n#endif";
+    project.write("src/k.cu", &format!("{choice}\n{KERNEL}"));
+    project.write("first/notes.txt", "");
+    let headers = [
+        ("second/name.h", "in_second"),
+        ("first/name.h", "in_first"),
+        ("absent/yet/name.h", "in_a_new_folder"),
+        ("src/name.h", "beside_the_source"),
+        ("first/own.h", "asked_for"),
+    ];
+    for (path, name) in headers {
+        project.write_old(path, &format!("#define NAME {name}"));
+        project.assert_embeds(name);
+    }
+    project.write("src/main.rs", &format!("{PROGRAM}\n"));
+    assert!(!project.build().1, "an edit of Rust has run the script");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn another_nvcc_counts() {
+    let mut project = Project::new("stale-compiler", r#".file("src/k.cu")"#);
+    project.write("src/k.cu", KERNEL);
+    project.put_first_on_path("one");
+    project.assert_embeds("NAME");
+    project.write_nvcc("one/nvcc", "exec \"$nvcc\" -DNAME=installed \"$@\"");
+    project.write_nvcc("two/nvcc", "exec \"$nvcc\" -DNAME=on_another_path \"$@\"");
+    project.assert_embeds("installed");
+    project.put_first_on_path("two");
+    project.assert_embeds("on_another_path");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_toolkit_that_is_chosen_by_a_link_counts() {
+    let mut project = Project::new("stale-toolkit", r#".file("src/k.cu")"#);
+    project.write("src/k.cu", KERNEL);
+    project.put_first_on_path("cuda/bin");
+    for name in ["one", "two"] {
+        project.write_nvcc(
+            &format!("{name}/bin/nvcc"),
+            &format!("exec \"$nvcc\" -DNAME={name} \"$@\""),
+        );
+        project.write(&format!("{name}/bin/other-tool"), "");
+        project.write(&format!("{name}/nvvm/cicc"), "");
+    }
+    for name in ["one", "two"] {
+        let _ = fs::remove_file(project.scratch.0.join("cuda"));
+        symlink(name, project.scratch.0.join("cuda")).unwrap();
+        project.assert_embeds(name);
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_file_that_is_replaced_during_the_build_is_compiled_in_the_next() {
+    let mut project = Project::new("stale-replaced", r#".file("src/k.cu")"#);
+    let replacing = "\"$nvcc\" \"$@\" || exit\n\
+                     case \"$*\" in *--dryrun*) ;; *k.cu*) mv next/* src 2>/dev/null || : ;; esac";
+    project.write_nvcc("bin/nvcc", replacing);
+    project.put_first_on_path("bin");
+    project.write("src/k.cu", &format!("#include \"name.h\"\n{KERNEL}"));
+    for (file, text) in
+        [("name.h", "#define NAME after"), ("k.cu", &KERNEL.replace("NAME", "after"))]
+    {
+        project.write("src/name.h", "#define NAME before");
+        project.write_old(&format!("next/{file}"), text);
+        assert_eq!(project.build().0, "before", "{file}");
+        project.assert_embeds("after");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_header_that_the_script_writes_does_not_run_it_again() {
+    let calls = r#".file("src/k.cu").nvcc_args([format!("-I{out}")])"#;
+    let project = Project::new("generated-header", calls);
+    project.write("src/k.cu", &format!("#include \"generated.h\"\n{KERNEL}"));
+    project.assert_embeds("generated");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_package_that_declares_an_old_rust_builds() {
+    let project = Project::new("old-rust-version", r#".file("src/k.cu")"#);
+    let manifest = fs::read_to_string(project.scratch.0.join("Cargo.toml")).unwrap();
+    project.write("Cargo.toml", &manifest.replace("\"2024\"", "\"2021\"\nrust-version = \"1.75\""));
+    project.write("src/k.cu", &format!("#warning a warning is a directive too\n{KERNEL}"));
+    project.assert_embeds("NAME");
+}
