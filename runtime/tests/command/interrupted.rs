@@ -23,6 +23,7 @@ stage() {
 case " $* " in
     *' -o k.o '*) if mkdir control/ran 2>/dev/null; then run=first; else run=second; fi ;;
     *' k.cu '*) run=preprocessor ;;
+    *) run=probe ;;
 esac
 stage "before $run" && gcc "$@" && stage "after $run"
 "#;
@@ -62,6 +63,8 @@ fn names(folder: &Path) -> Vec<String> {
 #[ignore = "needs the CUDA compilers"]
 fn an_interrupted_build_leaves_no_output_no_temporary_file_and_no_compiler() {
     let cases = [
+        // nvcc probes the host compiler even when it only lists its steps.
+        ("after probe", 15, ""),
         ("after preprocessor", 15, ""),
         ("before first", 1, ""),
         ("after first", 15, "-"),

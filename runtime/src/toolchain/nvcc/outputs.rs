@@ -9,6 +9,7 @@ use super::plan::{Plan, Step, TEMPORARY};
 use crate::generate::file;
 
 /// Each file that a command is about to write, with the version that is there now.
+#[derive(Default)]
 pub(super) struct Outputs(Vec<(PathBuf, Option<Version>)>);
 
 impl Outputs {

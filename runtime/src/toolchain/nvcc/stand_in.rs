@@ -19,17 +19,23 @@ use crate::error::{Error, Result};
 ///
 /// # Safety
 ///
-/// The process must have only one thread. It may fork, and then both processes return. Each is to
+/// The process must have only one thread. It may fork, and then every process returns. Each is to
 /// exit with its status, and do nothing else.
 pub unsafe fn stand_in(command: &Command) -> Result<ExitStatus> {
     let run_unchanged = || {
         let invocation = Invocation::new(command);
         invocation.nvcc(&[]).status().map_err(|error| invocation.cannot_run(&error))
     };
+    // nvcc makes temporary files even to list its steps, which tell us the outputs.
+    // SAFETY: the caller promises that there is one thread.
+    #[cfg(target_os = "linux")]
+    if let Some(status) = unsafe { super::supervise::split(&Outputs::default()) } {
+        return Ok(status);
+    }
     let invocation = Invocation::new(command);
     let plan = Plan::ask(&invocation)?;
     let outputs = Outputs::of(&invocation, &plan);
-    // SAFETY: the caller promises that there is one thread.
+    // SAFETY: asking for the plan has started no thread.
     #[cfg(target_os = "linux")]
     if let Some(status) = unsafe { super::supervise::split(&outputs) } {
         return Ok(status);
