@@ -7,7 +7,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::process::Command;
-use std::sync::OnceLock;
+use std::time::SystemTime;
 use std::{env, fs};
 
 use super::inputs::Inputs;
@@ -82,15 +82,11 @@ impl<'a> Recipe<'a> {
     }
 }
 
-/// A hash of the running program. It holds device-repr, and any other build of that may attach other
-/// types, whatever its version number.
-fn this_program() -> Option<u64> {
-    static HASH: OnceLock<Option<u64>> = OnceLock::new();
-    *HASH.get_or_init(|| {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(&fs::read(env::current_exe().ok()?).ok()?);
-        Some(hasher.finish())
-    })
+/// The size and date of the running program. It holds device-repr, and any other build of that may
+/// attach other types, whatever its version number. Its inode changes whenever cargo links it anew.
+fn this_program() -> Option<(u64, SystemTime)> {
+    let program = env::current_exe().and_then(fs::metadata).ok()?;
+    Some((program.len(), program.modified().ok()?))
 }
 
 /// `word` without the name of the output, and without nvcc's process id in those of temporary files.
