@@ -14,6 +14,7 @@ pub(crate) struct Limit {
 pub(crate) const FILE: Limit = Limit::new(1 << 30, "bytes of PTX; split the module");
 pub(crate) const NESTING: Limit = Limit::new(256, "levels of nested types; flatten the type");
 pub(crate) const TYPES: Limit = Limit::new(1 << 20, "types and fields; split the module");
+pub(crate) const SCOPES: Limit = Limit::new(1 << 22, "namespaces around types; split the module");
 pub(crate) const DEBUG_ENTRIES: Limit = Limit::new(1 << 24, "debug entries; split the module");
 pub(crate) const SYMBOLS: Limit =
     Limit::new(1 << 22, "kernels, functions and variables; split the file");

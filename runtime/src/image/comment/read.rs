@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::words::{self, Words};
 use super::{DETAILS, END, VERSION, array};
+use crate::image::limits;
 use crate::image::ptx::{Declared, Ptx};
 use crate::image::typed::{self, Graph, Named, Typed, Unreadable, damaged};
 use crate::model::{Bits, Id, Scalar, Shape, Types};
@@ -52,6 +53,8 @@ struct Reader<'a> {
     variables: HashMap<&'a str, Id>,
     /// Whether a kernel's line no longer fits its declaration.
     is_stale: bool,
+    /// The namespaces around the types so far, counted for each type anew.
+    scopes: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -63,6 +66,7 @@ impl<'a> Reader<'a> {
             completed: Vec::new(),
             variables: HashMap::new(),
             is_stale: false,
+            scopes: 0,
         }
     }
 
@@ -147,7 +151,10 @@ impl<'a> Reader<'a> {
                 END => return Ok(()),
                 "s" => {
                     let id = self.existing(line.ty()?)?;
-                    self.graph.types.details_mut(id).scope = line.rest(Words::name)?;
+                    let scope = line.rest(Words::name)?;
+                    self.scopes += scope.len();
+                    limits::SCOPES.check(self.scopes)?;
+                    self.graph.types.details_mut(id).scope = scope;
                 }
                 "a" => {
                     let id = self.existing(line.ty()?)?;

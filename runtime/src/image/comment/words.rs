@@ -6,6 +6,7 @@ use std::str::{FromStr, SplitAsciiWhitespace};
 use percent_encoding::percent_decode_str;
 
 use super::SCALARS;
+use crate::image::limits;
 use crate::image::ptx::Fingerprint;
 use crate::image::typed::{Unreadable, damaged};
 use crate::model::{Id, Member, Shape, Types};
@@ -69,6 +70,7 @@ impl<'a> Words<'a> {
         let mut items = Vec::new();
         while !self.is_finished() {
             items.push(item(self)?);
+            limits::TYPES.check(items.len())?;
         }
         Ok(items)
     }

@@ -63,21 +63,29 @@ impl From<gimli::Error> for Unreadable {
 
 impl<'a> Entries<'a> {
     /// Walks the units by hand: `Dwarf::unit` wants a line table, and PTX has none.
-    pub fn read(info: &'a [u8], abbrev: &'a [u8], strings: &'a [u8]) -> Result<Self, Unreadable> {
+    /// `stored_size` is that of the module in its file.
+    pub fn read(
+        info: &'a [u8],
+        abbrev: &'a [u8],
+        strings: &'a [u8],
+        stored_size: usize,
+    ) -> Result<Self, Unreadable> {
         let mut entries =
             Self { by_offset: HashMap::new(), symbols: HashMap::new(), has_types: false };
         let strings = DebugStr::new(strings, LittleEndian);
         let mut units = DebugInfo::new(info, LittleEndian).units();
         let mut work = 0;
         while let Some(unit) = units.next()? {
-            let abbreviations = unit.abbreviations(&DebugAbbrev::new(abbrev, LittleEndian))?;
             work += abbrev.len();
+            limits::DEBUG_ENTRIES.check(work)?;
+            let abbreviations = unit.abbreviations(&DebugAbbrev::new(abbrev, LittleEndian))?;
             let mut cursor = unit.entries(&abbreviations);
             let mut parents: Vec<(Offset, DwTag)> = Vec::new();
             let mut is_rust = false;
             while let Some(raw) = cursor.next_dfs()? {
                 work += 1 + raw.attrs().len() / 16;
                 limits::DEBUG_ENTRIES.check(work)?;
+                limits::DEBUG_ENTRIES.for_stored(stored_size).check(entries.by_offset.len())?;
                 let offset = unit.offset().0 + raw.offset().0;
                 parents.truncate(usize::try_from(raw.depth()).unwrap_or(0));
                 let mut entry = Entry { tag: Some(raw.tag()), is_rust, ..Entry::default() };

@@ -29,7 +29,7 @@ pub(super) fn read_with(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, U
     let [strings, abbrev, info] = ["debug_str", "debug_abbrev", "debug_info"]
         .map(|name| sections::assemble(ptx, name, &mut labels));
     let (strings, abbrev, info) = (strings?, abbrev?, info?);
-    convert(ptx, &Entries::read(&info, &abbrev, &strings)?, lowered)
+    convert(ptx, &Entries::read(&info, &abbrev, &strings, ptx.stored_size)?, lowered)
 }
 
 /// The types that the DWARF sections give to the kernels and variables that `ptx` declares.
@@ -40,7 +40,7 @@ pub(super) fn read_sections(
     abbrev: &[u8],
     strings: &[u8],
 ) -> Result<Option<Typed>, Unreadable> {
-    convert(ptx, &Entries::read(info, abbrev, strings)?, &Lowered::default())
+    convert(ptx, &Entries::read(info, abbrev, strings, ptx.stored_size)?, &Lowered::default())
 }
 
 fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {

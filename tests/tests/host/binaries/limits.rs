@@ -70,6 +70,23 @@ fn reading_stops_at_the_declaration_that_is_one_too_many() {
 }
 
 #[test]
+fn reading_stops_at_the_part_of_a_type_that_is_one_too_many() {
+    let comment = ".entry k() {}\n// device-repr:types 1\n// t E 4 enum";
+    let details = format!("{comment} a 0\n// device-repr:end\n// device-repr:details\n");
+    let dwarf = ".section .debug_abbrev { .b8 1,17,1,0,0, 2,36,0,0,0, 0 }
+        .section .debug_info { .b32 300009 .b16 2 .b32 0 .b8 8,1";
+    // Each ends in damage, which a reader that came so far would report instead.
+    let cases = [
+        (comment, " a 0", 1_100_000, " a ?", "types and fields"),
+        (&details, &format!("// s 1{}\n", " a".repeat(100)), 42_000, "// s ?", "namespaces"),
+        (dwarf, ",2", 300_000, ",99 }", "debug entries"),
+    ];
+    for (head, unit, count, tail, what) in cases {
+        assert_too_many(&fatbin([repeating_ptx(head, unit, count, tail)]), what);
+    }
+}
+
+#[test]
 fn reading_a_cubin_stops_at_the_symbol_that_is_one_too_many() {
     const COUNT: usize = 300_000;
     let cubin = object::File::parse(CUBIN).unwrap();
