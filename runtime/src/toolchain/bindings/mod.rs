@@ -1,16 +1,18 @@
 //! From `.cu` files or compiled ones to a module of bindings.
 
 mod architecture;
+mod cache;
 mod compile;
-mod stamp;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use compile::Compiler;
 
-use super::nvcc::{cargo, read};
+use super::nvcc::cargo;
+use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::generate::bindings::{self, Choices, Embedding, File};
 use crate::generate::file;
@@ -52,6 +54,10 @@ impl Input {
         self.bytes.is_none() && self.path.extension().is_some_and(|ending| ending == "cu")
     }
 
+    fn is_compiled_file(&self) -> bool {
+        self.bytes.is_none() && !self.is_source()
+    }
+
     /// The file's name up to its first dot.
     fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
@@ -90,8 +96,9 @@ impl Bindings {
     ///
     /// Without an `-arch` or a `-gencode` among them, the architecture is the one that the
     /// environment variable `CUDA_COMPUTE_CAP` names, or else that of this machine's oldest GPU, or
-    /// else `sm_75`. The result is PTX, which also runs on every later GPU. With `-gencode`,
-    /// `-arch=all` or `-fatbin` it is a fatbin.
+    /// else `sm_75`. A build for another target does not look at this machine's GPUs. The result is
+    /// PTX, which also runs on every later GPU. With `-gencode`, `-arch=all` or `-fatbin` it is a
+    /// fatbin.
     pub fn nvcc_args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.nvcc_args.extend(arguments.into_iter().map(Into::into));
         self
@@ -138,7 +145,7 @@ impl Bindings {
     /// In a build script: compiles what has changed, and writes the module `name` for
     /// [`include_bindings!`](crate::include_bindings).
     ///
-    /// Cargo is told to run the script again when a file or a header that it includes changes. A
+    /// Cargo is told to run the script again when a file, a header, an option or a compiler changes. A
     /// kernel that cannot be bound is left out, with a warning that says why.
     ///
     /// # Errors
@@ -163,7 +170,7 @@ impl Bindings {
 
         let mut files = Vec::new();
         for (position, (input, bytes)) in
-            self.inputs.iter().zip(self.read_all(&images)?).enumerate()
+            self.inputs.iter().zip(self.read_all(Some(&images))?).enumerate()
         {
             let signatures = signatures(input, &bytes)?;
             let copy = format!("{name}/{position}.image");
@@ -176,7 +183,7 @@ impl Bindings {
         }
         let module = format!("{name}.rs");
         write_if_changed(&folder.join(&module), self.module(&files)?.as_bytes())?;
-        println!("cargo::rustc-env=DEVICE_REPR_BINDINGS_{name}={module}");
+        println!("cargo:rustc-env=DEVICE_REPR_BINDINGS_{name}={module}");
         Ok(())
     }
 
@@ -185,15 +192,18 @@ impl Bindings {
     ///
     /// # Errors
     ///
-    /// If a file cannot be compiled or read, or if a name that was given matches nothing in the files.
+    /// If a file cannot be compiled or read, if a name that was given matches nothing in the files, or
+    /// if two files that are to be included have one name.
     pub fn generate(&self) -> Result<String> {
-        let scratch =
-            tempfile::tempdir().map_err(|error| cannot_write(&env::temp_dir(), &error))?;
+        let contents = self.read_all(None)?;
+        if self.include_from.is_some() {
+            self.check_names_differ(&contents)?;
+        }
         let mut files = Vec::new();
-        for (input, bytes) in self.inputs.iter().zip(self.read_all(scratch.path())?) {
+        for (input, bytes) in self.inputs.iter().zip(contents) {
             let signatures = signatures(input, &bytes)?;
-            let is_on_disk = input.bytes.is_none() && !input.is_source();
-            let embedding = if let Some(folder) = self.include_from.as_ref().filter(|_| is_on_disk)
+            let embedding = if let Some(folder) = &self.include_from
+                && input.is_compiled_file()
             {
                 let file = input.path.file_name().unwrap_or_default().to_string_lossy();
                 Embedding::Include(format!("{}/{file}", folder.trim_end_matches('/')))
@@ -207,22 +217,42 @@ impl Bindings {
         self.module(&files)
     }
 
+    /// Checks that no two of the files, which have these `contents`, would be included as one.
+    fn check_names_differ(&self, contents: &[Vec<u8>]) -> Result<()> {
+        let mut by_name = HashMap::new();
+        let files = self.inputs.iter().zip(contents).filter(|(input, _)| input.is_compiled_file());
+        for (Input { path, .. }, bytes) in files {
+            if let Some((other, its_bytes)) = by_name.insert(path.file_name(), (path, bytes))
+                && its_bytes != bytes
+            {
+                let problem = format!(
+                    "`{}` and `{}` have one name, so they cannot both be included from one folder; \
+                     rename one, or let the module hold copies",
+                    other.display(),
+                    path.display()
+                );
+                return Err(Error::Bindings { problem });
+            }
+        }
+        Ok(())
+    }
+
     fn module(&self, files: &[File]) -> Result<String> {
         let generated = bindings::generate(files, &self.choices)?;
         for warning in &generated.warnings {
-            cargo::warn(warning);
+            warn(warning);
         }
         Ok(generated.code)
     }
 
-    /// The compiled code of each input. What nvcc writes is kept in `folder`.
-    fn read_all(&self, folder: &Path) -> Result<Vec<Vec<u8>>> {
+    /// The compiled code of each input. What nvcc writes is kept in the folder `cache`.
+    fn read_all(&self, cache: Option<&Path>) -> Result<Vec<Vec<u8>>> {
         if self.inputs.is_empty() {
             let problem = "the bindings have no kernels; name a `.cu` or `.ptx` file with `file`";
             return Err(Error::Bindings { problem: problem.to_owned() });
         }
         for input in self.inputs.iter().filter(|input| input.bytes.is_none()) {
-            cargo::watch(&input.path);
+            cargo::watch([input.path.clone()]);
             if !input.path.is_file() {
                 let problem = format!(
                     "`{}` is not a file; in a build script, a path starts at the folder of Cargo.toml",
@@ -235,18 +265,21 @@ impl Bindings {
         let sources: Vec<_> = sources.map(|input| input.path.as_path()).collect();
         let mut compiled = Vec::new().into_iter();
         if !sources.is_empty() {
-            compiled = Compiler::find(&self.nvcc_args)?.compile_all(&sources, folder)?.into_iter();
+            compiled = Compiler::find(&self.nvcc_args)?.compile_all(&sources, cache)?.into_iter();
         }
         let mut contents = Vec::new();
         for input in &self.inputs {
-            let output = if input.is_source() { compiled.next() } else { None };
-            contents.push(match &input.bytes {
-                Some(bytes) => bytes.clone(),
-                None => read(output.as_ref().unwrap_or(&input.path))?,
-            });
+            let image = if input.is_source() { compiled.next() } else { input.bytes.clone() };
+            contents.push(image.map_or_else(|| read(&input.path), Ok)?);
         }
         Ok(contents)
     }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::File::open(path).and_then(Signatures::read_image).map_err(|error| Error::Bindings {
+        problem: format!("`{}` cannot be read: {error}", path.display()),
+    })
 }
 
 fn signatures(input: &Input, bytes: &[u8]) -> Result<Signatures> {
