@@ -11,6 +11,6 @@ pub(super) fn warn(messages: &str) {
             println!("cargo:warning={line}");
         }
     } else if !messages.is_empty() {
-        log::warn!("{messages}");
+        crate::warning::warn(messages);
     }
 }

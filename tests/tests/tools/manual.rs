@@ -36,9 +36,7 @@ impl Page {
 
     fn project(&self, name: &str) -> Scratch {
         let (_, dependencies) = self.files["Cargo.toml"].split_once("[dependencies]").unwrap();
-        let path = r#"path = "../../../runtime""#;
-        let dependencies = dependencies.replace(r#"version = "0.1""#, path);
-        let dependencies = dependencies.replace(r#""0.1""#, &format!("{{ {path} }}"));
+        let dependencies = dependencies.replace("../device-repr/runtime", "../../../runtime");
         let project = Scratch::with_dependencies(name, &dependencies);
         for (file, text) in self.files.iter().filter(|(file, _)| *file != "Cargo.toml") {
             project.write(file, text);
