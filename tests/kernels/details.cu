@@ -1,4 +1,4 @@
-// Namespaces, alignments and bit positions, which the checks do without.
+// Namespaces, alignments, bit positions, default values and more that the checks do without.
 
 namespace a {
 struct Params { float x; };
@@ -19,3 +19,12 @@ extern "C" __global__ void details(a::Params first, b::inner::Params* second, c:
                                    Lanes* lanes, Outer outer) {
     second->x[0] = narrow->first.x + wide->first + lanes->lanes[0];
 }
+
+struct Tuning { float gain = 1.0f; char shift : 4; };
+struct Computed { int n; __device__ Computed() : n(threadIdx.x) {} };
+__constant__ const float weights[2] = {0.25f, 0.75f};
+
+template <c::Mode M> __global__ void tune(Tuning tuning, Computed computed, float* out) {
+    *out = tuning.gain * weights[computed.n];
+}
+template __global__ void tune<c::Mode::On>(Tuning, Computed, float*);

@@ -8,6 +8,7 @@ use super::ptx::{Declared, Entry, Fingerprint, Ptx, source};
 use super::typed::Unreadable;
 use super::{comment, debug};
 use crate::error::{Error, Result};
+use crate::model::Supplement;
 
 /// Returns `optimised` with the types of `debug` attached as a comment, which loaders ignore.
 ///
@@ -19,16 +20,21 @@ use crate::error::{Error, Result};
 /// If either is not PTX, if `debug` has no types, or if it lacks a kernel or declares its
 /// parameters otherwise.
 pub fn annotate(optimised: impl AsRef<[u8]>, debug: impl AsRef<[u8]>) -> Result<String> {
-    annotate_with(optimised.as_ref(), debug.as_ref(), "")
+    annotate_with(optimised.as_ref(), debug.as_ref(), &Supplement::default())
 }
 
-/// [`annotate`], with the details in `lowered`: the debug build's device code as C, if nvcc gave it.
-pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Result<String> {
+/// [`annotate`], with the details in `supplement`.
+pub(crate) fn annotate_with(
+    optimised: &[u8],
+    debug: &[u8],
+    supplement: &Supplement,
+) -> Result<String> {
     let text = source::text(optimised)?;
     let ptx = Ptx::parse(text)?;
     let debug_ptx = Ptx::parse(source::text(debug)?)?;
     let differs = |problem| Error::Twin { problem };
-    let mut typed = match debug::read_with(&debug_ptx, &debug::Lowered::parse(lowered)) {
+    let mut typed = match debug::read_with(&debug_ptx, &debug::Lowered::parse(&supplement.lowered))
+    {
         Ok(Some(typed)) => typed,
         Ok(None) if ptx.entries.is_empty() && ptx.variables.is_empty() => {
             return Ok(text.to_owned());
@@ -47,6 +53,10 @@ pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Re
             )));
         }
     };
+
+    for (&id, answers) in &supplement.answers {
+        typed.types.details_mut(id).answers = answers.clone();
+    }
 
     let mut debug_kernels = HashMap::new();
     for (entry, parameters) in debug_ptx.entries.iter().zip(std::mem::take(&mut typed.kernels)) {
@@ -71,10 +81,10 @@ pub(crate) fn annotate_with(optimised: &[u8], debug: &[u8], lowered: &str) -> Re
         typed.kernels.push(parameters.clone());
     }
     let debug_variables: HashMap<_, _> =
-        typed.variables.drain().map(|(symbol, ty)| (identity(&symbol), ty)).collect();
+        typed.variables.drain().map(|(symbol, variable)| (identity(&symbol), variable)).collect();
     for (symbol, _) in &ptx.variables {
-        if let Some(&ty) = debug_variables.get(&identity(symbol)) {
-            typed.variables.insert(symbol.to_string(), ty);
+        if let Some(&variable) = debug_variables.get(&identity(symbol)) {
+            typed.variables.insert(symbol.to_string(), variable);
         }
     }
 

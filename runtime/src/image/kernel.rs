@@ -101,6 +101,11 @@ impl Signature {
         self.inferred().demangled.as_deref().map_or(&self.symbol, names::without_parameters)
     }
 
+    #[cfg(any(feature = "bindings", feature = "cudarc"))]
+    pub(crate) fn enumerated(&self) -> Option<super::instance::Enumerated> {
+        super::instance::Enumerated::of(&self.symbol, &self.types)
+    }
+
     /// The name in the PTX, which is mangled unless the kernel is `extern "C"`.
     pub fn mangled_name(&self) -> &str {
         &self.symbol

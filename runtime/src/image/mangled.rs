@@ -9,13 +9,22 @@ use crate::model::{Id, Shape, Types};
 
 /// The C++ spelling of `symbol`, with its parameters and without a return type.
 pub(crate) fn demangle(symbol: &str) -> Option<String> {
-    if let Some(name) = internal::static_name(symbol) {
-        return Some(demangle_itanium(name).unwrap_or_else(|| name.to_owned()));
-    }
-    demangle_itanium(symbol)
+    demangle_as(symbol, DemangleOptions::new().no_return_type().hide_expression_literal_types())
 }
 
-fn demangle_itanium(symbol: &str) -> Option<String> {
+/// [`demangle`], with the type of each value among the template arguments, as in `act<(Act)1>`.
+pub(crate) fn demangle_with_casts(symbol: &str) -> Option<String> {
+    demangle_as(symbol, DemangleOptions::new().no_return_type())
+}
+
+fn demangle_as(symbol: &str, options: DemangleOptions) -> Option<String> {
+    if let Some(name) = internal::static_name(symbol) {
+        return Some(demangle_itanium(name, options).unwrap_or_else(|| name.to_owned()));
+    }
+    demangle_itanium(symbol, options)
+}
+
+fn demangle_itanium(symbol: &str, options: DemangleOptions) -> Option<String> {
     struct Bounded(String);
 
     impl fmt::Write for Bounded {
@@ -31,7 +40,6 @@ fn demangle_itanium(symbol: &str) -> Option<String> {
     if !symbol.starts_with("_Z") || symbol.len() > limits::NAME {
         return None;
     }
-    let options = DemangleOptions::new().no_return_type().hide_expression_literal_types();
     let mut text = Bounded(String::new());
     Symbol::new(symbol).ok()?.structured_demangle(&mut text, &options).ok()?;
     Some(internal::without_namespace(text.0))

@@ -9,6 +9,7 @@ mod comment;
 mod debug;
 #[cfg(any(feature = "bindings", feature = "cudarc"))]
 pub(crate) mod fingerprint;
+pub(crate) mod instance;
 mod internal;
 mod kernel;
 pub(crate) mod known;

@@ -4,7 +4,7 @@ use super::mangled::{demangle, split_group};
 use crate::error::{Error, Result};
 
 /// `demangled` without its parameters.
-pub(super) fn without_parameters(demangled: &str) -> &str {
+pub(crate) fn without_parameters(demangled: &str) -> &str {
     split_group(demangled, '(', ')').map_or(demangled, |(name, _)| name)
 }
 

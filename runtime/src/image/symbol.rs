@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::ptx::Declared;
+use super::typed::Variable;
 use super::{Evidence, kernel, mangled};
 use crate::model::{Id, Type, Types};
 
@@ -17,13 +18,21 @@ pub struct SymbolSignature {
     demangled: OnceLock<Option<String>>,
     pub(super) types: Arc<Types>,
     ty: Id,
+    /// Whether the types say that it is `const`.
+    #[cfg_attr(not(any(feature = "bindings", feature = "cudarc")), allow(dead_code))]
+    pub(crate) is_const: bool,
     evidence: Evidence,
 }
 
 impl SymbolSignature {
-    pub(crate) fn new(symbol: &str, declared: Declared, typed: Option<(&Arc<Types>, Id)>) -> Self {
+    pub(crate) fn new(
+        symbol: &str,
+        declared: Declared,
+        typed: Option<(&Arc<Types>, Variable)>,
+    ) -> Self {
+        let is_const = typed.is_some_and(|(_, variable)| variable.is_const);
         let (types, ty, evidence) = match typed {
-            Some((types, ty)) => (types.clone(), ty, Evidence::Typed),
+            Some((types, variable)) => (types.clone(), variable.ty, Evidence::Typed),
             None => {
                 let mut types = Types::new();
                 let ty = kernel::plain(&mut types, declared, None);
@@ -38,6 +47,7 @@ impl SymbolSignature {
             demangled: OnceLock::new(),
             types,
             ty,
+            is_const,
             evidence,
         }
     }
@@ -48,6 +58,11 @@ impl SymbolSignature {
             .get_or_init(|| mangled::demangle(&self.symbol))
             .as_deref()
             .unwrap_or(&self.symbol)
+    }
+
+    #[cfg(any(feature = "bindings", feature = "cudarc"))]
+    pub(crate) fn enumerated(&self) -> Option<super::instance::Enumerated> {
+        super::instance::Enumerated::of(&self.symbol, &self.types)
     }
 
     /// The size in bytes.

@@ -35,13 +35,20 @@ pub(super) struct Named {
     pub ty: Id,
 }
 
+/// What the types say of a `__device__` or `__constant__` variable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Variable {
+    pub ty: Id,
+    pub is_const: bool,
+}
+
 /// Types that have been matched with a file's declarations.
 #[derive(Debug)]
 pub(super) struct Typed {
     pub types: Types,
     /// For each of the file's entries, in order: what is known of each parameter.
     pub kernels: Vec<Option<Vec<Option<Named>>>>,
-    pub variables: HashMap<String, Id>,
+    pub variables: HashMap<String, Variable>,
     /// Why a kernel is `None`, where the file has types at all.
     pub why_untyped: Option<String>,
 }
@@ -121,8 +128,7 @@ impl Graph {
 
     /// Records a type's alignment, and returns whether its size allows that.
     pub fn set_align(&mut self, id: Id, align: usize) -> bool {
-        let size = self.types.get(id).size;
-        let is_possible = align.is_power_of_two() && align <= size && size.is_multiple_of(align);
+        let is_possible = self.types.get(id).allows_align(align);
         if is_possible {
             self.types.details_mut(id).align = Some(align);
         }

@@ -3,15 +3,18 @@
 //! Types form a graph, since pointers make cycles. What a type holds by value always has a smaller
 //! [`Id`] than the type, so every walk that follows no pointer ends.
 
+mod answers;
 mod display;
 mod lower;
 #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) mod validity;
 pub(crate) mod vector;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Deref, Range};
 
+pub(crate) use answers::{Answers, DefaultValue, Supplement};
 pub(crate) use device_repr_core::__private::{Bytes, Kind, LayoutDetails, Scalar, gaps};
 pub(crate) use display::{Language, outline};
 
@@ -22,6 +25,9 @@ pub(crate) type Id = usize;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Types {
     nodes: Vec<Node>,
+    /// The names of the enum values in kernels' and variables' template arguments: `Gelu` for
+    /// `(Act)1`. A value that has no enumerator has its number.
+    pub enumerators: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +49,7 @@ pub(crate) struct Details {
     /// member may need more.
     pub align: Option<usize>,
     pub bits: Option<Bits>,
+    pub answers: Answers,
 }
 
 /// Where a bit-field lies within the bytes that it touches.
@@ -102,7 +109,7 @@ impl Types {
     pub const VOID: Id = 0;
 
     pub fn new() -> Self {
-        let mut types = Self { nodes: Vec::new() };
+        let mut types = Self { nodes: Vec::new(), enumerators: BTreeMap::new() };
         types.push("void", 0, Shape::Unknown);
         types
     }
@@ -233,12 +240,27 @@ impl<'a> Type<'a> {
         }
     }
 
+    /// The sign of an integer, if that is known.
+    #[cfg(any(feature = "bindings", feature = "cudarc"))]
+    pub fn is_signed(self) -> Option<bool> {
+        match self.scalar()? {
+            Scalar::Signed => Some(true),
+            Scalar::Unsigned => Some(false),
+            _ => self.details.answers.is_signed,
+        }
+    }
+
     /// Whether it has parts: fields, members or elements.
     pub fn is_composite(self) -> bool {
         matches!(
             self.shape,
             Shape::Array { .. } | Shape::Struct(_) | Shape::Union(_) | Shape::Variants(_)
         )
+    }
+
+    /// Whether a type of this size can be aligned to `align`.
+    pub fn allows_align(self, align: usize) -> bool {
+        align.is_power_of_two() && align <= self.size && self.size.is_multiple_of(align)
     }
 
     /// Whether it is a struct or a union without members, which takes one byte in C++.

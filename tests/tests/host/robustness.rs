@@ -11,7 +11,7 @@ const FIXTURES: [&str; 6] = [
     LIBRARY_DEBUG,
     TRITON_COPY_TILE,
     RUST_DEBUG,
-    include_str!("../../kernels/formats/details-1.ptx"),
+    include_str!("../../kernels/formats/details-2.ptx"),
 ];
 
 #[test]

@@ -198,7 +198,7 @@ fn nvcc_gives_the_details_of_the_stored_file() {
     let comment = |ptx: &str| ptx[ptx.find("// device-repr:types").unwrap()..].to_owned();
     let folder = project(include_str!("../../kernels/details.cu"));
     let ptx = toolchain::nvcc(&nvcc(&folder, "-ptx k.cu")).unwrap();
-    assert_eq!(comment(&ptx), comment(include_str!("../../kernels/formats/details-1.ptx")));
+    assert_eq!(comment(&ptx), comment(include_str!("../../kernels/formats/details-2.ptx")));
 }
 
 #[test]

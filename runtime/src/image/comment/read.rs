@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::words::{self, Words};
 use super::{DETAILS, END, VERSION, array};
 use crate::image::ptx::{Declared, Ptx};
-use crate::image::typed::{self, Graph, Named, Typed, Unreadable, damaged};
-use crate::model::{Bits, Id, Scalar, Shape, Types};
+use crate::image::typed::{self, Graph, Named, Typed, Unreadable, Variable, damaged};
+use crate::model::{Bits, DefaultValue, Id, Scalar, Shape, Types};
 
 type Result<T> = std::result::Result<T, Unreadable>;
 
@@ -49,7 +49,7 @@ struct Reader<'a> {
     graph: Graph,
     kernels: Vec<Option<Vec<Option<Named>>>>,
     completed: Completed,
-    variables: HashMap<&'a str, Id>,
+    variables: HashMap<&'a str, Variable>,
     /// Whether a kernel's line no longer fits its declaration.
     is_stale: bool,
 }
@@ -99,7 +99,7 @@ impl<'a> Reader<'a> {
                 }
                 "v" => {
                     let (symbol, ty) = (line.word()?, line.ty()?);
-                    self.variables.insert(symbol, ty);
+                    self.variables.insert(symbol, Variable { ty, is_const: false });
                 }
                 END => return Ok(()),
                 DETAILS => break,
@@ -156,11 +156,43 @@ impl<'a> Reader<'a> {
                     }
                 }
                 "b" => self.read_bits(&mut line)?,
+                kind @ ("x" | "d" | "i") => self.read_answer(kind, &mut line)?,
+                "c" => {
+                    if let Some(variable) = self.variables.get_mut(line.word()?) {
+                        variable.is_const = true;
+                    }
+                }
+                "n" => _ = self.graph.types.enumerators.insert(line.name()?, line.name()?),
                 // A later release may add kinds of detail.
                 _ => {}
             }
         }
         Err(damaged("the comment is cut short"))
+    }
+
+    fn read_answer(&mut self, kind: &str, line: &mut Words) -> Result<()> {
+        let id = self.existing(line.ty()?)?;
+        let ty = self.graph.types.get(id);
+        let mut answers = ty.details.answers.clone();
+        let is_possible = match kind {
+            "x" => ty.allows_align(*answers.align.insert(line.number()?)),
+            "d" => {
+                answers.default = DefaultValue::from_word(line.word()?);
+                match &answers.default {
+                    Some(DefaultValue::Bytes(bytes)) => bytes.len() <= ty.size,
+                    other => other.is_some(),
+                }
+            }
+            _ => {
+                answers.is_signed = Some(line.number::<u8>()? != 0);
+                ty.scalar() == Some(Scalar::Integer)
+            }
+        };
+        if !is_possible {
+            return Err(damaged("a type contradicts its details"));
+        }
+        self.graph.types.details_mut(id).answers = answers;
+        Ok(())
     }
 
     fn read_bits(&mut self, line: &mut Words) -> Result<()> {
@@ -194,10 +226,10 @@ impl<'a> Reader<'a> {
         let types = self.graph.types;
         let mut variables = HashMap::new();
         for (symbol, declared) in &self.ptx.variables {
-            if let Some(&ty) = self.variables.get(symbol)
-                && types.nodes().get(ty).is_some_and(|node| node.size == declared.size)
+            if let Some(&variable) = self.variables.get(symbol)
+                && types.nodes().get(variable.ty).is_some_and(|node| node.size == declared.size)
             {
-                variables.insert(symbol.to_string(), ty);
+                variables.insert(symbol.to_string(), variable);
             }
         }
         let why_untyped = if self.is_stale {

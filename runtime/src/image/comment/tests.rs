@@ -3,10 +3,12 @@
 use super::*;
 use crate::image::ptx::{Class, Declared, Ptx};
 use crate::image::typed::{Typed, Unreadable};
-use crate::model::Type;
+use crate::model::{DefaultValue, Type};
 
 /// As users stored it. It is never regenerated.
 const STORED: &str = include_str!("../../../../tests/kernels/formats/details-1.ptx");
+/// The same, with every later kind of detail.
+const WITH_ANSWERS: &str = include_str!("../../../../tests/kernels/formats/details-2.ptx");
 
 fn typed(text: &str) -> Result<Typed, Unreadable> {
     read(&Ptx::parse(text).unwrap()).map(Option::unwrap)
@@ -53,10 +55,29 @@ fn stored_details_open_whole_and_are_written_again() {
 }
 
 #[test]
+fn stored_answers_open_whole_and_are_written_again() {
+    let Ok(stored) = typed(WITH_ANSWERS) else { panic!("the stored types are unreadable") };
+    let of =
+        |name| &stored.types.nodes().iter().find(|ty| ty.name == name).unwrap().details.answers;
+    let one = DefaultValue::Bytes(1.0_f32.to_le_bytes().into());
+    assert_eq!((of("Tuning").align, &of("Tuning").default), (Some(4), &Some(one)));
+    assert_eq!(of("Outer").default, Some(DefaultValue::Bytes(Vec::new())));
+    assert_eq!(of("Computed").default, Some(DefaultValue::NoConstant));
+    assert_eq!(of("char").is_signed, Some(true));
+    assert_eq!(stored.types.enumerators["(c::Mode)1"], "On");
+    assert!(stored.variables["weights"].is_const);
+    let ptx = Ptx::parse(WITH_ANSWERS).unwrap();
+    let comment = ptx.comment.unwrap();
+    assert_eq!(write(&ptx, &stored), comment[..length(comment)]);
+}
+
+#[test]
 fn details_that_contradict_their_type_are_damage_and_new_kinds_are_not() {
     let with = |line: &str| typed(&STORED.replace(DETAILS, &format!("{DETAILS}\n// {line}")));
     assert!(with("z 1 2 3").is_ok());
-    for line in ["a 1 3", "a 1 8", "a 999 1", "s 999 ns", "b 1 0 32 0", "b 8 7 3 7", "b 8 0 3 99"] {
+    let places = ["a 1 3", "a 1 8", "a 999 1", "s 999 ns", "b 1 0 32 0", "b 8 7 3 7", "b 8 0 3 99"];
+    let answers = ["x 1 8", "x 999 1", "d 1 0000000001", "d 1 0", "d 1 zz", "i 1 1", "n (Act)1"];
+    for line in places.into_iter().chain(answers) {
         assert!(matches!(with(line), Err(Unreadable::Damaged(_))), "{line}");
     }
 }

@@ -6,7 +6,7 @@ use super::{DETAILS, END, SCALARS, VERSION};
 use crate::image::ptx::lexer::MARK;
 use crate::image::ptx::{Entry, Ptx};
 use crate::image::typed::{Named, Typed};
-use crate::model::{Bits, Details, Id, Member, Node, Shape, Types};
+use crate::model::{Answers, Bits, Details, Id, Member, Node, Shape, Types};
 
 /// Keeps a name one ASCII word that cannot end a line or start a block comment.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'-').add(b'\\').add(b'/').add(b'"');
@@ -21,15 +21,19 @@ pub(in crate::image) fn write(ptx: &Ptx, typed: &Typed) -> String {
             lines.push(kernel_line(entry, parameters));
         }
     }
+    let mut constants = Vec::new();
     for (symbol, _) in &ptx.variables {
-        if let Some(ty) = typed.variables.get(*symbol) {
-            lines.push(format!("v {symbol} {ty}"));
+        if let Some(variable) = typed.variables.get(*symbol) {
+            lines.push(format!("v {symbol} {}", variable.ty));
+            constants.extend(variable.is_const.then(|| format!("c {symbol}")));
         }
     }
     lines.push(END.to_owned());
 
     let details = nodes.iter().enumerate().flat_map(|(id, node)| detail_lines(id, &node.details));
-    let details: Vec<_> = details.collect();
+    let enumerators = typed.types.enumerators.iter();
+    let enumerators = enumerators.map(|(value, name)| format!("n {} {}", word(value), word(name)));
+    let details: Vec<_> = details.chain(constants).chain(enumerators).collect();
     if !details.is_empty() {
         lines.push(DETAILS.to_owned());
         lines.extend(details);
@@ -90,5 +94,9 @@ fn detail_lines(id: Id, details: &Details) -> Vec<String> {
     if let Some(Bits { first, width, declared }) = details.bits {
         lines.push(format!("b {id} {first} {width} {declared}"));
     }
+    let Answers { align, default, is_signed } = &details.answers;
+    lines.extend(align.map(|align| format!("x {id} {align}")));
+    lines.extend(default.as_ref().map(|default| format!("d {id} {}", default.to_word())));
+    lines.extend(is_signed.map(|is_signed| format!("i {id} {}", u8::from(is_signed))));
     lines
 }

@@ -82,18 +82,24 @@ impl<'e, 'a> Converter<'e, 'a> {
         Ok(resolved)
     }
 
-    /// A typedef lends its name to a number and to what has no name of its own.
+    /// A typedef lends its name to a number and to what has no name of its own. One that asks for
+    /// more alignment than its struct has is a struct of its own.
     fn alias(&mut self, typedef: &Entry, id: Id) -> Result<Id> {
         let (name, ty) = (&source_name(typedef.name), self.get(id));
         let is_anonymous = ty.name.is_empty() && ty.pointee().is_none();
         if name == "CUdeviceptr" && ty.scalar().is_some() {
             return self.graph.admit(name, ty.size, Shape::Scalar(Scalar::Integer));
         }
-        if is_anonymous || ty.scalar().is_some_and(|scalar| !scalar.is_float()) {
-            let align = ty.details.align;
+        let is_record = matches!(ty.shape, Shape::Struct(_) | Shape::Union(_));
+        let own_align = typedef.align.or(self.lowered.typedef_align(name, typedef.line));
+        let own_align = own_align
+            .filter(|&align| is_record && ty.allows_align(align) && Some(align) > ty.details.align);
+        let is_integer = ty.scalar().is_some_and(|scalar| !scalar.is_float());
+        if is_anonymous || is_integer || own_align.is_some() {
+            let align = own_align.or(ty.details.align);
             let alias = self.graph.admit(name, ty.size, ty.shape.clone())?;
             self.graph.types.details_mut(alias).align = align;
-            if is_anonymous {
+            if !is_integer || is_anonymous {
                 self.graph.types.details_mut(alias).scope = self.scope(typedef);
             }
             return Ok(alias);

@@ -5,12 +5,17 @@
 
 use std::collections::HashMap;
 
+use super::convert::source_name;
 use crate::image::mangled::{self, split_scope, template_name};
 use crate::model::Details;
 
-/// The structs and unions of the C text, by their names without scope or template arguments.
 #[derive(Default)]
-pub(in crate::image) struct Lowered(HashMap<String, Vec<Record>>);
+pub(in crate::image) struct Lowered {
+    /// The structs and unions, by their names without scope or template arguments.
+    records: HashMap<String, Vec<Record>>,
+    /// The alignments that typedefs ask for, by their names without scope and their lines.
+    typedefs: HashMap<(String, usize), usize>,
+}
 
 struct Record {
     /// As [`comparable`] spells it.
@@ -23,8 +28,11 @@ struct Record {
 impl Lowered {
     pub fn parse(text: &str) -> Self {
         let mut by_symbol: HashMap<&str, (usize, Option<usize>)> = HashMap::new();
-        let mut lines = numbered_lines(text);
+        let (mut lowered, mut lines) = (Self::default(), numbered_lines(text));
         while let Some((number, line)) = lines.next() {
+            if let Some((name, align)) = aligned_typedef(line) {
+                lowered.typedefs.insert((name, number), align);
+            }
             let Some(rest) = line.strip_prefix("struct ").or_else(|| line.strip_prefix("union "))
             else {
                 continue;
@@ -38,19 +46,22 @@ impl Lowered {
             }
         }
 
-        let mut lowered = Self::default();
         for (symbol, (line, align)) in by_symbol {
             let full = mangled::demangle(symbol).unwrap_or_else(|| symbol.to_owned());
             let (scope, name) = split_scope(&full);
             let record = Record { name: comparable(name), line, scope, align };
-            lowered.0.entry(template_name(name).to_owned()).or_default().push(record);
+            lowered.records.entry(template_name(name).to_owned()).or_default().push(record);
         }
         lowered
     }
 
+    pub fn typedef_align(&self, name: &str, line: Option<usize>) -> Option<usize> {
+        self.typedefs.get(&(name.to_owned(), line?)).copied()
+    }
+
     /// What all records agree on that the DWARF could mean by `name`, declared on `line`.
     pub fn details(&self, name: &str, line: Option<usize>) -> Details {
-        let Some(records) = self.0.get(template_name(name)) else {
+        let Some(records) = self.records.get(template_name(name)) else {
             return Details::default();
         };
         let name = comparable(name);
@@ -88,6 +99,13 @@ fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         next = next.saturating_add(1);
         Some((number, line))
     })
+}
+
+/// The name and the alignment of a line such as `typedef struct V A __attribute__((__aligned__(16)));`.
+fn aligned_typedef(line: &str) -> Option<(String, usize)> {
+    let (declaration, _) = line.strip_prefix("typedef ")?.split_once(" __attribute__")?;
+    let name = source_name(declaration.rsplit(' ').next()?);
+    Some((name, stated_alignment([line].into_iter())?))
 }
 
 /// The largest alignment in the definition with which `lines` begin. It reads no further.

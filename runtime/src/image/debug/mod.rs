@@ -2,6 +2,7 @@
 
 mod convert;
 mod entries;
+mod enumerators;
 mod lowered;
 mod record;
 mod rust;
@@ -15,7 +16,7 @@ pub(super) use lowered::Lowered;
 
 use super::mangled;
 use super::ptx::{Declared, Ptx};
-use super::typed::{Named, Typed, Unreadable, if_any_typed};
+use super::typed::{Named, Typed, Unreadable, Variable, if_any_typed};
 use crate::model::Types;
 
 /// `None` where the file has no types, as with `-lineinfo` or from Triton.
@@ -59,9 +60,9 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
     let mut variables = HashMap::new();
     for (symbol, declared) in &ptx.variables {
         if let Some(variable) = described(symbol)? {
-            let ty = converter.type_of(variable)?;
+            let (ty, is_const) = converter.resolve(variable.ty, 0)?;
             if converter.get(ty).size == declared.size {
-                variables.insert(symbol.to_string(), ty);
+                variables.insert(symbol.to_string(), Variable { ty, is_const });
             }
         }
     }
@@ -69,6 +70,12 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
     let mut types = converter.finish()?;
     for (kernel, parameters) in ptx.entries.iter().zip(&kernels) {
         add_scopes(kernel.symbol, parameters.as_deref().unwrap_or_default(), &mut types);
+    }
+    let symbols = ptx.entries.iter().map(|kernel| kernel.symbol);
+    for symbol in symbols.chain(ptx.variables.iter().map(|&(symbol, _)| symbol)) {
+        if let Some(entry) = described(symbol)?.filter(|entry| entry.name.ends_with('>')) {
+            enumerators::add(symbol, entry, entries, &mut types);
+        }
     }
     // A debug build of kernels without parameters has no types, and lacks none.
     let needs_no_types =

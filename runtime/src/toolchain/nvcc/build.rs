@@ -118,7 +118,7 @@ impl<'a> Build<'a> {
         for (index, compilation) in self.plan.compilations().enumerate() {
             let debug = finished.next().unwrap_or_else(|| self.debug_build(index, compilation))?;
             let optimised = self.optimised_ptx(compilation, stdout)?;
-            let text = annotate_with(&optimised, &debug.ptx, &debug.lowered)?;
+            let text = annotate_with(&optimised, &debug.ptx, &debug.supplement)?;
             typed.push(TypedPtx { compilation, text });
         }
         Ok(typed)

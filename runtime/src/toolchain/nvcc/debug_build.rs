@@ -2,11 +2,17 @@
 //! preprocessed source. So it sees the optimised build's macros, and `__CUDACC_DEBUG__` cannot
 //! change a type.
 
+mod default_value;
+mod paths;
+mod questions;
+
 use std::path::Path;
 
 use super::invocation::Invocation;
 use super::plan::{Plan, Step};
 use crate::error::{Error, Result};
+use crate::image::{Signatures, annotate_with};
+use crate::model::Supplement;
 
 /// What nvcc gives cicc for `-G`, and no warnings, which the optimised build has shown.
 const DEBUG: [&str; 4] = ["--debug_mode", "-g", "-O0", "-w"];
@@ -20,8 +26,7 @@ const FRONT_END_OUTPUTS: [(&str, &str); 3] =
 
 pub(super) struct DebugBuild {
     pub ptx: Vec<u8>,
-    /// The device code as C, or nothing if cicc wrote none.
-    pub lowered: String,
+    pub supplement: Supplement,
 }
 
 impl DebugBuild {
@@ -41,11 +46,38 @@ impl DebugBuild {
             })?;
         }
         let lowered = super::read(&stem.with_extension("gpu")).unwrap_or_default();
-        Ok(Self {
-            ptx: super::read(&stem.with_extension("ptx"))?,
-            lowered: String::from_utf8_lossy(&lowered).into_owned(),
-        })
+        let lowered = String::from_utf8_lossy(&lowered).into_owned();
+        let mut supplement = Supplement { lowered, ..Supplement::default() };
+        let ptx = super::read(&stem.with_extension("ptx"))?;
+        // Types that cannot be read are reported when they are attached.
+        let typed = annotate_with(&ptx, &ptx, &supplement);
+        if let Ok(signatures) = typed.and_then(Signatures::from_ptx) {
+            supplement.answers = questions::ask(&signatures, |questions| {
+                messages(invocation, plan, compilation, stem, questions).unwrap_or_default()
+            });
+        }
+        Ok(Self { ptx, supplement })
     }
+}
+
+/// What cicc says of the preprocessed source with `questions` after it, which never compile.
+fn messages(
+    invocation: &Invocation,
+    plan: &Plan,
+    compilation: &Step,
+    stem: &Path,
+    questions: &str,
+) -> Option<String> {
+    let (source, copy) = (compilation.preprocessed()?, stem.with_extension("questions.ii"));
+    let mut text = super::read(&invocation.locate(source)).ok()?;
+    text.extend(questions.as_bytes());
+    std::fs::write(&copy, text).ok()?;
+    let mut step = debug_step(compilation, &stem.with_extension("questions.ptx"));
+    for argument in step.arguments.iter_mut().filter(|argument| *argument == source) {
+        *argument = copy.to_string_lossy().into_owned();
+    }
+    step.arguments.extend(questions::OPTIONS.map(str::to_owned));
+    plan.run(invocation, &step).err().map(|error| error.to_string())
 }
 
 /// A file that the optimised `compilation` writes early. Once it exists, the source is preprocessed.

@@ -1,0 +1,81 @@
+//! What the mangled name of a template's instance says beyond its plain spelling.
+
+use super::known;
+use super::mangled::split_group;
+
+/// The enum and the number of a template argument such as `(Act)1`.
+pub(super) fn enum_value(argument: &str) -> Option<(&str, &str)> {
+    let (ty, number) = cast(argument)?;
+    let is_enum = known::scalar(ty).is_none() && ty != "wchar_t" && !ty.ends_with('*');
+    is_enum.then_some((ty, number))
+}
+
+fn cast(argument: &str) -> Option<(&str, &str)> {
+    let (cast, number) = argument.split_at(argument.rfind(')')? + 1);
+    let ("", ty) = split_group(cast, '(', ')')? else { return None };
+    number.parse::<i128>().is_ok().then_some((ty, number))
+}
+
+/// A name whose template arguments have values of enums.
+#[cfg(any(feature = "bindings", feature = "cudarc"))]
+pub(crate) enum Enumerated {
+    /// The name with their enumerators, such as `act<Act::Gelu>`.
+    Named(String),
+    /// A value, such as `(Act)1`, whose enumerator the file does not give.
+    Unknown(#[cfg_attr(not(feature = "bindings"), allow(dead_code))] String),
+}
+
+#[cfg(any(feature = "bindings", feature = "cudarc"))]
+impl Enumerated {
+    /// `None` if the kernel or variable `symbol` has no such argument.
+    pub(super) fn of(symbol: &str, types: &crate::model::Types) -> Option<Self> {
+        let with_casts = super::mangled::demangle_with_casts(symbol)?;
+        let (mut name, mut has_enums) = (String::new(), false);
+        for piece in super::names::without_parameters(&with_casts).split_inclusive([',', '>']) {
+            name += piece.trim_end_matches([',', '>']);
+            let before_number = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+            if let Some((before, _)) = split_group(before_number, '(', ')')
+                && let argument = name[before.len()..].trim_start()
+                && let Some((ty, number)) = cast(argument)
+            {
+                let is_enum = enum_value(argument).is_some();
+                let spelled = match types.enumerators.get(argument) {
+                    Some(enumerator) if enumerator != number => format!("{ty}::{enumerator}"),
+                    None if is_enum => return Some(Self::Unknown(argument.to_owned())),
+                    _ => number.to_owned(),
+                };
+                has_enums |= is_enum;
+                name.replace_range(name.len() - argument.len().., &spelled);
+            }
+            name.extend(piece.chars().last().filter(|end| [',', '>'].contains(end)));
+        }
+        has_enums.then_some(Self::Named(name))
+    }
+
+    pub fn name(self) -> Option<String> {
+        match self {
+            Self::Named(name) => Some(name),
+            Self::Unknown(_) => None,
+        }
+    }
+}
+
+/// The parameters of the instance `symbol` as its template declares them, with `$`, `$0`, `$1` and
+/// so on for the template's own parameters: `$*, Range<$0>`. Two templates of one name differ in this.
+#[cfg(feature = "bindings")]
+pub(crate) fn declared_parameters(symbol: &str) -> Option<String> {
+    // A mangled name has `T_` for the first template parameter and `T0_` for the second. Each
+    // becomes a plain name of as many characters, so the length of a name around it stays right.
+    let mut renamed = symbol.replace("T_", "1$");
+    for number in 0..32 {
+        let name = placeholder(number + 1);
+        renamed = renamed.replace(&format!("T{number}_"), &format!("{}{name}", name.len()));
+    }
+    Some(split_group(&super::mangled::demangle(&renamed)?, '(', ')')?.1.to_owned())
+}
+
+/// What [`declared_parameters`] calls the template parameter at `position`.
+#[cfg(feature = "bindings")]
+pub(crate) fn placeholder(position: usize) -> String {
+    position.checked_sub(1).map_or("$".to_owned(), |number| format!("${number}"))
+}

@@ -1,0 +1,137 @@
+//! A C++ name for each type that the kernels use.
+//!
+//! The name in the debug types will not do, since it lacks its scope, and an anonymous type has none.
+//! So a type is named by the way to it: a kernel's parameter, what that points to, a member of that.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use crate::image::mangled::{demangle_with_casts, split_group};
+use crate::image::{Evidence, Signature, Signatures, names};
+use crate::model::{Id, Member, Shape, Type};
+
+/// What the typedefs of [`Paths`] use.
+pub(super) const PRELUDE: &str = "
+template <class T> struct Inner;
+template <class T> struct Inner<T*> { typedef T type; };
+template <class T> struct Inner<T&> { typedef T type; };
+template <class T> struct Inner<T&&> { typedef T type; };
+template <class T> struct Inner<T[]> { typedef T type; };
+template <class T, decltype(sizeof(0)) N> struct Inner<T[N]> { typedef T type; };
+template <class T> struct Bare { typedef T type; };
+template <class T> struct Bare<const T> : Bare<T> {};
+template <class T> struct Bare<volatile T> : Bare<T> {};
+template <class T> struct Bare<const volatile T> : Bare<T> {};
+template <class T> struct Bare<T* __restrict__> : Bare<T*> {};
+template <int N, class F> struct Parameter;
+template <class A, class... B> struct Parameter<0, void(A, B...)> { typedef A type; };
+template <int N, class A, class... B> struct Parameter<N, void(A, B...)> : Parameter<N - 1, void(B...)> {};
+template <class... A> Bare<void(A...)> kernel(void (*)(A...));
+template <class T> struct Class;
+template <class T> struct Class<char T::*> { typedef T type; };
+";
+
+/// How the way to a kernel's parameter begins.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    /// At the kernel. That fails for an overloaded one, and an `extern "C"` one in a namespace.
+    Kernel,
+    /// At the name of the parameter's type.
+    TypeName,
+}
+
+#[derive(Default)]
+pub(super) struct Paths<'a> {
+    /// A typedef for each of `types`, called `T` and its id.
+    pub typedefs: String,
+    pub types: Vec<Type<'a>>,
+    seen: HashSet<Id>,
+}
+
+impl<'a> Paths<'a> {
+    pub fn new(signatures: &'a Signatures, start: Start) -> Self {
+        let mut paths = Self::default();
+        for kernel in signatures.kernels() {
+            let typed =
+                (0..kernel.parameters().len()).filter(|&at| kernel.parameters()[at].is_typed());
+            for (ty, path) in typed.filter_map(|index| parameter(kernel, index, start)) {
+                paths.add(ty, path);
+            }
+        }
+        for variable in signatures.symbols() {
+            // Libraries leave many empty objects, which bindings pass over.
+            if variable.evidence() == Evidence::Typed && !variable.ty().is_empty_record() {
+                paths.add(variable.ty(), format!("decltype({})", name_of(&variable.symbol)));
+            }
+        }
+        paths
+    }
+
+    /// Adds `ty`, which C++ calls `path`, and all that it holds or points to.
+    fn add(&mut self, ty: Type<'a>, path: String) {
+        let mut pending = vec![(ty, path)];
+        while let Some((ty, path)) = pending.pop() {
+            if !self.seen.insert(ty.id) {
+                continue;
+            }
+            let id = ty.id;
+            _ = writeln!(self.typedefs, "typedef Bare<{path}>::type T{id};");
+            self.types.push(ty);
+            if let Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } = ty.shape {
+                pending.push((ty.get(inner), format!("Inner<T{id}>::type")));
+            }
+            for member in visible_members(ty) {
+                let member_type = ty.get(member.ty);
+                let declared = member_type.details.bits.map_or(member.ty, |bits| bits.declared);
+                pending.push((ty.get(declared), format!("decltype(T{id}::{})", member.name)));
+            }
+        }
+    }
+}
+
+/// The members that their names lead to, those in anonymous unions among them.
+fn visible_members(ty: Type<'_>) -> Vec<&Member> {
+    let (mut members, mut names) = (Vec::new(), HashSet::new());
+    // A field hides a base's field of the same name, and comes after it.
+    for member in ty.members().iter().rev() {
+        if member.name.is_empty() {
+            members.extend(visible_members(ty.get(member.ty)));
+        } else if member.name != Member::SPARE {
+            members.push(member);
+        }
+    }
+    members.retain(|member| names.insert(&member.name));
+    members
+}
+
+/// The type of a parameter, or one that it points to, and the C++ for that.
+fn parameter(kernel: &Signature, index: usize, start: Start) -> Option<(Type<'_>, String)> {
+    let (symbol, ty) = (kernel.mangled_name(), kernel.type_of(index));
+    if start == Start::Kernel {
+        let function = format!("decltype(kernel(&{}))::type", name_of(symbol));
+        return Some((ty, format!("Parameter<{index}, {function}>::type")));
+    }
+    // The demangler misspells the parameters of a pack, which `Dp` marks.
+    if let Some(demangled) = demangle_with_casts(symbol).filter(|_| !symbol.contains("Dp")) {
+        let (_, list) = split_group(&demangled, '(', ')')?;
+        return Some((ty, format!("Parameter<{index}, void({})>::type", in_source(list))));
+    }
+    let ty = ty.pointee().map_or(ty, |(pointee, _)| pointee);
+    let scope: String = ty.details.scope.iter().map(|name| format!("{name}::")).collect();
+    // Before `::`, the name cannot mean a function that hides the type.
+    let path = format!("Class<char ::{}::*>::type", in_source(&format!("{scope}{}", ty.name)));
+    (ty.is_composite() && !ty.name.is_empty()).then_some((ty, path))
+}
+
+/// The C++ for the kernel or variable `symbol`.
+fn name_of(symbol: &str) -> String {
+    let demangled = demangle_with_casts(symbol).unwrap_or_else(|| symbol.to_owned());
+    format!("::{}", in_source(names::without_parameters(&demangled)))
+}
+
+/// `demangled` as source. What no source can name, such as a lambda, becomes an unknown name, since
+/// its braces and quotes would upset the questions after it.
+fn in_source(demangled: &str) -> String {
+    let text = demangled.replace("(anonymous namespace)::", "");
+    if text.contains(['{', '\'', '"', '#']) { "unnameable".to_owned() } else { text }
+}
