@@ -162,18 +162,21 @@ pub use toolchain::bindings::Bindings;
 /// compile errors, and seldom need to name it.
 #[cfg(feature = "cudarc")]
 pub mod bindings {
-    pub use crate::argument::bindings::fields::Unaligned;
+    pub use crate::argument::bindings::fields::{Unaligned, zeroed};
     pub use crate::argument::bindings::floats::*;
     pub use crate::argument::bindings::parameters::{
         AnyInteger, AnyPointer, ConstPointer, ConstVoidPointer, MutPointer, MutVoidPointer,
         PassesAs, PointerOrInteger,
     };
     pub use crate::cuda::bindings::KernelId;
+    pub use crate::cuda::symbol::ConstSymbol;
     // Only generated code uses these. That may be checked in, so they are kept for good too.
     #[doc(hidden)]
     pub use {
         crate::__arguments as arguments,
-        crate::argument::bindings::fields::{read_bits, read_signed_bits, write_bits, zeroed},
+        crate::argument::bindings::fields::{
+            from_first_bytes, read_bits, read_signed_bits, write_bits,
+        },
         crate::cuda::bindings::{Embedded, Loaded, OwnType},
         device_repr_core::__private::ZeroValid,
     };

@@ -65,7 +65,7 @@ mod generated {
             0,
             0,
             "kick",
-            &["chain"],
+            &["chain\nChain{} = 00\nspan<const float,18446744073709551615UL>{} = 00\nspan<float,18446744073709551615UL>{} = 00"],
         );
 
         /// Launches `kick`.
@@ -107,7 +107,7 @@ mod generated {
             0,
             1,
             "drift",
-            &["chain"],
+            &["chain\nChain{} = 00\nspan<const float,18446744073709551615UL>{} = 00\nspan<float,18446744073709551615UL>{} = 00"],
         );
 
         /// Launches `drift`.
@@ -156,7 +156,7 @@ mod generated {
             0,
             2,
             "energy",
-            &["sums", "velocity", "mass"],
+            &["sums\nspan<float,18446744073709551615UL>{} = 00", "velocity\nspan<const float,18446744073709551615UL>{} = 00", "mass\nspan<const float,18446744073709551615UL>{} = 00"],
         );
 
         /// Launches `energy`.
@@ -189,6 +189,47 @@ mod generated {
         }
     }
 
+    /// The C++ type `cuda::std::__4::span<float,18446744073709551615UL>`: 16 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct SpanF32 {
+        /// `float* __data_`
+        pub __data_: device_repr::DevicePointer<f32>,
+        /// `size_type __size_`
+        pub __size_: u64,
+    }
+
+    const _: () = {
+        assert!(size_of::<SpanF32>() == 16);
+        assert!(align_of::<SpanF32>() == 8);
+        assert!(core::mem::offset_of!(SpanF32, __data_) == 0);
+        assert!(core::mem::offset_of!(SpanF32, __size_) == 8);
+    };
+
+    /// The C++ type `cuda::std::__4::span<const float,18446744073709551615UL>`: 16 bytes, aligned
+    /// to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct SpanConstF32 {
+        /// `const float* __data_`
+        pub __data_: device_repr::DevicePointer<f32>,
+        /// `size_type __size_`
+        pub __size_: u64,
+    }
+
+    const _: () = {
+        assert!(size_of::<SpanConstF32>() == 16);
+        assert!(align_of::<SpanConstF32>() == 8);
+        assert!(core::mem::offset_of!(SpanConstF32, __data_) == 0);
+        assert!(core::mem::offset_of!(SpanConstF32, __size_) == 8);
+    };
+
     /// The C++ type `Chain`: 56 bytes, aligned to 8.
     ///
     /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
@@ -214,71 +255,6 @@ mod generated {
         assert!(core::mem::offset_of!(Chain, mass) == 32);
         assert!(core::mem::offset_of!(Chain, dt) == 48);
     };
-
-    /// The C++ type `span<float,18446744073709551615UL>`: 16 bytes, aligned to 8.
-    ///
-    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
-    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
-    #[repr(C)]
-    pub struct SpanF32 {
-        /// `float* __data_`
-        pub __data_: device_repr::DevicePointer<f32>,
-        /// `size_type __size_`
-        pub __size_: u64,
-    }
-
-    const _: () = {
-        assert!(size_of::<SpanF32>() == 16);
-        assert!(align_of::<SpanF32>() == 8);
-        assert!(core::mem::offset_of!(SpanF32, __data_) == 0);
-        assert!(core::mem::offset_of!(SpanF32, __size_) == 8);
-    };
-
-    /// The C++ type `span<const float,18446744073709551615UL>`: 16 bytes, aligned to 8.
-    ///
-    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
-    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
-    #[repr(C)]
-    pub struct SpanConstF32 {
-        /// `const float* __data_`
-        pub __data_: device_repr::DevicePointer<f32>,
-        /// `size_type __size_`
-        pub __size_: u64,
-    }
-
-    const _: () = {
-        assert!(size_of::<SpanConstF32>() == 16);
-        assert!(align_of::<SpanConstF32>() == 8);
-        assert!(core::mem::offset_of!(SpanConstF32, __data_) == 0);
-        assert!(core::mem::offset_of!(SpanConstF32, __size_) == 8);
-    };
-
-    /// [`Chain`] with buffers in place of its pointers. A launch borrows, orders and checks each as
-    /// if it were an argument of its own. Pass it by `&mut` to use it again.
-    #[derive(Debug, device_repr::KernelArgument)]
-    pub struct ChainBorrowed<P1, P2, P3> {
-        /// `span<float,18446744073709551615UL> position`. It takes `SpanF32`, or its form that
-        /// borrows buffers.
-        pub position: P1,
-        /// `span<float,18446744073709551615UL> velocity`. It takes `SpanF32`, or its form that
-        /// borrows buffers.
-        pub velocity: P2,
-        /// `span<const float,18446744073709551615UL> mass`. It takes `SpanConstF32`, or its form
-        /// that borrows buffers.
-        pub mass: P3,
-        /// `float dt`
-        pub dt: f32,
-    }
-
-    impl<Name> device_repr::bindings::PassesAs<Chain, Name> for Chain {}
-    impl<
-        Name,
-        P1: device_repr::bindings::PassesAs<SpanF32, names::position>,
-        P2: device_repr::bindings::PassesAs<SpanF32, names::velocity>,
-        P3: device_repr::bindings::PassesAs<SpanConstF32, names::mass>,
-    > device_repr::bindings::PassesAs<Chain, Name> for ChainBorrowed<P1, P2, P3> where Self: device_repr::Argument {}
 
     /// [`SpanF32`] with buffers in place of its pointers. A launch borrows, orders and checks each
     /// as if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -317,6 +293,31 @@ mod generated {
         Name,
         P1: device_repr::bindings::ConstPointer<f32, names::__data_>,
     > device_repr::bindings::PassesAs<SpanConstF32, Name> for SpanConstF32Borrowed<P1> where Self: device_repr::Argument {}
+
+    /// [`Chain`] with buffers in place of its pointers. A launch borrows, orders and checks each as
+    /// if it were an argument of its own. Pass it by `&mut` to use it again.
+    #[derive(Debug, device_repr::KernelArgument)]
+    pub struct ChainBorrowed<P1, P2, P3> {
+        /// `span<float,18446744073709551615UL> position`. It takes `SpanF32`, or its form that
+        /// borrows buffers.
+        pub position: P1,
+        /// `span<float,18446744073709551615UL> velocity`. It takes `SpanF32`, or its form that
+        /// borrows buffers.
+        pub velocity: P2,
+        /// `span<const float,18446744073709551615UL> mass`. It takes `SpanConstF32`, or its form
+        /// that borrows buffers.
+        pub mass: P3,
+        /// `float dt`
+        pub dt: f32,
+    }
+
+    impl<Name> device_repr::bindings::PassesAs<Chain, Name> for Chain {}
+    impl<
+        Name,
+        P1: device_repr::bindings::PassesAs<SpanF32, names::position>,
+        P2: device_repr::bindings::PassesAs<SpanF32, names::velocity>,
+        P3: device_repr::bindings::PassesAs<SpanConstF32, names::mass>,
+    > device_repr::bindings::PassesAs<Chain, Name> for ChainBorrowed<P1, P2, P3> where Self: device_repr::Argument {}
 
     /// A type for each parameter's name, so that a compile error can say which is wrong.
     #[allow(missing_docs, missing_debug_implementations, missing_copy_implementations)]

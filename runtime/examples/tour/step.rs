@@ -73,7 +73,7 @@ mod generated {
             0,
             0,
             "step",
-            &["positions", "velocities", "params"],
+            &["positions", "velocities", "params\nParams{} = 00"],
         );
 
         /// Launches `step`.

@@ -13,11 +13,12 @@ use super::kernel::Kernel;
 use super::module::Module;
 use super::module_options::ModuleOptions;
 use super::options::LaunchOptions;
-use super::symbol::Symbol;
+use super::symbol::{ConstSymbol, Symbol};
 use crate::argument::{Argument, Arguments, Spec};
 use crate::check::{Policy, Report};
 use crate::dry_run::offline::DryRun;
 use crate::error::{Error, Result};
+use crate::image::instance::Enumerated;
 use crate::image::{Signature, Signatures, SymbolSignature, fingerprint};
 
 /// All that generated bindings embed.
@@ -106,6 +107,8 @@ pub struct KernelId<K> {
     symbol: &'static str,
     /// Each parameter's fingerprint when the bindings were generated.
     fingerprints: &'static [&'static str],
+    /// Its name at that time, if that has enumerators. `symbol` has only their values.
+    name: Option<&'static str>,
     kernels: PhantomData<fn() -> K>,
 }
 
@@ -118,7 +121,13 @@ impl<K> KernelId<K> {
         symbol: &'static str,
         fingerprints: &'static [&'static str],
     ) -> Self {
-        Self { embedded, image, index, symbol, fingerprints, kernels: PhantomData }
+        Self { embedded, image, index, symbol, fingerprints, name: None, kernels: PhantomData }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name: Some(name), ..self }
     }
 
     /// The embedded PTX, cubin or fatbin that has the kernel.
@@ -150,6 +159,11 @@ impl<K> KernelId<K> {
 
     /// Refuses a kernel that has changed in a way which no launch would notice.
     fn check_is_current(self, signature: &Signature) -> Result<()> {
+        if let Some(then) = self.name
+            && let Some(now) = signature.enumerated().and_then(Enumerated::name)
+        {
+            check_fingerprint(&format!("the name of `{}`", signature.name()), then, &now)?;
+        }
         for (index, then) in self.fingerprints.iter().enumerate().take(signature.parameters().len())
         {
             let subject = format!("parameter {} of `{}`", index + 1, signature.name());
@@ -265,10 +279,19 @@ impl Loaded {
     ) -> Result<Symbol<T>> {
         let module = &self.modules[image];
         if let Some(Ok(variable)) = module.signatures().map(|read| read.symbol(symbol)) {
-            let now = fingerprint::fingerprint("", variable.ty());
-            check_fingerprint(&format!("`{}`", variable.name()), then, &now)?;
+            check_fingerprint(&format!("`{}`", variable.name()), then, &variable.fingerprint())?;
         }
         module.symbol(symbol)
+    }
+
+    /// [`variable`](Self::variable), for one that is `const`.
+    pub fn const_variable<T: DeviceLayout>(
+        &self,
+        image: usize,
+        symbol: &str,
+        then: &str,
+    ) -> Result<ConstSymbol<T>> {
+        self.variable(image, symbol, then).map(ConstSymbol)
     }
 }
 

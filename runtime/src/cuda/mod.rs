@@ -26,7 +26,7 @@ mod raw;
 mod self_test;
 mod stream;
 mod submit;
-mod symbol;
+pub(crate) mod symbol;
 mod tracked_capture;
 mod values;
 

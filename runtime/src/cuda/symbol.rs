@@ -22,9 +22,27 @@ use crate::model::validity::validate;
 #[derive(Clone, Debug)]
 pub struct Symbol<T> {
     address: u64,
+    /// The variable's name, if it is `const`.
+    const_name: Option<Arc<str>>,
     context: Arc<CudaContext>,
     _module: Arc<CudaModule>,
     value: PhantomData<fn(T) -> T>,
+}
+
+/// A `const` variable of generated bindings. It has no `write`, since the compiler may have copied
+/// its value into the kernels.
+#[derive(Clone, Debug)]
+pub struct ConstSymbol<T>(pub(super) Symbol<T>);
+
+impl<T: DeviceLayout> ConstSymbol<T> {
+    /// Reads the variable after the work that is queued on `stream`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Symbol::read`].
+    pub fn read(&self, stream: &CudaStream) -> Result<T> {
+        self.0.read(stream)
+    }
 }
 
 impl Module {
@@ -66,6 +84,7 @@ impl Module {
         }
         Ok(Symbol {
             address: DevicePointer::new(&bytes).address(),
+            const_name: declared.filter(|declared| declared.is_const).map(|one| one.name().into()),
             context: self.context.clone(),
             _module: self.module.clone(),
             value: PhantomData,
@@ -86,8 +105,15 @@ impl<T: DeviceLayout> Symbol<T> {
     ///
     /// # Errors
     ///
-    /// If the stream is being captured or is of another context, or if the driver fails.
+    /// If the module's types say that the variable is `const`, and as for [`read`](Self::read).
     pub fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
+        if let Some(name) = &self.const_name {
+            let problem = format!(
+                "`{name}` is `const`, so the compiler may have copied its value into the kernels, \
+                 and they would not see a write; declare it without `const` or `constexpr`"
+            );
+            return Err(Error::Copy { problem });
+        }
         self.copy(stream, |raw_stream| {
             // SAFETY: both ends are `size_of::<T>()` bytes, and `copy` waits while `value` is borrowed.
             unsafe {
@@ -105,7 +131,8 @@ impl<T: DeviceLayout> Symbol<T> {
     ///
     /// # Errors
     ///
-    /// As for [`write`](Self::write), or if it holds an invalid `bool` or enum.
+    /// If the stream is being captured or is of another context, if the driver fails, or if the
+    /// value that was read has an invalid `bool` or enum.
     pub fn read(&self, stream: &CudaStream) -> Result<T> {
         let mut value = [MaybeUninit::<T>::uninit()];
         self.copy(stream, |raw_stream| {

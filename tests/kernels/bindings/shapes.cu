@@ -92,6 +92,16 @@ extern "C" __global__ void fall(float* speed, Physics extra) {
     counts[2]++;
 }
 
+__constant__ const float weights[2] = {0.25f, 0.75f};
+
+// Default values
+
+struct Tuning { float gain = 1.5f; int steps; Side side = Right; char shift : 4; };
+
+extern "C" __global__ void tune(float* out, Tuning tuning) {
+    *out = tuning.gain * weights[tuning.steps] + tuning.side + tuning.shift;
+}
+
 // Families
 
 template <class T> struct Range { T low, high; };

@@ -52,7 +52,7 @@ mod generated {
     impl Kernels {
         /// The variable `Physics physics`, as the kernels of `shapes` see it.
         pub fn physics(&self) -> device_repr::Result<device_repr::Symbol<crate::shared_types::Physics>> {
-            self.0.variable(0, "physics", "")
+            self.0.variable(0, "physics", "\nPhysics{} = 00")
         }
 
         /// The variable `int counts[4]`, as the kernels of `shapes` see it.
@@ -62,7 +62,14 @@ mod generated {
 
         /// The variable `Bits switches`, as the kernels of `shapes` see it.
         pub fn switches(&self) -> device_repr::Result<device_repr::Symbol<Bits>> {
-            self.0.variable(0, "switches", "\nBits = low@16:3 Unsigned, offset@19:7 Signed, isOn@26:1 Unsigned, act@27:2 ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0, wide@64:40 Unsigned")
+            self.0.variable(0, "switches", "\nBits = low@16:3 Unsigned, offset@19:7 Signed, isOn@26:1 Unsigned, act@27:2 ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0, wide@64:40 Unsigned\nBits{} = 00")
+        }
+
+        /// The variable `float weights[2]`, as the kernels of `shapes` see it.
+        ///
+        /// It is `const`, so it can only be read.
+        pub fn weights(&self) -> device_repr::Result<device_repr::bindings::ConstSymbol<[f32; 2]>> {
+            self.0.const_variable(0, "weights", "")
         }
     }
 
@@ -188,7 +195,7 @@ mod generated {
             0,
             2,
             "read_fields",
-            &["out", "e\nBits = low@16:3 Unsigned, offset@19:7 Signed, isOn@26:1 Unsigned, act@27:2 ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0, wide@64:40 Unsigned", "line"],
+            &["out", "e\nBits = low@16:3 Unsigned, offset@19:7 Signed, isOn@26:1 Unsigned, act@27:2 ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0, wide@64:40 Unsigned\nBits{} = 00\nConfig{} = 00\nEverything{} = 00\nPackedVector{} = 00\nPacked{} = 00\nSpaced{} = 00\nVec<__half,2>{} = 00\nWord{} = 00\nenum Access = kRead:1 kWrite:2 kExecute:4\nenum Side = Left:1 Right:2\n{} = 00", "line\nLine{} = 00"],
         );
 
         /// Launches `read_fields`.
@@ -232,7 +239,7 @@ mod generated {
             0,
             3,
             "first_weight",
-            &["out", "list"],
+            &["out", "list\nNode{} = 00"],
         );
 
         /// Launches `first_weight`.
@@ -277,7 +284,7 @@ mod generated {
             0,
             4,
             "mix",
-            &["mix"],
+            &["mix\nFloats{} = 00\nMix{} = 00"],
         );
 
         /// Launches `mix`.
@@ -324,7 +331,7 @@ mod generated {
             0,
             5,
             "fall",
-            &["speed", "extra"],
+            &["speed", "extra\nPhysics{} = 00"],
         );
 
         /// Launches `fall`.
@@ -350,6 +357,50 @@ mod generated {
         }
     }
 
+    /// The arguments of [`Kernels::tune`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct TuneArgs<P1> {
+        /// `float* out`. It takes a `&mut` buffer of `f32`.
+        pub out: P1,
+        /// `Tuning tuning`
+        pub tuning: Tuning,
+    }
+
+    device_repr::bindings::arguments!(TuneArgs<P1> { out: P1, tuning: Tuning });
+
+    impl Kernels {
+        /// The kernel `tune`.
+        pub const TUNE: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            6,
+            "tune",
+            &["out", "tuning\nTuning = shift@96:4 Unsigned\nTuning::shift = signed\nTuning{} = 0000c03f0000000002\nenum Side = Left:1 Right:2"],
+        );
+
+        /// Launches `tune`.
+        ///
+        /// ```cpp
+        /// __global__ void tune(float* out, Tuning tuning)
+        /// ```
+        ///
+        /// # Safety
+        ///
+        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
+        #[inline]
+        pub unsafe fn tune(
+            &self,
+            stream: &device_repr::cudarc::driver::CudaStream,
+            config: device_repr::cudarc::driver::LaunchConfig,
+            arguments: TuneArgs<impl device_repr::bindings::MutPointer<f32, names::out>>,
+        ) -> device_repr::Result<()> {
+            // SAFETY: our caller vouches for what the kernel does with its arguments.
+            unsafe { self.0.launch(Self::TUNE, stream, config, arguments) }
+        }
+    }
+
     /// The arguments of [`Kernels::clamp_i32`].
     #[derive(Clone, Copy, Debug)]
     pub struct ClampI32Args<P1> {
@@ -366,9 +417,9 @@ mod generated {
         pub const CLAMP_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            6,
+            7,
             "_Z5clampIiEvPT_5RangeIS0_E",
-            &["y", "range"],
+            &["y", "range\nRange<int>{} = 00"],
         );
 
         /// Launches `clamp<int>`.
@@ -410,9 +461,9 @@ mod generated {
         pub const CLAMP_F64: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            7,
+            8,
             "_Z5clampIdEvPT_5RangeIS0_E",
-            &["y", "range"],
+            &["y", "range\nRange<double>{} = 00"],
         );
 
         /// Launches `clamp<double>`.
@@ -452,9 +503,9 @@ mod generated {
         pub const AMPLIFY_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            8,
+            9,
             "_Z7amplifyIiEv7ScalingIT_E",
-            &["scaling"],
+            &["scaling\nScaling<int>{} = 00\nView<int>{} = 00"],
         );
 
         /// Launches `amplify<int>`.
@@ -496,9 +547,9 @@ mod generated {
         pub const AMPLIFY_F64: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            9,
+            10,
             "_Z7amplifyIdEv7ScalingIT_E",
-            &["scaling"],
+            &["scaling\nScaling<double>{} = 00\nView<double>{} = 00"],
         );
 
         /// Launches `amplify<double>`.
@@ -542,7 +593,7 @@ mod generated {
         pub const OFFSET_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            10,
+            11,
             "offset_i32",
             &["y", "by"],
         );
@@ -586,7 +637,7 @@ mod generated {
         pub const OFFSET_F16: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            11,
+            12,
             "offset_f16",
             &["y", "by"],
         );
@@ -630,7 +681,7 @@ mod generated {
         pub const SHAPES_LOAD: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            12,
+            13,
             "_Z4loadPi",
             &["out"],
         );
@@ -672,7 +723,7 @@ mod generated {
         pub const FILL_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            13,
+            14,
             "_Z4fillPi",
             &["out"],
         );
@@ -714,7 +765,7 @@ mod generated {
         pub const FILL_F32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            14,
+            15,
             "_Z4fillPf",
             &["out"],
         );
@@ -756,7 +807,7 @@ mod generated {
         pub const DETAIL_SAXPY: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            15,
+            16,
             "_ZN6detail5saxpyEPf",
             &[""],
         );
@@ -929,67 +980,37 @@ mod generated {
         }
     }
 
-    /// The C++ type `Everything`: 144 bytes, aligned to 16.
-    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
-    #[device_repr(allow_bool)]
-    #[repr(C)]
-    pub struct Everything {
-        /// `Bits bits`
-        pub bits: Bits,
-        /// `Packed packed`
-        pub packed: Packed,
-        /// `PackedVector packedVector`
-        pub packed_vector: PackedVector,
-        /// `Spaced spaced`
-        pub spaced: Spaced,
-        /// `Word word`
-        pub word: Word,
-        /// `union`
-        pub anonymous: EverythingAnonymous,
-        /// `Vec<__half,2> halves`
-        pub halves: VecF16x2,
-        /// `__nv_bfloat162 pair`
-        pub pair: device_repr::bindings::BFloat162,
-        /// `Config first`
-        pub first: HostConfig,
-        /// `Config second`
-        pub second: DeviceConfig,
-        /// `Access access`
-        pub access: Access,
-        /// `Side side`
-        pub side: Side,
-        /// `bool type`
-        pub type_: bool,
-        /// `int n`
-        pub n: i32,
-        /// `int N`
-        pub N: i32,
+    /// The C++ enum `Act`.
+    ///
+    /// Rust allows it no other value. If a kernel may write one, name it in `flag_enum`, or
+    /// download with a `device_repr::Copier`, which validates.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, device_repr::DeviceRepr)]
+    #[repr(u32)]
+    pub enum Act {
+        /// `ACT_RELU`
+        #[default]
+        Relu = 0,
+        /// `ACT_GELU`
+        Gelu = 1,
     }
 
-    impl core::default::Default for Everything where for<'z> Self: device_repr::bindings::ZeroValid {
-        fn default() -> Self {
-            device_repr::bindings::zeroed()
+    impl Act {
+        /// `ACT_DEFAULT`
+        pub const Default: Self = Self::Relu;
+
+        /// The variant that has this value, if there is one.
+        pub const fn from_value(value: u32) -> core::option::Option<Self> {
+            core::option::Option::Some(match value {
+                0 => Self::Relu,
+                1 => Self::Gelu,
+                _ => return core::option::Option::None,
+            })
         }
     }
 
     const _: () = {
-        assert!(size_of::<Everything>() == 144);
-        assert!(align_of::<Everything>() == 16);
-        assert!(core::mem::offset_of!(Everything, bits) == 0);
-        assert!(core::mem::offset_of!(Everything, packed) == 16);
-        assert!(core::mem::offset_of!(Everything, packed_vector) == 21);
-        assert!(core::mem::offset_of!(Everything, spaced) == 48);
-        assert!(core::mem::offset_of!(Everything, word) == 80);
-        assert!(core::mem::offset_of!(Everything, anonymous) == 84);
-        assert!(core::mem::offset_of!(Everything, halves) == 88);
-        assert!(core::mem::offset_of!(Everything, pair) == 92);
-        assert!(core::mem::offset_of!(Everything, first) == 96);
-        assert!(core::mem::offset_of!(Everything, second) == 104);
-        assert!(core::mem::offset_of!(Everything, access) == 112);
-        assert!(core::mem::offset_of!(Everything, side) == 116);
-        assert!(core::mem::offset_of!(Everything, type_) == 120);
-        assert!(core::mem::offset_of!(Everything, n) == 124);
-        assert!(core::mem::offset_of!(Everything, N) == 128);
+        assert!(size_of::<Act>() == 4);
+        assert!(align_of::<Act>() == 4);
     };
 
     /// The C++ type `Bits`: 16 bytes, aligned to 8.
@@ -1081,41 +1102,9 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Bits>() == 16);
+        assert!(align_of::<Bits>() == 8);
         assert!(core::mem::offset_of!(Bits, id) == 0);
         assert!(core::mem::offset_of!(Bits, _bitfield) == 2);
-    };
-
-    /// The C++ enum `Act`.
-    ///
-    /// Rust allows it no other value. If a kernel may write one, name it in `flag_enum`, or
-    /// download with a `device_repr::Copier`, which validates.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, device_repr::DeviceRepr)]
-    #[repr(u32)]
-    pub enum Act {
-        /// `ACT_RELU`
-        #[default]
-        Relu = 0,
-        /// `ACT_GELU`
-        Gelu = 1,
-    }
-
-    impl Act {
-        /// `ACT_DEFAULT`
-        pub const Default: Self = Self::Relu;
-
-        /// The variant that has this value, if there is one.
-        pub const fn from_value(value: u32) -> core::option::Option<Self> {
-            core::option::Option::Some(match value {
-                0 => Self::Relu,
-                1 => Self::Gelu,
-                _ => return core::option::Option::None,
-            })
-        }
-    }
-
-    const _: () = {
-        assert!(size_of::<Act>() == 4);
-        assert!(align_of::<Act>() == 4);
     };
 
     /// The C++ type `Packed`: 5 bytes, aligned to 1.
@@ -1130,6 +1119,7 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Packed>() == 5);
+        assert!(align_of::<Packed>() == 1);
         assert!(core::mem::offset_of!(Packed, tag) == 0);
         assert!(core::mem::offset_of!(Packed, value) == 1);
     };
@@ -1146,6 +1136,7 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<PackedVector>() == 17);
+        assert!(align_of::<PackedVector>() == 1);
         assert!(core::mem::offset_of!(PackedVector, tag) == 0);
         assert!(core::mem::offset_of!(PackedVector, value) == 1);
     };
@@ -1195,8 +1186,25 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Word>() == 4);
+        assert!(align_of::<Word>() == 4);
         assert!(core::mem::offset_of!(Word, real) == 0);
         assert!(core::mem::offset_of!(Word, bits) == 0);
+    };
+
+    /// An anonymous C++ type: 4 bytes, aligned to 2.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct EverythingAnonymousAnonymous {
+        /// `short low`
+        pub low: i16,
+        /// `short high`
+        pub high: i16,
+    }
+
+    const _: () = {
+        assert!(size_of::<EverythingAnonymousAnonymous>() == 4);
+        assert!(core::mem::offset_of!(EverythingAnonymousAnonymous, low) == 0);
+        assert!(core::mem::offset_of!(EverythingAnonymousAnonymous, high) == 2);
     };
 
     /// An anonymous C++ type: 4 bytes, aligned to 4.
@@ -1228,22 +1236,6 @@ mod generated {
         assert!(core::mem::offset_of!(EverythingAnonymous, anonymous) == 0);
     };
 
-    /// An anonymous C++ type: 4 bytes, aligned to 2.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
-    #[repr(C)]
-    pub struct EverythingAnonymousAnonymous {
-        /// `short low`
-        pub low: i16,
-        /// `short high`
-        pub high: i16,
-    }
-
-    const _: () = {
-        assert!(size_of::<EverythingAnonymousAnonymous>() == 4);
-        assert!(core::mem::offset_of!(EverythingAnonymousAnonymous, low) == 0);
-        assert!(core::mem::offset_of!(EverythingAnonymousAnonymous, high) == 2);
-    };
-
     /// The C++ type `Vec<__half,2>`: 4 bytes, aligned to 2.
     #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
     #[repr(C)]
@@ -1254,6 +1246,7 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<VecF16x2>() == 4);
+        assert!(align_of::<VecF16x2>() == 2);
         assert!(core::mem::offset_of!(VecF16x2, at) == 0);
     };
 
@@ -1267,6 +1260,7 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<HostConfig>() == 4);
+        assert!(align_of::<HostConfig>() == 4);
         assert!(core::mem::offset_of!(HostConfig, level) == 0);
     };
 
@@ -1280,6 +1274,7 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<DeviceConfig>() == 8);
+        assert!(align_of::<DeviceConfig>() == 8);
         assert!(core::mem::offset_of!(DeviceConfig, level) == 0);
     };
 
@@ -1354,6 +1349,69 @@ mod generated {
         assert!(align_of::<Side>() == 4);
     };
 
+    /// The C++ type `Everything`: 144 bytes, aligned to 16.
+    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C)]
+    pub struct Everything {
+        /// `Bits bits`
+        pub bits: Bits,
+        /// `Packed packed`
+        pub packed: Packed,
+        /// `PackedVector packedVector`
+        pub packed_vector: PackedVector,
+        /// `Spaced spaced`
+        pub spaced: Spaced,
+        /// `Word word`
+        pub word: Word,
+        /// `union`
+        pub anonymous: EverythingAnonymous,
+        /// `Vec<__half,2> halves`
+        pub halves: VecF16x2,
+        /// `__nv_bfloat162 pair`
+        pub pair: device_repr::bindings::BFloat162,
+        /// `Config first`
+        pub first: HostConfig,
+        /// `Config second`
+        pub second: DeviceConfig,
+        /// `Access access`
+        pub access: Access,
+        /// `Side side`
+        pub side: Side,
+        /// `bool type`
+        pub type_: bool,
+        /// `int n`
+        pub n: i32,
+        /// `int N`
+        pub N: i32,
+    }
+
+    impl core::default::Default for Everything where for<'z> Self: device_repr::bindings::ZeroValid {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<Everything>() == 144);
+        assert!(align_of::<Everything>() == 16);
+        assert!(core::mem::offset_of!(Everything, bits) == 0);
+        assert!(core::mem::offset_of!(Everything, packed) == 16);
+        assert!(core::mem::offset_of!(Everything, packed_vector) == 21);
+        assert!(core::mem::offset_of!(Everything, spaced) == 48);
+        assert!(core::mem::offset_of!(Everything, word) == 80);
+        assert!(core::mem::offset_of!(Everything, anonymous) == 84);
+        assert!(core::mem::offset_of!(Everything, halves) == 88);
+        assert!(core::mem::offset_of!(Everything, pair) == 92);
+        assert!(core::mem::offset_of!(Everything, first) == 96);
+        assert!(core::mem::offset_of!(Everything, second) == 104);
+        assert!(core::mem::offset_of!(Everything, access) == 112);
+        assert!(core::mem::offset_of!(Everything, side) == 116);
+        assert!(core::mem::offset_of!(Everything, type_) == 120);
+        assert!(core::mem::offset_of!(Everything, n) == 124);
+        assert!(core::mem::offset_of!(Everything, N) == 128);
+    };
+
     /// The C++ type `Line`: 192 bytes, aligned to 64.
     #[derive(Clone, Copy, Debug, PartialEq, device_repr::DeviceRepr)]
     #[device_repr(max_align = 64)]
@@ -1390,8 +1448,29 @@ mod generated {
 
     const _: () = {
         assert!(size_of::<Node>() == 16);
+        assert!(align_of::<Node>() == 8);
         assert!(core::mem::offset_of!(Node, next) == 0);
         assert!(core::mem::offset_of!(Node, weight) == 8);
+    };
+
+    /// The C++ type `Floats`: 16 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Floats {
+        /// `const float* data`
+        pub data: device_repr::DevicePointer<f32>,
+        /// `size_t len`
+        pub len: usize,
+    }
+
+    const _: () = {
+        assert!(size_of::<Floats>() == 16);
+        assert!(align_of::<Floats>() == 8);
+        assert!(core::mem::offset_of!(Floats, data) == 0);
+        assert!(core::mem::offset_of!(Floats, len) == 8);
     };
 
     /// The C++ type `Mix`: 48 bytes, aligned to 8.
@@ -1417,25 +1496,6 @@ mod generated {
         assert!(core::mem::offset_of!(Mix, gain) == 40);
     };
 
-    /// The C++ type `Floats`: 16 bytes, aligned to 8.
-    ///
-    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
-    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
-    #[repr(C)]
-    pub struct Floats {
-        /// `const float* data`
-        pub data: device_repr::DevicePointer<f32>,
-        /// `size_t len`
-        pub len: usize,
-    }
-
-    const _: () = {
-        assert!(size_of::<Floats>() == 16);
-        assert!(core::mem::offset_of!(Floats, data) == 0);
-        assert!(core::mem::offset_of!(Floats, len) == 8);
-    };
-
     /// Your own type for the C++ type `Physics`.
     pub type Physics = crate::shared_types::Physics;
 
@@ -1448,6 +1508,64 @@ mod generated {
             align_of::<Physics>() == 4,
             "the C++ type `Physics` is aligned to 4, and `crate::shared_types::Physics` differs; give it the same fields, `#[repr(C)]` and any `repr(align)`",
         );
+    };
+
+    /// The C++ type `Tuning`: 16 bytes, aligned to 4.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Tuning {
+        /// `float gain`
+        pub gain: f32,
+        /// `int steps`
+        pub steps: i32,
+        /// `Side side`
+        pub side: Side,
+        /// The bytes of bit-fields. `char shift : 4` begins at bit 0.
+        pub _bitfield: [u8; 1],
+    }
+
+    impl Tuning {
+        /// `char shift : 4`
+        pub const fn shift(&self) -> i8 {
+            let bits = device_repr::bindings::read_signed_bits(&self._bitfield, 0, 4);
+            bits as i8
+        }
+
+        /// Sets `char shift : 4` to the lowest bits of `value`.
+        pub const fn set_shift(&mut self, value: i8) {
+            let bits = value as u128;
+            device_repr::bindings::write_bits(&mut self._bitfield, 0, 4, bits);
+        }
+    }
+
+    impl core::fmt::Debug for Tuning {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("Tuning");
+            fields.field("gain", &{ self.gain });
+            fields.field("steps", &{ self.steps });
+            fields.field("side", &{ self.side });
+            fields.field("shift", &self.shift());
+            fields.finish()
+        }
+    }
+
+    impl core::default::Default for Tuning {
+        fn default() -> Self {
+            // What `{}` gives in C++.
+            device_repr::bindings::from_first_bytes(&[
+                0x00, 0x00, 0xc0, 0x3f, 0x00, 0x00, 0x00, 0x00,
+                0x02,
+            ])
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<Tuning>() == 16);
+        assert!(align_of::<Tuning>() == 4);
+        assert!(core::mem::offset_of!(Tuning, gain) == 0);
+        assert!(core::mem::offset_of!(Tuning, steps) == 4);
+        assert!(core::mem::offset_of!(Tuning, side) == 8);
+        assert!(core::mem::offset_of!(Tuning, _bitfield) == 12);
     };
 
     /// The C++ template of which `Range<int>` is an instance.
@@ -1500,6 +1618,49 @@ mod generated {
         assert!(core::mem::offset_of!(RangeF64, high) == 8);
     };
 
+    /// The C++ template of which `View<int>` is an instance.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C)]
+    pub struct View<T> {
+        /// `int* data` in that instance.
+        pub data: device_repr::DevicePointer<T>,
+        /// `unsigned int len` in that instance.
+        pub len: u32,
+    }
+
+    impl<T> core::default::Default for View<T>
+    where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    impl<T> core::cmp::PartialEq for View<T> where
+        for<'z> device_repr::DevicePointer<T>: core::cmp::PartialEq,
+        for<'z> u32: core::cmp::PartialEq,
+    {
+        fn eq(&self, other: &Self) -> bool {
+            let mut is_equal = true;
+            is_equal &= self.data == other.data;
+            is_equal &= self.len == other.len;
+            is_equal
+        }
+    }
+
+    /// The C++ type `View<int>`: 16 bytes, aligned to 8.
+    pub type ViewI32 = View<i32>;
+
+    const _: () = {
+        assert!(size_of::<ViewI32>() == 16);
+        assert!(align_of::<ViewI32>() == 8);
+        assert!(core::mem::offset_of!(ViewI32, data) == 0);
+        assert!(core::mem::offset_of!(ViewI32, len) == 8);
+    };
+
     /// The C++ template of which `Scaling<int>` is an instance.
     ///
     /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
@@ -1543,46 +1704,14 @@ mod generated {
         assert!(core::mem::offset_of!(ScalingI32, factor) == 16);
     };
 
-    /// The C++ template of which `View<int>` is an instance.
-    ///
-    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
-    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
-    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
-    #[device_repr(allow_bool)]
-    #[repr(C)]
-    pub struct View<T> {
-        /// `int* data` in that instance.
-        pub data: device_repr::DevicePointer<T>,
-        /// `unsigned int len` in that instance.
-        pub len: u32,
-    }
-
-    impl<T> core::default::Default for View<T>
-    where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {
-        fn default() -> Self {
-            device_repr::bindings::zeroed()
-        }
-    }
-
-    impl<T> core::cmp::PartialEq for View<T> where
-        for<'z> device_repr::DevicePointer<T>: core::cmp::PartialEq,
-        for<'z> u32: core::cmp::PartialEq,
-    {
-        fn eq(&self, other: &Self) -> bool {
-            let mut is_equal = true;
-            is_equal &= self.data == other.data;
-            is_equal &= self.len == other.len;
-            is_equal
-        }
-    }
-
-    /// The C++ type `View<int>`: 16 bytes, aligned to 8.
-    pub type ViewI32 = View<i32>;
+    /// The C++ type `View<double>`: 16 bytes, aligned to 8.
+    pub type ViewF64 = View<f64>;
 
     const _: () = {
-        assert!(size_of::<ViewI32>() == 16);
-        assert!(core::mem::offset_of!(ViewI32, data) == 0);
-        assert!(core::mem::offset_of!(ViewI32, len) == 8);
+        assert!(size_of::<ViewF64>() == 16);
+        assert!(align_of::<ViewF64>() == 8);
+        assert!(core::mem::offset_of!(ViewF64, data) == 0);
+        assert!(core::mem::offset_of!(ViewF64, len) == 8);
     };
 
     /// The C++ type `Scaling<double>`: 24 bytes, aligned to 8.
@@ -1594,34 +1723,6 @@ mod generated {
         assert!(core::mem::offset_of!(ScalingF64, view) == 0);
         assert!(core::mem::offset_of!(ScalingF64, factor) == 16);
     };
-
-    /// The C++ type `View<double>`: 16 bytes, aligned to 8.
-    pub type ViewF64 = View<f64>;
-
-    const _: () = {
-        assert!(size_of::<ViewF64>() == 16);
-        assert!(core::mem::offset_of!(ViewF64, data) == 0);
-        assert!(core::mem::offset_of!(ViewF64, len) == 8);
-    };
-
-    /// [`Mix`] with buffers in place of its pointers. A launch borrows, orders and checks each as
-    /// if it were an argument of its own. Pass it by `&mut` to use it again.
-    #[derive(Debug, device_repr::KernelArgument)]
-    pub struct MixBorrowed<P1, P2> {
-        /// `Floats inputs[2]`. It takes `Floats`, or its form that borrows buffers.
-        pub inputs: [P1; 2],
-        /// `float* out`. It takes a `&mut` buffer of `f32`.
-        pub out: P2,
-        /// `float gain`
-        pub gain: f32,
-    }
-
-    impl<Name> device_repr::bindings::PassesAs<Mix, Name> for Mix {}
-    impl<
-        Name,
-        P1: device_repr::bindings::PassesAs<Floats, names::inputs>,
-        P2: device_repr::bindings::MutPointer<f32, names::out>,
-    > device_repr::bindings::PassesAs<Mix, Name> for MixBorrowed<P1, P2> where Self: device_repr::Argument {}
 
     /// [`Floats`] with buffers in place of its pointers. A launch borrows, orders and checks each
     /// as if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -1642,25 +1743,24 @@ mod generated {
         P1: device_repr::bindings::ConstPointer<f32, names::data>,
     > device_repr::bindings::PassesAs<Floats, Name> for FloatsBorrowed<P1> where Self: device_repr::Argument {}
 
-    /// [`Scaling`] with buffers in place of its pointers. A launch borrows, orders and checks each
-    /// as if it were an argument of its own. Pass it by `&mut` to use it again.
+    /// [`Mix`] with buffers in place of its pointers. A launch borrows, orders and checks each as
+    /// if it were an argument of its own. Pass it by `&mut` to use it again.
     #[derive(Debug, device_repr::KernelArgument)]
-    pub struct ScalingBorrowed<P1, P2> {
-        /// `View<int> view`. It takes `View<T>`, or its form that borrows buffers.
-        pub view: P1,
-        /// `int factor`
-        pub factor: P2,
+    pub struct MixBorrowed<P1, P2> {
+        /// `Floats inputs[2]`. It takes `Floats`, or its form that borrows buffers.
+        pub inputs: [P1; 2],
+        /// `float* out`. It takes a `&mut` buffer of `f32`.
+        pub out: P2,
+        /// `float gain`
+        pub gain: f32,
     }
 
+    impl<Name> device_repr::bindings::PassesAs<Mix, Name> for Mix {}
     impl<
         Name,
-        T: device_repr::DeviceLayout,
-    > device_repr::bindings::PassesAs<Scaling<T>, Name> for Scaling<T> {}
-    impl<
-        Name,
-        T: device_repr::DeviceLayout,
-        P1: device_repr::bindings::PassesAs<View<T>, names::view>,
-    > device_repr::bindings::PassesAs<Scaling<T>, Name> for ScalingBorrowed<P1, T> where Self: device_repr::Argument {}
+        P1: device_repr::bindings::PassesAs<Floats, names::inputs>,
+        P2: device_repr::bindings::MutPointer<f32, names::out>,
+    > device_repr::bindings::PassesAs<Mix, Name> for MixBorrowed<P1, P2> where Self: device_repr::Argument {}
 
     /// [`View`] with buffers in place of its pointers. A launch borrows, orders and checks each as
     /// if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -1685,6 +1785,26 @@ mod generated {
         T: device_repr::DeviceLayout,
         P1: device_repr::bindings::MutPointer<T, names::data>,
     > device_repr::bindings::PassesAs<View<T>, Name> for ViewBorrowed<P1> where Self: device_repr::Argument {}
+
+    /// [`Scaling`] with buffers in place of its pointers. A launch borrows, orders and checks each
+    /// as if it were an argument of its own. Pass it by `&mut` to use it again.
+    #[derive(Debug, device_repr::KernelArgument)]
+    pub struct ScalingBorrowed<P1, P2> {
+        /// `View<int> view`. It takes `View<T>`, or its form that borrows buffers.
+        pub view: P1,
+        /// `int factor`
+        pub factor: P2,
+    }
+
+    impl<
+        Name,
+        T: device_repr::DeviceLayout,
+    > device_repr::bindings::PassesAs<Scaling<T>, Name> for Scaling<T> {}
+    impl<
+        Name,
+        T: device_repr::DeviceLayout,
+        P1: device_repr::bindings::PassesAs<View<T>, names::view>,
+    > device_repr::bindings::PassesAs<Scaling<T>, Name> for ScalingBorrowed<P1, T> where Self: device_repr::Argument {}
 
     /// A type for each parameter's name, so that a compile error can say which is wrong.
     #[allow(missing_docs, missing_debug_implementations, missing_copy_implementations)]
@@ -1712,7 +1832,7 @@ mod generated {
         &[
             include_bytes!("./shapes.ptx"),
         ],
-        16,
+        17,
         &[device_repr::bindings::OwnType::parameter::<crate::shared_types::Physics>(0, "fall", 1)],
     );
 }

@@ -13,6 +13,7 @@ pub fn find(name: &str) -> HostKernel {
         "offset_f16" => HostKernel::new(offset::<f16>),
         "offset_i32" => HostKernel::new(offset::<i32>),
         "read_fields" => HostKernel::new(read_fields),
+        "tune" => HostKernel::new(tune),
         "_Z4fillPf" => HostKernel::new(|kernel| kernel.store(kernel.parameter(0), &[3.0_f32])),
         "_Z4fillPi" => HostKernel::new(|kernel| kernel.store(kernel.parameter(0), &[2])),
         "_Z4loadPi" => HostKernel::new(|kernel| kernel.store(kernel.parameter(0), &[1])),
@@ -74,6 +75,13 @@ fn fall(kernel: &mut Execution) -> Result<(), Trap> {
     kernel.store(kernel.parameter(0), &[own + extra])?;
     let count = kernel.load_one::<i32>(third_count)?;
     kernel.store(third_count, &[count + 1])
+}
+
+fn tune(kernel: &mut Execution) -> Result<(), Trap> {
+    let weight = [0.25, 0.75][kernel.field::<u32>(1, 4) as usize];
+    let (side, shift) = (kernel.field::<u32>(1, 8) as f32, kernel.field::<i8>(1, 12) << 4 >> 4);
+    let tuned = kernel.field::<f32>(1, 0) * weight + side + f32::from(shift);
+    kernel.store(kernel.parameter(0), &[tuned])
 }
 
 fn clamp<T: bytemuck::Pod + PartialOrd>(kernel: &mut Execution) -> Result<(), Trap> {

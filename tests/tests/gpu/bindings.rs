@@ -3,8 +3,8 @@
 use cudarc::driver::{CudaSlice, DeviceRepr};
 use device_repr::bindings::{Embedded, Loaded, Unaligned};
 use device_repr::{
-    AssumeConst, BFloat162, DevicePointer, Float4, LaunchOptions, ModuleOptions, Null, Policy,
-    Span, SpanMut,
+    AssumeConst, BFloat162, DevicePointer, Float4, LaunchOptions, Module, ModuleOptions, Null,
+    Policy, Span, SpanMut,
 };
 use device_repr_tests::fixtures::SHAPES;
 use device_repr_tests::gpu::{Gpu, ONE, shape};
@@ -19,6 +19,8 @@ on_both_drivers! {
     a_struct_of_pointers_takes_buffers_spans_or_addresses,
     the_buffers_of_a_borrowed_struct_are_waited_for,
     variables_have_their_types,
+    a_const_variable_can_only_be_read,
+    a_default_value_arrives_as_cpp_has_it,
     a_variable_whose_bit_fields_have_changed_is_refused,
     generic_code_reaches_each_kernel_of_a_family,
     kernels_of_one_name_each_have_a_method,
@@ -129,6 +131,22 @@ fn variables_have_their_types(gpu: &Gpu) {
     unsafe { kernels.fall(stream, ONE, arguments) }.unwrap();
     assert_eq!(download(gpu, &speed), [23.0]);
     assert_eq!(kernels.counts().unwrap().read(stream).unwrap(), [0, 0, 1, 0]);
+}
+
+fn a_const_variable_can_only_be_read(gpu: &Gpu) {
+    let module = Module::load(&gpu.context, SHAPES).unwrap();
+    let weights = module.symbol::<[f32; 2]>("weights").unwrap();
+    let message = weights.write(&gpu.stream, &[1.0; 2]).unwrap_err().to_string();
+    assert!(message.contains("`weights` is `const`"), "{message}");
+    let untouched = load(gpu).weights().unwrap().read(&gpu.stream).unwrap();
+    assert_eq!(weights.read(&gpu.stream).unwrap(), untouched);
+}
+
+fn a_default_value_arrives_as_cpp_has_it(gpu: &Gpu) {
+    let (mut out, mut tuning) = (upload(gpu, &[0.0_f32]), Tuning { steps: 1, ..Tuning::default() });
+    tuning.set_shift(-3);
+    unsafe { load(gpu).tune(&gpu.stream, ONE, TuneArgs { out: &mut out, tuning }) }.unwrap();
+    assert_eq!(download(gpu, &out), [1.5 * 0.75 + 2.0 - 3.0]);
 }
 
 /// It calls what stale bindings would, with the fingerprint that they had recorded.

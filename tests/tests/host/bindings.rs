@@ -75,6 +75,27 @@ fn bit_fields_keep_to_their_bits() {
 }
 
 #[test]
+fn a_default_value_is_that_of_cpp_and_a_plain_char_has_its_sign() {
+    let tuning = Tuning { _bitfield: [0x0f], ..Tuning::default() };
+    assert_eq!((tuning.gain, tuning.steps, tuning.side, tuning.shift()), (1.5, 0, Side::Right, -1));
+}
+
+#[test]
+fn what_a_file_does_not_say_is_not_guessed() {
+    let stored = include_str!("../../kernels/formats/details-2.ptx");
+    let is_answer =
+        |line: &&str| ["// d ", "// i ", "// n "].iter().any(|&kind| line.starts_with(kind));
+    let without = Vec::from_iter(stored.lines().filter(|line| !is_answer(line))).join("\n");
+    let module = |ptx: &str| Bindings::new().image("k", ptx).generate().unwrap();
+    let (known, unknown) = (module(stored), module(&without));
+    for item in ["Default for Tuning", "fn shift(", "fn tune_on("] {
+        assert!(known.contains(item) && !unknown.contains(item), "{item}");
+    }
+    assert!(unknown.contains("`tune<1>` is left out: the file does not say which enumerator"));
+    assert!(!unknown.contains("Debug, Default, PartialEq, device_repr::DeviceRepr"), "{unknown}");
+}
+
+#[test]
 fn enums_have_their_values_and_flags_take_any() {
     assert_eq!((Act::default(), Act::Default, Act::Gelu as u32), (Act::Relu, Act::Relu, 1));
     assert_eq!((Side::from_value(2), Side::from_value(0)), (Some(Side::Right), None));
@@ -158,7 +179,9 @@ fn no_name_becomes_code() {
     assert!(with_name.len() > 3, "{with_name:?}");
     for line in with_name {
         let is_comment = line.trim_start().starts_with("//") && !line.contains("```");
-        let is_string = line.trim() == r#"&["out", "in", "x\nfn injected(){}\n```\"*/"],"#;
+        // A fingerprint, in which each quote of the name is escaped.
+        let is_string = line.trim().starts_with(['&', '"'])
+            && line.matches("injected(").count() == line.matches(r#"(){}\n```\"*/"#).count();
         assert!(is_comment || is_string, "{line}");
     }
 }
@@ -170,6 +193,7 @@ fn a_request_that_cannot_be_met_names_the_cause() {
         (Bindings::new().file("missing.cu"), "`missing.cu` is not a file"),
         (Bindings::new().image("text", "hello"), "`text`: "),
         (Bindings::new().image("unlinked.o", OBJECT), "is an object file or a library"),
+        (shapes().image("shapes", SHAPES), "two inputs are called `shapes`"),
         (shapes().replace_type("Phisics", "crate::P"), "Physics"),
         (shapes().replace_type("Config", "crate::C"), "device::Config"),
         (shapes().replace_type("Physics", "P"), "begin the path with `crate::`"),

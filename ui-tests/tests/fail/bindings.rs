@@ -39,6 +39,9 @@ fn launches(kernels: &Kernels, stream: &std::sync::Arc<CudaStream>, config: Laun
         // The feature `half` is off here.
         kernels.offset_f16(stream, config, OffsetF16Args { y: Null, by: 1.0 });
     }
+
+    // The variable is `const`.
+    kernels.weights().unwrap().write(stream, &[1.0; 2]);
 }
 
 fn main() {}

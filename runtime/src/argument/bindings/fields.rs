@@ -1,9 +1,13 @@
-//! What C++ structs can hold and Rust's cannot spell: bit-fields, and fields out of alignment.
+//! What C++ structs can hold and Rust's cannot spell: bit-fields, fields out of alignment, and
+//! default values.
 
 use std::fmt;
+use std::mem::MaybeUninit;
 
 use device_repr_core::__private::ZeroValid;
 use device_repr_core::DeviceRepr;
+
+use crate::model::validity::validate;
 
 /// A field of a generated struct that C++ has placed where Rust's `T` would be out of alignment.
 ///
@@ -25,11 +29,30 @@ impl<T: Copy + PartialEq> PartialEq for Unaligned<T> {
     }
 }
 
-/// The value whose bytes are all zero.
+/// The value whose bytes are all zero. For a generated struct without `Default`, write
+/// `Params { n: 3, ..zeroed() }`.
 pub fn zeroed<T: ZeroValid + device_repr_core::DeviceLayout>() -> T {
     // SAFETY: `ZeroValid` promises that zero bytes are a valid `T`. The bound `DeviceLayout` rules
     // out its wrappers, which promise that of another type.
     unsafe { std::mem::zeroed() }
+}
+
+/// The value whose bytes begin with `first`, and are zero after that.
+///
+/// # Panics
+///
+/// If that is no valid value, which only a type of the user's own inside `T` can cause.
+pub fn from_first_bytes<T: device_repr_core::DeviceLayout>(first: &[u8]) -> T {
+    let mut value = [MaybeUninit::<T>::zeroed()];
+    let len = first.len().min(size_of::<T>());
+    // SAFETY: both ends have at least `len` bytes, and `value` is a local of its own.
+    unsafe { value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(first.as_ptr(), len) };
+    // SAFETY: every byte is zero or one of `first`, so all are initialised.
+    match unsafe { validate(&value, 0) } {
+        // SAFETY: it is a valid `T`, and `value` never drops it, so this makes the only copy.
+        Ok(valid) => unsafe { valid.as_ptr().read() },
+        Err(error) => panic!("your own type cannot hold the default value that C++ has: {error}"),
+    }
 }
 
 /// The `width` bits from bit `first` of `bytes` on, where bit 0 is the lowest of the first byte.

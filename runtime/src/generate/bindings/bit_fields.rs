@@ -1,13 +1,14 @@
 //! A getter and a setter for each bit-field.
 
-use super::builtin::builtin;
+use super::builtin::{builtin, scalar_name};
 use super::catalogue::Catalogue;
 use super::code::{Code, quote};
 use super::entry::Form;
+use super::fields::{NamedField, distinct_names};
 use super::layout::Content;
-use super::names::{Case, Scope};
-use super::types::NamedField;
-use crate::model::{Bits, Member, Type};
+use super::names::hash;
+use super::scope::Scope;
+use crate::model::{Bits, Member, Scalar, Type};
 
 pub(super) struct BitField {
     pub getter: String,
@@ -31,9 +32,10 @@ enum Value {
 }
 
 impl BitField {
-    /// Those of the struct `ty`. Older files do not say where bit-fields lie, and give none.
+    /// Those of the struct `ty`. One gets no methods if the file does not say where it lies, or which
+    /// sign it has.
     pub fn all_of(ty: Type, fields: &[NamedField], catalogue: &Catalogue) -> Vec<Self> {
-        let mut found = Vec::new();
+        let (mut found, mut found_members) = (Vec::new(), Vec::new());
         for NamedField { field, name, .. } in fields {
             let Content::Bits(members) = &field.content else { continue };
             for (member, bits) in placed(ty, members) {
@@ -49,15 +51,14 @@ impl BitField {
                     Form::Enum(definition) => {
                         (definition.integer.to_owned(), Value::Enum(entry.name.clone()))
                     }
-                    _ => match (builtin(declared), declared.scalar()) {
-                        (Some((integer, _)), Some(scalar)) if !scalar.is_float() => {
-                            (integer, Value::Integer)
-                        }
-                        _ => continue,
+                    _ => match integer(declared) {
+                        Some(integer) => (integer, Value::Integer),
+                        None => continue,
                     },
                 };
+                found_members.push(member);
                 found.push(Self {
-                    getter: member.name.clone(),
+                    getter: String::new(),
                     setter: String::new(),
                     storage: name.clone(),
                     first_bit: 8 * (member.offset - field.offset) + bits.first,
@@ -70,11 +71,10 @@ impl BitField {
         }
         // A method of these names would hide that of the trait.
         let mut methods = Scope::reserving(&["clone", "default", "fmt"]);
-        let cpp_names: Vec<_> = found.iter().map(|bit_field| bit_field.getter.clone()).collect();
-        for (bit_field, getter) in
-            found.iter_mut().zip(methods.name_members(&cpp_names, Case::Snake))
-        {
-            bit_field.setter = methods.take(&format!("set_{}", getter.trim_end_matches('_')));
+        let getters = methods.name_members(&distinct_names(ty, found_members.into_iter()));
+        for (bit_field, getter) in found.iter_mut().zip(getters) {
+            let setter = format!("set_{}", getter.trim_end_matches('_'));
+            bit_field.setter = methods.take(&setter, &hash(&getter));
             bit_field.getter = getter;
         }
         found
@@ -107,6 +107,15 @@ impl BitField {
                 device_repr::bindings::write_bits(&mut self.{storage}, {first_bit}, {width}, bits);
             }}"
         ));
+    }
+}
+
+/// The Rust integer, or `bool`, for a bit-field that is declared as `ty`.
+fn integer(ty: Type) -> Option<String> {
+    match ty.scalar().filter(|scalar| !scalar.is_float())? {
+        // The sign of a plain `char` decides what its highest bit means.
+        Scalar::Integer if ty.is_signed()? => scalar_name(Scalar::Signed, ty.size).map(Into::into),
+        _ => builtin(ty).map(|(integer, _)| integer),
     }
 }
 

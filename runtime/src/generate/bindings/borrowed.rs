@@ -5,9 +5,11 @@ use std::collections::HashSet;
 use super::Kernel;
 use super::catalogue::Catalogue;
 use super::entry::{Entry, Form, element};
+use super::fields::named_fields;
 use super::layout::{Content, Record, Repr};
+use super::names::hash;
 use super::takes::Takes;
-use super::types::{named_fields, write_cap};
+use super::types::write_cap;
 use super::writer::{Bound, Slot, Writer};
 use crate::model::Scalar;
 
@@ -62,7 +64,8 @@ fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer
         return;
     };
     let slots = slots(entry, record, catalogue);
-    let name = writer.types.take(&format!("{}Borrowed", plain_name.trim_end_matches('_')));
+    let wanted = format!("{}Borrowed", plain_name.trim_end_matches('_'));
+    let name = writer.types.take(&wanted, &hash(plain_name));
     writer.code.blank_line();
     writer.code.add_doc(format!(
         "[`{plain_name}`] with buffers in place of its pointers. A launch borrows, orders and \

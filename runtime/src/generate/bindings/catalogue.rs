@@ -1,12 +1,14 @@
 //! All of the kernels' types, with their Rust names.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::choices::{self, Choices};
 use super::entry::{Entry, Form};
+use super::fields::anonymous_name;
 use super::layout::AlignEvidence;
 use super::merge::{Merged, Root, parts};
-use super::names::{Case, Scope, Subject};
+use super::names::{Case, Subject, hash};
+use super::scope::Scope;
 use super::templates::{self, Instance};
 use super::{File, Kernel, Variable};
 use crate::error::Result;
@@ -22,6 +24,8 @@ pub(super) struct Catalogue<'a> {
     merged: Merged<'a>,
     /// One for each of the merged types.
     entries: Vec<Entry<'a>>,
+    /// Their positions, each after those of the types that it holds.
+    order: Vec<usize>,
 }
 
 impl<'a> Catalogue<'a> {
@@ -50,10 +54,11 @@ impl<'a> Catalogue<'a> {
         let flags = choices::flag_enums(&merged, choices)?;
 
         let mut entries: Vec<Option<Entry>> = merged.types.iter().map(|_| None).collect();
-        for position in members_first(&merged) {
+        let order = members_first(&merged);
+        for &position in &order {
             let entry_of = |ty: Type| entries[merged.position(ty)].as_ref();
             let mut entry = Entry::new(
-                &merged.types[position].root,
+                &merged.types[position],
                 evidence[position],
                 flags.contains(&position),
                 entry_of,
@@ -63,7 +68,8 @@ impl<'a> Catalogue<'a> {
             }
             entries[position] = Some(entry);
         }
-        let mut catalogue = Self { merged, entries: entries.into_iter().flatten().collect() };
+        let entries = entries.into_iter().flatten().collect();
+        let mut catalogue = Self { merged, entries, order };
         catalogue.name_types(files, scope);
         catalogue.make_generic(files, scope);
         Ok(catalogue)
@@ -74,11 +80,17 @@ impl<'a> Catalogue<'a> {
         let (anonymous, named): (Vec<_>, Vec<_>) =
             declared.partition(|&at| self.entries[at].ty.name.is_empty());
         let qualified: Vec<_> = named.iter().map(|&at| qualified(self.entries[at].ty)).collect();
-        let subjects = named.iter().zip(&qualified).map(|(&at, qualified)| {
-            let file = &files[self.merged.types[at].root.file].name;
-            Subject { qualified, file, parameters: "" }
+        let mut namesakes: HashMap<&str, usize> = HashMap::new();
+        for name in &qualified {
+            *namesakes.entry(name).or_default() += 1;
+        }
+        let wishes = named.iter().zip(&qualified).map(|(&at, qualified)| {
+            let file = &files[self.merged.types[at].root.file];
+            let rest = if namesakes[&**qualified] > 1 { &self.merged.describe(at) } else { "" };
+            Subject { qualified, file, parameters: "", rest }.wish(Case::Camel)
         });
-        let names = scope.name_subjects(&Vec::from_iter(subjects), Case::Camel);
+        // rustc refuses one type in another's place.
+        let names = scope.grant(&Vec::from_iter(wishes), |_, _| false);
         for (&at, name) in named.iter().zip(names) {
             self.entries[at].name = name;
         }
@@ -86,15 +98,19 @@ impl<'a> Catalogue<'a> {
         // An anonymous type is called after the first member that has it.
         for at in 0..self.entries.len() {
             if anonymous.binary_search(&at).is_ok() && self.entries[at].name.is_empty() {
-                self.entries[at].name = scope.take("Anonymous");
+                self.entries[at].name = scope.take("Anonymous", &hash(&self.merged.describe(at)));
             }
             let ty = self.entries[at].ty;
             for member in ty.members() {
                 let inner = self.merged.position(innermost(ty.get(member.ty)));
                 if self.entries[inner].is_declared() && self.entries[inner].name.is_empty() {
-                    let own = if member.name.is_empty() { "anonymous" } else { &member.name };
+                    let own = if member.name.is_empty() {
+                        &anonymous_name(ty, member)
+                    } else {
+                        &member.name
+                    };
                     let name = format!("{}{}", self.entries[at].name, Case::Camel.spell(own));
-                    self.entries[inner].name = scope.take(&name);
+                    self.entries[inner].name = scope.take(&name, &hash(own));
                 }
             }
         }
@@ -107,11 +123,14 @@ impl<'a> Catalogue<'a> {
             if groups.is_empty() {
                 return;
             }
-            let subjects = groups.iter().map(|group| {
-                let file = &files[self.merged.types[group.instances[0].0].root.file].name;
-                Subject { qualified: &group.qualified, file, parameters: "" }
+            let wishes = groups.iter().map(|group| {
+                let first = group.instances[0].0;
+                let file = &files[self.merged.types[first].root.file];
+                let rest = &self.entries[first].name;
+                Subject { qualified: &group.qualified, file, parameters: "", rest }
+                    .wish(Case::Camel)
             });
-            let names = scope.name_subjects(&Vec::from_iter(subjects), Case::Camel);
+            let names = scope.grant(&Vec::from_iter(wishes), |_, _| false);
             let parameter = scope.unused("T");
             for (group, template) in groups.into_iter().zip(names) {
                 for (number, (position, argument)) in group.instances.into_iter().enumerate() {
@@ -136,8 +155,14 @@ impl<'a> Catalogue<'a> {
     }
 
     /// What the bindings declare: structs, unions, enums, and aliases of the user's own types.
+    ///
+    /// Each comes after its members. rustc then has their layouts already, and does not reach its
+    /// recursion limit in a deep struct.
     pub fn declared(&self) -> impl Iterator<Item = &Entry<'a>> {
-        self.entries.iter().filter(|entry| entry.is_declared())
+        self.order
+            .iter()
+            .map(|&position| &self.entries[position])
+            .filter(|entry| entry.is_declared())
     }
 
     /// The Rust type for `ty`, or `None` if there is none, as for `void`.
@@ -196,7 +221,11 @@ fn align_evidence(
         let of_vector = known::vector(&distinct.root.ty.name).map(|(_, _, align)| align);
         let is_cuda_type = distinct.root.ty.details.scope.is_empty();
         let stated = distinct.stated_align.or(of_vector.filter(|_| is_cuda_type));
-        evidence.push(AlignEvidence { stated, ..AlignEvidence::default() });
+        evidence.push(AlignEvidence {
+            stated,
+            asked: distinct.asked_align,
+            ..AlignEvidence::default()
+        });
     }
     for Kernel { signature, .. } in kernels {
         for (index, parameter) in signature.parameters().iter().enumerate() {
@@ -235,7 +264,7 @@ fn members_first(merged: &Merged) -> Vec<usize> {
 }
 
 /// `ty` without the arrays and pointers around it.
-fn innermost(mut ty: Type) -> Type {
+pub(super) fn innermost(mut ty: Type) -> Type {
     for _ in 0..MOST_WRAPPERS {
         if let Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } = ty.shape {
             ty = ty.get(inner);

@@ -1,9 +1,10 @@
 //! What one C++ type becomes in Rust.
 
 use super::builtin::builtin;
+use super::defaults;
 use super::enums::Enum;
 use super::layout::{AlignEvidence, Alignment, Content, Record, Repr};
-use super::merge::Root;
+use super::merge::Distinct;
 use super::templates::Instance;
 use crate::model::{Scalar, Shape, Type};
 
@@ -18,9 +19,10 @@ pub(super) struct Entry<'a> {
     /// The path of the user's own type, which then stands in place of `form`.
     pub own: Option<&'a str>,
     pub align: Alignment,
-    /// Whether the files show the alignment, which is otherwise inferred.
-    pub is_align_known: bool,
+    pub align_evidence: AlignEvidence,
     pub traits: Traits,
+    /// The first bytes of a struct's or a union's default value in C++, if Rust can have that.
+    pub default: Option<&'a [u8]>,
     /// Whether it is a struct with pointers that buffers can be lent to.
     pub can_borrow: bool,
     /// If this is set, `name` is an alias of an instance of a generic struct.
@@ -40,6 +42,7 @@ pub(super) enum Form<'a> {
 /// Which traits a struct can derive that has a field of this type, beside `Clone`, `Copy` and `Debug`.
 #[derive(Clone, Copy)]
 pub(super) struct Traits {
+    /// Whether it has a `Default`, and that is all zeros.
     pub default: bool,
     pub partial_eq: bool,
     /// Whether zero bytes are known to be a valid value.
@@ -62,7 +65,7 @@ impl Traits {
 impl<'a> Entry<'a> {
     /// `entry_of` has the entries of all that the type holds by value.
     pub fn new<'e>(
-        root: &Root<'a>,
+        distinct: &Distinct<'a>,
         evidence: AlignEvidence,
         holds_flags: bool,
         entry_of: impl Fn(Type) -> Option<&'e Entry<'a>>,
@@ -70,7 +73,7 @@ impl<'a> Entry<'a> {
     where
         'a: 'e,
     {
-        let ty = root.ty;
+        let (root, ty, mut default) = (distinct.root, distinct.root.ty, None);
         let align_of = |part: Type| entry_of(part).map_or(Alignment::BYTE, |entry| entry.align);
         let traits_of = |part: Type| entry_of(part).map_or(Traits::NONE, |entry| entry.traits);
         let natural = |bytes| Alignment { bytes, is_forced: false };
@@ -90,7 +93,7 @@ impl<'a> Entry<'a> {
             let own = Traits { default: len <= LONGEST_DEFAULT, ..Traits::ALL };
             (Form::Array, align_of(ty.get(of)), traits_of(ty.get(of)).and(own))
         } else if let Shape::Enum(values) = &ty.shape {
-            let definition = Enum::new(values, ty.size, holds_flags);
+            let definition = Enum::new(&ty.name, values, ty.size, holds_flags);
             let has_zero = definition.has_zero();
             let traits = Traits { default: has_zero, partial_eq: true, zero: has_zero };
             (Form::Enum(definition), natural(ty.size), traits)
@@ -99,11 +102,11 @@ impl<'a> Entry<'a> {
             let is_forced = record.repr == Repr::Aligned
                 || ty.members().iter().any(|member| align_of(ty.get(member.ty)).is_forced);
             let align = Alignment { bytes: record.align, is_forced };
-            let traits = record_traits(ty, &record, traits_of);
+            let mut traits = record_traits(ty, &record, traits_of);
+            default = defaults::value(distinct, &entry_of);
+            traits.default &= default == Some(&[]);
             (Form::Record(record), align, traits)
         };
-        let is_inferred = matches!(form, Form::Record(_) | Form::Unknown);
-        let is_align_known = !is_inferred || evidence.exact.or(evidence.stated).is_some();
         let takes_buffers = |part: Type| {
             entry_of(part)
                 .is_some_and(|entry| entry.can_borrow || matches!(entry.form, Form::Pointer))
@@ -115,8 +118,9 @@ impl<'a> Entry<'a> {
             form,
             own: None,
             align,
-            is_align_known,
+            align_evidence: evidence,
             traits,
+            default,
             can_borrow,
             instance: None,
         }

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use heck::ToSnakeCase;
-
 use super::builtin::scalar_name;
 use super::code::{Code, quote};
-use super::names::{Case, Scope};
+use super::variants;
 use crate::model::Scalar;
 
 pub(super) struct Enum {
@@ -24,7 +22,7 @@ struct Variant {
 }
 
 impl Enum {
-    pub fn new(values: &[(String, i128)], size: usize, holds_flags: bool) -> Self {
+    pub fn new(name: &str, values: &[(String, i128)], size: usize, holds_flags: bool) -> Self {
         // Debug types do not give the sign of the underlying type, so the values decide it.
         let is_signed = values.iter().any(|&(_, value)| value < 0);
         let unused_bits = 128 - 8 * size;
@@ -36,9 +34,8 @@ impl Enum {
                 (shifted as u128 >> unused_bits) as i128
             }
         };
-        let short_names = without_common_prefix(values.iter().map(|(name, _)| name.as_str()));
-        let names =
-            Scope::reserving(&["contains", "from_value"]).name_members(&short_names, Case::Camel);
+        let enumerators: Vec<_> = values.iter().map(|(name, _)| name.as_str()).collect();
+        let names = variants::names(name, &enumerators);
         let variants = values.iter().zip(names).map(|((cpp_name, value), name)| Variant {
             cpp_name: cpp_name.clone(),
             name,
@@ -51,9 +48,15 @@ impl Enum {
         Self { integer: scalar_name(scalar, size).unwrap_or("u128"), holds_flags, variants }
     }
 
+    /// Whether `bytes`, which are as many as it has, are a valid value.
+    pub fn has_value(&self, bytes: &[u8]) -> bool {
+        let is_it = |variant: &Variant| variant.value.to_le_bytes().starts_with(bytes);
+        self.holds_flags || self.variants.iter().any(is_it)
+    }
+
     /// Whether zero is a valid value.
     pub fn has_zero(&self) -> bool {
-        self.holds_flags || self.variants.iter().any(|variant| variant.value == 0)
+        self.has_value(&[0; 16])
     }
 
     /// Writes the type, after its documentation.
@@ -151,21 +154,4 @@ fn look_like_flags(variants: &[Variant], size: usize) -> bool {
     let all_bits = bits.iter().fold(0, |all, &&bit| all | bit);
     let has_gaps = values.iter().zip(values.iter().skip(1)).any(|(value, next)| value + 1 < *next);
     bits.len() >= 2 && has_gaps && values.iter().all(|value| value & !all_bits == 0)
-}
-
-/// `RELU` and `GELU` for `ACT_RELU` and `ACT_GELU`, since Rust puts the enum's name before them.
-fn without_common_prefix<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let names: Vec<_> = names.collect();
-    let words: Vec<_> = names.iter().map(|name| name.to_snake_case()).collect();
-    let words: Vec<Vec<_>> = words.iter().map(|name| name.split('_').collect()).collect();
-    let can_drop = |count: usize| {
-        words.iter().all(|own| {
-            own.get(count).is_some_and(|next| next.starts_with(char::is_alphabetic))
-                && own.get(..count) == words[0].get(..count)
-        })
-    };
-    match (1..words.first().map_or(0, Vec::len)).rev().find(|&count| can_drop(count)) {
-        Some(count) if names.len() > 1 => words.iter().map(|own| own[count..].join("_")).collect(),
-        _ => names.iter().map(|&name| name.to_owned()).collect(),
-    }
 }

@@ -6,41 +6,56 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::catalogue::innermost;
 use super::choices::Choices;
 use super::code::quote;
+use super::instances::Set;
 use super::kernels::{Binding, write_arguments, write_method};
-use super::names::{Case, Scope, words};
+use super::names::{Case, hash, words};
+use super::scope::Scope;
 use super::takes::Takes;
 use super::templates::{replace_innermost, what_differs};
 use super::writer::{Slot, Writer};
 use crate::error::{Error, Result};
-use crate::image::mangled::{split_group, split_list, split_scope, template_name};
-use crate::image::{known, names};
+use crate::image::names;
+use crate::model::Scalar;
 
 pub(super) struct Family<'b, 'a> {
     method: String,
     members: Vec<&'b Binding<'a>>,
     /// Each variable's type in each of the members. The first `key_count` choose the kernel.
     variables: Vec<Vec<&'b str>>,
-    key_count: usize,
+    pub key_count: usize,
 }
 
 impl<'b, 'a> Family<'b, 'a> {
-    /// The families that the user has named, and then one for each template that allows it.
+    /// The families that the user has named, and then one for each of `sets`. `methods` has their
+    /// names in that order, and `warnings` gets what is left out.
     pub fn all_of(
         bindings: &'b [Binding<'a>],
         choices: &Choices,
-        methods: &mut Scope,
+        sets: &[Set],
+        methods: Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Vec<Self>> {
-        let mut families = Vec::new();
-        for (name, patterns) in &choices.families {
+        let (mut methods, mut families) = (methods.into_iter(), Vec::new());
+        for ((name, patterns), method) in choices.families.iter().zip(&mut methods) {
             if !name.contains(char::is_alphabetic) {
                 let problem = format!(
                     "{name:?} cannot be a method's name; give the family one such as \"affine\""
                 );
                 return Err(Error::Bindings { problem });
             }
-            let family = Self::new(name, matching(bindings, patterns)?).map_err(|reason| {
+            let matching = matching(bindings, patterns)?;
+            let members = with_known_signs(&matching, bindings);
+            for &position in matching.iter().filter(|position| !members.contains(position)) {
+                let (kernel, name) = (quote(&bindings[position].name), quote(name));
+                warnings.push(format!(
+                    "{kernel} is left out of the family {name}: no Rust integer is known to have the \
+                     sign of its element; for a `char`, write `signed char` or `unsigned char`."
+                ));
+            }
+            let family = Self::new(&method, &members, bindings).map_err(|reason| {
                 let problem = format!(
                     "the kernels of the family `{name}` differ in more than their types: {reason}; \
                      name only those that are alike"
@@ -49,34 +64,24 @@ impl<'b, 'a> Family<'b, 'a> {
             });
             families.push(family?);
         }
-        for (template, instances) in group(bindings.iter(), template_of) {
-            let instances = without_repeats(instances);
-            let name = template.rsplit("::").next().unwrap_or(&template);
-            match Self::new(name, instances.clone()) {
-                Ok(family) => families.push(family),
-                // `reduce<float, 256>` and `reduce<float, 512>` belong to two families.
-                Err(_) => {
-                    for (others, members) in group(instances.into_iter(), other_arguments) {
-                        families.extend(Self::new(&format!("{name}_{others}"), members));
-                    }
-                }
-            }
-        }
-        for family in &mut families {
-            let name = Case::Snake.spell(&family.method);
-            let wanted = if methods.has(&name) { format!("{name}_generic") } else { name };
-            family.method = methods.take(&wanted);
+        for (set, method) in sets.iter().zip(methods) {
+            families.extend(Self::new(&method, &set.members, bindings));
         }
         Ok(families)
     }
 
-    /// The family of `members`, or why they are none.
-    fn new(name: &str, members: Vec<&'b Binding<'a>>) -> Result<Self, String> {
-        let first = members[0];
+    /// The family of the `bindings` at `positions`, or why they are none.
+    pub fn new(
+        method: &str,
+        positions: &[usize],
+        bindings: &'b [Binding<'a>],
+    ) -> Result<Self, String> {
+        let members: Vec<_> = positions.iter().map(|&position| &bindings[position]).collect();
+        let first = *members.first().ok_or("none has an element of a known sign")?;
         let outline = |slot: &Slot| (slot.name.clone(), slot.takes.with_type_name(""));
         for member in &members {
             if !member.slots.iter().map(outline).eq(first.slots.iter().map(outline)) {
-                let [first, other] = [first, member].map(|one| one.kernel.signature.name());
+                let [first, other] = [first, member].map(|one| &one.name);
                 return Err(format!(
                     "the parameters of `{first}` and `{other}` differ in number, name or kind"
                 ));
@@ -93,12 +98,12 @@ impl<'b, 'a> Family<'b, 'a> {
         for (row, member) in members.iter().enumerate() {
             let types: Vec<_> = variables.iter().map(|variable| variable[row]).collect();
             if let Some(earlier) = seen.insert(types, member) {
-                let [earlier, later] = [earlier, member].map(|one| one.kernel.signature.name());
+                let [earlier, later] = [earlier, member].map(|one| &one.name);
                 return Err(format!("`{earlier}` and `{later}` take the same types"));
             }
         }
         if variables.is_empty() {
-            return Err(format!("`{}` is the only one", first.kernel.signature.name()));
+            return Err(format!("`{}` is the only one", first.name));
         }
         // Where one variable is enough to choose the kernel, the others follow from it. A buffer's
         // element is preferred, since that is what callers are generic in.
@@ -116,12 +121,13 @@ impl<'b, 'a> Family<'b, 'a> {
             variables[..=at].rotate_right(1);
             key_count = 1;
         }
-        Ok(Self { method: name.to_owned(), members, variables, key_count })
+        Ok(Self { method: method.to_owned(), members, variables, key_count })
     }
 
     pub fn write(&self, writer: &mut Writer) {
         let (method, first) = (&self.method, self.members[0]);
-        let element_trait = writer.types.take(&Case::Camel.spell(&format!("{method}_element")));
+        let element_trait = Case::Camel.spell(&format!("{method}_element"));
+        let element_trait = writer.types.take(&element_trait, &hash(method));
         let constant = method.to_ascii_uppercase();
         let keys: Vec<_> = (1..=self.key_count)
             .map(|n| writer.type_parameter(&if n == 1 { "T".to_owned() } else { format!("T{n}") }))
@@ -136,7 +142,7 @@ impl<'b, 'a> Family<'b, 'a> {
         for variable in self.key_count..self.variables.len() {
             let index = (0..first.slots.len()).find(|&index| variable_of(index) == Some(variable));
             let name = &first.slots[index.unwrap_or(0)].name;
-            associated.push((trait_items.take(&Case::Camel.spell(name)), name));
+            associated.push((trait_items.take(&Case::Camel.spell(name), &hash(name)), name));
         }
         self.write_trait(&element_trait, &keys, &associated, writer);
 
@@ -148,8 +154,7 @@ impl<'b, 'a> Family<'b, 'a> {
             });
             let in_first = slot.takes.type_name().unwrap_or("");
             let ty = replace_innermost(in_first, self.variables[variable][0], &name);
-            slot.declaration =
-                format!("{} in {}", slot.declaration, quote(first.kernel.signature.name()));
+            slot.declaration = format!("{} in {}", slot.declaration, quote(&first.name));
             (slot.takes, slot.varies) = (slot.takes.with_type_name(&ty), true);
         }
         let arguments = write_arguments(method, &slots, writer);
@@ -210,74 +215,44 @@ fn column<'b>(members: &[&'b Binding], index: usize) -> Vec<&'b str> {
     what_differs(types.collect())
 }
 
-/// The kernels whose name, in C++ or in Rust, fits one of `patterns`. A `*` stands for any text.
-fn matching<'b, 'a>(
-    bindings: &'b [Binding<'a>],
-    patterns: &[String],
-) -> Result<Vec<&'b Binding<'a>>> {
+/// Those of the `bindings` at `positions` that a Rust type may choose. A plain `char` is `u8` to Rust
+/// and mostly has a sign, so `u8` must not lead to its kernel.
+pub(super) fn with_known_signs(positions: &[usize], bindings: &[Binding]) -> Vec<usize> {
+    let parameter = |position: usize, index| {
+        let Binding { kernel, slots, .. } = &bindings[position];
+        let is_typed = slots.get(index).is_some_and(|slot: &Slot| slot.takes.type_name().is_some());
+        is_typed.then(|| innermost(kernel.signature.type_of(index)))
+    };
+    let has_no_sign = |position, index| {
+        parameter(position, index).is_some_and(|ty| {
+            ty.scalar() == Some(Scalar::Integer) || words(&ty.name).iter().any(|w| w == "char")
+        })
+    };
+    // A `const char*` that all of them take chooses nothing.
+    let chooses = |index| {
+        let name = |position| parameter(position, index).map(|ty| &ty.node().name);
+        positions.iter().any(|&position| name(position) != name(positions[0]))
+    };
+    let is_known = |&position: &usize| {
+        !(0..bindings[position].slots.len()).any(|at| has_no_sign(position, at) && chooses(at))
+    };
+    positions.iter().copied().filter(is_known).collect()
+}
+
+/// The positions of the kernels whose name, in C++ or in Rust, fits one of `patterns`. A `*` stands
+/// for any text.
+fn matching(bindings: &[Binding], patterns: &[String]) -> Result<Vec<usize>> {
     let fits = |binding: &Binding, pattern: &str| {
-        [binding.kernel.signature.name(), &binding.method].iter().any(|name| {
-            match pattern.split_once('*') {
-                Some((start, end)) => {
-                    name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
-                }
-                None => *name == pattern,
-            }
+        [&binding.name, &binding.method].iter().any(|name| match pattern.split_once('*') {
+            Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+            None => *name == pattern,
         })
     };
     let unmatched = patterns.iter().find(|p| !bindings.iter().any(|binding| fits(binding, p)));
     if patterns.is_empty() || unmatched.is_some() {
-        let known = bindings.iter().map(|binding| binding.kernel.signature.name());
+        let known = bindings.iter().map(|binding| binding.name.as_str());
         return Err(names::unknown("kernel", unmatched.map_or("", String::as_str), known));
     }
-    Ok(bindings.iter().filter(|binding| patterns.iter().any(|p| fits(binding, p))).collect())
-}
-
-/// The `bindings` that have a key, by that key.
-fn group<'b, 'a>(
-    bindings: impl Iterator<Item = &'b Binding<'a>>,
-    key_of: fn(&str) -> Option<String>,
-) -> BTreeMap<String, Vec<&'b Binding<'a>>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for binding in bindings {
-        if let Some(key) = key_of(binding.kernel.signature.name()) {
-            groups.entry(key).or_default().push(binding);
-        }
-    }
-    groups
-}
-
-/// The first of those instances that are alike to Rust: one from each of several files, or those for
-/// `long` and for `long long`.
-fn without_repeats<'b, 'a>(mut instances: Vec<&'b Binding<'a>>) -> Vec<&'b Binding<'a>> {
-    let mut seen = HashSet::new();
-    instances.retain(|binding| {
-        let name = binding.kernel.signature.name();
-        let arguments = split_group(name, '<', '>').map_or("", |(_, arguments)| arguments);
-        let in_rust = split_list(arguments).map(|argument| match known::scalar(argument) {
-            Some(_) => words(argument).concat(),
-            None => argument.to_owned(),
-        });
-        // Each file has kernels of its own in an anonymous namespace.
-        seen.insert(Vec::from_iter(in_rust)) || name.contains("(anonymous namespace)")
-    });
-    instances
-}
-
-/// `ns::scale` for `ns::scale<float>`.
-fn template_of(name: &str) -> Option<String> {
-    let (scope, own) = split_scope(name);
-    split_group(own, '<', '>')?;
-    Some([scope, vec![template_name(own).to_owned()]].concat().join("::"))
-}
-
-/// The template arguments that are no types of numbers, in words: `add_256` for `f<float, Add, 256>`.
-fn other_arguments(name: &str) -> Option<String> {
-    let (_, arguments) = split_group(name, '<', '>')?;
-    let is_number_type =
-        |text: &str| known::scalar(text).is_some() || known::vector(text).is_some();
-    let others = split_list(arguments).filter(|argument| !is_number_type(argument));
-    let others: Vec<_> = others.flat_map(words).collect();
-    // Past a few, as in a library's internals, the name would help no one.
-    if (1..=4).contains(&others.len()) { Some(others.join("_")) } else { None }
+    let is_matched = |&at: &usize| patterns.iter().any(|pattern| fits(&bindings[at], pattern));
+    Ok((0..bindings.len()).filter(is_matched).collect())
 }

@@ -1,11 +1,13 @@
 //! Declares the generic struct that several instances of a template share.
 
-use super::catalogue::qualified;
+use super::catalogue::{Catalogue, qualified};
 use super::code::{Code, quote};
+use super::defaults;
 use super::entry::Entry;
+use super::fields::NamedField;
 use super::layout::Record;
 use super::templates::Instance;
-use super::types::{NamedField, describe_borrowing, write_repr};
+use super::types::{describe_borrowing, write_repr};
 
 /// Writes the generic struct that `entry` is an instance of.
 pub(super) fn write(
@@ -13,6 +15,7 @@ pub(super) fn write(
     instance: &Instance,
     record: &Record,
     fields: &[NamedField],
+    catalogue: &Catalogue,
     code: &mut Code,
 ) {
     let (generic, parameter) = (instance.generic(), &instance.parameter);
@@ -30,19 +33,10 @@ pub(super) fn write(
         bounds.push(format!("for<'z> {spelling}: core::cmp::PartialEq,"));
         comparisons.push(format!("is_equal &= self.{name} == other.{name};"));
     }
+    code.add("}");
     // The derives would ask the same of the parameter, which the struct may only point to.
-    code.add(format!(
-        "}}
-
-        impl<{parameter}> core::default::Default for {generic}
-        where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {{
-            fn default() -> Self {{
-                device_repr::bindings::zeroed()
-            }}
-        }}
-
-        impl<{parameter}> core::cmp::PartialEq for {generic} where"
-    ));
+    defaults::write_generic(instance, catalogue, code);
+    code.add(format!("\nimpl<{parameter}> core::cmp::PartialEq for {generic} where"));
     for bound in bounds {
         code.add_line(&format!("    {bound}"));
     }

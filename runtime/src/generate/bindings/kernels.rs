@@ -1,45 +1,31 @@
 //! For each kernel, a struct of named arguments and a method that launches it.
 
+use super::Kernel;
 use super::catalogue::Catalogue;
 use super::code::{Code, literal, quote, sentence};
-use super::names::{Case, Scope, Subject};
+use super::names::{Case, hash};
+use super::scope::Scope;
 use super::takes::Takes;
 use super::writer::{Bound, Slot, Writer};
-use super::{File, Kernel};
+use crate::image::instance::Enumerated;
 use crate::image::{Evidence, LaunchBounds, Parameter, Signature};
 
 /// A kernel with its Rust names.
 pub(super) struct Binding<'a> {
     pub kernel: Kernel<'a>,
+    /// Its C++ name, with enumerators in place of their values.
+    pub name: String,
+    /// Empty until all methods are named.
     pub method: String,
     pub slots: Vec<Slot>,
 }
 
 impl<'a> Binding<'a> {
-    pub fn all_of(
-        kernels: &[Kernel<'a>],
-        files: &[File],
-        catalogue: &Catalogue,
-        methods: &mut Scope,
-    ) -> Vec<Self> {
-        let parameters = kernels.iter().map(|Kernel { signature, .. }| {
-            let types =
-                (0..signature.parameters().len()).map(|at| signature.type_of(at).to_string());
-            Vec::from_iter(types).join(", ")
-        });
-        let parameters: Vec<_> = parameters.collect();
-        let subjects = kernels.iter().zip(&parameters).map(|(kernel, parameters)| Subject {
-            qualified: kernel.signature.name(),
-            file: &files[kernel.file].name,
-            parameters,
-        });
-        let names = methods.name_subjects(&Vec::from_iter(subjects), Case::Snake);
-        let binding = |(&kernel, method): (&Kernel<'a>, String)| Self {
-            kernel,
-            method,
-            slots: slots(kernel.signature, catalogue),
-        };
-        kernels.iter().zip(names).map(binding).collect()
+    pub fn new(kernel: Kernel<'a>, catalogue: &Catalogue) -> Self {
+        let signature = kernel.signature;
+        let name = signature.enumerated().and_then(Enumerated::name);
+        let name = name.unwrap_or_else(|| signature.name().to_owned());
+        Self { kernel, name, method: String::new(), slots: slots(signature, catalogue) }
     }
 
     /// The name of its `KernelId`.
@@ -56,18 +42,21 @@ impl<'a> Binding<'a> {
         let fingerprints = format!("&[{}]", Vec::from_iter(fingerprints).join(", "));
         let arguments = write_arguments(&self.method, &self.slots, writer);
         writer.code.add("\nimpl Kernels {");
-        writer.code.add_doc(format!("The kernel {}.", quote(signature.name())));
+        writer.code.add_doc(format!("The kernel {}.", quote(&self.name)));
+        let has_enumerators = signature.enumerated().is_some();
+        let end =
+            if has_enumerators { &format!(").named({});", literal(&self.name)) } else { ");" };
         writer.code.add_list(
             &format!(
                 "pub const {constant}: device_repr::bindings::KernelId<Self> = \
                  device_repr::bindings::KernelId::new("
             ),
             &["&EMBEDDED".to_owned(), file.to_string(), index.to_string(), symbol, fingerprints],
-            ");",
+            end,
         );
         writer.code.blank_line();
-        writer.code.add_doc(format!("Launches {}.", quote(signature.name())));
-        writer.code.add_cpp_doc(&declaration(signature));
+        writer.code.add_doc(format!("Launches {}.", quote(&self.name)));
+        writer.code.add_cpp_doc(&declaration(&self.name, signature));
         describe_bounds(signature.bounds(), &mut writer.code);
         describe_evidence(signature, &mut writer.code);
         write_method(
@@ -83,16 +72,22 @@ impl<'a> Binding<'a> {
 }
 
 fn slots(signature: &Signature, catalogue: &Catalogue) -> Vec<Slot> {
+    // Counted from 1, as in reports.
+    let numbered = (1..).zip(signature.parameters());
+    let cpp_names: Vec<_> = numbered.filter_map(|(at, one)| Some((at, one.name()?))).collect();
+    let distinct = cpp_names.iter().map(|&(position, name)| {
+        // The parameters of a pack have one name.
+        let is_shared = cpp_names.iter().any(|&(other, own)| own == name && other != position);
+        if is_shared { format!("{name}_at_{position}") } else { name.to_owned() }
+    });
     // The source's names go first, so that none has to yield to one of ours.
-    let cpp_names: Vec<_> = signature.parameters().iter().filter_map(Parameter::name).collect();
     let mut scope = Scope::default();
-    let mut names = scope.name_members(&cpp_names, Case::Snake).into_iter();
+    let mut names = scope.name_members(&Vec::from_iter(distinct)).into_iter();
     let mut slots = Vec::new();
     for (index, parameter) in signature.parameters().iter().enumerate() {
         let name = parameter.name().and_then(|_| names.next());
         slots.push(Slot {
-            // Counted from 1, as in reports.
-            name: name.unwrap_or_else(|| scope.take(&format!("arg{}", index + 1))),
+            name: name.unwrap_or_else(|| scope.take(&format!("arg{}", index + 1), "unnamed")),
             declaration: quote(signature.declaration(index)),
             takes: Takes::for_parameter(signature, index, catalogue),
             lens: Vec::new(),
@@ -107,7 +102,7 @@ pub(super) fn write_arguments(method: &str, slots: &[Slot], writer: &mut Writer)
     let stem = Case::Camel.spell(&format!("{method}_args"));
     // Kernels often take a C++ struct of just this name.
     let wanted = if writer.types.has(&stem) { format!("{method}_kernel_args") } else { stem };
-    let name = writer.types.take(&Case::Camel.spell(&wanted));
+    let name = writer.types.take(&Case::Camel.spell(&wanted), &hash(method));
     writer.code.blank_line();
     writer.code.add_doc(format!("The arguments of [`Kernels::{method}`]."));
     writer.code.add("#[derive(Clone, Copy, Debug)]");
@@ -160,10 +155,10 @@ pub(super) fn write_method(
 }
 
 /// The kernel as its source declares it, as far as that is known.
-fn declaration(signature: &Signature) -> Vec<String> {
+fn declaration(name: &str, signature: &Signature) -> Vec<String> {
     let count = signature.parameters().len();
     let parameters: Vec<_> = (0..count).map(|index| signature.declaration(index)).collect();
-    let start = format!("__global__ void {}(", signature.name());
+    let start = format!("__global__ void {name}(");
     let line = format!("{start}{})", parameters.join(", "));
     if line.len() <= 88 || count == 0 {
         return vec![line];

@@ -1,8 +1,8 @@
 //! The `repr` and the fields that give a Rust struct or union the layout of a C++ one.
 //!
-//! Debug types give every size and offset, but say nothing of `packed`, and often nothing of
-//! alignment. Those are inferred. A wrong guess changes no size and no offset, since a field that
-//! Rust would put elsewhere is padded into place, or wrapped in `Unaligned`.
+//! Debug types give every size and offset, but say nothing of `packed`, and not every file has each
+//! alignment. What is missing is inferred. A wrong guess changes no size and no offset, since a field
+//! that Rust would put elsewhere is padded into place, or wrapped in `Unaligned`.
 
 use crate::model::{Member, Scalar, Shape, Type};
 
@@ -11,6 +11,8 @@ use crate::model::{Member, Scalar, Shape, Type};
 pub(super) struct AlignEvidence {
     /// That of a parameter of this type, which is the type's own.
     pub exact: Option<usize>,
+    /// Its `alignof`, which leaves out what a typedef asks for.
+    pub asked: Option<usize>,
     /// What its source asks for. A member may need more.
     pub stated: Option<usize>,
     /// That of a variable of this type, which may be more than the type needs.
@@ -94,7 +96,9 @@ impl<'a> Record<'a> {
         let natural = record.largest_field_align().max(own.unwrap_or(1).next_power_of_two());
 
         let inferred = record.infer_align(ty.size, natural, evidence.stated);
-        record.align = evidence.exact.unwrap_or(inferred.min(evidence.at_most.unwrap_or(inferred)));
+        let inferred = inferred.min(evidence.at_most.unwrap_or(inferred));
+        let asked = evidence.asked.map(|asked| asked.max(evidence.stated.unwrap_or(1)));
+        record.align = evidence.exact.or(asked).unwrap_or(inferred);
         // Only a damaged file has a size that is no multiple of the alignment.
         while !ty.size.is_multiple_of(record.align) {
             record.align /= 2;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
-use crate::model::{Node, Shape, Type};
+use crate::model::{DefaultValue, Node, Shape, Type};
 
 /// How many members or pointers deep two types of one name are compared. If they differ only
 /// further down they become one, and a launch's own check tells them apart.
@@ -27,6 +27,23 @@ pub(super) struct Distinct<'a> {
     pub root: Root<'a>,
     /// The largest alignment that any file states for it.
     pub stated_align: Option<usize>,
+    /// The largest that any file's compiler has given as its `alignof`.
+    pub asked_align: Option<usize>,
+    /// What the files that know its default value agree on.
+    pub default: Option<&'a DefaultValue>,
+}
+
+impl<'a> Distinct<'a> {
+    /// Adds what one more file says of it.
+    fn learn(&mut self, ty: Type<'a>) {
+        let details = &ty.node().details;
+        self.stated_align = self.stated_align.max(details.align);
+        self.asked_align = self.asked_align.max(details.answers.align);
+        self.default = match (self.default, &details.answers.default) {
+            (Some(first), Some(other)) if first != other => Some(&DefaultValue::NoConstant),
+            (first, other) => first.or(other.as_ref()),
+        };
+    }
 }
 
 pub(super) struct Merged<'a> {
@@ -69,11 +86,10 @@ impl<'a> Merged<'a> {
             *position = classes[*position];
         }
         for (root, class) in all.into_iter().zip(classes) {
-            let stated_align = root.ty.details.align;
-            match types.get_mut(class) {
-                Some(first) => first.stated_align = first.stated_align.max(stated_align),
-                None => types.push(Distinct { root, stated_align }),
+            if class == types.len() {
+                types.push(Distinct { root, stated_align: None, asked_align: None, default: None });
             }
+            types[class].learn(root.ty);
         }
         Self { types, positions }
     }
@@ -81,6 +97,22 @@ impl<'a> Merged<'a> {
     /// Where `ty` is among [`types`](Self::types).
     pub fn position(&self, ty: Type) -> usize {
         self.positions[&address(ty)]
+    }
+
+    /// A text that differs for any two of the types, and does not depend on their order.
+    pub fn describe(&self, position: usize) -> String {
+        let (mut pending, mut numbers, mut text) = (vec![position], HashMap::new(), String::new());
+        while let Some(position) = pending.pop() {
+            let next = numbers.len();
+            let number = *numbers.entry(position).or_insert(next);
+            text += &number.to_string();
+            if number == next {
+                let root = &self.types[position].root;
+                text += &appearance(root);
+                pending.extend(parts(root.ty).into_iter().map(|part| self.position(part)));
+            }
+        }
+        text
     }
 }
 

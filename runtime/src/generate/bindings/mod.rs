@@ -1,7 +1,8 @@
 //! Rust from kernels: a module whose methods take only the arguments that the kernels take.
 //!
 //! `merge` finds the distinct C++ types, `catalogue` decides what each becomes, `templates` which are
-//! generic, and `takes` what each parameter accepts. Most other files each write one kind of item.
+//! generic, and `takes` what each parameter accepts. `scope` gives out the names. Most other files each
+//! write one kind of item.
 
 mod bit_fields;
 mod borrowed;
@@ -9,19 +10,28 @@ mod builtin;
 mod catalogue;
 mod choices;
 mod code;
+mod defaults;
 mod entry;
 mod enums;
 mod families;
+mod fields;
 mod generic_structs;
+mod instances;
 mod kernels;
 mod layout;
 mod merge;
+mod methods;
 mod module;
 mod names;
+mod scope;
 mod takes;
 mod templates;
 mod types;
+mod variants;
 mod writer;
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use catalogue::Catalogue;
 pub(crate) use choices::Choices;
@@ -29,17 +39,20 @@ use code::{quote, sentence};
 use entry::Form;
 use families::Family;
 use kernels::Binding;
-use names::Scope;
+use scope::Scope;
 use takes::Takes;
 use writer::Writer;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::image::instance::Enumerated;
 use crate::image::{Evidence, Signature, Signatures, SymbolSignature};
 
 /// A compiled module.
 pub(crate) struct File {
     /// Its name without folder or ending, which tells apart kernels of one name.
     pub name: String,
+    /// It tells apart files of one name.
+    pub path: PathBuf,
     pub signatures: Signatures,
     pub embedding: Embedding,
 }
@@ -72,6 +85,7 @@ struct Variable<'a> {
 }
 
 pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
+    check_distinct(files)?;
     let (mut kernels, mut variables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     for (file, File { name, signatures, .. }) in files.iter().enumerate() {
         kernels.extend(signatures.kernels().iter().map(|signature| Kernel { file, signature }));
@@ -103,12 +117,15 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
     kernels
         .retain(|Kernel { signature, .. }| keep(signature.name(), obstacle(signature, &catalogue)));
     variables.retain(|Variable { signature, .. }| {
-        keep(signature.name(), signature.disagreement.as_deref().map(architectures_disagree))
+        let disagreement = signature.disagreement.as_deref().map(architectures_disagree);
+        keep(signature.name(), disagreement.or_else(|| unknown_enumerator(signature.enumerated())))
     });
 
     let mut methods = Scope::reserving(module::METHODS);
-    let bindings = Binding::all_of(&kernels, files, &catalogue, &mut methods);
-    let families = Family::all_of(&bindings, choices, &mut methods)?;
+    let mut bindings: Vec<_> = kernels.iter().map(|&one| Binding::new(one, &catalogue)).collect();
+    let sets = instances::sets(&bindings, choices);
+    let family_methods = methods::name_all(&mut bindings, choices, &sets, files, &mut methods);
+    let families = Family::all_of(&bindings, choices, &sets, family_methods, &mut warnings)?;
     let notes = [weakness(&kernels), warnings.clone()].concat();
 
     let mut writer = Writer::new(type_names);
@@ -127,6 +144,25 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
     module::write_embedded(files, &kernels, &variables, &catalogue, &mut writer.code);
     writer.code.add("}");
     Ok(Generated { code: writer.code.finish(), warnings })
+}
+
+/// Refuses a kernel or a variable of which only their order would tell two copies apart.
+fn check_distinct(files: &[File]) -> Result<()> {
+    let mut seen = HashSet::new();
+    for File { path, signatures, .. } in files {
+        let variables = signatures.symbols().iter().filter(|symbol| is_users_own(symbol));
+        let names = signatures.kernels().iter().map(Signature::mangled_name);
+        let names: BTreeSet<_> = names.chain(variables.map(|one| one.symbol.as_str())).collect();
+        if let Some(name) = names.into_iter().find(|&name| !seen.insert((path, name))) {
+            let problem = format!(
+                "two inputs are called `{}`, and both have `{name}`; add each file once, and give \
+                 each image a name of its own",
+                path.display()
+            );
+            return Err(Error::Bindings { problem });
+        }
+    }
+    Ok(())
 }
 
 /// Whether someone declared the variable for the host to use. The compiler and CUDA's libraries
@@ -160,7 +196,17 @@ fn obstacle(signature: &Signature, catalogue: &Catalogue) -> Option<String> {
             ));
         }
     }
-    None
+    unknown_enumerator(signature.enumerated())
+}
+
+/// A method that is called after a value would pass to another kernel when an enumerator is inserted.
+fn unknown_enumerator(name: Option<Enumerated>) -> Option<String> {
+    let Some(Enumerated::Unknown(value)) = name else { return None };
+    Some(format!(
+        "the file does not say which enumerator {} is; build it again with `device-repr nvcc`, or \
+         look it up in a `Module`",
+        quote(value)
+    ))
 }
 
 fn architectures_disagree(disagreement: &str) -> String {

@@ -2,9 +2,10 @@
 
 use super::catalogue::Catalogue;
 use super::code::{Code, literal, quote};
-use super::names::{Case, Scope, Subject};
+use super::names::{Case, Subject};
+use super::scope::Scope;
 use super::{Embedding, File, Kernel, Variable};
-use crate::image::fingerprint::fingerprint;
+use crate::image::instance::Enumerated;
 use crate::image::{Evidence, SymbolSignature};
 use crate::model::{Language, Scalar};
 
@@ -87,15 +88,18 @@ pub(super) fn write_variables(
     if variables.is_empty() {
         return;
     }
-    let subjects = variables.iter().map(|variable| Subject {
-        qualified: variable.signature.name(),
-        file: &files[variable.file].name,
-        parameters: "variable",
+    let cpp_name = |Variable { signature, .. }: &Variable| {
+        let name = signature.enumerated().and_then(Enumerated::name);
+        name.unwrap_or_else(|| signature.name().to_owned())
+    };
+    let wishes = variables.iter().map(|variable| {
+        let (qualified, file) = (&cpp_name(variable), &files[variable.file]);
+        Subject { qualified, file, parameters: "variable", rest: "" }.wish(Case::Snake)
     });
-    let names = methods.name_subjects(&Vec::from_iter(subjects), Case::Snake);
+    let names = methods.grant(&Vec::from_iter(wishes), |_, _| true);
     code.add("\nimpl Kernels {");
-    for (Variable { file, signature }, method) in variables.iter().zip(names) {
-        let declaration = Language::Cuda.declare(signature.name(), signature.ty());
+    for (variable @ Variable { file, signature }, method) in variables.iter().zip(names) {
+        let declaration = Language::Cuda.declare(&cpp_name(variable), signature.ty());
         code.blank_line();
         let file_name = quote(&files[*file].name);
         code.add_doc(format!(
@@ -109,12 +113,18 @@ pub(super) fn write_variables(
                 ("<T: device_repr::DeviceLayout>", "T".to_owned())
             }
         };
+        let (symbol, look_up) = if signature.is_const {
+            code.add_doc("It is `const`, so it can only be read.");
+            ("bindings::ConstSymbol", "const_variable")
+        } else {
+            ("Symbol", "variable")
+        };
         code.add(format!(
-            "pub fn {method}{generics}(&self) -> device_repr::Result<device_repr::Symbol<{ty}>> {{
-                self.0.variable({file}, {}, {})
+            "pub fn {method}{generics}(&self) -> device_repr::Result<device_repr::{symbol}<{ty}>> {{
+                self.0.{look_up}({file}, {}, {})
             }}",
             literal(&signature.symbol),
-            literal(&fingerprint("", signature.ty()))
+            literal(&signature.fingerprint())
         ));
     }
     code.add("}");

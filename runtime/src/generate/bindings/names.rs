@@ -1,11 +1,13 @@
 //! Rust names for C++ ones. Each is made of ASCII letters, digits and `_` alone, so none can be code.
 
-use std::collections::{HashMap, HashSet};
 use std::hash::Hasher;
+use std::path::{Component, Path};
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 
+use super::File;
 use super::builtin::scalar_name;
+use super::scope::Wish;
 use crate::image::known;
 use crate::image::mangled::{split_scope, template_name};
 
@@ -38,6 +40,15 @@ impl Case {
             Self::Camel if !is_camel => self.legal(name.to_upper_camel_case()),
             Self::Snake | Self::Camel => self.legal(name),
         }
+    }
+
+    /// The names that a field, a parameter or an enumerator could have. Of `n` and `N`, the second
+    /// keeps its capital.
+    pub fn wish(self, name: &str) -> Wish {
+        let spelled = self.spell(name);
+        let hashed = self.join(&[spelled.clone(), hash(name)]);
+        let is_exact = spelled == name;
+        Wish { names: vec![spelled, self.legal(ascii(name)), hashed], is_exact, past: Vec::new() }
     }
 
     /// One name of several `words`.
@@ -87,14 +98,16 @@ fn ascii(name: &str) -> String {
 pub(super) struct Subject<'a> {
     /// With its namespaces and template arguments.
     pub qualified: &'a str,
-    pub file: &'a str,
+    pub file: &'a File,
     /// A kernel's parameter types, which tell overloads apart.
     pub parameters: &'a str,
+    /// Whatever else does, where nothing that a reader could use is left.
+    pub rest: &'a str,
 }
 
 impl Subject<'_> {
-    /// The names that it could have, best first.
-    fn candidates(&self, case: Case) -> Vec<Option<String>> {
+    /// The names that it could have. They depend on nothing but itself.
+    pub fn wish(&self, case: Case) -> Wish {
         let (scope, name) = split_scope(self.qualified);
         let template = template_name(name);
         let mut own = [vec![template.to_owned()], words(&name[template.len()..])].concat();
@@ -107,21 +120,45 @@ impl Subject<'_> {
         };
         let innermost = Vec::from_iter(scope.last().map(|name| template_name(name).to_owned()));
         let scopes: Vec<_> = scope.iter().flat_map(|name| words(name)).collect();
-        // Unlike a running number, a hash never passes to another instance when one is added.
-        let mut hash = fnv::FnvHasher::default();
-        hash.write(format!("{}({})", self.qualified, self.parameters).as_bytes());
-        let hash = format!("h{:06x}", hash.finish() >> 40);
-        vec![
-            Some(plain.clone()).filter(|plain| plain == self.qualified),
-            Some(plain),
+        let mut readable = vec![
             joined(&innermost, &[]),
             joined(&scopes, &[]),
-            joined(&[self.file.to_owned()], &[]),
+            joined(std::slice::from_ref(&self.file.name), &[]),
             joined(&[], &words(&self.parameters.replace("const ", "").replace('*', ""))),
             joined(&[], &words(self.parameters)),
-            Some(case.join(&[innermost, own.clone(), vec![hash]].concat())),
-        ]
+        ];
+        readable.extend(self.file.longer_names().iter().map(|file| joined(file, &[])));
+
+        let declaration = format!("{}({})", self.qualified, self.parameters);
+        let in_full = format!("{declaration}{}", self.rest);
+        let with_path = format!("{in_full}{}", self.file.path.display());
+        let hashed = [declaration, in_full, with_path]
+            .map(|text| case.join(&[&innermost[..], &own, &[hash(&text)]].concat()));
+        let is_exact = plain == self.qualified;
+        let names = [plain].into_iter().chain(readable.into_iter().flatten()).chain(hashed);
+        Wish { names: names.collect(), is_exact, past: Vec::new() }
     }
+}
+
+impl File {
+    /// Its name with ever more of its folders before it, and then with its endings.
+    fn longer_names(&self) -> Vec<Vec<String>> {
+        let folders = self.path.parent().into_iter().flat_map(Path::components);
+        let folders = folders.filter(|part| matches!(part, Component::Normal(_)));
+        let mut words: Vec<_> =
+            folders.map(|part| part.as_os_str().display().to_string()).collect();
+        words.push(self.name.clone());
+        let mut names: Vec<_> = (0..words.len() - 1).rev().map(|at| words[at..].to_vec()).collect();
+        names.extend(self.path.file_name().map(|name| vec![name.display().to_string()]));
+        names
+    }
+}
+
+/// A word that stands for `text`. Unlike a running number, it never passes to something else.
+pub(super) fn hash(text: &str) -> String {
+    let mut hash = fnv::FnvHasher::default();
+    hash.write(text.as_bytes());
+    format!("h{:06x}", hash.finish() >> 40)
 }
 
 /// The types and numbers in C++ `text`, as Rust would call them: `f32`, `4` for `<float, 4ul>`.
@@ -135,7 +172,8 @@ pub(super) fn words(text: &str) -> Vec<String> {
         let phrase = without_const.unwrap_or(phrase);
         let phrase = phrase.rsplit("::").next().unwrap_or(phrase);
         let number = phrase.trim_end_matches(['u', 'U', 'l', 'L']).parse::<i128>();
-        if let Some((size, scalar)) = known::scalar(phrase) {
+        // A plain `char` is neither `i8` nor `u8`.
+        if let Some((size, scalar)) = known::scalar(phrase).filter(|_| phrase != "char") {
             words.extend(scalar_name(scalar, size).map(str::to_lowercase));
         } else if let Ok(number) = number {
             // A larger one is a mark such as `dynamic_extent`.
@@ -147,79 +185,4 @@ pub(super) fn words(text: &str) -> Vec<String> {
         }
     }
     words
-}
-
-/// The names that are in use in one of Rust's scopes.
-#[derive(Default)]
-pub(super) struct Scope(HashSet<String>);
-
-impl Scope {
-    pub fn reserving(names: &[&str]) -> Self {
-        Self(names.iter().map(|&name| name.to_owned()).collect())
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.0.contains(name)
-    }
-
-    /// `wanted`, or a name like it that hides none of these. It is not taken.
-    pub fn unused(&self, wanted: &str) -> String {
-        let mut name = wanted.to_owned();
-        while self.has(&name) {
-            name.push('_');
-        }
-        name
-    }
-
-    /// Takes `wanted`, with a number after it if it is in use.
-    pub fn take(&mut self, wanted: &str) -> String {
-        let is_camel = wanted.starts_with(|c: char| c.is_ascii_uppercase());
-        let (mut name, mut number) = (wanted.to_owned(), 1);
-        while self.has(&name) {
-            number += 1;
-            name = format!("{wanted}{}{number}", if is_camel { "" } else { "_" });
-        }
-        self.0.insert(name.clone());
-        name
-    }
-
-    /// Names all `subjects`. Two that would have one name both get a longer one, so that the order
-    /// of the source does not decide which is which.
-    pub fn name_subjects(&mut self, subjects: &[Subject], case: Case) -> Vec<String> {
-        self.assign(subjects.iter().map(|subject| subject.candidates(case)).collect())
-    }
-
-    /// Names fields, parameters or variants. Of `n` and `N`, the second keeps its capital.
-    pub fn name_members(&mut self, names: &[impl AsRef<str>], case: Case) -> Vec<String> {
-        let candidates = |name: &str| {
-            let (spelled, unchanged) = (case.spell(name), case.legal(ascii(name)));
-            vec![Some(spelled.clone()).filter(|s| s == name), Some(spelled), Some(unchanged)]
-        };
-        self.assign(names.iter().map(|name| candidates(name.as_ref())).collect())
-    }
-
-    /// Gives each item the first of its candidates that is free and that no other wants as much.
-    fn assign(&mut self, candidates: Vec<Vec<Option<String>>>) -> Vec<String> {
-        let mut names: Vec<Option<String>> = vec![None; candidates.len()];
-        for rank in 0..candidates.first().map_or(0, Vec::len) {
-            let mut wanted_by: HashMap<&str, Vec<usize>> = HashMap::new();
-            for (item, candidates) in candidates.iter().enumerate() {
-                if let (None, Some(name)) = (&names[item], &candidates[rank]) {
-                    wanted_by.entry(name).or_default().push(item);
-                }
-            }
-            for (name, items) in wanted_by {
-                if items.len() == 1 && !self.has(name) {
-                    names[items[0]] = Some(self.take(name));
-                }
-            }
-        }
-        let mut result = Vec::new();
-        for (name, candidates) in names.into_iter().zip(&candidates) {
-            // Items that nothing tells apart are numbered.
-            let best = candidates.iter().flatten().next().map_or("unnamed", String::as_str);
-            result.push(name.unwrap_or_else(|| self.take(best)));
-        }
-        result
-    }
 }

@@ -2,23 +2,15 @@
 
 use device_repr_core::__private::MAX_ALIGN;
 
-use super::bit_fields::{self, BitField};
+use super::bit_fields::BitField;
 use super::catalogue::{Catalogue, qualified};
 use super::code::{Code, literal, quote};
 use super::entry::{Entry, Form};
-use super::generic_structs;
-use super::layout::{Content, Field, Record, Repr};
-use super::names::{Case, Scope};
+use super::fields::{NamedField, named_fields};
+use super::layout::{Content, Record, Repr};
 use super::templates::Instance;
-use crate::model::{Bytes, Language, Scalar, Shape, Type};
-
-/// A field as it is written.
-pub(super) struct NamedField<'r, 'a> {
-    pub field: &'r Field<'a>,
-    pub name: String,
-    pub spelling: String,
-    pub doc: String,
-}
+use super::{defaults, generic_structs};
+use crate::model::{Bytes, Scalar, Shape, Type};
 
 pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
     for entry in catalogue.declared() {
@@ -35,7 +27,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
             let fields = named_fields(entry.ty, record, catalogue);
             offsets.extend(fields.iter().map(|named| (named.name.clone(), named.field.offset)));
             if let Some(instance) = entry.instance.as_ref().filter(|instance| instance.is_first) {
-                generic_structs::write(entry, instance, record, &fields, code);
+                generic_structs::write(entry, instance, record, &fields, catalogue, code);
             }
             let (size, align) = (Bytes(entry.ty.size), record.align);
             let subject = if entry.ty.name.is_empty() {
@@ -44,6 +36,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
                 format!("The C++ type {cpp_name}")
             };
             code.add_doc(format!("{subject}: {size}, aligned to {align}."));
+            defaults::describe(entry, code);
             if let Some(Instance { template, argument, .. }) = &entry.instance {
                 code.add(format!("pub type {} = {template}<{argument}>;", entry.name));
             } else {
@@ -53,49 +46,6 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
         }
         write_assertions(entry, &offsets, code);
     }
-}
-
-pub(super) fn named_fields<'r, 'a>(
-    ty: Type<'a>,
-    record: &'r Record<'a>,
-    catalogue: &Catalogue,
-) -> Vec<NamedField<'r, 'a>> {
-    // The source's names go first, so that none has to yield to one of ours.
-    let declared = record.fields.iter().filter_map(|field| match field.content {
-        Content::Member(member) | Content::Unaligned(member) => Some(member.name.as_str()),
-        Content::Bits(_) | Content::Padding | Content::Opaque => None,
-    });
-    // A field hides a base's field of the same name, so the last of them gets that name.
-    let declared: Vec<_> = declared.filter(|name| !name.is_empty()).rev().collect();
-    let mut scope = Scope::default();
-    let mut declared = scope.name_members(&declared, Case::Snake).into_iter().rev();
-
-    let mut fields = Vec::new();
-    for field in &record.fields {
-        let bytes = format!("[u8; {}]", field.size);
-        let (name, spelling, doc) = match &field.content {
-            Content::Member(member) | Content::Unaligned(member) => {
-                let member_type = ty.get(member.ty);
-                let mut spelling = catalogue.spell(member_type).unwrap_or(bytes);
-                if matches!(field.content, Content::Unaligned(_)) {
-                    spelling = format!("device_repr::bindings::Unaligned<{spelling}>");
-                }
-                let name = if member.name.is_empty() { None } else { declared.next() };
-                let name = name.unwrap_or_else(|| scope.take("anonymous"));
-                (name, spelling, quote(Language::Cuda.declare(&member.name, member_type)))
-            }
-            Content::Bits(members) => {
-                (scope.take("_bitfield"), bytes, bit_fields::describe(ty, field.offset, members))
-            }
-            Content::Padding => (scope.take("_pad"), bytes, "Padding.".to_owned()),
-            Content::Opaque => {
-                let doc = "The contents, which are unknown or cannot be a Rust type's fields.";
-                (scope.take("bytes"), bytes, doc.to_owned())
-            }
-        };
-        fields.push(NamedField { field, name, spelling, doc });
-    }
-    fields
 }
 
 fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mut Code) {
@@ -197,19 +147,7 @@ fn write_impls(
         let finish = if record.is_union { "finish_non_exhaustive" } else { "finish" };
         code.add(format!("fields.{finish}()\n}}\n}}"));
     }
-    if !entry.traits.default {
-        // With `for<'z>`, a bound that does not hold leaves the impl out and is no error.
-        let condition = " where for<'z> Self: device_repr::bindings::ZeroValid";
-        let condition = if entry.traits.zero { "" } else { condition };
-        code.add(format!(
-            "
-            impl core::default::Default for {name}{condition} {{
-                fn default() -> Self {{
-                    device_repr::bindings::zeroed()
-                }}
-            }}"
-        ));
-    }
+    defaults::write(entry, code);
 }
 
 fn write_assertions(entry: &Entry, offsets: &[(String, usize)], code: &mut Code) {
@@ -220,8 +158,14 @@ fn write_assertions(entry: &Entry, offsets: &[(String, usize)], code: &mut Code)
     }
     let mut claims =
         vec![(format!("size_of::<{name}>() == {size}"), format!("has {}", Bytes(size)))];
-    if entry.is_align_known {
-        claims.push((format!("align_of::<{name}>() == {align}"), format!("is aligned to {align}")));
+    let evidence = entry.align_evidence;
+    let is_shown = !matches!(entry.form, Form::Record(_) | Form::Unknown)
+        || evidence.exact.or(evidence.stated).is_some();
+    if is_shown || evidence.asked.is_some() {
+        // Unless it is a parameter, a type of the user's own does no harm by being aligned more.
+        let relation = if is_shown || entry.own.is_none() { "==" } else { ">=" };
+        let condition = format!("align_of::<{name}>() {relation} {align}");
+        claims.push((condition, format!("is aligned to {align}")));
     }
     code.add("\nconst _: () = {");
     for (condition, fact) in claims {

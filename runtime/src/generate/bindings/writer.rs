@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::code::Code;
-use super::names::Scope;
+use super::scope::Scope;
 use super::takes::Takes;
 
 /// The module that is being written.

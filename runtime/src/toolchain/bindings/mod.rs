@@ -170,6 +170,7 @@ impl Bindings {
             write_if_changed(&folder.join(&copy), &bytes)?;
             files.push(File {
                 name: input.name(),
+                path: input.path.clone(),
                 signatures,
                 embedding: Embedding::Include(copy),
             });
@@ -202,7 +203,12 @@ impl Bindings {
             } else {
                 Embedding::Text(source::text(&bytes)?.to_owned())
             };
-            files.push(File { name: input.name(), signatures, embedding });
+            files.push(File {
+                name: input.name(),
+                path: input.path.clone(),
+                signatures,
+                embedding,
+            });
         }
         self.module(&files)
     }

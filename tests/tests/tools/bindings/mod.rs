@@ -1,8 +1,12 @@
 //! Generated bindings, built and run in crates of their own.
 
 mod build_script;
+mod names;
 mod output;
 mod random_types;
+mod values;
+
+use std::process::Command;
 
 use device_repr_tests::tools::Scratch;
 
@@ -16,4 +20,17 @@ fn crate_with(name: &str, bindings: &str, program: &str) -> Scratch {
     scratch.write("src/kernels.rs", bindings);
     scratch.write("src/main.rs", program);
     scratch
+}
+
+/// The PTX of `source`, with all that a build script would know of it.
+fn built(source: &str) -> String {
+    built_with(source, &[])
+}
+
+fn built_with(source: &str, flags: &[&str]) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.cu"), source).unwrap();
+    let mut nvcc = Command::new("nvcc");
+    nvcc.current_dir(&folder).args(["-ptx", "-w", "-arch=sm_80", "k.cu"]).args(flags);
+    device_repr::toolchain::nvcc(&nvcc).unwrap()
 }

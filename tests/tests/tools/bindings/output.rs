@@ -8,7 +8,7 @@ use device_repr_tests::fixtures::{
 };
 use device_repr_tests::tools::{Compiler, Scratch};
 
-use super::{DEPENDENCY, crate_with};
+use super::{DEPENDENCY, built, crate_with};
 
 /// Each is a keyword, a name of Rust's prelude or of the bindings, or alike to another.
 const AWKWARD_NAMES: &str = r#"
@@ -64,7 +64,7 @@ const STRICT_LINTS: &str = "#![deny(warnings, missing_docs, missing_debug_implem
 #[test]
 #[ignore = "needs the CUDA compilers"]
 fn bindings_of_any_evidence_and_any_names_are_clean() {
-    let awkward = Compiler::Nvcc.typed(AWKWARD_NAMES, 80);
+    let awkward = built(AWKWARD_NAMES);
     let images: [(&str, &[u8]); 11] = [
         ("awkward", awkward.as_bytes()),
         ("shapes", SHAPES.as_bytes()),
@@ -144,6 +144,24 @@ fn checked_in_bindings_refuse_a_file_in_which_like_things_have_changed_places() 
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn a_hundred_nested_structs_compile() {
+    let mut source = "struct S0 { float* p; };".to_owned();
+    source.extend((1..100).map(|n| format!("struct S{n} {{ S{} s; int x; }};", n - 1)));
+    source += r#"extern "C" __global__ void k(S99 s, int* o) { *o = s.x; }"#;
+    let bindings = Bindings::new().image("k", built(&source)).generate().unwrap();
+    let program = "mod kernels;
+        use kernels::*;
+        fn main() {
+            let mut dry_run = Kernels::K.dry_run().unwrap();
+            let o = dry_run.buffer_mut::<i32>(1);
+            let outcome = dry_run.args(KArgs { s: S99::default(), o }).run().unwrap();
+            assert!(!outcome.report().is_refused());
+        }";
+    crate_with("nested-structs", &bindings, program).cargo(&["run"]);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn two_files_share_their_types_and_each_name_means_what_it_does_in_cpp() {
     let header = r#"
         template <class T> struct Boxed { T value; };
@@ -163,7 +181,7 @@ fn two_files_share_their_types_and_each_name_means_what_it_does_in_cpp() {
     let second = r#"extern "C" __global__ void points(Shared s) {}"#;
     let mut bindings = Bindings::new().replace_type("Record", "crate::Packed");
     for (name, source) in [("first", first), ("second", second)] {
-        bindings = bindings.image(name, Compiler::Nvcc.typed(&format!("{header}{source}"), 80));
+        bindings = bindings.image(name, built(&format!("{header}{source}")));
     }
     let program = "
         mod kernels;
@@ -176,8 +194,9 @@ fn two_files_share_their_types_and_each_name_means_what_it_does_in_cpp() {
             let _ = (ReadsArgs { s, r: () }, PointsArgs { s });
             let _ = (<f32 as FillElement>::FILL, <i64 as FillElement>::FILL);
             let (w, m) = (Wide::A | Wide::Top, Masked::X | Masked::Z);
-            let _ = NamesArgs { arg1_2: 0, arg1: Derived::default(), w, m };
+            let _ = NamesArgs { arg1_unnamed: 0, arg1: Derived::default(), w, m };
             assert_eq!(std::mem::offset_of!(Derived, n), 4);
+            assert_eq!(std::mem::offset_of!(Derived, n_at_0), 0);
         }";
     crate_with("two-files", &bindings.generate().unwrap(), program).cargo(&["run"]);
 }

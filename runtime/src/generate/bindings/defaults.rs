@@ -1,0 +1,125 @@
+//! `Default` for structs and unions. It gives what `T{}` gives in C++, and a type has none where that
+//! is not known.
+
+use std::collections::BTreeMap;
+
+use super::catalogue::Catalogue;
+use super::code::Code;
+use super::entry::{Entry, Form};
+use super::merge::Distinct;
+use super::templates::Instance;
+use crate::model::{DefaultValue, Shape, Type};
+
+const ZERO_VALID: &str = "device_repr::bindings::ZeroValid";
+
+/// The first bytes of the default value of `distinct`. `entry_of` answers for what that holds.
+pub(super) fn value<'a: 'e, 'e>(
+    distinct: &Distinct<'a>,
+    entry_of: &impl Fn(Type) -> Option<&'e Entry<'a>>,
+) -> Option<&'a [u8]> {
+    let ty = distinct.root.ty;
+    match distinct.default {
+        // For zeros, rustc decides whether they are valid, since only it knows the user's own types.
+        Some(DefaultValue::Bytes(bytes)) if bytes.is_empty() || is_valid(ty, bytes, entry_of) => {
+            Some(bytes)
+        }
+        // A number that Rust lacks.
+        None if ty.scalar().is_some() => Some(&[]),
+        _ => None,
+    }
+}
+
+/// Whether each enum has a value that it lists, in the `ty` that begins with `bytes`.
+fn is_valid<'a: 'e, 'e>(
+    ty: Type,
+    bytes: &[u8],
+    entry_of: &impl Fn(Type) -> Option<&'e Entry<'a>>,
+) -> bool {
+    let part_is_valid =
+        |id, offset: usize| is_valid(ty.get(id), bytes.get(offset..).unwrap_or_default(), entry_of);
+    match (entry_of(ty), &ty.shape) {
+        (Some(Entry { own: Some(_), .. }), _) => true,
+        (Some(entry), _) if bytes.is_empty() && entry.traits.zero => true,
+        (Some(Entry { form: Form::Enum(definition), .. }), _) => {
+            let own = bytes.iter().copied().chain(std::iter::repeat(0)).take(ty.size);
+            definition.has_value(&Vec::from_iter(own))
+        }
+        (_, &Shape::Array { of, len }) => {
+            // Past the end of `bytes`, one element stands for the rest.
+            let size = ty.get(of).size.max(1);
+            (0..len.min(bytes.len() / size + 2)).all(|index| part_is_valid(of, index * size))
+        }
+        (_, Shape::Struct(members)) => {
+            members.iter().all(|member| part_is_valid(member.ty, member.offset))
+        }
+        _ => true,
+    }
+}
+
+/// Says in the documentation of `entry` why it has no `Default`, if it has none.
+pub(super) fn describe(entry: &Entry, code: &mut Code) {
+    if entry.default.is_none() {
+        code.add_doc(
+            "It has no `Default`, since no value that C++ gives it is known. Only `device-repr nvcc` \
+             and a build script record one, and only if it is a constant. To fill fields with zeros, \
+             write `..device_repr::bindings::zeroed()`.",
+        );
+    }
+}
+
+/// Writes `Default` for a type that is no instance of a generic one, unless that is derived.
+pub(super) fn write(entry: &Entry, code: &mut Code) {
+    if !entry.traits.default {
+        write_for(entry, code);
+    }
+}
+
+/// Writes `Default` for the instances of the generic struct of `first`.
+pub(super) fn write_generic(first: &Instance, catalogue: &Catalogue, code: &mut Code) {
+    // Those for `long` and for `long long` are one Rust type.
+    let mut by_argument: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
+    for entry in catalogue.declared() {
+        if let Some(instance) = entry.instance.as_ref().filter(|one| one.template == first.template)
+        {
+            by_argument.entry(&instance.argument).or_default().push(entry);
+        }
+    }
+    if by_argument.values().flatten().all(|entry| entry.default == Some(&[])) {
+        // One impl serves code that is generic too.
+        let (parameter, generic) = (&first.parameter, first.generic());
+        let head = format!(
+            "impl<{parameter}> core::default::Default for {generic}
+            where Self: {ZERO_VALID} + device_repr::DeviceLayout"
+        );
+        return write_impl(&head, &[], code);
+    }
+    for same in by_argument.values() {
+        if same.iter().all(|entry| entry.default == same[0].default) {
+            write_for(same[0], code);
+        }
+    }
+}
+
+fn write_for(entry: &Entry, code: &mut Code) {
+    let Some(bytes) = entry.default else { return };
+    let mut head = format!("impl core::default::Default for {}", entry.name);
+    if bytes.is_empty() && !entry.traits.zero {
+        // With `for<'z>`, a bound that does not hold leaves the impl out and is no error.
+        head += &format!(" where for<'z> Self: {ZERO_VALID}");
+    }
+    write_impl(&head, bytes, code);
+}
+
+fn write_impl(head: &str, bytes: &[u8], code: &mut Code) {
+    code.add(format!("\n{head} {{\nfn default() -> Self {{"));
+    if bytes.is_empty() {
+        code.add("device_repr::bindings::zeroed()");
+    } else {
+        code.add("// What `{}` gives in C++.\ndevice_repr::bindings::from_first_bytes(&[");
+        for row in bytes.chunks(8) {
+            code.add(String::from_iter(row.iter().map(|byte| format!("{byte:#04x}, "))));
+        }
+        code.add("])");
+    }
+    code.add("}\n}");
+}

@@ -1,0 +1,91 @@
+//! The Rust name and type of each field of a struct or a union.
+
+use std::collections::HashMap;
+
+use super::bit_fields;
+use super::catalogue::Catalogue;
+use super::code::quote;
+use super::layout::{Content, Field, Record};
+use super::names::Case;
+use super::scope::Scope;
+use crate::model::{Language, Member, Type};
+
+/// A field as it is written.
+pub(super) struct NamedField<'r, 'a> {
+    pub field: &'r Field<'a>,
+    pub name: String,
+    pub spelling: String,
+    pub doc: String,
+}
+
+pub(super) fn named_fields<'r, 'a>(
+    ty: Type<'a>,
+    record: &'r Record<'a>,
+    catalogue: &Catalogue,
+) -> Vec<NamedField<'r, 'a>> {
+    // The source's names go first, so that none has to yield to one of ours.
+    let members = record.fields.iter().filter_map(|field| match field.content {
+        Content::Member(member) | Content::Unaligned(member) => Some(member),
+        Content::Bits(_) | Content::Padding | Content::Opaque => None,
+    });
+    let declared = distinct_names(ty, members.filter(|member| !member.name.is_empty()));
+    let mut scope = Scope::default();
+    let mut declared = scope.name_members(&declared).into_iter();
+    let runs = record.fields.iter().filter(|field| matches!(field.content, Content::Bits(_)));
+    let has_one_run = runs.count() == 1;
+
+    let mut fields = Vec::new();
+    for field in &record.fields {
+        let (bytes, place) = (format!("[u8; {}]", field.size), format!("at_{}", field.offset));
+        let (name, spelling, doc) = match &field.content {
+            Content::Member(member) | Content::Unaligned(member) => {
+                let member_type = ty.get(member.ty);
+                let mut spelling = catalogue.spell(member_type).unwrap_or(bytes);
+                if matches!(field.content, Content::Unaligned(_)) {
+                    spelling = format!("device_repr::bindings::Unaligned<{spelling}>");
+                }
+                let name = if member.name.is_empty() { None } else { declared.next() };
+                let name = name.unwrap_or_else(|| scope.take(&anonymous_name(ty, member), &place));
+                (name, spelling, quote(Language::Cuda.declare(&member.name, member_type)))
+            }
+            Content::Bits(members) => {
+                let name = if has_one_run { "_bitfield" } else { &format!("_bitfield_{place}") };
+                (scope.take(name, &place), bytes, bit_fields::describe(ty, field.offset, members))
+            }
+            Content::Padding => (scope.take("_pad", &place), bytes, "Padding.".to_owned()),
+            Content::Opaque => {
+                let doc = "The contents, which are unknown or cannot be a Rust type's fields.";
+                ("bytes".to_owned(), bytes, doc.to_owned())
+            }
+        };
+        fields.push(NamedField { field, name, spelling, doc });
+    }
+    fields
+}
+
+/// The C++ names of some `members` of `ty`. A base's field that a later one hides gets its offset.
+pub(super) fn distinct_names<'m>(
+    ty: Type,
+    members: impl Iterator<Item = &'m Member>,
+) -> Vec<String> {
+    let last: HashMap<_, _> = ty.members().iter().map(|member| (&member.name, member)).collect();
+    let name = |member: &Member| {
+        if last.get(&member.name) == Some(&member) {
+            member.name.clone()
+        } else {
+            format!("{}_at_{}", member.name, member.offset)
+        }
+    };
+    members.map(name).collect()
+}
+
+/// What a `member` of `ty` is called that has no name. Of several, each has that of its first field.
+pub(super) fn anonymous_name(ty: Type, member: &Member) -> String {
+    let is_alone = ty.members().iter().filter(|other| other.name.is_empty()).nth(1).is_none();
+    let mut inwards =
+        std::iter::successors(Some(member), |outer| ty.get(outer.ty).members().first());
+    match inwards.find(|inner| !inner.name.is_empty()) {
+        Some(first) if !is_alone => Case::Snake.spell(&format!("anonymous_{}", first.name)),
+        _ => "anonymous".to_owned(),
+    }
+}

@@ -1,0 +1,160 @@
+//! Which instances of a kernel template may share a generic method.
+//!
+//! The call's types choose among them, so they may differ only in template arguments that those types
+//! show. `apply<float, Add>(float*)` and `apply<int, Mul>(int*)` share none, or a buffer's element
+//! would choose the operation.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::choices::Choices;
+use super::families::{Family, with_known_signs};
+use super::kernels::Binding;
+use super::names::{Case, words};
+use crate::image::instance::{declared_parameters, placeholder};
+use crate::image::known;
+use crate::image::mangled::{split_group, split_list, split_scope};
+
+/// The most words of template arguments in a generic method's name. Past a few, as in a library's
+/// internals, the name would help no one.
+const MOST_WORDS: usize = 4;
+
+/// The instances of one template that agree in all that a call does not show.
+pub(super) struct Set {
+    /// The template's name, with its namespaces.
+    pub template: String,
+    /// The template arguments that they agree in.
+    pub fixed: Vec<String>,
+    /// The template's parameters, which tell it from another of its name.
+    pub parameters: String,
+    /// Whether the template has instances that differ from these in `fixed`.
+    pub has_siblings: bool,
+    /// Positions among the bindings.
+    pub members: Vec<usize>,
+}
+
+impl Set {
+    /// The template's name alone, as a method's.
+    pub fn bare_name(&self) -> String {
+        Case::Snake.spell(split_scope(&self.template).1)
+    }
+}
+
+struct Instance<'b> {
+    position: usize,
+    arguments: Vec<&'b str>,
+}
+
+/// The sets that are families.
+pub(super) fn sets(bindings: &[Binding], choices: &Choices) -> Vec<Set> {
+    // Files are compiled apart, so two may each have a template of one name.
+    let mut templates: BTreeMap<_, Vec<Instance>> = BTreeMap::new();
+    for (position, Binding { kernel, name, .. }) in bindings.iter().enumerate() {
+        if let Some((template, arguments)) = split_group(name, '<', '>')
+            && let Some(parameters) = declared_parameters(kernel.signature.mangled_name())
+        {
+            let instance = Instance { position, arguments: split_list(arguments).collect() };
+            templates.entry((template, parameters, kernel.file)).or_default().push(instance);
+        }
+    }
+    let mut sets = Vec::new();
+    for ((template, parameters, _), instances) in &templates {
+        let mut groups = Vec::new();
+        for (fixed, group) in split(instances.iter(), parameters, |_| true) {
+            match family(&group, bindings) {
+                Some(members) => groups.push((fixed, Some(members))),
+                // The instances for numbers may still be alike.
+                None => groups.extend(
+                    split(group.into_iter(), parameters, is_number)
+                        .into_iter()
+                        .map(|(fixed, group)| (fixed, family(&group, bindings))),
+                ),
+            }
+        }
+        let is_split = groups.len() > 1;
+        for (fixed, members) in groups {
+            let fixed: Vec<_> = fixed.into_iter().flatten().map(str::to_owned).collect();
+            let has_siblings = is_split && !fixed.is_empty();
+            let has_name = !has_siblings || words(&fixed.join(",")).len() <= MOST_WORDS;
+            if let Some(members) = members.filter(|_| has_name) {
+                let (template, parameters) = (template.to_string(), parameters.clone());
+                sets.push(Set { template, fixed, parameters, has_siblings, members });
+            }
+        }
+    }
+    // A family that the user has called after a template takes the place of that template's own.
+    let named: Vec<_> = choices.families.iter().map(|(name, _)| Case::Snake.spell(name)).collect();
+    sets.retain(|set| set.has_siblings || !named.contains(&set.bare_name()));
+    sets
+}
+
+/// The `instances` by their template arguments, with `None` for each that a call shows and that
+/// `may_differ` allows.
+fn split<'i, 'b>(
+    instances: impl Iterator<Item = &'i Instance<'b>>,
+    parameters: &str,
+    may_differ: fn(&str) -> bool,
+) -> BTreeMap<Vec<Option<&'b str>>, Vec<&'i Instance<'b>>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for instance in instances {
+        let mut fixed: Vec<_> = instance.arguments.iter().copied().map(Some).collect();
+        for position in shown(&instance.arguments, parameters) {
+            fixed[position].take_if(|argument| may_differ(argument));
+        }
+        groups.entry(fixed).or_default().push(instance);
+    }
+    groups
+}
+
+/// The positions of the types among `arguments` that the kernel's `parameters` show.
+fn shown(arguments: &[&str], parameters: &str) -> Vec<usize> {
+    let mentions = |text: &str, position| {
+        let mut names = text.split(|c: char| c != '$' && !c.is_ascii_digit());
+        names.any(|name| name == placeholder(position))
+    };
+    // The type `Traits<T>::Element` does not tell what `T` is.
+    let is_plain = |parameter: &&str| {
+        let mut scopes = parameter.rsplit("::").skip(1);
+        !scopes.any(|scope| scope.ends_with('>') || scope.contains('$'))
+    };
+    let is_type = |argument: &str| {
+        argument.starts_with(|c: char| c.is_alphabetic() || "_(".contains(c))
+            && !["true", "false"].contains(&argument)
+    };
+    let plain = Vec::from_iter(split_list(parameters).filter(is_plain)).join(",");
+    let mut positions = 0..arguments.len();
+    let shown = positions.clone().filter(|&at| is_type(arguments[at]) && mentions(&plain, at));
+    let mut shown: Vec<_> = shown.collect();
+    if shown.is_empty() {
+        // Then it is the element, as in `Vector<T>::Type`.
+        shown.extend(positions.find(|&at| is_number(arguments[at]) && mentions(parameters, at)));
+    }
+    shown
+}
+
+fn is_number(argument: &str) -> bool {
+    known::scalar(argument).is_some() || known::vector(argument).is_some()
+}
+
+/// Those of `group` that make up a family, if there is one.
+fn family(group: &[&Instance], bindings: &[Binding]) -> Option<Vec<usize>> {
+    let positions: Vec<_> = group.iter().map(|instance| instance.position).collect();
+    let (kept, mut seen) = (with_known_signs(&positions, bindings), HashSet::new());
+    let mut group = group.to_vec();
+    group.retain(|instance| {
+        // Those for `long` and for `long long` are one to Rust.
+        let in_rust = instance.arguments.iter().map(|&argument| match known::scalar(argument) {
+            Some(_) => words(argument).concat(),
+            None => argument.to_owned(),
+        });
+        kept.contains(&instance.position) && seen.insert(Vec::from_iter(in_rust))
+    });
+    let members: Vec<_> = group.iter().map(|instance| instance.position).collect();
+    let family = Family::new("", &members, bindings).ok()?;
+
+    // One number may follow from another, as a wider sum does. An operation must be asked for.
+    let column = |at: usize| group.iter().map(move |instance| instance.arguments[at]);
+    let differs = |&at: &usize| column(at).any(|argument| argument != group[0].arguments[at]);
+    let differing: Vec<_> = (0..group[0].arguments.len()).filter(differs).collect();
+    let are_numbers = differing.iter().all(|&at| column(at).all(is_number));
+    (are_numbers || differing.len() <= family.key_count).then_some(members)
+}

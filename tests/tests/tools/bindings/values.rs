@@ -1,0 +1,119 @@
+//! A value in Rust is the one that C++ has, or else the program does not compile or is refused.
+
+use device_repr::Bindings;
+
+use super::{built, built_with, crate_with};
+
+const TYPES: &str = r#"
+    #include <cuda_fp16.h>
+    enum Side { Left = 1, Right };
+    struct Plain { float x; __half h; union { int i; float f; }; };
+    struct Inner { short n = -3; };
+    struct Params {
+        float gain = 1.0f; double bias = -2.5; Side side = Right; bool on = true; Inner inner[2];
+        dim3 grid; __half h; const float* p; union { float f; int i = 7; };
+    };
+    struct Overridden { Inner inner = {0}; };
+    class Private { int n; public: constexpr Private() : n(5) {} };
+    struct Computed { int n; __device__ Computed() : n(threadIdx.x) {} };
+    struct Unlisted { Side side; float gain = 1.0f; };
+    template <class T> struct Scale { T by = 2; };
+    namespace ns { struct InNamespace { int n = 4; }; extern "C" __global__ void c(InNamespace) {} }
+    struct Overloaded { int n = 6; };
+    __global__ void over(Overloaded) {}
+    __global__ void over(int) {}
+
+    struct __align__(16) Body { float x, y, z, m; };
+    struct Derived : Body {};
+    struct Four { float x, y, z, w; };
+    typedef Four __align__(16) AlignedFour;
+    struct __attribute__((packed)) Packed { int a, b; };
+    extern "C" __global__ void k(Plain, Params*, Overridden, Private, Computed, Unlisted, Scale<int>,
+                                 Scale<float>, Body*, Derived*, AlignedFour*, Packed*) {}"#;
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn defaults_and_alignments_are_those_of_cpp() {
+    let bindings = Bindings::new().image("k", built(TYPES)).generate().unwrap();
+    let program = "mod kernels;
+        use kernels::*;
+        fn main() {
+            let Params { gain, bias, side, on, inner, grid, anonymous, .. } = Params::default();
+            assert_eq!((gain, bias, side, on), (1.0, -2.5, Side::Right, true));
+            assert_eq!((inner[1].n, grid.z, unsafe { anonymous.i }), (-3, 1, 7));
+            assert_eq!(unsafe { ParamsAnonymous::default().i }, 7);
+            assert_eq!((Plain::default().x, Overridden::default().inner.n), (0.0, 0));
+            assert_eq!((ScaleI32::default().by, ScaleF32::default().by), (2, 2.0));
+            assert_eq!([Private::default().n, InNamespace::default().n, Overloaded::default().n], [5, 4, 6]);
+            assert_eq!(device_repr::bindings::zeroed::<Computed>().n, 0);
+            assert_eq!([align_of::<Body>(), align_of::<Derived>(), align_of::<AlignedFour>()], [16; 3]);
+            assert_eq!(align_of::<Packed>(), 1);
+        }";
+    let scratch = crate_with("default-values", &bindings, program);
+    scratch.cargo(&["run"]);
+
+    let program = "mod kernels;
+        fn main() { (kernels::Computed::default(), kernels::Unlisted::default()); }";
+    scratch.write("src/main.rs", program);
+    let errors = scratch.try_cargo(&["check"]).unwrap_err();
+    assert_eq!(errors.matches("error[E0599]").count(), 2, "{errors}");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn two_files_that_disagree_on_a_default_give_none() {
+    let source = |n| format!("struct P {{ int n = {n}; }}; __global__ void k{n}(P) {{}}");
+    let one = Bindings::new().image("a", built(&source(1)));
+    assert!(one.generate().unwrap().contains("Default for P"));
+    assert!(!one.image("b", built(&source(2))).generate().unwrap().contains("Default for P"));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_char_bit_field_has_the_sign_that_the_compiler_gives_it() {
+    let source = "struct S { char d : 4; }; __global__ void k(S* s) {}";
+    for (flags, getter) in [(&[][..], "-> i8"), (&["-Xcicc", "--unsigned_chars"], "-> u8")] {
+        let bindings = Bindings::new().image("k", built_with(source, flags)).generate().unwrap();
+        assert!(bindings.contains(&format!("fn d(&self) {getter}")), "{bindings}");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_source_that_defeats_the_questions_still_gets_its_types() {
+    let source = r#"
+        namespace device_repr_questions { int Number, DeviceReprAnswer; }
+        struct Params { float gain = 1.0f; };
+        extern "C" __global__ void k(Params p) {}"#;
+    let bindings = Bindings::new().image("k", built(source)).generate().unwrap();
+    assert!(bindings.contains("pub gain: f32") && bindings.contains("It has no `Default`"));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn checked_in_bindings_refuse_a_file_in_which_a_value_has_changed() {
+    let source = r#"enum Forces { GRAVITY = 1, DRAG = 2, WIND = 4 };
+        enum Act { Relu, Gelu };
+        struct Params { float gain = 1.0f; char shift : 4; Forces* forces; };
+        template <Act A> __global__ void k(Params params) {}
+        template __global__ void k<Relu>(Params);
+        template __global__ void k<Gelu>(Params);"#;
+    let program = "mod kernels;
+        fn main() { println!(\"{:?}\", kernels::Kernels::K_GELU.dry_run().map(drop)) }";
+    let scratch = crate_with("stale-values", "", program);
+    scratch.write("src/k.ptx", &built(source));
+    let bindings = Bindings::new().file(scratch.0.join("src/k.ptx")).include_from(".");
+    scratch.write("src/kernels.rs", &bindings.generate().unwrap());
+    for (old, new, expected) in [
+        ("WIND = 4", "WIND = 4, LIFT = 8", "Ok(())"),
+        ("GRAVITY = 1, DRAG = 2", "DRAG = 1, GRAVITY = 2", "now has `enum Forces = DRAG:1"),
+        ("WIND", "LIFT", "now has `enum Forces = GRAVITY:1 DRAG:2 LIFT:4`"),
+        ("Relu, Gelu", "Tanh, Relu, Gelu", "had `k<Act::Gelu>` and now has `k<Act::Relu>`"),
+        ("1.0f", "2.0f", "now has `Params{} = 00000040`"),
+        ("char", "unsigned char", "now has `Params::shift = unsigned`"),
+    ] {
+        scratch.write("src/k.ptx", &built(&source.replace(old, new)));
+        let printed = scratch.cargo(&["run"]);
+        assert!(printed.contains(expected), "{printed}");
+    }
+}
