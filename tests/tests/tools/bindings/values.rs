@@ -18,7 +18,7 @@ const TYPES: &str = r#"
     struct Computed { int n; __device__ Computed() : n(threadIdx.x) {} };
     struct Unlisted { Side side; float gain = 1.0f; };
     template <class T> struct Scale { T by = 2; };
-    namespace ns { struct InNamespace { int n = 4; }; extern "C" __global__ void c(InNamespace) {} }
+    namespace ns { struct InNamespace { int n = 4; }; extern "C" __global__ void c(InNamespace**) {} }
     struct Overloaded { int n = 6; };
     __global__ void over(Overloaded) {}
     __global__ void over(int) {}
@@ -80,11 +80,10 @@ fn a_char_bit_field_has_the_sign_that_the_compiler_gives_it() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
-fn a_source_that_defeats_the_questions_still_gets_its_types() {
+fn a_type_that_no_question_can_name_is_bound_without_a_default() {
     let source = r#"
-        namespace device_repr_questions { int Number, DeviceReprAnswer; }
-        struct Params { float gain = 1.0f; };
-        extern "C" __global__ void k(Params p) {}"#;
+        struct { float gain = 1.0f; } unnamed;
+        namespace ns { extern "C" __global__ void k(decltype(unnamed) p) {} }"#;
     let bindings = Bindings::new().image("k", built(source)).generate().unwrap();
     assert!(bindings.contains("pub gain: f32") && bindings.contains("It has no `Default`"));
 }

@@ -10,6 +10,9 @@ use crate::image::mangled::{demangle_with_casts, split_group};
 use crate::image::{Evidence, Signature, Signatures, names};
 use crate::model::{Id, Member, Shape, Type};
 
+/// The most pointers that are followed from a parameter to a type with a name.
+const MOST_POINTERS: usize = 8;
+
 /// What the typedefs of [`Paths`] use.
 pub(super) const PRELUDE: &str = "
 template <class T> struct Inner;
@@ -116,7 +119,8 @@ fn parameter(kernel: &Signature, index: usize, start: Start) -> Option<(Type<'_>
         let (_, list) = split_group(&demangled, '(', ')')?;
         return Some((ty, format!("Parameter<{index}, void({})>::type", in_source(list))));
     }
-    let ty = ty.pointee().map_or(ty, |(pointee, _)| pointee);
+    let pointees = std::iter::successors(Some(ty), |outer| Some(outer.pointee()?.0));
+    let ty = pointees.take(MOST_POINTERS).last()?;
     let scope: String = ty.details.scope.iter().map(|name| format!("{name}::")).collect();
     // Before `::`, the name cannot mean a function that hides the type.
     let path = format!("Class<char ::{}::*>::type", in_source(&format!("{scope}{}", ty.name)));
