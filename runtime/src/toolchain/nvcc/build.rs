@@ -80,7 +80,7 @@ impl<'a> Build<'a> {
         for (index, ptx) in all.iter_mut().enumerate() {
             let stem = self.own_file(&format!("debug{index}"));
             let debug = DebugBuild::run(&self.invocation, &self.plan, ptx.compilation, &stem)?;
-            ptx.text = annotate_with(&ptx.text, &debug.ptx, &debug.lowered)?.into_bytes();
+            ptx.text = annotate_with(&ptx.text, &debug.ptx, &debug.supplement)?.into_bytes();
         }
         self.attach(all)
     }

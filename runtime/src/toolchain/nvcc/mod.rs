@@ -2,7 +2,6 @@
 
 mod build;
 pub(crate) mod cargo;
-#[expect(dead_code, reason = "`sign_of_start` has no caller")]
 mod debug_build;
 #[cfg(feature = "bindings")]
 pub(crate) mod find;
