@@ -11,7 +11,7 @@ pub(crate) fn warn(message: impl Display) {
         log::warn!("{message}");
     } else {
         // `eprintln!` would panic on a closed pipe, and a test that passes would swallow it.
-        _ = writeln!(io::stderr(), "device-repr: {message}");
+        _ = writeln!(io::stderr(), "warning: device-repr: {message}");
     }
 }
 

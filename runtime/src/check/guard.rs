@@ -55,9 +55,14 @@ impl Guard {
         Some(Self { parameter, offset: 0, path: String::new(), size: host.size, expected, test })
     }
 
-    /// A guard for each integer in an argument that the kernel reads with the other sign.
-    pub(super) fn for_signs(parameter: usize, assignment: &Assignment) -> Vec<Self> {
-        let mut guards = Vec::new();
+    /// A guard for each integer in a value that the kernel reads with the other sign, if `findings`
+    /// objects to that. A policy that allows `signedness` says that the bits are meant.
+    pub(super) fn for_signs(assignment: &Assignment, findings: &[Finding]) -> Vec<Self> {
+        let (mut guards, parameter) = (Vec::new(), assignment.index.unwrap_or(0));
+        let has_other_sign = findings.iter().any(|finding| finding.rule == Rule::Signedness);
+        if !has_other_sign || assignment.host.size != assignment.kernel.size {
+            return guards;
+        }
         each_integer(assignment.host, 0, "", &mut |host, offset, path| {
             let Some(kernel) = assignment.kernel.leaf_at(offset) else { return };
             if is_integer(kernel) && kernel.size == host.size && kernel.scalar() != host.scalar() {
@@ -139,7 +144,27 @@ impl Guard {
         ((bits as i128) << unused_bits) >> unused_bits
     }
 
+    /// The finding for an argument of a kernel.
     pub fn finding(&self, signature: &Signature, bits: u128) -> Finding {
+        self.finding_at(Some(self.parameter), signature.parameters()[self.parameter].name(), bits)
+    }
+
+    /// The finding for the variable `name`, unless `value` passes.
+    ///
+    /// # Safety
+    ///
+    /// The guard was made for a `T`.
+    #[cfg(feature = "cudarc")]
+    pub(super) unsafe fn judge_variable<T>(&self, name: &str, value: &T) -> Option<Finding> {
+        let mut bits = [0; 16];
+        let start = std::ptr::from_ref(value).cast::<u8>().wrapping_add(self.offset);
+        // SAFETY: in a `T`, an integer of `size` bytes lies at `offset`, and it has no padding.
+        bits[..self.size].copy_from_slice(unsafe { std::slice::from_raw_parts(start, self.size) });
+        let bits = u128::from_le_bytes(bits);
+        (!self.passes(bits)).then(|| self.finding_at(None, Some(name), bits))
+    }
+
+    fn finding_at(&self, argument: Option<usize>, name: Option<&str>, bits: u128) -> Finding {
         let kernel = &self.expected;
         let (message, help) = match &self.test {
             Test::Aligned(align) => (
@@ -182,12 +207,7 @@ impl Guard {
                 )
             }
         };
-        let name = signature.parameters()[self.parameter].name();
-        Finding::new(self.rule(), message).with_help(help).at(
-            Some(self.parameter),
-            name,
-            &self.path,
-        )
+        Finding::new(self.rule(), message).with_help(help).at(argument, name, &self.path)
     }
 }
 

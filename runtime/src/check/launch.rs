@@ -129,13 +129,7 @@ impl Signature {
             found.guards.extend(Guard::for_buffer(index, &buffer, pointer));
         }
         let findings = assignment.findings(mismatches, policy, &mut found.notes);
-        // A policy that allows `signedness` says that the bits are meant. An argument of another size
-        // may be far too large to go through.
-        if findings.iter().any(|finding| finding.rule == Rule::Signedness)
-            && assignment.host.size == assignment.kernel.size
-        {
-            found.guards.extend(Guard::for_signs(index, assignment));
-        }
+        found.guards.extend(Guard::for_signs(assignment, &findings));
         found.findings.extend(findings);
         if self.evidence() == Evidence::Typed {
             found.notes.extend(left_open(assignment, self.parameters()[index].is_typed(), index));

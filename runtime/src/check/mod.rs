@@ -12,7 +12,7 @@ pub(crate) mod plan;
 mod policy;
 mod report;
 pub(crate) mod rule;
-mod symbol;
+pub(crate) mod symbol;
 mod table;
 
 pub use checker::Checker;

@@ -1,12 +1,15 @@
 //! A Rust type against a `__device__` or `__constant__` variable.
 
+use std::marker::PhantomData;
+
 use device_repr_core::DeviceLayout;
 
 use super::assignment::Assignment;
+use super::guard::Guard;
 use super::launch::no_debug_types;
 use super::report::Subject;
 use super::rule::Rule;
-use super::{Policy, Report};
+use super::{Level, Policy, Report};
 use crate::image::{Evidence, SymbolSignature};
 use crate::model::{Shape, Type, Types};
 
@@ -18,6 +21,11 @@ impl SymbolSignature {
 
     /// [`check`](Self::check) under `policy`.
     pub fn check_with<T: DeviceLayout>(&self, policy: &Policy) -> Report {
+        self.judge::<T>(policy).0
+    }
+
+    /// The verdict on the type, and what is left to check of each value that is written.
+    pub(crate) fn judge<T: DeviceLayout>(&self, policy: &Policy) -> (Report, WriteCheck<T>) {
         let (mut types, name) = (Types::new(), self.name());
         let host = types.lower(T::LAYOUT);
         let assignment = Assignment {
@@ -42,7 +50,36 @@ impl SymbolSignature {
         let mut notes = Vec::new();
         let mut findings = Vec::from_iter(no_debug_types("variable", self.evidence()));
         findings.extend(assignment.findings(Vec::from_iter(mismatch), policy, &mut notes));
-        Report::new(Subject::Symbol(name.to_owned()), self.evidence(), policy, findings, notes)
+        let mut guards = Guard::for_signs(&assignment, &findings);
+        // Where they would only warn, the warning of `signedness` has said enough.
+        guards.retain(|guard| policy.level(guard.rule()) == Level::Refuse);
+        let (name, evidence) = (name.to_owned(), self.evidence());
+        let report = Report::new(Subject::Symbol(name.clone()), evidence, policy, findings, notes);
+        (report, WriteCheck { name, evidence, guards, value: PhantomData })
+    }
+}
+
+/// The guards on the values of type `T` that are written to one variable.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
+pub(crate) struct WriteCheck<T> {
+    name: String,
+    evidence: Evidence,
+    guards: Vec<Guard>,
+    value: PhantomData<fn(T) -> T>,
+}
+
+#[cfg(feature = "cudarc")]
+impl<T> WriteCheck<T> {
+    /// The report that refuses `value`, if there is one.
+    pub fn refusal(&self, value: &T) -> Option<Report> {
+        // SAFETY: `judge` has made each guard for the `T` that `self` is marked with.
+        let judge = |guard: &Guard| unsafe { guard.judge_variable(&self.name, value) };
+        let findings: Vec<_> = self.guards.iter().filter_map(judge).collect();
+        (!findings.is_empty()).then(|| {
+            let subject = Subject::Symbol(self.name.clone());
+            Report::new(subject, self.evidence, &Policy::default(), findings, Vec::new())
+        })
     }
 }
 

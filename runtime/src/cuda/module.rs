@@ -1,8 +1,8 @@
 //! A loaded module, with what is known of its kernels.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DriverError};
@@ -30,6 +30,8 @@ pub struct Module {
     allocators: Allocators,
     /// By every name that has been asked for.
     kernels: RwLock<HashMap<Box<str>, Kernel>>,
+    /// The reports on variables that have been warned of.
+    pub(super) symbol_warnings: Mutex<HashSet<String>>,
 }
 
 /// What a module was loaded from, and what that says.
@@ -155,6 +157,7 @@ impl Module {
             origin,
             allocators,
             kernels: RwLock::default(),
+            symbol_warnings: Mutex::default(),
         }
     }
 

@@ -1,8 +1,7 @@
 //! Checked access to `__device__` and `__constant__` variables.
 
-use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError};
@@ -10,10 +9,12 @@ use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::Module;
 use super::stream::{begin_host_copy, wait};
+use crate::check::symbol::WriteCheck;
 use crate::error::{Error, Result};
 use crate::image::SymbolSignature;
 use crate::image::ptx::{Class, Declared};
 use crate::model::validity::validate;
+use crate::warning::warn;
 
 /// A `__device__` or `__constant__` variable whose type has been checked against `T`, as far as the
 /// module describes it.
@@ -26,7 +27,7 @@ pub struct Symbol<T> {
     const_name: Option<Arc<str>>,
     context: Arc<CudaContext>,
     _module: Arc<CudaModule>,
-    value: PhantomData<fn(T) -> T>,
+    write_check: Arc<WriteCheck<T>>,
 }
 
 /// A `const` variable of generated bindings. It has no `write`, since the compiler may have copied
@@ -69,25 +70,26 @@ impl Module {
             Err(error) => return Err(error.into()),
         };
         let size = bytes.len();
-        let report = match declared.filter(|declared| declared.size() == size) {
-            Some(declared) => declared.check_with::<T>(&self.policy),
+        let (report, write_check) = match declared.filter(|declared| declared.size() == size) {
+            Some(declared) => declared.judge::<T>(&self.policy),
             None => {
                 let declared = Declared { size, align: None, class: Class::Aggregate };
-                SymbolSignature::new(symbol, declared, None).check_with::<T>(&self.policy)
+                SymbolSignature::new(symbol, declared, None).judge::<T>(&self.policy)
             }
         };
         if report.is_refused() {
             return Err(Error::Refused(report));
         }
-        if !report.findings().is_empty() {
-            crate::warning::warn(report);
+        let warned = || self.symbol_warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if !report.findings().is_empty() && warned().insert(report.to_string()) {
+            warn(report);
         }
         Ok(Symbol {
             address: DevicePointer::new(&bytes).address(),
             const_name: declared.filter(|declared| declared.is_const).map(|one| one.name().into()),
             context: self.context.clone(),
             _module: self.module.clone(),
-            value: PhantomData,
+            write_check: Arc::new(write_check),
         })
     }
 }
@@ -105,7 +107,8 @@ impl<T: DeviceLayout> Symbol<T> {
     ///
     /// # Errors
     ///
-    /// If the module's types say that the variable is `const`, and as for [`read`](Self::read).
+    /// If the module's types say that the variable is `const`, if an integer of the other sign would
+    /// arrive as another number, and as for [`read`](Self::read).
     pub fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
         if let Some(name) = &self.const_name {
             let problem = format!(
@@ -113,6 +116,9 @@ impl<T: DeviceLayout> Symbol<T> {
                  and they would not see a write; declare it without `const` or `constexpr`"
             );
             return Err(Error::Copy { problem });
+        }
+        if let Some(report) = self.write_check.refusal(value) {
+            return Err(Error::Refused(report));
         }
         self.copy(stream, |raw_stream| {
             // SAFETY: both ends are `size_of::<T>()` bytes, and `copy` waits while `value` is borrowed.

@@ -46,7 +46,7 @@ pub(crate) fn annotate_with(
                     .to_owned(),
             ));
         }
-        Err(Unreadable::TooLarge(error)) => return Err(error),
+        Err(Unreadable::TooLarge(error)) => return Err(*error),
         Err(Unreadable::Damaged(problem)) => {
             return Err(differs(format!(
                 "the debug build's types are damaged ({problem}); compile the debug build again"

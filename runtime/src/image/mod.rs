@@ -157,7 +157,7 @@ impl Signatures {
     ) -> Result<Self> {
         let typed = match typed {
             Ok(typed) => typed.unwrap_or_else(|| Typed::none(None)),
-            Err(Unreadable::TooLarge(error)) => return Err(error),
+            Err(Unreadable::TooLarge(error)) => return Err(*error),
             Err(Unreadable::Damaged(problem)) => Typed::none(Some(format!(
                 "the file's types are damaged ({problem}); build it again"
             ))),

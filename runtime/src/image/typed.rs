@@ -11,13 +11,14 @@ pub(super) enum Unreadable {
     /// The types are ignored, and reports say why.
     Damaged(String),
     /// The file is refused.
-    TooLarge(Error),
+    /// Boxed, since the readers recurse, and an unoptimised frame has room for many results.
+    TooLarge(Box<Error>),
 }
 
 impl From<Error> for Unreadable {
     fn from(error: Error) -> Self {
         match error {
-            Error::Limit { .. } => Self::TooLarge(error),
+            Error::Limit { .. } => Self::TooLarge(Box::new(error)),
             Error::Syntax { problem, .. } => Self::Damaged(problem),
             _ => Self::Damaged(error.to_string()),
         }

@@ -39,7 +39,7 @@ pub fn nvrtc(source: &str, options: CompileOptions) -> Result<String> {
         Err(error) => Err(format!("the debug build, with `-G`, failed: {error}")),
     };
     Ok(typed.unwrap_or_else(|cause| {
-        warn(&format!("device-repr: the PTX is built without types: {cause}"));
+        warn(&format!("the PTX is built without types: {cause}"));
         optimised
     }))
 }

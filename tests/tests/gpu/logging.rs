@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Once};
 
 use cudarc::driver::result;
 use device_repr::{Level, Module, ModuleOptions, Policy};
+use device_repr_tests::fixtures::binary::TYPED;
 use device_repr_tests::fixtures::{DEVICE, MEMORY};
 use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
@@ -12,6 +13,7 @@ use device_repr_tests::on_both_drivers;
 on_both_drivers! {
     a_warning_is_logged_once_for_each_kernel_and_argument_list,
     one_warning_hides_no_other_argument_and_no_write,
+    a_variable_of_the_other_sign_warns_once_and_has_to_keep_its_value,
     a_logger_may_change_the_current_context,
 }
 
@@ -110,6 +112,16 @@ fn one_warning_hides_no_other_argument_and_no_write(gpu: &Gpu) {
     for (message, finding) in log.iter().zip(expected) {
         assert!(message.contains(finding) && message.matches("warning:").count() == 1, "{message}");
     }
+}
+
+fn a_variable_of_the_other_sign_warns_once_and_has_to_keep_its_value(gpu: &Gpu) {
+    let module = Module::load(&gpu.context, TYPED).unwrap();
+    let write = |module: &Module, value: i32| module.symbol("launches")?.write(&gpu.stream, &value);
+    let log = warnings(|| (), || (0..3).for_each(|value| write(&module, value).unwrap()));
+    assert_findings(&log, &["signedness"]);
+    gpu.refused(write(&module, -1), &["sign-change"]);
+    assert_eq!(module.symbol::<u32>("launches").unwrap().read(&gpu.stream).unwrap(), 2);
+    write(&module.with_policy(Policy::lenient()), -1).unwrap();
 }
 
 /// A logger cannot be removed, so this test runs itself in a process that has none.

@@ -72,6 +72,21 @@ fn deeply_nested_source_compiles_wherever_cudarc_compiles_it() {
     assert_eq!(signatures.kernel("pick").unwrap().evidence(), Evidence::Typed);
 }
 
+/// A test's thread has the small stack that those of a build script have.
+#[test]
+#[ignore = "needs NVRTC"]
+fn structs_are_read_up_to_the_limit_on_nesting_and_left_untyped_beyond() {
+    for (depth, evidence) in [(250, Evidence::Typed), (300, Evidence::Plain)] {
+        let nested: String =
+            (1..=depth).map(|n| format!("struct S{n} {{ S{} s; }};\n", n - 1)).collect();
+        let source = format!(
+            "struct S0 {{ int x; }};\n{nested}extern \"C\" __global__ void k(S{depth} s, int* y) {{ *y = *(int*)&s; }}"
+        );
+        let ptx = device_repr::toolchain::nvrtc(&source, Default::default()).unwrap();
+        assert_eq!(Signatures::from_ptx(ptx).unwrap().kernel("k").unwrap().evidence(), evidence);
+    }
+}
+
 #[test]
 #[ignore = "needs nvcc"]
 fn a_command_that_only_names_a_ptx_file_gives_ptx() {

@@ -73,24 +73,6 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
             None => bindings.family(family, [format!("{family}_*")]),
         };
     }
-    // The library logs what it leaves out, and nvcc's warnings.
-    if log::set_logger(&ToStandardError).is_ok() {
-        log::set_max_level(log::LevelFilter::Warn);
-    }
     files::write(&options.output, bindings.generate()?.as_bytes(), out)?;
     Ok(ExitCode::SUCCESS)
-}
-
-struct ToStandardError;
-
-impl log::Log for ToStandardError {
-    fn enabled(&self, _: &log::Metadata) -> bool {
-        true
-    }
-
-    fn log(&self, record: &log::Record) {
-        eprintln!("warning: {}", record.args());
-    }
-
-    fn flush(&self) {}
 }

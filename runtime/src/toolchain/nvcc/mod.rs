@@ -119,7 +119,7 @@ pub(super) fn run(command: &Command) -> Result<Built> {
     let mut all = build.ptx(&printed)?;
     let typed = outputs.backdated_during(|| build.give_types(&mut all));
     if let Err(error) = &typed {
-        warnings = format!("{warnings}\ndevice-repr: the output is built without types: {error}");
+        warnings = format!("{warnings}\nthe output is built without types: {error}");
     }
     let widest = all.into_iter().min_by_key(architecture).map(|ptx| ptx.text).unwrap_or_default();
     Ok(Built {
