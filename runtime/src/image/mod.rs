@@ -32,7 +32,6 @@ use std::sync::{Arc, OnceLock};
 pub use annotate::annotate;
 #[cfg(feature = "nvcc")]
 pub(crate) use annotate::{annotate_with, with_types_array};
-use architecture::Architecture;
 pub use kernel::{Parameter, Signature};
 pub use ptx::LaunchBounds;
 use ptx::{Ptx, source};
@@ -242,8 +241,9 @@ impl Signatures {
     }
 
     /// A PTX file's `.target`.
-    pub(crate) fn ptx_target(&self) -> Option<Architecture> {
-        Architecture::of_ptx(self.architectures().first()?.strip_suffix(" (PTX)")?)
+    #[cfg(any(feature = "binaries", feature = "cudarc"))]
+    pub(crate) fn ptx_target(&self) -> Option<architecture::Architecture> {
+        architecture::Architecture::of_ptx(self.architectures().first()?.strip_suffix(" (PTX)")?)
     }
 
     fn resolve(&self, kind: &'static str, name: &str, symbols: &[&str]) -> Result<usize> {
