@@ -89,7 +89,7 @@ fn behind_links(path: &Path) -> PathBuf {
 }
 
 /// `path`, and then each path that its symbolic links lead to.
-pub(crate) fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
     let follow = |path: &PathBuf| Some(path.with_file_name(fs::read_link(path).ok()?));
     std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS + 1)
 }

@@ -4,10 +4,12 @@
 //! run. For a folder it takes the newest of all that is in it. Directives have one colon, since
 //! cargo refuses `cargo::` from a package whose `rust-version` is below 1.77.
 
+mod links;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::{env, fs, io};
+use std::{env, fs, io, iter};
 
 use crate::toolchain::warning::is_build_script;
 
@@ -27,13 +29,14 @@ pub(crate) fn watch_variable(name: &str) {
     }
 }
 
-/// Asks to be run again when a file at one of `paths` changes, goes or appears.
+/// Asks to be run again when a file at one of `paths` changes, goes or appears, or when a link on
+/// the way to it is turned.
 pub(crate) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
     let Some(out) = out_dir() else { return };
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
-    let links = out.join("device-repr-absent");
+    let to_absent = out.join("device-repr-absent");
     if seen.is_empty() {
-        let _ = fs::remove_dir_all(&links);
+        let _ = fs::remove_dir_all(&to_absent);
     }
     let (mut folders, mut absent) = (BTreeSet::new(), BTreeSet::new());
     for path in paths.into_iter().filter_map(|path| std::path::absolute(path).ok()) {
@@ -43,17 +46,20 @@ pub(crate) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
         if !path.is_file() {
             let missing = path.ancestors().take_while(|part| !part.exists());
             absent.extend(missing.last().map(Path::to_owned));
-        } else if !is_within(&path, &out) {
-            // What is in `OUT_DIR` comes from the script itself, and so is always newer.
+            continue;
+        }
+        links::watch(&path, &out);
+        // What is in `OUT_DIR` comes from the script itself, and so is always newer.
+        if !is_within(&path, &out) {
             rerun_if_changed(&path);
             folders.extend(path.parent().map(Path::to_owned));
         }
     }
     absent.retain(|path| path.parent().is_some_and(|folder| !is_within(folder, &out)));
-    if link_to_each(&absent, &links).is_err() {
+    if link_to_each(&absent, &to_absent).is_err() {
         folders.extend(absent.iter().filter_map(|path| Some(path.parent()?.to_owned())));
-    } else if seen.insert(links.clone()) {
-        rerun_if_changed(&links);
+    } else if seen.insert(to_absent.clone()) {
+        rerun_if_changed(&to_absent);
     }
     // A package manager puts files in place with their old dates. Only the folder's date shows it.
     for folder in folders {
@@ -67,16 +73,6 @@ pub(crate) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
 pub(super) fn run_again() {
     if let Some(out) = out_dir() {
         rerun_if_changed(&out.join("device-repr-an-input-changed-during-the-build"));
-    }
-}
-
-/// Asks to be run again when `link`, a symbolic link to a folder, is turned to another.
-pub(super) fn watch_link(link: &Path) {
-    if let (Some(out), Ok(folder)) = (out_dir(), fs::canonicalize(link))
-        && !out.starts_with(&folder)
-        && !folder.starts_with(&out)
-    {
-        rerun_if_changed(link);
     }
 }
 
@@ -119,17 +115,25 @@ fn link_to_each(_: &BTreeSet<PathBuf>, _: &Path) -> io::Result<()> {
 
 /// Whether `folder` is small, and has nothing but C++ and `inputs`. So it changes only with them.
 fn holds_only_sources(folder: &Path, inputs: &BTreeSet<PathBuf>) -> bool {
-    let mut waiting = vec![folder.to_owned()];
-    for _ in 0..MOST_IN_FOLDER {
-        let Some(path) = waiting.pop() else { return true };
-        if SOURCE_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref())) {
-            continue;
+    let is_source = |path: &PathBuf| {
+        SOURCE_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()))
+    };
+    let mut entries = tree(folder);
+    let mut first = entries.by_ref().take(MOST_IN_FOLDER);
+    first.all(|path| is_source(&path) || inputs.contains(&path) || path.is_dir())
+        && entries.next().is_none()
+}
+
+/// `folder` and all that cargo would visit in it. Links are followed, into each folder once.
+fn tree(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let (mut waiting, mut entered) = (vec![folder.to_owned()], BTreeSet::new());
+    iter::from_fn(move || {
+        let path = waiting.pop()?;
+        if let Ok(entries) = fs::read_dir(&path)
+            && fs::canonicalize(&path).is_ok_and(|real| entered.insert(real))
+        {
+            waiting.extend(entries.flatten().map(|entry| entry.path()));
         }
-        match fs::read_dir(&path) {
-            Ok(entries) => waiting.extend(entries.flatten().map(|entry| entry.path())),
-            Err(_) if inputs.contains(&path) => {}
-            Err(_) => return false,
-        }
-    }
-    false
+        Some(path)
+    })
 }

@@ -11,7 +11,6 @@ use super::metadata::{Version, is_changed_since, is_program};
 use super::options::{self, Options};
 use super::plan::{Plan, Step};
 use super::{cargo, headers};
-use crate::generate::file;
 use crate::toolchain::warning::is_build_script;
 
 /// The environment variables by which nvcc chooses its tools, and adds to their options.
@@ -40,8 +39,6 @@ pub(super) struct Inputs {
     /// What is to be watched whatever the command does: tools, and the places that come before
     /// them on the `PATH`; options files; and the files that the command itself names.
     certain: Vec<PathBuf>,
-    /// The toolkit's folder, as the path of nvcc spells it.
-    toolkit: Option<PathBuf>,
 }
 
 impl Inputs {
@@ -51,7 +48,6 @@ impl Inputs {
             tools: BTreeMap::new(),
             files: BTreeMap::new(),
             certain: Vec::new(),
-            toolkit: None,
         };
         inputs.add_tools(invocation, plan);
         for file in Options::of(invocation).files {
@@ -74,8 +70,7 @@ impl Inputs {
 
     fn add_tools(&mut self, invocation: &Invocation, plan: &Plan) {
         let path = invocation.variable("PATH").unwrap_or_default();
-        let nvcc = self.add_program(invocation, Path::new(invocation.program()), &path);
-        self.toolkit = nvcc.and_then(|nvcc| Some(nvcc.parent()?.parent()?.to_owned()));
+        self.add_program(invocation, Path::new(invocation.program()), &path);
 
         let path = plan.setting("PATH").map_or(&*path, OsStr::new);
         for step in tool_steps(plan) {
@@ -91,13 +86,8 @@ impl Inputs {
         }
     }
 
-    /// Looks for `program` as a shell would, and returns where it is.
-    fn add_program(
-        &mut self,
-        invocation: &Invocation,
-        program: &Path,
-        path: &OsStr,
-    ) -> Option<PathBuf> {
+    /// Looks for `program` as a shell would.
+    fn add_program(&mut self, invocation: &Invocation, program: &Path, path: &OsStr) {
         let is_bare = program.components().count() == 1;
         let folders = if is_bare { env::split_paths(path).collect() } else { vec![PathBuf::new()] };
         for folder in folders {
@@ -107,10 +97,9 @@ impl Inputs {
             }
             self.add_tool(place.clone());
             if is_program(&place) {
-                return Some(place);
+                return;
             }
         }
-        None
     }
 
     fn add_tool(&mut self, place: PathBuf) {
@@ -136,13 +125,6 @@ impl Inputs {
             cargo::run_again();
         }
         cargo::watch(files);
-
-        // `/usr/local/cuda` is a link, which is turned to choose among toolkits of any age.
-        let toolkit = self.toolkit.iter().filter(|folder| folder.join("nvvm").is_dir());
-        for link in toolkit.flat_map(|folder| file::links(folder)).filter(|path| path.is_symlink())
-        {
-            cargo::watch_link(&link);
-        }
     }
 }
 

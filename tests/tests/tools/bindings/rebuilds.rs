@@ -56,6 +56,13 @@ impl Project {
         path
     }
 
+    /// Makes `path` a symbolic link to `target`, as `ln -sfn` does.
+    fn link(&self, path: &str, target: &str) {
+        let path = self.scratch.0.join(path);
+        let _ = fs::remove_file(&path);
+        symlink(target, path).unwrap();
+    }
+
     /// Writes a shell script, in which `$nvcc` is the real nvcc.
     fn write_nvcc(&self, path: &str, body: &str) -> PathBuf {
         let real = run(Command::new("sh").args(["-c", "command -v nvcc"])).unwrap();
@@ -174,8 +181,7 @@ fn a_toolkit_that_is_chosen_by_a_link_counts() {
         project.write(&format!("{name}/nvvm/cicc"), "");
     }
     for name in ["one", "two"] {
-        let _ = fs::remove_file(project.scratch.0.join("cuda"));
-        symlink(name, project.scratch.0.join("cuda")).unwrap();
+        project.link("cuda", name);
         project.assert_embeds(name);
     }
 }
@@ -206,6 +212,49 @@ fn a_header_that_the_script_writes_does_not_run_it_again() {
     let project = Project::new("generated-header", calls);
     project.write("src/k.cu", &format!("#include \"generated.h\"\n{KERNEL}"));
     project.assert_embeds("generated");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_link_that_is_turned_to_an_older_header_counts() {
+    let calls = r#".file("src/k.cu").nvcc_args(["-Ilib/include", "-Iproject"])"#;
+    let project = Project::new("stale-link", calls);
+    project.write("src/k.cu", &format!("#include \"name.h\"\n#include <empty.h>\n{KERNEL}"));
+    // The project's folder changes in each run of the script, so this link must not be watched.
+    project.link("project", ".");
+    project.write("empty.h", "");
+    for name in ["one", "two"] {
+        project.write_old(&format!("{name}/include/name.h"), &format!("#define NAME {name}"));
+    }
+    project.link("current", "one");
+    let turns = [
+        ("lib", "one", "one"),
+        ("lib", "two", "two"),
+        ("lib", "current/", "one"),
+        ("current", "two", "two"),
+        ("src/name.h", "../one/include/name.h", "one"),
+        ("src/name.h", "../two/include/name.h", "two"),
+    ];
+    for (link, target, kernel) in turns {
+        project.link(link, target);
+        project.assert_embeds(kernel);
+    }
+}
+
+#[test]
+#[ignore = "builds a crate"]
+fn a_link_beside_the_target_folder_runs_the_script_in_every_build() {
+    let project = Project::new("stale-link-beside-target", r#".file("../chosen.ptx")"#);
+    for name in ["one", "two"] {
+        let ptx = format!(".version 8.0\n.target sm_80\n.address_size 64\n.entry {name}() {{}}");
+        project.write_old(&format!("{name}.ptx"), &ptx);
+    }
+    for name in ["one", "two"] {
+        project.link("../chosen.ptx", &format!("stale-link-beside-target/{name}.ptx"));
+        assert_eq!(project.build().0, name);
+    }
+    let messages = project.scratch.command(&["build"]).output().unwrap().stderr;
+    assert!(String::from_utf8_lossy(&messages).contains("chosen.ptx` is turned"));
 }
 
 #[test]
