@@ -61,13 +61,7 @@ fn search_folders(invocation: &Invocation, plan: &Plan) -> BTreeSet<PathBuf> {
         folders.extend(env::split_paths(&list));
     }
     for step in plan.steps.iter().filter(|step| step.has("-E")) {
-        let mut words = step.arguments.iter();
-        while let Some(word) = words.next() {
-            match OPTIONS.iter().find_map(|option| word.strip_prefix(option)) {
-                Some("") => folders.extend(words.next().map(PathBuf::from)),
-                joined => folders.extend(joined.map(PathBuf::from)),
-            }
-        }
+        folders.extend(step.values_of(&OPTIONS).into_iter().map(PathBuf::from));
     }
     folders.iter().map(|folder| invocation.locate(folder)).collect()
 }

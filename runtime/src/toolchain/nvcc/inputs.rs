@@ -10,17 +10,19 @@ use super::invocation::Invocation;
 use super::metadata::{Version, is_changed_since, is_program};
 use super::options::{self, Options};
 use super::plan::{Plan, Step};
-use super::{cargo, headers};
+use super::{cargo, headers, libraries};
 use crate::toolchain::warning::is_build_script;
 
 /// The environment variables by which nvcc chooses its tools, and adds to their options.
-const VARIABLES: [&str; 12] = [
+const VARIABLES: [&str; 14] = [
     "PATH",
     "NVCC_CCBIN",
     "GCC_EXEC_PREFIX",
     "COMPILER_PATH",
     "INCLUDES",
     "SYSTEM_INCLUDES",
+    "LIBRARIES",
+    libraries::VARIABLE,
     "CUDAFE_FLAGS",
     "NVVM_FLAGS",
     "NV_NVVM_VERSION",
@@ -34,10 +36,11 @@ pub(super) struct Inputs {
     noted: SystemTime,
     /// nvcc, the programs that it runs, its profile and libdevice.
     pub tools: BTreeMap<PathBuf, Version>,
-    /// Options files, and the files that the steps name, such as the source.
+    /// Options files, libraries, and the files that the steps name, such as the source.
     pub files: BTreeMap<PathBuf, Version>,
     /// What is to be watched whatever the command does: tools, and the places that come before
-    /// them on the `PATH`; options files; and the files that the command itself names.
+    /// them on the `PATH`; options files; the places of libraries; and the files that the command
+    /// itself names.
     certain: Vec<PathBuf>,
 }
 
@@ -50,7 +53,8 @@ impl Inputs {
             certain: Vec::new(),
         };
         inputs.add_tools(invocation, plan);
-        for file in Options::of(invocation).files {
+        let libraries = tool_steps(plan).flat_map(|step| libraries::paths(invocation, step));
+        for file in Options::of(invocation).files.into_iter().chain(libraries) {
             inputs.files.extend(versioned(&file));
             inputs.certain.push(file);
         }

@@ -8,6 +8,7 @@ pub(crate) mod find;
 mod headers;
 mod inputs;
 pub(super) mod invocation;
+mod libraries;
 mod metadata;
 pub(super) mod options;
 mod outputs;
@@ -47,8 +48,8 @@ use crate::generate::file;
 /// to PTX. A command that names neither a kind of output nor a file, and so would link an `a.out`,
 /// writes nothing and gives only its PTX. With `-o FILE.ptx` and no kind, `-ptx` is understood.
 ///
-/// In a build script, cargo is told to run again when a source, a header, an option or a compiler
-/// changes, and is given the warnings. Elsewhere they go to the `log` crate.
+/// In a build script, cargo is told to run again when a source, a header, a library, an option or a
+/// compiler changes, and is given the warnings. Elsewhere they go to the `log` crate.
 ///
 /// ```no_run
 /// # use std::{path::Path, process::Command};

@@ -162,6 +162,18 @@ impl Step {
         Some(&pair[1])
     }
 
+    /// Each value of `options`, whether it is joined as in `-Idir` or is the next word.
+    pub fn values_of(&self, options: &[&str]) -> Vec<&str> {
+        let (mut words, mut values) = (self.arguments.iter().map(String::as_str), Vec::new());
+        while let Some(word) = words.next() {
+            match options.iter().find_map(|option| word.strip_prefix(option)) {
+                Some("") => values.extend(words.next()),
+                joined => values.extend(joined),
+            }
+        }
+        values
+    }
+
     /// The file that the step writes.
     pub fn output(&self) -> Option<&str> {
         let joined = |prefix| self.arguments.iter().find_map(|word| word.strip_prefix(prefix));

@@ -25,6 +25,24 @@ struct Project {
 impl Project {
     /// `calls` are made on `Bindings::new()`, and may use the variable `out`.
     fn new(name: &str, calls: &str) -> Self {
+        Self::with_script(name, &format!("device_repr::Bindings::new(){calls}.build(\"kernels\")"))
+    }
+
+    /// The script gives each of `commands` to `toolchain::nvcc`. `OUT` stands for its folder.
+    fn with_commands(name: &str, commands: &[&str]) -> Self {
+        let body = format!(
+            r#"for command in {commands:?} {{
+                let words = command.split(' ').map(|word| word.replace("OUT", &out));
+                device_repr::toolchain::nvcc(std::process::Command::new("nvcc").args(words))?;
+            }}
+            Ok(())"#
+        );
+        let project = Self::with_script(name, &body);
+        project.write("src/main.rs", "fn main() { print!(env!(\"OUT_DIR\")); }");
+        project
+    }
+
+    fn with_script(name: &str, body: &str) -> Self {
         let dependencies = format!("[build-dependencies]\n{BUILD_DEPENDENCY}");
         fs::remove_dir_all(Scratch::with_dependencies(name, "").0).unwrap();
         let scratch = Scratch::with_dependencies(name, &dependencies);
@@ -33,7 +51,7 @@ impl Project {
                 let out = std::env::var("OUT_DIR").unwrap();
                 std::fs::write(format!("{{out}}/generated.h"), "#define NAME generated").unwrap();
                 std::fs::write("script-has-run", "").unwrap();
-                device_repr::Bindings::new(){calls}.build("kernels")
+                {body}
             }}"##
         );
         scratch.write("build.rs", &script);
@@ -77,11 +95,17 @@ impl Project {
         self.variables.push(("PATH", path));
     }
 
+    /// Builds, and returns what the program prints and whether the script has run.
+    fn run(&self) -> (String, bool) {
+        let printed = run(self.scratch.command(&["run"]).envs(self.variables.clone())).unwrap();
+        (printed, fs::remove_file(self.scratch.0.join("script-has-run")).is_ok())
+    }
+
     /// Builds, and returns the name of the embedded kernel and whether the script has run.
     fn build(&self) -> (String, bool) {
-        let ptx = run(self.scratch.command(&["run"]).envs(self.variables.clone())).unwrap();
+        let (ptx, has_run) = self.run();
         let name = ptx.split_once(".entry ").unwrap().1.split_once('(').unwrap().0;
-        (name.to_owned(), fs::remove_file(self.scratch.0.join("script-has-run")).is_ok())
+        (name.to_owned(), has_run)
     }
 
     #[track_caller]
@@ -255,6 +279,29 @@ fn a_link_beside_the_target_folder_runs_the_script_in_every_build() {
     }
     let messages = project.scratch.command(&["build"]).output().unwrap().stderr;
     assert!(String::from_utf8_lossy(&messages).contains("chosen.ptx` is turned"));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_device_library_counts_wherever_it_is_found() {
+    let link = "-dlink -cubin OUT/k.o -Lfirst -Lsecond -lf -o OUT/k.cubin";
+    let mut project = Project::with_commands("stale-library", &["-dc src/k.cu -o OUT/k.o", link]);
+    project.write("src/k.cu", "__device__ int f(); __global__ void k(int* y) { *y = f(); }");
+    project.variables.push(("LIBRARY_PATH", "third".to_owned()));
+    let libraries =
+        [("third", "installed"), ("third", "rebuilt"), ("second", "hiding"), ("first", "foremost")];
+    for (folder, name) in libraries {
+        let source = format!("__device__ int {name}; __device__ int f() {{ return {name}; }}");
+        let source = project.write(&format!("{folder}/f.cu"), &source);
+        let library = source.with_file_name("libf.a");
+        let _ = fs::remove_file(&library);
+        run(Command::new("nvcc").args(["-lib", "-rdc=true", "-o"]).args([library, source]))
+            .unwrap();
+
+        let cubin = fs::read(PathBuf::from(project.run().0).join("k.cubin")).unwrap();
+        assert!(String::from_utf8_lossy(&cubin).contains(name), "{name}");
+        assert!(!project.run().1, "with nothing changed");
+    }
 }
 
 #[test]
