@@ -177,6 +177,13 @@ impl Step {
     /// The file that the step writes.
     pub fn output(&self) -> Option<&str> {
         let joined = |prefix| self.arguments.iter().find_map(|word| word.strip_prefix(prefix));
+        // The archiver may have any name, and takes its archive before the members.
+        if self.arguments.first().is_some_and(|operation| operation == "cr") {
+            return self.arguments[1..]
+                .iter()
+                .map(String::as_str)
+                .find(|word| !word.starts_with('-'));
+        }
         // The options of most tools, of fatbinary, and of Microsoft's compiler.
         self.value_of("-o").or_else(|| joined("--create=")).or_else(|| joined("-Fo"))
     }
@@ -225,12 +232,13 @@ mod tests {
             "nvcc warning : old\n#$ CICC_PATH=/my cuda\r\n\
              #$ \"$CICC_PATH/cicc\" -ftz=0 \"a b.cpp1.ii\" -o \"a \\\"b\\\".ptx\" \n\
              #$ fatbinary --create=\"a b.fatbin\" -64 > out 2>errors\n\
-             #$ \"`gcc -print-prog-name=ar`\" cr x.a\n",
+             #$ \"`gcc -print-prog-name=ar`\" cr -D x.a k.o\n",
         );
         let [cicc, fatbinary, ar] = &plan.steps[..] else { panic!("not three steps") };
         assert_eq!((cicc.tool(), cicc.preprocessed()), ("cicc", Some("a b.cpp1.ii")));
         assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
         assert_eq!(fatbinary.arguments, ["--create=a b.fatbin", "-64"]);
+        assert_eq!(ar.output(), Some("x.a"));
         assert!(!ar.is_literal && fatbinary.is_literal && cicc.is_literal);
         let nvcc = Command::new("nvcc");
         assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");

@@ -306,6 +306,19 @@ fn a_device_library_counts_wherever_it_is_found() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn an_archive_that_the_script_writes_does_not_run_it_again() {
+    let commands =
+        ["-c src/k.cu -o OUT/k.o", "-lib OUT/k.o -o OUT/libk.a", "-lib src/k.cu -o libk.a"];
+    let project = Project::with_commands("written-archive", &commands);
+    for _ in 0..2 {
+        project.write("src/k.cu", KERNEL);
+        assert!(project.run().1);
+        assert!(!project.run().1, "with nothing changed");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn a_package_that_declares_an_old_rust_builds() {
     let project = Project::new("old-rust-version", r#".file("src/k.cu")"#);
     let manifest = fs::read_to_string(project.scratch.0.join("Cargo.toml")).unwrap();
