@@ -113,10 +113,15 @@ fn link_to_each(_: &BTreeSet<PathBuf>, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Whether `folder` is small, and has nothing but C++ and `inputs`. So it changes only with them.
+/// Whether `folder` is small, and has nothing but `inputs` and C++ that the script does not write.
+/// So it changes only with them.
 fn holds_only_sources(folder: &Path, inputs: &BTreeSet<PathBuf>) -> bool {
+    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    // Whatever the script has written, in this run or an earlier one, is newer than the script.
+    let built = env::current_exe().ok().and_then(|script| modified(&script));
     let is_source = |path: &PathBuf| {
         SOURCE_EXTENSIONS.iter().any(|known| path.extension() == Some(known.as_ref()))
+            && modified(path) < built
     };
     let mut entries = tree(folder);
     let mut first = entries.by_ref().take(MOST_IN_FOLDER);

@@ -319,6 +319,21 @@ fn an_archive_that_the_script_writes_does_not_run_it_again() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn a_file_that_the_script_writes_beside_the_kernels_does_not_run_it_again() {
+    let body = r#"std::fs::write("before/host_api.h", "").unwrap();
+        device_repr::Bindings::new().file("before/k.cu").build("kernels")?;
+        std::fs::write("after/host_api.h", "").unwrap();
+        Ok(())"#;
+    let project = Project::with_script("written-beside", body);
+    project.write("before/k.cu", KERNEL);
+    project.write("after/name.h", "#define NAME included");
+    project.assert_embeds("NAME");
+    project.write("before/k.cu", &format!("#include \"../after/name.h\"\n{KERNEL}"));
+    project.assert_embeds("included");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn a_package_that_declares_an_old_rust_builds() {
     let project = Project::new("old-rust-version", r#".file("src/k.cu")"#);
     let manifest = fs::read_to_string(project.scratch.0.join("Cargo.toml")).unwrap();
