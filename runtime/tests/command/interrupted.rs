@@ -37,6 +37,7 @@ fn held_at(stage: &str, setup: &str) -> (TempDir, Child) {
     let mut command = Command::new("sh");
     command.args(["-c", &format!("{setup}\nexec \"$@\""), "sh", DEVICE_REPR]);
     command.args(["nvcc", "-c", "-w", "-DVALUE=1", "k.cu", "-ccbin"]).arg(compiler);
+    command.args(["-MD", "-MF", "k's headers.d"]);
     command.env("STAGE", stage).env("TMPDIR", folder.path().join("tmp"));
     let mut build = command.current_dir(&folder).process_group(0).spawn().unwrap();
     while !folder.path().join("control/waiting").exists() {
@@ -84,11 +85,12 @@ fn an_interrupted_build_leaves_no_output_no_temporary_file_and_no_compiler() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
-fn an_earlier_output_stays_if_nvcc_has_not_touched_it() {
-    let (folder, mut build) = held_at("after preprocessor", "echo earlier >k.o");
+fn an_earlier_output_stays_with_its_dependencies_if_nvcc_has_not_touched_it() {
+    let (folder, mut build) = held_at("before first", "echo earlier >k.o");
     send(15, &build.id().to_string());
     build.wait().unwrap();
     assert_eq!(fs::read_to_string(folder.path().join("k.o")).unwrap(), "earlier\n");
+    assert!(fs::read_to_string(folder.path().join("k's headers.d")).unwrap().contains("k.cu"));
 }
 
 #[test]

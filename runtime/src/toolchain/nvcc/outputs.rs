@@ -8,33 +8,50 @@ use super::metadata::{self, Version};
 use super::plan::{Plan, Step, TEMPORARY};
 use crate::generate::file;
 
-/// Each file that a command is about to write, with the version that is there now.
+/// The files that a command is about to write.
 #[derive(Default)]
-pub(super) struct Outputs(Vec<(PathBuf, Option<Version>)>);
+pub(super) struct Outputs(Vec<Output>);
+
+struct Output {
+    path: PathBuf,
+    /// The version that was there before the command.
+    earlier: Option<Version>,
+    /// Whether it tells a build system which headers the other outputs depend on.
+    #[cfg_attr(not(all(feature = "cli", target_os = "linux")), expect(dead_code))]
+    lists_dependencies: bool,
+}
+
+impl Output {
+    fn is_written(&self) -> bool {
+        Version::of(&self.path) != self.earlier
+    }
+}
 
 impl Outputs {
     pub fn of(invocation: &Invocation, plan: &Plan) -> Self {
-        let named = plan.steps.iter().filter_map(Step::output);
-        let lasting = named.filter(|&name| name != "-" && !name.contains(TEMPORARY));
-        let files =
-            lasting.map(|name| invocation.locate(name)).filter(|path| !file::is_stream(path));
-        Self(files.map(|file| (file.clone(), Version::of(&file))).collect())
-    }
-
-    /// Those that have been written by now.
-    fn written(&self) -> impl Iterator<Item = &PathBuf> {
-        let written = self.0.iter().filter(|(file, before)| Version::of(file) != *before);
-        written.map(|(file, _)| file)
+        let output = |step: &Step| {
+            let name = step.output().filter(|&name| name != "-" && !name.contains(TEMPORARY))?;
+            let path = Some(invocation.locate(name)).filter(|path| !file::is_stream(path))?;
+            Some(Output {
+                earlier: Version::of(&path),
+                path,
+                lists_dependencies: step.is_built_in(),
+            })
+        };
+        Self(plan.steps.iter().filter_map(output).collect())
     }
 
     /// Removes the unfinished work of `process`. An earlier build's output stays if it is untouched.
     #[cfg(all(feature = "cli", target_os = "linux"))]
     pub fn remove_what_was_written_by(&self, process: u32) {
-        for path in self.written() {
-            file::remove(path);
-        }
-        for (path, _) in &self.0 {
-            file::remove_replacements(path, process);
+        // Without its dependency file, make would take such an output for up to date.
+        let one_stays =
+            self.0.iter().any(|output| output.earlier.is_some() && !output.is_written());
+        for output in &self.0 {
+            if output.is_written() && !(output.lists_dependencies && one_stays) {
+                file::remove(&output.path);
+            }
+            file::remove_replacements(&output.path, process);
         }
     }
 
@@ -42,7 +59,7 @@ impl Outputs {
     /// meanwhile, a build system then sees that the outputs are still to be made.
     pub fn backdated_during<T>(&self, finish: impl FnOnce() -> T) -> T {
         let mut backdated = Vec::new();
-        for file in self.written() {
+        for Output { path: file, .. } in self.0.iter().filter(|output| output.is_written()) {
             if let Ok(time) = fs::metadata(file).and_then(|file| file.modified())
                 && metadata::backdate(file).is_ok()
             {

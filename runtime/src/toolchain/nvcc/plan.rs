@@ -14,6 +14,9 @@ pub(super) const TEMPORARY: &str = "tmpxft_";
 /// From CUDA 12.5, the setting by which a step names the folder of cicc.
 const CICC_FOLDER: &str = "CICC_PATH";
 
+/// How the step begins that writes a dependency file. The name follows, and is never quoted.
+const DEPENDENCIES: &str = "-- Filter Dependencies -- > ";
+
 #[derive(Default)]
 pub(super) struct Plan {
     /// What nvcc sets for its tools.
@@ -51,6 +54,11 @@ impl Plan {
                 && is_name(name)
             {
                 plan.environment.push((name.to_owned(), value.to_owned()));
+                continue;
+            }
+            if let Some(file) = line.strip_prefix(DEPENDENCIES) {
+                let arguments = vec!["-o".to_owned(), file.to_owned()];
+                plan.steps.push(Step { program: "--".to_owned(), arguments, is_literal: false });
                 continue;
             }
             // A quoted name may hold a line break, and what follows that is no step of its own.
