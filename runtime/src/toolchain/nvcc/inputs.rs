@@ -10,18 +10,19 @@ use super::invocation::Invocation;
 use super::metadata::{Version, is_changed_since, is_program};
 use super::options::{self, Options};
 use super::plan::{Plan, Step};
-use super::{cargo, headers};
-use crate::generate::file;
+use super::{cargo, headers, libraries};
 use crate::toolchain::warning::is_build_script;
 
 /// The environment variables by which nvcc chooses its tools, and adds to their options.
-const VARIABLES: [&str; 12] = [
+const VARIABLES: [&str; 14] = [
     "PATH",
     "NVCC_CCBIN",
     "GCC_EXEC_PREFIX",
     "COMPILER_PATH",
     "INCLUDES",
     "SYSTEM_INCLUDES",
+    "LIBRARIES",
+    libraries::VARIABLE,
     "CUDAFE_FLAGS",
     "NVVM_FLAGS",
     "NV_NVVM_VERSION",
@@ -35,13 +36,12 @@ pub(super) struct Inputs {
     noted: SystemTime,
     /// nvcc, the programs that it runs, its profile and libdevice.
     pub tools: BTreeMap<PathBuf, Version>,
-    /// Options files, and the files that the steps name, such as the source.
+    /// Options files, libraries, and the files that the steps name, such as the source.
     pub files: BTreeMap<PathBuf, Version>,
     /// What is to be watched whatever the command does: tools, and the places that come before
-    /// them on the `PATH`; options files; and the files that the command itself names.
+    /// them on the `PATH`; options files; the places of libraries; and the files that the command
+    /// itself names.
     certain: Vec<PathBuf>,
-    /// The toolkit's folder, as the path of nvcc spells it.
-    toolkit: Option<PathBuf>,
 }
 
 impl Inputs {
@@ -51,10 +51,10 @@ impl Inputs {
             tools: BTreeMap::new(),
             files: BTreeMap::new(),
             certain: Vec::new(),
-            toolkit: None,
         };
         inputs.add_tools(invocation, plan);
-        for file in Options::of(invocation).files {
+        let libraries = tool_steps(plan).flat_map(|step| libraries::paths(invocation, step));
+        for file in Options::of(invocation).files.into_iter().chain(libraries) {
             inputs.files.extend(versioned(&file));
             inputs.certain.push(file);
         }
@@ -74,8 +74,7 @@ impl Inputs {
 
     fn add_tools(&mut self, invocation: &Invocation, plan: &Plan) {
         let path = invocation.variable("PATH").unwrap_or_default();
-        let nvcc = self.add_program(invocation, Path::new(invocation.program()), &path);
-        self.toolkit = nvcc.and_then(|nvcc| Some(nvcc.parent()?.parent()?.to_owned()));
+        self.add_program(invocation, Path::new(invocation.program()), &path);
 
         let path = plan.setting("PATH").map_or(&*path, OsStr::new);
         for step in tool_steps(plan) {
@@ -91,13 +90,8 @@ impl Inputs {
         }
     }
 
-    /// Looks for `program` as a shell would, and returns where it is.
-    fn add_program(
-        &mut self,
-        invocation: &Invocation,
-        program: &Path,
-        path: &OsStr,
-    ) -> Option<PathBuf> {
+    /// Looks for `program` as a shell would.
+    fn add_program(&mut self, invocation: &Invocation, program: &Path, path: &OsStr) {
         let is_bare = program.components().count() == 1;
         let folders = if is_bare { env::split_paths(path).collect() } else { vec![PathBuf::new()] };
         for folder in folders {
@@ -107,10 +101,9 @@ impl Inputs {
             }
             self.add_tool(place.clone());
             if is_program(&place) {
-                return Some(place);
+                return;
             }
         }
-        None
     }
 
     fn add_tool(&mut self, place: PathBuf) {
@@ -136,13 +129,6 @@ impl Inputs {
             cargo::run_again();
         }
         cargo::watch(files);
-
-        // `/usr/local/cuda` is a link, which is turned to choose among toolkits of any age.
-        let toolkit = self.toolkit.iter().filter(|folder| folder.join("nvvm").is_dir());
-        for link in toolkit.flat_map(|folder| file::links(folder)).filter(|path| path.is_symlink())
-        {
-            cargo::watch_link(&link);
-        }
     }
 }
 

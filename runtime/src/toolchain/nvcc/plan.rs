@@ -14,6 +14,9 @@ pub(super) const TEMPORARY: &str = "tmpxft_";
 /// From CUDA 12.5, the setting by which a step names the folder of cicc.
 const CICC_FOLDER: &str = "CICC_PATH";
 
+/// How the step begins that writes a dependency file. The name follows, and is never quoted.
+const DEPENDENCIES: &str = "-- Filter Dependencies -- > ";
+
 #[derive(Default)]
 pub(super) struct Plan {
     /// What nvcc sets for its tools.
@@ -51,6 +54,11 @@ impl Plan {
                 && is_name(name)
             {
                 plan.environment.push((name.to_owned(), value.to_owned()));
+                continue;
+            }
+            if let Some(file) = line.strip_prefix(DEPENDENCIES) {
+                let arguments = vec!["-o".to_owned(), file.to_owned()];
+                plan.steps.push(Step { program: "--".to_owned(), arguments, is_literal: false });
                 continue;
             }
             // A quoted name may hold a line break, and what follows that is no step of its own.
@@ -162,9 +170,28 @@ impl Step {
         Some(&pair[1])
     }
 
+    /// Each value of `options`, whether it is joined as in `-Idir` or is the next word.
+    pub fn values_of(&self, options: &[&str]) -> Vec<&str> {
+        let (mut words, mut values) = (self.arguments.iter().map(String::as_str), Vec::new());
+        while let Some(word) = words.next() {
+            match options.iter().find_map(|option| word.strip_prefix(option)) {
+                Some("") => values.extend(words.next()),
+                joined => values.extend(joined),
+            }
+        }
+        values
+    }
+
     /// The file that the step writes.
     pub fn output(&self) -> Option<&str> {
         let joined = |prefix| self.arguments.iter().find_map(|word| word.strip_prefix(prefix));
+        // The archiver may have any name, and takes its archive before the members.
+        if self.arguments.first().is_some_and(|operation| operation == "cr") {
+            return self.arguments[1..]
+                .iter()
+                .map(String::as_str)
+                .find(|word| !word.starts_with('-'));
+        }
         // The options of most tools, of fatbinary, and of Microsoft's compiler.
         self.value_of("-o").or_else(|| joined("--create=")).or_else(|| joined("-Fo"))
     }
@@ -213,12 +240,13 @@ mod tests {
             "nvcc warning : old\n#$ CICC_PATH=/my cuda\r\n\
              #$ \"$CICC_PATH/cicc\" -ftz=0 \"a b.cpp1.ii\" -o \"a \\\"b\\\".ptx\" \n\
              #$ fatbinary --create=\"a b.fatbin\" -64 > out 2>errors\n\
-             #$ \"`gcc -print-prog-name=ar`\" cr x.a\n",
+             #$ \"`gcc -print-prog-name=ar`\" cr -D x.a k.o\n",
         );
         let [cicc, fatbinary, ar] = &plan.steps[..] else { panic!("not three steps") };
         assert_eq!((cicc.tool(), cicc.preprocessed()), ("cicc", Some("a b.cpp1.ii")));
         assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
         assert_eq!(fatbinary.arguments, ["--create=a b.fatbin", "-64"]);
+        assert_eq!(ar.output(), Some("x.a"));
         assert!(!ar.is_literal && fatbinary.is_literal && cicc.is_literal);
         let nvcc = Command::new("nvcc");
         assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");

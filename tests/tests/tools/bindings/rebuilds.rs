@@ -25,6 +25,24 @@ struct Project {
 impl Project {
     /// `calls` are made on `Bindings::new()`, and may use the variable `out`.
     fn new(name: &str, calls: &str) -> Self {
+        Self::with_script(name, &format!("device_repr::Bindings::new(){calls}.build(\"kernels\")"))
+    }
+
+    /// The script gives each of `commands` to `toolchain::nvcc`. `OUT` stands for its folder.
+    fn with_commands(name: &str, commands: &[&str]) -> Self {
+        let body = format!(
+            r#"for command in {commands:?} {{
+                let words = command.split(' ').map(|word| word.replace("OUT", &out));
+                device_repr::toolchain::nvcc(std::process::Command::new("nvcc").args(words))?;
+            }}
+            Ok(())"#
+        );
+        let project = Self::with_script(name, &body);
+        project.write("src/main.rs", "fn main() { print!(env!(\"OUT_DIR\")); }");
+        project
+    }
+
+    fn with_script(name: &str, body: &str) -> Self {
         let dependencies = format!("[build-dependencies]\n{BUILD_DEPENDENCY}");
         fs::remove_dir_all(Scratch::with_dependencies(name, "").0).unwrap();
         let scratch = Scratch::with_dependencies(name, &dependencies);
@@ -33,7 +51,7 @@ impl Project {
                 let out = std::env::var("OUT_DIR").unwrap();
                 std::fs::write(format!("{{out}}/generated.h"), "#define NAME generated").unwrap();
                 std::fs::write("script-has-run", "").unwrap();
-                device_repr::Bindings::new(){calls}.build("kernels")
+                {body}
             }}"##
         );
         scratch.write("build.rs", &script);
@@ -56,6 +74,13 @@ impl Project {
         path
     }
 
+    /// Makes `path` a symbolic link to `target`, as `ln -sfn` does.
+    fn link(&self, path: &str, target: &str) {
+        let path = self.scratch.0.join(path);
+        let _ = fs::remove_file(&path);
+        symlink(target, path).unwrap();
+    }
+
     /// Writes a shell script, in which `$nvcc` is the real nvcc.
     fn write_nvcc(&self, path: &str, body: &str) -> PathBuf {
         let real = run(Command::new("sh").args(["-c", "command -v nvcc"])).unwrap();
@@ -70,11 +95,17 @@ impl Project {
         self.variables.push(("PATH", path));
     }
 
+    /// Builds, and returns what the program prints and whether the script has run.
+    fn run(&self) -> (String, bool) {
+        let printed = run(self.scratch.command(&["run"]).envs(self.variables.clone())).unwrap();
+        (printed, fs::remove_file(self.scratch.0.join("script-has-run")).is_ok())
+    }
+
     /// Builds, and returns the name of the embedded kernel and whether the script has run.
     fn build(&self) -> (String, bool) {
-        let ptx = run(self.scratch.command(&["run"]).envs(self.variables.clone())).unwrap();
+        let (ptx, has_run) = self.run();
         let name = ptx.split_once(".entry ").unwrap().1.split_once('(').unwrap().0;
-        (name.to_owned(), fs::remove_file(self.scratch.0.join("script-has-run")).is_ok())
+        (name.to_owned(), has_run)
     }
 
     #[track_caller]
@@ -174,8 +205,7 @@ fn a_toolkit_that_is_chosen_by_a_link_counts() {
         project.write(&format!("{name}/nvvm/cicc"), "");
     }
     for name in ["one", "two"] {
-        let _ = fs::remove_file(project.scratch.0.join("cuda"));
-        symlink(name, project.scratch.0.join("cuda")).unwrap();
+        project.link("cuda", name);
         project.assert_embeds(name);
     }
 }
@@ -206,6 +236,100 @@ fn a_header_that_the_script_writes_does_not_run_it_again() {
     let project = Project::new("generated-header", calls);
     project.write("src/k.cu", &format!("#include \"generated.h\"\n{KERNEL}"));
     project.assert_embeds("generated");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_link_that_is_turned_to_an_older_header_counts() {
+    let calls = r#".file("src/k.cu").nvcc_args(["-Ilib/include", "-Iproject"])"#;
+    let project = Project::new("stale-link", calls);
+    project.write("src/k.cu", &format!("#include \"name.h\"\n#include <empty.h>\n{KERNEL}"));
+    // The project's folder changes in each run of the script, so this link must not be watched.
+    project.link("project", ".");
+    project.write("empty.h", "");
+    for name in ["one", "two"] {
+        project.write_old(&format!("{name}/include/name.h"), &format!("#define NAME {name}"));
+    }
+    project.link("current", "one");
+    let turns = [
+        ("lib", "one", "one"),
+        ("lib", "two", "two"),
+        ("lib", "current/", "one"),
+        ("current", "two", "two"),
+        ("src/name.h", "../one/include/name.h", "one"),
+        ("src/name.h", "../two/include/name.h", "two"),
+    ];
+    for (link, target, kernel) in turns {
+        project.link(link, target);
+        project.assert_embeds(kernel);
+    }
+}
+
+#[test]
+#[ignore = "builds a crate"]
+fn a_link_beside_the_target_folder_runs_the_script_in_every_build() {
+    let project = Project::new("stale-link-beside-target", r#".file("../chosen.ptx")"#);
+    for name in ["one", "two"] {
+        let ptx = format!(".version 8.0\n.target sm_80\n.address_size 64\n.entry {name}() {{}}");
+        project.write_old(&format!("{name}.ptx"), &ptx);
+    }
+    for name in ["one", "two"] {
+        project.link("../chosen.ptx", &format!("stale-link-beside-target/{name}.ptx"));
+        assert_eq!(project.build().0, name);
+    }
+    let messages = project.scratch.command(&["build"]).output().unwrap().stderr;
+    assert!(String::from_utf8_lossy(&messages).contains("chosen.ptx` is turned"));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_device_library_counts_wherever_it_is_found() {
+    let link = "-dlink -cubin OUT/k.o -Lfirst -Lsecond -lf -o OUT/k.cubin";
+    let mut project = Project::with_commands("stale-library", &["-dc src/k.cu -o OUT/k.o", link]);
+    project.write("src/k.cu", "__device__ int f(); __global__ void k(int* y) { *y = f(); }");
+    project.variables.push(("LIBRARY_PATH", "third".to_owned()));
+    let libraries =
+        [("third", "installed"), ("third", "rebuilt"), ("second", "hiding"), ("first", "foremost")];
+    for (folder, name) in libraries {
+        let source = format!("__device__ int {name}; __device__ int f() {{ return {name}; }}");
+        let source = project.write(&format!("{folder}/f.cu"), &source);
+        let library = source.with_file_name("libf.a");
+        let _ = fs::remove_file(&library);
+        run(Command::new("nvcc").args(["-lib", "-rdc=true", "-o"]).args([library, source]))
+            .unwrap();
+
+        let cubin = fs::read(PathBuf::from(project.run().0).join("k.cubin")).unwrap();
+        assert!(String::from_utf8_lossy(&cubin).contains(name), "{name}");
+        assert!(!project.run().1, "with nothing changed");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn an_archive_that_the_script_writes_does_not_run_it_again() {
+    let commands =
+        ["-c src/k.cu -o OUT/k.o", "-lib OUT/k.o -o OUT/libk.a", "-lib src/k.cu -o libk.a"];
+    let project = Project::with_commands("written-archive", &commands);
+    for _ in 0..2 {
+        project.write("src/k.cu", KERNEL);
+        assert!(project.run().1);
+        assert!(!project.run().1, "with nothing changed");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_file_that_the_script_writes_beside_the_kernels_does_not_run_it_again() {
+    let body = r#"std::fs::write("before/host_api.h", "").unwrap();
+        device_repr::Bindings::new().file("before/k.cu").build("kernels")?;
+        std::fs::write("after/host_api.h", "").unwrap();
+        Ok(())"#;
+    let project = Project::with_script("written-beside", body);
+    project.write("before/k.cu", KERNEL);
+    project.write("after/name.h", "#define NAME included");
+    project.assert_embeds("NAME");
+    project.write("before/k.cu", &format!("#include \"../after/name.h\"\n{KERNEL}"));
+    project.assert_embeds("included");
 }
 
 #[test]
