@@ -6,13 +6,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::catalogue::innermost;
 use super::choices::Choices;
 use super::families::{Family, with_known_signs};
 use super::kernels::Binding;
 use super::names::{Case, words};
 use crate::image::instance::{declared_parameters, placeholder};
-use crate::image::known;
 use crate::image::mangled::{split_group, split_list, split_scope};
+use crate::image::{Signature, known};
+use crate::model::Type;
 
 /// The most words of template arguments in a generic method's name. Past a few, as in a library's
 /// internals, the name would help no one.
@@ -41,6 +43,7 @@ impl Set {
 
 struct Instance<'b> {
     position: usize,
+    signature: &'b Signature,
     arguments: Vec<&'b str>,
 }
 
@@ -52,7 +55,8 @@ pub(super) fn sets(bindings: &[Binding], choices: &Choices) -> Vec<Set> {
         if let Some((template, arguments)) = split_group(name, '<', '>')
             && let Some(parameters) = declared_parameters(kernel.signature.mangled_name())
         {
-            let instance = Instance { position, arguments: split_list(arguments).collect() };
+            let arguments = split_list(arguments).collect();
+            let instance = Instance { position, signature: kernel.signature, arguments };
             templates.entry((template, parameters, kernel.file)).or_default().push(instance);
         }
     }
@@ -97,7 +101,7 @@ fn split<'i, 'b>(
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for instance in instances {
         let mut fixed: Vec<_> = instance.arguments.iter().copied().map(Some).collect();
-        for position in shown(&instance.arguments, parameters) {
+        for position in shown(instance, parameters) {
             fixed[position].take_if(|argument| may_differ(argument));
         }
         groups.entry(fixed).or_default().push(instance);
@@ -105,8 +109,8 @@ fn split<'i, 'b>(
     groups
 }
 
-/// The positions of the types among `arguments` that the kernel's `parameters` show.
-fn shown(arguments: &[&str], parameters: &str) -> Vec<usize> {
+/// The positions of the types among an instance's `arguments` that its template's `parameters` show.
+fn shown(Instance { signature, arguments, .. }: &Instance, parameters: &str) -> Vec<usize> {
     let mentions = |text: &str, position| {
         let mut names = text.split(|c: char| c != '$' && !c.is_ascii_digit());
         names.any(|name| name == placeholder(position))
@@ -120,15 +124,31 @@ fn shown(arguments: &[&str], parameters: &str) -> Vec<usize> {
         argument.starts_with(|c: char| c.is_alphabetic() || "_(".contains(c))
             && !["true", "false"].contains(&argument)
     };
-    let plain = Vec::from_iter(split_list(parameters).filter(is_plain)).join(",");
+    let parameters: Vec<_> = split_list(parameters).collect();
+    let plain = Vec::from_iter(parameters.iter().copied().filter(is_plain)).join(",");
     let mut positions = 0..arguments.len();
     let shown = positions.clone().filter(|&at| is_type(arguments[at]) && mentions(&plain, at));
     let mut shown: Vec<_> = shown.collect();
-    if shown.is_empty() {
-        // Then it is the element, as in `Vector<T>::Type`.
-        shown.extend(positions.find(|&at| is_number(arguments[at]) && mentions(parameters, at)));
+    // It does tell where it is `T` itself, or a vector of `T`.
+    let is_element = |&at: &usize| {
+        let uses = (0..parameters.len()).filter(|&index| mentions(parameters[index], at));
+        let mut elements = uses.map(|index| innermost(signature.type_of(index))).peekable();
+        elements.peek().is_some() && elements.all(|ty| is_made_of(ty, arguments[at]))
+    };
+    if shown.is_empty() && parameters.len() == signature.parameters().len() {
+        shown.extend(positions.find(is_element));
     }
     shown
+}
+
+/// Whether `ty` is the C++ type `number`, or one of CUDA's vectors of it.
+fn is_made_of(ty: Type, number: &str) -> bool {
+    let lane = match known::vector(&ty.name) {
+        Some(_) if ty.name == number => return true,
+        Some((lane, ..)) => known::scalar(lane),
+        None => ty.scalar().map(|scalar| (ty.size, scalar)),
+    };
+    lane.is_some() && lane == known::scalar(number)
 }
 
 fn is_number(argument: &str) -> bool {

@@ -86,6 +86,39 @@ fn a_generic_method_covers_only_instances_that_differ_in_what_the_call_shows() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn a_member_type_chooses_a_kernel_only_if_it_is_the_template_argument_or_its_vector() {
+    let source = r#"
+        template <class T> struct Of { typedef T Bits, Sum, Vector; };
+        template <> struct Of<int> { typedef unsigned Bits; typedef int4 Vector; };
+        template <> struct Of<double> { typedef unsigned long long Bits; typedef double Sum; };
+        template <> struct Of<signed char> { typedef int Sum; };
+        template <> struct Of<float> { typedef float Sum; typedef float4 Vector; };
+        template <> struct Of<short> { typedef ushort2 Vector; };
+        template <class T> __global__ void sort(typename Of<T>::Bits*) {}
+        template <class T> __global__ void dot(const void*, typename Of<T>::Sum*) {}
+        template <class T> __global__ void load(typename Of<T>::Vector*) {}
+        void* instances[] = {
+            (void*)sort<int>, (void*)sort<double>,
+            (void*)dot<signed char>, (void*)dot<float>, (void*)dot<double>,
+            (void*)load<int>, (void*)load<float>, (void*)load<short>,
+        };"#;
+    let module = module(&[("k", &built(source))]);
+    let mut choices = choices(&module);
+    choices.sort();
+    let expected = [
+        "DotElement for f32: DOT_F32",
+        "DotElement for f64: DOT_F64",
+        "LoadElement for device_repr::Float4: LOAD_F32",
+        "LoadElement for device_repr::Int4: LOAD_I32",
+    ];
+    assert_eq!(choices, expected);
+    for own in ["sort_i32", "sort_f64", "dot_i8", "load_i16"] {
+        assert!(methods(&module).contains(&own), "{own}");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn a_named_family_leaves_out_a_plain_char_and_says_so() {
     let source = r#"extern "C" {
         __global__ void add_i8(char* y) {}
