@@ -6,8 +6,8 @@ use super::code::{Code, quote};
 use super::entry::Form;
 use super::fields::{NamedField, distinct_names};
 use super::layout::Content;
-use super::names::hash;
-use super::scope::Scope;
+use super::names::Case;
+use super::scope::{Scope, Wish};
 use crate::model::{Bits, Member, Scalar, Type};
 
 pub(super) struct BitField {
@@ -71,11 +71,12 @@ impl BitField {
         }
         // A method of these names would hide that of the trait.
         let mut methods = Scope::reserving(&["clone", "default", "fmt"]);
-        let getters = methods.name_members(&distinct_names(ty, found_members.into_iter()));
-        for (bit_field, getter) in found.iter_mut().zip(getters) {
-            let setter = format!("set_{}", getter.trim_end_matches('_'));
-            bit_field.setter = methods.take(&setter, &hash(&getter));
-            bit_field.getter = getter;
+        let names = distinct_names(ty, found_members.into_iter());
+        let getters = methods.name_members(&names);
+        let setters = Vec::from_iter(names.iter().map(|name| setter_wish(name)));
+        let setters = methods.grant(&setters, |_, _| true);
+        for (bit_field, names) in found.iter_mut().zip(getters.into_iter().zip(setters)) {
+            (bit_field.getter, bit_field.setter) = names;
         }
         found
     }
@@ -108,6 +109,14 @@ impl BitField {
             }}"
         ));
     }
+}
+
+/// The names that the setter of the bit-field `name` could have. That of `in_` is `set_in`.
+fn setter_wish(name: &str) -> Wish {
+    let getters = Case::Snake.wish(name).names;
+    let stems = [getters[0].trim_end_matches('_')].into_iter().chain(getters.iter().map(|g| &**g));
+    let names = stems.map(|stem| format!("set_{stem}")).collect();
+    Wish { names, is_exact: false, past: Vec::new() }
 }
 
 /// The Rust integer, or `bool`, for a bit-field that is declared as `ty`.

@@ -42,13 +42,14 @@ impl Case {
         }
     }
 
-    /// The names that a field, a parameter or an enumerator could have. Of `n` and `N`, the second
-    /// keeps its capital.
+    /// The names that a field, a parameter or an enumerator could have. Beside each other, `n`
+    /// and `N` are `n_` and `N`, which a launch still pairs with the kernel's.
     pub fn wish(self, name: &str) -> Wish {
         let spelled = self.spell(name);
         let hashed = self.join(&[spelled.clone(), hash(name)]);
         let is_exact = spelled == name;
-        Wish { names: vec![spelled, self.legal(ascii(name)), hashed], is_exact, past: Vec::new() }
+        let second = if is_exact { format!("{name}_") } else { self.legal(ascii(name)) };
+        Wish { names: vec![spelled, second, hashed], is_exact, past: Vec::new() }
     }
 
     /// One name of several `words`.

@@ -61,7 +61,7 @@ impl Scope {
     /// Names the fields of a struct, or the parameters of a kernel.
     pub fn name_members(&mut self, names: &[impl AsRef<str>]) -> Vec<String> {
         let wishes: Vec<_> = names.iter().map(|name| Case::Snake.wish(name.as_ref())).collect();
-        self.grant(&wishes, |_, _| false)
+        self.grant(&wishes, |_, _| true)
     }
 
     /// Gives each item the first of its names that no other has wanted.

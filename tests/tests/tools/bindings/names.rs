@@ -2,7 +2,7 @@
 
 use device_repr::Bindings;
 
-use super::built;
+use super::{built, crate_with};
 
 /// The items of the module for these files, each of which is a path and its PTX.
 fn module(files: &[(&str, &str)]) -> String {
@@ -242,4 +242,29 @@ fn types_and_fields_of_one_name_are_not_numbered() {
         ["`int x`", "`float x`"].map(|field| name(field).unwrap().to_owned())
     };
     assert_eq!(names(["a", "b"]), names(["b", "a"]));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_name_does_not_pass_to_a_field_or_a_parameter_that_is_added() {
+    let source = r#"
+        struct Conv { int K, rowCount, k, row_count; unsigned B : 4, b : 4; };
+        extern "C" __global__ void conv(Conv c, int N, int n) {}"#;
+    let bindings = Bindings::new().image("k", built(source)).generate().unwrap();
+    for old in ["pub k:", "pub row_count:", "pub n:", "fn b(", "fn set_b("] {
+        assert!(!bindings.contains(old), "{old}");
+    }
+    let program = "mod kernels;
+        use kernels::*;
+        fn main() {
+            let mut c = Conv { K: 1, rowCount: 2, k_: 3, row_count_: 4, ..Conv::default() };
+            c.set_B(5);
+            c.set_b_(6);
+            assert_eq!((c.B(), c.b_(), c._bitfield), (5, 6, [0x65]));
+            assert_eq!([std::mem::offset_of!(Conv, K), std::mem::offset_of!(Conv, k_)], [0, 8]);
+            let mut dry_run = Kernels::CONV.dry_run().unwrap();
+            let outcome = dry_run.args(ConvArgs { c, N: 7, n_: 8 }).run().unwrap();
+            assert!(outcome.report().findings().is_empty(), \"{}\", outcome.report());
+        }";
+    crate_with("added-field", &bindings, program).cargo(&["run"]);
 }
