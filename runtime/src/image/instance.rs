@@ -16,13 +16,45 @@ fn cast(argument: &str) -> Option<(&str, &str)> {
     number.parse::<i128>().is_ok().then_some((ty, number))
 }
 
+/// `with_casts` with what `spell` gives for each value of an enum among its template arguments, and
+/// with no cast before any other number. `spell` gets the enum and the number.
+pub(crate) fn replace_enum_values(
+    with_casts: &str,
+    mut spell: impl FnMut(&str, &str) -> String,
+) -> String {
+    let mut name = String::new();
+    for piece in with_casts.split_inclusive([',', '>']) {
+        name += piece.trim_end_matches([',', '>']);
+        let before_number = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+        if let Some((before, _)) = split_group(before_number, '(', ')')
+            && let argument = name[before.len()..].trim_start()
+            && let Some((ty, number)) = cast(argument)
+        {
+            let is_enum = enum_value(argument).is_some();
+            let spelled = if is_enum { spell(ty, number) } else { number.to_owned() };
+            name.replace_range(name.len() - argument.len().., &spelled);
+        }
+        name.extend(piece.chars().last().filter(|end| [',', '>'].contains(end)));
+    }
+    name
+}
+
+/// The value `number` of the enum `ty` in C++. `enumerator` is its name, or the number again if it has
+/// none, or `None` if the file does not say.
+pub(super) fn spell_enum_value(ty: &str, number: &str, enumerator: Option<&str>) -> String {
+    match enumerator {
+        Some(enumerator) if enumerator != number => format!("{ty}::{enumerator}"),
+        Some(_) => number.to_owned(),
+        None => format!("({ty}){number}"),
+    }
+}
+
 /// A name whose template arguments have values of enums.
 #[cfg(any(feature = "bindings", feature = "cudarc"))]
-pub(crate) enum Enumerated {
-    /// The name with their enumerators, such as `act<Act::Gelu>`.
-    Named(String),
-    /// A value, such as `(Act)1`, whose enumerator the file does not give.
-    Unknown(#[cfg_attr(not(feature = "bindings"), allow(dead_code))] String),
+pub(crate) struct Enumerated {
+    /// Such as `act<Act::Gelu>`, or `act<(Act)1>` if the file does not give the enumerator.
+    pub spelling: String,
+    is_complete: bool,
 }
 
 #[cfg(any(feature = "bindings", feature = "cudarc"))]
@@ -30,33 +62,20 @@ impl Enumerated {
     /// `None` if the kernel or variable `symbol` has no such argument.
     pub(super) fn of(symbol: &str, types: &crate::model::Types) -> Option<Self> {
         let with_casts = super::mangled::demangle_with_casts(symbol)?;
-        let (mut name, mut has_enums) = (String::new(), false);
-        for piece in super::names::without_parameters(&with_casts).split_inclusive([',', '>']) {
-            name += piece.trim_end_matches([',', '>']);
-            let before_number = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
-            if let Some((before, _)) = split_group(before_number, '(', ')')
-                && let argument = name[before.len()..].trim_start()
-                && let Some((ty, number)) = cast(argument)
-            {
-                let is_enum = enum_value(argument).is_some();
-                let spelled = match types.enumerators.get(argument) {
-                    Some(enumerator) if enumerator != number => format!("{ty}::{enumerator}"),
-                    None if is_enum => return Some(Self::Unknown(argument.to_owned())),
-                    _ => number.to_owned(),
-                };
-                has_enums |= is_enum;
-                name.replace_range(name.len() - argument.len().., &spelled);
-            }
-            name.extend(piece.chars().last().filter(|end| [',', '>'].contains(end)));
-        }
-        has_enums.then_some(Self::Named(name))
+        let (mut has_enums, mut is_complete) = (false, true);
+        let name = super::names::without_parameters(&with_casts);
+        let spelling = replace_enum_values(name, |ty, number| {
+            let enumerator = types.enumerators.get(&format!("({ty}){number}"));
+            has_enums = true;
+            is_complete &= enumerator.is_some();
+            spell_enum_value(ty, number, enumerator.map(String::as_str))
+        });
+        has_enums.then_some(Self { spelling, is_complete })
     }
 
+    /// The spelling, if it has every enumerator. Only then do two files' spellings compare.
     pub fn name(self) -> Option<String> {
-        match self {
-            Self::Named(name) => Some(name),
-            Self::Unknown(_) => None,
-        }
+        self.is_complete.then_some(self.spelling)
     }
 }
 

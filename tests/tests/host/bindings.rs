@@ -91,7 +91,7 @@ fn what_a_file_does_not_say_is_not_guessed() {
     for item in ["Default for Tuning", "fn shift(", "fn tune_on("] {
         assert!(known.contains(item) && !unknown.contains(item), "{item}");
     }
-    assert!(unknown.contains("`tune<1>` is left out: the file does not say which enumerator"));
+    assert!(unknown.contains("fn tune_value_1(") && !unknown.contains("left out"), "{unknown}");
     assert!(!unknown.contains("Debug, Default, PartialEq, device_repr::DeviceRepr"), "{unknown}");
 }
 

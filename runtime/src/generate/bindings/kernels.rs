@@ -13,7 +13,7 @@ use crate::image::{Evidence, LaunchBounds, Parameter, Signature};
 /// A kernel with its Rust names.
 pub(super) struct Binding<'a> {
     pub kernel: Kernel<'a>,
-    /// Its C++ name, with enumerators in place of their values.
+    /// Its C++ name, with enumerators in place of their values where the file gives them.
     pub name: String,
     /// Empty until all methods are named.
     pub method: String,
@@ -23,7 +23,7 @@ pub(super) struct Binding<'a> {
 impl<'a> Binding<'a> {
     pub fn new(kernel: Kernel<'a>, catalogue: &Catalogue) -> Self {
         let signature = kernel.signature;
-        let name = signature.enumerated().and_then(Enumerated::name);
+        let name = signature.enumerated().map(|name| name.spelling);
         let name = name.unwrap_or_else(|| signature.name().to_owned());
         Self { kernel, name, method: String::new(), slots: slots(signature, catalogue) }
     }
@@ -43,7 +43,7 @@ impl<'a> Binding<'a> {
         let arguments = write_arguments(&self.method, &self.slots, writer);
         writer.code.add("\nimpl Kernels {");
         writer.code.add_doc(format!("The kernel {}.", quote(&self.name)));
-        let has_enumerators = signature.enumerated().is_some();
+        let has_enumerators = signature.enumerated().and_then(Enumerated::name).is_some();
         let end =
             if has_enumerators { &format!(").named({});", literal(&self.name)) } else { ");" };
         writer.code.add_list(

@@ -44,7 +44,6 @@ use takes::Takes;
 use writer::Writer;
 
 use crate::error::{Error, Result};
-use crate::image::instance::Enumerated;
 use crate::image::{Evidence, Signature, Signatures, SymbolSignature};
 
 /// A compiled module.
@@ -117,8 +116,7 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
     kernels
         .retain(|Kernel { signature, .. }| keep(signature.name(), obstacle(signature, &catalogue)));
     variables.retain(|Variable { signature, .. }| {
-        let disagreement = signature.disagreement.as_deref().map(architectures_disagree);
-        keep(signature.name(), disagreement.or_else(|| unknown_enumerator(signature.enumerated())))
+        keep(signature.name(), signature.disagreement.as_deref().map(architectures_disagree))
     });
 
     let mut methods = Scope::reserving(module::METHODS);
@@ -196,17 +194,7 @@ fn obstacle(signature: &Signature, catalogue: &Catalogue) -> Option<String> {
             ));
         }
     }
-    unknown_enumerator(signature.enumerated())
-}
-
-/// A method that is called after a value would pass to another kernel when an enumerator is inserted.
-fn unknown_enumerator(name: Option<Enumerated>) -> Option<String> {
-    let Some(Enumerated::Unknown(value)) = name else { return None };
-    Some(format!(
-        "the file does not say which enumerator {} is; build it again with `device-repr nvcc`, or \
-         look it up in a `Module`",
-        quote(value)
-    ))
+    None
 }
 
 fn architectures_disagree(disagreement: &str) -> String {

@@ -5,7 +5,6 @@ use super::code::{Code, literal, quote};
 use super::names::{Case, Subject};
 use super::scope::Scope;
 use super::{Embedding, File, Kernel, Variable};
-use crate::image::instance::Enumerated;
 use crate::image::{Evidence, SymbolSignature};
 use crate::model::{Language, Scalar};
 
@@ -89,7 +88,7 @@ pub(super) fn write_variables(
         return;
     }
     let cpp_name = |Variable { signature, .. }: &Variable| {
-        let name = signature.enumerated().and_then(Enumerated::name);
+        let name = signature.enumerated().map(|name| name.spelling);
         name.unwrap_or_else(|| signature.name().to_owned())
     };
     let wishes = variables.iter().map(|variable| {

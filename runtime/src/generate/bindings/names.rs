@@ -8,11 +8,15 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 use super::File;
 use super::builtin::scalar_name;
 use super::scope::Wish;
+use crate::image::instance::replace_enum_values;
 use crate::image::known;
 use crate::image::mangled::{split_scope, template_name};
 
 /// The longest name that is made by joining template arguments, scopes or parameters on.
 const LONGEST: usize = 56;
+
+/// The word before an enum's value whose enumerator the file does not give, as in `act_value_1`.
+const VALUE: &str = "value";
 
 /// Those of every edition.
 const KEYWORDS: &str = "Self abstract as async await become box break const continue crate do dyn \
@@ -113,7 +117,9 @@ impl Subject<'_> {
         let template = template_name(name);
         let mut own = [vec![template.to_owned()], words(&name[template.len()..])].concat();
         if case.join(&own).len() > LONGEST {
+            let goes_by_value = own[1..].iter().any(|word| word.starts_with(&format!("{VALUE} ")));
             own.truncate(1);
+            own.extend(goes_by_value.then(|| VALUE.to_owned()));
         }
         let plain = if own.len() == 1 { case.spell(template) } else { case.join(&own) };
         let joined = |before: &[String], after: &[String]| {
@@ -164,6 +170,8 @@ pub(super) fn hash(text: &str) -> String {
 
 /// The types and numbers in C++ `text`, as Rust would call them: `f32`, `4` for `<float, 4ul>`.
 pub(super) fn words(text: &str) -> Vec<String> {
+    let by_value = |_: &str, number: &str| format!("{VALUE} {}", number.replace('-', "minus"));
+    let text = replace_enum_values(text, by_value);
     let mut words = Vec::new();
     for phrase in text.replace('*', ",ptr,").split(|c| "<>()[],&".contains(c)).map(str::trim) {
         let without_const = phrase.strip_prefix("const ").or(phrase.strip_suffix(" const"));

@@ -1,10 +1,12 @@
 //! The enumerators in template arguments.
 //!
 //! A mangled name has only their values, as in `act<(Act)1>`, and a value passes to another enumerator
-//! when one is inserted. The debug entry has their names.
+//! when one is inserted. The debug entry has their names, but nvcc's has none for a variable or
+//! in a scope, as in `run<Outer<(Act)1>::Inner>`. Those are in the [`Lowered`] text.
 
 use super::entries::{Entries, Entry};
-use crate::image::instance::enum_value;
+use super::lowered::Lowered;
+use crate::image::instance::{enum_value, replace_enum_values, spell_enum_value};
 use crate::image::mangled::{self, split_group, split_list, split_scope};
 use crate::image::{limits, names};
 use crate::model::Types;
@@ -26,6 +28,18 @@ pub(super) fn add(symbol: &str, entry: &Entry, entries: &Entries, types: &mut Ty
             }
         }
     }
+}
+
+/// Adds to `types` those of the kernel or variable `symbol` that only `lowered` gives.
+pub(super) fn add_lowered(symbol: &str, lowered: &Lowered, types: &mut Types) {
+    let Some(with_casts) = mangled::demangle_with_casts(symbol) else { return };
+    replace_enum_values(names::without_parameters(&with_casts), |ty, number| {
+        let value = format!("({ty}){number}");
+        if let Some(name) = lowered.enumerator(ty, number) {
+            types.enumerators.entry(value.clone()).or_insert_with(|| name.to_owned());
+        }
+        spell_enum_value(ty, number, types.enumerators.get(&value).map(String::as_str))
+    });
 }
 
 /// The template arguments of `name`, or of the type that it points to.

@@ -1,4 +1,4 @@
-//! The namespaces and alignments that nvcc leaves out of its DWARF.
+//! The namespaces, alignments and enums that nvcc leaves out of its DWARF.
 //!
 //! Its front end can write the device code as C, in which structs have mangled names and state any
 //! alignment of their own. That text is undocumented, so whatever is not recognised stays unknown.
@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use super::convert::source_name;
+use crate::image::instance::{replace_enum_values, spell_enum_value};
 use crate::image::mangled::{self, split_scope, template_name};
 use crate::model::Details;
 
@@ -15,6 +16,8 @@ pub(in crate::image) struct Lowered {
     records: HashMap<String, Vec<Record>>,
     /// The alignments that typedefs ask for, by their names without scope and their lines.
     typedefs: HashMap<(String, usize), usize>,
+    /// The first enumerator of each value, by the enum's name with its scope.
+    enums: HashMap<String, HashMap<i128, String>>,
 }
 
 struct Record {
@@ -32,6 +35,11 @@ impl Lowered {
         while let Some((number, line)) = lines.next() {
             if let Some((name, align)) = aligned_typedef(line) {
                 lowered.typedefs.insert((name, number), align);
+            }
+            if let Some(symbol) = line.strip_prefix("enum ").and_then(|s| s.strip_suffix(" {")) {
+                let name = lowered.demangle(symbol).unwrap_or_else(|| symbol.to_owned());
+                let values = enumerators(lines.by_ref().map(|(_, line)| line));
+                lowered.enums.extend(values.map(|values| (name, values)));
             }
             let Some(rest) = line.strip_prefix("struct ").or_else(|| line.strip_prefix("union "))
             else {
@@ -53,6 +61,18 @@ impl Lowered {
             lowered.records.entry(template_name(name).to_owned()).or_default().push(record);
         }
         lowered
+    }
+
+    /// The enumerator that has the value `number` in the enum `ty`, or `number` if none has.
+    pub fn enumerator<'a>(&'a self, ty: &str, number: &'a str) -> Option<&'a str> {
+        Some(self.enums.get(ty)?.get(&number.parse().ok()?).map_or(number, String::as_str))
+    }
+
+    /// The C++ spelling of `symbol`, with the enumerators in its template arguments.
+    pub fn demangle(&self, symbol: &str) -> Option<String> {
+        let spell =
+            |ty: &str, number: &str| spell_enum_value(ty, number, self.enumerator(ty, number));
+        Some(replace_enum_values(&mangled::demangle_with_casts(symbol)?, spell))
     }
 
     pub fn typedef_align(&self, name: &str, line: Option<usize>) -> Option<usize> {
@@ -99,6 +119,33 @@ fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         next = next.saturating_add(1);
         Some((number, line))
     })
+}
+
+/// The first enumerator of each value, from `lines` such as `A = (-2),` and `B};`.
+fn enumerators<'a>(lines: impl Iterator<Item = &'a str>) -> Option<HashMap<i128, String>> {
+    let number = |text: &str| text.trim_end_matches(['U', 'L']).parse::<i128>().ok();
+    let (mut names, mut next) = (HashMap::new(), 0);
+    for line in lines.filter(|line| !line.is_empty()) {
+        let item = line.split([',', '}']).next()?;
+        let (symbol, written) = item.split_once(" = ").unwrap_or((item, ""));
+        let written = written.trim_matches(['(', ')']);
+        // The lowest integer is written as `-2147483647-1`.
+        let value = match written.strip_suffix("-1").filter(|rest| !rest.is_empty()) {
+            Some(above) => number(above)?.checked_sub(1)?,
+            None if written.is_empty() => next,
+            None => number(written)?,
+        };
+        let name = source_name(symbol);
+        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+            return None;
+        }
+        names.entry(value).or_insert(name);
+        if line.contains('}') {
+            return Some(names);
+        }
+        next = value.checked_add(1)?;
+    }
+    None
 }
 
 /// The name and the alignment of a line such as `typedef struct V A __attribute__((__aligned__(16)));`.

@@ -76,6 +76,7 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
         if let Some(entry) = described(symbol)?.filter(|entry| entry.name.ends_with('>')) {
             enumerators::add(symbol, entry, entries, &mut types);
         }
+        enumerators::add_lowered(symbol, lowered, &mut types);
     }
     // A debug build of kernels without parameters has no types, and lacks none.
     let needs_no_types =

@@ -160,6 +160,53 @@ fn an_instance_is_called_after_its_enumerator() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn a_variable_and_a_scope_have_their_enumerators_too() {
+    let source = r#"
+        enum Mode { LOW = -2147483647 - 1, MINUS = -1, A, B, ALIAS = B, LAST };
+        namespace { enum class Wide : unsigned long long { Top = ~0ull }; }
+        template <Mode M> struct Outer { struct Op {}; enum Kind { Row, Column }; };
+        template <Mode M> __device__ int var;
+        template <Wide W> __device__ int wide;
+        template <Outer<B>::Kind K> __device__ int kind;
+        template <class Op> __global__ void run(int*) {}
+        __global__ void set() {
+            var<LOW> = var<MINUS> = var<A> = var<LAST> = var<(Mode)7> = 1;
+            wide<Wide::Top> = kind<Outer<B>::Column> = 1;
+        }
+        void* instances[] = { (void*)run<Outer<A>::Op>, (void*)run<Outer<B>::Op> };"#;
+    for source in [source, &source.replace(" A, B", " NEW, A, B")] {
+        assert_eq!(
+            methods(&module(&[("k", &built(source))])).join(" "),
+            "kind_outer_b_column run_outer_a_op run_outer_b_op set var_7 var_a var_last var_low \
+             var_minus wide_top"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn an_instance_goes_by_value_where_the_file_has_no_enumerators() {
+    let source = r#"
+        enum class Act { None = -1, Relu, Gelu };
+        struct AnOperationWithANameThatIsTooLongForTheNameOfAMethod;
+        template <Act A> __device__ int count;
+        template <Act A, class T> __global__ void act(T* y) { *y = count<A>; }
+        template <Act A, class Op> __global__ void apply() {}
+        void* instances[] = {
+            (void*)act<Act::Gelu, float>, (void*)act<Act::Gelu, int>, (void*)act<Act::None, int>,
+            (void*)apply<Act::Relu, AnOperationWithANameThatIsTooLongForTheNameOfAMethod>,
+        };"#;
+    let typed = built(source);
+    let plain = typed.split_once("// device-repr:types").unwrap().0;
+    assert_eq!(
+        methods(&module(&[("k", plain)])).join(" "),
+        "act_value_1< act_value_1_f32 act_value_1_i32 act_value_minus1_i32 apply_value \
+         count_value_1< count_value_minus1<"
+    );
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn a_name_does_not_pass_to_what_another_file_adds() {
     let first = built(
         "namespace ns { __global__ void step(float* y) {} __constant__ float gain; }
