@@ -89,8 +89,8 @@ impl<'a> Catalogue<'a> {
             let rest = if namesakes[&**qualified] > 1 { &self.merged.describe(at) } else { "" };
             Subject { qualified, file, parameters: "", rest }.wish(Case::Camel)
         });
-        // rustc refuses one type in another's place.
-        let names = scope.grant(&Vec::from_iter(wishes), |_, _| false);
+        // rustc does not always refuse one type in another's place: think of `Edge::Wrap as i32`.
+        let names = scope.grant(&Vec::from_iter(wishes), |_, _| true);
         for (&at, name) in named.iter().zip(names) {
             self.entries[at].name = name;
         }
@@ -130,7 +130,7 @@ impl<'a> Catalogue<'a> {
                 Subject { qualified: &group.qualified, file, parameters: "", rest }
                     .wish(Case::Camel)
             });
-            let names = scope.grant(&Vec::from_iter(wishes), |_, _| false);
+            let names = scope.grant(&Vec::from_iter(wishes), |_, _| true);
             let parameter = scope.unused("T");
             for (group, template) in groups.into_iter().zip(names) {
                 for (number, (position, argument)) in group.instances.into_iter().enumerate() {

@@ -136,10 +136,7 @@ impl<'e, 'a> Converter<'e, 'a> {
     }
 
     fn scope(&self, entry: &Entry) -> Vec<String> {
-        match mangled::demangle(entry.name) {
-            Some(full) => mangled::split_scope(&full).0,
-            None => self.entries.scope(entry),
-        }
+        self.lowered.scope(entry.name).unwrap_or_else(|| self.entries.scope(entry))
     }
 
     fn base(&mut self, entry: &Entry) -> Result<Id> {

@@ -56,7 +56,8 @@ impl Lowered {
 
         for (symbol, (line, align)) in by_symbol {
             let full = mangled::demangle(symbol).unwrap_or_else(|| symbol.to_owned());
-            let (scope, name) = split_scope(&full);
+            let name = split_scope(&full).1;
+            let scope = lowered.scope(symbol).unwrap_or_default();
             let record = Record { name: comparable(name), line, scope, align };
             lowered.records.entry(template_name(name).to_owned()).or_default().push(record);
         }
@@ -73,6 +74,11 @@ impl Lowered {
         let spell =
             |ty: &str, number: &str| spell_enum_value(ty, number, self.enumerator(ty, number));
         Some(replace_enum_values(&mangled::demangle_with_casts(symbol)?, spell))
+    }
+
+    /// The namespaces and classes in `symbol`, if it is mangled.
+    pub fn scope(&self, symbol: &str) -> Option<Vec<String>> {
+        Some(split_scope(&self.demangle(symbol)?).0)
     }
 
     pub fn typedef_align(&self, name: &str, line: Option<usize>) -> Option<usize> {

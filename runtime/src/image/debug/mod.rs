@@ -69,7 +69,7 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
 
     let mut types = converter.finish()?;
     for (kernel, parameters) in ptx.entries.iter().zip(&kernels) {
-        add_scopes(kernel.symbol, parameters.as_deref().unwrap_or_default(), &mut types);
+        add_scopes(kernel.symbol, parameters.as_deref().unwrap_or_default(), lowered, &mut types);
     }
     let symbols = ptx.entries.iter().map(|kernel| kernel.symbol);
     for symbol in symbols.chain(ptx.variables.iter().map(|&(symbol, _)| symbol)) {
@@ -114,9 +114,9 @@ fn parameters<'a>(
 }
 
 /// Gives parameters' types, and their pointees, the scopes that a C++ kernel's name spells out.
-fn add_scopes(symbol: &str, parameters: &[Option<Named>], types: &mut Types) {
+fn add_scopes(symbol: &str, parameters: &[Option<Named>], lowered: &Lowered, types: &mut Types) {
     let mut in_name = Types::new();
-    let spelled = mangled::demangle(symbol)
+    let spelled = (lowered.demangle(symbol))
         .and_then(|demangled| mangled::parameters(symbol, &demangled, &mut in_name))
         .filter(|spelled| spelled.len() == parameters.len());
     for (spelled, named) in spelled.into_iter().flatten().zip(parameters) {

@@ -24,6 +24,15 @@ fn methods(module: &str) -> Vec<&str> {
     methods
 }
 
+/// The structs and enums that stand for C++ types, sorted.
+fn types(module: &str) -> Vec<&str> {
+    let items = module.split("device_repr::DeviceRepr)]").skip(1);
+    let mut types: Vec<_> =
+        items.filter_map(|item| item.split_once("pub ")?.1.split(' ').nth(1)).collect();
+    types.sort_unstable();
+    types
+}
+
 /// Each `impl` of a family's trait, as the trait, the type and the kernel.
 fn choices(module: &str) -> Vec<String> {
     let impls = module.split("\n    impl ").filter_map(|item| {
@@ -314,4 +323,40 @@ fn a_name_does_not_pass_to_a_field_or_a_parameter_that_is_added() {
             assert!(outcome.report().findings().is_empty(), \"{}\", outcome.report());
         }";
     crate_with("added-field", &bindings, program).cargo(&["run"]);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_type_in_a_template_is_called_after_the_enumerator() {
+    let source = r#"
+        enum Mode { MODE_A, MODE_B };
+        template <Mode M> struct Outer { struct In { int x; }; enum Kind { Row, Column }; };
+        __global__ void a(Outer<MODE_A>::In, Outer<MODE_A>::Kind) {}
+        __global__ void b(Outer<MODE_B>::In, Outer<MODE_B>::Kind) {}"#;
+    for source in [source, &source.replace("{ MODE_A", "{ MODE_NEW, MODE_A")] {
+        assert_eq!(
+            types(&module(&[("k", &built(source))])),
+            ["OuterModeAIn", "OuterModeAKind", "OuterModeBIn", "OuterModeBKind"]
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_name_does_not_pass_to_a_type_that_another_file_adds() {
+    let first = built(
+        "namespace blur {
+            enum Edge { Clamp, Wrap };
+            struct Params { Edge edge; };
+            __global__ void run(Params) {}
+        }",
+    );
+    let second = built(
+        "enum Edge { Wrap, Clamp }; struct Params { Edge edge; }; __global__ void other(Params) {}",
+    );
+    assert_eq!(types(&module(&[("first", &first)])), ["Edge", "Params"]);
+    assert_eq!(
+        types(&module(&[("first", &first), ("second", &second)])),
+        ["BlurEdge", "BlurParams", "SecondEdge", "SecondParams"]
+    );
 }
