@@ -116,3 +116,37 @@ fn checked_in_bindings_refuse_a_file_in_which_a_value_has_changed() {
         assert!(printed.contains(expected), "{printed}");
     }
 }
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_null_pointer_to_a_member_is_not_zero() {
+    let source = r#"
+        struct P { int a, b; };
+        typedef int P::* Member;
+        struct Plain { int P::* m; long n; };
+        struct Nested { Plain inner[2]; const Member named; };
+        struct Mixed { int P::* m; int n = 1; };
+        struct Numbers { long many[4096]; private: long long hidden; };
+        struct Set { int P::* m = &P::b; };
+        struct Many { int P::* m[4096]; };
+        struct Hides : Plain { long m; };
+        __global__ void k(Plain, Nested, Mixed, Numbers*, Set, Many*, Hides) {}"#;
+    let bindings = Bindings::new().image("k", built(source)).generate().unwrap();
+    let program = "mod kernels;
+        use kernels::*;
+        fn main() {
+            assert_eq!(Plain::default(), Plain { m: -1, n: 0 });
+            assert_eq!((Nested::default().inner[1].m, Nested::default().named), (-1, -1));
+            assert_eq!(Mixed::default(), Mixed { m: -1, n: 1 });
+            assert_eq!(Numbers::default().many[4095], 0);
+        }";
+    let scratch = crate_with("member-pointers", &bindings, program);
+    scratch.cargo(&["run"]);
+
+    let program = "mod kernels;
+        use kernels::*;
+        fn main() { (Set::default(), Many::default(), Hides::default()); }";
+    scratch.write("src/main.rs", program);
+    let errors = scratch.try_cargo(&["check"]).unwrap_err();
+    assert_eq!(errors.matches("error[E0599]").count(), 3, "{errors}");
+}

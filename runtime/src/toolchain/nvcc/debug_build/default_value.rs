@@ -7,12 +7,44 @@ use crate::model::{DefaultValue, Member, Scalar, Shape, Type};
 /// The most members and elements of a type that are asked for.
 const MOST_PARTS: usize = 2048;
 
-/// What the expressions of [`Part::Number`] use.
+/// What the expressions of [`Part::Number`] and of [`member_pointer_questions`] use.
 pub(super) const PRELUDE: &str = "
 template <class T> constexpr Number integer(T value) { return (Number)value; }
+template <class M, class C> constexpr Number integer(M C::* value) { return value == nullptr ? ~0ull : throw 0; }
+template <class M, class C> char (&member_pointer(M C::*))[2];
+char member_pointer(long long);
 template <class T> constexpr Number pointer(T value) { return value == nullptr ? 0 : throw 0; }
 template <class To, class T> constexpr Number bits(T value) { return __builtin_bit_cast(To, value); }
 ";
+
+/// Questions that are all answered with 0 if `ty`, which C++ calls `name`, holds no pointer to a member.
+/// Such a pointer is -1 when it is null, and the debug types call it a `long`.
+pub(super) fn member_pointer_questions(ty: Type, name: &str) -> Vec<String> {
+    let (mut pending, mut seen) = (vec![(ty, format!("(*({name}*)0)"))], HashSet::new());
+    let mut questions = Vec::new();
+    while let Some((ty, place)) = pending.pop() {
+        match &ty.shape {
+            Shape::Scalar(Scalar::Signed) if ty.size == 8 => {
+                questions.push(format!("sizeof(member_pointer({place})) - 1"));
+            }
+            &Shape::Array { of, .. } => pending.push((ty.get(of), format!("{place}[0]"))),
+            Shape::Struct(members) | Shape::Union(members) if seen.insert(ty.id) => {
+                let mut names = HashSet::new();
+                for member in members.iter().rev() {
+                    let place = match member.name.as_str() {
+                        "" => place.clone(),
+                        name if names.insert(name) => format!("{place}.{name}"),
+                        // A later field hides this one.
+                        _ => "unnameable".to_owned(),
+                    };
+                    pending.push((ty.get(member.ty), place));
+                }
+            }
+            _ => {}
+        }
+    }
+    questions
+}
 
 /// A value, as the numbers that it is made of.
 pub(super) enum Part {

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use super::default_value::{self, Part};
+use super::default_value::{self, Part, member_pointer_questions};
 use super::paths::{self, Paths, Start};
 use crate::image::{Signatures, known};
 use crate::model::{Answers, DefaultValue, Id, Scalar, Shape, Type};
@@ -135,7 +135,8 @@ impl<'a> Subject<'a> {
 
     fn questions(&self) -> Vec<String> {
         let of_parts = self.parts.iter().flat_map(Part::expressions).map(str::to_owned);
-        self.own_questions().into_iter().chain(of_parts).collect()
+        let of_members = member_pointer_questions(self.ty, &self.name);
+        self.own_questions().into_iter().chain(of_members).chain(of_parts).collect()
     }
 
     /// `None` if the compiler has not found the type.
@@ -148,9 +149,11 @@ impl<'a> Subject<'a> {
         if self.ty.scalar().is_some() {
             return Some(Answers { is_signed: Some(last? == 1), ..Answers::default() });
         }
+        let has_no_member_pointer = (member_pointer_questions(self.ty, &self.name).iter())
+            .all(|question| value_of(question) == Some(0));
         let default = match &self.parts {
-            // Without a constructor or an initialiser anywhere in it, `T{}` is all zeros.
-            _ if last == Some(1) => DefaultValue::Bytes(Vec::new()),
+            // Without those, a constructor or an initialiser anywhere in it, `T{}` is all zeros.
+            _ if last == Some(1) && has_no_member_pointer => DefaultValue::Bytes(Vec::new()),
             Some(parts) => parts.value(size, value_of),
             None => DefaultValue::NoConstant,
         };
