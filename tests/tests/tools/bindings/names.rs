@@ -105,23 +105,23 @@ fn a_member_type_chooses_a_kernel_only_if_it_is_the_template_argument_or_its_vec
         template <> struct Of<short> { typedef ushort2 Vector; };
         template <class T> __global__ void sort(typename Of<T>::Bits*) {}
         template <class T> __global__ void dot(const void*, typename Of<T>::Sum*) {}
-        template <class T> __global__ void load(typename Of<T>::Vector*) {}
+        template <class T> __global__ void copy(typename Of<T>::Vector*) {}
         void* instances[] = {
             (void*)sort<int>, (void*)sort<double>,
             (void*)dot<signed char>, (void*)dot<float>, (void*)dot<double>,
-            (void*)load<int>, (void*)load<float>, (void*)load<short>,
+            (void*)copy<int>, (void*)copy<float>, (void*)copy<short>,
         };"#;
     let module = module(&[("k", &built(source))]);
     let mut choices = choices(&module);
     choices.sort();
     let expected = [
+        "CopyElement for device_repr::Float4: COPY_F32",
+        "CopyElement for device_repr::Int4: COPY_I32",
         "DotElement for f32: DOT_F32",
         "DotElement for f64: DOT_F64",
-        "LoadElement for device_repr::Float4: LOAD_F32",
-        "LoadElement for device_repr::Int4: LOAD_I32",
     ];
     assert_eq!(choices, expected);
-    for own in ["sort_i32", "sort_f64", "dot_i8", "load_i16"] {
+    for own in ["sort_i32", "sort_f64", "dot_i8", "copy_i16"] {
         assert!(methods(&module).contains(&own), "{own}");
     }
 }
@@ -187,7 +187,7 @@ fn a_variable_and_a_scope_have_their_enumerators_too() {
         assert_eq!(
             methods(&module(&[("k", &built(source))])).join(" "),
             "kind_outer_b_column run_outer_a_op run_outer_b_op set var_7 var_a var_last var_low \
-             var_minus wide_top"
+             var_minus wide_anonymous_namespace_top"
         );
     }
 }
@@ -316,7 +316,7 @@ fn a_name_does_not_pass_to_a_field_or_a_parameter_that_is_added() {
             let mut c = Conv { K: 1, rowCount: 2, k_: 3, row_count_: 4, ..Conv::default() };
             c.set_B(5);
             c.set_b_(6);
-            assert_eq!((c.B(), c.b_(), c._bitfield), (5, 6, [0x65]));
+            assert_eq!((c.B(), c.b_(), c._bitfield[0]), (5, 6, 0x65));
             assert_eq!([std::mem::offset_of!(Conv, K), std::mem::offset_of!(Conv, k_)], [0, 8]);
             let mut dry_run = Kernels::CONV.dry_run().unwrap();
             let outcome = dry_run.args(ConvArgs { c, N: 7, n_: 8 }).run().unwrap();

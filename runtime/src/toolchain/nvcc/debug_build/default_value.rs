@@ -11,21 +11,22 @@ const MOST_PARTS: usize = 2048;
 pub(super) const PRELUDE: &str = "
 template <class T> constexpr Number integer(T value) { return (Number)value; }
 template <class M, class C> constexpr Number integer(M C::* value) { return value == nullptr ? ~0ull : throw 0; }
-template <class M, class C> char (&member_pointer(M C::*))[2];
-char member_pointer(long long);
+template <class M, class C> char as_number(M C::*);
+long long as_number(long long);
 template <class T> constexpr Number pointer(T value) { return value == nullptr ? 0 : throw 0; }
 template <class To, class T> constexpr Number bits(T value) { return __builtin_bit_cast(To, value); }
 ";
 
-/// Questions that are all answered with 0 if `ty`, which C++ calls `name`, holds no pointer to a member.
-/// Such a pointer is -1 when it is null, and the debug types call it a `long`.
+/// Questions that are all answered with 1 if `ty`, which C++ calls `name`, holds no pointer to a member.
+/// Such a pointer is -1 when it is null, and the debug types call it a `long`. cicc takes the size of
+/// a mistake for 1, so a field that cannot be named counts as one.
 pub(super) fn member_pointer_questions(ty: Type, name: &str) -> Vec<String> {
     let (mut pending, mut seen) = (vec![(ty, format!("(*({name}*)0)"))], HashSet::new());
     let mut questions = Vec::new();
     while let Some((ty, place)) = pending.pop() {
         match &ty.shape {
             Shape::Scalar(Scalar::Signed) if ty.size == 8 => {
-                questions.push(format!("sizeof(member_pointer({place})) - 1"));
+                questions.push(format!("sizeof(as_number({place})) == 8"));
             }
             &Shape::Array { of, .. } => pending.push((ty.get(of), format!("{place}[0]"))),
             Shape::Struct(members) | Shape::Union(members) if seen.insert(ty.id) => {

@@ -150,7 +150,7 @@ impl<'a> Subject<'a> {
             return Some(Answers { is_signed: Some(last? == 1), ..Answers::default() });
         }
         let has_no_member_pointer = (member_pointer_questions(self.ty, &self.name).iter())
-            .all(|question| value_of(question) == Some(0));
+            .all(|question| value_of(question) == Some(1));
         let default = match &self.parts {
             // Without those, a constructor or an initialiser anywhere in it, `T{}` is all zeros.
             _ if last == Some(1) && has_no_member_pointer => DefaultValue::Bytes(Vec::new()),
