@@ -18,15 +18,15 @@ template <class To, class T> constexpr Number bits(T value) { return __builtin_b
 ";
 
 /// Questions that are all answered with 1 if `ty`, which C++ calls `name`, holds no pointer to a member.
-/// Such a pointer is -1 when it is null, and the debug types call it a `long`. cicc takes the size of
-/// a mistake for 1, so a field that cannot be named counts as one.
+/// Such a pointer is -1 when it is null, and the debug types call it a `long`.
 pub(super) fn member_pointer_questions(ty: Type, name: &str) -> Vec<String> {
     let (mut pending, mut seen) = (vec![(ty, format!("(*({name}*)0)"))], HashSet::new());
     let mut questions = Vec::new();
     while let Some((ty, place)) = pending.pop() {
         match &ty.shape {
             Shape::Scalar(Scalar::Signed) if ty.size == 8 => {
-                questions.push(format!("sizeof(as_number({place})) == 8"));
+                // The first `sizeof` fails for a wrong name, which cicc lets pass as an argument.
+                questions.push(format!("sizeof({place}) == sizeof(as_number({place}))"));
             }
             &Shape::Array { of, .. } => pending.push((ty.get(of), format!("{place}[0]"))),
             Shape::Struct(members) | Shape::Union(members) if seen.insert(ty.id) => {
