@@ -150,3 +150,26 @@ fn a_null_pointer_to_a_member_is_not_zero() {
     let errors = scratch.try_cargo(&["check"]).unwrap_err();
     assert_eq!(errors.matches("error[E0599]").count(), 3, "{errors}");
 }
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_value_that_nvcc_will_not_tell_gives_no_default() {
+    let source = r#"
+        union Val { float f; int i; };
+        struct First { Val v; int n = 1; };
+        struct Mutable { mutable int m; int n = 1; };
+        struct Volatile { volatile int m; int n = 1; };
+        struct Method { void (First::* call)(); };
+        struct Braced { Val v{}; int n = 1; };
+        struct Last { int n = 1; Val v; };
+        __global__ void k(First, Mutable, Volatile, Method, Braced, Last) {}"#;
+    let bindings = Bindings::new().image("k", built(source)).generate().unwrap();
+    for name in ["First", "Mutable", "Volatile", "Method"] {
+        let (before, _) = bindings.split_once(&format!("pub struct {name} ")).unwrap();
+        let (_, doc) = before.rsplit_once("\n\n").unwrap();
+        assert!(doc.contains("It has no `Default`"), "{name}: {doc}");
+    }
+    for name in ["Braced", "Last"] {
+        assert!(bindings.contains(&format!("Default for {name} ")), "{name}");
+    }
+}
