@@ -1381,7 +1381,7 @@ mod generated {
         /// `bool type`
         pub type_: bool,
         /// `int n`
-        pub n: i32,
+        pub n_: i32,
         /// `int N`
         pub N: i32,
     }
@@ -1408,7 +1408,7 @@ mod generated {
         assert!(core::mem::offset_of!(Everything, access) == 112);
         assert!(core::mem::offset_of!(Everything, side) == 116);
         assert!(core::mem::offset_of!(Everything, type_) == 120);
-        assert!(core::mem::offset_of!(Everything, n) == 124);
+        assert!(core::mem::offset_of!(Everything, n_) == 124);
         assert!(core::mem::offset_of!(Everything, N) == 128);
     };
 

@@ -82,7 +82,7 @@ fn every_field_arrives_where_the_kernel_reads_it(gpu: &Gpu) {
         access: Access::Read | Access::Execute,
         side: Side::Right,
         type_: true,
-        n: 19,
+        n_: 19,
         N: 20,
     };
     let mut line = Line::default();
