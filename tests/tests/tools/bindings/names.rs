@@ -2,7 +2,7 @@
 
 use device_repr::Bindings;
 
-use super::built;
+use super::{built, crate_with};
 
 /// The items of the module for these files, each of which is a path and its PTX.
 fn module(files: &[(&str, &str)]) -> String {
@@ -22,6 +22,15 @@ fn methods(module: &str) -> Vec<&str> {
     let mut methods: Vec<_> = starts.map(name).collect();
     methods.sort_unstable();
     methods
+}
+
+/// The structs and enums that stand for C++ types, sorted.
+fn types(module: &str) -> Vec<&str> {
+    let items = module.split("device_repr::DeviceRepr)]").skip(1);
+    let mut types: Vec<_> =
+        items.filter_map(|item| item.split_once("pub ")?.1.split(' ').nth(1)).collect();
+    types.sort_unstable();
+    types
 }
 
 /// Each `impl` of a family's trait, as the trait, the type and the kernel.
@@ -86,6 +95,39 @@ fn a_generic_method_covers_only_instances_that_differ_in_what_the_call_shows() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn a_member_type_chooses_a_kernel_only_if_it_is_the_template_argument_or_its_vector() {
+    let source = r#"
+        template <class T> struct Of { typedef T Bits, Sum, Vector; };
+        template <> struct Of<int> { typedef unsigned Bits; typedef int4 Vector; };
+        template <> struct Of<double> { typedef unsigned long long Bits; typedef double Sum; };
+        template <> struct Of<signed char> { typedef int Sum; };
+        template <> struct Of<float> { typedef float Sum; typedef float4 Vector; };
+        template <> struct Of<short> { typedef ushort2 Vector; };
+        template <class T> __global__ void sort(typename Of<T>::Bits*) {}
+        template <class T> __global__ void dot(const void*, typename Of<T>::Sum*) {}
+        template <class T> __global__ void copy(typename Of<T>::Vector*) {}
+        void* instances[] = {
+            (void*)sort<int>, (void*)sort<double>,
+            (void*)dot<signed char>, (void*)dot<float>, (void*)dot<double>,
+            (void*)copy<int>, (void*)copy<float>, (void*)copy<short>,
+        };"#;
+    let module = module(&[("k", &built(source))]);
+    let mut choices = choices(&module);
+    choices.sort();
+    let expected = [
+        "CopyElement for device_repr::Float4: COPY_F32",
+        "CopyElement for device_repr::Int4: COPY_I32",
+        "DotElement for f32: DOT_F32",
+        "DotElement for f64: DOT_F64",
+    ];
+    assert_eq!(choices, expected);
+    for own in ["sort_i32", "sort_f64", "dot_i8", "copy_i16"] {
+        assert!(methods(&module).contains(&own), "{own}");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn a_named_family_leaves_out_a_plain_char_and_says_so() {
     let source = r#"extern "C" {
         __global__ void add_i8(char* y) {}
@@ -123,6 +165,53 @@ fn an_instance_is_called_after_its_enumerator() {
     for source in [source, &source.replace("{ Relu", "{ Tanh, Relu")] {
         assert_eq!(methods(&module(&[("k", &built(source))])), expected);
     }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_variable_and_a_scope_have_their_enumerators_too() {
+    let source = r#"
+        enum Mode { LOW = -2147483647 - 1, MINUS = -1, A, B, ALIAS = B, LAST };
+        namespace { enum class Wide : unsigned long long { Top = ~0ull }; }
+        template <Mode M> struct Outer { struct Op {}; enum Kind { Row, Column }; };
+        template <Mode M> __device__ int var;
+        template <Wide W> __device__ int wide;
+        template <Outer<B>::Kind K> __device__ int kind;
+        template <class Op> __global__ void run(int*) {}
+        __global__ void set() {
+            var<LOW> = var<MINUS> = var<A> = var<LAST> = var<(Mode)7> = 1;
+            wide<Wide::Top> = kind<Outer<B>::Column> = 1;
+        }
+        void* instances[] = { (void*)run<Outer<A>::Op>, (void*)run<Outer<B>::Op> };"#;
+    for source in [source, &source.replace(" A, B", " NEW, A, B")] {
+        assert_eq!(
+            methods(&module(&[("k", &built(source))])).join(" "),
+            "kind_outer_b_column run_outer_a_op run_outer_b_op set var_7 var_a var_last var_low \
+             var_minus wide_anonymous_namespace_top"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn an_instance_goes_by_value_where_the_file_has_no_enumerators() {
+    let source = r#"
+        enum class Act { None = -1, Relu, Gelu };
+        struct AnOperationWithANameThatIsTooLongForTheNameOfAMethod;
+        template <Act A> __device__ int count;
+        template <Act A, class T> __global__ void act(T* y) { *y = count<A>; }
+        template <Act A, class Op> __global__ void apply() {}
+        void* instances[] = {
+            (void*)act<Act::Gelu, float>, (void*)act<Act::Gelu, int>, (void*)act<Act::None, int>,
+            (void*)apply<Act::Relu, AnOperationWithANameThatIsTooLongForTheNameOfAMethod>,
+        };"#;
+    let typed = built(source);
+    let plain = typed.split_once("// device-repr:types").unwrap().0;
+    assert_eq!(
+        methods(&module(&[("k", plain)])).join(" "),
+        "act_value_1< act_value_1_f32 act_value_1_i32 act_value_minus1_i32 apply_value \
+         count_value_1< count_value_minus1<"
+    );
 }
 
 #[test]
@@ -209,4 +298,65 @@ fn types_and_fields_of_one_name_are_not_numbered() {
         ["`int x`", "`float x`"].map(|field| name(field).unwrap().to_owned())
     };
     assert_eq!(names(["a", "b"]), names(["b", "a"]));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_name_does_not_pass_to_a_field_or_a_parameter_that_is_added() {
+    let source = r#"
+        struct Conv { int K, rowCount, k, row_count; unsigned B : 4, b : 4; };
+        extern "C" __global__ void conv(Conv c, int N, int n) {}"#;
+    let bindings = Bindings::new().image("k", built(source)).generate().unwrap();
+    for old in ["pub k:", "pub row_count:", "pub n:", "fn b(", "fn set_b("] {
+        assert!(!bindings.contains(old), "{old}");
+    }
+    let program = "mod kernels;
+        use kernels::*;
+        fn main() {
+            let mut c = Conv { K: 1, rowCount: 2, k_: 3, row_count_: 4, ..Conv::default() };
+            c.set_B(5);
+            c.set_b_(6);
+            assert_eq!((c.B(), c.b_(), c._bitfield[0]), (5, 6, 0x65));
+            assert_eq!([std::mem::offset_of!(Conv, K), std::mem::offset_of!(Conv, k_)], [0, 8]);
+            let mut dry_run = Kernels::CONV.dry_run().unwrap();
+            let outcome = dry_run.args(ConvArgs { c, N: 7, n_: 8 }).run().unwrap();
+            assert!(outcome.report().findings().is_empty(), \"{}\", outcome.report());
+        }";
+    crate_with("added-field", &bindings, program).cargo(&["run"]);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_type_in_a_template_is_called_after_the_enumerator() {
+    let source = r#"
+        enum Mode { MODE_A, MODE_B };
+        template <Mode M> struct Outer { struct In { int x; }; enum Kind { Row, Column }; };
+        __global__ void a(Outer<MODE_A>::In, Outer<MODE_A>::Kind) {}
+        __global__ void b(Outer<MODE_B>::In, Outer<MODE_B>::Kind) {}"#;
+    for source in [source, &source.replace("{ MODE_A", "{ MODE_NEW, MODE_A")] {
+        assert_eq!(
+            types(&module(&[("k", &built(source))])),
+            ["OuterModeAIn", "OuterModeAKind", "OuterModeBIn", "OuterModeBKind"]
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_name_does_not_pass_to_a_type_that_another_file_adds() {
+    let first = built(
+        "namespace blur {
+            enum Edge { Clamp, Wrap };
+            struct Params { Edge edge; };
+            __global__ void run(Params) {}
+        }",
+    );
+    let second = built(
+        "enum Edge { Wrap, Clamp }; struct Params { Edge edge; }; __global__ void other(Params) {}",
+    );
+    assert_eq!(types(&module(&[("first", &first)])), ["Edge", "Params"]);
+    assert_eq!(
+        types(&module(&[("first", &first), ("second", &second)])),
+        ["BlurEdge", "BlurParams", "SecondEdge", "SecondParams"]
+    );
 }
