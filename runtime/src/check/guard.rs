@@ -14,6 +14,10 @@ use crate::model::{Member, Scalar, Shape, Type};
 /// A 64-bit integer below this is small: allocations seldom lie that low, and few lengths are higher.
 pub(crate) const SMALL: u64 = 1 << 32;
 
+/// No argument is larger. A variable that is larger is a table, whose elements are left alone as a
+/// buffer's are, since a guard for each would take far more memory than the table.
+const MOST_GUARDED_BYTES: usize = 32 << 10;
+
 /// One test of one integer or address.
 #[derive(Debug)]
 pub(crate) struct Guard {
@@ -60,7 +64,8 @@ impl Guard {
     pub(super) fn for_signs(assignment: &Assignment, findings: &[Finding]) -> Vec<Self> {
         let (mut guards, parameter) = (Vec::new(), assignment.index.unwrap_or(0));
         let has_other_sign = findings.iter().any(|finding| finding.rule == Rule::Signedness);
-        if !has_other_sign || assignment.host.size != assignment.kernel.size {
+        let size = assignment.host.size;
+        if !has_other_sign || size != assignment.kernel.size || size > MOST_GUARDED_BYTES {
             return guards;
         }
         each_integer(assignment.host, 0, "", &mut |host, offset, path| {

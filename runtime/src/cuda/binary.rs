@@ -24,12 +24,13 @@ pub(super) struct LoneBinary {
 }
 
 impl Runnable {
-    /// The number of parameters that we have read for the kernel `symbol`, unless the driver shows that
-    /// it has made `function` of other code.
+    /// The number of parameters that we have read for the kernel `symbol`, if the driver cannot have
+    /// made `function` of code with more. A launch with too few would have it read past them.
     pub(super) fn parameter_count(&self, symbol: &str, function: &CudaFunction) -> Option<usize> {
         let kernel =
             self.signatures.kernels().iter().find(|kernel| kernel.mangled_name() == symbol)?;
-        (introspection::source_sm(function) == self.source_sm).then(|| kernel.parameters().len())
+        let is_same_source = introspection::source_sm(function)? == self.source_sm?;
+        (is_same_source && self.has_sure_counts).then(|| kernel.parameters().len())
     }
 }
 

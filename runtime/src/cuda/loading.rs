@@ -36,7 +36,10 @@ pub(super) fn load_binary<'a>(
     let device =
         Device { ignores_cubins: ignores_cubins(), ..Device::new(context.compute_capability()?) };
     let bytes = sound_part(kind, image, device).map_err(|problem| Error::Load { problem })?;
-    let read = binary::read_for(bytes, device);
+    let mut read = binary::read_for(bytes, device);
+    if let Ok(runnable) = &mut read {
+        runnable.has_sure_counts = binary::look_alikes_agree(bytes, device, &runnable.signatures);
+    }
     let diagnosis = || read.as_ref().err().map(Error::to_string).unwrap_or_default();
     let loaded = context.load_module(Ptx::from_binary(image.to_vec()));
     let module = loaded.map_err(|error| rejected(error, kind.name(), diagnosis))?;

@@ -17,6 +17,11 @@ pub(crate) fn check_structure(_: &[u8], _: Device) -> Result<()> {
     Ok(())
 }
 
+#[cfg(feature = "cudarc")]
+pub(crate) fn look_alikes_agree(_: &[u8], _: Device, _: &Signatures) -> bool {
+    false
+}
+
 pub(crate) fn each_ptx(_: &[u8], _: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     Err(feature_is_off())
 }

@@ -113,3 +113,35 @@ fn a_signal_that_is_ignored_interrupts_nothing() {
     assert_eq!(evidence(folder.path().join("k.o")), Evidence::Typed);
     assert_eq!(names(&folder.path().join("tmp")), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_process_that_the_build_did_not_start_is_left_alone() {
+    let wait_then_write = "(while [ -e control/hold ]; do sleep 0.05; done; : >control/alive) &";
+    let (folder, mut build) = held_at("before first", wait_then_write);
+    send(15, &build.id().to_string());
+    assert_eq!(build.wait().unwrap().signal(), Some(15));
+    fs::remove_file(folder.path().join("control/hold")).unwrap();
+    let has_written = || {
+        std::thread::sleep(Duration::from_millis(50));
+        folder.path().join("control/alive").exists()
+    };
+    assert!((0..600).any(|_| has_written()));
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_build_ends_though_its_parent_ignored_the_end_of_children() {
+    let mut command = Command::new("timeout");
+    command.args([
+        "-sKILL",
+        "120",
+        "env",
+        "--ignore-signal=CHLD",
+        DEVICE_REPR,
+        "nvcc",
+        "--version",
+    ]);
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}

@@ -100,6 +100,8 @@ fn no_call_fails_for_a_correct_program() {
         simulator.set_driver_version(version);
         let gpu = Gpu::on(simulator);
         Module::load(&gpu.context, TYPED).unwrap().kernel("reset").unwrap();
+        let with_specific = fatbin([typed_ptx(), typed_ptx().with(field::FLAGS, SPECIFIC)]);
+        Module::load(&gpu.context, with_specific).unwrap().kernel("affine").unwrap();
         let given = Module::load_with_ptx(&gpu.context, TYPED, typed_ptx().text()).unwrap();
         given.kernel("affine").unwrap();
         if version == 13020 {
@@ -121,6 +123,21 @@ fn given_ptx_that_lacks_a_parameter_is_found_out() {
     let stale = typed_ptx().text().replace(",\n.param .u32 affine_param_2", "");
     let error = Module::load_with_ptx(&gpu.context, TYPED, stale).unwrap().kernel("affine");
     assert!(matches!(error, Err(Error::Twin { .. })), "{error:?}");
+}
+
+/// The simulator runs the first entry, where a driver would run the second.
+#[test]
+fn a_wrong_choice_among_look_alikes_never_leaves_the_driver_short_of_parameters() {
+    let gpu = Gpu::simulated();
+    let ptx = |target, more| {
+        let text =
+            format!(".version 8.0\n.target {target}\n.entry k(.param .u32 a{more}) {{ ret; }}\n");
+        Entry::ptx(90, &text)
+    };
+    let image =
+        fatbin([ptx("sm_90", ", .param .u32 b"), ptx("sm_90a", "").with(field::FLAGS, SPECIFIC)]);
+    let kernel = Module::load(&gpu.context, image).unwrap().kernel("k").unwrap();
+    gpu.refused(unsafe { kernel.launch(&gpu.stream, ONE, (1_u32,)) }, &["missing-argument"]);
 }
 
 /// Whether a null pointer is noticed, which takes a dry run.

@@ -96,6 +96,19 @@ fn what_a_file_does_not_say_is_not_guessed() {
 }
 
 #[test]
+fn a_damaged_default_for_a_bool_gives_no_default() {
+    for (byte, has_default) in [("01", true), ("02", false)] {
+        let ptx = format!(
+            ".version 8.0\n.entry k(.param .align 1 .b8 p[1]) {{}}\n// device-repr:types 1\n\
+             // t bool 1 bool\n// t P 1 struct on 0 1\n// k k a1/1 p 2\n// device-repr:end\n\
+             // device-repr:details\n// d 2 {byte}\n// device-repr:end\n"
+        );
+        let module = Bindings::new().image("k", ptx).generate().unwrap();
+        assert_eq!(module.contains("Default for P"), has_default, "{module}");
+    }
+}
+
+#[test]
 fn enums_have_their_values_and_flags_take_any() {
     assert_eq!((Act::default(), Act::Default, Act::Gelu as u32), (Act::Relu, Act::Relu, 1));
     assert_eq!((Side::from_value(2), Side::from_value(0)), (Some(Side::Right), None));

@@ -47,7 +47,7 @@ pub fn from_first_bytes<T: device_repr_core::DeviceLayout>(first: &[u8]) -> T {
     let len = first.len().min(size_of::<T>());
     // SAFETY: both ends have at least `len` bytes, and `value` is a local of its own.
     unsafe { value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(first.as_ptr(), len) };
-    // SAFETY: every byte is zero or one of `first`, so all are initialised.
+    // SAFETY: every byte but perhaps padding is zero or one of `first`, and `validate` reads no padding.
     match unsafe { validate(&value, 0) } {
         // SAFETY: it is a valid `T`, and `value` never drops it, so this makes the only copy.
         Ok(valid) => unsafe { valid.as_ptr().read() },

@@ -8,7 +8,7 @@ use super::code::Code;
 use super::entry::{Entry, Form};
 use super::merge::Distinct;
 use super::templates::Instance;
-use crate::model::{DefaultValue, Shape, Type};
+use crate::model::{DefaultValue, Scalar, Shape, Type};
 
 const ZERO_VALID: &str = "device_repr::bindings::ZeroValid";
 
@@ -44,6 +44,7 @@ fn is_valid<'a: 'e, 'e>(
             let own = bytes.iter().copied().chain(std::iter::repeat(0)).take(ty.size);
             definition.has_value(&Vec::from_iter(own))
         }
+        (_, Shape::Scalar(Scalar::Bool)) => bytes.first().is_none_or(|&byte| byte <= 1),
         (_, &Shape::Array { of, len }) => {
             // Past the end of `bytes`, one element stands for the rest.
             let size = ty.get(of).size.max(1);

@@ -36,6 +36,18 @@ impl<'a> Choice<'a> {
         sources.chain([runs])
     }
 
+    /// The entries that the device could run too, and that the driver's own account of a function
+    /// would not tell from the chosen one: it gives `sm_90` for `sm_90a`.
+    #[cfg(feature = "cudarc")]
+    pub fn look_alikes(&self, device: Device) -> impl Iterator<Item = &'a Entry<'a>> + Clone {
+        self.module.iter().filter(move |entry| {
+            let (features, form) = (entry.architecture.features, entry.architecture.form);
+            let differs =
+                features != self.runs.architecture.features || matches!(form, Form::Other(_));
+            differs && form != Form::Lto && entry.architecture.runs_on(device.sm)
+        })
+    }
+
     pub fn read(&self) -> Result<Runnable> {
         if self.runs.is_ptx() {
             return read_ptx(self.runs);
@@ -48,6 +60,7 @@ impl<'a> Choice<'a> {
             architecture: self.runs.architecture,
             source_sm: cubin.source_sm(),
             mentions_malloc: mentions_malloc(&contents),
+            has_sure_counts: false,
         };
         // The cubin runs even if its PTX is damaged.
         if let Some(source) = runnable.source_sm.and_then(|sm| self.source(sm))
@@ -93,6 +106,7 @@ fn read_ptx(entry: &Entry) -> Result<Runnable> {
         ptx: Some(source::text(&contents)?.to_owned()),
         architecture: entry.architecture,
         mentions_malloc: mentions_malloc(&contents),
+        has_sure_counts: false,
     })
 }
 

@@ -109,6 +109,24 @@ pub(crate) fn check_structure(file: &[u8], device: Device) -> Result<()> {
     Ok(())
 }
 
+/// Whether no kernel of `read` has more parameters in an entry that could be mistaken for the chosen one.
+#[cfg(feature = "cudarc")]
+pub(crate) fn look_alikes_agree(file: &[u8], device: Device, read: &Signatures) -> bool {
+    let modules = container::modules(file).unwrap_or_default();
+    let Some(choice) = modules.first().and_then(|module| choice::choose(module, device)) else {
+        return false;
+    };
+    let count = |kernel: &super::Signature| kernel.parameters().len();
+    let counts: std::collections::HashMap<_, _> =
+        read.kernels.iter().map(|kernel| (kernel.mangled_name(), count(kernel))).collect();
+    let agrees = |kernel: &super::Signature| {
+        counts.get(kernel.mangled_name()).is_none_or(|&own| count(kernel) <= own)
+    };
+    let mut others = choice.look_alikes(device);
+    check_expansion(file, others.clone()).is_ok()
+        && others.all(|entry| entry.read().is_ok_and(|other| other.kernels.iter().all(agrees)))
+}
+
 /// Calls `visit` with each PTX file that a binary embeds.
 pub(crate) fn each_ptx(file: &[u8], mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let modules = container::modules(file)?;

@@ -69,7 +69,9 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
 
     let mut types = converter.finish()?;
     for (kernel, parameters) in ptx.entries.iter().zip(&kernels) {
-        add_scopes(kernel.symbol, parameters.as_deref().unwrap_or_default(), lowered, &mut types);
+        if let Some(parameters) = parameters {
+            add_scopes(kernel.symbol, parameters, lowered, &mut types);
+        }
     }
     let symbols = ptx.entries.iter().map(|kernel| kernel.symbol);
     for symbol in symbols.chain(ptx.variables.iter().map(|&(symbol, _)| symbol)) {

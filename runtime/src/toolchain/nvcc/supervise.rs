@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use nix::errno::Errno;
 use nix::sys::prctl;
-use nix::sys::signal::{self, SigSet, SigmaskHow, Signal};
+use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, wait, waitpid};
 use nix::unistd::{self, ForkResult, Pid};
 use tempfile::TempDir;
@@ -28,6 +28,11 @@ const INTERRUPTIONS: [Signal; 4] =
 ///
 /// The process must have only one thread.
 pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
+    // A process that was started to ignore this signal cannot wait for any child.
+    // SAFETY: the default action is no handler, so no code of ours runs on the signal.
+    unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }.ok()?;
+    // A shell that has become this process by `exec` may have left it children, which are not ours to end.
+    let inherited = children();
     // The worker's orphans become this process's children, so that it can wait for them.
     prctl::set_child_subreaper(true).ok()?;
     let signals = SigSet::from_iter(INTERRUPTIONS) | Signal::SIGCHLD;
@@ -37,7 +42,9 @@ pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
 
     // SAFETY: the caller promises that there is no other thread, which might hold a lock.
     match unsafe { unistd::fork() }.ok()? {
-        ForkResult::Parent { child } => Some(supervise(child, signals, outputs, folder)),
+        ForkResult::Parent { child } => {
+            Some(supervise(child, &inherited, signals, outputs, folder))
+        }
         ForkResult::Child => {
             // SAFETY: a new process has one thread, so no other reads the environment.
             unsafe { env::set_var("TMPDIR", folder.keep()) };
@@ -47,7 +54,13 @@ pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
 }
 
 /// `folder` holds the temporary files of `worker` and of all its compilers.
-fn supervise(worker: Pid, signals: SigSet, outputs: &Outputs, folder: TempDir) -> ExitStatus {
+fn supervise(
+    worker: Pid,
+    inherited: &[Pid],
+    signals: SigSet,
+    outputs: &Outputs,
+    folder: TempDir,
+) -> ExitStatus {
     let fatal = loop {
         match waitpid(worker, Some(WaitPidFlag::WNOHANG)) {
             Ok(WaitStatus::Exited(_, code)) => return ExitStatus::from_raw(code << 8),
@@ -62,7 +75,7 @@ fn supervise(worker: Pid, signals: SigSet, outputs: &Outputs, folder: TempDir) -
             let _ = signal::kill(worker, signal);
         }
     };
-    end_descendants();
+    end_descendants(inherited);
     outputs.remove_what_was_written_by(worker.as_raw().cast_unsigned());
     drop(folder);
     // A shell stops a script only for a command that the signal has ended.
@@ -72,17 +85,23 @@ fn supervise(worker: Pid, signals: SigSet, outputs: &Outputs, folder: TempDir) -
     ExitStatus::from_raw(fatal as i32)
 }
 
-/// Kills each child, and then the orphans that it leaves, until there are none.
-fn end_descendants() {
+/// Kills each child, and then the orphans that it leaves, until there are none but the `inherited`.
+fn end_descendants(inherited: &[Pid]) {
     loop {
-        let children = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
-        for child in children.split_whitespace().filter_map(|child| child.parse().ok()) {
-            let _ = signal::kill(Pid::from_raw(child), Signal::SIGKILL);
+        let mut ours = children();
+        ours.retain(|child| !inherited.contains(child));
+        for &child in &ours {
+            let _ = signal::kill(child, Signal::SIGKILL);
         }
-        if wait() == Err(Errno::ECHILD) {
+        if (ours.is_empty() && !inherited.is_empty()) || wait() == Err(Errno::ECHILD) {
             return;
         }
     }
+}
+
+fn children() -> Vec<Pid> {
+    let list = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+    list.split_whitespace().filter_map(|child| child.parse().ok()).map(Pid::from_raw).collect()
 }
 
 /// Puts back this earlier mask when it is dropped, which delivers the signals that have waited.
