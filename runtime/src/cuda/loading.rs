@@ -38,7 +38,7 @@ pub(super) fn load_binary<'a>(
     let bytes = sound_part(kind, image, device).map_err(|problem| Error::Load { problem })?;
     let mut read = binary::read_for(bytes, device);
     if let Ok(runnable) = &mut read {
-        runnable.has_sure_counts = binary::look_alikes_agree(bytes, device, &runnable.signatures);
+        runnable.has_sure_counts = binary::look_alikes_agree(bytes, device, runnable);
     }
     let diagnosis = || read.as_ref().err().map(Error::to_string).unwrap_or_default();
     let loaded = context.load_module(Ptx::from_binary(image.to_vec()));

@@ -18,7 +18,7 @@ pub(crate) fn check_structure(_: &[u8], _: Device) -> Result<()> {
 }
 
 #[cfg(feature = "cudarc")]
-pub(crate) fn look_alikes_agree(_: &[u8], _: Device, _: &Signatures) -> bool {
+pub(crate) fn look_alikes_agree(_: &[u8], _: Device, _: &Runnable) -> bool {
     false
 }
 

@@ -134,10 +134,17 @@ fn a_wrong_choice_among_look_alikes_never_leaves_the_driver_short_of_parameters(
             format!(".version 8.0\n.target {target}\n.entry k(.param .u32 a{more}) {{ ret; }}\n");
         Entry::ptx(90, &text)
     };
-    let image =
-        fatbin([ptx("sm_90", ", .param .u32 b"), ptx("sm_90a", "").with(field::FLAGS, SPECIFIC)]);
+    let longer = ptx("sm_90", ", .param .u32 b");
+    let image = fatbin([longer, ptx("sm_90a", "").with(field::FLAGS, SPECIFIC)]);
     let kernel = Module::load(&gpu.context, image).unwrap().kernel("k").unwrap();
     gpu.refused(unsafe { kernel.launch(&gpu.stream, ONE, (1_u32,)) }, &["missing-argument"]);
+
+    // And PTX, where a driver would run the cubin.
+    let last = ".param .u64 warp_slot_param_0";
+    let longer = typed_ptx().text().replace(last, &format!("{last}, .param .u32 more"));
+    let image = fatbin([Entry::cubin(90, CUBIN), Entry::ptx(90, &longer)]);
+    let kernel = Module::load(&gpu.context, image).unwrap().kernel("warp_slot").unwrap();
+    gpu.refused(unsafe { kernel.launch(&gpu.stream, ONE, (0_u64,)) }, &["missing-argument"]);
 }
 
 /// Whether a null pointer is noticed, which takes a dry run.

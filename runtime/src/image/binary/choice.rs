@@ -36,16 +36,23 @@ impl<'a> Choice<'a> {
         sources.chain([runs])
     }
 
-    /// The entries that the device could run too, and that the driver's own account of a function
-    /// would not tell from the chosen one: it gives `sm_90` for `sm_90a`.
+    /// The other entries that the device could run, and that the driver might report as it does `read`.
+    /// It gives only the number of a function's source, so `sm_90` for `sm_90a` too.
     #[cfg(feature = "cudarc")]
-    pub fn look_alikes(&self, device: Device) -> impl Iterator<Item = &'a Entry<'a>> + Clone {
-        self.module.iter().filter(move |entry| {
-            let (features, form) = (entry.architecture.features, entry.architecture.form);
-            let differs =
-                features != self.runs.architecture.features || matches!(form, Form::Other(_));
-            differs && form != Form::Lto && entry.architecture.runs_on(device.sm)
-        })
+    pub fn look_alikes(&self, device: Device, read: &Runnable) -> Vec<&'a Entry<'a>> {
+        let sm = read.source_sm.unwrap_or(0);
+        // `read` has the PTX only if that has been found to agree.
+        let compared = [Some(self.runs), read.ptx.as_ref().and_then(|_| self.source(sm))];
+        let is_alike = |entry: &&Entry| {
+            let may_have_source = match entry.architecture.form {
+                Form::Ptx => entry.architecture.sm == sm,
+                Form::Cubin | Form::Other(_) => entry.architecture.sm >= sm,
+                Form::Lto => false,
+            };
+            let is_compared = compared.iter().flatten().any(|known| std::ptr::eq(*known, *entry));
+            may_have_source && !is_compared && entry.architecture.runs_on(device.sm)
+        };
+        self.module.iter().filter(is_alike).collect()
     }
 
     pub fn read(&self) -> Result<Runnable> {

@@ -111,20 +111,22 @@ pub(crate) fn check_structure(file: &[u8], device: Device) -> Result<()> {
 
 /// Whether no kernel of `read` has more parameters in an entry that could be mistaken for the chosen one.
 #[cfg(feature = "cudarc")]
-pub(crate) fn look_alikes_agree(file: &[u8], device: Device, read: &Signatures) -> bool {
+pub(crate) fn look_alikes_agree(file: &[u8], device: Device, read: &Runnable) -> bool {
     let modules = container::modules(file).unwrap_or_default();
     let Some(choice) = modules.first().and_then(|module| choice::choose(module, device)) else {
         return false;
     };
-    let count = |kernel: &super::Signature| kernel.parameters().len();
-    let counts: std::collections::HashMap<_, _> =
-        read.kernels.iter().map(|kernel| (kernel.mangled_name(), count(kernel))).collect();
-    let agrees = |kernel: &super::Signature| {
-        counts.get(kernel.mangled_name()).is_none_or(|&own| count(kernel) <= own)
+    let counts = |signatures: &Signatures| -> std::collections::HashMap<String, usize> {
+        let kernels = signatures.kernels.iter();
+        kernels.map(|kernel| (kernel.symbol.clone(), kernel.parameters.len())).collect()
     };
-    let mut others = choice.look_alikes(device);
-    check_expansion(file, others.clone()).is_ok()
-        && others.all(|entry| entry.read().is_ok_and(|other| other.kernels.iter().all(agrees)))
+    let own = counts(&read.signatures);
+    let has_no_more = |other: Signatures| {
+        counts(&other).iter().all(|(symbol, count)| own.get(symbol).is_none_or(|own| count <= own))
+    };
+    let others = choice.look_alikes(device, read);
+    check_expansion(file, others.iter().copied()).is_ok()
+        && others.iter().all(|entry| entry.read().is_ok_and(has_no_more))
 }
 
 /// Calls `visit` with each PTX file that a binary embeds.

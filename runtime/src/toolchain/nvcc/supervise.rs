@@ -11,7 +11,7 @@ use std::{env, fs};
 use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, wait, waitpid};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, wait, waitid, waitpid};
 use nix::unistd::{self, ForkResult, Pid};
 use tempfile::TempDir;
 
@@ -29,12 +29,14 @@ const INTERRUPTIONS: [Signal; 4] =
 /// The process must have only one thread.
 pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
     // A process that was started to ignore this signal cannot wait for any child.
-    // SAFETY: the default action is no handler, so no code of ours runs on the signal.
+    // SAFETY: the default action is no handler, so no code of ours runs on the signal. The earlier
+    // action, which nix reads back, is the default, ignoring or a valid handler, and is dropped unused.
     unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }.ok()?;
-    // A shell that has become this process by `exec` may have left it children, which are not ours to end.
-    let inherited = children();
-    // The worker's orphans become this process's children, so that it can wait for them.
-    prctl::set_child_subreaper(true).ok()?;
+    // The worker's orphans become this process's children, so that it can end them. But a shell that
+    // has become this process by `exec` may have left it children, and those are not ours to end. The
+    // worker has none, so its own split takes over.
+    let only_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    prctl::set_child_subreaper(waitid(Id::All, only_look) == Err(Errno::ECHILD)).ok()?;
     let signals = SigSet::from_iter(INTERRUPTIONS) | Signal::SIGCHLD;
     // From here on, a signal waits until the folder is gone.
     let _blocked = Blocked(signals.thread_swap_mask(SigmaskHow::SIG_BLOCK).ok()?);
@@ -42,9 +44,7 @@ pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
 
     // SAFETY: the caller promises that there is no other thread, which might hold a lock.
     match unsafe { unistd::fork() }.ok()? {
-        ForkResult::Parent { child } => {
-            Some(supervise(child, &inherited, signals, outputs, folder))
-        }
+        ForkResult::Parent { child } => Some(supervise(child, signals, outputs, folder)),
         ForkResult::Child => {
             // SAFETY: a new process has one thread, so no other reads the environment.
             unsafe { env::set_var("TMPDIR", folder.keep()) };
@@ -54,13 +54,7 @@ pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
 }
 
 /// `folder` holds the temporary files of `worker` and of all its compilers.
-fn supervise(
-    worker: Pid,
-    inherited: &[Pid],
-    signals: SigSet,
-    outputs: &Outputs,
-    folder: TempDir,
-) -> ExitStatus {
+fn supervise(worker: Pid, signals: SigSet, outputs: &Outputs, folder: TempDir) -> ExitStatus {
     let fatal = loop {
         match waitpid(worker, Some(WaitPidFlag::WNOHANG)) {
             Ok(WaitStatus::Exited(_, code)) => return ExitStatus::from_raw(code << 8),
@@ -75,7 +69,9 @@ fn supervise(
             let _ = signal::kill(worker, signal);
         }
     };
-    end_descendants(inherited);
+    if prctl::get_child_subreaper() == Ok(true) {
+        end_descendants();
+    }
     outputs.remove_what_was_written_by(worker.as_raw().cast_unsigned());
     drop(folder);
     // A shell stops a script only for a command that the signal has ended.
@@ -85,23 +81,17 @@ fn supervise(
     ExitStatus::from_raw(fatal as i32)
 }
 
-/// Kills each child, and then the orphans that it leaves, until there are none but the `inherited`.
-fn end_descendants(inherited: &[Pid]) {
+/// Kills each child, and then the orphans that it leaves, until there are none.
+fn end_descendants() {
     loop {
-        let mut ours = children();
-        ours.retain(|child| !inherited.contains(child));
-        for &child in &ours {
-            let _ = signal::kill(child, Signal::SIGKILL);
+        let children = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+        for child in children.split_whitespace().filter_map(|child| child.parse().ok()) {
+            let _ = signal::kill(Pid::from_raw(child), Signal::SIGKILL);
         }
-        if (ours.is_empty() && !inherited.is_empty()) || wait() == Err(Errno::ECHILD) {
+        if wait() == Err(Errno::ECHILD) {
             return;
         }
     }
-}
-
-fn children() -> Vec<Pid> {
-    let list = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
-    list.split_whitespace().filter_map(|child| child.parse().ok()).map(Pid::from_raw).collect()
 }
 
 /// Puts back this earlier mask when it is dropped, which delivers the signals that have waited.
