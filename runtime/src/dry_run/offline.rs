@@ -121,7 +121,7 @@ impl DryRun {
             if found.is_none() {
                 let parsed = Ptx::parse(source::text(ptx)?)?;
                 if parsed.positions.contains_key(symbol) {
-                    found = Some(Self::from_ptx(ptx, symbol)?);
+                    found = Some(ptx.to_vec());
                     target = parsed.target.and_then(Architecture::of_ptx);
                 }
             }
@@ -135,12 +135,13 @@ impl DryRun {
         {
             return Ok(runs);
         }
-        found.ok_or_else(|| Error::DryRun {
+        let first = found.ok_or_else(|| Error::DryRun {
             problem: format!(
                 "the binary has only machine code for `{kernel}`, and a dry run needs PTX; add a \
                  `-gencode` with `code=compute_NN`, or give what `nvcc -ptx` writes"
             ),
-        })
+        })?;
+        Self::from_ptx(&first, symbol)
     }
 
     fn from_ptx(ptx: &[u8], kernel: &str) -> Result<Self> {

@@ -34,7 +34,7 @@ pub(crate) enum Form {
 }
 
 impl Architecture {
-    /// Reads a `.target`, such as `sm_90a`.
+    /// Reads a `.target` such as `sm_90a`, or the `compute_90a` that such PTX is compiled for.
     pub fn of_ptx(target: &str) -> Option<Self> {
         let (_, version) = target.split_once('_')?;
         let features = match version.chars().last()? {

@@ -116,6 +116,10 @@ pub(crate) fn look_alikes_agree(file: &[u8], device: Device, read: &Runnable) ->
     let Some(choice) = modules.first().and_then(|module| choice::choose(module, device)) else {
         return false;
     };
+    let others = choice.look_alikes(device, read);
+    if others.is_empty() {
+        return true;
+    }
     let counts = |signatures: &Signatures| -> std::collections::HashMap<String, usize> {
         let kernels = signatures.kernels.iter();
         kernels.map(|kernel| (kernel.symbol.clone(), kernel.parameters.len())).collect()
@@ -124,7 +128,6 @@ pub(crate) fn look_alikes_agree(file: &[u8], device: Device, read: &Runnable) ->
     let has_no_more = |other: Signatures| {
         counts(&other).iter().all(|(symbol, count)| own.get(symbol).is_none_or(|own| count <= own))
     };
-    let others = choice.look_alikes(device, read);
     check_expansion(file, others.iter().copied()).is_ok()
         && others.iter().all(|entry| entry.read().is_ok_and(has_no_more))
 }

@@ -32,6 +32,10 @@ pub(super) fn add(symbol: &str, entry: &Entry, entries: &Entries, types: &mut Ty
 
 /// Adds to `types` those of the kernel or variable `symbol` that only `lowered` gives.
 pub(super) fn add_lowered(symbol: &str, lowered: &Lowered, types: &mut Types) {
+    // Every file that is opened comes here, and demangling all its names is slow.
+    if !lowered.has_enums() {
+        return;
+    }
     let Some(with_casts) = mangled::demangle_with_casts(symbol) else { return };
     replace_enum_values(names::without_parameters(&with_casts), |ty, number| {
         let value = format!("({ty}){number}");

@@ -64,6 +64,10 @@ impl Lowered {
         lowered
     }
 
+    pub fn has_enums(&self) -> bool {
+        !self.enums.is_empty()
+    }
+
     /// The enumerator that has the value `number` in the enum `ty`, or `number` if none has.
     pub fn enumerator<'a>(&'a self, ty: &str, number: &'a str) -> Option<&'a str> {
         Some(self.enums.get(ty)?.get(&number.parse().ok()?).map_or(number, String::as_str))

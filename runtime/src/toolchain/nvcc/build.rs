@@ -151,8 +151,7 @@ impl<'a> Build<'a> {
 fn check_files_are_known(plan: &Plan) -> Result<()> {
     // Kept files are named after their source, without its folder.
     let mut written = HashSet::new();
-    let tool_steps = plan.steps.iter().filter(|step| !step.is_built_in());
-    if !tool_steps.filter_map(Step::output).all(|output| written.insert(output)) {
+    if !plan.tool_steps().filter_map(Step::output).all(|output| written.insert(output)) {
         let problem = "two sources of the nvcc command have one name, so their intermediate files \
                        would overwrite each other; compile each in a command of its own";
         return Err(Error::Compiler { problem: problem.to_owned() });

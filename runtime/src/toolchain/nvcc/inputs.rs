@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use super::invocation::Invocation;
 use super::metadata::{Version, is_changed_since, is_program};
 use super::options::{self, Options};
-use super::plan::{Plan, Step};
+use super::plan::Plan;
 use super::{cargo, headers, libraries};
 use crate::toolchain::warning::is_build_script;
 
@@ -53,13 +53,13 @@ impl Inputs {
             certain: Vec::new(),
         };
         inputs.add_tools(invocation, plan);
-        let libraries = tool_steps(plan).flat_map(|step| libraries::paths(invocation, step));
+        let libraries = plan.tool_steps().flat_map(|step| libraries::paths(invocation, step));
         for file in Options::of(invocation).files.into_iter().chain(libraries) {
             inputs.files.extend(versioned(&file));
             inputs.certain.push(file);
         }
         let is_output = |name: &str| plan.steps.iter().any(|step| step.output() == Some(name));
-        for word in tool_steps(plan).flat_map(|step| &step.arguments) {
+        for word in plan.tool_steps().flat_map(|step| &step.arguments) {
             // A file may follow an option, as in `-Wp,@flags` or `--name=file`.
             for name in word.split(['=', ',', '@']).chain([word.as_str()]) {
                 let file = invocation.locate(name);
@@ -77,7 +77,7 @@ impl Inputs {
         self.add_program(invocation, Path::new(invocation.program()), &path);
 
         let path = plan.setting("PATH").map_or(&*path, OsStr::new);
-        for step in tool_steps(plan) {
+        for step in plan.tool_steps() {
             self.add_program(invocation, Path::new(&plan.program(step)), path);
         }
         // The command's own program may be a wrapper around this one.
@@ -130,11 +130,6 @@ impl Inputs {
         }
         cargo::watch(files);
     }
-}
-
-/// The steps that run a program. nvcc does the others itself.
-fn tool_steps(plan: &Plan) -> impl Iterator<Item = &Step> {
-    plan.steps.iter().filter(|step| !step.is_built_in())
 }
 
 fn versioned(file: &Path) -> Option<(PathBuf, Version)> {

@@ -35,6 +35,7 @@ use tempfile::TempDir;
 use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::generate::file;
+use crate::image::architecture::Architecture;
 
 /// Runs an nvcc command, gives types to what it writes, and returns its optimised PTX with types.
 ///
@@ -49,7 +50,8 @@ use crate::generate::file;
 /// writes nothing and gives only its PTX. With `-o FILE.ptx` and no kind, `-ptx` is understood.
 ///
 /// In a build script, cargo is told to run again when a source, a header, a library, an option or a
-/// compiler changes, and is given the warnings. Elsewhere they go to the `log` crate.
+/// compiler changes, and is given the warnings. Elsewhere they go to the `log` crate, or to standard
+/// error if no logger is installed.
 ///
 /// ```no_run
 /// # use std::{path::Path, process::Command};
@@ -161,10 +163,8 @@ fn links_program_named_as_ptx(invocation: &Invocation, plan: &Plan) -> bool {
 }
 
 /// Puts older architectures first, and `compute_100` before `compute_100f` before `compute_100a`.
-fn architecture(ptx: &Ptx) -> (Option<u32>, bool, bool) {
-    let name = ptx.compilation.value_of("-arch").unwrap_or_default();
-    let number = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok();
-    (number, name.ends_with('a'), name.ends_with('f'))
+fn architecture(ptx: &Ptx) -> Option<Architecture> {
+    Architecture::of_ptx(ptx.compilation.value_of("-arch")?)
 }
 
 /// nvcc's messages, which are an error if it has failed.

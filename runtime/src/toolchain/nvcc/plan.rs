@@ -81,6 +81,11 @@ impl Plan {
         self.steps.iter().filter(|step| step.tool() == "cicc").filter(makes_ptx)
     }
 
+    /// The steps that run a program. nvcc does the others itself.
+    pub fn tool_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| !step.is_built_in())
+    }
+
     /// The preprocessed sources that nvcc's own compilers read.
     pub fn preprocessed_files(&self) -> impl Iterator<Item = &str> {
         let readers = self.steps.iter().filter(|step| matches!(step.tool(), "cicc" | "cudafe++"));
