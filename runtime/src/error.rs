@@ -259,6 +259,17 @@ impl std::error::Error for Error {
     }
 }
 
+#[doc(hidden)]
+impl From<device_repr_ptx::Error> for Error {
+    fn from(error: device_repr_ptx::Error) -> Self {
+        match error {
+            device_repr_ptx::Error::NotPtx => Self::NotPtx { problem: error.to_string() },
+            device_repr_ptx::Error::Syntax { line, problem } => Self::Syntax { line, problem },
+            device_repr_ptx::Error::Limit { what, limit } => Self::Limit { what, limit },
+        }
+    }
+}
+
 #[cfg(feature = "cudarc")]
 impl From<cudarc::driver::DriverError> for Error {
     fn from(error: cudarc::driver::DriverError) -> Self {

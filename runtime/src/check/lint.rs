@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use device_repr_core::__private::MAX_ALIGN;
+use device_repr_ptx::module::Module;
+use device_repr_ptx::program::{Operand, Program, Symbol};
 
 use super::report::{Finding, Subject};
 use super::rule::Rule;
 use super::{Level, Policy, Report};
 use crate::error::Result;
-use crate::image::ptx::lexer::{Lexer, Token};
-use crate::image::ptx::{Ptx, source};
+use crate::image::ptx::source;
 use crate::image::{Signature, Signatures, binary, target};
 
 /// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
@@ -119,19 +120,20 @@ fn warpid_readers(text: &str) -> Result<HashSet<&str>> {
     if !text.contains(WARPID) {
         return Ok(HashSet::new());
     }
-    let ptx = Ptx::parse(text)?;
-    // For the register and for each function, the kernels and functions that mention it.
-    let mut users: HashMap<&str, Vec<&str>> =
-        ptx.functions.iter().map(|&(name, _)| (name, Vec::new())).collect();
-    users.insert(WARPID, Vec::new());
-    let entries = ptx.entries.iter().map(|entry| (entry.symbol, entry.body));
-    for (name, body) in entries.chain(ptx.functions.iter().copied()) {
-        let mut lexer = Lexer::new(body)?;
-        while lexer.token != Token::End {
-            if let Token::Word(word) = lexer.advance()?
-                && let Some(users) = users.get_mut(word)
-            {
-                users.push(name);
+    let module = Module::parse(text)?;
+    // For each special register and each function, the kernels and functions that mention it.
+    let mut users: HashMap<&str, HashSet<&str>> = HashMap::new();
+    for function in &module.functions {
+        let Ok(program) = Program::parse(&module, function) else {
+            // Of a body that cannot be read, only the text tells.
+            let readers = users.entry(WARPID).or_default();
+            readers.extend(text[function.body.clone()].contains(WARPID).then_some(function.name));
+            continue;
+        };
+        let operands = program.instructions.iter().flat_map(|instruction| &instruction.operands);
+        for symbol in operands.flat_map(Operand::symbols).chain(program.target_lists.concat()) {
+            if let Symbol::Special(name) | Symbol::Other(name) = symbol {
+                users.entry(name).or_default().insert(function.name);
             }
         }
     }

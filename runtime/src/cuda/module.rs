@@ -153,7 +153,7 @@ impl Module {
             context: context.clone(),
             module,
             policy: Policy::default(),
-            bodies: ptx.filter(|_| dry_run).map(|ptx| Arc::new(Bodies::new(ptx))),
+            bodies: ptx.filter(|_| dry_run).map(|ptx| Arc::new(Bodies::of(ptx))),
             origin,
             allocators,
             kernels: RwLock::default(),

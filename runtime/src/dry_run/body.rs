@@ -4,22 +4,29 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use device_repr_ptx::module::{Function, Module};
+
+use super::inline::inline;
 use super::launch::Launch;
-use super::lower::lower;
-use super::prepare::prepare;
+use super::narrow::narrow;
 use super::program::{Program, Unreadable};
-use super::syntax::outline::Outline;
+use super::prune::prune;
 use super::trace::Trace;
 
-/// The bodies of the kernels in one PTX file.
-pub(crate) struct Bodies {
-    text: Box<str>,
-    index: OnceLock<Result<Index, Unreadable>>,
+self_cell::self_cell! {
+    /// The bodies of the kernels in one PTX file.
+    pub(crate) struct Bodies {
+        owner: Box<str>,
+        #[not_covariant]
+        dependent: LazyIndex,
+    }
 }
 
-struct Index {
-    outline: Outline,
-    bodies: HashMap<String, OnceLock<Body>>,
+type LazyIndex<'a> = OnceLock<Result<Index<'a>, Unreadable>>;
+
+struct Index<'a> {
+    module: Module<'a>,
+    bodies: HashMap<&'a str, OnceLock<Body>>,
 }
 
 /// One kernel, ready to run, or the reason why it is not. A clone shares the original's memory.
@@ -30,33 +37,36 @@ pub(crate) struct Body {
 
 impl Bodies {
     /// Keeps `text`, as `source::text` gives it, and reads none of it yet.
-    pub fn new(text: impl Into<Box<str>>) -> Self {
-        Self { text: text.into(), index: OnceLock::new() }
+    pub fn of(text: impl Into<Box<str>>) -> Self {
+        Self::new(text.into(), |_| OnceLock::new())
     }
 
     /// The kernel whose name in the PTX is `symbol`.
     pub fn body(&self, symbol: &str) -> Body {
-        let index = match self.index.get_or_init(|| Index::new(&self.text)) {
-            Ok(index) => index,
-            Err(unreadable) => return Body { program: Err(unreadable.clone()) },
-        };
-        let Some(body) = index.bodies.get(symbol) else {
-            return Body { program: Err(Unreadable::undeclared(symbol)) };
-        };
-        let read = || {
-            let lowered = lower(&self.text, &index.outline, index.outline.kernels[symbol].clone());
-            Body { program: lowered.and_then(prepare).map(Arc::new) }
-        };
-        body.get_or_init(read).clone()
+        let body = self.with_dependent(|text, index| {
+            let index = index.get_or_init(|| Index::new(text)).as_ref().map_err(Clone::clone)?;
+            let (kernel, body) = (index.module.function(symbol).zip(index.bodies.get(symbol)))
+                .ok_or_else(|| Unreadable(format!("`{symbol:.80}` is not declared")))?;
+            Ok(body.get_or_init(|| Body { program: read(&index.module, kernel) }).clone())
+        });
+        body.unwrap_or_else(|unreadable| Body { program: Err(unreadable) })
     }
 }
 
-impl Index {
-    fn new(text: &str) -> Result<Self, Unreadable> {
-        let outline = Outline::parse(text)?;
-        let bodies = outline.kernels.keys().map(|name| (name.clone(), OnceLock::new())).collect();
-        Ok(Self { outline, bodies })
+impl<'a> Index<'a> {
+    fn new(text: &'a str) -> Result<Self, Unreadable> {
+        let module = Module::parse(text)?;
+        let kernels = module.functions.iter().filter(|function| function.is_kernel);
+        let bodies = kernels.map(|kernel| (kernel.name, OnceLock::new())).collect();
+        Ok(Self { module, bodies })
     }
+}
+
+fn read(module: &Module, kernel: &Function) -> Result<Arc<Program>, Unreadable> {
+    let (mut program, loads) = inline(module, kernel)?;
+    narrow(&mut program, loads);
+    prune(&mut program)?;
+    Ok(Arc::new(program))
 }
 
 impl Body {
@@ -68,7 +78,7 @@ impl Body {
 
 impl fmt::Debug for Bodies {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Bodies").field("bytes", &self.text.len()).finish_non_exhaustive()
+        f.debug_struct("Bodies").field("bytes", &self.borrow_owner().len()).finish_non_exhaustive()
     }
 }
 

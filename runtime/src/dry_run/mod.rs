@@ -3,7 +3,7 @@
 //!
 //! A caller goes through four steps, of which only the last asks anything of a driver:
 //!
-//! 1. [`Bodies::new`] keeps a module's PTX. [`Bodies::body`] reads one kernel, once.
+//! 1. [`Bodies::of`] keeps a module's PTX. [`Bodies::body`] reads one kernel, once.
 //! 2. A [`Launch`] describes the geometry, the arguments and the buffers among them.
 //! 3. [`Body::trace`] runs some of the launch's threads. That is the costly part, so keep the
 //!    [`Trace`] for as long as [`Trace::holds_for`] the launches that follow.
@@ -12,9 +12,9 @@
 //!
 //! [`DryRun`] does all four for a test that has no GPU.
 //!
-//! Inside, `syntax` parses a body, `lower` makes a `program` of it, and `prepare` cuts that down.
-//! `search` chooses threads for the `machine` to run, `usage` keeps their extreme accesses, and
-//! `verdict` judges those.
+//! Inside, three passes make a `program` of what `device_repr_ptx` has read: `inline`, `narrow` and
+//! `prune`. `search` chooses threads for the `machine` to run, `usage` keeps their extreme
+//! accesses, and `verdict` judges those.
 //!
 //! | Term | Meaning |
 //! |---|---|
@@ -26,7 +26,7 @@
 //! | trace | The extreme witnesses of each origin, and the arguments that they depend on. |
 //! | region | The instructions between a branch and the point where its two arms meet again. |
 //!
-//! [`Bodies::new`]: body::Bodies::new
+//! [`Bodies::of`]: body::Bodies::new
 //! [`Bodies::body`]: body::Bodies::body
 //! [`Launch`]: launch::Launch
 //! [`Body::trace`]: body::Body::trace
@@ -38,14 +38,14 @@
 //! [`DryRun`]: offline::DryRun
 
 pub(crate) mod body;
+mod inline;
 pub(crate) mod launch;
-mod lower;
 mod machine;
+mod narrow;
 pub(crate) mod offline;
-mod prepare;
 mod program;
+mod prune;
 mod search;
-mod syntax;
 #[cfg(test)]
 mod tests;
 pub(crate) mod trace;

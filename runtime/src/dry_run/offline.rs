@@ -147,7 +147,7 @@ impl DryRun {
     fn from_ptx(ptx: &[u8], kernel: &str) -> Result<Self> {
         let text = source::text(ptx)?;
         let signature = Signatures::from_ptx(text)?.kernel(kernel)?.clone();
-        let body = Bodies::new(text).body(signature.mangled_name());
+        let body = Bodies::of(text).body(signature.mangled_name());
         let mut launch = Launch::default();
         (launch.grid, launch.block) = ([1; 3], [1; 3]);
         Ok(Self {

@@ -3,36 +3,49 @@
 //! Calls are inlined, a predicated instruction is a branch around it, and every operand is a
 //! register. Constants, arguments and the thread's index are in registers before the thread starts.
 
-use super::machine::integer::{IntegerType, Operation};
-use super::machine::value::{Place, Value};
-use crate::error::Error;
+use std::collections::HashMap;
 
-pub(super) type Register = usize;
+use device_repr_ptx::analysis::Origins;
+use device_repr_ptx::integer::{IntegerType, Operation};
+use device_repr_ptx::program::Register;
+use device_repr_ptx::{Space, index_type};
+
+use super::machine::value::{Place, Value};
 
 /// The registers that mean the same in every program.
 pub(super) mod fixed {
     use super::Register;
 
     /// Never written, so it stands for any operand that is not modelled.
-    pub const UNKNOWN: Register = 0;
-    /// Fills the operands that an operation does not have.
-    pub const ZERO: Register = 1;
-    pub const DYNAMIC_SHARED: Register = 2;
-    /// This and the next two are the first of three registers each, for x, y and z.
-    pub const BLOCK_SIZE: Register = 3;
-    pub const GRID_SIZE: Register = 6;
-    pub const CLUSTER_SIZE: Register = 9;
+    pub const UNKNOWN: Register = Register::new(0);
+    /// Also fills the operands that an operation does not have.
+    pub const ZERO: Register = Register::new(1);
+    pub const DYNAMIC_SHARED: Register = Register::new(2);
+    pub const BLOCK_SIZE: [Register; 3] = axes_from(3);
+    pub const GRID_SIZE: [Register; 3] = axes_from(6);
+    pub const CLUSTER_SIZE: [Register; 3] = axes_from(9);
     /// From here on they differ between threads.
-    pub const THREAD_INDEX: Register = 12;
-    pub const BLOCK_INDEX: Register = 15;
-    pub const LANE: Register = 18;
+    pub const THREAD_INDEX: [Register; 3] = axes_from(12);
+    pub const BLOCK_INDEX: [Register; 3] = axes_from(15);
+    pub const LANE: Register = Register::new(18);
     pub const COUNT: usize = 19;
+
+    const fn axes_from(x: usize) -> [Register; 3] {
+        [Register::new(x), Register::new(x + 1), Register::new(x + 2)]
+    }
+}
+
+index_type! {
+    /// One of [`Program::accesses`].
+    pub(super) struct AccessId;
 }
 
 #[derive(Default)]
 pub(super) struct Program {
     /// What each register holds at first, apart from the fixed ones and `arguments`.
     pub registers: Vec<Value>,
+    /// The register of each constant, until pruning renumbers them.
+    pub constants: HashMap<Value, Register>,
     pub arguments: Vec<(Register, ArgumentRead)>,
     /// What is the same in every thread, and so is computed once for a launch.
     pub prologue: Vec<Compute>,
@@ -47,34 +60,47 @@ pub(super) struct Program {
     pub required_block: Option<[u32; 3]>,
 }
 
+impl Program {
+    pub fn new() -> Self {
+        let mut registers = vec![Value::UNKNOWN; fixed::COUNT];
+        registers[fixed::ZERO] = Value::number(0);
+        let constants = [fixed::UNKNOWN, fixed::ZERO].map(|fixed| (registers[fixed], fixed)).into();
+        Self { registers, constants, ..Self::default() }
+    }
+
+    pub fn new_register(&mut self) -> Register {
+        Register::push(&mut self.registers, Value::UNKNOWN)
+    }
+
+    pub fn constant(&mut self, value: Value) -> Register {
+        *self.constants.entry(value).or_insert_with(|| Register::push(&mut self.registers, value))
+    }
+
+    /// By register: how many instructions write it.
+    pub fn writers(&self) -> Vec<u32> {
+        let mut writers = vec![0; self.registers.len()];
+        for register in self.instructions.iter().filter_map(Instruction::written) {
+            writers[register] += 1;
+        }
+        writers
+    }
+}
+
 /// Why a body cannot be made into a program.
 #[derive(Clone, Debug)]
 pub(super) struct Unreadable(pub String);
 
-impl Unreadable {
-    pub fn too_large() -> Self {
-        Self("it is too large".to_owned())
-    }
-
-    pub fn undeclared(name: &str) -> Self {
-        Self(format!("`{name:.80}` is not declared"))
-    }
-}
-
-impl From<Error> for Unreadable {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Syntax { line, problem } => Self(format!("at line {line}, {problem}")),
-            other => Self(other.to_string()),
-        }
+impl From<device_repr_ptx::Error> for Unreadable {
+    fn from(error: device_repr_ptx::Error) -> Self {
+        Self(error.to_string())
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Instruction {
     Compute(Compute),
-    /// Touches memory that is checked. The number is an index into [`Program::accesses`].
-    Access(usize),
+    /// Touches memory that is checked.
+    Access(AccessId),
     /// Gets a value from the stack or the parameters. From any other memory it gets an unknown one.
     Load(Transfer),
     /// Puts a value on the stack, if that is where the address may point.
@@ -163,20 +189,10 @@ pub(super) struct Branch {
     pub condition: Register,
     /// The value of the condition for which the branch is taken.
     pub when: bool,
+    /// A position among the instructions.
     pub target: usize,
     /// An index into [`Program::regions`].
     pub region: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Space {
-    Generic,
-    Global,
-    Shared,
-    Local,
-    Parameter,
-    /// Constant memory, or the shared memory of a whole cluster.
-    Unchecked,
 }
 
 /// A read or a write at `address + offset`, whose bounds and alignment are checked. It moves no
@@ -194,7 +210,7 @@ pub(super) struct Access {
     pub unused: i64,
     /// How much later than that the source's own read may start.
     pub doubtful: u8,
-    pub sources: Sources,
+    pub origins: Origins,
     /// In [`Program::file`].
     pub line: Option<u32>,
 }
@@ -212,7 +228,7 @@ pub(super) struct Region {
     pub written: Vec<Register>,
     pub stores: Vec<Transfer>,
     /// What the addresses of its accesses may be derived from.
-    pub sources: Sources,
+    pub origins: Origins,
 }
 
 /// An `ld.param` of the kernel's own parameters.
@@ -234,37 +250,5 @@ impl SharedVariable {
     /// The most that it adds to the block's static shared memory, with the padding before it.
     pub fn most_bytes(&self) -> u64 {
         (self.size.unwrap_or(0) + self.align - 1) as u64
-    }
-}
-
-/// A set of things that a value may be derived from. It errs towards holding too much.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Sources(u128);
-
-impl Sources {
-    pub const NONE: Self = Self(0);
-    pub const ALL: Self = Self(u128::MAX);
-    /// The address of a local variable.
-    pub const STACK: Self = Self(1);
-    /// The address of a parameter, or whatever is loaded through one.
-    pub const PARAMETERS: Self = Self(2);
-
-    /// The eight bytes of an argument at `place`. There are only 126 bits for these, so two places
-    /// may share one. The factor 25 keeps the fields of a struct from the bits of the next parameters.
-    pub fn argument(place: Place) -> Self {
-        let bit = usize::from(place.parameter) + 25 * usize::from(place.offset / 8);
-        Self(4 << (bit % 126))
-    }
-
-    pub fn with(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    pub fn intersects(self, other: Self) -> bool {
-        self.0 & other.0 != 0
     }
 }

@@ -5,10 +5,10 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use device_repr_core::{DeviceLayout, DeviceOption, DevicePointer};
+use device_repr_ptx::integer::IntegerType;
 
 use super::body::{Bodies, Body};
 use super::launch::{Buffer, Launch};
-use super::machine::integer::IntegerType;
 use super::machine::value::{Kind, Place};
 use super::program::ArgumentRead;
 use super::verdict::{Location, Memory};
@@ -48,7 +48,7 @@ const PTX: &str = "
 const BASE: u64 = 0x7f00_0000_0000;
 
 fn body(kernel: &str) -> Body {
-    Bodies::new(PTX).body(kernel)
+    Bodies::of(PTX).body(kernel)
 }
 
 fn push<T: DeviceLayout>(launch: &mut Launch, value: &T) {
@@ -104,7 +104,7 @@ fn view(address: u64, bytes: u64, is_writable: bool) -> Buffer {
 
 #[test]
 fn a_module_and_a_trace_can_be_shared_between_threads() {
-    let bodies = Bodies::new(PTX);
+    let bodies = Bodies::of(PTX);
     let trace = || bodies.body("fill").trace(&launch(BASE, 9, 0));
     let (first, second) = std::thread::scope(|scope| {
         let (first, second) = (scope.spawn(trace), scope.spawn(trace));

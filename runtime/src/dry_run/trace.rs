@@ -1,10 +1,12 @@
 //! What the threads of one launch did, and which other launches would do the same.
 
+use device_repr_ptx::analysis::Origins;
+
 use super::body::Body;
 use super::launch::Launch;
 use super::machine::Observations;
 use super::machine::value::{Kind, Place, Value};
-use super::program::{Access, ArgumentRead, Sources};
+use super::program::{Access, ArgumentRead};
 use super::search::explore;
 use super::usage::Origin;
 use crate::check::geometry::Geometry;
@@ -131,7 +133,7 @@ impl Trace {
 
     /// Whether the address at `place` may be used by an access that was passed over as uncertain.
     pub(super) fn depends_on_data(&self, place: Place) -> bool {
-        self.seen.uncertain.intersects(Sources::argument(place).with(Sources::PARAMETERS))
+        self.seen.uncertain.intersects(place.origin().with(Origins::PARAMETERS))
     }
 }
 

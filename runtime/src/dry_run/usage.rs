@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::launch::Launch;
 use super::machine::value::Place;
+use super::program::AccessId;
 
 /// One thread of a launch, as its block's z, y and x and then its own z, y and x. That is the order
 /// in which they usually weigh on an address, heaviest first.
@@ -73,8 +74,7 @@ pub(super) struct Witness {
     pub size: u32,
     /// How much later a widened load's source may have started to read.
     pub doubtful: u8,
-    /// An index into the program's accesses.
-    pub access: usize,
+    pub access: AccessId,
 }
 
 impl Witness {

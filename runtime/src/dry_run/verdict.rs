@@ -2,7 +2,7 @@
 
 use super::launch::{Buffer, Launch};
 use super::machine::value::Place;
-use super::program::{Program, SharedVariable, Sources};
+use super::program::{Program, SharedVariable};
 use super::trace::Trace;
 use super::usage::{Ends, Origin, Usage, Witness};
 use super::wording::Wording;
@@ -144,7 +144,7 @@ impl Verdict<'_> {
         let at_last = self.locate(last);
         // Another argument might hold the distance from one allocation to the next.
         let is_own_address =
-            self.program.accesses[usage.ends.highest.access].sources == Sources::argument(place);
+            self.program.accesses[usage.ends.highest.access].origins == place.origin();
         let runs_into_neighbour = matches!(at_last, Location::Allocation { .. })
             && at_first.contains(base)
             && is_own_address

@@ -1,7 +1,8 @@
 //! How each finding of the dry run reads.
 
+use device_repr_ptx::integer::IntegerType;
+
 use super::launch::{Buffer, Launch};
-use super::machine::integer::IntegerType;
 use super::machine::value::Place;
 use super::program::{Program, SharedVariable};
 use super::trace::{Input, Trace};

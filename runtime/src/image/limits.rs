@@ -26,7 +26,7 @@ pub(crate) const PARAMETERS_PER_SYMBOL: usize = 16;
 const LEAST: usize = 1 << 18;
 
 /// The largest type or parameter. Sums and products of two such sizes with a count stay in range.
-pub(crate) const TYPE_SIZE: usize = 1 << 40;
+pub(crate) const TYPE_SIZE: usize = device_repr_ptx::module::MAX_SIZE;
 
 /// The longest name that is kept or demangled. A short mangled name can expand without bound.
 pub(crate) const NAME: usize = 1 << 16;

@@ -25,6 +25,12 @@ impl From<Error> for Unreadable {
     }
 }
 
+impl From<device_repr_ptx::Error> for Unreadable {
+    fn from(error: device_repr_ptx::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
 pub(super) fn damaged(problem: impl ToString) -> Unreadable {
     Unreadable::Damaged(problem.to_string())
 }

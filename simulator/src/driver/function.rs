@@ -29,14 +29,14 @@ impl Function {
     }
 
     fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32> {
-        let cluster = self.entry.required_cluster.unwrap_or([0; 3]);
+        let cluster = self.entry.bounds.required_cluster.unwrap_or([0; 3]);
         Ok(match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads,
             CU_FUNC_ATTRIBUTE_NUM_REGS => self.code.registers,
             CU_FUNC_ATTRIBUTE_PTX_VERSION => self.entry.sm,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.entry.static_shared,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared,
-            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.entry.needs_cluster.into(),
+            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.entry.bounds.needs_cluster.into(),
             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH => cluster[0],
             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT => cluster[1],
             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH => cluster[2],
@@ -63,7 +63,8 @@ impl Machine {
         // Registers go to warps four at a time.
         let registers = self.attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
         let warps = registers / function.registers_per_warp() / 4 * 4;
-        let bound = function.entry.max_block.map_or(u32::MAX, |block| block.iter().product());
+        let bound =
+            function.entry.bounds.max_block.map_or(u32::MAX, |block| block.iter().product());
         function.max_threads = function.max_threads.min(warps * 32).min(bound);
         self.functions.insert(function);
     }

@@ -47,9 +47,10 @@ impl Machine {
             self.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z),
         ];
         let most = self.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-        let bound = function.entry.max_block.map_or(most.into(), volume).min(most.into());
+        let bound = function.entry.bounds.max_block.map_or(most.into(), volume).min(most.into());
         // One thread is taken whatever block the kernel requires.
-        let is_required = function.entry.required_block.is_none_or(|required| required == block);
+        let is_required =
+            function.entry.bounds.required_block.is_none_or(|required| required == block);
         if !fits(block, limits) || volume(block) > bound || !(is_required || block == [1; 3]) {
             return Err(CUDA_ERROR_INVALID_VALUE);
         }
@@ -62,16 +63,20 @@ impl Machine {
     fn check_cluster(&self, function: &Function, launch: &Launch) -> Result {
         let entry = &function.entry;
         let asked = launch.cluster.filter(|&cluster| cluster != [0; 3]);
-        let Some(cluster) = asked.or(entry.required_cluster) else {
-            return if entry.needs_cluster { Err(CUDA_ERROR_INVALID_CLUSTER_SIZE) } else { Ok(()) };
+        let Some(cluster) = asked.or(entry.bounds.required_cluster) else {
+            return if entry.bounds.needs_cluster {
+                Err(CUDA_ERROR_INVALID_CLUSTER_SIZE)
+            } else {
+                Ok(())
+            };
         };
         if self.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 {
             return Err(CUDA_ERROR_NOT_SUPPORTED);
         }
         let most = if function.allows_large_clusters { LARGEST_CLUSTER } else { PORTABLE_CLUSTER };
-        let most = most.min(entry.max_cluster_blocks.unwrap_or(most));
+        let most = most.min(entry.bounds.max_cluster_blocks.unwrap_or(most));
         let divides = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
-        let is_required = entry.required_cluster.is_none_or(|required| required == cluster);
+        let is_required = entry.bounds.required_cluster.is_none_or(|required| required == cluster);
         if !divides || !is_required || volume(cluster) > most.into() {
             return Err(CUDA_ERROR_INVALID_CLUSTER_SIZE);
         }
@@ -147,7 +152,7 @@ unsafe extern "C" fn cuOccupancyMaxActiveClusters(
         let (function, launch) = (machine.functions.get(function)?, launch?);
         machine.check_cluster(function, &launch)?;
         let asked = launch.cluster.filter(|&cluster| cluster != [0; 3]);
-        let cluster = asked.or(function.entry.required_cluster);
+        let cluster = asked.or(function.entry.bounds.required_cluster);
         let blocks: u32 = cluster.ok_or(CUDA_ERROR_INVALID_CLUSTER_SIZE)?.iter().product();
         clusters.write(machine.resident(function, &launch) / blocks);
         Ok(())

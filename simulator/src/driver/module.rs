@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 
 use cudarc::driver::sys::CUresult::{self, *};
+use device_repr_ptx::{Space, module as ptx};
 
 use super::{Out, call};
+use crate::Result;
 use crate::machine::Machine;
 use crate::memory::Kind;
+use crate::ptx::Entry;
 use crate::table::Handle;
-use crate::{Result, ptx};
 
 const FATBIN: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 const CUBIN_ENTRY: u16 = 2;
@@ -49,18 +51,25 @@ unsafe fn text_of<'a>(image: *const c_char) -> &'a CStr {
 impl Machine {
     fn load(&mut self, text: &CStr) -> Result<Handle> {
         let context = self.current_context()?;
-        let declarations = text.to_str().ok().and_then(ptx::parse).ok_or(CUDA_ERROR_INVALID_PTX)?;
+        let text = text.to_str().map_err(|_| CUDA_ERROR_INVALID_PTX)?;
+        let ptx = ptx::Module::parse(text).map_err(|_| CUDA_ERROR_INVALID_PTX)?;
+        let kernels = ptx.functions.iter().filter(|function| function.is_kernel);
+        let entries: Option<Vec<_>> = kernels.map(|kernel| Entry::new(&ptx, kernel)).collect();
+        let entries = entries.ok_or(CUDA_ERROR_INVALID_PTX)?;
         let mut variables = BTreeMap::new();
-        for (name, size) in declarations.variables {
+        for ptx::Declaration { name, size, space, is_extern, .. } in ptx.variables {
+            if is_extern || !matches!(space, Space::Global | Space::Const) {
+                continue;
+            }
             let address = self.allocate(Kind::Plain, size, context)?;
             let actor = self.host_actor("load");
             self.memory
                 .write(&actor, address, &vec![0; size])
                 .map_err(|_| CUDA_ERROR_INVALID_PTX)?;
-            variables.insert(name, address);
+            variables.insert(name.to_owned(), address);
         }
         let module = self.modules.insert(Module { context, variables });
-        for entry in declarations.entries {
+        for entry in entries {
             self.create_function(module, entry);
         }
         Ok(module)

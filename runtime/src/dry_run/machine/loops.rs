@@ -6,10 +6,12 @@
 //! each register ends on the line that it began on, one step further along, then by induction the
 //! lines give the thread's real registers for every `t` in the range.
 
-use super::integer::{IntegerType, Operation};
+use device_repr_ptx::integer::{IntegerType, Operation};
+use device_repr_ptx::program::Register;
+
 use super::value::{Kind, Value};
 use super::{Machine, evaluate};
-use crate::dry_run::program::{Compute, Instruction, Register};
+use crate::dry_run::program::{Compute, Instruction};
 
 /// The iterations that run before a trial. The wait doubles after each trial that fails.
 const FIRST_WAIT: u32 = 3;

@@ -1,17 +1,19 @@
 //! Runs one thread of a launch on known and unknown integers.
 
-pub(super) mod integer;
 mod loops;
 mod stack;
 pub(super) mod value;
 
+use device_repr_ptx::Space;
+use device_repr_ptx::analysis::Origins;
+use device_repr_ptx::program::Register;
 use loops::Loops;
 use stack::Stack;
 use value::{Kind, Place, Value, Window};
 
 use super::launch::Launch;
 use super::program::{
-    ArgumentRead, Compute, Instruction, Program, Region, Sources, Space, Transfer, fixed,
+    AccessId, ArgumentRead, Compute, Instruction, Program, Region, Transfer, fixed,
 };
 use super::usage::{Origin, Thread, Usages, Witness};
 
@@ -37,7 +39,7 @@ pub(super) struct Machine<'a> {
 pub(super) struct Observations {
     pub usages: Usages,
     /// Some accesses are passed over as uncertain. This is what their addresses may be derived from.
-    pub uncertain: Sources,
+    pub uncertain: Origins,
     /// The reads of arguments through a computed address.
     pub indirect_reads: Vec<ArgumentRead>,
     /// Whether anything was computed from where a buffer is, beyond whether it is null.
@@ -51,10 +53,10 @@ impl<'a> Machine<'a> {
     pub fn new(program: &'a Program, launch: &'a Launch) -> Self {
         let mut initial = program.registers.clone();
         initial[fixed::DYNAMIC_SHARED] = Value::number(launch.dynamic_shared.into());
-        set_three(&mut initial[fixed::BLOCK_SIZE..], launch.block);
-        set_three(&mut initial[fixed::GRID_SIZE..], launch.grid);
+        set_three(&mut initial, fixed::BLOCK_SIZE, launch.block);
+        set_three(&mut initial, fixed::GRID_SIZE, launch.grid);
         if let Some(cluster) = launch.cluster {
-            set_three(&mut initial[fixed::CLUSTER_SIZE..], cluster);
+            set_three(&mut initial, fixed::CLUSTER_SIZE, cluster);
         }
         for &(register, read) in &program.arguments {
             initial[register] = launch.read(read);
@@ -140,8 +142,8 @@ impl<'a> Machine<'a> {
         self.steps += 8 + self.initial.len() / 16;
         self.stack.clear();
         self.registers.copy_from_slice(&self.initial);
-        set_three(&mut self.registers[fixed::THREAD_INDEX..], thread.index());
-        set_three(&mut self.registers[fixed::BLOCK_INDEX..], thread.block());
+        set_three(&mut self.registers, fixed::THREAD_INDEX, thread.index());
+        set_three(&mut self.registers, fixed::BLOCK_INDEX, thread.block());
         self.registers[fixed::LANE] = Value::number(thread.lane(self.launch.block).into());
     }
 
@@ -156,7 +158,7 @@ impl<'a> Machine<'a> {
     /// Goes on from where the arms of a branch meet, knowing nothing that either may have changed.
     fn pass_over(&mut self, region: &Region, registers: &mut [Value]) -> usize {
         self.steps += region.written.len() / 4 + 4 * region.stores.len();
-        self.seen.uncertain = self.seen.uncertain.with(region.sources);
+        self.seen.uncertain = self.seen.uncertain.with(region.origins);
         for &register in &region.written {
             registers[register] = Value::UNKNOWN;
         }
@@ -185,13 +187,13 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn access(&mut self, index: usize, registers: &[Value], thread: &Thread) {
+    fn access(&mut self, index: AccessId, registers: &[Value], thread: &Thread) {
         let access = &self.program.accesses[index];
         let (base, size) = (registers[access.address], registers[access.size]);
         if !size.is_number()
             || !matches!(base.kind, Kind::Pointer(_) | Kind::Small(_) | Kind::Within(_))
         {
-            self.seen.uncertain = self.seen.uncertain.with(access.sources);
+            self.seen.uncertain = self.seen.uncertain.with(access.origins);
             return;
         }
         let size = size.bits as u32;
@@ -231,8 +233,8 @@ fn evaluate(compute: &Compute, registers: &[Value]) -> Value {
     value::evaluate(compute.operation, compute.ty, registers[a], registers[b], registers[c])
 }
 
-fn set_three(registers: &mut [Value], [x, y, z]: [u32; 3]) {
-    registers[0] = Value::number(x as u64);
-    registers[1] = Value::number(y as u64);
-    registers[2] = Value::number(z as u64);
+fn set_three(registers: &mut [Value], axes: [Register; 3], [x, y, z]: [u32; 3]) {
+    registers[axes[0]] = Value::number(x as u64);
+    registers[axes[1]] = Value::number(y as u64);
+    registers[axes[2]] = Value::number(z as u64);
 }

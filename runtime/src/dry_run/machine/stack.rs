@@ -1,8 +1,10 @@
 //! The values that a thread has stored in its local variables. Debug builds keep most things there.
 
-use super::integer::IntegerType;
+use device_repr_ptx::Space;
+use device_repr_ptx::integer::IntegerType;
+
 use super::value::{Kind, Value, Window};
-use crate::dry_run::program::{Space, Transfer};
+use crate::dry_run::program::Transfer;
 
 /// A value stored when this many are remembered is unknown when it is loaded.
 const MAX_CELLS: usize = 256;

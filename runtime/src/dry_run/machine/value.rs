@@ -3,7 +3,8 @@
 //! An access belongs to the buffer that its address is derived from, wherever it lands. So an
 //! address keeps its origin only through the addition or subtraction of a plain number.
 
-use super::integer::{self, Comparison, IntegerType, Operation};
+use device_repr_ptx::analysis::Origins;
+use device_repr_ptx::integer::{self, Comparison, IntegerType, Operation};
 
 /// A position in a kernel's parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,6 +17,10 @@ impl Place {
     /// `None` for a position that no kernel's parameters reach.
     pub fn new(parameter: usize, offset: impl TryInto<u16>) -> Option<Self> {
         Some(Self { parameter: parameter.try_into().ok()?, offset: offset.try_into().ok()? })
+    }
+
+    pub fn origin(self) -> Origins {
+        Origins::argument(self.parameter.into(), self.offset.into())
     }
 }
 

@@ -1,8 +1,5 @@
 //! The comment as a `.global` array of bytes, which ptxas, nvlink and fatbinary all keep.
 
-use crate::image::ptx::lexer::Lexer;
-use crate::image::typed::Unreadable;
-
 const PREFIX: &str = "__device_repr_types_";
 
 /// Whether the variable called `name` holds types.
@@ -22,14 +19,4 @@ pub(in crate::image) fn declaration(comment: &str) -> String {
     let lines: Vec<_> = comment.as_bytes().chunks(32).map(line).collect();
     let (hash, length) = (hasher.finish(), comment.len());
     format!(".global .align 1 .b8 {PREFIX}{hash:016x}[{length}] = {{\n{}}};\n", lines.join(",\n"))
-}
-
-/// The bytes that `initialiser`, the text between an array's braces, lists.
-pub(super) fn bytes(initialiser: &str) -> Result<Vec<u8>, Unreadable> {
-    let mut lexer = Lexer::new(initialiser)?;
-    let mut bytes = vec![lexer.number()?];
-    while lexer.eat(',')? {
-        bytes.push(lexer.number()?);
-    }
-    Ok(bytes)
 }

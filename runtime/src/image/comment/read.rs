@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use device_repr_ptx::module::data;
+
 use super::words::{self, Words};
-use super::{DETAILS, END, VERSION, array};
+use super::{DETAILS, END, VERSION};
 use crate::image::limits;
 use crate::image::ptx::{Declared, Ptx};
 use crate::image::typed::{self, Graph, Named, Typed, Unreadable, Variable, damaged};
@@ -20,7 +22,7 @@ pub(in crate::image) fn read(ptx: &Ptx) -> Result<Option<Typed>> {
         return Ok(None);
     }
     let arrays: Vec<_> =
-        ptx.type_arrays.iter().map(|text| array::bytes(text)).collect::<Result<_>>()?;
+        ptx.type_arrays.iter().map(|text| Ok(data::listed_bytes(text)?)).collect::<Result<_>>()?;
     Ok(Some(Reader::new(ptx).read_all(&texts(&arrays)?)?.0))
 }
 

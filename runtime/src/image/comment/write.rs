@@ -2,8 +2,7 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::{DETAILS, END, SCALARS, VERSION};
-use crate::image::ptx::lexer::MARK;
+use super::{DETAILS, END, MARK, SCALARS, VERSION};
 use crate::image::ptx::{Entry, Ptx};
 use crate::image::typed::{Named, Typed};
 use crate::model::{Answers, Bits, Details, Id, Member, Node, Shape, Types};

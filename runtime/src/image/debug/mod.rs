@@ -6,11 +6,11 @@ mod enumerators;
 mod lowered;
 mod record;
 mod rust;
-mod sections;
 
 use std::collections::HashMap;
 
 use convert::Converter;
+use device_repr_ptx::module::data::{self, Labels};
 use entries::{Entries, Entry};
 pub(super) use lowered::Lowered;
 
@@ -26,10 +26,13 @@ pub(super) fn read(ptx: &Ptx) -> Result<Option<Typed>, Unreadable> {
 
 /// [`read`], with the details that `lowered` adds.
 pub(super) fn read_with(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
-    let mut labels = sections::Labels::new();
-    let [strings, abbrev, info] = ["debug_str", "debug_abbrev", "debug_info"]
-        .map(|name| sections::assemble(ptx, name, &mut labels));
-    let (strings, abbrev, info) = (strings?, abbrev?, info?);
+    let (mut labels, mut sections) = (Labels::new(), [Vec::new(), Vec::new(), Vec::new()]);
+    for (name, bytes) in ["debug_str", "debug_abbrev", "debug_info"].iter().zip(&mut sections) {
+        for (_, contents) in ptx.sections.iter().filter(|(section, _)| section == name) {
+            data::assemble(contents, &mut labels, bytes)?;
+        }
+    }
+    let [strings, abbrev, info] = sections;
     convert(ptx, &Entries::read(&info, &abbrev, &strings, ptx.stored_size)?, lowered)
 }
 

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::lexer::{Lexer, Token};
-use crate::error::Result;
-use crate::image::limits::TYPE_SIZE;
+use device_repr_ptx::module::Declaration;
+use device_repr_ptx::{Kind, Space};
+
 use crate::model::{Scalar, Shape, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,55 +42,16 @@ impl Declared {
         Self { size, align: None, class }
     }
 
-    /// Reads the directives, the name and the dimensions. The size is 0 for `name[]`.
-    pub(super) fn parse<'a>(lexer: &mut Lexer<'a>) -> Result<(&'a str, Self)> {
-        Self::parse_element(lexer)?.parse_name(lexer)
-    }
-
-    pub fn parse_element(lexer: &mut Lexer) -> Result<Self> {
-        let (mut element, mut align, mut lanes) = (None, None, 1);
-        let (mut is_pointer, mut global) = (false, false);
-        while let Token::Directive(directive) = lexer.token {
-            let scalar = scalar(directive);
-            if scalar.is_none() && element.is_none() && !is_modifier(directive) {
-                return Err(lexer.expected("a type such as `.u32`"));
-            }
-            lexer.advance()?;
-            match directive {
-                // After `.ptr`, the alignment is the pointee's.
-                "align" if is_pointer => _ = lexer.number::<u32>()?,
-                "align" => align = Some(alignment(lexer)?),
-                "ptr" => (is_pointer, global) = (true, false),
-                "global" => global = true,
-                "v2" => lanes = 2,
-                "v4" => lanes = 4,
-                "v8" => lanes = 8,
-                "attribute" => super::skip_parentheses(lexer)?,
-                _ => element = element.or(scalar),
-            }
-        }
-        let (size, class) = element.ok_or_else(|| lexer.expected("a type such as `.u32`"))?;
-        let class = if lanes > 1 {
-            Class::Aggregate
-        } else if is_pointer {
-            Class::Pointer { global }
-        } else {
-            class
+    pub(super) fn of(declared: &Declaration) -> Self {
+        let class = match (declared.points_to, declared.ty.kind) {
+            _ if declared.is_array || declared.lanes > 1 => Class::Aggregate,
+            (Some(space), _) => Class::Pointer { global: space == Space::Global },
+            (_, Kind::Unsigned | Kind::Signed) => Class::Integer,
+            (_, Kind::Float) => Class::Float,
+            (_, Kind::BFloat) => Class::BFloat,
+            (_, Kind::Predicate | Kind::Bits | Kind::Packed | Kind::Opaque) => Class::Bits,
         };
-        Ok(Self { size: size * lanes, align: align.or(Some(size * lanes)), class })
-    }
-
-    pub fn parse_name<'a>(mut self, lexer: &mut Lexer<'a>) -> Result<(&'a str, Self)> {
-        let name = lexer.name()?;
-        while lexer.eat('[')? {
-            let is_open = lexer.token == Token::Punct(']');
-            let len = if is_open { 0 } else { lexer.number()? };
-            let size = self.size.checked_mul(len).filter(|&size| size <= TYPE_SIZE);
-            self.size = size.ok_or_else(|| lexer.error(format!("`{name}` is over 2^40 bytes")))?;
-            self.class = Class::Aggregate;
-            lexer.punct(']')?;
-        }
-        Ok((name, self))
+        Self { size: declared.size, align: Some(declared.align), class }
     }
 
     /// Whether a compiler could have made this declaration of `ty`.
@@ -150,34 +111,4 @@ impl fmt::Display for Declared {
             Class::Aggregate => write!(f, ".b8[{}]", self.size),
         }
     }
-}
-
-fn alignment(lexer: &mut Lexer) -> Result<usize> {
-    match lexer.number::<u32>()? {
-        align if align.is_power_of_two() => Ok(align as usize),
-        align => Err(lexer.error(format!("the alignment {align} is not a power of two"))),
-    }
-}
-
-fn is_modifier(directive: &str) -> bool {
-    matches!(directive, "align" | "v2" | "v4" | "v8" | "attribute")
-}
-
-fn scalar(directive: &str) -> Option<(usize, Class)> {
-    Some(match directive {
-        "u8" | "s8" => (1, Class::Integer),
-        "u16" | "s16" => (2, Class::Integer),
-        "u32" | "s32" => (4, Class::Integer),
-        "u64" | "s64" => (8, Class::Integer),
-        "f16" => (2, Class::Float),
-        "bf16" => (2, Class::BFloat),
-        "f32" => (4, Class::Float),
-        "f64" => (8, Class::Float),
-        "b8" | "pred" => (1, Class::Bits),
-        "b16" => (2, Class::Bits),
-        "b32" | "f16x2" | "bf16x2" => (4, Class::Bits),
-        "b64" | "texref" | "surfref" | "samplerref" => (8, Class::Bits),
-        "b128" => (16, Class::Bits),
-        _ => return None,
-    })
 }

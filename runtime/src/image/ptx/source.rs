@@ -78,7 +78,10 @@ fn foreign_format(bytes: &[u8]) -> Option<String> {
 pub(crate) fn loadable(bytes: &[u8]) -> Result<&str> {
     let text = text(bytes)?;
     match memchr::memchr(0, text.as_bytes()) {
-        Some(at) => Err(syntax(text, at, "a NUL byte, where the driver would stop; remove it")),
+        Some(at) => {
+            let problem = "a NUL byte, where the driver would stop; remove it";
+            Err(device_repr_ptx::Error::at(text, at, problem).into())
+        }
         None => Ok(text),
     }
 }
@@ -98,11 +101,4 @@ pub(super) fn not_ptx(text: &str) -> Error {
         "it does not begin with `.version`; pass what `nvcc -ptx` writes"
     };
     Error::NotPtx { problem: problem.to_owned() }
-}
-
-pub(super) fn syntax(text: &str, at: usize, problem: impl Into<String>) -> Error {
-    Error::Syntax {
-        line: 1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count(),
-        problem: problem.into(),
-    }
 }

@@ -60,13 +60,14 @@ fn reading_stops_at_the_declaration_that_is_one_too_many() {
         (".global .b8 ", "a,", 300_000),
         ("", ".func f{}", 300_000),
         ("", ".section .a{}", 300_000),
-        (".entry k(", ".param .b8 a,", 4_200_000),
     ];
     for (head, unit, count) in cases {
         // A reader that came to the end would call the text malformed.
         let file = fatbin([repeating_ptx(head, unit, count, "= ?")]);
         assert_too_many(&file, "kernels, functions and variables");
     }
+    let file = fatbin([repeating_ptx(".entry k(", ".param .b8 a,", 70_000, "= ?")]);
+    assert_too_many(&file, "parameters of one function");
 }
 
 #[test]

@@ -1,0 +1,175 @@
+//! The parser of everything outside a body.
+
+use super::declaration::{Declaration, has_plain_size};
+use super::function::{Function, skip_operands};
+use crate::lexer::{Lexer, Token};
+use crate::{Error, Result, Space, Span};
+
+/// One thing at the top level of a module.
+#[derive(Debug)]
+pub enum Item<'a> {
+    /// `.target`.
+    Target {
+        /// Such as `sm_80`.
+        architecture: Option<&'a str>,
+        /// Whether it says `debug`.
+        is_debug: bool,
+    },
+    /// A kernel or a device function that has a body.
+    Function(Function<'a>),
+    /// One variable, also where a statement declares several.
+    Variable(Declaration<'a>),
+    /// A statement of variables with an expression for a size, which no compiler writes.
+    UnreadVariable(Space, Span),
+    /// `.section`, whose contents [`data::assemble`](super::data::assemble) reads.
+    Section {
+        /// Without its dot.
+        name: &'a str,
+        /// What is between the braces.
+        contents: &'a str,
+    },
+    /// `.file`.
+    File {
+        /// What `.loc` calls it.
+        number: u32,
+        /// As the text has it, with any escapes. Of a folder and a name, it is the name.
+        path: &'a str,
+    },
+    /// A comment of either kind, between two statements.
+    Comment(Span),
+}
+
+/// A module's items, in the text's order. It ends after the first error.
+#[derive(Debug)]
+pub struct Items<'a> {
+    lexer: Lexer<'a>,
+    /// In the middle of `.global .u32 a, b;`, what the next name is declared as.
+    listing: Option<Declaration<'a>>,
+    has_ended: bool,
+}
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Result<Item<'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while !self.has_ended {
+            if let Some(span) = self.lexer.take_comment() {
+                return Some(Ok(Item::Comment(span)));
+            }
+            if let Some(item) = self.statement().transpose() {
+                self.has_ended = item.is_err();
+                return Some(item);
+            }
+        }
+        None
+    }
+}
+
+impl<'a> Items<'a> {
+    /// Begins to read `text`, which has no byte order mark.
+    pub fn new(text: &'a str) -> Result<Self> {
+        let lexer = Lexer::new(text)?;
+        if lexer.token != Token::Directive("version") {
+            return Err(Error::NotPtx);
+        }
+        Ok(Self { lexer, listing: None, has_ended: false })
+    }
+
+    /// `None` for a statement that makes no item.
+    fn statement(&mut self) -> Result<Option<Item<'a>>> {
+        if let Some(element) = self.listing.take() {
+            return self.variable(element);
+        }
+        let lexer = &mut self.lexer;
+        // rustc leaves a label between its debug sections.
+        if lexer.is_at_label() {
+            lexer.advance()?;
+            return lexer.punct(':').map(|()| None);
+        }
+        let is_extern = lexer.token == Token::Directive("extern");
+        if is_extern {
+            lexer.advance()?;
+        }
+        let Some(directive) = lexer.directive()? else {
+            self.has_ended = lexer.token == Token::End;
+            if !self.has_ended && !lexer.eat(';')? {
+                return Err(lexer.expected("a directive"));
+            }
+            return Ok(None);
+        };
+        match directive {
+            "visible" | "weak" | "common" => {}
+            "version" => {
+                lexer.number::<u32>()?;
+                lexer.directive()?.ok_or_else(|| lexer.expected("a version such as `8.0`"))?;
+            }
+            "address_size" => _ = lexer.number::<u32>()?,
+            "target" => return target(lexer).map(Some),
+            "entry" | "func" => {
+                return Ok(Function::parse(lexer, directive == "entry")?.map(Item::Function));
+            }
+            "section" => {
+                let name = match lexer.directive()? {
+                    Some(name) => name,
+                    None => lexer.name()?,
+                };
+                return Ok(Some(Item::Section { name, contents: lexer.block()? }));
+            }
+            "file" => return file(lexer).map(Some),
+            "alias" | "pragma" => lexer.skip_statement()?,
+            _ => match Space::parse(directive) {
+                Some(space) => return self.first_variable(space, is_extern),
+                // Whatever a later PTX adds.
+                None => skip_operands(lexer)?,
+            },
+        }
+        Ok(None)
+    }
+
+    fn first_variable(&mut self, space: Space, is_extern: bool) -> Result<Option<Item<'a>>> {
+        let start = self.lexer.offset();
+        if !has_plain_size(self.lexer.clone())? {
+            self.lexer.skip_statement()?;
+            return Ok(Some(Item::UnreadVariable(space, self.lexer.span_from(start))));
+        }
+        let element = Declaration::parse_element(&mut self.lexer, space)?;
+        self.variable(Declaration { is_extern, ..element })
+    }
+
+    fn variable(&mut self, element: Declaration<'a>) -> Result<Option<Item<'a>>> {
+        let variable = element.parse_name(&mut self.lexer)?;
+        if self.lexer.eat(',')? {
+            self.listing = Some(element);
+        } else {
+            self.lexer.punct(';')?;
+        }
+        Ok(Some(Item::Variable(variable)))
+    }
+}
+
+fn target<'a>(lexer: &mut Lexer<'a>) -> Result<Item<'a>> {
+    let (mut architecture, mut is_debug) = (None, false);
+    lexer.each_listed(|lexer| {
+        match lexer.name()? {
+            "debug" => is_debug = true,
+            word if word.starts_with("sm_") => architecture = Some(word),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(Item::Target { architecture, is_debug })
+}
+
+fn file<'a>(lexer: &mut Lexer<'a>) -> Result<Item<'a>> {
+    let (number, mut path) = (lexer.number()?, "");
+    while lexer.token == Token::String {
+        let start = lexer.offset();
+        lexer.advance()?;
+        path = lexer.text_from(start).trim_matches('"');
+    }
+    // The file's time and size may follow.
+    while lexer.eat(',')? {
+        lexer.advance()?;
+    }
+    Ok(Item::File { number, path })
+}

@@ -1,0 +1,245 @@
+//! The parser of a body.
+
+use super::operand::parse_operands;
+use super::scopes::{Scope, Scopes};
+use super::{
+    Block, Guard, Instruction, Location, Opcode, Operand, Position, Program, Source, Symbol,
+    TargetList,
+};
+use crate::lexer::{Lexer, Token};
+use crate::module::{Declaration, Function, Module};
+use crate::{Result, Space};
+
+/// The deepest nesting of `{ }` that is read. Each level adds to the cost of finding a name.
+const MAX_DEPTH: usize = 32;
+/// The most statements that are read of one function.
+const MAX_STATEMENTS: usize = 400_000;
+
+impl<'a> Program<'a> {
+    /// Reads the body of `function`, which is one of `module`'s.
+    ///
+    /// It refuses a body of more than 400,000 statements, or with braces more than 32 deep.
+    pub fn parse(module: &Module<'a>, function: &Function<'a>) -> Result<Self> {
+        let lexer = module.lexer_of(function)?;
+        let (mut program, mut scopes) = (Self::default(), Scopes::new(module));
+        let mut declare_all = |declarations: &[Declaration<'a>]| {
+            declarations.iter().map(|&declared| scopes.declare(declared, &mut program)).collect()
+        };
+        let signature = (declare_all(&function.results), declare_all(&function.parameters));
+        (program.results, program.parameters) = signature;
+
+        let mut parser = Parser { lexer, program, scopes, branches: Vec::new() };
+        parser.body()?;
+        parser.resolve_labels()
+    }
+}
+
+struct Parser<'m, 'a> {
+    lexer: Lexer<'a>,
+    program: Program<'a>,
+    scopes: Scopes<'m, 'a>,
+    /// What names labels, with its scope and its offset. A label may come later than its use.
+    branches: Vec<(Branch, Scope, usize)>,
+}
+
+enum Branch {
+    /// The `bra` at this position.
+    Direct(usize),
+    Listed(TargetList),
+}
+
+impl<'a> Parser<'_, 'a> {
+    fn body(&mut self) -> Result<()> {
+        self.begin_block();
+        for _ in 0..MAX_STATEMENTS {
+            let start = self.lexer.offset();
+            if self.lexer.eat('{')? {
+                self.scopes.open();
+            } else if self.lexer.eat('}')? {
+                self.scopes.close();
+            } else if let Some(directive) = self.lexer.directive()? {
+                self.directive(directive, start)?;
+            } else if !self.lexer.eat(';')? {
+                self.label_or_instruction(start)?;
+            }
+            match self.scopes.depth() {
+                0 => return Ok(()),
+                1..=MAX_DEPTH => {}
+                _ => break,
+            }
+        }
+        Err(self.lexer.error("the function is too long or too deeply nested"))
+    }
+
+    fn directive(&mut self, directive: &str, start: usize) -> Result<()> {
+        match (directive, Space::parse(directive)) {
+            ("loc", _) => self.program.locations.push(source(&mut self.lexer)?),
+            ("pragma", _) => self.keep_directive(start)?,
+            ("extern", _) if self.lexer.token == Token::Directive("shared") => {
+                self.lexer.advance()?;
+                self.declarations(Space::Shared, true)?;
+            }
+            (_, Some(space)) => self.declarations(space, false)?,
+            _ => {
+                return Err(self.lexer.error(format!("`.{directive:.80}` is not known in a body")));
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_directive(&mut self, start: usize) -> Result<()> {
+        self.lexer.skip_statement()?;
+        self.program.directives.push(self.lexer.span_from(start));
+        Ok(())
+    }
+
+    fn declarations(&mut self, space: Space, is_extern: bool) -> Result<()> {
+        let element = Declaration::parse_element(&mut self.lexer, space)?;
+        self.lexer.each_listed(|lexer| {
+            let declared = Declaration { is_extern, ..element }.parse_name(lexer)?;
+            let name = declared.name;
+            match declared.family {
+                None => _ = self.scopes.declare(declared, &mut self.program),
+                Some(_) if name.ends_with(|c: char| c.is_ascii_digit()) => {
+                    let problem = format!("the names that `{name:.80}<…>` declares are unclear");
+                    return Err(lexer.error(problem));
+                }
+                Some(_) => self.scopes.declare_family(declared),
+            }
+            Ok(())
+        })?;
+        self.lexer.punct(';')
+    }
+
+    fn label_or_instruction(&mut self, start: usize) -> Result<()> {
+        let mut guard = None;
+        if self.lexer.eat('@')? {
+            let when = !self.lexer.eat('!')?;
+            let predicate = self.scopes.resolve(self.lexer.name()?, &mut self.program);
+            guard = Some(Guard { predicate, when });
+        }
+        let name = self.lexer.name()?;
+        if guard.is_none() && self.lexer.eat(':')? {
+            return self.label(name, start);
+        }
+        let mut modifiers = Vec::new();
+        while let Some(modifier) = self.lexer.directive()? {
+            modifiers.push(modifier);
+        }
+        let opcode = Opcode::parse(name);
+        let operands = self.operands(opcode == Opcode::Bra)?;
+        let span = self.lexer.span_from(start);
+        let location = self.program.locations.len().checked_sub(1).map(Location::new);
+        self.add(Instruction { guard, opcode, modifiers, operands, span, location })
+    }
+
+    /// Labels stay [`Symbol::Other`] until the whole body has been read.
+    fn operands(&mut self, are_labels: bool) -> Result<Vec<Operand<'a>>> {
+        parse_operands(&mut self.lexer, &mut |name| {
+            if are_labels {
+                Symbol::Other(name)
+            } else {
+                self.scopes.resolve(name, &mut self.program)
+            }
+        })
+    }
+
+    fn add(&mut self, instruction: Instruction<'a>) -> Result<()> {
+        let at = self.program.instructions.len();
+        let is_branch = match (instruction.opcode, &instruction.operands[..]) {
+            (Opcode::Bra, [Operand::Symbol(_)]) => {
+                let start = instruction.span.start;
+                self.branches.push((Branch::Direct(at), self.scopes.current(), start));
+                true
+            }
+            (Opcode::Brx, [_, Operand::Symbol(Symbol::Targets(_))]) => true,
+            (Opcode::Bra | Opcode::Brx, _) => {
+                return Err(self.lexer.error("the branch before this names no target"));
+            }
+            _ => false,
+        };
+        let ends_block = is_branch || instruction.ends_function();
+        self.program.instructions.push(instruction);
+        self.program.blocks.last_mut().into_iter().for_each(|block| block.end = at + 1);
+        if ends_block {
+            self.begin_block();
+        }
+        Ok(())
+    }
+
+    /// Reads on from after `name:`.
+    fn label(&mut self, name: &'a str, start: usize) -> Result<()> {
+        match self.lexer.token {
+            Token::Directive("callprototype") => self.keep_directive(start),
+            Token::Directive(kind @ ("branchtargets" | "calltargets")) => {
+                self.lexer.advance()?;
+                let are_labels = kind == "branchtargets";
+                let targets =
+                    self.operands(are_labels)?.iter().flat_map(Operand::symbols).collect();
+                let list = TargetList::push(&mut self.program.target_lists, targets);
+                self.scopes.define(name, Symbol::Targets(list));
+                if are_labels {
+                    self.branches.push((Branch::Listed(list), self.scopes.current(), start));
+                }
+                Ok(())
+            }
+            _ => {
+                let block = self.begin_block();
+                if !self.scopes.define_label(name, block) {
+                    return Err(self
+                        .lexer
+                        .error(format!("the label `{name:.80}` is defined twice")));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// The block of the next instruction, which is a new one unless the last is still empty.
+    fn begin_block(&mut self) -> Block {
+        let (blocks, next) = (&mut self.program.blocks, self.program.instructions.len());
+        if blocks.last() != Some(&(next..next)) {
+            blocks.push(next..next);
+        }
+        Block::new(blocks.len() - 1)
+    }
+
+    fn resolve_labels(mut self) -> Result<Program<'a>> {
+        for (branch, scope, offset) in self.branches {
+            let symbols = match branch {
+                Branch::Listed(list) => &mut self.program.target_lists[list][..],
+                Branch::Direct(at) => match &mut self.program.instructions[at].operands[0] {
+                    Operand::Symbol(symbol) => std::slice::from_mut(symbol),
+                    _ => continue,
+                },
+            };
+            for symbol in symbols {
+                let Symbol::Other(name) = *symbol else { continue };
+                let undeclared =
+                    || self.lexer.error_at(offset, format!("`{name:.80}` is not declared"));
+                *symbol = Symbol::Block(self.scopes.label(scope, name).ok_or_else(undeclared)?);
+            }
+        }
+        Ok(self.program)
+    }
+}
+
+/// Reads `1 8 36`, and any `, function_name label + 4, inlined_at 1 9 2` after it.
+fn source(lexer: &mut Lexer) -> Result<Source> {
+    let mut source = Source { position: position(lexer)?, inlined_at: None };
+    while lexer.eat(',')? {
+        if lexer.name()? == "inlined_at" {
+            source.inlined_at = Some(position(lexer)?);
+            continue;
+        }
+        lexer.advance()?;
+        if lexer.eat('+')? {
+            lexer.advance()?;
+        }
+    }
+    Ok(source)
+}
+
+fn position(lexer: &mut Lexer) -> Result<Position> {
+    Ok(Position { file: lexer.number()?, line: lexer.number()?, column: lexer.number()? })
+}

@@ -1,0 +1,120 @@
+//! What the names in a body stand for. An inner `{ }` may declare any of them again.
+
+use std::collections::HashMap;
+
+use super::{Block, Owner, Program, Register, Symbol, Variable};
+use crate::module::{Declaration, Module};
+use crate::{Space, index_type};
+
+index_type! {
+    pub(super) struct Scope;
+}
+
+/// Every scope so far. A closed one is kept, since a branch in it may come before its label.
+pub(super) struct Scopes<'m, 'a> {
+    module: &'m Module<'a>,
+    all: Vec<Names<'a>>,
+    /// The scopes that are open, outermost first.
+    open: Vec<Scope>,
+}
+
+#[derive(Default)]
+struct Names<'a> {
+    outer: Option<Scope>,
+    symbols: HashMap<&'a str, Symbol<'a>>,
+    /// The declarations such as `%r<9>`. A member joins `symbols` when it is first used.
+    families: HashMap<&'a str, Declaration<'a>>,
+    labels: HashMap<&'a str, Block>,
+}
+
+/// The scope of the function's parameters, and of the module's variables that it mentions.
+const OUTERMOST: Scope = Scope::new(0);
+
+impl<'m, 'a> Scopes<'m, 'a> {
+    pub fn new(module: &'m Module<'a>) -> Self {
+        Self { module, all: vec![Names::default()], open: Vec::new() }
+    }
+
+    /// How many braces are open.
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn current(&self) -> Scope {
+        self.open.last().copied().unwrap_or(OUTERMOST)
+    }
+
+    pub fn open(&mut self) {
+        let names = Names { outer: Some(self.current()), ..Names::default() };
+        self.open.push(Scope::push(&mut self.all, names));
+    }
+
+    pub fn close(&mut self) {
+        self.open.pop();
+    }
+
+    pub fn define(&mut self, name: &'a str, symbol: Symbol<'a>) {
+        let scope = self.current();
+        self.all[scope].symbols.insert(name, symbol);
+    }
+
+    /// Returns whether the label is new.
+    pub fn define_label(&mut self, name: &'a str, block: Block) -> bool {
+        let scope = self.current();
+        self.all[scope].labels.insert(name, block).is_none()
+    }
+
+    pub fn declare(&mut self, declared: Declaration<'a>, program: &mut Program<'a>) -> Symbol<'a> {
+        let symbol = add(Owner::Function, declared, program);
+        self.define(declared.name, symbol);
+        symbol
+    }
+
+    pub fn declare_family(&mut self, family: Declaration<'a>) {
+        let scope = self.current();
+        self.all[scope].families.insert(family.name, family);
+    }
+
+    pub fn resolve(&mut self, name: &'a str, program: &mut Program<'a>) -> Symbol<'a> {
+        for &scope in self.open.iter().rev().chain([&OUTERMOST]) {
+            let names = &mut self.all[scope];
+            if let Some(&symbol) = names.symbols.get(name) {
+                return symbol;
+            }
+            if let Some(member) = names.member(name) {
+                return *names.symbols.entry(name).or_insert(add(Owner::Function, member, program));
+            }
+        }
+        match self.module.variable(name) {
+            Some(&variable) => {
+                let symbol = add(Owner::Module, variable, program);
+                *self.all[OUTERMOST].symbols.entry(name).or_insert(symbol)
+            }
+            None if name.starts_with('%') => Symbol::Special(name),
+            None => Symbol::Other(name),
+        }
+    }
+
+    /// The label called `name`, as `scope` sees it once the whole body has been read.
+    pub fn label(&self, scope: Scope, name: &str) -> Option<Block> {
+        let mut outwards = std::iter::successors(Some(scope), |&scope| self.all[scope].outer);
+        outwards.find_map(|scope| self.all[scope].labels.get(name).copied())
+    }
+}
+
+impl<'a> Names<'a> {
+    /// The declaration of `name`, if one of the families has it.
+    fn member(&self, name: &'a str) -> Option<Declaration<'a>> {
+        let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let (family, number) = (*self.families.get(prefix)?, name[prefix.len()..].parse().ok()?);
+        (Some(number) < family.family).then_some(Declaration { name, family: None, ..family })
+    }
+}
+
+fn add<'a>(owner: Owner, declared: Declaration<'a>, program: &mut Program<'a>) -> Symbol<'a> {
+    if declared.space == Space::Register {
+        Symbol::Register(Register::push(&mut program.registers, declared))
+    } else {
+        Symbol::Variable(Variable::push(&mut program.variables, (owner, declared)))
+    }
+}
