@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 FUZZ = Path(__file__).resolve().parent
+PTX = FUZZ.parent / "ptx"
 KERNELS = FUZZ.parent / "tests/kernels"
 SOURCE = """
 #define KERNEL extern "C" __attribute__((global)) void
@@ -21,8 +22,8 @@ BUILDS = [
 ]
 
 
-def write(target: str, name: str, data: bytes) -> None:
-    folder = FUZZ / "corpus" / target
+def write(target: str, name: str, data: bytes, fuzz: Path = FUZZ) -> None:
+    folder = fuzz / "corpus" / target
     folder.mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(data)
 
@@ -42,7 +43,16 @@ def bodies(path: Path) -> None:
     head, *kernels = text.split(".visible .entry")
     for at, kernel in enumerate(kernels):
         if len(head + kernel) < 6_000:
-            write("body", f"{path.stem}{at}", f"{head}.entry{kernel}".encode())
+            write("dry_run", f"{path.stem}{at}", f"{head}.entry{kernel}".encode())
+
+
+def front_end() -> None:
+    """The corpora of `ptx/fuzz`, from those that are here by now and from its own tests."""
+    for path in [*FUZZ.glob("corpus/signatures/*"), *FUZZ.glob("corpus/dry_run/*")]:
+        write("module", path.name, path.read_bytes(), PTX / "fuzz")
+        write("body", path.name, path.read_bytes().partition(b"{")[2].rstrip()[:-1], PTX / "fuzz")
+    for at, line in enumerate((PTX / "tests/ptx/accesses.ptx").read_bytes().splitlines()):
+        write("body", str(at), line.partition(b"//")[0], PTX / "fuzz")
 
 
 def main() -> None:
@@ -54,7 +64,7 @@ def main() -> None:
     for path in KERNELS.glob("*.ptx"):
         text = path.read_text()
         if len(text) < 10_000:
-            write("ptx", path.name, text.encode())
+            write("signatures", path.name, text.encode())
         for at, name in enumerate(re.findall(r"\.entry _Z(\w+)", text)):
             write("mangled", f"{path.stem}{at}", name.encode())
     write("mangled", "fitting", b"1kIfEvPKT_PA4_6float45Maybe")
@@ -79,8 +89,9 @@ def main() -> None:
         ptx = subprocess.check_output([*build.split(), source, "-o", "-"], text=True)
         abbrev, info = section(ptx, "debug_abbrev"), section(ptx, "debug_info")
         write("dwarf", str(at), len(abbrev).to_bytes(2, "little") + abbrev + info)
-        write("ptx", f"debug{at}", re.sub(r" +//.*", "", ptx).encode())
-        write("body", f"debug{at}", ptx.split(".section")[0].encode())
+        write("signatures", f"debug{at}", re.sub(r" +//.*", "", ptx).encode())
+        write("dry_run", f"debug{at}", ptx.split(".section")[0].encode())
+    front_end()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ pub struct Access<'i, 'a> {
     pub mode: Mode,
     /// Which bytes, from the address on.
     pub extent: Extent<'i, 'a>,
-    /// What the address has to be a multiple of.
+    /// What the ISA says that the address has to be a multiple of.
     pub align: u64,
 }
 
@@ -50,7 +50,7 @@ pub enum Extent<'i, 'a> {
         limit: &'i Operand<'a>,
     },
     /// A row of 16 bytes in each of so many lanes of the warp, from the first. The other lanes'
-    /// addresses are not used.
+    /// addresses are not used, though on sm_75 they must be valid too.
     RowInLanes(u32),
     /// The warp's lanes share a matrix, and all give its address.
     Matrix {

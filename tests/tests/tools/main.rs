@@ -14,10 +14,12 @@ mod random_types;
 mod toolchain;
 mod widened_loads;
 
+use std::process::Command;
+
 use device_repr::Evidence;
 use device_repr_tests::cases::assert_verdicts;
 use device_repr_tests::conventions;
-use device_repr_tests::tools::Compiler;
+use device_repr_tests::tools::{Compiler, run, workspace};
 
 const CASES: &str = include_str!("../../kernels/cases.cu");
 
@@ -53,6 +55,14 @@ fn current_compilers_give_the_verdicts_on_conventions() {
         conventions::assert_verdicts(&ptx, Evidence::Typed);
         conventions::assert_strict_verdicts(&ptx, Evidence::Typed);
     }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn ptxas_takes_each_form_of_the_memory_table() {
+    let (forms, folder) =
+        (workspace().join("ptx/tests/ptx/accesses.ptx"), tempfile::tempdir().unwrap());
+    run(Command::new("ptxas").arg("-arch=sm_100a").arg(forms).current_dir(&folder)).unwrap();
 }
 
 #[test]

@@ -1,0 +1,56 @@
+use device_repr_ptx::module::{Item, Items, Module, data};
+use device_repr_ptx::{Error, Space};
+
+const TEXT: &str = r#".version 9.0 // one
+.target sm_90a, debug
+.file 2 "folder" "a.cu", 1700000000, 12
+.extern .shared .align 16 .b8 dynamic[];
+.global .v2 .f32 pair, /* two */ table[2][3] = {{1, 2}, {3}};
+.const .u32 product[2*4];
+.extern .func declared();
+.func (.reg .b32 sum) plus(.reg .b32 a, .param .b64 b) { /* in a body */ }
+.entry k(.param .u64 .ptr .global .align 16 p) .maxntid 8, 4 .maxclusterrank 2 { ret; }
+.section .debug_str { first: .b8 1, 2 second: .b16 second-first+1 }"#;
+
+#[test]
+fn declarations_are_read_and_bodies_are_only_found() {
+    let module = Module::parse(TEXT).unwrap();
+    assert_eq!((module.target, module.files[&2]), (Some("sm_90a"), "a.cu"));
+    let variables = module.variables.iter().map(|v| (v.name, v.size, v.align, v.is_extern));
+    assert!(variables.eq([
+        ("dynamic", 0, 16, true),
+        ("pair", 8, 8, false),
+        ("table", 48, 8, false)
+    ]));
+    assert_eq!(module.variable("table").unwrap().initialiser, Some("{{1, 2}, {3}}"));
+
+    let [plus, k] = &module.functions[..] else { panic!("{module:?}") };
+    let spaces = plus.results.iter().chain(&plus.parameters).map(|one| one.space);
+    assert!(spaces.eq([Space::Register, Space::Register, Space::Parameter]) && !plus.is_kernel);
+    assert_eq!((k.parameters[0].align, k.parameters[0].points_to), (8, Some(Space::Global)));
+    assert_eq!((k.bounds.max_block, k.bounds.max_cluster_blocks), (Some([8, 4, 1]), Some(2)));
+    assert_eq!(&TEXT[k.body.clone()], "{ ret; }");
+}
+
+#[test]
+fn items_show_what_a_module_leaves_out() {
+    let (mut texts, mut bytes) = (Vec::new(), Vec::new());
+    for item in Items::new(TEXT).unwrap() {
+        match item.unwrap() {
+            Item::Comment(span) | Item::UnreadVariable(_, span) => texts.push(&TEXT[span]),
+            Item::Section { contents, .. } => {
+                data::assemble(contents, &mut data::Labels::new(), &mut bytes).unwrap();
+            }
+            _ => {}
+        }
+    }
+    assert_eq!(texts, ["// one", "/* two */", ".u32 product[2*4];"]);
+    assert_eq!(bytes, [1, 2, 3, 0]);
+}
+
+#[test]
+fn reading_ends_at_the_first_error() {
+    assert_eq!(Module::parse("int main() {}").unwrap_err(), Error::NotPtx);
+    let items: Vec<_> = Items::new(".version 9.0\n? .global .u32 a;").unwrap().collect();
+    assert!(matches!(items[..], [Err(Error::Syntax { line: 2, .. })]), "{items:?}");
+}
