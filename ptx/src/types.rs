@@ -35,19 +35,22 @@ pub enum Kind {
 impl Type {
     /// The type that `word` names, without its dot.
     pub fn parse(word: &str) -> Option<Self> {
-        let (kind, bits) = match word {
-            "pred" => (Kind::Predicate, 1),
-            "bf16" => (Kind::BFloat, 16),
-            "e4m3" | "e5m2" => (Kind::Float, 8),
-            "f16" => (Kind::Float, 16),
-            "f32" | "tf32" => (Kind::Float, 32),
-            "f64" => (Kind::Float, 64),
-            "e4m3x2" | "e5m2x2" => (Kind::Packed, 16),
-            "f16x2" | "bf16x2" | "e4m3x4" | "e5m2x4" => (Kind::Packed, 32),
-            "texref" | "surfref" | "samplerref" => (Kind::Opaque, 64),
-            "b1" | "b8" | "b16" | "b32" | "b64" | "b128" => (Kind::Bits, word[1..].parse().ok()?),
-            "u4" | "u8" | "u16" | "u32" | "u64" => (Kind::Unsigned, word[1..].parse().ok()?),
-            "s4" | "s8" | "s16" | "s32" | "s64" => (Kind::Signed, word[1..].parse().ok()?),
+        let (kind, bits) = match word.as_bytes() {
+            b"pred" => (Kind::Predicate, 1),
+            b"bf16" => (Kind::BFloat, 16),
+            b"e4m3" | b"e5m2" => (Kind::Float, 8),
+            b"tf32" => (Kind::Float, 32),
+            b"e4m3x2" | b"e5m2x2" => (Kind::Packed, 16),
+            b"f16x2" | b"bf16x2" | b"e4m3x4" | b"e5m2x4" => (Kind::Packed, 32),
+            b"texref" | b"surfref" | b"samplerref" => (Kind::Opaque, 64),
+            b"b1" => (Kind::Bits, 1),
+            b"b128" => (Kind::Bits, 128),
+            b"u4" => (Kind::Unsigned, 4),
+            b"s4" => (Kind::Signed, 4),
+            [b'b', digits @ ..] => (Kind::Bits, width(digits)?),
+            [b'u', digits @ ..] => (Kind::Unsigned, width(digits)?),
+            [b's', digits @ ..] => (Kind::Signed, width(digits)?),
+            [b'f', digits @ ..] if digits != b"8" => (Kind::Float, width(digits)?),
             _ => return None,
         };
         Some(Self { kind, bits })
@@ -67,6 +70,16 @@ impl Type {
             (Kind::Signed, 8..=64) => Some(IntegerType::signed(self.bits)),
             _ => None,
         }
+    }
+}
+
+fn width(digits: &[u8]) -> Option<u8> {
+    match digits {
+        b"8" => Some(8),
+        b"16" => Some(16),
+        b"32" => Some(32),
+        b"64" => Some(64),
+        _ => None,
     }
 }
 

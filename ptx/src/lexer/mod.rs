@@ -46,6 +46,9 @@ pub(crate) struct Lexer<'a> {
     /// The token that comes next.
     pub token: Token<'a>,
     scanner: Scanner,
+    mark: Option<&'a str>,
+    /// Where the last line comment starts whose first word begins with `mark`.
+    pub marked: Option<usize>,
 }
 
 const IN_WORD: [bool; 256] = {
@@ -59,14 +62,26 @@ const IN_WORD: [bool; 256] = {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
-        Self::starting_at(text, 0, 1)
+        Self::starting_at(text, (0, 1), None)
     }
 
-    /// A lexer for `text[offset..]`, which begins on this `line`.
-    pub fn starting_at(text: &'a str, offset: usize, line: usize) -> Result<Self> {
-        let (origin, token, scanner) = ((offset, line), Token::End, Scanner::default());
-        let mut lexer =
-            Self { text, origin, passed: offset, start: offset, end: offset, token, scanner };
+    pub fn starting_at(
+        text: &'a str,
+        origin: (usize, usize),
+        mark: Option<&'a str>,
+    ) -> Result<Self> {
+        let ((at, _), token, scanner) = (origin, Token::End, Scanner::default());
+        let mut lexer = Self {
+            text,
+            origin,
+            passed: at,
+            start: at,
+            end: at,
+            token,
+            scanner,
+            mark,
+            marked: None,
+        };
         lexer.advance()?;
         Ok(lexer)
     }
@@ -85,36 +100,33 @@ impl<'a> Lexer<'a> {
         &self.text[start..self.passed]
     }
 
-    /// The next comment between the last token and the next one. Each is returned once.
-    pub fn take_comment(&mut self) -> Option<Span> {
-        let start = self.passed + memchr(b'/', &self.text.as_bytes()[self.passed..self.start])?;
-        self.passed = self.comment_end(start).ok()?;
-        Some(start..self.passed)
-    }
-
     /// Moves on, and returns the token passed.
     pub fn advance(&mut self) -> Result<Token<'a>> {
         self.passed = self.end;
         self.skip_trivia()?;
         let (bytes, start) = (self.text.as_bytes(), self.end);
         let word_end = |from: usize| {
-            from + bytes[from..].iter().take_while(|&&byte| IN_WORD[usize::from(byte)]).count()
+            let length = bytes[from..].iter().position(|&byte| !IN_WORD[usize::from(byte)]);
+            length.map_or(bytes.len(), |length| from + length)
         };
-        let (token, end) = match self.text[start..].chars().next() {
+        let (token, end) = match bytes.get(start) {
             None => (Token::End, start),
-            Some('"') => (Token::String, self.string_end(start)?),
-            Some('.') => {
+            Some(b'"') => (Token::String, self.string_end(start)?),
+            Some(b'.') => {
                 let mut end = word_end(start + 1);
                 while let [b':', b':', ..] = bytes[end..] {
                     end = word_end(end + 2);
                 }
                 (Token::Directive(&self.text[start + 1..end]), end)
             }
-            Some(c) if c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%') => {
+            Some(&byte) if IN_WORD[usize::from(byte)] || byte == b'%' => {
                 let end = word_end(start + 1);
                 (Token::Word(&self.text[start..end]), end)
             }
-            Some(c) => (Token::Punct(c), start + c.len_utf8()),
+            Some(_) => {
+                let c = self.text[start..].chars().next().unwrap_or_default();
+                (Token::Punct(c), start + c.len_utf8())
+            }
         };
         (self.start, self.end) = (start, end);
         Ok(std::mem::replace(&mut self.token, token))
@@ -123,11 +135,16 @@ impl<'a> Lexer<'a> {
     #[inline]
     fn skip_trivia(&mut self) -> Result<()> {
         loop {
-            match self.text.as_bytes()[self.end..] {
-                [byte, ..] if byte.is_ascii_whitespace() => self.end += 1,
-                [b'/', b'/' | b'*', ..] => self.end = self.comment_end(self.end)?,
-                _ => return Ok(()),
+            let rest = self.text.as_bytes()[self.end..].trim_ascii_start();
+            self.end = self.text.len() - rest.len();
+            let [b'/', kind @ (b'/' | b'*'), comment @ ..] = rest else { return Ok(()) };
+            if let (b'/', Some(mark)) = (kind, self.mark) {
+                let indent = comment.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+                if comment[indent..].starts_with(mark.as_bytes()) {
+                    self.marked = Some(self.end);
+                }
             }
+            self.end = self.comment_end(self.end)?;
         }
     }
 
@@ -136,6 +153,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// The end of the comment, of either kind, that begins at `start`.
+    #[inline]
     fn comment_end(&self, start: usize) -> Result<usize> {
         match &self.text.as_bytes()[start + 1..] {
             [b'*', rest @ ..] => memmem::find(rest, b"*/")
@@ -305,7 +323,14 @@ pub(crate) fn line_ends(text: &str) -> usize {
 }
 
 /// A PTX integer literal, which is spelled as in C.
+#[inline]
 pub(crate) fn integer(word: &str) -> Option<u64> {
+    // Debug sections have millions of these.
+    if let [b'1'..=b'9', ..] | [b'0'] = word.as_bytes()
+        && let Ok(decimal) = word.parse()
+    {
+        return Some(decimal);
+    }
     let word = word.strip_suffix('U').unwrap_or(word);
     let (digits, radix) = match word.as_bytes() {
         [b'0', b'x' | b'X', ..] => (&word[2..], 16),

@@ -28,13 +28,17 @@ pub fn assemble<'a>(contents: &'a str, labels: &mut Labels<'a>, bytes: &mut Vec<
             token => return Err(lexer.error(format!("{token} in a section"))),
         };
         lexer.each_listed(|lexer| {
-            bytes.extend(&sum(lexer, labels)?.to_le_bytes()[..width]);
+            match sum(lexer, labels)?.to_le_bytes() {
+                [byte, ..] if width == 1 => bytes.push(byte),
+                all => bytes.extend(&all[..width]),
+            }
             Ok(())
         })?;
     }
 }
 
 /// `7`, `-1`, `label+4` or `label-label`.
+#[inline]
 fn sum(lexer: &mut Lexer, labels: &Labels) -> Result<u64> {
     let (mut sum, mut negative) = (0_u64, lexer.eat('-')?);
     loop {

@@ -35,8 +35,6 @@ pub enum Item<'a> {
         /// As the text has it, with any escapes. Of a folder and a name, it is the name.
         path: &'a str,
     },
-    /// A comment of either kind, between two statements.
-    Comment(Span),
 }
 
 /// A module's items, in the text's order. It ends after the first error.
@@ -53,9 +51,6 @@ impl<'a> Iterator for Items<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.has_ended {
-            if let Some(span) = self.lexer.take_comment() {
-                return Some(Ok(Item::Comment(span)));
-            }
             if let Some(item) = self.statement().transpose() {
                 self.has_ended = item.is_err();
                 return Some(item);
@@ -66,13 +61,19 @@ impl<'a> Iterator for Items<'a> {
 }
 
 impl<'a> Items<'a> {
-    /// Begins to read `text`, which has no byte order mark.
-    pub fn new(text: &'a str) -> Result<Self> {
-        let lexer = Lexer::new(text)?;
+    /// Begins to read `text`, which has no byte order mark. `mark` is for [`marked`](Self::marked).
+    pub fn new(text: &'a str, mark: Option<&'a str>) -> Result<Self> {
+        let lexer = Lexer::starting_at(text, (0, 1), mark)?;
         if lexer.token != Token::Directive("version") {
             return Err(Error::NotPtx);
         }
         Ok(Self { lexer, listing: None, has_ended: false })
+    }
+
+    /// The offset of the last line comment so far, outside any braces, that begins with the mark. A
+    /// tool can keep its own data there.
+    pub fn marked(&self) -> Option<usize> {
+        self.lexer.marked
     }
 
     /// `None` for a statement that makes no item.
@@ -128,11 +129,11 @@ impl<'a> Items<'a> {
 
     fn first_variable(&mut self, space: Space, is_extern: bool) -> Result<Option<Item<'a>>> {
         let start = self.lexer.offset();
+        let element = Declaration::parse_element(&mut self.lexer, space)?;
         if !has_plain_size(self.lexer.clone())? {
             self.lexer.skip_statement()?;
             return Ok(Some(Item::UnreadVariable(space, self.lexer.span_from(start))));
         }
-        let element = Declaration::parse_element(&mut self.lexer, space)?;
         self.variable(Declaration { is_extern, ..element })
     }
 

@@ -37,7 +37,7 @@ impl<'a> Module<'a> {
     /// Reads the declarations in `text`, which has no byte order mark.
     pub fn parse(text: &'a str) -> Result<Self> {
         let mut module = Self { text, ..Self::default() };
-        for item in Items::new(text)? {
+        for item in Items::new(text, None)? {
             match item? {
                 Item::Target { architecture, .. } => module.target = architecture,
                 Item::Function(function) => {
@@ -56,7 +56,7 @@ impl<'a> Module<'a> {
                     return Err(Error::at(text, span.start, "write this size as one number"));
                 }
                 Item::File { number, path } => _ = module.files.insert(number, path),
-                Item::UnreadVariable(..) | Item::Section { .. } | Item::Comment(_) => {}
+                Item::UnreadVariable(..) | Item::Section { .. } => {}
             }
         }
         Ok(module)
@@ -69,11 +69,7 @@ impl<'a> Module<'a> {
 
     pub(crate) fn lexer_of(&self, function: &Function) -> Result<Lexer<'a>> {
         let at = self.body_lines.partition_point(|&(start, _)| start < function.body.start);
-        Lexer::starting_at(
-            &self.text[..function.body.end],
-            function.body.start,
-            self.body_lines[at].1,
-        )
+        Lexer::starting_at(&self.text[..function.body.end], self.body_lines[at], None)
     }
 
     /// The variable called `name`.

@@ -8,13 +8,12 @@ use device_repr_ptx::program::{Operand, Program, Register, Symbol};
 
 /// Reads and analyses all of `text`. Returns whether it has bodies, and all of them parse.
 pub fn exercise(text: &str) -> bool {
-    for item in Items::new(text).into_iter().flatten().flatten() {
+    for item in Items::new(text, Some("a")).into_iter().flatten().flatten() {
         match item {
             Item::Section { contents, .. } => {
                 _ = data::assemble(contents, &mut data::Labels::new(), &mut Vec::new());
             }
             Item::Variable(variable) => _ = variable.initialiser.map(data::listed_bytes),
-            Item::Comment(span) => assert!(text[span].starts_with('/')),
             _ => {}
         }
     }
@@ -89,7 +88,9 @@ impl Builder<'_> for Values {
         inputs: &[Register],
     ) {
         let input = |at: usize| inputs.get(at).map_or(Some(0), |&input| self.registers[input]);
-        let result = || integer::apply(operation, ty, input(0)?, input(1)?, input(2)?);
-        self.registers[to] = result();
+        self.registers[to] = match [0, 1, 2].map(input) {
+            [Some(a), Some(b), Some(c)] => integer::apply(operation, ty, a, b, c),
+            _ => None,
+        };
     }
 }

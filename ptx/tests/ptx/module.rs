@@ -1,14 +1,15 @@
 use device_repr_ptx::module::{Item, Items, Module, data};
 use device_repr_ptx::{Error, Space};
 
-const TEXT: &str = r#".version 9.0 // one
+const TEXT: &str = r#".version 9.0 // mark
 .target sm_90a, debug
 .file 2 "folder" "a.cu", 1700000000, 12
 .extern .shared .align 16 .b8 dynamic[];
-.global .v2 .f32 pair, /* two */ table[2][3] = {{1, 2}, {3}};
+.global .v2 .f32 pair, /* // mark */ table[2][3] = {{1, 2}, {3}};
 .const .u32 product[2*4];
 .extern .func declared();
-.func (.reg .b32 sum) plus(.reg .b32 a, .param .b64 b) { /* in a body */ }
+.func (.reg .b32 sum) plus(.reg .b32 a, .param .b64 b) { // mark
+ }
 .entry k(.param .u64 .ptr .global .align 16 p) .maxntid 8, 4 .maxclusterrank 2 { ret; }
 .section .debug_str { first: .b8 1, 2 second: .b16 second-first+1 }"#;
 
@@ -35,22 +36,24 @@ fn declarations_are_read_and_bodies_are_only_found() {
 #[test]
 fn items_show_what_a_module_leaves_out() {
     let (mut texts, mut bytes) = (Vec::new(), Vec::new());
-    for item in Items::new(TEXT).unwrap() {
+    let mut items = Items::new(TEXT, Some("mark")).unwrap();
+    for item in &mut items {
         match item.unwrap() {
-            Item::Comment(span) | Item::UnreadVariable(_, span) => texts.push(&TEXT[span]),
+            Item::UnreadVariable(_, span) => texts.push(&TEXT[span]),
             Item::Section { contents, .. } => {
                 data::assemble(contents, &mut data::Labels::new(), &mut bytes).unwrap();
             }
             _ => {}
         }
     }
-    assert_eq!(texts, ["// one", "/* two */", ".u32 product[2*4];"]);
+    assert_eq!(texts, [".u32 product[2*4];"]);
+    assert_eq!(items.marked(), TEXT.find("// mark"));
     assert_eq!(bytes, [1, 2, 3, 0]);
 }
 
 #[test]
 fn reading_ends_at_the_first_error() {
     assert_eq!(Module::parse("int main() {}").unwrap_err(), Error::NotPtx);
-    let items: Vec<_> = Items::new(".version 9.0\n? .global .u32 a;").unwrap().collect();
+    let items: Vec<_> = Items::new(".version 9.0\n? .global .u32 a;", None).unwrap().collect();
     assert!(matches!(items[..], [Err(Error::Syntax { line: 2, .. })]), "{items:?}");
 }

@@ -20,7 +20,7 @@ pub(super) use write::write;
 use crate::model::Scalar;
 
 const VERSION: u32 = 1;
-const MARK: &str = "device-repr:types";
+pub(super) const MARK: &str = "device-repr:types";
 const END: &str = "device-repr:end";
 /// Begins a block after the types. Readers that do not know it have stopped by then.
 const DETAILS: &str = "device-repr:details";
@@ -36,11 +36,6 @@ const SCALARS: [(&str, Scalar); 9] = [
     ("e4m3", Scalar::E4M3),
     ("e5m2", Scalar::E5M2),
 ];
-
-/// Whether `comment` is the first line of the one that holds types.
-pub(super) fn is_start(comment: &str) -> bool {
-    comment.strip_prefix("//").is_some_and(|line| line.trim_start().starts_with(MARK))
-}
 
 /// The length of the comment at the start of `text`, with its details.
 pub(super) fn length(text: &str) -> usize {

@@ -9,7 +9,7 @@ pub(crate) use declaration::{Class, Declared, Fingerprint};
 use device_repr_ptx::module::{Declaration, Function, Item, Items};
 use device_repr_ptx::{Kind, Space};
 
-use super::comment::{is_start, is_types_symbol};
+use super::comment::{MARK, is_types_symbol};
 use super::limits::{PARAMETERS_PER_SYMBOL, SYMBOLS};
 use crate::error::Result;
 
@@ -64,12 +64,12 @@ impl<'a> Ptx<'a> {
 
     /// Parses `text`, which took `stored_size` bytes before it was decompressed.
     pub fn parse_stored(text: &'a str, stored_size: usize) -> Result<Self> {
-        let items = Items::new(text).map_err(|error| match error {
+        let mut items = Items::new(text, Some(MARK)).map_err(|error| match error {
             device_repr_ptx::Error::NotPtx => source::not_ptx(text),
             other => other.into(),
         })?;
         let mut ptx = Self::empty(stored_size);
-        for item in items {
+        for item in &mut items {
             match item? {
                 Item::Target { architecture, is_debug } => {
                     ptx.target = architecture.or(ptx.target);
@@ -84,13 +84,11 @@ impl<'a> Ptx<'a> {
                     ptx.admit(1, 0)?;
                     ptx.sections.push((name, contents));
                 }
-                Item::Comment(span) if is_start(&text[span.clone()]) => {
-                    ptx.comment = Some(&text[span.start..]);
-                }
                 Item::File { .. } => ptx.admit(1, 0)?,
-                Item::Comment(_) | Item::UnreadVariable(..) => {}
+                Item::UnreadVariable(..) => {}
             }
         }
+        ptx.comment = items.marked().map(|start| &text[start..]);
         Ok(ptx)
     }
 
