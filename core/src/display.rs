@@ -1,15 +1,14 @@
 //! A type's name, and its drawing as a list of offsets.
 
-use alloc::format;
-use alloc::string::{String, ToString};
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
+use core::ops::Range;
 
 use crate::descriptor::{Field, Kind, Layout, Variant};
-use crate::padding::gaps;
 
 /// The most rows drawn for one type. Nesting can multiply a few declarations into billions.
-pub const MAX_ROWS: usize = 500;
+const MAX_ROWS: usize = 500;
 
 /// "1 byte", "4 bytes".
 #[derive(Debug)]
@@ -34,123 +33,121 @@ impl Layout {
     }
 }
 
+/// Draws a layout, a Rust type's or a kernel's, with each row on a new line.
+#[allow(missing_debug_implementations)]
+pub struct Outline<'a> {
+    out: &'a mut dyn fmt::Write,
+    margin: &'a str,
+    depth: usize,
+    rows: usize,
+}
+
+impl<'a> Outline<'a> {
+    /// Each row will begin with `margin`.
+    pub fn new(out: &'a mut dyn fmt::Write, margin: &'a str) -> Self {
+        Self { out, margin, depth: 0, rows: 0 }
+    }
+
+    /// Whether it has ended with `...`, and draws no more.
+    pub fn is_full(&self) -> bool {
+        self.rows > MAX_ROWS
+    }
+
+    /// Draws a field, and has `contents` draw what it holds, indented.
+    pub fn part(
+        &mut self,
+        offset: usize,
+        label: impl fmt::Display,
+        contents: impl FnOnce(&mut Self) -> fmt::Result,
+    ) -> fmt::Result {
+        self.row(offset, label)?;
+        self.depth += 1;
+        let result = if self.is_full() { Ok(()) } else { contents(self) };
+        self.depth -= 1;
+        result
+    }
+
+    /// Draws a gap, unless it is empty.
+    pub fn padding(&mut self, gap: Range<usize>) -> fmt::Result {
+        if gap.is_empty() {
+            return Ok(());
+        }
+        self.row(gap.start, format_args!("(padding, {})", Bytes(gap.len())))
+    }
+
+    /// Draws one of an enum's values.
+    pub fn value(&mut self, name: &str, value: i128) -> fmt::Result {
+        self.row("", format_args!("{name} = {value}"))
+    }
+
+    fn row(&mut self, offset: impl fmt::Display, label: impl fmt::Display) -> fmt::Result {
+        let (margin, indent) = (self.margin, 2 * self.depth);
+        self.rows += 1;
+        match self.rows.saturating_sub(MAX_ROWS) {
+            0 => write!(self.out, "\n{margin}{offset:>6}  {:indent$}{label}", ""),
+            1 => write!(self.out, "\n{margin}{:>6}", "..."),
+            _ => Ok(()),
+        }
+    }
+}
+
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, {}, align {}", self.name(), Bytes(self.size), self.align)?;
-        let mut rows = Vec::new();
-        draw(&mut rows, Contents::Type(self), 0, self.size, "");
-        if rows.len() > MAX_ROWS {
-            rows.truncate(MAX_ROWS);
-            rows.push(format!("{:>6}", "..."));
-        }
-        rows.iter().try_for_each(|row| write!(f, "\n{row}"))
+        draw(self, 0, &mut Outline::new(f, ""))
     }
 }
 
-/// What is drawn below a row. An enum with data is drawn as C++ would write it: a tag, then a union.
-#[derive(Clone, Copy)]
-enum Contents<'a> {
-    Type(&'a Layout),
-    /// The names and values of a tag.
-    Values(&'a [Variant]),
-    /// The union of the variants that have fields. It begins at this offset in the enum.
-    Payloads(&'a [Variant], usize),
-    /// The fields of one variant, likewise.
-    Payload(&'a [Field], usize),
-}
-
-/// One row, and what it holds. `offset` is from the start of the row above.
-struct Part<'a> {
-    label: String,
-    offset: usize,
-    size: usize,
-    contents: Option<Contents<'a>>,
-}
-
-/// Adds the rows of `contents`, which takes `size` bytes from offset `base`.
-fn draw(rows: &mut Vec<String>, contents: Contents, base: usize, size: usize, indent: &str) {
-    let mut parts = match contents {
-        Contents::Type(layout) => match layout.kind {
-            Kind::Array(element, _) => {
-                return draw(rows, Contents::Type(element), base, element.size, indent);
-            }
-            Kind::Enum { tag, variants } if tag.size == size => {
-                return draw(rows, Contents::Values(variants), base, size, indent);
-            }
-            Kind::Enum { tag, variants } => tag_and_data(tag, variants, size),
-            _ => fields(layout.fields(), 0),
-        },
-        Contents::Values(variants) => {
-            let row = |variant: &Variant| {
-                format!("{:6}  {indent}{} = {}", "", variant.name, variant.value)
-            };
-            return rows.extend(variants.iter().map(row));
-        }
-        Contents::Payloads(variants, start) => payloads(variants, start, size),
-        Contents::Payload(payload, start) => fields(payload, start),
+/// Draws what a value at offset `base` holds. An enum with data is drawn as C++ would write it: a tag,
+/// then a union.
+fn draw(layout: &Layout, base: usize, outline: &mut Outline) -> fmt::Result {
+    let (tag, variants) = match layout.kind {
+        Kind::Array(element, _) => return draw(element, base, outline),
+        Kind::Enum { tag, variants } => (tag, variants),
+        _ => return draw_fields(layout.fields(), base, 0..layout.size, outline),
     };
-    if parts.is_empty() {
-        return;
+    let values = |below: &mut Outline| {
+        variants.iter().try_for_each(|variant| below.value(variant.name, variant.value))
+    };
+    if tag.size == layout.size {
+        return values(outline);
     }
-    let by_offset = |part: &Part| part.offset;
-    parts.sort_by_key(by_offset);
-    for gap in gaps(parts.iter().map(|part| part.offset..part.offset + part.size), size) {
-        let label = format!("(padding, {})", Bytes(gap.len()));
-        parts.push(Part { label, offset: gap.start, size: gap.len(), contents: None });
+    outline.part(base, format_args!("(tag): {}", tag.name()), values)?;
+    let fields = variants.iter().flat_map(|variant| with_bytes(variant.fields));
+    let Some(start) = fields.map(Field::offset).min() else {
+        return outline.padding(base + tag.size..base + layout.size);
+    };
+    outline.padding(base + tag.size..base + start)?;
+    outline.part(base + start, "(data)", |below| {
+        let has_data = |variant: &&Variant| with_bytes(variant.fields).next().is_some();
+        variants.iter().filter(has_data).try_for_each(|Variant { name, fields, .. }| {
+            let data = start..layout.size;
+            below.part(base + start, name, |below| draw_fields(fields, base, data, below))
+        })
+    })
+}
+
+/// Draws `fields`, and the gaps that they leave in `span`. Both count their offsets from `base`.
+fn draw_fields(
+    fields: &[Field],
+    base: usize,
+    span: Range<usize>,
+    outline: &mut Outline,
+) -> fmt::Result {
+    let mut fields: Vec<_> = with_bytes(fields).collect();
+    fields.sort_by_key(|field| field.offset);
+    let mut end = base + span.start;
+    for Field { name, offset, layout } in &fields {
+        let start = base + offset;
+        outline.padding(end..start)?;
+        outline.part(start, format_args!("{name}: {}", layout.name()), |below| {
+            draw(layout, start, below)
+        })?;
+        end = end.max(start + layout.size);
     }
-    parts.sort_by_key(by_offset);
-    for part in parts {
-        if rows.len() > MAX_ROWS {
-            return;
-        }
-        rows.push(format!("{:6}  {indent}{}", base + part.offset, part.label));
-        if let Some(contents) = part.contents {
-            draw(rows, contents, base + part.offset, part.size, &format!("{indent}  "));
-        }
-    }
+    if fields.is_empty() { Ok(()) } else { outline.padding(end..base + span.end) }
 }
 
 fn with_bytes(fields: &[Field]) -> impl Iterator<Item = &Field> {
     fields.iter().filter(|field| field.layout.size > 0)
-}
-
-fn fields(fields: &[Field], start: usize) -> Vec<Part<'_>> {
-    let part = |field: &Field| Part {
-        label: format!("{}: {}", field.name, field.layout.name()),
-        offset: field.offset - start,
-        size: field.layout.size,
-        contents: Some(Contents::Type(field.layout)),
-    };
-    with_bytes(fields).map(part).collect()
-}
-
-fn tag_and_data<'a>(tag: &Layout, variants: &'a [Variant], size: usize) -> Vec<Part<'a>> {
-    let label = format!("(tag): {}", tag.name());
-    let contents = Some(Contents::Values(variants));
-    let mut parts = Vec::from([Part { label, offset: 0, size: tag.size, contents }]);
-    let fields = variants.iter().flat_map(|variant| with_bytes(variant.fields));
-    if let Some(start) = fields.map(Field::offset).min() {
-        let contents = Some(Contents::Payloads(variants, start));
-        parts.push(Part {
-            label: "(data)".to_string(),
-            offset: start,
-            size: size - start,
-            contents,
-        });
-    }
-    parts
-}
-
-fn payloads(variants: &[Variant], start: usize, size: usize) -> Vec<Part<'_>> {
-    let part = |variant: &Variant| Part {
-        label: variant.name.to_string(),
-        offset: 0,
-        size,
-        contents: Some(Contents::Payload(variant.fields, start)),
-    };
-    variants
-        .iter()
-        .filter(|variant| with_bytes(variant.fields).next().is_some())
-        .map(part)
-        .collect()
 }

@@ -74,7 +74,7 @@ pub mod __private {
         Described, DeviceLayout, Field, Kind, Layout, LayoutDetails, Scalar,
     };
     #[cfg(feature = "alloc")]
-    pub use crate::display::{Bytes, MAX_ROWS};
+    pub use crate::display::{Bytes, Outline};
     pub use crate::foreign::{PodBytes, like, opaque_layout};
     pub use crate::hints::{Fallback, GenericFallback, Pod, Probe, pod};
     #[cfg(feature = "alloc")]

@@ -130,8 +130,7 @@ impl Assignment<'_> {
         };
         match symptom.rule {
             Rule::Alignment | Rule::FieldWidth | Rule::FieldKind => {
-                let message = format!("Rust has `{host}` where the kernel has `{kernel}`");
-                Some(Mismatch::whole(Rule::ArgumentKind, message, help))
+                Some(Mismatch::whole(Rule::ArgumentKind, compare::types_differ(host, kernel), help))
             }
             Rule::ArgumentTooSmall | Rule::ArgumentTooLarge | Rule::PointerForInteger => {
                 Some(Mismatch { help: help.to_owned(), ..symptom.clone() })

@@ -11,7 +11,7 @@ use super::report::Subject;
 use super::rule::Rule;
 use super::{Level, Policy, Report};
 use crate::image::{Evidence, SymbolSignature};
-use crate::model::{Shape, Type, Types};
+use crate::model::{Through, Types};
 
 impl SymbolSignature {
     /// Checks reading or writing the variable as a `T`, under the default policy. It needs no GPU.
@@ -38,8 +38,9 @@ impl SymbolSignature {
         };
         // A variable may be aligned beyond its type. That hints at other offsets only for a host
         // type with fields, and only where we cannot compare the fields themselves.
+        let is_numbers = !assignment.host.innermost(Through::ArraysAndNewtypes).is_composite();
         let is_harmless = self.declared.align > Some(align_of::<T>())
-            && (self.evidence() == Evidence::Typed || is_numbers(assignment.host));
+            && (self.evidence() == Evidence::Typed || is_numbers);
         let mismatch = if size_of::<T>() != self.size() {
             Some(assignment.size_mismatch(Rule::SymbolSize))
         } else if is_harmless {
@@ -80,12 +81,5 @@ impl<T> WriteCheck<T> {
             let subject = Subject::Symbol(self.name.clone());
             Report::new(subject, self.evidence, &Policy::default(), findings, Vec::new())
         })
-    }
-}
-
-fn is_numbers(ty: Type) -> bool {
-    match ty.unwrapped().shape {
-        Shape::Array { of, .. } => is_numbers(ty.get(of)),
-        _ => !ty.unwrapped().is_composite(),
     }
 }

@@ -126,7 +126,7 @@ fn add_cells(
         }
     } else {
         let cell = language.declare(path.trim_start_matches('.'), ty);
-        column.entry(base).or_default().push(cell.trim_start_matches(": ").to_owned());
+        column.entry(base).or_default().push(cell);
     }
 }
 

@@ -33,8 +33,7 @@ pub(crate) fn annotate_with(
     let ptx = Ptx::parse(text)?;
     let debug_ptx = Ptx::parse(source::text(debug)?)?;
     let differs = |problem| Error::Twin { problem };
-    let mut typed = match debug::read_with(&debug_ptx, &debug::Lowered::parse(&supplement.lowered))
-    {
+    let mut typed = match debug::read(&debug_ptx, &debug::Lowered::parse(&supplement.lowered)) {
         Ok(Some(typed)) => typed,
         Ok(None) if ptx.entries.is_empty() && ptx.variables.is_empty() => {
             return Ok(text.to_owned());

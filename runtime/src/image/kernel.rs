@@ -3,21 +3,21 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use device_repr_core::__private::Outline;
+
 use super::architecture::Architecture;
 use super::ptx::{Class, Declared, LaunchBounds};
 use super::typed::Named;
 use super::{Evidence, mangled, names};
-use crate::model::{Bytes, Id, Language, Scalar, Shape, Type, Types, outline};
+use crate::model::{Bytes, Constness, Id, Language, Scalar, Shape, Type, Types};
 
 /// The parameters and launch bounds of one kernel. `Display` draws them with their layouts.
 #[derive(Clone, Debug)]
 pub struct Signature {
     pub(super) symbol: String,
     pub(super) parameters: Vec<Parameter>,
-    pub(super) bounds: LaunchBounds,
-    /// Whether `bounds` are known. The driver does not give them.
-    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
-    pub(super) shows_bounds: bool,
+    /// `None` where they are not known. The driver does not give them.
+    pub(super) bounds: Option<LaunchBounds>,
     /// The entries that have the kernel, where all of a binary was read.
     pub(super) built_for: Vec<Architecture>,
     /// How two of those entries differ in its parameters.
@@ -86,8 +86,7 @@ impl Signature {
             symbol: symbol.to_owned(),
             basis: sizes.as_ref().map_or(Evidence::None, |_| Evidence::Sizes),
             parameters: sizes.into_iter().flatten().map(parameter).collect(),
-            bounds: LaunchBounds::default(),
-            shows_bounds: false,
+            bounds: None,
             built_for: Vec::new(),
             disagreement: None,
             types: Arc::new(Types::new()),
@@ -119,27 +118,24 @@ impl Signature {
     /// The type of the parameter at `index` as C++ spells it, such as `const float*`, or `None` if
     /// there is no such parameter. From plain PTX it is the PTX's type, such as `.u64`.
     pub fn parameter_type(&self, index: usize) -> Option<String> {
-        if index >= self.parameters.len() {
-            return None;
-        }
-        Some(self.type_of(index).to_string())
+        (index < self.parameters.len()).then(|| self.type_of(index).to_string())
     }
 
     /// The launch bounds.
     pub fn bounds(&self) -> LaunchBounds {
-        self.bounds
+        self.bounds.unwrap_or_default()
     }
 
     /// Whether [`bounds`](Self::bounds) are known. Of a binary that we cannot read, they are not.
     #[cfg(feature = "cudarc")]
     pub(crate) fn shows_bounds(&self) -> bool {
-        self.shows_bounds
+        self.bounds.is_some()
     }
 
     /// The same kernel, where its bounds are not known to be those of the code that runs.
     #[cfg(feature = "cudarc")]
     pub(crate) fn without_bounds(&self) -> Self {
-        Self { bounds: LaunchBounds::default(), shows_bounds: false, ..self.clone() }
+        Self { bounds: None, ..self.clone() }
     }
 
     #[cfg(any(feature = "binaries", feature = "cudarc"))]
@@ -217,7 +213,7 @@ pub(super) fn plain(types: &mut Types, declared: Declared, name: Option<String>)
         Class::Integer => Shape::Scalar(Scalar::Integer),
         Class::Float => Shape::Scalar(Scalar::Float),
         Class::BFloat => Shape::Scalar(Scalar::BFloat),
-        Class::Pointer { .. } => Shape::Pointer { to: Types::VOID, constant: false },
+        Class::Pointer { .. } => Shape::Pointer { to: Types::VOID, constness: Constness::Unknown },
         Class::Bits | Class::Aggregate => Shape::Bytes,
     };
     types.push(name.unwrap_or_else(|| declared.to_string()), declared.size, shape)
@@ -234,8 +230,7 @@ pub(super) fn draw(
     if let Some(align) = declared.align {
         write!(f, ", align {align}")?;
     }
-    let rows = outline(ty.pointee().map_or(ty, |(pointee, _)| pointee));
-    rows.iter().try_for_each(|row| write!(f, "\n    {row}"))
+    ty.pointee().map_or(ty, |(pointee, _)| pointee).draw(0, &mut Outline::new(f, "    "))
 }
 
 impl fmt::Display for Signature {
@@ -253,7 +248,7 @@ impl fmt::Display for Signature {
                 "\n  note: the architectures disagree, and the first is shown: {disagreement}"
             )?;
         }
-        let LaunchBounds { max_block, required_block, cluster, .. } = self.bounds;
+        let LaunchBounds { max_block, required_block, cluster, .. } = self.bounds();
         for (label, bound) in
             [("largest block", max_block), ("block", required_block), ("cluster", cluster)]
         {

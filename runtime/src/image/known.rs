@@ -2,7 +2,7 @@
 
 use std::ffi::c_long;
 
-use crate::model::{Id, LayoutDetails, Member, Scalar, Shape, Types, vector};
+use crate::model::{Id, LayoutDetails, Member, MemberName, Scalar, Shape, Types, vector};
 
 /// The size and meaning of a fundamental type, or of a struct that stands for a number.
 pub(crate) fn scalar(name: &str) -> Option<(usize, Scalar)> {
@@ -75,8 +75,7 @@ pub(super) fn push(types: &mut Types, name: &str) -> Option<Id> {
     let (lane, lanes, _) = vector(name)?;
     let ty = push(types, lane)?;
     let size = types.get(ty).size;
-    let member =
-        |(index, name): (usize, &str)| Member { name: name.into(), offset: index * size, ty };
+    let member = |(index, name)| Member { name: MemberName::new(name), offset: index * size, ty };
     let members = ["x", "y", "z", "w"].into_iter().take(lanes).enumerate().map(member);
     Some(types.push(name, size * lanes, Shape::Struct(members.collect())))
 }

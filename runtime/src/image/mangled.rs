@@ -5,7 +5,7 @@ use std::fmt;
 use cpp_demangle::{DemangleOptions, Symbol};
 
 use super::{internal, known, limits};
-use crate::model::{Id, Shape, Types};
+use crate::model::{Constness, Id, Shape, Types};
 
 /// The C++ spelling of `symbol`, with its parameters and without a return type.
 pub(crate) fn demangle(symbol: &str) -> Option<String> {
@@ -95,11 +95,13 @@ pub(crate) fn split_list(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The type, and whether it is `const`. The demangler puts qualifiers last: `float const*`.
-fn parse(text: &str, types: &mut Types, depth: usize) -> (Id, bool) {
-    let (mut text, mut constant) = (text.trim(), false);
+fn parse(text: &str, types: &mut Types, depth: usize) -> (Id, Constness) {
+    let (mut text, mut constness) = (text.trim(), Constness::Mutable);
     while let Some((rest, qualifier @ ("const" | "volatile" | "restrict"))) = text.rsplit_once(' ')
     {
-        constant |= qualifier == "const";
+        if qualifier == "const" {
+            constness = Constness::Const;
+        }
         text = rest;
     }
     let pointee = text.strip_suffix("&&").or_else(|| text.strip_suffix(['*', '&']));
@@ -108,8 +110,8 @@ fn parse(text: &str, types: &mut Types, depth: usize) -> (Id, bool) {
     let id = if depth > limits::NESTING.most {
         None
     } else if let Some(pointee) = pointee {
-        let (to, constant) = parse(pointee, types, depth + 1);
-        Some(types.push("", 8, Shape::Pointer { to, constant }))
+        let (to, constness) = parse(pointee, types, depth + 1);
+        Some(types.push("", 8, Shape::Pointer { to, constness }))
     } else if split_group(text, '[', ']').is_some() {
         pointer_to_array(text, types, depth)
     } else if text == "void" {
@@ -117,7 +119,7 @@ fn parse(text: &str, types: &mut Types, depth: usize) -> (Id, bool) {
     } else {
         known::push(types, text)
     };
-    (id.unwrap_or_else(|| types.push(text, 0, Shape::Unknown)), constant)
+    (id.unwrap_or_else(|| types.push(text, 0, Shape::Unknown)), constness)
 }
 
 /// Reads a type such as `float const (*) [4][2]`.
@@ -129,7 +131,7 @@ fn pointer_to_array(mut text: &str, types: &mut Types, depth: usize) -> Option<I
     }
     let element = text.strip_suffix("(*)").or_else(|| text.strip_suffix("(&)"))?;
     limits::NESTING.check(lens.len()).ok()?;
-    let (mut to, constant) = parse(element, types, depth + 1);
+    let (mut to, constness) = parse(element, types, depth + 1);
     for len in lens {
         let size = types.get(to).size.checked_mul(len);
         to = match size.filter(|size| (1..=limits::TYPE_SIZE).contains(size)) {
@@ -137,5 +139,5 @@ fn pointer_to_array(mut text: &str, types: &mut Types, depth: usize) -> Option<I
             None => Types::VOID,
         };
     }
-    Some(types.push("", 8, Shape::Pointer { to, constant }))
+    Some(types.push("", 8, Shape::Pointer { to, constness }))
 }

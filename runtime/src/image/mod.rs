@@ -142,7 +142,7 @@ impl Signatures {
 
     pub(crate) fn new(ptx: &Ptx) -> Result<Self> {
         let typed = match comment::read(ptx) {
-            Ok(None) => debug::read(ptx),
+            Ok(None) => debug::read(ptx, &debug::Lowered::default()),
             from_comment => from_comment,
         };
         Self::with_types(ptx, typed, Evidence::Plain)
@@ -172,8 +172,7 @@ impl Signatures {
             Signature {
                 symbol: entry.symbol.to_owned(),
                 parameters: entry.parameters.iter().map(parameter).collect(),
-                bounds: entry.bounds,
-                shows_bounds: true,
+                bounds: Some(entry.bounds),
                 built_for: Vec::new(),
                 disagreement: None,
                 types: types.clone(),
@@ -187,7 +186,8 @@ impl Signatures {
             SymbolSignature::new(symbol, declared, ty.map(|&ty| (&types, ty)))
         });
         let architectures = ptx.target.iter().map(|target| format!("{target:.20} (PTX)")).collect();
-        let contents = Contents { architectures, ..Contents::default() };
+        let ptx_target = ptx.target.and_then(architecture::Architecture::of_ptx);
+        let contents = Contents { architectures, ptx_target, ..Contents::default() };
         Ok(Self { kernels: kernels.collect(), symbols: symbols.collect(), contents })
     }
 
@@ -199,9 +199,6 @@ impl Signatures {
     /// If no kernel or several go by that name. The error lists the candidates, and the
     /// architectures that the file was built for.
     pub fn kernel(&self, name: &str) -> Result<&Signature> {
-        if let Some(kernel) = self.kernels.iter().find(|kernel| kernel.symbol == name) {
-            return Ok(kernel);
-        }
         let symbols: Vec<_> = self.kernels.iter().map(Signature::mangled_name).collect();
         Ok(&self.kernels[self.resolve("kernel", name, &symbols)?])
     }
@@ -217,9 +214,6 @@ impl Signatures {
     ///
     /// If no variable or several go by that name.
     pub fn symbol(&self, name: &str) -> Result<&SymbolSignature> {
-        if let Some(symbol) = self.symbols.iter().find(|symbol| symbol.symbol == name) {
-            return Ok(symbol);
-        }
         let symbols: Vec<_> = self.symbols.iter().map(|symbol| symbol.symbol.as_str()).collect();
         Ok(&self.symbols[self.resolve("symbol", name, &symbols)?])
     }
@@ -243,10 +237,13 @@ impl Signatures {
     /// A PTX file's `.target`.
     #[cfg(any(feature = "binaries", feature = "cudarc"))]
     pub(crate) fn ptx_target(&self) -> Option<architecture::Architecture> {
-        architecture::Architecture::of_ptx(self.architectures().first()?.strip_suffix(" (PTX)")?)
+        self.contents.ptx_target
     }
 
     fn resolve(&self, kind: &'static str, name: &str, symbols: &[&str]) -> Result<usize> {
+        if let Some(exact) = symbols.iter().position(|&symbol| symbol == name) {
+            return Ok(exact);
+        }
         names::resolve(kind, name, symbols).map_err(|mut error| {
             if let Error::UnknownName { note, .. } = &mut error {
                 *note = self.contents.missing_name_note();

@@ -68,6 +68,8 @@ pub(crate) fn mentions_malloc(code: &[u8]) -> bool {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Contents {
     pub architectures: Vec<String>,
+    /// The `.target`, if the file is PTX.
+    pub ptx_target: Option<Architecture>,
     /// Those of `architectures` that were read for one device. Empty if all were read.
     pub chosen: Vec<String>,
     /// Why each part that was passed over cannot be read.

@@ -91,18 +91,13 @@ impl Graph {
         }
         // Known types are pushed directly, and are two deep at most.
         self.depths.resize(self.types.nodes().len(), 2);
-        let (inner_depth, part_count) = match &shape {
-            Shape::Array { of, .. } => (self.depths[*of], 0),
-            Shape::Enum(values) => (0, values.len()),
-            Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => {
-                let deepest = members.iter().map(|member| self.depths[member.ty]).max();
-                (deepest.unwrap_or(0), members.len())
-            }
-            _ => (0, 0),
+        let inner_depth = match &shape {
+            Shape::Array { of, .. } => self.depths[of.0],
+            _ => shape.members().iter().map(|member| self.depths[member.ty.0]).max().unwrap_or(0),
         };
         let depth = 1 + inner_depth;
         limits::NESTING.check(depth)?;
-        self.count += 1 + part_count;
+        self.count += 1 + shape.part_count();
         limits::TYPES.check(self.count)?;
         self.depths.push(depth);
         Ok(self.types.push(name, size, shape))
@@ -110,7 +105,7 @@ impl Graph {
 
     /// Whether a type of `size` bytes can have `shape`, and all that it holds by value exists.
     fn fits(&self, shape: &Shape, size: usize) -> bool {
-        let size_of = |id: Id| self.types.nodes().get(id).map(|node| node.size);
+        let size_of = |id: Id| self.types.find(id).map(|ty| ty.size);
         match shape {
             Shape::Unknown => size == 0,
             Shape::Bytes | Shape::Scalar(Scalar::BitField) => true,

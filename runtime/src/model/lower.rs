@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use device_repr_core::{Field, Layout, Variant};
 
-use super::{Id, Kind, Member, Shape, Types};
-use crate::model::LayoutDetails;
+use super::{Constness, Id, Kind, LayoutDetails, Member, MemberName, Shape, Types};
 
 impl Types {
     /// Adds `layout` and all that it points to.
@@ -14,7 +13,7 @@ impl Types {
         let id = lowering.layout(layout);
         while let Some((pointer, pointee)) = lowering.pointers.pop() {
             let to = lowering.layout(pointee);
-            lowering.types.set_pointee(pointer, to, false);
+            lowering.types.set_pointee(pointer, to, Constness::Unknown);
         }
         id
     }
@@ -37,13 +36,13 @@ impl Lowering<'_> {
         let shape = match layout.kind() {
             Kind::Scalar(scalar) => Shape::Scalar(scalar),
             Kind::Opaque => Shape::Bytes,
-            Kind::Pointer(_) => Shape::Pointer { to: Types::VOID, constant: false },
+            Kind::Pointer(_) => Shape::Pointer { to: Types::VOID, constness: Constness::Unknown },
             Kind::Array(element, len) => Shape::Array { of: self.layout(element), len },
             Kind::Struct(fields) => Shape::Struct(self.members(fields, 0)),
             Kind::Union(fields) => {
                 let mut members = self.members(fields, 0);
                 if let (Some(_), [content]) = (layout.maybe_uninit_content(), &mut members[..]) {
-                    content.name = Member::MAYBE_UNINIT.to_owned();
+                    content.name = MemberName::MaybeUninit;
                 }
                 Shape::Union(members)
             }
@@ -61,7 +60,8 @@ impl Lowering<'_> {
         for field in fields {
             if field.layout().size() > 0 {
                 let ty = self.layout(field.layout());
-                members.push(member(field.name(), field.offset() - base, ty));
+                let name = MemberName::new(field.name());
+                members.push(Member { name, offset: field.offset() - base, ty });
             }
         }
         members
@@ -73,8 +73,8 @@ impl Lowering<'_> {
         if size == tag.size() {
             return values;
         }
-        let mut members =
-            vec![member(Member::TAG, 0, self.types.push(tag.name(), tag.size(), values))];
+        let ty = self.types.push(tag.name(), tag.size(), values);
+        let mut members = vec![Member { name: MemberName::Tag, offset: 0, ty }];
         let fields = variants.iter().flat_map(|variant| variant.fields());
         let with_bytes = fields.filter(|field| field.layout().size() > 0);
         if let Some(start) = with_bytes.map(|field| field.offset()).min() {
@@ -83,17 +83,12 @@ impl Lowering<'_> {
                 let fields = self.members(variant.fields(), start);
                 if !fields.is_empty() {
                     let ty = self.types.push("", size - start, Shape::Struct(fields));
-                    payloads.push(member(variant.name(), 0, ty));
+                    payloads.push(Member { name: MemberName::new(variant.name()), offset: 0, ty });
                 }
             }
             let ty = self.types.push("", size - start, Shape::Variants(payloads));
-            members.push(member(Member::DATA, start, ty));
+            members.push(Member { name: MemberName::Data, offset: start, ty });
         }
         Shape::Struct(members)
     }
-}
-
-fn member(name: &str, offset: usize, ty: Id) -> Member {
-    let name = name.to_owned();
-    Member { name, offset, ty }
 }

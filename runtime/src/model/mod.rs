@@ -16,10 +16,20 @@ use std::ops::{Deref, Range};
 
 pub(crate) use answers::{Answers, DefaultValue, Supplement};
 pub(crate) use device_repr_core::__private::{Bytes, Kind, LayoutDetails, Scalar, gaps};
-pub(crate) use display::{Language, outline};
+pub(crate) use display::Language;
 
-/// The position of a type in its graph.
-pub(crate) type Id = usize;
+/// The most steps of a walk that follows pointers. A damaged file can make one point to itself.
+const MOST_STEPS: usize = 32;
+
+/// The position of a type in its graph. `Display` gives the number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Id(pub usize);
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 /// A graph of types: those of one module, or of one Rust argument.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,7 +82,7 @@ pub(crate) enum Shape {
     Enum(Vec<(String, i128)>),
     Pointer {
         to: Id,
-        constant: bool,
+        constness: Constness,
     },
     Array {
         of: Id,
@@ -86,27 +96,93 @@ pub(crate) enum Shape {
     Variants(Vec<Member>),
 }
 
+impl Shape {
+    pub fn members(&self) -> &[Member] {
+        match self {
+            Self::Struct(members) | Self::Union(members) | Self::Variants(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// How many members or enumerators it lists.
+    pub fn part_count(&self) -> usize {
+        if let Self::Enum(values) = self { values.len() } else { self.members().len() }
+    }
+}
+
+/// Whether a kernel may write through a pointer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Constness {
+    Const,
+    Mutable,
+    /// Neither PTX's `.ptr` nor a Rust descriptor says.
+    Unknown,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Member {
-    pub name: String,
+    pub name: MemberName,
     pub offset: usize,
     pub ty: Id,
 }
 
-/// The names of members that are ours, and are not in the source.
-impl Member {
-    /// The two parts of a Rust enum with data.
-    pub const TAG: &str = "(tag)";
-    pub const DATA: &str = "(data)";
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum MemberName {
+    /// As the source has it, or the position in a tuple struct.
+    Source(String),
+    /// A union or a struct whose own members C++ puts in the scope around it.
+    Anonymous,
+    /// The first part of a Rust enum with data.
+    Tag,
+    /// The second part, which is the union of its variants.
+    Data,
     /// The one member of a `MaybeUninit`, which is a union so that no check reads its value.
-    pub const MAYBE_UNINIT: &str = "(maybe uninitialised)";
+    MaybeUninit,
     /// Bytes that lie in the storage of bit-fields, and that none of them touches.
-    pub const SPARE: &str = "(spare)";
+    Spare,
+}
+
+impl MemberName {
+    /// The name for which [`as_str`](Self::as_str) gives `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        let text = text.into();
+        let ours = [Self::Anonymous, Self::Tag, Self::Data, Self::MaybeUninit, Self::Spare];
+        ours.into_iter().find(|name| name.as_str() == text).unwrap_or(Self::Source(text))
+    }
+
+    /// The name as reports show it and as the type comment stores it.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Source(name) => name,
+            Self::Anonymous => "",
+            Self::Tag => "(tag)",
+            Self::Data => "(data)",
+            Self::MaybeUninit => "(maybe uninitialised)",
+            Self::Spare => "(spare)",
+        }
+    }
+}
+
+impl fmt::Display for MemberName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// What [`Type::layers`] and [`Type::innermost`] look through. A newtype is a struct that one of its
+/// fields fills.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Through {
+    /// Newtypes and arrays of one, which leave the size as it is.
+    Wrappers,
+    Arrays,
+    ArraysAndNewtypes,
+    ArraysAndPointers,
 }
 
 impl Types {
     /// The id of `void` in every graph.
-    pub const VOID: Id = 0;
+    pub const VOID: Id = Id(0);
 
     pub fn new() -> Self {
         let mut types = Self { nodes: Vec::new(), enumerators: BTreeMap::new() };
@@ -120,20 +196,25 @@ impl Types {
         }
         let name = name.into();
         self.nodes.push(Node { name, size, shape, details: Details::default() });
-        self.nodes.len() - 1
+        Id(self.nodes.len() - 1)
     }
 
     /// Completes a pointer that was pushed before its pointee.
-    pub fn set_pointee(&mut self, pointer: Id, to: Id, constant: bool) {
-        self.nodes[pointer].shape = Shape::Pointer { to, constant };
+    pub fn set_pointee(&mut self, pointer: Id, to: Id, constness: Constness) {
+        self.nodes[pointer.0].shape = Shape::Pointer { to, constness };
     }
 
     pub fn details_mut(&mut self, id: Id) -> &mut Details {
-        &mut self.nodes[id].details
+        &mut self.nodes[id.0].details
     }
 
     pub fn get(&self, id: Id) -> Type<'_> {
         Type { types: self, id }
+    }
+
+    /// [`get`](Self::get), for an id that was read from a file and may lead nowhere.
+    pub fn find(&self, id: Id) -> Option<Type<'_>> {
+        (id.0 < self.nodes.len()).then(|| self.get(id))
     }
 
     pub fn nodes(&self) -> &[Node] {
@@ -158,7 +239,7 @@ impl Deref for Type<'_> {
 
 impl<'a> Type<'a> {
     pub fn node(self) -> &'a Node {
-        &self.types.nodes[self.id]
+        &self.types.nodes[self.id.0]
     }
 
     /// Another type of the same graph.
@@ -167,10 +248,7 @@ impl<'a> Type<'a> {
     }
 
     pub fn members(self) -> &'a [Member] {
-        match &self.node().shape {
-            Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => members,
-            _ => &[],
-        }
+        self.node().shape.members()
     }
 
     /// The bytes of each member and of each gap between members, by offset. A gap has `None`.
@@ -186,24 +264,29 @@ impl<'a> Type<'a> {
         contents
     }
 
-    /// The type inside any newtypes and arrays of one.
-    pub fn unwrapped(self) -> Self {
-        let inner = match &self.shape {
-            Shape::Array { of, len: 1 } => Some(self.get(*of)),
-            Shape::Struct(members) => {
-                members.iter().map(|member| self.get(member.ty)).find(|ty| ty.size == self.size)
+    /// This type, and then each one inside the last, for as long as that is one to look `through`.
+    pub fn layers(self, through: Through) -> impl Iterator<Item = Self> {
+        let inner = move |&ty: &Self| match (&ty.shape, through) {
+            (Shape::Array { len, .. }, Through::Wrappers) if *len != 1 => None,
+            (Shape::Array { of, .. }, _) => Some(ty.get(*of)),
+            (Shape::Pointer { to, .. }, Through::ArraysAndPointers) => Some(ty.get(*to)),
+            (Shape::Struct(members), Through::Wrappers | Through::ArraysAndNewtypes) => {
+                members.iter().map(|member| ty.get(member.ty)).find(|field| field.size == ty.size)
             }
             _ => None,
         };
-        inner.map_or(self, Self::unwrapped)
+        let most = if through == Through::ArraysAndPointers { MOST_STEPS } else { usize::MAX };
+        std::iter::successors(Some(self), inner).take(most.saturating_add(1))
     }
 
-    /// The element of an array of any dimensions. Any other type is its own.
-    pub fn without_arrays(mut self) -> Self {
-        while let Shape::Array { of, .. } = self.shape {
-            self = self.get(of);
-        }
-        self
+    /// The last of the [`layers`](Self::layers).
+    pub fn innermost(self, through: Through) -> Self {
+        self.layers(through).last().unwrap_or(self)
+    }
+
+    /// The type inside any wrappers. It has the same bytes, so it is what most rules judge.
+    pub fn unwrapped(self) -> Self {
+        self.innermost(Through::Wrappers)
     }
 
     /// The pointer that begins at `offset`; see [`leaf_at`](Self::leaf_at).
@@ -231,9 +314,9 @@ impl<'a> Type<'a> {
     }
 
     /// The pointee, and whether it is `const`.
-    pub fn pointee(self) -> Option<(Self, bool)> {
+    pub fn pointee(self) -> Option<(Self, Constness)> {
         match self.shape {
-            Shape::Pointer { to, constant } => Some((self.get(to), constant)),
+            Shape::Pointer { to, constness } => Some((self.get(to), constness)),
             _ => None,
         }
     }
@@ -271,44 +354,5 @@ impl<'a> Type<'a> {
     /// Whether it is a struct or a union without members, which takes one byte in C++.
     pub fn is_empty_record(self) -> bool {
         matches!(&self.shape, Shape::Struct(members) | Shape::Union(members) if members.is_empty())
-    }
-
-    fn spell(self, f: &mut fmt::Formatter<'_>, depth: usize) -> fmt::Result {
-        if !self.name.is_empty() {
-            return f.write_str(&self.name);
-        }
-        // A damaged file can make a pointer point to itself.
-        if depth > 16 {
-            return f.write_str("...");
-        }
-        match self.shape {
-            Shape::Pointer { to, constant } => {
-                let pointee = self.get(to);
-                let points_to_pointer = pointee.name.is_empty() && pointee.pointee().is_some();
-                if constant && !points_to_pointer {
-                    f.write_str("const ")?;
-                }
-                pointee.spell(f, depth + 1)?;
-                f.write_str(if constant && points_to_pointer { " const*" } else { "*" })
-            }
-            Shape::Array { .. } => {
-                let (mut element, mut dimensions) = (self, String::new());
-                while let (Shape::Array { of, len }, "") = (&element.shape, element.name.as_str()) {
-                    dimensions += &format!("[{len}]");
-                    element = self.get(*of);
-                }
-                element.spell(f, depth + 1)?;
-                f.write_str(&dimensions)
-            }
-            Shape::Union(_) | Shape::Variants(_) => f.write_str("union"),
-            Shape::Enum(_) => f.write_str("enum"),
-            _ => f.write_str("struct"),
-        }
-    }
-}
-
-impl fmt::Display for Type<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.spell(f, 0)
     }
 }

@@ -4,9 +4,8 @@ use std::mem::MaybeUninit;
 
 use device_repr_core::{DeviceLayout, Field, Layout, Variant};
 
-use super::{Kind, Scalar};
+use super::{Kind, LayoutDetails, Scalar};
 use crate::error::{Error, Result};
-use crate::model::LayoutDetails;
 
 /// Checks `elements`, the first of which has index `first` in its buffer.
 ///

@@ -5,10 +5,10 @@
 //! decides: **two things that both look like filler are not compared, and all else is.**
 
 use super::piece::{Piece, Side};
-use super::spelling::{normalised, words};
-use super::{Mismatch, Outcome, is_byte_array};
+use super::spelling::{are_alike, words};
+use super::{Mismatch, Outcome, is_byte_array, types_differ};
 use crate::check::rule::Rule;
-use crate::model::{Member, Scalar, Shape, Type};
+use crate::model::{Member, MemberName, Scalar, Shape, Type};
 
 const FILLER_WORDS: [&str; 8] =
     ["pad", "padding", "unused", "dummy", "reserved", "rsvd", "filler", "spare"];
@@ -35,15 +35,15 @@ impl Role {
     /// The role of `member`, a field of `parent`.
     pub fn of(member: &Member, parent: Type, side: Side) -> Self {
         let (name, ty) = (member.name.as_str(), parent.get(member.ty));
-        if name == Member::SPARE {
+        if member.name == MemberName::Spare {
             return Self::LikelyFiller;
         }
-        let words = plain_words(name);
+        let words = plain_words(&member.name);
         let words: Vec<_> = words.iter().map(String::as_str).collect();
         let is_filler_word = |word: &&str| FILLER_WORDS.contains(word);
         let is_one_filler_word = words.len() == 1 && is_filler_word(&words[0]);
 
-        // A host's integer covers a bit-field along with its neighbours, so none counts as padding.
+        // Rust holds `int mode : 3, _pad : 5` in one integer, so no bit-field counts as padding.
         if ty.scalar() == Some(Scalar::BitField) {
             let is_unused = is_one_filler_word && !is_also_a_parameter(&words);
             return if is_unused { Self::LikelyFiller } else { Self::Data };
@@ -79,8 +79,8 @@ pub(crate) fn may_be_filler(member: &Member, parent: Type) -> bool {
 }
 
 /// The words of a field's name, without numbers and without the `m_` of a member.
-fn plain_words(name: &str) -> Vec<String> {
-    let mut words = words(name);
+fn plain_words(name: &MemberName) -> Vec<String> {
+    let mut words = words(name.as_str());
     for word in &mut words {
         word.truncate(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
     }
@@ -109,9 +109,13 @@ fn holds_bytes(ty: Type) -> bool {
     matches!(ty.shape, Shape::Array { len, .. } if len == ty.size)
 }
 
-/// Where every field has an underscore, that is a convention and no hint. The first few tell.
+/// In `{ _x, _y }` the underscore is a convention, and in `{ x, _y }` a hint. The first few fields tell.
 fn has_fields_without_underscore(parent: Type) -> bool {
-    parent.members().iter().take(64).any(|member| member.name.starts_with(char::is_alphabetic))
+    parent
+        .members()
+        .iter()
+        .take(64)
+        .any(|member| member.name.as_str().starts_with(char::is_alphabetic))
 }
 
 /// What to do with two pieces that share bytes.
@@ -141,12 +145,14 @@ pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
         let is_only_a_filler_word =
             less.role == Role::LikelyData && plain_words(less.name).len() < 2;
         if are_namesakes(host, kernel) && !is_only_a_filler_word {
-            // In C++ the underscore may mark a private member. In Rust it says "unused".
+            // The kernel's `_pad_h` against `pad_h` may be a private member, so it is data. Rust's
+            // `_pad_h` says "unused", so a difference only warns.
             let is_private = more.side == Side::Kernel;
             return if is_private { Treatment::CompareAsData } else { Treatment::OnlyWarn };
         }
         if may_be_a_quantity(less) {
-            // A field that only Rust has is no more than a warning anyway.
+            // The kernel's `n_pad` against `_pad` may be filler, so it only warns. Rust's is compared,
+            // since a field that only Rust has is no more than a warning anyway.
             return if less.side == Side::Kernel {
                 Treatment::OnlyWarn
             } else {
@@ -168,7 +174,7 @@ fn between_fillers(host: &Piece, kernel: &Piece) -> Treatment {
     }
     if host.end != kernel.end && are_namesakes(host, kernel) && is_number(host) && is_number(kernel)
     {
-        // As data, a number of another width would be garbage. As filler, nobody would write it so.
+        // `int pad` against `pad: u16`: the widths differ, so treat both as data.
         Treatment::Compare
     } else if host.end == kernel.end && may_be_a_parameter(host) && may_be_a_parameter(kernel) {
         Treatment::OnlyWarn
@@ -179,23 +185,24 @@ fn between_fillers(host: &Piece, kernel: &Piece) -> Treatment {
 
 /// Whether there is a sign that the kernel's field needs no data from Rust.
 fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
-    // Bytes that just fill a gap are how filler is written, under whatever name.
+    // `char gap[4]` over exactly the 4 bytes of Rust's padding is filler, whatever its name.
     let fills_the_gap = host.range() == kernel.range() && kernel.ty.is_some_and(is_byte_array);
     let has_hint = kernel.role == Role::LikelyData
         && plain_words(kernel.name) != ["padding"]
         && !may_be_a_quantity(kernel);
-    // Rust's `_unused` may mirror a field that it has no use for. Its `_pad` denies that there is one.
+    // Rust's `_unused` against `int flags` may mirror that field on purpose. Rust's `_pad` claims that
+    // the kernel has no field there.
     let is_mirrored = host.role == Role::DeclaredFiller
         && !plain_words(host.name).iter().any(|word| is_about_layout(word));
-    // A warning has to name that field, so a struct around it is opened first.
+    // The warning has to name `flags`, so a struct around that field is opened first.
     let is_around = kernel.ty.is_some_and(Type::is_composite)
-        && (kernel.name.is_empty() || !host.covers(kernel));
+        && (*kernel.name == MemberName::Anonymous || !host.covers(kernel));
     fills_the_gap || has_hint || (is_mirrored && !is_around)
 }
 
 /// Whether a name like `_p0` or `tail_pad` hints at filler and, unlike `padding` or `n_pad`, at nothing else.
 fn says_only_filler(piece: &Piece) -> bool {
-    let is_often_data = !piece.name.starts_with('_') && plain_words(piece.name).len() < 2;
+    let is_often_data = !piece.name.as_str().starts_with('_') && plain_words(piece.name).len() < 2;
     piece.role == Role::LikelyData && !is_often_data && !may_be_a_quantity(piece)
 }
 
@@ -207,7 +214,7 @@ fn may_be_a_quantity(piece: &Piece) -> bool {
         Some(Shape::Enum(_)) => true,
         _ => false,
     };
-    if piece.role != Role::LikelyData || !can_count || piece.name.starts_with('_') {
+    if piece.role != Role::LikelyData || !can_count || piece.name.as_str().starts_with('_') {
         return false;
     }
     let is_about_filler = |word: &String| {
@@ -217,7 +224,7 @@ fn may_be_a_quantity(piece: &Piece) -> bool {
 }
 
 pub(super) fn are_namesakes(host: &Piece, kernel: &Piece) -> bool {
-    host.start == kernel.start && normalised(host.name) == normalised(kernel.name)
+    host.start == kernel.start && are_alike(host.name, kernel.name)
 }
 
 fn is_number(piece: &Piece) -> bool {
@@ -226,10 +233,10 @@ fn is_number(piece: &Piece) -> bool {
 
 fn may_be_a_parameter(piece: &Piece) -> bool {
     let is_bytes = piece.ty.is_some_and(holds_bytes);
-    // A convolution counts its `pad`, so the kernel's `float pad` only rounds up a `float3`.
+    // A convolution's `pad` is an integer. The kernel's `float pad` is filler, as after a `float3`.
     let is_float = piece.ty.and_then(Type::scalar).is_some_and(Scalar::is_float);
     let is_filler_type = is_bytes || (is_float && piece.side == Side::Kernel);
-    plain_words(piece.name) == ["pad"] && !is_numbered(piece.name) && !is_filler_type
+    plain_words(piece.name) == ["pad"] && !is_numbered(piece.name.as_str()) && !is_filler_type
 }
 
 /// Turns what was found under [`Treatment::OnlyWarn`] into one warning.
@@ -240,7 +247,7 @@ pub(super) fn warning<'a>(host: &Piece, kernel: &Piece, found: &Outcome) -> Outc
     }
     let name = kernel.name;
     let message = match host.ty {
-        Some(ours) => format!("Rust has `{ours}` where the kernel has `{theirs}`"),
+        Some(ours) => types_differ(ours, theirs),
         None => format!(
             "the kernel has `{theirs}` at offset {}, where Rust has {}",
             kernel.start,

@@ -4,10 +4,10 @@
 use super::filler::no_data;
 use super::piece::Piece;
 use super::reinterpret::is_small_float;
-use super::{Mismatch, Outcome, Pointees, is_byte, sizes_differ, variants};
+use super::{Mismatch, Outcome, Pointees, is_byte, sizes_differ, types_differ, variants};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Member, Scalar, Shape, Type};
+use crate::model::{MemberName, Scalar, Shape, Type};
 
 pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
     match (host.ty, kernel.ty) {
@@ -35,7 +35,10 @@ fn in_host_padding<'a>(host: &Piece, kernel: &Piece, theirs: Type) -> Outcome<'a
 }
 
 fn in_kernel_padding<'a>(host: &Piece, kernel: &Piece, ours: Type) -> Outcome<'a> {
-    if ours.shape == Shape::Bytes || host.start < kernel.start || host.name.starts_with('_') {
+    if ours.shape == Shape::Bytes
+        || host.start < kernel.start
+        || host.name.as_str().starts_with('_')
+    {
         return Outcome::default();
     }
     let message = format!(
@@ -49,9 +52,13 @@ fn in_kernel_padding<'a>(host: &Piece, kernel: &Piece, ours: Type) -> Outcome<'a
 
 fn both_typed<'a>(host: &Piece, kernel: &Piece, ours: Type<'a>, theirs: Type<'a>) -> Outcome<'a> {
     let mismatch = |rule, message, help: String| Mismatch::new(rule, host, kernel, message, help);
-    let both_types = || format!("Rust has `{ours}` where the kernel has `{theirs}`");
+    let both_types = || types_differ(ours, theirs);
     let right_type = || {
-        if host.name == Member::TAG { help::TAG.to_owned() } else { help::use_type(ours, theirs) }
+        if *host.name == MemberName::Tag {
+            help::TAG.to_owned()
+        } else {
+            help::use_type(ours, theirs)
+        }
     };
 
     let is_host_opaque = ours.shape == Shape::Bytes;

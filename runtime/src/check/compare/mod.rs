@@ -26,7 +26,7 @@ use walk::Walk;
 
 use super::rule::Rule;
 use crate::image::known;
-use crate::model::{Bytes, Member, Scalar, Shape, Type, vector};
+use crate::model::{Bytes, MemberName, Scalar, Shape, Type, vector};
 
 /// A pair of types and their mismatches.
 pub(super) struct Pair<'a> {
@@ -57,12 +57,8 @@ pub(super) fn compare<'a>(host: Type<'a>, kernel: Type<'a>) -> Comparison<'a> {
         for next in outcome.pointees {
             if seen.insert((next.host.id, next.kernel.id)) {
                 let outcome = walk.pointees(next.host, next.kernel);
-                queue.push_back((
-                    format!("{path}{}[]", next.path),
-                    next.host,
-                    next.kernel,
-                    outcome,
-                ));
+                let path = format!("{path}{}[]", next.path);
+                queue.push_back((path, next.host, next.kernel, outcome));
             }
         }
         unchecked.extend(outcome.unchecked.iter().map(|field| format!("{path}{field}")));
@@ -70,6 +66,10 @@ pub(super) fn compare<'a>(host: Type<'a>, kernel: Type<'a>) -> Comparison<'a> {
         pairs.push(Pair { path, host, kernel, mismatches });
     }
     Comparison { pairs, unchecked, is_partial: walk.is_exhausted() }
+}
+
+pub(super) fn types_differ(host: Type, kernel: Type) -> String {
+    format!("Rust has `{host}` where the kernel has `{kernel}`")
 }
 
 /// The message for two types of different sizes.
@@ -95,16 +95,7 @@ fn is_byte_array(ty: Type) -> bool {
 /// `T` for a `MaybeUninit<T>`, which is described as a union.
 fn without_maybe_uninit(ty: Type) -> Type {
     match ty.members() {
-        [content] if content.name == Member::MAYBE_UNINIT => ty.get(content.ty),
-        _ => ty,
-    }
-}
-
-/// `ty` without the arrays and newtypes around it.
-fn innermost_element(ty: Type) -> Type {
-    let ty = ty.unwrapped();
-    match ty.shape {
-        Shape::Array { of, .. } => innermost_element(ty.get(of)),
+        [content] if content.name == MemberName::MaybeUninit => ty.get(content.ty),
         _ => ty,
     }
 }

@@ -6,12 +6,12 @@ use std::ops::Range;
 use super::filler::Role;
 use super::matching::{self, Affixes, Moved, Name};
 use super::piece::Piece;
-use super::spelling::{is_chosen, normalised};
+use super::spelling::{are_alike, is_chosen, normalised};
 use super::walk::Walk;
 use super::{Mismatch, Outcome, is_vector, type_names};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Scalar, Shape};
+use crate::model::{MemberName, Scalar, Shape};
 
 /// The most names that are taken from inside anonymous members, which a damaged file can multiply.
 const MOST_FROM_ANONYMOUS: usize = 1024;
@@ -80,7 +80,8 @@ impl<'a> Walk<'a> {
     /// The fields of `piece` in `window`, with those inside its anonymous unions and structs, whose
     /// names C++ puts in the scope around them. Of a union, only the latter count.
     fn members(&mut self, piece: &Piece<'a>, window: &Range<usize>) -> Vec<Piece<'a>> {
-        let is_anonymous = |field: &Piece| field.name.is_empty() && field.ty.is_some();
+        let is_anonymous =
+            |field: &Piece| *field.name == MemberName::Anonymous && field.ty.is_some();
         let mut fields = self.fields(piece, window);
         if piece.is_union() {
             fields.retain(is_anonymous);
@@ -99,7 +100,7 @@ impl<'a> Walk<'a> {
 
 fn names<'a>(fields: &[&Piece<'a>]) -> Vec<Name<'a>> {
     let name = |field: &&Piece<'a>| Name {
-        text: field.name,
+        text: field.name.as_str(),
         place: field.start as u128,
         may_be_filler: field.role >= Role::LikelyFiller,
     };
@@ -108,7 +109,11 @@ fn names<'a>(fields: &[&Piece<'a>]) -> Vec<Name<'a>> {
 
 /// The names of the fields that hold data, in order.
 fn data_names<'a>(fields: &[&Piece<'a>]) -> Vec<&'a str> {
-    fields.iter().filter(|field| field.role < Role::LikelyFiller).map(|field| field.name).collect()
+    fields
+        .iter()
+        .filter(|field| field.role < Role::LikelyFiller)
+        .map(|field| field.name.as_str())
+        .collect()
 }
 
 fn have_the_same_names(ours: &[&Piece], theirs: &[&Piece]) -> bool {
@@ -119,7 +124,7 @@ fn have_the_same_names(ours: &[&Piece], theirs: &[&Piece]) -> bool {
 
 fn moved_field(rule: Rule, field: &Piece, other: &Piece, help: String) -> Mismatch {
     let (ours, theirs) = (field.start, other.start);
-    let message = if normalised(field.name) == normalised(other.name) {
+    let message = if are_alike(field.name, other.name) {
         format!("Rust has it at offset {ours}, and the kernel at {theirs}")
     } else {
         format!("Rust has it at offset {ours}, and the kernel has `{}` at {theirs}", other.name)
@@ -142,7 +147,7 @@ fn help_for(moved: &Moved, all_moved: &[Moved], ours: &[&Piece], theirs: &[&Piec
     } else if moved.crosses {
         let mut crossed: Vec<_> = all_moved.iter().map(|moved| theirs[moved.kernel]).collect();
         crossed.sort_by_key(|field| field.start);
-        help::reorder(&crossed.iter().map(|field| field.name).collect::<Vec<_>>())
+        help::reorder(&crossed.iter().map(|field| field.name.as_str()).collect::<Vec<_>>())
     } else {
         let vector =
             field.ty.zip(other.ty).and_then(|(ours, theirs)| help::use_vector(ours, theirs));
@@ -156,7 +161,7 @@ fn is_bit_field(piece: &Piece) -> bool {
 
 /// Whether `field`, one of the `members` of `parent`, shares its bytes with others through a union.
 fn is_in_union(field: &Piece, parent: &Piece, members: &[Piece]) -> bool {
-    let is_around = |member: &Piece| member.name.is_empty() && member.covers(field);
+    let is_around = |member: &Piece| *member.name == MemberName::Anonymous && member.covers(field);
     parent.is_union() || members.iter().any(|member| member.is_union() && is_around(member))
 }
 
@@ -169,7 +174,6 @@ fn stands_for(outer: &Piece, inner: &Piece) -> bool {
 
 /// Whether `piece` has a field with the name and the offset of `wanted`, at any depth of structs.
 fn has_field_at(piece: &Piece, wanted: &Piece) -> bool {
-    let name = normalised(wanted.name);
     let (mut outer, mut offset) = (piece.ty, wanted.start.wrapping_sub(piece.start));
     while let Some(ty) = outer.filter(|ty| matches!(ty.shape, Shape::Struct(_))) {
         let before = ty.members().partition_point(|member| member.offset <= offset);
@@ -177,7 +181,7 @@ fn has_field_at(piece: &Piece, wanted: &Piece) -> bool {
         offset -= member.offset;
         // The struct's own fields have been matched already, and `k` is not `K` among them.
         let is_nested = piece.ty.is_some_and(|outermost| outermost.id != ty.id);
-        if is_nested && offset == 0 && normalised(&member.name) == name {
+        if is_nested && offset == 0 && are_alike(&member.name, wanted.name) {
             return true;
         }
         outer = Some(ty.get(member.ty));

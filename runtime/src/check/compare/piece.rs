@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::filler::Role;
-use crate::model::{Member, Shape, Type};
+use crate::model::{Member, MemberName, Shape, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Side {
@@ -30,8 +30,8 @@ pub(super) struct Piece<'a> {
     declared: Option<Type<'a>>,
     pub start: usize,
     pub end: usize,
-    /// The name of the field that it is, or is an element of. Empty if there is none.
-    pub name: &'a str,
+    /// The name of the field that it is, or is an element of. Anonymous if there is none.
+    pub name: &'a MemberName,
     /// The way to it from the value, such as `.a.b[0]`.
     pub path: String,
     pub role: Role,
@@ -40,14 +40,14 @@ pub(super) struct Piece<'a> {
 impl<'a> Piece<'a> {
     /// A whole value.
     pub fn whole(side: Side, ty: Type<'a>) -> Self {
-        Self::new(side, ty, 0, "", String::new(), Role::Data)
+        Self::new(side, ty, 0, &MemberName::Anonymous, String::new(), Role::Data)
     }
 
     fn new(
         side: Side,
         ty: Type<'a>,
         start: usize,
-        name: &'a str,
+        name: &'a MemberName,
         path: String,
         role: Role,
     ) -> Self {
@@ -71,7 +71,7 @@ impl<'a> Piece<'a> {
             declared: None,
             start: self.start + range.start,
             end: self.start + range.end,
-            name: "",
+            name: &MemberName::Anonymous,
             path: self.path.clone(),
             role: Role::Padding,
         }
@@ -113,9 +113,9 @@ impl<'a> Piece<'a> {
 }
 
 /// Anonymous members, and the contents of a Rust enum or a `MaybeUninit`, add nothing to a path.
-pub(crate) fn child_path(parent: &str, name: &str) -> String {
+pub(crate) fn child_path(parent: &str, name: &MemberName) -> String {
     match name {
-        "" | Member::DATA | Member::MAYBE_UNINIT => parent.to_owned(),
+        MemberName::Anonymous | MemberName::Data | MemberName::MaybeUninit => parent.to_owned(),
         _ => format!("{parent}.{name}"),
     }
 }

@@ -3,12 +3,12 @@
 use super::tiling::tiled;
 use super::walk::Walk;
 use super::{
-    Mismatch, Outcome, innermost_element, is_byte, leaves, reinterpret, sizes_differ, type_names,
+    Mismatch, Outcome, is_byte, leaves, reinterpret, sizes_differ, type_names, types_differ,
     without_maybe_uninit,
 };
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Shape, Type, Types};
+use crate::model::{Shape, Through, Type, Types};
 
 impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
@@ -30,7 +30,7 @@ impl<'a> Walk<'a> {
         match reinterpret::has_lanes_of_fp8_vector(host, kernel) {
             Some(true) => return Outcome::default(),
             Some(false) => {
-                let message = format!("Rust has `{host}` where the kernel has `{kernel}`");
+                let message = types_differ(host, kernel);
                 return Mismatch::whole(Rule::BufferElement, message, help::SAME_FP8_FORMAT).into();
             }
             None => {}
@@ -83,7 +83,7 @@ impl<'a> Walk<'a> {
     fn other_element(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
         let (message, help) = (sizes_differ(host, kernel), help::buffer_element(host, kernel));
         let mut outcome = Outcome::from(Mismatch::whole(Rule::BufferElement, message, help));
-        let has_fields = !innermost_element(host).members().is_empty();
+        let has_fields = !host.innermost(Through::ArraysAndNewtypes).members().is_empty();
         if has_fields && kernel.unwrapped().is_composite() {
             outcome.merge(self.values(host, kernel, Rule::BufferElement));
         }
@@ -127,12 +127,5 @@ fn final_array(ty: Type) -> Option<(usize, usize)> {
 
 /// `ty`, or its element at some depth of arrays and newtypes, if that has `size`.
 fn element_of_size(ty: Type, size: usize) -> Option<Type> {
-    if ty.size == size {
-        return Some(ty);
-    }
-    if let Shape::Array { of, .. } = ty.shape {
-        return element_of_size(ty.get(of), size);
-    }
-    let inner = ty.unwrapped();
-    if inner.id == ty.id { None } else { element_of_size(inner, size) }
+    ty.layers(Through::ArraysAndNewtypes).find(|layer| layer.size == size)
 }

@@ -4,16 +4,16 @@
 use std::collections::HashSet;
 
 use super::piece::Piece;
-use super::spelling::{is_chosen, normalised};
-use super::{Mismatch, Outcome, innermost_element, is_byte_array, is_vector};
+use super::spelling::{are_alike, is_chosen, normalised};
+use super::{Mismatch, Outcome, is_byte_array, is_vector, types_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Member, Scalar, Shape, Type};
+use crate::model::{Member, Scalar, Shape, Through, Type};
 
 /// The verdict on two pieces whose numbers differ, if one is a blob for the other or packs its lanes.
 pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>> {
     let (ours, theirs) = (host.ty?, kernel.ty?);
-    // An address among raw bytes is far more often an argument in the wrong place.
+    // A buffer against `char[8]` is far more often an argument in the wrong place than a blob.
     let has_address = ours.unwrapped().pointee().is_some() || theirs.pointee().is_some();
     if host.range() != kernel.range() || has_address {
         return None;
@@ -23,8 +23,7 @@ pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>
     match has_lanes_of_fp8_vector(ours, theirs) {
         Some(true) => return Some(Outcome::default()),
         Some(false) => {
-            let message = format!("Rust has `{ours}` where the kernel has `{theirs}`");
-            return mismatch(Rule::FieldKind, message, help::SAME_FP8_FORMAT);
+            return mismatch(Rule::FieldKind, types_differ(ours, theirs), help::SAME_FP8_FORMAT);
         }
         None => {}
     }
@@ -51,8 +50,8 @@ fn are_bytes_of_word(bytes: Type, word: Type) -> bool {
     is_byte_array(bytes) && (is_unsigned || is_small_float(word))
 }
 
-/// Whether `bytes` may be storage for the numbers in `other`. Nobody stores a single `float` so:
-/// `[u8; 4]` for one is a mistaken pixel.
+/// Whether `bytes` may be storage for the numbers in `other`, as `[u8; 16]` is for `float[4]`. A single
+/// number does not count: `[u8; 4]` against one `float` is more likely a pixel of the wrong type.
 fn is_storage_for(bytes: Type, other: Type) -> bool {
     is_byte_array(bytes) && other.unwrapped().is_composite()
 }
@@ -60,42 +59,40 @@ fn is_storage_for(bytes: Type, other: Type) -> bool {
 /// Whether `piece` only gives `other` its size, and says nothing of its contents.
 fn is_blob_for(piece: &Piece, other: Type) -> bool {
     let Some(ty) = piece.ty else { return false };
-    let has_fields = !other.without_arrays().members().is_empty();
+    let has_fields = !other.innermost(Through::Arrays).members().is_empty();
     if is_byte_array(ty) && has_fields {
-        // `struct { perm: [u8; 16] }` is rather a faulty copy of `struct { int perm[4]; }`.
-        let name = ty.members().first().map_or(piece.name, |field| &field.name);
-        let is_namesake = |field: &Member| normalised(&field.name) == normalised(name);
-        return !(is_chosen(name) && matches!(other.members(), [field] if is_namesake(field)));
+        // `perm: [u8; 16]` against `struct { int perm[4]; }` is no blob, but that field with a wrong type.
+        let is_copy = matches!(other.members(), [field] if are_alike(&field.name, piece.name));
+        return !(is_chosen(piece.name) && is_copy);
     }
     let is_array = matches!(ty.unwrapped().shape, Shape::Array { .. });
-    let names = normalised(piece.name) + " " + &normalised(&ty.name);
+    let names = normalised(piece.name.as_str()) + " " + &normalised(&ty.name);
     // bindgen also names every anonymous type, and a renderer has its `opaque_colour`.
     let is_called_a_blob = names.contains("bindgenopaque")
         || names.contains("bindgenunion")
         || (is_array && has_fields && names.contains("opaque"));
-    is_called_a_blob && innermost_element(ty).scalar() == Some(Scalar::Unsigned)
+    is_called_a_blob && ty.innermost(Through::ArraysAndNewtypes).scalar() == Some(Scalar::Unsigned)
 }
 
 /// Whether `host` is an array of unsigned words that may be a blob for the struct `kernel`.
 fn may_be_blob_for(host: &Piece, kernel: Type) -> bool {
     let (Some(words), Shape::Struct(fields)) = (host.ty, &kernel.shape) else { return false };
-    let word = words.without_arrays();
+    let word = words.innermost(Through::Arrays);
     if host.stride().is_none() || word.scalar() != Some(Scalar::Unsigned) || is_count(word) {
         return false;
     }
-    // The words are rather a faulty copy of fields that are all of one size, of as many numbers as
-    // there are words, or of a field of their name.
+    // `[u32; 2]` is no blob, but a copy with wrong types, where the fields are all of one size
+    // (`{ float x, y; }`), where they are two numbers (`{ float x; short y; }`), or where one has its name.
     let types = || fields.iter().map(|field| kernel.get(field.ty));
-    let sizes: HashSet<_> = types().map(|ty| ty.without_arrays().size).collect();
+    let sizes: HashSet<_> = types().map(|ty| ty.innermost(Through::Arrays).size).collect();
     let has_a_word_for_each = types().map(element_count).sum::<usize>() == element_count(words);
-    let name = normalised(host.name);
-    let has_namesake = is_chosen(host.name) && fields.iter().any(|f| normalised(&f.name) == name);
+    let has_namesake = is_chosen(host.name) && fields.iter().any(|f| are_alike(&f.name, host.name));
     sizes.len() > 1 && !has_a_word_for_each && !has_namesake
 }
 
 /// How many elements an array has, through all its dimensions. Anything else counts as one.
 fn element_count(ty: Type) -> usize {
-    ty.size.checked_div(ty.without_arrays().size).unwrap_or(0)
+    ty.size.checked_div(ty.innermost(Through::Arrays).size).unwrap_or(0)
 }
 
 /// Whether the integer's type says that it is a length or an index, and so not just bits.
@@ -164,7 +161,7 @@ pub(super) fn interleaved(host: &Piece, kernel: &Piece) -> Option<Mismatch> {
         None => (row_of(theirs)?, ours),
     };
     let is_array_for = |(field, array): (&Member, &Member)| {
-        normalised(&field.name) == normalised(&array.name)
+        are_alike(&field.name, &array.name)
             && is_chosen(&field.name)
             && arrays.get(array.ty).size > element.get(field.ty).size
     };
@@ -204,7 +201,7 @@ fn starts_with_part(mut ty: Type, size: usize) -> bool {
 
 /// The one type of number that `ty` consists of, as a number, an array or a struct without padding.
 fn lane_of(ty: Type) -> Option<Type> {
-    let inner = innermost_element(ty);
+    let inner = ty.innermost(Through::ArraysAndNewtypes);
     let Shape::Struct(members) = &inner.node().shape else {
         return inner.scalar().map(|_| inner);
     };

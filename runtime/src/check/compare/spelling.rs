@@ -1,8 +1,15 @@
 //! The parts of a name that do not depend on a naming convention.
 
+use crate::model::MemberName;
+
 /// The letters and digits of `name` in lower case, so that `rowCount` equals `row_count`.
 pub(super) fn normalised(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Whether two fields have one name, once both are [`normalised`].
+pub(super) fn are_alike(a: &MemberName, b: &MemberName) -> bool {
+    normalised(a.as_str()) == normalised(b.as_str())
 }
 
 /// The words of `name` in lower case. Both `kRowMajor` and `K_ROW_MAJOR` are `k`, `row`, `major`.
@@ -41,8 +48,8 @@ pub(super) fn bare_type_name(name: &str) -> &str {
 }
 
 /// Whether someone chose this field's name. A tuple's `0` and our own `(tag)` say nothing.
-pub(super) fn is_chosen(name: &str) -> bool {
-    name.contains(char::is_alphabetic) && !name.starts_with('(')
+pub(super) fn is_chosen(name: &MemberName) -> bool {
+    matches!(name, MemberName::Source(text) if text.contains(char::is_alphabetic))
 }
 
 #[cfg(test)]

@@ -6,18 +6,13 @@ use super::piece::{Piece, Side};
 use super::{Mismatch, Outcome, leaves, sizes_differ};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Id, Shape, Type};
+use crate::model::{Id, Shape, Through, Type};
 
 /// `host` without its arrays, if those hold a whole number of `kernel`s: `[f32; 16]` is four
 /// `float4`s, where `[f32; 3]` is no whole one.
 fn repeated_part<'a>(host: Type<'a>, kernel: Type) -> Type<'a> {
-    let mut part = host.unwrapped();
-    if host.size.is_multiple_of(kernel.size) {
-        while let Shape::Array { of, .. } = part.shape {
-            part = part.get(of).unwrapped();
-        }
-    }
-    part
+    let holds_whole_ones = host.size.is_multiple_of(kernel.size);
+    host.innermost(if holds_whole_ones { Through::ArraysAndNewtypes } else { Through::Wrappers })
 }
 
 /// The verdict on two pointees of which one is a single leaf and the other is made of such leaves,

@@ -2,7 +2,6 @@
 //! struct that the two sides declare or pass differently.
 
 use std::collections::HashSet;
-use std::iter::successors;
 
 use super::matching::{self, Affixes, Name};
 use super::piece::Piece;
@@ -10,7 +9,7 @@ use super::spelling::{bare_type_name, is_chosen, normalised, without_marks};
 use super::{Mismatch, Outcome, is_vector};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{Shape, Type};
+use crate::model::{MemberName, Shape, Through, Type};
 
 /// The mismatch for each argument whose type the kernel takes elsewhere, with the argument's index.
 pub(crate) fn swapped_arguments(host: &[Type], kernel: &[Type]) -> Vec<(usize, Mismatch)> {
@@ -53,10 +52,12 @@ pub(super) fn swapped_fields<'a>(host: &[Piece<'a>], kernel: &[Piece<'a>]) -> Ou
 }
 
 /// The indices, on each side, of the types whose names cross. Each type comes with its place.
-fn swapped(host: &[(usize, Type)], kernel: &[(usize, Type)]) -> Vec<(usize, usize)> {
+fn swapped<'a>(host: &[(usize, Type<'a>)], kernel: &[(usize, Type<'a>)]) -> Vec<(usize, usize)> {
+    // A pointer or an array goes by the name of its element, up to seven levels down.
+    let element = |ty: Type<'a>| ty.layers(Through::ArraysAndPointers).take(8).last().unwrap_or(ty);
     // A number or a vector has no name of the user's, and its kind is checked anyway.
     let is_users = |ty: Type| ty.scalar().is_none() && ty.shape != Shape::Unknown && !is_vector(ty);
-    let users: Vec<_> = (0..host.len()).filter(|&at| is_users(innermost(host[at].1))).collect();
+    let users: Vec<_> = (0..host.len()).filter(|&at| is_users(element(host[at].1))).collect();
     if users.len() < 2 {
         return Vec::new();
     }
@@ -70,12 +71,12 @@ fn swapped(host: &[(usize, Type)], kernel: &[(usize, Type)]) -> Vec<(usize, usiz
     ];
     let users_types: Vec<_> = users.iter().map(|&at| host[at]).collect();
     // A type has not moved if the kernel has that very name in its place, whatever is inside it.
-    let placed_name = |&(place, ty): &(usize, Type)| (place, normalised(&innermost(ty).name));
+    let placed_name = |&(place, ty): &(usize, Type<'a>)| (place, normalised(&element(ty).name));
     let in_kernel: HashSet<_> = kernel.iter().map(placed_name).collect();
     let is_in_place = |at: usize| in_kernel.contains(&placed_name(&users_types[at]));
     for (describe, affixes) in ways {
         let [ours, theirs] = [&users_types[..], kernel].map(|types| {
-            types.iter().map(|&(place, ty)| (place, describe(innermost(ty)))).collect::<Vec<_>>()
+            types.iter().map(|&(place, ty)| (place, describe(element(ty)))).collect::<Vec<_>>()
         });
         let mut moved = matching::moved(&names(&ours), &names(&theirs), affixes);
         moved.retain(|moved| moved.crosses && !is_in_place(moved.host));
@@ -99,19 +100,16 @@ fn names(described: &[(usize, String)]) -> Vec<Name<'_>> {
 fn names_inside(ty: Type) -> String {
     const MOST: usize = 16;
     let names: Vec<&str> = match &ty.shape {
-        Shape::Enum(variants) => variants.iter().take(MOST).map(|(name, _)| &**name).collect(),
-        _ => ty.members().iter().take(MOST).map(|member| &*member.name).collect(),
+        Shape::Enum(variants) => {
+            let names = variants.iter().take(MOST).map(|(name, _)| name.as_str());
+            names.filter(|name| name.contains(char::is_alphabetic)).collect()
+        }
+        _ => {
+            let names = ty.members().iter().take(MOST).map(|member| &member.name);
+            names.filter(|name| is_chosen(name)).map(MemberName::as_str).collect()
+        }
     };
-    names.into_iter().filter(|name| is_chosen(name)).collect::<Vec<_>>().join(" ")
-}
-
-/// What `ty` points to or is an array of. A damaged file can make a pointer point to itself.
-fn innermost(ty: Type) -> Type {
-    let steps = successors(Some(ty), |ty| match ty.shape {
-        Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } => Some(ty.get(inner)),
-        _ => None,
-    });
-    steps.take(8).last().unwrap_or(ty)
+    names.join(" ")
 }
 
 /// Whether both sides evidently mean the same struct: it has one name, or a field of one name.
@@ -132,7 +130,9 @@ fn have_one_name(host: Type, kernel: Type) -> bool {
 /// the kernel's `float data[4]`, and is not that field.
 fn chosen_fields(ty: Type) -> HashSet<(String, bool)> {
     let chosen = ty.members().iter().filter(|member| is_chosen(&member.name));
-    chosen.map(|member| (without_marks(&member.name), ty.get(member.ty).is_composite())).collect()
+    chosen
+        .map(|member| (without_marks(member.name.as_str()), ty.get(member.ty).is_composite()))
+        .collect()
 }
 
 /// Whether two pointees are, or wrap, one struct in two sizes. Without names, a struct of one
@@ -142,8 +142,8 @@ pub(super) fn is_one_struct_in_two_sizes(host: Type, kernel: Type) -> bool {
         return false;
     }
     let mut is_found = false;
-    for ours in layers(host) {
-        for theirs in layers(kernel) {
+    for ours in host.layers(Through::ArraysAndNewtypes) {
+        for theirs in kernel.layers(Through::ArraysAndNewtypes) {
             if are_one_struct(ours, theirs) {
                 if ours.size == theirs.size {
                     return false;
@@ -153,22 +153,6 @@ pub(super) fn is_one_struct_in_two_sizes(host: Type, kernel: Type) -> bool {
         }
     }
     is_found
-}
-
-/// `ty`, and what is inside each array or newtype that it consists of.
-fn layers(ty: Type<'_>) -> impl Iterator<Item = Type<'_>> {
-    successors(Some(ty), |&ty| content(ty))
-}
-
-/// An array's element, or the field that fills a newtype.
-fn content(ty: Type) -> Option<Type> {
-    match &ty.shape {
-        Shape::Array { of, .. } => Some(ty.get(*of)),
-        Shape::Struct(members) => {
-            members.iter().map(|member| ty.get(member.ty)).find(|inner| inner.size == ty.size)
-        }
-        _ => None,
-    }
 }
 
 /// The mismatch for a struct opposite a pointer to that very struct, on either side. One of 8 bytes
@@ -199,7 +183,8 @@ fn struct_pointed_to<'a>(value: Type<'a>, pointer: Type) -> Option<Type<'a>> {
     if value.size != pointee.size {
         return None;
     }
-    let found = layers(value).find(|&layer| are_one_struct(layer, pointee))?;
+    let found =
+        value.layers(Through::ArraysAndNewtypes).find(|&layer| are_one_struct(layer, pointee))?;
     // `Node(u64)` is an address, and no copy of a `Node` that has several fields.
     if value.unwrapped().scalar().is_some() && pointee.unwrapped().is_composite() {
         return None;
@@ -213,7 +198,7 @@ fn struct_pointed_to<'a>(value: Type<'a>, pointer: Type) -> Option<Type<'a>> {
         }
     }
     // `Node { Node* next; }` is itself both the struct and a pointer to it.
-    if layers(pointer).any(|layer| are_one_struct(found, layer)) {
+    if pointer.layers(Through::ArraysAndNewtypes).any(|layer| are_one_struct(found, layer)) {
         return None;
     }
     Some(found)

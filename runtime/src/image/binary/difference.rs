@@ -7,7 +7,7 @@ use std::fmt::Display;
 use crate::image::architecture::Architecture;
 use crate::image::ptx::Declared;
 use crate::image::{Evidence, Signature, SymbolSignature};
-use crate::model::{Member, Shape, Type};
+use crate::model::{Id, Member, Shape, Type};
 
 /// The most types and fields that are compared for one kernel, since pointers can lead anywhere.
 const STEPS: usize = 4096;
@@ -84,7 +84,7 @@ fn declarations(a: Declared, b: Declared) -> Option<Difference> {
 
 #[derive(Default)]
 struct Walk {
-    seen: HashSet<(usize, usize)>,
+    seen: HashSet<(Id, Id)>,
     steps: usize,
 }
 
@@ -143,7 +143,7 @@ fn fields(a: Type, b: Type) -> Option<Difference> {
     let (ours, theirs) = (a.members(), b.members());
     // The compiler's own names, as for a base class, can hold a hash of the build.
     let is_same = |x: &Member, y: &Member| {
-        x.offset == y.offset && (x.name == y.name || x.name.starts_with("__"))
+        x.offset == y.offset && (x.name == y.name || x.name.as_str().starts_with("__"))
     };
     let place = |member: &Member| format!("`{}` at byte {}", member.name, member.offset);
     if let Some((x, y)) = ours.iter().zip(theirs).find(|(x, y)| !is_same(x, y)) {

@@ -25,7 +25,6 @@ use super::target::{Contents, Device, Runnable};
 use super::{Evidence, Signatures};
 use crate::error::{Error, Result};
 use crate::image::parallel;
-use crate::model::Shape;
 
 /// A thread is started for each of so many bytes of a file, so a small one starts none. Nearly all
 /// of the time is decompression.
@@ -148,8 +147,8 @@ fn contents(modules: &[Vec<Entry>]) -> Contents {
     let unread: BTreeSet<String> = entries.clone().filter_map(Entry::why_unreadable).collect();
     Contents {
         architectures: names(entries.map(|entry| entry.architecture)),
-        chosen: Vec::new(),
         unread: unread.into_iter().collect(),
+        ..Contents::default()
     }
 }
 
@@ -204,23 +203,10 @@ fn count_types(signatures: &Signatures) -> usize {
     let of_kernels = signatures.kernels.iter().map(|kernel| &kernel.types);
     let typed = signatures.symbols.iter().filter(|symbol| symbol.evidence() == Evidence::Typed);
     let mut seen = HashSet::new();
-    let mut count = 0;
-    for types in of_kernels.chain(typed.map(|symbol| &symbol.types)) {
-        if !seen.insert(Arc::as_ptr(types)) {
-            continue;
-        }
-        // Every graph begins with `void`, even that of a file without types.
-        for node in types.nodes().iter().skip(1) {
-            count += 1 + match &node.shape {
-                Shape::Enum(values) => values.len(),
-                Shape::Struct(members) | Shape::Union(members) | Shape::Variants(members) => {
-                    members.len()
-                }
-                _ => 0,
-            };
-        }
-    }
-    count
+    let graphs = of_kernels.chain(typed.map(|symbol| &symbol.types));
+    let distinct = graphs.filter(|types| seen.insert(Arc::as_ptr(types)));
+    // Every graph begins with `void`, even that of a file without types.
+    distinct.flat_map(|types| &types.nodes()[1..]).map(|node| 1 + node.shape.part_count()).sum()
 }
 
 fn nothing_readable(modules: &[Vec<Entry>]) -> Error {

@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
             let (name, ty) = (line.name()?, line.ty()?);
             if ty == Types::VOID {
                 parameters.push(None);
-            } else if ty < types.nodes().len() && declared.fits(types.get(ty)) {
+            } else if types.find(ty).is_some_and(|ty| declared.fits(ty)) {
                 parameters.push(Some(Named { name, ty }));
             } else {
                 return Ok(false);
@@ -218,10 +218,11 @@ impl<'a> Reader<'a> {
     }
 
     fn existing(&self, id: Id) -> Result<Id> {
-        if id >= self.graph.types.nodes().len() {
-            return Err(damaged("a reference leads to no type"));
-        }
-        Ok(id)
+        self.graph
+            .types
+            .find(id)
+            .map(|ty| ty.id)
+            .ok_or_else(|| damaged("a reference leads to no type"))
     }
 
     fn finish(self) -> Result<(Typed, Completed)> {
@@ -234,7 +235,7 @@ impl<'a> Reader<'a> {
         let mut variables = HashMap::new();
         for (symbol, declared) in &self.ptx.variables {
             if let Some(&variable) = self.variables.get(symbol)
-                && types.nodes().get(variable.ty).is_some_and(|node| node.size == declared.size)
+                && types.find(variable.ty).is_some_and(|ty| ty.size == declared.size)
             {
                 variables.insert(symbol.to_string(), variable);
             }

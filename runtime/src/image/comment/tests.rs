@@ -3,7 +3,7 @@
 use super::*;
 use crate::image::ptx::{Class, Declared, Ptx};
 use crate::image::typed::{Typed, Unreadable};
-use crate::model::{DefaultValue, Type};
+use crate::model::{DefaultValue, Id, Type};
 
 /// As users stored it. It is never regenerated.
 const STORED: &str = include_str!("../../../../tests/kernels/formats/details-1.ptx");
@@ -25,7 +25,7 @@ fn details(typed: &Typed) -> Vec<String> {
         }));
         line
     };
-    let types = (0..typed.types.nodes().len()).map(|id| typed.types.get(id));
+    let types = (0..typed.types.nodes().len()).map(|id| typed.types.get(Id(id)));
     let mut lines: Vec<_> = types.filter(|ty| ty.details != Default::default()).map(line).collect();
     lines.sort();
     lines

@@ -9,7 +9,7 @@ use super::SCALARS;
 use crate::image::limits;
 use crate::image::ptx::Fingerprint;
 use crate::image::typed::{Unreadable, damaged};
-use crate::model::{Id, Member, Shape, Types};
+use crate::model::{Constness, Id, Member, MemberName, Shape, Types};
 
 type Result<T> = std::result::Result<T, Unreadable>;
 
@@ -51,9 +51,9 @@ impl<'a> Words<'a> {
 
     /// A type's place in the graph. That it exists is for the caller to check.
     pub fn ty(&mut self) -> Result<Id> {
-        match self.number()? {
+        match Id(self.number()?) {
             Types::VOID => Ok(Types::VOID),
-            number => Ok(number.saturating_add(self.earlier_types)),
+            Id(number) => Ok(Id(number.saturating_add(self.earlier_types))),
         }
     }
 
@@ -76,7 +76,7 @@ impl<'a> Words<'a> {
     }
 
     fn member(&mut self) -> Result<Member> {
-        Ok(Member { name: self.name()?, offset: self.number()?, ty: self.ty()? })
+        Ok(Member { name: MemberName::new(self.name()?), offset: self.number()?, ty: self.ty()? })
     }
 
     pub fn shape(&mut self) -> Result<Shape> {
@@ -84,7 +84,11 @@ impl<'a> Words<'a> {
             "unknown" => Shape::Unknown,
             "bytes" => Shape::Bytes,
             "enum" => Shape::Enum(self.rest(|words| Ok((words.name()?, words.number()?)))?),
-            "pointer" => Shape::Pointer { to: self.ty()?, constant: self.number::<u8>()? != 0 },
+            "pointer" => {
+                let (to, is_const) = (self.ty()?, self.number::<u8>()? != 0);
+                let constness = if is_const { Constness::Const } else { Constness::Mutable };
+                Shape::Pointer { to, constness }
+            }
             "array" => Shape::Array { of: self.ty()?, len: self.number()? },
             "struct" => Shape::Struct(self.rest(Self::member)?),
             "union" => Shape::Union(self.rest(Self::member)?),

@@ -6,7 +6,7 @@ use super::{DETAILS, END, SCALARS, VERSION};
 use crate::image::ptx::lexer::MARK;
 use crate::image::ptx::{Entry, Ptx};
 use crate::image::typed::{Named, Typed};
-use crate::model::{Answers, Bits, Details, Id, Member, Node, Shape, Types};
+use crate::model::{Answers, Bits, Constness, Details, Id, Member, Node, Shape, Types};
 
 /// Keeps a name one ASCII word that cannot end a line or start a block comment.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'-').add(b'\\').add(b'/').add(b'"');
@@ -30,7 +30,8 @@ pub(in crate::image) fn write(ptx: &Ptx, typed: &Typed) -> String {
     }
     lines.push(END.to_owned());
 
-    let details = nodes.iter().enumerate().flat_map(|(id, node)| detail_lines(id, &node.details));
+    let details =
+        nodes.iter().enumerate().flat_map(|(id, node)| detail_lines(Id(id), &node.details));
     let enumerators = typed.types.enumerators.iter();
     let enumerators = enumerators.map(|(value, name)| format!("n {} {}", word(value), word(name)));
     let details: Vec<_> = details.chain(constants).chain(enumerators).collect();
@@ -51,7 +52,7 @@ fn word(name: &str) -> String {
 
 fn type_line(node: &Node) -> String {
     let members = |members: &[Member]| -> String {
-        let member = |m: &Member| format!(" {} {} {}", word(&m.name), m.offset, m.ty);
+        let member = |m: &Member| format!(" {} {} {}", word(m.name.as_str()), m.offset, m.ty);
         members.iter().map(member).collect()
     };
     let shape = match &node.shape {
@@ -64,7 +65,9 @@ fn type_line(node: &Node) -> String {
             let values = values.iter().map(|(name, value)| format!(" {} {value}", word(name)));
             format!("enum{}", values.collect::<String>())
         }
-        Shape::Pointer { to, constant } => format!("pointer {to} {}", u8::from(*constant)),
+        Shape::Pointer { to, constness } => {
+            format!("pointer {to} {}", u8::from(*constness == Constness::Const))
+        }
         Shape::Array { of, len } => format!("array {of} {len}"),
         Shape::Struct(list) => format!("struct{}", members(list)),
         Shape::Union(list) | Shape::Variants(list) => format!("union{}", members(list)),

@@ -6,6 +6,7 @@ use super::entries::{Entries, Entry, Offset};
 use super::lowered::Lowered;
 use crate::image::typed::{Graph, Unreadable};
 use crate::image::{known, limits, mangled};
+use crate::model::Constness::{self, Const, Mutable};
 use crate::model::{Id, Scalar, Shape, Type, Types};
 
 pub(super) type Result<T> = std::result::Result<T, Unreadable>;
@@ -15,7 +16,7 @@ pub(super) struct Converter<'e, 'a> {
     lowered: &'e Lowered,
     pub graph: Graph,
     /// Each entry's type, and whether it is `const`.
-    done: HashMap<Offset, (Id, bool)>,
+    done: HashMap<Offset, (Id, Constness)>,
     /// Pointers whose pointees `finish` will convert, so that neither a cycle nor a long chain recurses.
     pointers: Vec<(Id, Option<Offset>)>,
 }
@@ -35,17 +36,19 @@ impl<'e, 'a> Converter<'e, 'a> {
 
     pub fn finish(mut self) -> Result<Types> {
         while let Some((pointer, pointee)) = self.pointers.pop() {
-            let (to, constant) = self.resolve(pointee, 0)?;
-            let was_constant = self.get(pointer).pointee().is_some_and(|(_, constant)| constant);
-            self.graph.types.set_pointee(pointer, to, constant || was_constant);
+            let (to, mut constness) = self.resolve(pointee, 0)?;
+            if let Some((_, Const)) = self.get(pointer).pointee() {
+                constness = Const;
+            }
+            self.graph.types.set_pointee(pointer, to, constness);
         }
         Ok(self.graph.types)
     }
 
     /// The type of the entry at `offset`, and whether it is `const`. No offset means `void`.
-    pub fn resolve(&mut self, offset: Option<Offset>, depth: usize) -> Result<(Id, bool)> {
+    pub fn resolve(&mut self, offset: Option<Offset>, depth: usize) -> Result<(Id, Constness)> {
         let Some(offset) = offset else {
-            return Ok((Types::VOID, false));
+            return Ok((Types::VOID, Mutable));
         };
         if let Some(&done) = self.done.get(&offset) {
             return Ok(done);
@@ -53,30 +56,31 @@ impl<'e, 'a> Converter<'e, 'a> {
         limits::NESTING.check(depth)?;
         let (entry, depth) = (self.entries.get(offset)?, depth + 1);
         let resolved = match entry.tag.unwrap_or(gimli::DW_TAG_null) {
-            gimli::DW_TAG_const_type => (self.resolve(entry.ty, depth)?.0, true),
+            gimli::DW_TAG_const_type => (self.resolve(entry.ty, depth)?.0, Const),
             gimli::DW_TAG_volatile_type
             | gimli::DW_TAG_restrict_type
             | gimli::DW_TAG_atomic_type => self.resolve(entry.ty, depth)?,
             gimli::DW_TAG_typedef => {
-                let (id, constant) = self.resolve(entry.ty, depth)?;
-                (self.alias(entry, id)?, constant)
+                let (id, constness) = self.resolve(entry.ty, depth)?;
+                (self.alias(entry, id)?, constness)
             }
             gimli::DW_TAG_array_type => {
-                let (element, constant) = self.resolve(entry.ty, depth)?;
-                (self.array(entry, element)?, constant)
+                let (element, constness) = self.resolve(entry.ty, depth)?;
+                (self.array(entry, element)?, constness)
             }
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
-                (self.record(entry, depth)?, false)
+                (self.record(entry, depth)?, Mutable)
             }
             gimli::DW_TAG_pointer_type
             | gimli::DW_TAG_reference_type
             | gimli::DW_TAG_rvalue_reference_type => {
                 // rustc has no `const` types. Its `&T` may still be written, if `T` is an atomic.
-                (self.pointer(entry.ty, entry.name.starts_with("*const "))?, false)
+                let constness = if entry.name.starts_with("*const ") { Const } else { Mutable };
+                (self.pointer(entry.ty, constness)?, Mutable)
             }
-            gimli::DW_TAG_base_type => (self.base(entry)?, false),
-            gimli::DW_TAG_enumeration_type => (self.enumeration(entry)?, false),
-            _ => (Types::VOID, false),
+            gimli::DW_TAG_base_type => (self.base(entry)?, Mutable),
+            gimli::DW_TAG_enumeration_type => (self.enumeration(entry)?, Mutable),
+            _ => (Types::VOID, Mutable),
         };
         self.done.insert(offset, resolved);
         Ok(resolved)
@@ -107,8 +111,8 @@ impl<'e, 'a> Converter<'e, 'a> {
         Ok(id)
     }
 
-    pub fn pointer(&mut self, pointee: Option<Offset>, constant: bool) -> Result<Id> {
-        let id = self.graph.admit("", 8, Shape::Pointer { to: Types::VOID, constant })?;
+    pub fn pointer(&mut self, pointee: Option<Offset>, constness: Constness) -> Result<Id> {
+        let id = self.graph.admit("", 8, Shape::Pointer { to: Types::VOID, constness })?;
         self.pointers.push((id, pointee));
         Ok(id)
     }

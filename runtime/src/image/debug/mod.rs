@@ -17,15 +17,11 @@ pub(super) use lowered::Lowered;
 use super::mangled;
 use super::ptx::{Declared, Ptx};
 use super::typed::{Named, Typed, Unreadable, Variable, if_any_typed};
-use crate::model::Types;
+use crate::model::{Constness, Types};
 
-/// `None` where the file has no types, as with `-lineinfo` or from Triton.
-pub(super) fn read(ptx: &Ptx) -> Result<Option<Typed>, Unreadable> {
-    read_with(ptx, &Lowered::default())
-}
-
-/// [`read`], with the details that `lowered` adds.
-pub(super) fn read_with(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
+/// The types of `ptx`, with the details that `lowered` adds. `None` where the file has none, as with
+/// `-lineinfo` or from Triton.
+pub(super) fn read(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
     let mut labels = sections::Labels::new();
     let [strings, abbrev, info] = ["debug_str", "debug_abbrev", "debug_info"]
         .map(|name| sections::assemble(ptx, name, &mut labels));
@@ -60,8 +56,9 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
     let mut variables = HashMap::new();
     for (symbol, declared) in &ptx.variables {
         if let Some(variable) = described(symbol)? {
-            let (ty, is_const) = converter.resolve(variable.ty, 0)?;
+            let (ty, constness) = converter.resolve(variable.ty, 0)?;
             if converter.get(ty).size == declared.size {
+                let is_const = constness == Constness::Const;
                 variables.insert(symbol.to_string(), Variable { ty, is_const });
             }
         }

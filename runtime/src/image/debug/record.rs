@@ -7,7 +7,7 @@ use super::entries::Entry;
 use super::rust;
 use crate::image::typed::damaged;
 use crate::image::{known, limits};
-use crate::model::{Bits, Id, Member, Scalar, Shape, gaps};
+use crate::model::{Bits, Id, Member, MemberName, Scalar, Shape, gaps};
 
 impl<'a> Converter<'_, 'a> {
     pub(super) fn record(&mut self, entry: &Entry<'a>, depth: usize) -> Result<Id> {
@@ -87,7 +87,7 @@ impl<'a> Converter<'_, 'a> {
                     (ty.size + 1).min(size.saturating_sub(offset)),
                 );
                 let ty = self.graph.admit(&name, len, Shape::Scalar(Scalar::BitField))?;
-                members.push(Member { name: entry.name.to_owned(), offset, ty });
+                members.push(Member { name: MemberName::new(entry.name), offset, ty });
                 continue;
             }
             if is_unnamed_bit_field {
@@ -111,8 +111,8 @@ impl<'a> Converter<'_, 'a> {
             if offset + ty.size > size {
                 return Ok(None);
             }
-            let name = if is_base { "" } else { name };
-            members.push(Member { name: name.to_owned(), offset, ty: id });
+            let name = if is_base { MemberName::Anonymous } else { MemberName::new(name) };
+            members.push(Member { name, offset, ty: id });
         }
         self.add_spare_bytes(&mut members, units, size)?;
         Ok(Some(members))
@@ -122,7 +122,8 @@ impl<'a> Converter<'_, 'a> {
     fn is_within_bit_field(&self, offset: usize, members: &[Member]) -> bool {
         members.last().is_some_and(|last| {
             let ty = self.get(last.ty);
-            let is_bit_field = ty.scalar() == Some(Scalar::BitField) && last.name != Member::SPARE;
+            let is_bit_field =
+                ty.scalar() == Some(Scalar::BitField) && last.name != MemberName::Spare;
             is_bit_field && offset + 1 == last.offset + ty.size
         })
     }
@@ -143,7 +144,7 @@ impl<'a> Converter<'_, 'a> {
         taken.sort_by_key(|range| range.start);
         for spare in gaps(taken, size) {
             let ty = self.graph.admit("bits", spare.len(), Shape::Scalar(Scalar::BitField))?;
-            members.push(Member { name: Member::SPARE.to_owned(), offset: spare.start, ty });
+            members.push(Member { name: MemberName::Spare, offset: spare.start, ty });
         }
         Ok(())
     }
@@ -165,6 +166,6 @@ impl<'a> Converter<'_, 'a> {
         let bits = Bits { first: first % 8, width: bits, declared: storage.id };
         let ty = self.graph.admit(&name, size, Shape::Scalar(Scalar::BitField))?;
         self.graph.types.details_mut(ty).bits = Some(bits);
-        Ok(Some(Member { name: entry.name.to_owned(), offset: first / 8, ty }))
+        Ok(Some(Member { name: MemberName::new(entry.name), offset: first / 8, ty }))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::convert::{Converter, Result};
 use super::entries::Entry;
-use crate::model::{Id, Member, Shape};
+use crate::model::{Constness, Id, Member, MemberName, Shape};
 
 impl<'a> Converter<'_, 'a> {
     /// Whether `entry` has a type such as `()` or `PhantomData`. In C++ no type has size 0.
@@ -22,7 +22,8 @@ impl<'a> Converter<'_, 'a> {
         // Ours and cust's hold an integer, and the host passes them as pointers.
         if record.name.starts_with("DevicePointer<") && size == 8 {
             let mut arguments = entries.children(record, &[gimli::DW_TAG_template_type_parameter]);
-            return self.pointer(arguments.next().and_then(|pointee| pointee.ty), false).map(Some);
+            let pointee = arguments.next().and_then(|pointee| pointee.ty);
+            return self.pointer(pointee, Constness::Mutable).map(Some);
         }
         let Some(part) = entries.children(record, &[gimli::DW_TAG_variant_part]).next() else {
             return Ok(None);
@@ -72,7 +73,7 @@ impl<'a> Converter<'_, 'a> {
         }
 
         let ty = self.graph.admit(&tag_name, tag_size, Shape::Enum(values))?;
-        let mut members = vec![Member { name: Member::TAG.to_owned(), offset: 0, ty }];
+        let mut members = vec![Member { name: MemberName::Tag, offset: 0, ty }];
         let mut payloads = Vec::new();
         for variant in variants {
             let mut fields = self.get(variant.ty).members().to_vec();
@@ -81,12 +82,12 @@ impl<'a> Converter<'_, 'a> {
             }
             if !fields.is_empty() {
                 let ty = self.graph.admit("", size - start, Shape::Struct(fields))?;
-                payloads.push(Member { name: variant.name.to_owned(), offset: 0, ty });
+                payloads.push(Member { name: MemberName::new(variant.name), offset: 0, ty });
             }
         }
         if !payloads.is_empty() {
             let ty = self.graph.admit("", size - start, Shape::Union(payloads))?;
-            members.push(Member { name: Member::DATA.to_owned(), offset: start, ty });
+            members.push(Member { name: MemberName::Data, offset: start, ty });
         }
         Ok(Some(Shape::Struct(members)))
     }
