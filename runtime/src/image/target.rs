@@ -50,7 +50,8 @@ pub(crate) struct Runnable {
     /// The number of that PTX's architecture, whether or not the binary holds it.
     pub source_sm: Option<u32>,
     pub mentions_malloc: bool,
-    /// Whether it is known that all code with this `source_sm` has as many parameters.
+    /// Whether it is known that all code with this `source_sm` has as many parameters. Only
+    /// `read_for_driver` looks.
     pub has_sure_counts: bool,
 }
 

@@ -13,13 +13,8 @@ pub(crate) fn read_for(_: &[u8], _: Device) -> Result<Runnable> {
 }
 
 #[cfg(feature = "cudarc")]
-pub(crate) fn check_structure(_: &[u8], _: Device) -> Result<()> {
-    Ok(())
-}
-
-#[cfg(feature = "cudarc")]
-pub(crate) fn look_alikes_agree(_: &[u8], _: Device, _: &Runnable) -> bool {
-    false
+pub(crate) fn read_for_driver(_: &[u8], _: Device) -> Result<Result<Runnable>> {
+    Ok(Err(feature_is_off()))
 }
 
 pub(crate) fn each_ptx(_: &[u8], _: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {

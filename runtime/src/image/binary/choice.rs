@@ -1,5 +1,6 @@
 //! The entry of a fatbin that the driver runs on a device, and the PTX that it was compiled from.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::cubin::Cubin;
@@ -13,6 +14,8 @@ use crate::image::{Signature, Signatures};
 pub(super) struct Choice<'a> {
     pub runs: &'a Entry<'a>,
     module: &'a [Entry<'a>],
+    /// The contents of `runs`, if they have been decompressed already.
+    pub contents: Option<Cow<'a, [u8]>>,
 }
 
 /// The driver takes the newest cubin that the device can run, and else compiles the newest PTX.
@@ -25,7 +28,7 @@ pub(super) fn choose<'a>(module: &'a [Entry<'a>], device: Device) -> Option<Choi
     };
     let (cubin, ptx) = (newest(Form::Cubin), newest(Form::Ptx));
     let runs = if device.ignores_cubins { ptx.or(cubin) } else { cubin.or(ptx) }?;
-    Some(Choice { runs, module })
+    Some(Choice { runs, module, contents: None })
 }
 
 impl<'a> Choice<'a> {
@@ -59,14 +62,17 @@ impl<'a> Choice<'a> {
         if self.runs.is_ptx() {
             return read_ptx(self.runs);
         }
-        let contents = self.runs.contents()?;
-        let cubin = Cubin::parse(&contents)?;
+        let contents = match &self.contents {
+            Some(contents) => contents,
+            None => &self.runs.contents()?,
+        };
+        let cubin = Cubin::parse(contents)?;
         let mut runnable = Runnable {
-            signatures: cubin.signatures()?,
+            signatures: cubin.signatures(self.runs.stored.len())?,
             ptx: None,
             architecture: self.runs.architecture,
             source_sm: cubin.source_sm(),
-            mentions_malloc: mentions_malloc(&contents),
+            mentions_malloc: mentions_malloc(contents),
             has_sure_counts: false,
         };
         // The cubin runs even if its PTX is damaged.

@@ -6,7 +6,7 @@ use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 
 use super::cubin::Cubin;
-use super::entry::{Decoded, Encoding, Entry};
+use super::entry::{Encoding, Entry};
 use super::{damaged, fatbin};
 use crate::error::{Error, Result};
 use crate::image::target::{ARCHIVE, THIN_ARCHIVE};
@@ -57,13 +57,9 @@ fn in_object(file: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
     if header.e_machine(LE) != EM_CUDA {
         return in_host_object(header, file);
     }
-    let architecture = Cubin::parse(&Decoded::plain(file))?.architecture();
-    Ok(vec![vec![Entry {
-        architecture,
-        encoding: Encoding::Plain,
-        stored: file,
-        size: file.len(),
-    }]])
+    let architecture = Cubin::parse(file)?.architecture();
+    let entry = Entry { architecture, encoding: Encoding::Plain, stored: file, size: file.len() };
+    Ok(vec![vec![entry]])
 }
 
 fn in_host_object<'a>(header: &FileHeader64<LE>, file: &'a [u8]) -> Result<Vec<Vec<Entry<'a>>>> {

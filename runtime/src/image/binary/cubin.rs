@@ -8,7 +8,6 @@ use object::{LittleEndian as LE, SectionIndex};
 
 use super::attributes;
 use super::container::{is_called, section_names};
-use super::entry::Decoded;
 use crate::error::{Error, Result};
 use crate::image::architecture::{Architecture, Features, Form};
 use crate::image::ptx::{Declared, Entry, Ptx};
@@ -37,7 +36,6 @@ pub(super) struct Cubin<'a> {
     header: &'a FileHeader64<LE>,
     sections: SectionTable<'a, FileHeader64<LE>>,
     section_names: &'a [u8],
-    stored_size: usize,
 }
 
 /// A cubin's kernels and variables, held as a `Ptx` so that one code matches both with their types.
@@ -48,8 +46,7 @@ struct Declarations<'a> {
 }
 
 impl<'a> Cubin<'a> {
-    pub fn parse(contents: &'a Decoded) -> Result<Self> {
-        let file: &[u8] = contents;
+    pub fn parse(file: &'a [u8]) -> Result<Self> {
         let header = FileHeader64::<LE>::parse(file).map_err(damaged)?;
         if header.e_machine(LE) != elf::EM_CUDA {
             return Err(damaged("it is not for a GPU"));
@@ -58,7 +55,7 @@ impl<'a> Cubin<'a> {
         header.program_headers(LE, file).map_err(|_| damaged("it is cut short"))?;
         let sections = header.sections(LE, file).map_err(damaged)?;
         let section_names = section_names(header, file).map_err(damaged)?;
-        Ok(Self { file, header, sections, section_names, stored_size: contents.stored_size })
+        Ok(Self { file, header, sections, section_names })
     }
 
     /// A cubin does not show `sm_100f`, which runs wherever `sm_100` does.
@@ -85,8 +82,9 @@ impl<'a> Cubin<'a> {
         Some(u16::from_le_bytes([low, high]).into())
     }
 
-    pub fn signatures(&self) -> Result<Signatures> {
-        let mut declarations = self.declarations()?;
+    /// `stored_size` is the size before decompression, by which the limits grow.
+    pub fn signatures(&self, stored_size: usize) -> Result<Signatures> {
+        let mut declarations = self.declarations(stored_size)?;
         let typed = self.types(&mut declarations);
         Signatures::with_types(&declarations.module, typed, Evidence::Sizes)
     }
@@ -101,7 +99,7 @@ impl<'a> Cubin<'a> {
         debug::read_sections(module, info, abbrev, strings)
     }
 
-    fn declarations(&self) -> Result<Declarations<'a>> {
+    fn declarations(&self, stored_size: usize) -> Result<Declarations<'a>> {
         let symbols = self.sections.symbols(LE, self.file, elf::SHT_SYMTAB).map_err(damaged)?;
         // Even a module without kernels has one.
         if symbols.is_empty() {
@@ -109,7 +107,7 @@ impl<'a> Cubin<'a> {
         }
         let mut kernel_infos = self.kernel_infos();
         let mut declarations =
-            Declarations { module: Ptx::empty(self.stored_size), type_arrays: Vec::new() };
+            Declarations { module: Ptx::empty(stored_size), type_arrays: Vec::new() };
         let mut budget = Budget(self.file.len());
         for (index, symbol) in symbols.enumerate() {
             let Some(section_index) = symbols.symbol_section(LE, symbol, index).map_err(damaged)?

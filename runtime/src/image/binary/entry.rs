@@ -1,7 +1,6 @@
 //! One build of a module, as it is stored.
 
 use std::borrow::Cow;
-use std::ops::Deref;
 
 use ruzstd::decoding::FrameDecoder;
 
@@ -31,28 +30,7 @@ pub(super) enum Encoding {
     Unknown,
 }
 
-/// The cubin or the PTX of an entry.
-pub(super) struct Decoded<'a> {
-    bytes: Cow<'a, [u8]>,
-    /// The size before decompression, by which the limits grow.
-    pub stored_size: usize,
-}
-
-impl<'a> Decoded<'a> {
-    pub fn plain(bytes: &'a [u8]) -> Self {
-        Self { bytes: Cow::Borrowed(bytes), stored_size: bytes.len() }
-    }
-}
-
-impl Deref for Decoded<'_> {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
-impl Entry<'_> {
+impl<'a> Entry<'a> {
     pub fn is_ptx(&self) -> bool {
         self.architecture.form == Form::Ptx
     }
@@ -73,13 +51,13 @@ impl Entry<'_> {
         Some(format!("the code for {} {reason}", self.architecture))
     }
 
-    /// The caller has checked `size` against the limits.
-    pub fn contents(&self) -> Result<Decoded<'_>> {
+    /// The cubin or the PTX. The caller has checked `size` against the limits.
+    pub fn contents(&self) -> Result<Cow<'a, [u8]>> {
         if let Some(problem) = self.why_unreadable() {
             return Err(Error::Binary { problem });
         }
         if self.encoding == Encoding::Plain {
-            return Ok(Decoded::plain(self.stored));
+            return Ok(Cow::Borrowed(self.stored));
         }
         let Self { architecture, size, .. } = self;
         let mut contents = bytemuck::try_zeroed_vec(*size).map_err(|()| Error::Binary {
@@ -98,12 +76,15 @@ impl Entry<'_> {
                 format!("the code for {architecture} does not decompress to {size} bytes");
             return Err(damaged("fatbin", problem));
         }
-        Ok(Decoded { bytes: Cow::Owned(contents), stored_size: self.stored.len() })
+        Ok(Cow::Owned(contents))
     }
 
     pub fn read(&self) -> Result<Signatures> {
         let contents = self.contents()?;
-        if self.is_ptx() { self.read_ptx(&contents) } else { Cubin::parse(&contents)?.signatures() }
+        if self.is_ptx() {
+            return self.read_ptx(&contents);
+        }
+        Cubin::parse(&contents)?.signatures(self.stored.len())
     }
 
     /// Reads this entry's `contents`, and names the entry in an error.

@@ -17,6 +17,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use choice::Choice;
 use entry::Entry;
 
 use super::architecture::Architecture;
@@ -61,8 +62,56 @@ pub(crate) fn read_all(file: &[u8]) -> Result<Signatures> {
 /// The code that the driver runs on `device`.
 pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
     let modules = container::modules(file)?;
-    let mut contents = contents(&modules);
+    read_chosen(file, &modules, &choices(&modules, device), device)
+}
+
+/// [`read_for`], of one cubin or fatbin that the driver is about to load. The outer error says that the
+/// driver could crash on a fatbin, and the inner one only that we cannot read the file.
+#[cfg(feature = "cudarc")]
+pub(crate) fn read_for_driver(file: &[u8], device: Device) -> Result<Result<Runnable>> {
+    // A later format is for the driver to judge, and the caller has checked a cubin.
+    let must_check = fatbin::is_known_format(file);
+    let modules = match container::modules(file) {
+        Err(error) if !must_check => return Ok(Err(error)),
+        modules => modules?,
+    };
+    let mut choices = choices(&modules, device);
+    if let [Choice { runs, contents, .. }] = &mut choices[..]
+        && must_check
+        && runs.is_readable()
+        && !runs.is_ptx()
+    {
+        check_expansion(file, [*runs].into_iter())?;
+        super::structure::check(contents.insert(runs.contents()?)).map_err(|problem| {
+            damaged(&format!("fatbin's code for {}", runs.architecture), problem)
+        })?;
+    }
+    Ok(read_chosen(file, &modules, &choices, device).map(|read| {
+        let others = choices[0].look_alikes(device, &read);
+        Runnable {
+            has_sure_counts: have_no_more_parameters(file, &others, &read.signatures),
+            ..read
+        }
+    }))
+}
+
+/// The entry that `device` runs of each module that has one.
+fn choices<'a>(modules: &'a [Vec<Entry>], device: Device) -> Vec<Choice<'a>> {
     let mut choices: Vec<_> = modules.iter().filter_map(|m| choice::choose(m, device)).collect();
+    // A library's other modules are still of use. If there are none, reading says what is wrong.
+    if choices.iter().any(|choice| choice.runs.is_readable()) {
+        choices.retain(|choice| choice.runs.is_readable());
+    }
+    choices
+}
+
+fn read_chosen(
+    file: &[u8],
+    modules: &[Vec<Entry>],
+    choices: &[Choice],
+    device: Device,
+) -> Result<Runnable> {
+    let mut contents = contents(modules);
     if choices.is_empty() {
         let problem = format!(
             "the binary has no cubin or PTX that runs on sm_{}, since it was built for {}; add a \
@@ -72,15 +121,11 @@ pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
         );
         return Err(Error::Binary { problem });
     }
-    // A library's other modules are still of use. If there are none, reading says what is wrong.
-    if choices.iter().any(|choice| choice.runs.is_readable()) {
-        choices.retain(|choice| choice.runs.is_readable());
-    }
-    check_expansion(file, choices.iter().flat_map(choice::Choice::entries))?;
+    check_expansion(file, choices.iter().flat_map(Choice::entries))?;
     contents.chosen = names(choices.iter().map(|choice| choice.runs.architecture));
 
     let tally = Tally::new(file);
-    let mut read = parallel::map(file.len() / BYTES_PER_THREAD, &choices, |choice| {
+    let mut read = parallel::map(file.len() / BYTES_PER_THREAD, choices, |choice| {
         let runnable = choice.read()?;
         // The PTX of a library's many modules is no one module's.
         let ptx = runnable.ptx.filter(|_| choices.len() == 1);
@@ -93,42 +138,17 @@ pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
     Ok(Runnable { signatures, ..first })
 }
 
-/// Fails if the driver could crash on the fatbin `file`. What we merely cannot read is no error.
+/// Whether all the `others` can be read, and give no kernel more parameters than `read` does.
 #[cfg(feature = "cudarc")]
-pub(crate) fn check_structure(file: &[u8], device: Device) -> Result<()> {
-    for module in container::modules(file)? {
-        let Some(choice) = choice::choose(&module, device) else { continue };
-        if choice.runs.is_readable() && !choice.runs.is_ptx() {
-            check_expansion(file, [choice.runs].into_iter())?;
-            super::structure::check(&choice.runs.contents()?).map_err(|problem| {
-                damaged(&format!("fatbin's code for {}", choice.runs.architecture), problem)
-            })?;
-        }
-    }
-    Ok(())
-}
-
-/// Whether no kernel of `read` has more parameters in an entry that could be mistaken for the chosen one.
-#[cfg(feature = "cudarc")]
-pub(crate) fn look_alikes_agree(file: &[u8], device: Device, read: &Runnable) -> bool {
-    let modules = container::modules(file).unwrap_or_default();
-    let Some(choice) = modules.first().and_then(|module| choice::choose(module, device)) else {
-        return false;
+fn have_no_more_parameters(file: &[u8], others: &[&Entry], read: &Signatures) -> bool {
+    let counts = read.kernels.iter().map(|kernel| (&kernel.symbol, kernel.parameters.len()));
+    let counts: std::collections::HashMap<_, _> = counts.collect();
+    let has_no_more = |kernel: &super::Signature| {
+        counts.get(&kernel.symbol).is_none_or(|&count| kernel.parameters.len() <= count)
     };
-    let others = choice.look_alikes(device, read);
-    if others.is_empty() {
-        return true;
-    }
-    let counts = |signatures: &Signatures| -> std::collections::HashMap<String, usize> {
-        let kernels = signatures.kernels.iter();
-        kernels.map(|kernel| (kernel.symbol.clone(), kernel.parameters.len())).collect()
-    };
-    let own = counts(&read.signatures);
-    let has_no_more = |other: Signatures| {
-        counts(&other).iter().all(|(symbol, count)| own.get(symbol).is_none_or(|own| count <= own))
-    };
-    check_expansion(file, others.iter().copied()).is_ok()
-        && others.iter().all(|entry| entry.read().is_ok_and(has_no_more))
+    let agrees =
+        |entry: &&Entry| entry.read().is_ok_and(|other| other.kernels.iter().all(has_no_more));
+    check_expansion(file, others.iter().copied()).is_ok() && others.iter().all(agrees)
 }
 
 /// Calls `visit` with each PTX file that a binary embeds.
