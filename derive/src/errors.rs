@@ -5,6 +5,10 @@ use std::fmt::Display;
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 
+use crate::ast::Item;
+
+type Expander = fn(&Item) -> TokenStream;
+
 #[derive(Default)]
 pub struct Errors(Vec<syn::Error>);
 
@@ -17,10 +21,11 @@ impl Errors {
         self.0.extend(result.err());
     }
 
-    pub fn into_tokens(self) -> Option<TokenStream> {
+    /// What `derive` writes if there is no error, or else the errors and what `stub` writes.
+    pub fn expand(self, item: &Item, derive: Expander, stub: Expander) -> TokenStream {
         if self.0.is_empty() {
-            return None;
+            return derive(item);
         }
-        Some(self.0.iter().map(syn::Error::to_compile_error).collect())
+        self.0.iter().map(syn::Error::to_compile_error).chain([stub(item)]).collect()
     }
 }

@@ -34,14 +34,7 @@ pub fn derive_kernel_argument(input: TokenStream) -> TokenStream {
     let mut errors = errors::Errors::default();
     let item = ast::Item::parse(&input, parse_quote!(::device_repr), &mut errors);
     argument::check(&item, &mut errors);
-    match errors.into_tokens() {
-        None => argument::derive(&item),
-        Some(mut tokens) => {
-            tokens.extend(argument::stub(&item));
-            tokens
-        }
-    }
-    .into()
+    errors.expand(&item, argument::derive, argument::stub).into()
 }
 
 /// `krate` is the crate that the output names, unless an attribute gives another.
@@ -49,12 +42,5 @@ fn device_repr(input: &DeriveInput, krate: Path) -> TokenStream {
     let mut errors = errors::Errors::default();
     let item = ast::Item::parse(input, krate, &mut errors);
     valid::check(&item, &mut errors);
-    match errors.into_tokens() {
-        None => expand::derive(&item),
-        Some(mut tokens) => {
-            tokens.extend(expand::stub(&item));
-            tokens
-        }
-    }
-    .into()
+    errors.expand(&item, expand::derive, expand::stub).into()
 }
