@@ -87,7 +87,6 @@ fn values_of(ty: Type) -> String {
 
 /// A line of the fingerprint `then`, and the line of `now` that contradicts it. A line that only one of
 /// them has is no contradiction, since a file may leave a type out.
-#[cfg(feature = "cudarc")]
 pub(crate) fn change<'a>(then: &'a str, now: &'a str) -> Option<(&'a str, &'a str)> {
     let (mut old_lines, mut new_lines) = (then.lines(), now.lines());
     if let (Some(old), Some(new)) = (old_lines.next(), new_lines.next())
@@ -106,7 +105,6 @@ pub(crate) fn change<'a>(then: &'a str, now: &'a str) -> Option<(&'a str, &'a st
     })
 }
 
-#[cfg(feature = "cudarc")]
 fn still_holds(old: &str, new: &str) -> bool {
     if !old.starts_with(ENUM) {
         return old == new;

@@ -50,14 +50,12 @@ pub(super) fn spell_enum_value(ty: &str, number: &str, enumerator: Option<&str>)
 }
 
 /// A name whose template arguments have values of enums.
-#[cfg(any(feature = "bindings", feature = "cudarc"))]
 pub(crate) struct Enumerated {
     /// Such as `act<Act::Gelu>`, or `act<(Act)1>` if the file does not give the enumerator.
     pub spelling: String,
     is_complete: bool,
 }
 
-#[cfg(any(feature = "bindings", feature = "cudarc"))]
 impl Enumerated {
     /// `None` if the kernel or variable `symbol` has no such argument.
     pub(super) fn of(symbol: &str, types: &crate::model::Types) -> Option<Self> {

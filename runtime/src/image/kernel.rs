@@ -100,7 +100,6 @@ impl Signature {
         self.inferred().demangled.as_deref().map_or(&self.symbol, names::without_parameters)
     }
 
-    #[cfg(any(feature = "bindings", feature = "cudarc"))]
     pub(crate) fn enumerated(&self) -> Option<super::instance::Enumerated> {
         super::instance::Enumerated::of(&self.symbol, &self.types)
     }
@@ -127,18 +126,15 @@ impl Signature {
     }
 
     /// Whether [`bounds`](Self::bounds) are known. Of a binary that we cannot read, they are not.
-    #[cfg(feature = "cudarc")]
     pub(crate) fn shows_bounds(&self) -> bool {
         self.bounds.is_some()
     }
 
     /// The same kernel, where its bounds are not known to be those of the code that runs.
-    #[cfg(feature = "cudarc")]
     pub(crate) fn without_bounds(&self) -> Self {
         Self { bounds: None, ..self.clone() }
     }
 
-    #[cfg(any(feature = "binaries", feature = "cudarc"))]
     pub(crate) fn parameter_sizes(&self) -> Vec<usize> {
         self.parameters.iter().map(Parameter::size).collect()
     }

@@ -1,13 +1,14 @@
 //! What a kernel expects: read from PTX or a binary, mangled names and debug types.
 
+// Without the default features, parts of this room have no caller.
+#![cfg_attr(not(all(feature = "binaries", feature = "cudarc")), allow(dead_code))]
+
 mod annotate;
-#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(crate) mod architecture;
 #[cfg_attr(not(feature = "binaries"), path = "without_binaries.rs")]
 pub(crate) mod binary;
 mod comment;
 mod debug;
-#[cfg(any(feature = "bindings", feature = "cudarc"))]
 pub(crate) mod fingerprint;
 pub(crate) mod instance;
 mod internal;
@@ -19,10 +20,8 @@ pub(crate) mod names;
 #[cfg(feature = "binaries")]
 pub(crate) mod parallel;
 pub(crate) mod ptx;
-#[cfg(feature = "cudarc")]
 pub(crate) mod structure;
 mod symbol;
-#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(crate) mod target;
 mod typed;
 
@@ -235,7 +234,6 @@ impl Signatures {
     }
 
     /// A PTX file's `.target`.
-    #[cfg(any(feature = "binaries", feature = "cudarc"))]
     pub(crate) fn ptx_target(&self) -> Option<architecture::Architecture> {
         self.contents.ptx_target
     }

@@ -19,7 +19,6 @@ pub struct SymbolSignature {
     pub(super) types: Arc<Types>,
     ty: Id,
     /// Whether the types say that it is `const`.
-    #[cfg_attr(not(any(feature = "bindings", feature = "cudarc")), allow(dead_code))]
     pub(crate) is_const: bool,
     evidence: Evidence,
 }
@@ -39,17 +38,8 @@ impl SymbolSignature {
                 (types.into(), ty, declared.align.map_or(Evidence::Sizes, |_| Evidence::Plain))
             }
         };
-        let symbol = symbol.to_owned();
-        Self {
-            symbol,
-            declared,
-            disagreement: None,
-            demangled: OnceLock::new(),
-            types,
-            ty,
-            is_const,
-            evidence,
-        }
+        let (symbol, demangled) = (symbol.to_owned(), OnceLock::new());
+        Self { symbol, declared, disagreement: None, demangled, types, ty, is_const, evidence }
     }
 
     /// The name in the source, with its namespaces.
@@ -60,7 +50,6 @@ impl SymbolSignature {
             .unwrap_or(&self.symbol)
     }
 
-    #[cfg(any(feature = "bindings", feature = "cudarc"))]
     pub(crate) fn enumerated(&self) -> Option<super::instance::Enumerated> {
         super::instance::Enumerated::of(&self.symbol, &self.types)
     }

@@ -41,7 +41,6 @@ impl Device {
 }
 
 /// The part of a binary that one device runs.
-#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) struct Runnable {
     pub signatures: Signatures,
     /// The PTX that this very code was, or will be, compiled from.

@@ -12,7 +12,6 @@ pub(crate) fn read_for(_: &[u8], _: Device) -> Result<Runnable> {
     Err(feature_is_off())
 }
 
-#[cfg(feature = "cudarc")]
 pub(crate) fn read_for_driver(_: &[u8], _: Device) -> Result<Result<Runnable>> {
     Ok(Err(feature_is_off()))
 }

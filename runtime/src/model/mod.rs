@@ -3,10 +3,11 @@
 //! Types form a graph, since pointers make cycles. What a type holds by value always has a smaller
 //! [`Id`] than the type, so every walk that follows no pointer ends.
 
+#![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+
 mod answers;
 mod display;
 mod lower;
-#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) mod validity;
 pub(crate) mod vector;
 
@@ -148,6 +149,10 @@ impl MemberName {
         let text = text.into();
         let ours = [Self::Anonymous, Self::Tag, Self::Data, Self::MaybeUninit, Self::Spare];
         ours.into_iter().find(|name| name.as_str() == text).unwrap_or(Self::Source(text))
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        *self == Self::Anonymous
     }
 
     /// The name as reports show it and as the type comment stores it.
@@ -329,7 +334,6 @@ impl<'a> Type<'a> {
     }
 
     /// The sign of an integer, if that is known.
-    #[cfg(any(feature = "bindings", feature = "cudarc"))]
     pub fn is_signed(self) -> Option<bool> {
         match self.scalar()? {
             Scalar::Signed => Some(true),

@@ -133,3 +133,26 @@ fn what_is_not_ptx_is_named() {
         );
     }
 }
+
+#[test]
+fn only_the_lengths_of_the_array_itself_go_after_its_name() {
+    let ptx = ".version 8.0 .entry f(.param .align 8 .b8 a[64]) { ret; }
+        // device-repr:types 1
+        // t float 4 float
+        // t - 12 array 1 3
+        // t - 24 array 2 2
+        // t - 8 pointer 2 1
+        // t - 16 array 4 2
+        // t Box<float[3]> 12 bytes
+        // t - 24 array 6 2
+        // t All 64 struct grid 0 3 rows 24 5 boxes 40 7
+        // k f a64/8 all 8
+        // device-repr:end
+    ";
+    let expected = "  1. All all, 64 bytes, align 8
+         0  float grid[2][3]
+        24  const float[3]*[2] rows
+        40  Box<float[3]> boxes[2]";
+    let shown = shown(ptx);
+    assert!(shown.ends_with(expected), "{shown}");
+}

@@ -196,7 +196,7 @@ fn may_be_filler_after_all(host: &Piece, kernel: &Piece) -> bool {
         && !plain_words(host.name).iter().any(|word| is_about_layout(word));
     // The warning has to name `flags`, so a struct around that field is opened first.
     let is_around = kernel.ty.is_some_and(Type::is_composite)
-        && (*kernel.name == MemberName::Anonymous || !host.covers(kernel));
+        && (kernel.name.is_anonymous() || !host.covers(kernel));
     fills_the_gap || has_hint || (is_mirrored && !is_around)
 }
 

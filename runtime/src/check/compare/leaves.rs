@@ -35,10 +35,8 @@ fn in_host_padding<'a>(host: &Piece, kernel: &Piece, theirs: Type) -> Outcome<'a
 }
 
 fn in_kernel_padding<'a>(host: &Piece, kernel: &Piece, ours: Type) -> Outcome<'a> {
-    if ours.shape == Shape::Bytes
-        || host.start < kernel.start
-        || host.name.as_str().starts_with('_')
-    {
+    let is_unused = host.name.as_str().starts_with('_');
+    if ours.shape == Shape::Bytes || host.start < kernel.start || is_unused {
         return Outcome::default();
     }
     let message = format!(
@@ -53,12 +51,9 @@ fn in_kernel_padding<'a>(host: &Piece, kernel: &Piece, ours: Type) -> Outcome<'a
 fn both_typed<'a>(host: &Piece, kernel: &Piece, ours: Type<'a>, theirs: Type<'a>) -> Outcome<'a> {
     let mismatch = |rule, message, help: String| Mismatch::new(rule, host, kernel, message, help);
     let both_types = || types_differ(ours, theirs);
-    let right_type = || {
-        if *host.name == MemberName::Tag {
-            help::TAG.to_owned()
-        } else {
-            help::use_type(ours, theirs)
-        }
+    let right_type = || match host.name {
+        MemberName::Tag => help::TAG.to_owned(),
+        _ => help::use_type(ours, theirs),
     };
 
     let is_host_opaque = ours.shape == Shape::Bytes;

@@ -11,7 +11,7 @@ use super::walk::Walk;
 use super::{Mismatch, Outcome, is_vector, type_names};
 use crate::check::help;
 use crate::check::rule::Rule;
-use crate::model::{MemberName, Scalar, Shape};
+use crate::model::{Scalar, Shape};
 
 /// The most names that are taken from inside anonymous members, which a damaged file can multiply.
 const MOST_FROM_ANONYMOUS: usize = 1024;
@@ -80,8 +80,7 @@ impl<'a> Walk<'a> {
     /// The fields of `piece` in `window`, with those inside its anonymous unions and structs, whose
     /// names C++ puts in the scope around them. Of a union, only the latter count.
     fn members(&mut self, piece: &Piece<'a>, window: &Range<usize>) -> Vec<Piece<'a>> {
-        let is_anonymous =
-            |field: &Piece| *field.name == MemberName::Anonymous && field.ty.is_some();
+        let is_anonymous = |field: &Piece| field.name.is_anonymous() && field.ty.is_some();
         let mut fields = self.fields(piece, window);
         if piece.is_union() {
             fields.retain(is_anonymous);
@@ -109,11 +108,8 @@ fn names<'a>(fields: &[&Piece<'a>]) -> Vec<Name<'a>> {
 
 /// The names of the fields that hold data, in order.
 fn data_names<'a>(fields: &[&Piece<'a>]) -> Vec<&'a str> {
-    fields
-        .iter()
-        .filter(|field| field.role < Role::LikelyFiller)
-        .map(|field| field.name.as_str())
-        .collect()
+    let data = fields.iter().filter(|field| field.role < Role::LikelyFiller);
+    data.map(|field| field.name.as_str()).collect()
 }
 
 fn have_the_same_names(ours: &[&Piece], theirs: &[&Piece]) -> bool {
@@ -161,7 +157,7 @@ fn is_bit_field(piece: &Piece) -> bool {
 
 /// Whether `field`, one of the `members` of `parent`, shares its bytes with others through a union.
 fn is_in_union(field: &Piece, parent: &Piece, members: &[Piece]) -> bool {
-    let is_around = |member: &Piece| *member.name == MemberName::Anonymous && member.covers(field);
+    let is_around = |member: &Piece| member.name.is_anonymous() && member.covers(field);
     parent.is_union() || members.iter().any(|member| member.is_union() && is_around(member))
 }
 

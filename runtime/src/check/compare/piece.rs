@@ -38,9 +38,11 @@ pub(super) struct Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    /// A whole value.
-    pub fn whole(side: Side, ty: Type<'a>) -> Self {
-        Self::new(side, ty, 0, &MemberName::Anonymous, String::new(), Role::Data)
+    /// Two whole values, the host's first.
+    pub fn wholes(host: Type<'a>, kernel: Type<'a>) -> [Self; 2] {
+        let name = &MemberName::Anonymous;
+        let whole = |side, ty| Self::new(side, ty, 0, name, String::new(), Role::Data);
+        [whole(Side::Host, host), whole(Side::Kernel, kernel)]
     }
 
     fn new(

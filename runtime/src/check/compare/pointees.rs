@@ -1,10 +1,10 @@
 //! A buffer's element against the kernel's pointee.
 
+use super::piece::Piece;
 use super::tiling::tiled;
 use super::walk::Walk;
 use super::{
-    Mismatch, Outcome, is_byte, leaves, reinterpret, sizes_differ, type_names, types_differ,
-    without_maybe_uninit,
+    Mismatch, Outcome, is_byte, leaves, reinterpret, sizes_differ, type_names, without_maybe_uninit,
 };
 use crate::check::help;
 use crate::check::rule::Rule;
@@ -27,13 +27,9 @@ impl<'a> Walk<'a> {
     }
 
     fn elements(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {
-        match reinterpret::has_lanes_of_fp8_vector(host, kernel) {
-            Some(true) => return Outcome::default(),
-            Some(false) => {
-                let message = types_differ(host, kernel);
-                return Mismatch::whole(Rule::BufferElement, message, help::SAME_FP8_FORMAT).into();
-            }
-            None => {}
+        let [ours, theirs] = Piece::wholes(host, kernel);
+        if let Some(outcome) = reinterpret::fp8_vector(&ours, &theirs, Rule::BufferElement) {
+            return outcome;
         }
         if is_untyped(host) || is_untyped(kernel) {
             let idioms = Vec::from_iter(bytes_for_pointer(host, kernel));

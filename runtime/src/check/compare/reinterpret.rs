@@ -18,14 +18,8 @@ pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>
     if host.range() != kernel.range() || has_address {
         return None;
     }
-    let mismatch =
-        |rule, message, help| Some(Mismatch::new(rule, host, kernel, message, help).into());
-    match has_lanes_of_fp8_vector(ours, theirs) {
-        Some(true) => return Some(Outcome::default()),
-        Some(false) => {
-            return mismatch(Rule::FieldKind, types_differ(ours, theirs), help::SAME_FP8_FORMAT);
-        }
-        None => {}
+    if let Some(outcome) = fp8_vector(host, kernel, Rule::FieldKind) {
+        return Some(outcome);
     }
     if is_blob_for(host, theirs) || is_blob_for(kernel, ours) {
         return Some(Outcome::unchecked(host));
@@ -35,7 +29,8 @@ pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>
         return Some(Outcome::default());
     }
     if either_way(is_storage_for) || either_way(packs) || may_be_blob_for(host, theirs) {
-        return mismatch(Rule::Reinterpreted, read_as(ours, theirs), help::REINTERPRETED);
+        let (message, help) = (read_as(ours, theirs), help::REINTERPRETED);
+        return Some(Mismatch::new(Rule::Reinterpreted, host, kernel, message, help).into());
     }
     None
 }
@@ -124,16 +119,22 @@ pub(super) fn is_wide_load(host: Type, kernel: Type) -> bool {
     is_16_bytes || (is_small_float(lane) && (is_vector(kernel) || is_u32))
 }
 
-/// For 8-bit floats opposite one of CUDA's vectors of them, whether they have its format. CUDA
-/// declares such a vector as a struct around an integer, so only its name tells.
-pub(super) fn has_lanes_of_fp8_vector(host: Type, kernel: Type) -> Option<bool> {
-    let expected = match kernel.name.as_str() {
+/// The verdict on 8-bit floats opposite one of CUDA's vectors of them, where another format breaks
+/// `rule`. CUDA declares such a vector as a struct around an integer, so only its name tells.
+pub(super) fn fp8_vector<'a>(host: &Piece, kernel: &Piece, rule: Rule) -> Option<Outcome<'a>> {
+    let (ours, theirs) = (host.ty?, kernel.ty?);
+    let expected = match theirs.name.as_str() {
         "__nv_fp8x2_e4m3" | "__nv_fp8x4_e4m3" => Scalar::E4M3,
         "__nv_fp8x2_e5m2" | "__nv_fp8x4_e5m2" => Scalar::E5M2,
         _ => return None,
     };
-    let format = lane_of(host)?.scalar()?;
-    if matches!(format, Scalar::E4M3 | Scalar::E5M2) { Some(format == expected) } else { None }
+    let mismatch =
+        || Mismatch::new(rule, host, kernel, types_differ(ours, theirs), help::SAME_FP8_FORMAT);
+    match lane_of(ours)?.scalar()? {
+        format if format == expected => Some(Outcome::default()),
+        Scalar::E4M3 | Scalar::E5M2 => Some(mismatch().into()),
+        _ => None,
+    }
 }
 
 /// The warning for two arrays that both state rows, of different lengths. A flat array states none.

@@ -8,17 +8,14 @@ use crate::check::help;
 use crate::check::rule::Rule;
 use crate::model::{Id, Shape, Through, Type};
 
-/// `host` without its arrays, if those hold a whole number of `kernel`s: `[f32; 16]` is four
-/// `float4`s, where `[f32; 3]` is no whole one.
-fn repeated_part<'a>(host: Type<'a>, kernel: Type) -> Type<'a> {
-    let holds_whole_ones = host.size.is_multiple_of(kernel.size);
-    host.innermost(if holds_whole_ones { Through::ArraysAndNewtypes } else { Through::Wrappers })
-}
-
 /// The verdict on two pointees of which one is a single leaf and the other is made of such leaves,
 /// as `float3` is of floats. `None` if that is not so.
 pub(super) fn tiled<'a>(host: Type<'a>, kernel: Type<'a>) -> Option<Outcome<'a>> {
-    let (ours, theirs) = (repeated_part(host, kernel), kernel.unwrapped());
+    // Rust's arrays are looked through only if they hold a whole number of `kernel`s: `[f32; 16]` is
+    // four `float4`s, where `[f32; 3]` is no whole one.
+    let is_whole = host.size.is_multiple_of(kernel.size);
+    let through = if is_whole { Through::ArraysAndNewtypes } else { Through::Wrappers };
+    let (ours, theirs) = (host.innermost(through), kernel.unwrapped());
     let tile_side = if ours.size < theirs.size { Side::Host } else { Side::Kernel };
     let (tile, whole) = tile_side.order(ours, theirs);
     if tile.scalar().is_none() && tile.pointee().is_none() {
@@ -36,8 +33,8 @@ pub(super) fn tiled<'a>(host: Type<'a>, kernel: Type<'a>) -> Option<Outcome<'a>>
             let mut outcome = Outcome::default();
             for leaf in tiling.leaves {
                 let (ours, theirs) = tile_side.order(tile, leaf);
-                let pieces = (Piece::whole(Side::Host, ours), Piece::whole(Side::Kernel, theirs));
-                outcome.merge(leaves::compare(&pieces.0, &pieces.1));
+                let [ours, theirs] = Piece::wholes(ours, theirs);
+                outcome.merge(leaves::compare(&ours, &theirs));
             }
             Some(outcome)
         }

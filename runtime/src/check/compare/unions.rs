@@ -27,11 +27,8 @@ fn alternatives<'a>(union: &Piece<'a>) -> Vec<Alternative<'a>> {
             || (member.role == Role::LikelyFiller && member.stride().is_some());
         if !is_filler && !ty.get(declared.ty).is_empty_record() {
             let tail = union.padding(&(member.end - union.start..ty.size));
-            alternatives.push(Alternative {
-                name: normalised(declared.name.as_str()),
-                member,
-                tail,
-            });
+            let name = normalised(declared.name.as_str());
+            alternatives.push(Alternative { name, member, tail });
         }
     }
     alternatives

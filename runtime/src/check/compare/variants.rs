@@ -60,11 +60,8 @@ pub(super) fn compare<'a>(
 /// Each name with its value's bits, since one side may call those negative and the other large.
 fn names(variants: &[(String, i128)], size: usize) -> Vec<Name<'_>> {
     let mask = u128::MAX >> (128 - 8 * size);
-    let mut names = Vec::new();
-    for (text, value) in variants {
-        names.push(Name { text, place: *value as u128 & mask, may_be_filler: false });
-    }
-    names
+    let name = |text, value| Name { text, place: value as u128 & mask, may_be_filler: false };
+    variants.iter().map(|(text, value)| name(text, *value)).collect()
 }
 
 /// Whether the last enumerator may be there only to count the others, as `AGG_COUNT` often is. Rust's

@@ -66,14 +66,16 @@ impl<'a> Walk<'a> {
 
     /// Compares two whole values. Where both are single numbers of two kinds, that breaks `kind_rule`.
     pub fn values(&mut self, host: Type<'a>, kernel: Type<'a>, kind_rule: Rule) -> Outcome<'a> {
-        let wholes = (Piece::whole(Side::Host, host), Piece::whole(Side::Kernel, kernel));
-        if let Some(mismatch) = type_names::value_for_its_pointer(&wholes.0, &wholes.1) {
+        let [ours, theirs] = Piece::wholes(host, kernel);
+        if let Some(mismatch) = type_names::value_for_its_pointer(&ours, &theirs) {
             return Mismatch { rule: kind_rule, ..mismatch }.into();
         }
         let are_single = !host.unwrapped().is_composite() && !kernel.unwrapped().is_composite();
-        let (host, kernel) =
-            if are_single { (host.unwrapped(), kernel.unwrapped()) } else { (host, kernel) };
-        let (host, kernel) = (Piece::whole(Side::Host, host), Piece::whole(Side::Kernel, kernel));
+        let [host, kernel] = if are_single {
+            Piece::wholes(host.unwrapped(), kernel.unwrapped())
+        } else {
+            [ours, theirs]
+        };
         let mut outcome = self.overlap(&host, &kernel, 0..usize::MAX);
         if are_single {
             // The caller reports the sizes of whole values.

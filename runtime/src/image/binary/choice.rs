@@ -41,7 +41,6 @@ impl<'a> Choice<'a> {
 
     /// The other entries that the device could run, and that the driver might report as it does `read`.
     /// It gives only the number of a function's source, so `sm_90` for `sm_90a` too.
-    #[cfg(feature = "cudarc")]
     pub fn look_alikes(&self, device: Device, read: &Runnable) -> Vec<&'a Entry<'a>> {
         let sm = read.source_sm.unwrap_or(0);
         // `read` has the PTX only if that has been found to agree.

@@ -94,9 +94,8 @@ impl<'a> Cubin<'a> {
         if !type_arrays.is_empty() {
             return comment::read_arrays(module, type_arrays).map(Some);
         }
-        let [info, abbrev, strings] = [&b".debug_info\0"[..], b".debug_abbrev\0", b".debug_str\0"]
-            .map(|name| self.contents(name));
-        debug::read_sections(module, info, abbrev, strings)
+        let names = [&b".debug_info\0"[..], b".debug_abbrev\0", b".debug_str\0"];
+        debug::read_sections(module, names.map(|name| self.contents(name)), &Default::default())
     }
 
     fn declarations(&self, stored_size: usize) -> Result<Declarations<'a>> {

@@ -55,7 +55,6 @@ unsafe impl Pod for EntryHeader {}
 const _: () = assert!(size_of::<Header>() == 16 && size_of::<EntryHeader>() == 64);
 
 /// Whether `file` begins as a fatbin in the format that we read.
-#[cfg(feature = "cudarc")]
 pub(super) fn is_known_format(file: &[u8]) -> bool {
     file.strip_prefix(&MAGIC).is_some_and(|rest| rest.starts_with(&VERSION.to_le_bytes()))
 }

@@ -13,7 +13,7 @@ mod entry;
 mod fatbin;
 mod merge;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -67,7 +67,6 @@ pub(crate) fn read_for(file: &[u8], device: Device) -> Result<Runnable> {
 
 /// [`read_for`], of one cubin or fatbin that the driver is about to load. The outer error says that the
 /// driver could crash on a fatbin, and the inner one only that we cannot read the file.
-#[cfg(feature = "cudarc")]
 pub(crate) fn read_for_driver(file: &[u8], device: Device) -> Result<Result<Runnable>> {
     // A later format is for the driver to judge, and the caller has checked a cubin.
     let must_check = fatbin::is_known_format(file);
@@ -139,10 +138,9 @@ fn read_chosen(
 }
 
 /// Whether all the `others` can be read, and give no kernel more parameters than `read` does.
-#[cfg(feature = "cudarc")]
 fn have_no_more_parameters(file: &[u8], others: &[&Entry], read: &Signatures) -> bool {
     let counts = read.kernels.iter().map(|kernel| (&kernel.symbol, kernel.parameters.len()));
-    let counts: std::collections::HashMap<_, _> = counts.collect();
+    let counts: HashMap<_, _> = counts.collect();
     let has_no_more = |kernel: &super::Signature| {
         counts.get(&kernel.symbol).is_none_or(|&count| kernel.parameters.len() <= count)
     };

@@ -28,7 +28,6 @@ pub(in crate::image) fn read(ptx: &Ptx) -> Result<Option<Typed>> {
 ///
 /// `ptx` describes the cubin, which gives only the sizes of parameters. A kernel whose sizes all
 /// match gets the rest of its declarations from the arrays.
-#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(in crate::image) fn read_arrays(ptx: &mut Ptx, arrays: &[&[u8]]) -> Result<Typed> {
     let (typed, completed) = Reader::new(ptx).read_all(&texts(arrays)?)?;
     for (position, declared) in completed {

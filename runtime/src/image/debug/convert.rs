@@ -30,10 +30,6 @@ impl<'e, 'a> Converter<'e, 'a> {
         self.graph.types.get(id)
     }
 
-    pub fn type_of(&mut self, entry: &Entry) -> Result<Id> {
-        Ok(self.resolve(entry.ty, 0)?.0)
-    }
-
     pub fn finish(mut self) -> Result<Types> {
         while let Some((pointer, pointee)) = self.pointers.pop() {
             let (to, mut constness) = self.resolve(pointee, 0)?;

@@ -26,21 +26,16 @@ pub(super) fn read(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unread
     let [strings, abbrev, info] = ["debug_str", "debug_abbrev", "debug_info"]
         .map(|name| sections::assemble(ptx, name, &mut labels));
     let (strings, abbrev, info) = (strings?, abbrev?, info?);
-    convert(ptx, &Entries::read(&info, &abbrev, &strings, ptx.stored_size)?, lowered)
+    read_sections(ptx, [&info, &abbrev, &strings], lowered)
 }
 
 /// The types that the DWARF sections give to the kernels and variables that `ptx` declares.
-#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(super) fn read_sections(
     ptx: &Ptx,
-    info: &[u8],
-    abbrev: &[u8],
-    strings: &[u8],
+    [info, abbrev, strings]: [&[u8]; 3],
+    lowered: &Lowered,
 ) -> Result<Option<Typed>, Unreadable> {
-    convert(ptx, &Entries::read(info, abbrev, strings, ptx.stored_size)?, &Lowered::default())
-}
-
-fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
+    let entries = &Entries::read(info, abbrev, strings, ptx.stored_size)?;
     let mut converter = Converter::new(entries, lowered);
     let described = |symbol| entries.symbols.get(symbol).map(|&at| entries.get(at)).transpose();
 
@@ -96,7 +91,7 @@ fn parameters<'a>(
     let mut listed = Vec::new();
     for parameter in converter.entries.children(function, &[gimli::DW_TAG_formal_parameter]) {
         if !converter.takes_no_space(parameter) {
-            let (name, ty) = (parameter.name.to_owned(), converter.type_of(parameter)?);
+            let (name, ty) = (parameter.name.to_owned(), converter.resolve(parameter.ty, 0)?.0);
             listed.push(Named { name, ty });
         }
     }
