@@ -35,30 +35,23 @@ pub(super) fn load_binary<'a>(
 ) -> Result<LoadedBinary<'a>> {
     let device =
         Device { ignores_cubins: ignores_cubins(), ..Device::new(context.compute_capability()?) };
-    let bytes = sound_part(kind, image, device).map_err(|problem| Error::Load { problem })?;
-    let mut read = binary::read_for(bytes, device);
-    if let Ok(runnable) = &mut read {
-        runnable.has_sure_counts = binary::look_alikes_agree(bytes, device, runnable);
-    }
+    let bytes = sound_part(kind, image).map_err(|problem| Error::Load { problem })?;
+    let read = binary::read_for_driver(bytes, device)
+        .map_err(|error| Error::Load { problem: error.to_string() })?;
     let diagnosis = || read.as_ref().err().map(Error::to_string).unwrap_or_default();
     let loaded = context.load_module(Ptx::from_binary(image.to_vec()));
     let module = loaded.map_err(|error| rejected(error, kind.name(), diagnosis))?;
     Ok(LoadedBinary { module, bytes, read })
 }
 
-/// The part of `image` that the driver will read, unless it could crash on that.
-fn sound_part(kind: Binary, image: &[u8], device: Device) -> Result<&[u8], String> {
+/// The part of `image` that the driver will read, unless that is a damaged cubin or is cut short.
+fn sound_part(kind: Binary, image: &[u8]) -> Result<&[u8], String> {
     let damaged =
         |problem| format!("the {} is damaged ({problem}); build or copy it again", kind.name());
     if kind == Binary::Cubin {
         return structure::check(image).map(|()| image).map_err(damaged);
     }
-    let fatbin = first_fatbin(image).ok_or_else(|| damaged("it is cut short"))?;
-    // A later format is for the driver to judge.
-    if fatbin.get(4..6) == Some(&[1, 0]) {
-        binary::check_structure(fatbin, device).map_err(|error| error.to_string())?;
-    }
-    Ok(fatbin)
+    first_fatbin(image).ok_or_else(|| damaged("it is cut short"))
 }
 
 fn first_fatbin(bytes: &[u8]) -> Option<&[u8]> {
