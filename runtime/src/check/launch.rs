@@ -13,7 +13,7 @@ use super::{Level, Policy, Report, help};
 use crate::argument::{Arguments, BufferField, Spec};
 use crate::image::ptx::Class;
 use crate::image::{Evidence, Parameter, Signature};
-use crate::model::{Scalar, Shape, Type, Types};
+use crate::model::{Constness, Scalar, Shape, Type, Types};
 
 /// The most parameters that one help text lists.
 const MOST_LISTED: usize = 40;
@@ -246,14 +246,12 @@ fn size_or_alignment(assignment: &Assignment) -> Option<Mismatch> {
 
 /// The rules about a `&` or `&mut` buffer and whether the kernel's `pointer` is `const`.
 fn borrow_against_const(buffer: &BufferField, pointer: Type) -> Option<Mismatch> {
-    let (_, is_const) = pointer.pointee()?;
-    // A pointer that is named after its PTX declaration does not show `const`.
-    let is_writable = !is_const && pointer.name.is_empty();
-    let mismatch = if buffer.borrow == Borrow::Mutable && is_const {
+    let (_, constness) = pointer.pointee()?;
+    let mismatch = if buffer.borrow == Borrow::Mutable && constness == Constness::Const {
         let message = format!("the buffer is `&mut`, and the kernel only reads its `{pointer}`");
         let help = "check that an input and an output are not swapped; otherwise pass `&`";
         Mismatch::whole(Rule::MutableForConst, message, help)
-    } else if buffer.borrow == Borrow::Shared && is_writable {
+    } else if buffer.borrow == Borrow::Shared && constness == Constness::Mutable {
         let message =
             format!("the buffer is `&`, and the kernel may write through its `{pointer}`");
         let help = "pass `&mut`, or make the pointer `const` if the kernel only reads";

@@ -11,7 +11,7 @@ use super::names::hash;
 use super::takes::Takes;
 use super::types::write_cap;
 use super::writer::{Bound, Slot, Writer};
-use crate::model::Scalar;
+use crate::model::{Scalar, Through};
 
 pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut Writer) {
     let mut pending = Vec::new();
@@ -23,7 +23,9 @@ pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut 
     while let Some(ty) = pending.pop() {
         let entry = catalogue.entry(ty);
         if entry.can_borrow && passed.insert(&entry.name) {
-            pending.extend(ty.members().iter().map(|member| ty.get(member.ty).without_arrays()));
+            pending.extend(
+                ty.members().iter().map(|member| ty.get(member.ty).innermost(Through::Arrays)),
+            );
         }
     }
     let mut written = HashSet::new();

@@ -13,7 +13,7 @@ use super::templates::{self, Instance};
 use super::{File, Kernel, Variable};
 use crate::error::Result;
 use crate::image::{Evidence, known};
-use crate::model::{Shape, Type};
+use crate::model::{Shape, Through, Type};
 
 /// The most pointers and arrays around one type. A damaged file can make a pointer point to itself.
 const MOST_WRAPPERS: usize = 32;
@@ -102,12 +102,13 @@ impl<'a> Catalogue<'a> {
             }
             let ty = self.entries[at].ty;
             for member in ty.members() {
-                let inner = self.merged.position(innermost(ty.get(member.ty)));
+                let inner =
+                    self.merged.position(ty.get(member.ty).innermost(Through::ArraysAndPointers));
                 if self.entries[inner].is_declared() && self.entries[inner].name.is_empty() {
-                    let own = if member.name.is_empty() {
+                    let own = if member.name.is_anonymous() {
                         &anonymous_name(ty, member)
                     } else {
-                        &member.name
+                        member.name.as_str()
                     };
                     let name = format!("{}{}", self.entries[at].name, Case::Camel.spell(own));
                     self.entries[inner].name = scope.take(&name, &hash(own));
@@ -234,7 +235,7 @@ fn align_evidence(
         }
     }
     for Variable { signature, .. } in variables {
-        let element = signature.ty().without_arrays();
+        let element = signature.ty().innermost(Through::Arrays);
         let at_most = &mut evidence[merged.position(element)].at_most;
         *at_most = [*at_most, signature.declared.align].into_iter().flatten().min();
     }
@@ -261,16 +262,6 @@ fn members_first(merged: &Merged) -> Vec<usize> {
         visit(merged, position, &mut is_seen, &mut order);
     }
     order
-}
-
-/// `ty` without the arrays and pointers around it.
-pub(super) fn innermost(mut ty: Type) -> Type {
-    for _ in 0..MOST_WRAPPERS {
-        if let Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } = ty.shape {
-            ty = ty.get(inner);
-        }
-    }
-    ty
 }
 
 /// The name of `ty` with its namespaces and classes.

@@ -6,7 +6,7 @@ use super::enums::Enum;
 use super::layout::{AlignEvidence, Alignment, Content, Record, Repr};
 use super::merge::Distinct;
 use super::templates::Instance;
-use crate::model::{Scalar, Shape, Type};
+use crate::model::{Scalar, Shape, Through, Type};
 
 /// The longest array that implements `Default`.
 const LONGEST_DEFAULT: usize = 32;
@@ -164,7 +164,7 @@ fn has_borrowing_form(ty: Type, form: &Form, takes_buffers: impl Fn(Type) -> boo
     }
     record.fields.iter().any(|field| match field.content {
         Content::Member(member) => {
-            field.size > 0 && takes_buffers(ty.get(member.ty).without_arrays())
+            field.size > 0 && takes_buffers(ty.get(member.ty).innermost(Through::Arrays))
         }
         _ => false,
     })

@@ -6,7 +6,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::catalogue::innermost;
 use super::choices::Choices;
 use super::code::quote;
 use super::instances::Set;
@@ -18,7 +17,7 @@ use super::templates::{replace_innermost, what_differs};
 use super::writer::{Slot, Writer};
 use crate::error::{Error, Result};
 use crate::image::names;
-use crate::model::Scalar;
+use crate::model::{Scalar, Through};
 
 pub(super) struct Family<'b, 'a> {
     method: String,
@@ -221,7 +220,7 @@ pub(super) fn with_known_signs(positions: &[usize], bindings: &[Binding]) -> Vec
     let parameter = |position: usize, index| {
         let Binding { kernel, slots, .. } = &bindings[position];
         let is_typed = slots.get(index).is_some_and(|slot: &Slot| slot.takes.type_name().is_some());
-        is_typed.then(|| innermost(kernel.signature.type_of(index)))
+        is_typed.then(|| kernel.signature.type_of(index).innermost(Through::ArraysAndPointers))
     };
     let has_no_sign = |position, index| {
         parameter(position, index).is_some_and(|ty| {

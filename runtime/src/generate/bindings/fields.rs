@@ -28,7 +28,7 @@ pub(super) fn named_fields<'r, 'a>(
         Content::Member(member) | Content::Unaligned(member) => Some(member),
         Content::Bits(_) | Content::Padding | Content::Opaque => None,
     });
-    let declared = distinct_names(ty, members.filter(|member| !member.name.is_empty()));
+    let declared = distinct_names(ty, members.filter(|member| !member.name.is_anonymous()));
     let mut scope = Scope::default();
     let mut declared = scope.name_members(&declared).into_iter();
     let runs = record.fields.iter().filter(|field| matches!(field.content, Content::Bits(_)));
@@ -44,9 +44,9 @@ pub(super) fn named_fields<'r, 'a>(
                 if matches!(field.content, Content::Unaligned(_)) {
                     spelling = format!("device_repr::bindings::Unaligned<{spelling}>");
                 }
-                let name = if member.name.is_empty() { None } else { declared.next() };
+                let name = if member.name.is_anonymous() { None } else { declared.next() };
                 let name = name.unwrap_or_else(|| scope.take(&anonymous_name(ty, member), &place));
-                (name, spelling, quote(Language::Cuda.declare(&member.name, member_type)))
+                (name, spelling, quote(Language::Cuda.declare(member.name.as_str(), member_type)))
             }
             Content::Bits(members) => {
                 let name = if has_one_run { "_bitfield" } else { &format!("_bitfield_{place}") };
@@ -71,7 +71,7 @@ pub(super) fn distinct_names<'m>(
     let last: HashMap<_, _> = ty.members().iter().map(|member| (&member.name, member)).collect();
     let name = |member: &Member| {
         if last.get(&member.name) == Some(&member) {
-            member.name.clone()
+            member.name.to_string()
         } else {
             format!("{}_at_{}", member.name, member.offset)
         }
@@ -81,10 +81,10 @@ pub(super) fn distinct_names<'m>(
 
 /// What a `member` of `ty` is called that has no name. Of several, each has that of its first field.
 pub(super) fn anonymous_name(ty: Type, member: &Member) -> String {
-    let is_alone = ty.members().iter().filter(|other| other.name.is_empty()).nth(1).is_none();
+    let is_alone = ty.members().iter().filter(|other| other.name.is_anonymous()).nth(1).is_none();
     let mut inwards =
         std::iter::successors(Some(member), |outer| ty.get(outer.ty).members().first());
-    match inwards.find(|inner| !inner.name.is_empty()) {
+    match inwards.find(|inner| !inner.name.is_anonymous()) {
         Some(first) if !is_alone => Case::Snake.spell(&format!("anonymous_{}", first.name)),
         _ => "anonymous".to_owned(),
     }

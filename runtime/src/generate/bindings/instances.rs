@@ -6,7 +6,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::catalogue::innermost;
 use super::choices::Choices;
 use super::families::{Family, with_known_signs};
 use super::kernels::Binding;
@@ -14,7 +13,7 @@ use super::names::{Case, words};
 use crate::image::instance::{declared_parameters, placeholder};
 use crate::image::mangled::{split_group, split_list, split_scope};
 use crate::image::{Signature, known};
-use crate::model::Type;
+use crate::model::{Through, Type};
 
 /// The most words of template arguments in a generic method's name. Past a few, as in a library's
 /// internals, the name would help no one.
@@ -132,7 +131,9 @@ fn shown(Instance { signature, arguments, .. }: &Instance, parameters: &str) -> 
     // It does tell where it is `T` itself, or a vector of `T`.
     let is_element = |&at: &usize| {
         let uses = (0..parameters.len()).filter(|&index| mentions(parameters[index], at));
-        let mut elements = uses.map(|index| innermost(signature.type_of(index))).peekable();
+        let mut elements = uses
+            .map(|index| signature.type_of(index).innermost(Through::ArraysAndPointers))
+            .peekable();
         elements.peek().is_some() && elements.all(|ty| is_made_of(ty, arguments[at]))
     };
     if shown.is_empty() && parameters.len() == signature.parameters().len() {

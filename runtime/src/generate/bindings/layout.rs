@@ -4,7 +4,7 @@
 //! alignment. What is missing is inferred. A wrong guess changes no size and no offset, since a field
 //! that Rust would put elsewhere is padded into place, or wrapped in `Unaligned`.
 
-use crate::model::{Member, Scalar, Shape, Type};
+use crate::model::{Member, MemberName, Scalar, Shape, Type};
 
 /// What the files say of a type's alignment.
 #[derive(Clone, Copy, Default)]
@@ -216,7 +216,7 @@ fn fields<'a>(
         if member_type.is_empty_record() && !is_union && shares_place {
             continue;
         }
-        if is_union && member.name == Member::SPARE {
+        if is_union && member.name == MemberName::Spare {
             continue;
         }
         if overlaps || (is_union && offset > 0) {

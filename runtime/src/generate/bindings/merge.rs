@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
-use crate::model::{DefaultValue, Node, Shape, Type};
+use crate::model::{Constness, DefaultValue, Node, Shape, Type};
 
 /// How many members or pointers deep two types of one name are compared. If they differ only
 /// further down they become one, and a launch's own check tells them apart.
@@ -153,9 +153,10 @@ pub(super) fn parts(ty: Type) -> Vec<Type> {
 /// All of a type but its parts. Alignment is left out, since a file may not state it.
 fn appearance(root: &Root) -> String {
     let ty = root.ty;
-    let members: Vec<_> = ty.members().iter().map(|member| (&member.name, member.offset)).collect();
+    let members: Vec<_> =
+        ty.members().iter().map(|member| (member.name.as_str(), member.offset)).collect();
     let shape = match &ty.shape {
-        Shape::Pointer { constant, .. } => format!("pointer {constant}"),
+        Shape::Pointer { constness, .. } => format!("pointer {}", *constness == Constness::Const),
         Shape::Array { len, .. } => format!("array {len}"),
         Shape::Struct(_) => format!("struct {members:?}"),
         Shape::Union(_) | Shape::Variants(_) => format!("union {members:?}"),

@@ -3,7 +3,7 @@
 use super::catalogue::Catalogue;
 use super::entry::Form;
 use crate::image::Signature;
-use crate::model::{Scalar, Shape, Type};
+use crate::model::{Constness, Scalar, Shape, Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Takes {
@@ -38,8 +38,9 @@ impl Takes {
                     return Self::AnyInteger { bits: 8 * size };
                 }
                 (Shape::Scalar(Scalar::Integer), _) => return Self::Anything,
-                // A pointer that is read from the kernel's C++ name has no name itself.
-                (Shape::Pointer { .. }, _) if !ty.name.is_empty() => return Self::AnyPointer,
+                (Shape::Pointer { constness: Constness::Unknown, .. }, _) => {
+                    return Self::AnyPointer;
+                }
                 _ => {}
             }
         }
@@ -53,9 +54,10 @@ impl Takes {
     pub fn for_type(ty: Type, catalogue: &Catalogue) -> Self {
         let entry = catalogue.entry(ty);
         if matches!(entry.form, Form::Pointer) && entry.own.is_none() {
-            let Some((pointee, is_const)) = ty.pointee() else {
+            let Some((pointee, constness)) = ty.pointee() else {
                 return Self::AnyPointer;
             };
+            let is_const = constness == Constness::Const;
             return match catalogue.spell(pointee) {
                 Some(element) => Self::Pointer { element, is_const },
                 None => Self::VoidPointer { is_const },

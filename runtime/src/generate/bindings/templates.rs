@@ -111,7 +111,7 @@ fn shared_by_instances(entry: &Entry, catalogue: &Catalogue) -> Option<(String, 
     for member in entry.ty.members() {
         let (inner, lens) = element(entry.ty.get(member.ty));
         let takes = Takes::for_type(inner, catalogue).with_type_name("");
-        outline += &format!(" {:?} {lens:?} {takes:?}", member.name);
+        outline += &format!(" {:?} {lens:?} {takes:?}", member.name.as_str());
     }
     Some((format!("{template}<{}>", arguments.join(",")), outline))
 }

@@ -10,7 +10,7 @@ use super::fields::{NamedField, named_fields};
 use super::layout::{Content, Record, Repr};
 use super::templates::Instance;
 use super::{defaults, generic_structs};
-use crate::model::{Bytes, Scalar, Shape, Type};
+use crate::model::{Bytes, Scalar, Shape, Through, Type};
 
 pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
     for entry in catalogue.declared() {
@@ -101,7 +101,7 @@ pub(super) fn write_cap(record: &Record, code: &mut Code) {
 }
 
 fn is_bool(ty: Type) -> bool {
-    ty.without_arrays().scalar() == Some(Scalar::Bool)
+    ty.innermost(Through::Arrays).scalar() == Some(Scalar::Bool)
 }
 
 fn derives_debug(record: &Record) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::{DefaultValue, Member, Scalar, Shape, Type};
+use crate::model::{DefaultValue, Member, MemberName, Scalar, Shape, Type};
 
 /// The most members and elements of a type that are asked for.
 const MOST_PARTS: usize = 2048;
@@ -88,14 +88,15 @@ impl Part {
             (Shape::Struct(members) | Shape::Union(members), _) => {
                 let (mut parts, mut names) = (Vec::new(), HashSet::new());
                 for Member { name, offset: own_offset, ty: id } in members {
-                    if name == Member::SPARE {
+                    if *name == MemberName::Spare {
                         continue;
                     }
                     // Two fields of one name are a base's and one that hides it.
-                    if !name.is_empty() && !names.insert(name) {
+                    if !name.is_anonymous() && !names.insert(name) {
                         return Some(UNKNOWN);
                     }
-                    let place = if name.is_empty() { place } else { &format!("{place}.{name}") };
+                    let place =
+                        if name.is_anonymous() { place } else { &format!("{place}.{name}") };
                     parts.push(Self::new(ty.get(*id), place, offset + own_offset, count)?);
                 }
                 let is_union = matches!(ty.shape, Shape::Union(_)) && !parts.is_empty();

@@ -8,7 +8,7 @@ use std::fmt::Write;
 
 use crate::image::mangled::{demangle_with_casts, split_group};
 use crate::image::{Evidence, Signature, Signatures, names};
-use crate::model::{Id, Member, Shape, Type};
+use crate::model::{Id, Member, MemberName, Shape, Type};
 
 /// The most pointers that are followed from a parameter to a type with a name.
 const MOST_POINTERS: usize = 8;
@@ -97,9 +97,9 @@ fn visible_members(ty: Type<'_>) -> Vec<&Member> {
     let (mut members, mut names) = (Vec::new(), HashSet::new());
     // A field hides a base's field of the same name, and comes after it.
     for member in ty.members().iter().rev() {
-        if member.name.is_empty() {
+        if member.name.is_anonymous() {
             members.extend(visible_members(ty.get(member.ty)));
-        } else if member.name != Member::SPARE {
+        } else if member.name != MemberName::Spare {
             members.push(member);
         }
     }

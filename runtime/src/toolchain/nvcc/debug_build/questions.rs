@@ -74,7 +74,7 @@ pub(super) fn ask(
 
 /// No question can name an anonymous union. Its default value is a part of `bytes`, that of `ty`.
 fn add_anonymous(ty: Type, bytes: &[u8], known: &mut HashMap<Id, Answers>) {
-    for member in ty.members().iter().filter(|member| member.name.is_empty()) {
+    for member in ty.members().iter().filter(|member| member.name.is_anonymous()) {
         let inner = ty.get(member.ty);
         let own: Vec<_> = bytes.iter().copied().skip(member.offset).take(inner.size).collect();
         // Only one member of a union is in use, and `bytes` say nothing of the others.
