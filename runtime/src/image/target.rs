@@ -41,7 +41,6 @@ impl Device {
 }
 
 /// The part of a binary that one device runs.
-#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) struct Runnable {
     pub signatures: Signatures,
     /// The PTX that this very code was, or will be, compiled from.
@@ -50,7 +49,8 @@ pub(crate) struct Runnable {
     /// The number of that PTX's architecture, whether or not the binary holds it.
     pub source_sm: Option<u32>,
     pub mentions_malloc: bool,
-    /// Whether it is known that all code with this `source_sm` has as many parameters.
+    /// Whether it is known that all code with this `source_sm` has as many parameters. Only
+    /// `read_for_driver` looks.
     pub has_sure_counts: bool,
 }
 
@@ -68,6 +68,8 @@ pub(crate) fn mentions_malloc(code: &[u8]) -> bool {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Contents {
     pub architectures: Vec<String>,
+    /// The `.target`, if the file is PTX.
+    pub ptx_target: Option<Architecture>,
     /// Those of `architectures` that were read for one device. Empty if all were read.
     pub chosen: Vec<String>,
     /// Why each part that was passed over cannot be read.

@@ -30,7 +30,6 @@ pub(in crate::image) fn read(ptx: &Ptx) -> Result<Option<Typed>> {
 ///
 /// `ptx` describes the cubin, which gives only the sizes of parameters. A kernel whose sizes all
 /// match gets the rest of its declarations from the arrays.
-#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(in crate::image) fn read_arrays(ptx: &mut Ptx, arrays: &[&[u8]]) -> Result<Typed> {
     let (typed, completed) = Reader::new(ptx).read_all(&texts(arrays)?)?;
     for (position, declared) in completed {
@@ -131,7 +130,7 @@ impl<'a> Reader<'a> {
             let (name, ty) = (line.name()?, line.ty()?);
             if ty == Types::VOID {
                 parameters.push(None);
-            } else if ty < types.nodes().len() && declared.fits(types.get(ty)) {
+            } else if types.find(ty).is_some_and(|ty| declared.fits(ty)) {
                 parameters.push(Some(Named { name, ty }));
             } else {
                 return Ok(false);
@@ -220,10 +219,11 @@ impl<'a> Reader<'a> {
     }
 
     fn existing(&self, id: Id) -> Result<Id> {
-        if id >= self.graph.types.nodes().len() {
-            return Err(damaged("a reference leads to no type"));
-        }
-        Ok(id)
+        self.graph
+            .types
+            .find(id)
+            .map(|ty| ty.id)
+            .ok_or_else(|| damaged("a reference leads to no type"))
     }
 
     fn finish(self) -> Result<(Typed, Completed)> {
@@ -236,7 +236,7 @@ impl<'a> Reader<'a> {
         let mut variables = HashMap::new();
         for (symbol, declared) in &self.ptx.variables {
             if let Some(&variable) = self.variables.get(symbol)
-                && types.nodes().get(variable.ty).is_some_and(|node| node.size == declared.size)
+                && types.find(variable.ty).is_some_and(|ty| ty.size == declared.size)
             {
                 variables.insert(symbol.to_string(), variable);
             }

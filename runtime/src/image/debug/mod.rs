@@ -17,15 +17,11 @@ pub(super) use lowered::Lowered;
 use super::mangled;
 use super::ptx::{Declared, Ptx};
 use super::typed::{Named, Typed, Unreadable, Variable, if_any_typed};
-use crate::model::Types;
+use crate::model::{Constness, Types};
 
-/// `None` where the file has no types, as with `-lineinfo` or from Triton.
-pub(super) fn read(ptx: &Ptx) -> Result<Option<Typed>, Unreadable> {
-    read_with(ptx, &Lowered::default())
-}
-
-/// [`read`], with the details that `lowered` adds.
-pub(super) fn read_with(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
+/// The types of `ptx`, with the details that `lowered` adds. `None` where the file has none, as with
+/// `-lineinfo` or from Triton.
+pub(super) fn read(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
     let (mut labels, mut sections) = (Labels::new(), [Vec::new(), Vec::new(), Vec::new()]);
     for (name, bytes) in ["debug_str", "debug_abbrev", "debug_info"].iter().zip(&mut sections) {
         for (_, contents) in ptx.sections.iter().filter(|(section, _)| section == name) {
@@ -33,21 +29,16 @@ pub(super) fn read_with(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, U
         }
     }
     let [strings, abbrev, info] = sections;
-    convert(ptx, &Entries::read(&info, &abbrev, &strings, ptx.stored_size)?, lowered)
+    read_sections(ptx, [&info, &abbrev, &strings], lowered)
 }
 
 /// The types that the DWARF sections give to the kernels and variables that `ptx` declares.
-#[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(super) fn read_sections(
     ptx: &Ptx,
-    info: &[u8],
-    abbrev: &[u8],
-    strings: &[u8],
+    [info, abbrev, strings]: [&[u8]; 3],
+    lowered: &Lowered,
 ) -> Result<Option<Typed>, Unreadable> {
-    convert(ptx, &Entries::read(info, abbrev, strings, ptx.stored_size)?, &Lowered::default())
-}
-
-fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
+    let entries = &Entries::read(info, abbrev, strings, ptx.stored_size)?;
     let mut converter = Converter::new(entries, lowered);
     let described = |symbol| entries.symbols.get(symbol).map(|&at| entries.get(at)).transpose();
 
@@ -63,8 +54,9 @@ fn convert(ptx: &Ptx, entries: &Entries, lowered: &Lowered) -> Result<Option<Typ
     let mut variables = HashMap::new();
     for (symbol, declared) in &ptx.variables {
         if let Some(variable) = described(symbol)? {
-            let (ty, is_const) = converter.resolve(variable.ty, 0)?;
+            let (ty, constness) = converter.resolve(variable.ty, 0)?;
             if converter.get(ty).size == declared.size {
+                let is_const = constness == Constness::Const;
                 variables.insert(symbol.to_string(), Variable { ty, is_const });
             }
         }
@@ -102,7 +94,7 @@ fn parameters<'a>(
     let mut listed = Vec::new();
     for parameter in converter.entries.children(function, &[gimli::DW_TAG_formal_parameter]) {
         if !converter.takes_no_space(parameter) {
-            let (name, ty) = (parameter.name.to_owned(), converter.type_of(parameter)?);
+            let (name, ty) = (parameter.name.to_owned(), converter.resolve(parameter.ty, 0)?.0);
             listed.push(Named { name, ty });
         }
     }
