@@ -4,6 +4,7 @@ use super::builtin::{builtin, scalar_name};
 use super::catalogue::Catalogue;
 use super::code::{Code, quote};
 use super::entry::Form;
+use super::enums::Enum;
 use super::fields::{NamedField, distinct_names};
 use super::layout::Content;
 use super::names::Case;
@@ -21,6 +22,7 @@ pub(super) struct BitField {
     declaration: String,
     /// The Rust integer, or `bool`, that its bits are read as.
     integer: String,
+    scalar: Scalar,
     value: Value,
 }
 
@@ -41,20 +43,12 @@ impl BitField {
             for (member, bits) in placed(ty, members) {
                 let declared = ty.get(bits.declared);
                 let entry = catalogue.entry(declared);
-                let (integer, value) = match &entry.form {
-                    Form::Enum(definition) if entry.own.is_some() => {
-                        (definition.integer.to_owned(), Value::Integer)
-                    }
-                    Form::Enum(definition) if definition.holds_flags => {
-                        (definition.integer.to_owned(), Value::Flags(entry.name.clone()))
-                    }
-                    Form::Enum(definition) => {
-                        (definition.integer.to_owned(), Value::Enum(entry.name.clone()))
-                    }
-                    _ => match integer(declared) {
-                        Some(integer) => (integer, Value::Integer),
-                        None => continue,
-                    },
+                let Some((integer, scalar)) = integer(declared, &entry.form) else { continue };
+                let value = match &entry.form {
+                    _ if entry.own.is_some() => Value::Integer,
+                    Form::Enum(Enum { holds_flags: true, .. }) => Value::Flags(entry.name.clone()),
+                    Form::Enum(_) => Value::Enum(entry.name.clone()),
+                    _ => Value::Integer,
                 };
                 found_members.push(member);
                 found.push(Self {
@@ -65,6 +59,7 @@ impl BitField {
                     width: bits.width.min(8 * declared.size),
                     declaration: declaration(ty, member, bits),
                     integer,
+                    scalar,
                     value,
                 });
             }
@@ -73,8 +68,7 @@ impl BitField {
         let mut methods = Scope::reserving(&["clone", "default", "fmt"]);
         let names = distinct_names(ty, found_members.into_iter());
         let getters = methods.name_members(&names);
-        let setters = Vec::from_iter(names.iter().map(|name| setter_wish(name)));
-        let setters = methods.grant(&setters, |_, _| true);
+        let setters = methods.grant(names.iter().map(|name| setter_wish(name)));
         for (bit_field, names) in found.iter_mut().zip(getters.into_iter().zip(setters)) {
             (bit_field.getter, bit_field.setter) = names;
         }
@@ -83,9 +77,9 @@ impl BitField {
 
     pub fn write_methods(&self, code: &mut Code) {
         let Self { getter, setter, storage, first_bit, width, declaration, integer, .. } = self;
-        let reader = if integer.starts_with('i') { "read_signed_bits" } else { "read_bits" };
+        let reader = if self.scalar == Scalar::Signed { "read_signed_bits" } else { "read_bits" };
         let as_integer =
-            if integer == "bool" { "bits != 0" } else { &format!("bits as {integer}") };
+            if self.scalar == Scalar::Bool { "bits != 0" } else { &format!("bits as {integer}") };
         let (taken, given, read, written) = match &self.value {
             Value::Integer => (integer, integer.clone(), as_integer.to_owned(), "value"),
             Value::Flags(name) => (name, name.clone(), format!("{name}({as_integer})"), "value.0"),
@@ -115,16 +109,20 @@ impl BitField {
 fn setter_wish(name: &str) -> Wish {
     let getters = Case::Snake.wish(name).names;
     let stems = [getters[0].trim_end_matches('_')].into_iter().chain(getters.iter().map(|g| &**g));
-    let names = stems.map(|stem| format!("set_{stem}")).collect();
-    Wish { names, is_exact: false, past: Vec::new() }
+    Wish { names: stems.map(|stem| format!("set_{stem}")).collect(), ..Wish::default() }
 }
 
 /// The Rust integer, or `bool`, for a bit-field that is declared as `ty`.
-fn integer(ty: Type) -> Option<String> {
+fn integer(ty: Type, form: &Form) -> Option<(String, Scalar)> {
+    if let Form::Enum(definition) = form {
+        return Some((definition.integer.to_owned(), definition.scalar));
+    }
     match ty.scalar().filter(|scalar| !scalar.is_float())? {
         // The sign of a plain `char` decides what its highest bit means.
-        Scalar::Integer if ty.is_signed()? => scalar_name(Scalar::Signed, ty.size).map(Into::into),
-        _ => builtin(ty).map(|(integer, _)| integer),
+        Scalar::Integer if ty.is_signed()? => {
+            Some((scalar_name(Scalar::Signed, ty.size)?.to_owned(), Scalar::Signed))
+        }
+        scalar => Some((builtin(ty)?.0, scalar)),
     }
 }
 

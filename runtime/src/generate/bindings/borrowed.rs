@@ -7,17 +7,13 @@ use super::catalogue::Catalogue;
 use super::entry::{Entry, Form, element};
 use super::fields::named_fields;
 use super::layout::{Content, Record, Repr};
-use super::names::hash;
-use super::takes::Takes;
+use super::takes::{Bound, Takes};
 use super::types::write_cap;
-use super::writer::{Bound, Slot, Writer};
+use super::writer::{Slot, Writer};
 use crate::model::Scalar;
 
 pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut Writer) {
-    let mut pending = Vec::new();
-    for Kernel { signature, .. } in kernels {
-        pending.extend((0..signature.parameters().len()).map(|index| signature.type_of(index)));
-    }
+    let mut pending: Vec<_> = kernels.iter().flat_map(|kernel| kernel.parameter_types()).collect();
     // A struct that is only pointed to lives in device memory, where nothing can be borrowed.
     let mut passed = HashSet::new();
     while let Some(ty) = pending.pop() {
@@ -39,7 +35,7 @@ pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut 
 fn slots(entry: &Entry, record: &Record, catalogue: &Catalogue) -> Vec<Slot> {
     let mut slots = Vec::new();
     for (index, named) in named_fields(entry.ty, record, catalogue).into_iter().enumerate() {
-        let (mut takes, mut lens) = (Takes::Value(named.spelling), Vec::new());
+        let (mut takes, mut lens) = (Takes::Value(named.ty), Vec::new());
         if let Content::Member(member) = named.field.content {
             let (inner, own_lens) = element(entry.ty.get(member.ty));
             let inner_takes = Takes::for_type(inner, catalogue);
@@ -49,8 +45,7 @@ fn slots(entry: &Entry, record: &Record, catalogue: &Catalogue) -> Vec<Slot> {
         }
         let mut varies = false;
         if let Some(instance) = &entry.instance {
-            takes =
-                takes.with_type_name(&instance.generalise(index, takes.type_name().unwrap_or("")));
+            takes = takes.map(|ty| instance.generalise(index, ty));
             varies = instance.varies[index];
         }
         slots.push(Slot { name: named.name, declaration: named.doc, takes, lens, varies });
@@ -65,7 +60,7 @@ fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer
     };
     let slots = slots(entry, record, catalogue);
     let wanted = format!("{}Borrowed", plain_name.trim_end_matches('_'));
-    let name = writer.types.take(&wanted, &hash(plain_name));
+    let name = writer.types.take_type(&wanted, plain_name);
     writer.code.blank_line();
     writer.code.add_doc(format!(
         "[`{plain_name}`] with buffers in place of its pointers. A launch borrows, orders and \
@@ -76,9 +71,9 @@ fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer
     if record.repr == Repr::Aligned {
         writer.code.add(format!("#[repr(align({}))]", record.align));
     }
-    writer.write_struct(&name, &slots);
+    let written = writer.write_struct(name, &slots);
 
-    let marker = writer.type_parameter("Name");
+    let marker = writer.types.unused("Name");
     let (mut plain, mut generics) = (plain_name.to_owned(), vec![marker.clone()]);
     if let Some(instance) = &entry.instance {
         plain = instance.generic();
@@ -90,17 +85,16 @@ fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer
         writer.code.add_generic("impl", &generics, &format!(" {passes_as} for {form} {{}}"));
     }
     let mut arguments = Vec::new();
-    for (parameter, bound) in writer.type_parameters(&slots).into_iter().zip(writer.bounds(&slots))
-    {
+    for (parameter, bound) in written.parameters.into_iter().zip(written.bounds) {
         match bound {
             Bound::Trait(path) => {
                 generics.push(format!("{parameter}: {path}"));
                 arguments.push(parameter);
             }
-            Bound::Type(ty) => arguments.push(ty),
+            Bound::Type(ty) => arguments.push(ty.to_string()),
         }
     }
-    let borrowed = format!("{name}<{}>", arguments.join(", "));
+    let borrowed = format!("{}<{}>", written.name, arguments.join(", "));
     let rest = format!(" {passes_as} for {borrowed} where Self: device_repr::Argument {{}}");
     writer.code.add_generic("impl", &generics, &rest);
 }

@@ -7,18 +7,17 @@ use super::entry::{Entry, Form};
 use super::fields::anonymous_name;
 use super::layout::AlignEvidence;
 use super::merge::{Merged, Root, parts};
-use super::names::{Case, Subject, hash};
+use super::names::{Case, Subject};
+use super::rust_type::RustType;
 use super::scope::Scope;
 use super::templates::{self, Instance};
-use super::{File, Kernel, Variable};
+use super::{Kernel, Variable};
 use crate::error::Result;
 use crate::image::{Evidence, known};
 use crate::model::{Shape, Type};
 
 /// The most pointers and arrays around one type. A damaged file can make a pointer point to itself.
 const MOST_WRAPPERS: usize = 32;
-
-pub(super) const VOID: &str = "core::ffi::c_void";
 
 pub(super) struct Catalogue<'a> {
     merged: Merged<'a>,
@@ -31,20 +30,19 @@ pub(super) struct Catalogue<'a> {
 impl<'a> Catalogue<'a> {
     /// The types that `kernels` and `variables` use, with names from `scope`.
     pub fn new(
-        files: &[File],
         kernels: &[Kernel<'a>],
         variables: &[Variable<'a>],
         choices: &'a Choices,
         scope: &mut Scope,
     ) -> Result<Self> {
         let mut roots = Vec::new();
-        for &Kernel { file, signature } in kernels {
+        for &Kernel { signature, file, .. } in kernels {
             for (index, parameter) in signature.parameters().iter().enumerate() {
                 let is_typed = parameter.is_typed();
                 roots.push(Root { ty: signature.type_of(index), file, is_typed });
             }
         }
-        for &Variable { file, signature } in variables {
+        for &Variable { signature, file, .. } in variables {
             let is_typed = signature.evidence() == Evidence::Typed;
             roots.push(Root { ty: signature.ty(), file, is_typed });
         }
@@ -70,12 +68,12 @@ impl<'a> Catalogue<'a> {
         }
         let entries = entries.into_iter().flatten().collect();
         let mut catalogue = Self { merged, entries, order };
-        catalogue.name_types(files, scope);
-        catalogue.make_generic(files, scope);
+        catalogue.name_types(scope);
+        catalogue.make_generic(scope);
         Ok(catalogue)
     }
 
-    fn name_types(&mut self, files: &[File], scope: &mut Scope) {
+    fn name_types(&mut self, scope: &mut Scope) {
         let declared = (0..self.entries.len()).filter(|&at| self.entries[at].is_declared());
         let (anonymous, named): (Vec<_>, Vec<_>) =
             declared.partition(|&at| self.entries[at].ty.name.is_empty());
@@ -85,12 +83,12 @@ impl<'a> Catalogue<'a> {
             *namesakes.entry(name).or_default() += 1;
         }
         let wishes = named.iter().zip(&qualified).map(|(&at, qualified)| {
-            let file = &files[self.merged.types[at].root.file];
+            let file = self.merged.types[at].root.file;
             let rest = if namesakes[&**qualified] > 1 { &self.merged.describe(at) } else { "" };
             Subject { qualified, file, parameters: "", rest }.wish(Case::Camel)
         });
         // rustc does not always refuse one type in another's place: think of `Edge::Wrap as i32`.
-        let names = scope.grant(&Vec::from_iter(wishes), |_, _| true);
+        let names = scope.grant(wishes);
         for (&at, name) in named.iter().zip(names) {
             self.entries[at].name = name;
         }
@@ -98,7 +96,7 @@ impl<'a> Catalogue<'a> {
         // An anonymous type is called after the first member that has it.
         for at in 0..self.entries.len() {
             if anonymous.binary_search(&at).is_ok() && self.entries[at].name.is_empty() {
-                self.entries[at].name = scope.take("Anonymous", &hash(&self.merged.describe(at)));
+                self.entries[at].name = scope.take_type("Anonymous", &self.merged.describe(at));
             }
             let ty = self.entries[at].ty;
             for member in ty.members() {
@@ -110,14 +108,14 @@ impl<'a> Catalogue<'a> {
                         &member.name
                     };
                     let name = format!("{}{}", self.entries[at].name, Case::Camel.spell(own));
-                    self.entries[inner].name = scope.take(&name, &hash(own));
+                    self.entries[inner].name = scope.take_type(&name, own);
                 }
             }
         }
     }
 
     /// Structs that hold instances look alike only once those are generic, so this takes rounds.
-    fn make_generic(&mut self, files: &[File], scope: &mut Scope) {
+    fn make_generic(&mut self, scope: &mut Scope) {
         loop {
             let groups = templates::find(self);
             if groups.is_empty() {
@@ -125,12 +123,12 @@ impl<'a> Catalogue<'a> {
             }
             let wishes = groups.iter().map(|group| {
                 let first = group.instances[0].0;
-                let file = &files[self.merged.types[first].root.file];
+                let file = self.merged.types[first].root.file;
                 let rest = &self.entries[first].name;
                 Subject { qualified: &group.qualified, file, parameters: "", rest }
                     .wish(Case::Camel)
             });
-            let names = scope.grant(&Vec::from_iter(wishes), |_, _| true);
+            let names = scope.grant(wishes);
             let parameter = scope.unused("T");
             for (group, template) in groups.into_iter().zip(names) {
                 for (number, (position, argument)) in group.instances.into_iter().enumerate() {
@@ -166,32 +164,32 @@ impl<'a> Catalogue<'a> {
     }
 
     /// The Rust type for `ty`, or `None` if there is none, as for `void`.
-    pub fn spell(&self, ty: Type) -> Option<String> {
+    pub fn spell(&self, ty: Type) -> Option<RustType> {
         self.spell_within(ty, MOST_WRAPPERS)
     }
 
-    fn spell_within(&self, ty: Type, wrappers_left: usize) -> Option<String> {
+    fn spell_within(&self, ty: Type, wrappers_left: usize) -> Option<RustType> {
         let entry = self.entry(ty);
         // Not by its alias, since two C++ types may be replaced by one.
         if let Some(path) = entry.own {
-            return Some(path.to_owned());
+            return Some(RustType::named(path));
         }
         if let Some(Instance { template, argument, .. }) = &entry.instance {
-            return Some(format!("{template}<{argument}>"));
+            return Some(argument.clone().in_generic(template));
         }
         if entry.is_declared() {
-            return Some(entry.name.clone());
+            return Some(RustType::named(&entry.name));
         }
         let inner = |id| self.spell_within(ty.get(id), wrappers_left.checked_sub(1)?);
+        let pointer = |to: Option<_>| {
+            Some(to.unwrap_or_else(RustType::void).in_generic("device_repr::DevicePointer"))
+        };
         match (&entry.form, &ty.shape) {
-            (Form::Builtin(spelling), _) => Some(spelling.clone()),
-            (Form::Array, &Shape::Array { of, len }) => Some(format!("[{}; {len}]", inner(of)?)),
-            (Form::Pointer, &Shape::Pointer { to, .. }) => {
-                let pointee = inner(to).unwrap_or_else(|| VOID.to_owned());
-                Some(format!("device_repr::DevicePointer<{pointee}>"))
-            }
+            (Form::Builtin(path), _) => Some(RustType::named(path)),
+            (Form::Array, &Shape::Array { of, len }) => Some(inner(of)?.in_array(len)),
+            (Form::Pointer, &Shape::Pointer { to, .. }) => pointer(inner(to)),
             // A `CUdeviceptr`.
-            (Form::Pointer, _) => Some(format!("device_repr::DevicePointer<{VOID}>")),
+            (Form::Pointer, _) => pointer(None),
             _ => None,
         }
     }

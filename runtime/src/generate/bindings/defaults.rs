@@ -68,40 +68,32 @@ pub(super) fn describe(entry: &Entry, code: &mut Code) {
     }
 }
 
-/// Writes `Default` for a type that is no instance of a generic one, unless that is derived.
-pub(super) fn write(entry: &Entry, code: &mut Code) {
-    if !entry.traits.default {
-        write_for(entry, code);
-    }
-}
-
 /// Writes `Default` for the instances of the generic struct of `first`.
 pub(super) fn write_generic(first: &Instance, catalogue: &Catalogue, code: &mut Code) {
     // Those for `long` and for `long long` are one Rust type.
-    let mut by_argument: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
+    let mut by_argument: BTreeMap<String, Vec<&Entry>> = BTreeMap::new();
     for entry in catalogue.declared() {
         if let Some(instance) = entry.instance.as_ref().filter(|one| one.template == first.template)
         {
-            by_argument.entry(&instance.argument).or_default().push(entry);
+            by_argument.entry(instance.argument.to_string()).or_default().push(entry);
         }
     }
     if by_argument.values().flatten().all(|entry| entry.default == Some(&[])) {
         // One impl serves code that is generic too.
         let (parameter, generic) = (&first.parameter, first.generic());
-        let head = format!(
-            "impl<{parameter}> core::default::Default for {generic}
-            where Self: {ZERO_VALID} + device_repr::DeviceLayout"
-        );
+        let head = format!("impl<{parameter}> core::default::Default for {generic}");
+        let head = format!("{head}\nwhere Self: {ZERO_VALID} + device_repr::DeviceLayout");
         return write_impl(&head, &[], code);
     }
     for same in by_argument.values() {
         if same.iter().all(|entry| entry.default == same[0].default) {
-            write_for(same[0], code);
+            write(same[0], code);
         }
     }
 }
 
-fn write_for(entry: &Entry, code: &mut Code) {
+/// Writes `Default` for `entry` alone, if its value is known.
+pub(super) fn write(entry: &Entry, code: &mut Code) {
     let Some(bytes) = entry.default else { return };
     let mut head = format!("impl core::default::Default for {}", entry.name);
     if bytes.is_empty() && !entry.traits.zero {
@@ -112,15 +104,14 @@ fn write_for(entry: &Entry, code: &mut Code) {
 }
 
 fn write_impl(head: &str, bytes: &[u8], code: &mut Code) {
-    code.add(format!("\n{head} {{\nfn default() -> Self {{"));
-    if bytes.is_empty() {
-        code.add("device_repr::bindings::zeroed()");
-    } else {
-        code.add("// What `{}` gives in C++.\ndevice_repr::bindings::from_first_bytes(&[");
-        for row in bytes.chunks(8) {
-            code.add(String::from_iter(row.iter().map(|byte| format!("{byte:#04x}, "))));
-        }
-        code.add("])");
-    }
-    code.add("}\n}");
+    code.add_block(format!("\n{head}"), |code| {
+        code.add_block("fn default() -> Self", |code| {
+            if bytes.is_empty() {
+                return code.add("device_repr::bindings::zeroed()");
+            }
+            let bytes: Vec<_> = bytes.iter().map(|byte| format!("{byte:#04x},")).collect();
+            code.add("// What `{}` gives in C++.\ndevice_repr::bindings::from_first_bytes(&[");
+            code.indent("])", |code| bytes.chunks(8).for_each(|row| code.add(row.join(" "))));
+        });
+    });
 }

@@ -7,9 +7,13 @@ use super::code::{Code, quote};
 use super::variants;
 use crate::model::Scalar;
 
+const OPTION: &str = "core::option::Option";
+
 pub(super) struct Enum {
     /// The Rust integer that holds it.
     pub integer: &'static str,
+    /// Whether that is signed or unsigned.
+    pub scalar: Scalar,
     /// Whether it takes any value.
     pub holds_flags: bool,
     variants: Vec<Variant>,
@@ -45,7 +49,7 @@ impl Enum {
         let scalar = if is_signed { Scalar::Signed } else { Scalar::Unsigned };
         // Rust 1.88 has no enums of 128 bits.
         let holds_flags = holds_flags || size == 16 || look_like_flags(&variants, size);
-        Self { integer: scalar_name(scalar, size).unwrap_or("u128"), holds_flags, variants }
+        Self { integer: scalar_name(scalar, size).unwrap_or("u128"), scalar, holds_flags, variants }
     }
 
     /// Whether `bytes`, which are as many as it has, are a valid value.
@@ -88,47 +92,49 @@ impl Enum {
                 aliases.push((variant, first))
             }
         }
-        code.add(format!("#[repr({integer})]\npub enum {name} {{"));
-        for Variant { cpp_name, name, value } in &distinct {
-            code.add_doc(quote(cpp_name));
-            if *value == 0 {
-                code.add("#[default]");
+        code.add_block(format!("#[repr({integer})]\npub enum {name}"), |code| {
+            for Variant { cpp_name, name, value } in &distinct {
+                code.add_doc(quote(cpp_name));
+                if *value == 0 {
+                    code.add("#[default]");
+                }
+                code.add(format!("{name} = {value},"));
             }
-            code.add(format!("{name} = {value},"));
-        }
-        code.add(format!("}}\n\nimpl {name} {{"));
-        for (Variant { cpp_name, name, .. }, first) in aliases {
-            code.add_doc(quote(cpp_name));
-            code.add(format!("pub const {name}: Self = Self::{first};\n\n"));
-        }
-        code.add(format!(
-            "/// The variant that has this value, if there is one.
-            pub const fn from_value(value: {integer}) -> core::option::Option<Self> {{
-                core::option::Option::Some(match value {{"
-        ));
-        for Variant { name, value, .. } in &distinct {
-            code.add(format!("{value} => Self::{name},"));
-        }
-        code.add("_ => return core::option::Option::None,\n})\n}\n}");
+        });
+        code.add_block(format!("\nimpl {name}"), |code| {
+            for (Variant { cpp_name, name, .. }, first) in aliases {
+                code.add_doc(quote(cpp_name));
+                code.add(format!("pub const {name}: Self = Self::{first};\n"));
+            }
+            code.add_doc("The variant that has this value, if there is one.");
+            let head = format!("pub const fn from_value(value: {integer}) -> {OPTION}<Self>");
+            code.add_block(head, |code| {
+                code.add(format!("{OPTION}::Some(match value {{"));
+                code.indent("})", |code| {
+                    for Variant { name, value, .. } in &distinct {
+                        code.add(format!("{value} => Self::{name},"));
+                    }
+                    code.add(format!("_ => return {OPTION}::None,"));
+                });
+            });
+        });
     }
 
     fn write_flags(&self, name: &str, code: &mut Code) {
-        let integer = self.integer;
-        code.add(format!(
-            "#[repr(transparent)]\npub struct {name}(pub {integer});\n\nimpl {name} {{"
-        ));
-        for Variant { cpp_name, name, value } in &self.variants {
-            code.add_doc(quote(cpp_name));
-            code.add(format!("pub const {name}: Self = Self({value});"));
-        }
-        code.add(
-            "
-            /// Whether all flags of `other` are set.
-            pub const fn contains(self, other: Self) -> bool {
-                self.0 & other.0 == other.0
+        code.add(format!("#[repr(transparent)]\npub struct {name}(pub {});", self.integer));
+        code.add_block(format!("\nimpl {name}"), |code| {
+            for Variant { cpp_name, name, value } in &self.variants {
+                code.add_doc(quote(cpp_name));
+                code.add(format!("pub const {name}: Self = Self({value});"));
             }
-            }",
-        );
+            code.add(
+                "
+                /// Whether all flags of `other` are set.
+                pub const fn contains(self, other: Self) -> bool {
+                    self.0 & other.0 == other.0
+                }",
+            );
+        });
         for (operator, method, sign) in [("BitOr", "bitor", '|'), ("BitAnd", "bitand", '&')] {
             code.add(format!(
                 "

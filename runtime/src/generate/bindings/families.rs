@@ -4,40 +4,39 @@
 //! of them has a type variable, which is what differs: `T` in `Range<T>`. Columns whose variables agree
 //! in every kernel share one.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::catalogue::innermost;
 use super::choices::Choices;
-use super::code::quote;
+use super::code::{Code, quote, with_arguments};
 use super::instances::Set;
-use super::kernels::{Binding, write_arguments, write_method};
-use super::names::{Case, hash, words};
+use super::kernels::{Binding, KERNEL_ID, write_arguments, write_method};
+use super::names::{Case, words};
+use super::rust_type::{RustType, what_differs};
 use super::scope::Scope;
 use super::takes::Takes;
-use super::templates::{replace_innermost, what_differs};
 use super::writer::{Slot, Writer};
 use crate::error::{Error, Result};
 use crate::image::names;
 use crate::model::Scalar;
 
 pub(super) struct Family<'b, 'a> {
-    method: String,
     members: Vec<&'b Binding<'a>>,
     /// Each variable's type in each of the members. The first `key_count` choose the kernel.
-    variables: Vec<Vec<&'b str>>,
+    variables: Vec<Vec<RustType>>,
     pub key_count: usize,
 }
 
 impl<'b, 'a> Family<'b, 'a> {
-    /// The families that the user has named, and then one for each of `sets`. `methods` has their
-    /// names in that order, and `warnings` gets what is left out.
+    /// The families that the user has named, and then one for each of `sets`, with their `methods`.
+    /// Those come in that order, and `warnings` gets what is left out.
     pub fn all_of(
         bindings: &'b [Binding<'a>],
         choices: &Choices,
         sets: &[Set],
         methods: Vec<String>,
         warnings: &mut Vec<String>,
-    ) -> Result<Vec<Self>> {
+    ) -> Result<Vec<(String, Self)>> {
         let (mut methods, mut families) = (methods.into_iter(), Vec::new());
         for ((name, patterns), method) in choices.families.iter().zip(&mut methods) {
             if !name.contains(char::is_alphabetic) {
@@ -55,30 +54,26 @@ impl<'b, 'a> Family<'b, 'a> {
                      sign of its element; for a `char`, write `signed char` or `unsigned char`."
                 ));
             }
-            let family = Self::new(&method, &members, bindings).map_err(|reason| {
+            let family = Self::new(&members, bindings).map_err(|reason| {
                 let problem = format!(
                     "the kernels of the family `{name}` differ in more than their types: {reason}; \
                      name only those that are alike"
                 );
                 Error::Bindings { problem }
             });
-            families.push(family?);
+            families.push((method, family?));
         }
         for (set, method) in sets.iter().zip(methods) {
-            families.extend(Self::new(&method, &set.members, bindings));
+            families.extend(Self::new(&set.members, bindings).map(|family| (method, family)));
         }
         Ok(families)
     }
 
     /// The family of the `bindings` at `positions`, or why they are none.
-    pub fn new(
-        method: &str,
-        positions: &[usize],
-        bindings: &'b [Binding<'a>],
-    ) -> Result<Self, String> {
+    pub fn new(positions: &[usize], bindings: &'b [Binding<'a>]) -> Result<Self, String> {
         let members: Vec<_> = positions.iter().map(|&position| &bindings[position]).collect();
         let first = *members.first().ok_or("none has an element of a known sign")?;
-        let outline = |slot: &Slot| (slot.name.clone(), slot.takes.with_type_name(""));
+        let outline = |slot: &Slot| (slot.name.clone(), slot.takes.outline());
         for member in &members {
             if !member.slots.iter().map(outline).eq(first.slots.iter().map(outline)) {
                 let [first, other] = [first, member].map(|one| &one.name);
@@ -94,9 +89,9 @@ impl<'b, 'a> Family<'b, 'a> {
                 variables.push(column);
             }
         }
-        let mut seen = BTreeMap::new();
+        let mut seen = HashMap::new();
         for (row, member) in members.iter().enumerate() {
-            let types: Vec<_> = variables.iter().map(|variable| variable[row]).collect();
+            let types: Vec<_> = variables.iter().map(|variable| &variable[row]).collect();
             if let Some(earlier) = seen.insert(types, member) {
                 let [earlier, later] = [earlier, member].map(|one| &one.name);
                 return Err(format!("`{earlier}` and `{later}` take the same types"));
@@ -107,7 +102,7 @@ impl<'b, 'a> Family<'b, 'a> {
         }
         // Where one variable is enough to choose the kernel, the others follow from it. A buffer's
         // element is preferred, since that is what callers are generic in.
-        let is_element = |variable: &Vec<&str>| {
+        let is_element = |variable: &Vec<RustType>| {
             let mut slots = first.slots.iter().enumerate();
             slots.any(|(index, slot)| {
                 matches!(slot.takes, Takes::Pointer { .. }) && column(&members, index) == *variable
@@ -121,16 +116,16 @@ impl<'b, 'a> Family<'b, 'a> {
             variables[..=at].rotate_right(1);
             key_count = 1;
         }
-        Ok(Self { method: method.to_owned(), members, variables, key_count })
+        Ok(Self { members, variables, key_count })
     }
 
-    pub fn write(&self, writer: &mut Writer) {
-        let (method, first) = (&self.method, self.members[0]);
+    pub fn write(&self, method: &str, writer: &mut Writer) {
+        let first = self.members[0];
         let element_trait = Case::Camel.spell(&format!("{method}_element"));
-        let element_trait = writer.types.take(&element_trait, &hash(method));
+        let element_trait = writer.types.take_type(&element_trait, method);
         let constant = method.to_ascii_uppercase();
         let keys: Vec<_> = (1..=self.key_count)
-            .map(|n| writer.type_parameter(&if n == 1 { "T".to_owned() } else { format!("T{n}") }))
+            .map(|n| writer.types.unused(&if n == 1 { "T".to_owned() } else { format!("T{n}") }))
             .collect();
         let bound = with_arguments(&element_trait, &keys[1..]);
         let variable_of =
@@ -142,9 +137,9 @@ impl<'b, 'a> Family<'b, 'a> {
         for variable in self.key_count..self.variables.len() {
             let index = (0..first.slots.len()).find(|&index| variable_of(index) == Some(variable));
             let name = &first.slots[index.unwrap_or(0)].name;
-            associated.push((trait_items.take(&Case::Camel.spell(name), &hash(name)), name));
+            associated.push((trait_items.take_type(&Case::Camel.spell(name), name), name));
         }
-        self.write_trait(&element_trait, &keys, &associated, writer);
+        self.write_trait(method, &element_trait, &bound, &associated, &mut writer.code);
 
         let mut slots = first.slots.clone();
         for (index, slot) in slots.iter_mut().enumerate() {
@@ -152,67 +147,66 @@ impl<'b, 'a> Family<'b, 'a> {
             let name = keys.get(variable).cloned().unwrap_or_else(|| {
                 format!("<{} as {bound}>::{}", keys[0], associated[variable - keys.len()].0)
             });
-            let in_first = slot.takes.type_name().unwrap_or("");
-            let ty = replace_innermost(in_first, self.variables[variable][0], &name);
             slot.declaration = format!("{} in {}", slot.declaration, quote(&first.name));
-            (slot.takes, slot.varies) = (slot.takes.with_type_name(&ty), true);
+            slot.takes = slot.takes.map(|ty| ty.replace(&self.variables[variable][0], &name));
+            slot.varies = true;
         }
         let arguments = write_arguments(method, &slots, writer);
         let mut generics = vec![format!("{}: {bound}", keys[0])];
         generics.extend(keys[1..].iter().map(|key| format!("{key}: device_repr::DeviceLayout")));
         let members: Vec<_> =
             self.members.iter().map(|m| format!("[`Self::{}`]", m.method)).collect();
-        writer.code.add("\nimpl Kernels {");
-        writer.code.add_doc("Launches the kernel of this family that takes these types.");
-        writer.code.add_doc(format!("The family is {}.", members.join(", ")));
         let id = format!("<{} as {bound}>::{constant}", keys[0]);
-        write_method(method, &generics, &arguments, &slots, &id, writer);
-        writer.code.add("}");
+        writer.code.add_block("\nimpl Kernels", |code| {
+            code.add_doc("Launches the kernel of this family that takes these types.");
+            code.add_doc(format!("The family is {}.", members.join(", ")));
+            write_method(method, &generics, arguments, &id, code);
+        });
     }
 
-    /// `associated` has the name of each type that follows from the keys, and of its parameter.
+    /// `generic` is the trait's `name` with its parameters. `associated` has the name of each type
+    /// that follows from the keys, and of its parameter.
     fn write_trait(
         &self,
+        method: &str,
         name: &str,
-        keys: &[String],
+        generic: &str,
         associated: &[(String, &String)],
-        writer: &mut Writer,
+        code: &mut Code,
     ) {
         const PLAIN: &str = "device_repr::DeviceLayout + core::marker::Copy";
-        let (method, code) = (&self.method, &mut writer.code);
-        let constant = method.to_ascii_uppercase();
-        let constant = format!("const {constant}: device_repr::bindings::KernelId<Kernels>");
+        let constant = format!("const {}: {KERNEL_ID}<Kernels>", method.to_ascii_uppercase());
         code.blank_line();
         code.add_doc(format!("The types for which [`Kernels::{method}`] has a kernel."));
         code.add(format!(
             "#[diagnostic::on_unimplemented(message = \"`{method}` has no kernel for `{{Self}}`\")]"
         ));
-        code.add(format!("pub trait {}: {PLAIN} {{", with_arguments(name, &keys[1..])));
-        for (associated, parameter) in associated {
-            code.add_doc(format!("The type in which `{parameter}` differs."));
-            code.add(format!("type {associated}: {PLAIN};"));
-        }
-        code.add(format!("/// The kernel for these types.\n{constant};\n}}"));
-        for (row, member) in self.members.iter().enumerate() {
-            let types: Vec<_> = self.variables.iter().map(|types| types[row].to_owned()).collect();
-            let (keys, following) = types.split_at(self.key_count);
-            code.add(format!("\nimpl {} for {} {{", with_arguments(name, &keys[1..]), keys[0]));
-            for ((associated, _), ty) in associated.iter().zip(following) {
-                code.add(format!("type {associated} = {ty};"));
+        code.add_block(format!("pub trait {generic}: {PLAIN}"), |code| {
+            for (associated, parameter) in associated {
+                code.add_doc(format!("The type in which `{parameter}` differs."));
+                code.add(format!("type {associated}: {PLAIN};"));
             }
-            code.add(format!("{constant} = Kernels::{};\n}}", member.constant()));
+            code.add(format!("/// The kernel for these types.\n{constant};"));
+        });
+        for (row, member) in self.members.iter().enumerate() {
+            let types: Vec<_> = self.variables.iter().map(|types| types[row].to_string()).collect();
+            let (keys, following) = types.split_at(self.key_count);
+            let head = format!("\nimpl {} for {}", with_arguments(name, &keys[1..]), keys[0]);
+            code.add_block(head, |code| {
+                for ((associated, _), ty) in associated.iter().zip(following) {
+                    code.add(format!("type {associated} = {ty};"));
+                }
+                code.add(format!("{constant} = Kernels::{};", member.constant()));
+            });
         }
     }
 }
 
-fn with_arguments(name: &str, arguments: &[String]) -> String {
-    if arguments.is_empty() { name.to_owned() } else { format!("{name}<{}>", arguments.join(", ")) }
-}
-
-/// What differs in the type of parameter `index`, for each of `members`.
-fn column<'b>(members: &[&'b Binding], index: usize) -> Vec<&'b str> {
-    let types = members.iter().map(|member| member.slots[index].takes.type_name().unwrap_or(""));
-    what_differs(types.collect())
+/// What differs in the type of parameter `index`, for each of `members`. It is empty if they take no
+/// one type there.
+fn column(members: &[&Binding], index: usize) -> Vec<RustType> {
+    let types = members.iter().filter_map(|member| member.slots[index].takes.rust_type());
+    what_differs(types.cloned().collect())
 }
 
 /// Those of the `bindings` at `positions` that a Rust type may choose. A plain `char` is `u8` to Rust
@@ -220,7 +214,7 @@ fn column<'b>(members: &[&'b Binding], index: usize) -> Vec<&'b str> {
 pub(super) fn with_known_signs(positions: &[usize], bindings: &[Binding]) -> Vec<usize> {
     let parameter = |position: usize, index| {
         let Binding { kernel, slots, .. } = &bindings[position];
-        let is_typed = slots.get(index).is_some_and(|slot: &Slot| slot.takes.type_name().is_some());
+        let is_typed = slots.get(index).is_some_and(|slot: &Slot| slot.takes.rust_type().is_some());
         is_typed.then(|| innermost(kernel.signature.type_of(index)))
     };
     let has_no_sign = |position, index| {

@@ -7,6 +7,7 @@ use super::catalogue::Catalogue;
 use super::code::quote;
 use super::layout::{Content, Field, Record};
 use super::names::Case;
+use super::rust_type::RustType;
 use super::scope::Scope;
 use crate::model::{Language, Member, Type};
 
@@ -14,7 +15,7 @@ use crate::model::{Language, Member, Type};
 pub(super) struct NamedField<'r, 'a> {
     pub field: &'r Field<'a>,
     pub name: String,
-    pub spelling: String,
+    pub ty: RustType,
     pub doc: String,
 }
 
@@ -36,29 +37,35 @@ pub(super) fn named_fields<'r, 'a>(
 
     let mut fields = Vec::new();
     for field in &record.fields {
-        let (bytes, place) = (format!("[u8; {}]", field.size), format!("at_{}", field.offset));
+        let bytes = RustType::named("u8").in_array(field.size);
+        let place = format!("at_{}", field.offset);
         let (name, spelling, doc) = match &field.content {
             Content::Member(member) | Content::Unaligned(member) => {
                 let member_type = ty.get(member.ty);
                 let mut spelling = catalogue.spell(member_type).unwrap_or(bytes);
                 if matches!(field.content, Content::Unaligned(_)) {
-                    spelling = format!("device_repr::bindings::Unaligned<{spelling}>");
+                    spelling = spelling.in_generic("device_repr::bindings::Unaligned");
                 }
                 let name = if member.name.is_empty() { None } else { declared.next() };
-                let name = name.unwrap_or_else(|| scope.take(&anonymous_name(ty, member), &place));
+                let name =
+                    name.unwrap_or_else(|| scope.take_field(&anonymous_name(ty, member), &place));
                 (name, spelling, quote(Language::Cuda.declare(&member.name, member_type)))
             }
             Content::Bits(members) => {
                 let name = if has_one_run { "_bitfield" } else { &format!("_bitfield_{place}") };
-                (scope.take(name, &place), bytes, bit_fields::describe(ty, field.offset, members))
+                (
+                    scope.take_field(name, &place),
+                    bytes,
+                    bit_fields::describe(ty, field.offset, members),
+                )
             }
-            Content::Padding => (scope.take("_pad", &place), bytes, "Padding.".to_owned()),
+            Content::Padding => (scope.take_field("_pad", &place), bytes, "Padding.".to_owned()),
             Content::Opaque => {
                 let doc = "The contents, which are unknown or cannot be a Rust type's fields.";
                 ("bytes".to_owned(), bytes, doc.to_owned())
             }
         };
-        fields.push(NamedField { field, name, spelling, doc });
+        fields.push(NamedField { field, name, ty: spelling, doc });
     }
     fields
 }

@@ -24,23 +24,27 @@ pub(super) fn write(
     describe_borrowing(entry, code);
     code.add("#[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]\n#[device_repr(allow_bool)]");
     write_repr(record, code);
-    code.add(format!("pub struct {generic} {{"));
-    let (mut bounds, mut comparisons) = (Vec::new(), Vec::new());
-    for (index, NamedField { name, spelling, doc, .. }) in fields.iter().enumerate() {
-        let spelling = instance.generalise(index, spelling);
-        code.add_doc(format!("{doc} in that instance."));
-        code.add(format!("pub {name}: {spelling},"));
-        bounds.push(format!("for<'z> {spelling}: core::cmp::PartialEq,"));
-        comparisons.push(format!("is_equal &= self.{name} == other.{name};"));
-    }
-    code.add("}");
+    let types = fields.iter().enumerate().map(|(at, field)| instance.generalise(at, &field.ty));
+    code.add_block(format!("pub struct {generic}"), |code| {
+        for (NamedField { name, doc, .. }, ty) in fields.iter().zip(types.clone()) {
+            code.add_doc(format!("{doc} in that instance."));
+            code.add(format!("pub {name}: {ty},"));
+        }
+    });
     // The derives would ask the same of the parameter, which the struct may only point to.
     defaults::write_generic(instance, catalogue, code);
     code.add(format!("\nimpl<{parameter}> core::cmp::PartialEq for {generic} where"));
-    for bound in bounds {
-        code.add_line(&format!("    {bound}"));
-    }
-    code.add("{\nfn eq(&self, other: &Self) -> bool {\nlet mut is_equal = true;");
-    code.add(comparisons.join("\n"));
-    code.add("is_equal\n}\n}\n\n");
+    code.indent("{", |code| {
+        types.for_each(|ty| code.add(format!("for<'z> {ty}: core::cmp::PartialEq,")));
+    });
+    code.indent("}", |code| {
+        code.add_block("fn eq(&self, other: &Self) -> bool", |code| {
+            code.add("let mut is_equal = true;");
+            for NamedField { name, .. } in fields {
+                code.add(format!("is_equal &= self.{name} == other.{name};"));
+            }
+            code.add("is_equal");
+        });
+    });
+    code.blank_line();
 }

@@ -57,7 +57,7 @@ pub(super) fn sets(bindings: &[Binding], choices: &Choices) -> Vec<Set> {
         {
             let arguments = split_list(arguments).collect();
             let instance = Instance { position, signature: kernel.signature, arguments };
-            templates.entry((template, parameters, kernel.file)).or_default().push(instance);
+            templates.entry((template, parameters, kernel.image)).or_default().push(instance);
         }
     }
     let mut sets = Vec::new();
@@ -169,7 +169,7 @@ fn family(group: &[&Instance], bindings: &[Binding]) -> Option<Vec<usize>> {
         kept.contains(&instance.position) && seen.insert(Vec::from_iter(in_rust))
     });
     let members: Vec<_> = group.iter().map(|instance| instance.position).collect();
-    let family = Family::new("", &members, bindings).ok()?;
+    let family = Family::new(&members, bindings).ok()?;
 
     // One number may follow from another, as a wider sum does. An operation must be asked for.
     let column = |at: usize| group.iter().map(move |instance| instance.arguments[at]);

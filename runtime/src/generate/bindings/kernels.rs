@@ -2,13 +2,15 @@
 
 use super::Kernel;
 use super::catalogue::Catalogue;
-use super::code::{Code, literal, quote, sentence};
-use super::names::{Case, hash};
+use super::code::{Code, literal, quote, sentence, with_arguments};
+use super::names::Case;
 use super::scope::Scope;
-use super::takes::Takes;
-use super::writer::{Bound, Slot, Writer};
+use super::takes::{Bound, Takes};
+use super::writer::{Slot, Writer, Written};
 use crate::image::instance::Enumerated;
 use crate::image::{Evidence, LaunchBounds, Parameter, Signature};
+
+pub(super) const KERNEL_ID: &str = "device_repr::bindings::KernelId";
 
 /// A kernel with its Rust names.
 pub(super) struct Binding<'a> {
@@ -23,8 +25,7 @@ pub(super) struct Binding<'a> {
 impl<'a> Binding<'a> {
     pub fn new(kernel: Kernel<'a>, catalogue: &Catalogue) -> Self {
         let signature = kernel.signature;
-        let name = signature.enumerated().map(|name| name.spelling);
-        let name = name.unwrap_or_else(|| signature.name().to_owned());
+        let name = signature.enumerated().map_or(signature.name().to_owned(), |name| name.spelling);
         Self { kernel, name, method: String::new(), slots: slots(signature, catalogue) }
     }
 
@@ -35,39 +36,27 @@ impl<'a> Binding<'a> {
 
     /// `index` is its place among all kernels.
     pub fn write(&self, index: usize, writer: &mut Writer) {
-        let Kernel { file, signature } = self.kernel;
+        let Kernel { signature, image, .. } = self.kernel;
         let (constant, symbol) = (self.constant(), literal(signature.mangled_name()));
         let fingerprints =
             (0..self.slots.len()).map(|index| literal(&signature.fingerprint(index)));
         let fingerprints = format!("&[{}]", Vec::from_iter(fingerprints).join(", "));
-        let arguments = write_arguments(&self.method, &self.slots, writer);
-        writer.code.add("\nimpl Kernels {");
-        writer.code.add_doc(format!("The kernel {}.", quote(&self.name)));
+        let start = format!("pub const {constant}: {KERNEL_ID}<Self> = {KERNEL_ID}::new(");
+        let id = ["&EMBEDDED".into(), image.to_string(), index.to_string(), symbol, fingerprints];
         let has_enumerators = signature.enumerated().and_then(Enumerated::name).is_some();
         let end =
             if has_enumerators { &format!(").named({});", literal(&self.name)) } else { ");" };
-        writer.code.add_list(
-            &format!(
-                "pub const {constant}: device_repr::bindings::KernelId<Self> = \
-                 device_repr::bindings::KernelId::new("
-            ),
-            &["&EMBEDDED".to_owned(), file.to_string(), index.to_string(), symbol, fingerprints],
-            end,
-        );
-        writer.code.blank_line();
-        writer.code.add_doc(format!("Launches {}.", quote(&self.name)));
-        writer.code.add_cpp_doc(&declaration(&self.name, signature));
-        describe_bounds(signature.bounds(), &mut writer.code);
-        describe_evidence(signature, &mut writer.code);
-        write_method(
-            &self.method,
-            &[],
-            &arguments,
-            &self.slots,
-            &format!("Self::{constant}"),
-            writer,
-        );
-        writer.code.add("}");
+        let arguments = write_arguments(&self.method, &self.slots, writer);
+        writer.code.add_block("\nimpl Kernels", |code| {
+            code.add_doc(format!("The kernel {}.", quote(&self.name)));
+            code.add_list(&start, &id, end);
+            code.blank_line();
+            code.add_doc(format!("Launches {}.", quote(&self.name)));
+            code.add_cpp_doc(&declaration(&self.name, signature));
+            describe_bounds(signature.bounds(), code);
+            describe_evidence(signature, code);
+            write_method(&self.method, &[], arguments, &format!("Self::{constant}"), code);
+        });
     }
 }
 
@@ -87,7 +76,7 @@ fn slots(signature: &Signature, catalogue: &Catalogue) -> Vec<Slot> {
     for (index, parameter) in signature.parameters().iter().enumerate() {
         let name = parameter.name().and_then(|_| names.next());
         slots.push(Slot {
-            name: name.unwrap_or_else(|| scope.take(&format!("arg{}", index + 1), "unnamed")),
+            name: name.unwrap_or_else(|| scope.take_field(&format!("arg{}", index + 1), "unnamed")),
             declaration: quote(signature.declaration(index)),
             takes: Takes::for_parameter(signature, index, catalogue),
             lens: Vec::new(),
@@ -97,41 +86,37 @@ fn slots(signature: &Signature, catalogue: &Catalogue) -> Vec<Slot> {
     slots
 }
 
-/// Writes the struct of the arguments of `method`, and returns its name.
-pub(super) fn write_arguments(method: &str, slots: &[Slot], writer: &mut Writer) -> String {
+/// Writes the struct of the arguments of `method`.
+pub(super) fn write_arguments(method: &str, slots: &[Slot], writer: &mut Writer) -> Written {
     let stem = Case::Camel.spell(&format!("{method}_args"));
     // Kernels often take a C++ struct of just this name.
     let wanted = if writer.types.has(&stem) { format!("{method}_kernel_args") } else { stem };
-    let name = writer.types.take(&Case::Camel.spell(&wanted), &hash(method));
+    let name = writer.types.take_type(&Case::Camel.spell(&wanted), method);
     writer.code.blank_line();
     writer.code.add_doc(format!("The arguments of [`Kernels::{method}`]."));
     writer.code.add("#[derive(Clone, Copy, Debug)]");
-    writer.write_struct(&name, slots);
+    let written = writer.write_struct(name, slots);
 
-    let parameters = writer.type_parameters(slots);
-    let generics =
-        if parameters.is_empty() { String::new() } else { format!("<{}>", parameters.join(", ")) };
-    let open = format!("device_repr::bindings::arguments!({name}{generics} {{ ");
+    let generic = with_arguments(&written.name, &written.parameters);
+    let open = format!("device_repr::bindings::arguments!({generic} {{ ");
     writer.code.blank_line();
-    writer.code.add_list(&open, &writer.fields(slots), " });");
-    name
+    writer.code.add_list(&open, &written.fields, " });");
+    written
 }
 
 /// Writes a method that launches the kernel `id`, after the first part of its documentation.
 pub(super) fn write_method(
     method: &str,
     generics: &[String],
-    arguments: &str,
-    slots: &[Slot],
+    arguments: Written,
     id: &str,
-    writer: &mut Writer,
+    code: &mut Code,
 ) {
     let instantiate = |bound| match bound {
         Bound::Trait(path) => format!("impl {path}"),
-        Bound::Type(ty) => ty,
+        Bound::Type(ty) => ty.to_string(),
     };
-    let type_arguments: Vec<_> = writer.bounds(slots).into_iter().map(instantiate).collect();
-    let code = &mut writer.code;
+    let type_arguments: Vec<_> = arguments.bounds.into_iter().map(instantiate).collect();
     code.add_doc("# Safety");
     code.add_doc(
         "As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data \
@@ -140,18 +125,16 @@ pub(super) fn write_method(
     );
     code.add("#[inline]");
     code.add_generic(&format!("pub unsafe fn {method}"), generics, "(");
-    code.add(
-        "&self,
-        stream: &device_repr::cudarc::driver::CudaStream,
-        config: device_repr::cudarc::driver::LaunchConfig,",
-    );
-    code.add_generic(&format!("arguments: {arguments}"), &type_arguments, ",");
-    code.add(format!(
-        ") -> device_repr::Result<()> {{
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe {{ self.0.launch({id}, stream, config, arguments) }}
-        }}"
-    ));
+    code.indent(") -> device_repr::Result<()> {", |code| {
+        code.add("&self,");
+        code.add("stream: &device_repr::cudarc::driver::CudaStream,");
+        code.add("config: device_repr::cudarc::driver::LaunchConfig,");
+        code.add_generic(&format!("arguments: {}", arguments.name), &type_arguments, ",");
+    });
+    code.indent("}", |code| {
+        code.add("// SAFETY: our caller vouches for what the kernel does with its arguments.");
+        code.add(format!("unsafe {{ self.0.launch({id}, stream, config, arguments) }}"));
+    });
 }
 
 /// The kernel as its source declares it, as far as that is known.

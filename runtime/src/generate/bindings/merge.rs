@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
+use super::File;
 use crate::model::{DefaultValue, Node, Shape, Type};
 
 /// How many members or pointers deep two types of one name are compared. If they differ only
@@ -17,7 +18,7 @@ const DEEPEST: usize = 64;
 #[derive(Clone, Copy)]
 pub(super) struct Root<'a> {
     pub ty: Type<'a>,
-    pub file: usize,
+    pub file: &'a File,
     /// Whether it comes from debug types.
     pub is_typed: bool,
 }

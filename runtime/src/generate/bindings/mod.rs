@@ -23,6 +23,7 @@ mod merge;
 mod methods;
 mod module;
 mod names;
+mod rust_type;
 mod scope;
 mod takes;
 mod templates;
@@ -45,6 +46,7 @@ use writer::Writer;
 
 use crate::error::{Error, Result};
 use crate::image::{Evidence, Signature, Signatures, SymbolSignature};
+use crate::model::Type;
 
 /// A compiled module.
 pub(crate) struct File {
@@ -70,26 +72,35 @@ pub(crate) struct Generated {
     pub warnings: Vec<String>,
 }
 
+/// A kernel or a variable, with the file that has it.
 #[derive(Clone, Copy)]
-struct Kernel<'a> {
-    /// Its position among the files.
-    file: usize,
-    signature: &'a Signature,
+struct InFile<'a, S> {
+    signature: S,
+    file: &'a File,
+    /// The file's position among the images that the bindings embed.
+    image: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Variable<'a> {
-    file: usize,
-    signature: &'a SymbolSignature,
+type Kernel<'a> = InFile<'a, &'a Signature>;
+type Variable<'a> = InFile<'a, &'a SymbolSignature>;
+
+impl<'a> Kernel<'a> {
+    fn parameter_types(self) -> impl Iterator<Item = Type<'a>> {
+        (0..self.signature.parameters().len()).map(|index| self.signature.type_of(index))
+    }
 }
 
 pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
     check_distinct(files)?;
     let (mut kernels, mut variables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    for (file, File { name, signatures, .. }) in files.iter().enumerate() {
-        kernels.extend(signatures.kernels().iter().map(|signature| Kernel { file, signature }));
+    for (image, file @ File { name, signatures, .. }) in files.iter().enumerate() {
+        kernels.extend(signatures.kernels().iter().map(|signature| Kernel {
+            signature,
+            file,
+            image,
+        }));
         let declared = signatures.symbols().iter().filter(|symbol| is_users_own(symbol));
-        variables.extend(declared.map(|signature| Variable { file, signature }));
+        variables.extend(declared.map(|signature| Variable { signature, file, image }));
         if signatures.kernels().is_empty() {
             warnings.push(format!(
                 "{} has no kernels. A template has one only for each instance that the file makes.",
@@ -108,7 +119,7 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
         }
     }
     let mut type_names = Scope::reserving(&["Kernels", "EMBEDDED"]);
-    let catalogue = Catalogue::new(files, &kernels, &variables, choices, &mut type_names)?;
+    let catalogue = Catalogue::new(&kernels, &variables, choices, &mut type_names)?;
     let mut keep = |name: &str, obstacle: Option<String>| {
         warnings.extend(obstacle.iter().map(|why| format!("{} is left out: {why}.", quote(name))));
         obstacle.is_none()
@@ -122,26 +133,24 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
     let mut methods = Scope::reserving(module::METHODS);
     let mut bindings: Vec<_> = kernels.iter().map(|&one| Binding::new(one, &catalogue)).collect();
     let sets = instances::sets(&bindings, choices);
-    let family_methods = methods::name_all(&mut bindings, choices, &sets, files, &mut methods);
+    let family_methods = methods::name_all(&mut bindings, choices, &sets, &mut methods);
     let families = Family::all_of(&bindings, choices, &sets, family_methods, &mut warnings)?;
     let notes = [weakness(&kernels), warnings.clone()].concat();
 
     let mut writer = Writer::new(type_names);
-    module::write_start(files, &mut writer.code);
     module::write_kernels_type(&notes, &mut writer.code);
-    module::write_variables(&variables, files, &catalogue, &mut methods, &mut writer.code);
+    module::write_variables(&variables, &catalogue, &mut methods, &mut writer.code);
     for (index, binding) in bindings.iter().enumerate() {
         binding.write(index, &mut writer);
     }
-    for family in &families {
-        family.write(&mut writer);
+    for (method, family) in &families {
+        family.write(method, &mut writer);
     }
     types::write_all(&catalogue, &mut writer.code);
     borrowed::write_all(&kernels, &catalogue, &mut writer);
     writer.write_names();
     module::write_embedded(files, &kernels, &variables, &catalogue, &mut writer.code);
-    writer.code.add("}");
-    Ok(Generated { code: writer.code.finish(), warnings })
+    Ok(Generated { code: module::around(&writer.code.finish(), files), warnings })
 }
 
 /// Refuses a kernel or a variable of which only their order would tell two copies apart.
@@ -185,8 +194,8 @@ fn obstacle(signature: &Signature, catalogue: &Catalogue) -> Option<String> {
     for (index, parameter) in signature.parameters().iter().enumerate() {
         let entry = catalogue.entry(signature.type_of(index));
         let is_generated = matches!(entry.form, Form::Record(_))
-            && Takes::for_parameter(signature, index, catalogue).type_name()
-                == catalogue.spell(entry.ty).as_deref();
+            && Takes::for_parameter(signature, index, catalogue).rust_type()
+                == catalogue.spell(entry.ty).as_ref();
         if is_generated && parameter.align().is_some_and(|align| align != entry.align.bytes) {
             return Some(format!(
                 "two C++ types called {} have the same fields and differ in alignment; rename one",

@@ -53,7 +53,7 @@ impl Case {
         let hashed = self.join(&[spelled.clone(), hash(name)]);
         let is_exact = spelled == name;
         let second = if is_exact { format!("{name}_") } else { self.legal(ascii(name)) };
-        Wish { names: vec![spelled, second, hashed], is_exact, past: Vec::new() }
+        Wish { names: vec![spelled, second, hashed], is_exact, ..Wish::default() }
     }
 
     /// One name of several `words`.
@@ -143,7 +143,7 @@ impl Subject<'_> {
             .map(|text| case.join(&[&innermost[..], &own, &[hash(&text)]].concat()));
         let is_exact = plain == self.qualified;
         let names = [plain].into_iter().chain(readable.into_iter().flatten()).chain(hashed);
-        Wish { names: names.collect(), is_exact, past: Vec::new() }
+        Wish { names: names.collect(), is_exact, ..Wish::default() }
     }
 }
 

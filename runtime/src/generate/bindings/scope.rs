@@ -5,9 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::names::Case;
+use super::names::{Case, hash};
 
 /// The names that one item could have.
+#[derive(Default)]
 pub(super) struct Wish {
     /// Best first.
     pub names: Vec<String>,
@@ -15,6 +16,8 @@ pub(super) struct Wish {
     pub is_exact: bool,
     /// Names that it would have had before something was added. They go to no other item.
     pub past: Vec<String>,
+    /// That of a kernel. Code for one kernel cannot compile with another whose count differs.
+    pub parameter_count: Option<usize>,
 }
 
 /// The names that are in use in one of Rust's scopes.
@@ -41,15 +44,16 @@ impl Scope {
 
     /// Takes `wanted`, with `detail` after it if it is in use. It is for names of our own making,
     /// where rustc refuses one item in another's place.
-    pub fn take(&mut self, wanted: &str, detail: &str) -> String {
-        let name = if !self.has(wanted) {
-            wanted.to_owned()
-        } else if wanted.starts_with(|c: char| c.is_ascii_uppercase()) {
-            format!("{wanted}{}", Case::Camel.spell(detail))
-        } else {
-            format!("{wanted}_{detail}")
-        };
-        self.take_unused(&name)
+    pub fn take_field(&mut self, wanted: &str, detail: &str) -> String {
+        let name = if self.has(wanted) { &format!("{wanted}_{detail}") } else { wanted };
+        self.take_unused(name)
+    }
+
+    /// The same for a type or a trait, with a hash of `origin` as the detail.
+    pub fn take_type(&mut self, wanted: &str, origin: &str) -> String {
+        let detail = Case::Camel.spell(&hash(origin));
+        let name = if self.has(wanted) { &format!("{wanted}{detail}") } else { wanted };
+        self.take_unused(name)
     }
 
     fn take_unused(&mut self, wanted: &str) -> String {
@@ -60,19 +64,13 @@ impl Scope {
 
     /// Names the fields of a struct, or the parameters of a kernel.
     pub fn name_members(&mut self, names: &[impl AsRef<str>]) -> Vec<String> {
-        let wishes: Vec<_> = names.iter().map(|name| Case::Snake.wish(name.as_ref())).collect();
-        self.grant(&wishes, |_, _| true)
+        self.grant(names.iter().map(|name| Case::Snake.wish(name.as_ref())))
     }
 
-    /// Gives each item the first of its names that no other has wanted.
-    ///
-    /// `are_alike` says of two items, by position, whether code for one may compile with the other.
-    /// An item keeps its own C++ name if no rival is alike.
-    pub fn grant(
-        &mut self,
-        wishes: &[Wish],
-        are_alike: impl Fn(usize, usize) -> bool,
-    ) -> Vec<String> {
+    /// Gives each item the first of its names that no other has wanted. An item keeps its own C++ name
+    /// if code for it cannot compile with any rival.
+    pub fn grant(&mut self, wishes: impl IntoIterator<Item = Wish>) -> Vec<String> {
+        let wishes = Vec::from_iter(wishes);
         let wanted_by = |count: &dyn Fn(usize) -> usize| {
             let mut wanted_by: HashMap<&str, Vec<usize>> = HashMap::new();
             for (item, wish) in wishes.iter().enumerate() {
@@ -84,13 +82,16 @@ impl Scope {
         };
         let ever_wanted_by = wanted_by(&|item| wishes[item].names.len());
         let mut kept = Vec::new();
-        for (item, Wish { names, is_exact, .. }) in wishes.iter().enumerate() {
-            let is_namesake = |other: &Wish| other.is_exact && other.names[0] == names[0];
+        for (item, Wish { names, is_exact, parameter_count, .. }) in wishes.iter().enumerate() {
+            let is_mistakable = |other: &Wish| {
+                (other.is_exact && other.names[0] == names[0])
+                    || parameter_count.zip(other.parameter_count).is_none_or(|(a, b)| a == b)
+            };
             let mut rivals =
                 ever_wanted_by[names[0].as_str()].iter().filter(|&&other| other != item);
             let keeps = *is_exact
                 && !self.has(&names[0])
-                && !rivals.any(|&other| is_namesake(&wishes[other]) || are_alike(item, other));
+                && !rivals.any(|&other| is_mistakable(&wishes[other]));
             kept.push(keeps.then(|| self.take_unused(&names[0])));
         }
 

@@ -2,15 +2,16 @@
 
 use super::catalogue::Catalogue;
 use super::entry::Form;
+use super::rust_type::RustType;
 use crate::image::Signature;
 use crate::model::{Scalar, Shape, Type};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Takes {
     /// A value of just this type.
-    Value(String),
+    Value(RustType),
     Pointer {
-        element: String,
+        element: RustType,
         is_const: bool,
     },
     /// A `void*`, or a pointer whose element is unknown.
@@ -18,7 +19,7 @@ pub(super) enum Takes {
         is_const: bool,
     },
     /// This struct, or the form of it that borrows buffers.
-    Struct(String),
+    Struct(RustType),
     /// The rest are for parameters whose type is not known in full.
     AnyPointer,
     AnyInteger {
@@ -26,6 +27,12 @@ pub(super) enum Takes {
     },
     PointerOrInteger,
     Anything,
+}
+
+/// What an argument must be for a launch.
+pub(super) enum Bound {
+    Trait(String),
+    Type(RustType),
 }
 
 impl Takes {
@@ -45,7 +52,7 @@ impl Takes {
         }
         // Only cudarc's own type can be filled in by the driver. Its alignment changed in CUDA 13.
         if ["CUtensorMap", "CUtensorMap_st"].contains(&ty.name.as_str()) && ty.size == 128 {
-            return Self::Value("device_repr::cudarc::driver::sys::CUtensorMap".to_owned());
+            return Self::Value(RustType::named("device_repr::cudarc::driver::sys::CUtensorMap"));
         }
         Self::for_type(ty, catalogue)
     }
@@ -69,58 +76,56 @@ impl Takes {
     }
 
     /// The Rust type that it is about, if any.
-    pub fn type_name(&self) -> Option<&str> {
+    pub fn rust_type(&self) -> Option<&RustType> {
         match self {
-            Self::Value(name) | Self::Struct(name) | Self::Pointer { element: name, .. } => {
-                Some(name)
-            }
+            Self::Value(ty) | Self::Struct(ty) | Self::Pointer { element: ty, .. } => Some(ty),
             _ => None,
         }
     }
 
-    /// The same with `name` as its [`type_name`](Self::type_name).
-    pub fn with_type_name(&self, name: &str) -> Self {
-        match self {
-            Self::Value(_) => Self::Value(name.to_owned()),
-            Self::Struct(_) => Self::Struct(name.to_owned()),
-            &Self::Pointer { is_const, .. } => Self::Pointer { element: name.to_owned(), is_const },
-            _ => self.clone(),
+    /// The same with a `change` to its [`rust_type`](Self::rust_type).
+    pub fn map(&self, change: impl FnOnce(&RustType) -> RustType) -> Self {
+        let mut takes = self.clone();
+        if let Self::Value(ty) | Self::Struct(ty) | Self::Pointer { element: ty, .. } = &mut takes {
+            *ty = change(ty);
         }
+        takes
     }
 
-    /// The trait that an argument for `name` must have, unless only one type will do.
-    pub fn bound(&self, name: &str) -> Option<String> {
-        let (bound, first_argument) = match self {
-            Self::Value(_) => return None,
-            Self::Anything => return Some("device_repr::Argument".to_owned()),
-            Self::Pointer { element, is_const: true } => ("ConstPointer", format!("{element}, ")),
-            Self::Pointer { element, is_const: false } => ("MutPointer", format!("{element}, ")),
-            Self::VoidPointer { is_const: true } => ("ConstVoidPointer", String::new()),
-            Self::VoidPointer { is_const: false } => ("MutVoidPointer", String::new()),
-            Self::Struct(name) => ("PassesAs", format!("{name}, ")),
-            Self::AnyPointer => ("AnyPointer", String::new()),
-            Self::AnyInteger { bits } => ("AnyInteger", format!("{bits}, ")),
-            Self::PointerOrInteger => ("PointerOrInteger", String::new()),
+    /// What is equal for two that differ only in their Rust types.
+    pub fn outline(&self) -> Self {
+        self.map(|_| RustType::void())
+    }
+
+    /// `name` is that of the parameter or the field.
+    pub fn bound(&self, name: &str) -> Bound {
+        let start = match self {
+            Self::Value(ty) => return Bound::Type(ty.clone()),
+            Self::Anything => return Bound::Trait("device_repr::Argument".to_owned()),
+            Self::Pointer { element, is_const: true } => &format!("ConstPointer<{element}, "),
+            Self::Pointer { element, is_const: false } => &format!("MutPointer<{element}, "),
+            Self::VoidPointer { is_const: true } => "ConstVoidPointer<",
+            Self::VoidPointer { is_const: false } => "MutVoidPointer<",
+            Self::Struct(ty) => &format!("PassesAs<{ty}, "),
+            Self::AnyPointer => "AnyPointer<",
+            Self::AnyInteger { bits } => &format!("AnyInteger<{bits}, "),
+            Self::PointerOrInteger => "PointerOrInteger<",
         };
-        Some(format!("device_repr::bindings::{bound}<{first_argument}names::{name}>"))
+        Bound::Trait(format!("device_repr::bindings::{start}names::{name}>"))
     }
 
-    /// A sentence for the documentation, unless the field's type says it all.
-    pub fn description(&self) -> String {
-        let borrow = |is_const: bool| if is_const { "`&`" } else { "`&mut`" };
-        match self {
-            Self::Value(_) => String::new(),
-            Self::Pointer { element, is_const } => {
-                format!("It takes a {} buffer of `{element}`.", borrow(*is_const))
-            }
-            Self::VoidPointer { is_const } => {
-                format!("It takes a {} buffer of any element.", borrow(*is_const))
-            }
-            Self::Struct(name) => format!("It takes `{name}`, or its form that borrows buffers."),
-            Self::AnyPointer => "It takes any buffer: `&mut` if the kernel writes it.".to_owned(),
-            Self::AnyInteger { bits } => format!("It takes an `i{bits}` or a `u{bits}`."),
-            Self::PointerOrInteger => "It takes any buffer, or an integer of 64 bits.".to_owned(),
-            Self::Anything => "It takes any argument, which is checked at launch.".to_owned(),
-        }
+    /// What the documentation says after "It takes", unless the field's type says it all.
+    pub fn description(&self) -> Option<String> {
+        let buffer = |is_const| if is_const { "a `&` buffer" } else { "a `&mut` buffer" };
+        Some(match self {
+            Self::Value(_) => return None,
+            Self::Pointer { element, is_const } => format!("{} of `{element}`", buffer(*is_const)),
+            Self::VoidPointer { is_const } => format!("{} of any element", buffer(*is_const)),
+            Self::Struct(ty) => format!("`{ty}`, or its form that borrows buffers"),
+            Self::AnyPointer => "any buffer: `&mut` if the kernel writes it".to_owned(),
+            Self::AnyInteger { bits } => format!("an `i{bits}` or a `u{bits}`"),
+            Self::PointerOrInteger => "any buffer, or an integer of 64 bits".to_owned(),
+            Self::Anything => "any argument, which is checked at launch".to_owned(),
+        })
     }
 }

@@ -7,7 +7,7 @@ use super::catalogue::{Catalogue, qualified};
 use super::code::{Code, literal, quote};
 use super::entry::{Entry, Form};
 use super::fields::{NamedField, named_fields};
-use super::layout::{Content, Record, Repr};
+use super::layout::{Content, Field, Record, Repr};
 use super::templates::Instance;
 use super::{defaults, generic_structs};
 use crate::model::{Bytes, Scalar, Shape, Type};
@@ -16,7 +16,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
     for entry in catalogue.declared() {
         code.blank_line();
         let cpp_name = quote(qualified(entry.ty));
-        let mut offsets = Vec::new();
+        let mut fields = Vec::new();
         if let Some(path) = entry.own {
             code.add_doc(format!("Your own type for the C++ type {cpp_name}."));
             code.add(format!("pub type {} = {path};", entry.name));
@@ -24,8 +24,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
             code.add_doc(format!("The C++ enum {cpp_name}."));
             definition.write(&entry.name, code);
         } else if let Form::Record(record) = &entry.form {
-            let fields = named_fields(entry.ty, record, catalogue);
-            offsets.extend(fields.iter().map(|named| (named.name.clone(), named.field.offset)));
+            fields = named_fields(entry.ty, record, catalogue);
             if let Some(instance) = entry.instance.as_ref().filter(|instance| instance.is_first) {
                 generic_structs::write(entry, instance, record, &fields, catalogue, code);
             }
@@ -44,7 +43,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
                 write_impls(entry, record, &fields, catalogue, code);
             }
         }
-        write_assertions(entry, &offsets, code);
+        write_assertions(entry, &fields, code);
     }
 }
 
@@ -64,16 +63,16 @@ fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mu
     write_cap(record, code);
     write_repr(record, code);
     let keyword = if record.is_union { "union" } else { "struct" };
-    code.add(format!("pub {keyword} {} {{", entry.name));
-    for NamedField { field, name, spelling, doc } in fields {
-        code.add_doc(doc);
-        if matches!(field.content, Content::Opaque) {
-            // Any bytes are a valid array of bytes, which is what the attribute promises.
-            code.add("#[device_repr(unsafe(opaque))]");
+    code.add_block(format!("pub {keyword} {}", entry.name), |code| {
+        for NamedField { field, name, ty, doc } in fields {
+            code.add_doc(doc);
+            if matches!(field.content, Content::Opaque) {
+                // Any bytes are a valid array of bytes, which is what the attribute promises.
+                code.add("#[device_repr(unsafe(opaque))]");
+            }
+            code.add(format!("pub {name}: {ty},"));
         }
-        code.add(format!("pub {name}: {spelling},"));
-    }
-    code.add("}");
+    });
 }
 
 pub(super) fn describe_borrowing(entry: &Entry, code: &mut Code) {
@@ -122,19 +121,12 @@ fn write_impls(
     let readable = if record.is_union { &[] } else { fields };
     let bit_fields = BitField::all_of(entry.ty, readable, catalogue);
     if !bit_fields.is_empty() {
-        code.add(format!("\nimpl {name} {{"));
-        for bit_field in &bit_fields {
-            bit_field.write_methods(code);
-        }
-        code.add("}");
+        code.add_block(format!("\nimpl {name}"), |code| {
+            bit_fields.iter().for_each(|bit_field| bit_field.write_methods(code));
+        });
     }
-    if !derives_debug(record) {
-        code.add(format!(
-            "
-            impl core::fmt::Debug for {name} {{
-                fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {{
-                    let mut fields = f.debug_struct(\"{name}\");"
-        ));
+    let write_fmt = |code: &mut Code| {
+        code.add(format!("let mut fields = f.debug_struct(\"{name}\");"));
         for NamedField { field, name, .. } in readable {
             if matches!(field.content, Content::Member(_) | Content::Unaligned(_)) {
                 // The braces copy the field, which may be packed.
@@ -144,13 +136,24 @@ fn write_impls(
                 code.add(format!("fields.field(\"{getter}\", &self.{getter}());"));
             }
         }
-        let finish = if record.is_union { "finish_non_exhaustive" } else { "finish" };
-        code.add(format!("fields.{finish}()\n}}\n}}"));
+        code.add(if record.is_union {
+            "fields.finish_non_exhaustive()"
+        } else {
+            "fields.finish()"
+        });
+    };
+    if !derives_debug(record) {
+        code.add_block(format!("\nimpl core::fmt::Debug for {name}"), |code| {
+            let head = "fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result";
+            code.add_block(head, write_fmt);
+        });
     }
-    defaults::write(entry, code);
+    if !entry.traits.default {
+        defaults::write(entry, code);
+    }
 }
 
-fn write_assertions(entry: &Entry, offsets: &[(String, usize)], code: &mut Code) {
+fn write_assertions(entry: &Entry, fields: &[NamedField], code: &mut Code) {
     let (name, size, align) = (&entry.name, entry.ty.size, entry.align.bytes);
     // Of a type that the kernels only point to, not even the size may be known.
     if entry.ty.shape == Shape::Unknown {
@@ -168,20 +171,21 @@ fn write_assertions(entry: &Entry, offsets: &[(String, usize)], code: &mut Code)
         claims.push((condition, format!("is aligned to {align}")));
     }
     code.add("\nconst _: () = {");
-    for (condition, fact) in claims {
-        let mut arguments = vec![condition];
-        if let Some(path) = entry.own {
-            let cpp_name = quote(qualified(entry.ty));
-            let message = format!(
-                "the C++ type {cpp_name} {fact}, and `{path}` differs; give it the same fields, \
-                 `#[repr(C)]` and any `repr(align)`"
-            );
-            arguments.push(literal(&message.replace('{', "{{").replace('}', "}}")));
+    code.indent("};", |code| {
+        for (condition, fact) in claims {
+            let mut arguments = vec![condition];
+            if let Some(path) = entry.own {
+                let cpp_name = quote(qualified(entry.ty));
+                let message = format!(
+                    "the C++ type {cpp_name} {fact}, and `{path}` differs; give it the same fields, \
+                     `#[repr(C)]` and any `repr(align)`"
+                );
+                arguments.push(literal(&message.replace('{', "{{").replace('}', "}}")));
+            }
+            code.add_list("assert!(", &arguments, ");");
         }
-        code.add_list("assert!(", &arguments, ");");
-    }
-    for (field, offset) in offsets {
-        code.add(format!("assert!(core::mem::offset_of!({name}, {field}) == {offset});"));
-    }
-    code.add("};");
+        for NamedField { name: field, field: Field { offset, .. }, .. } in fields {
+            code.add(format!("assert!(core::mem::offset_of!({name}, {field}) == {offset});"));
+        }
+    });
 }

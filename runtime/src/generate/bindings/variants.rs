@@ -32,7 +32,7 @@ pub(super) fn names(enum_name: &str, enumerators: &[&str]) -> Vec<String> {
         }
         wishes.push(wish);
     }
-    Scope::reserving(&["contains", "from_value"]).grant(&wishes, |_, _| true)
+    Scope::reserving(&["contains", "from_value"]).grant(wishes)
 }
 
 /// Each prefix that `enumerator` can do without, shortest first, with the rest of it.

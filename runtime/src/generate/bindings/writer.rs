@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::code::Code;
+use super::rust_type::RustType;
 use super::scope::Scope;
-use super::takes::Takes;
+use super::takes::{Bound, Takes};
 
 /// The module that is being written.
 pub(super) struct Writer {
@@ -28,71 +29,54 @@ pub(super) struct Slot {
     pub varies: bool,
 }
 
-impl Slot {
-    fn is_generic(&self) -> bool {
-        self.varies || !matches!(self.takes, Takes::Value(_))
-    }
+/// Such a struct, once it is written.
+pub(super) struct Written {
+    pub name: String,
+    /// Each with its type, as in `y: P1`.
+    pub fields: Vec<String>,
+    pub parameters: Vec<String>,
+    /// One for each of the type parameters.
+    pub bounds: Vec<Bound>,
 }
 
 impl Writer {
     pub fn new(types: Scope) -> Self {
-        Self { code: Code::default(), types, marked: BTreeSet::new() }
-    }
-
-    /// A name for a type parameter that hides none of the module's types.
-    pub fn type_parameter(&self, wanted: &str) -> String {
-        self.types.unused(wanted)
-    }
-
-    /// The type parameters of a struct with these slots.
-    pub fn type_parameters(&self, slots: &[Slot]) -> Vec<String> {
-        let count = slots.iter().filter(|slot| slot.is_generic()).count();
-        (1..=count).map(|number| self.type_parameter(&format!("P{number}"))).collect()
-    }
-
-    /// Each slot's name and Rust type.
-    pub fn fields(&self, slots: &[Slot]) -> Vec<String> {
-        let mut parameters = self.type_parameters(slots).into_iter();
-        let field = |slot: &Slot| {
-            let parameter = if slot.is_generic() { parameters.next() } else { None };
-            let mut ty =
-                parameter.or(slot.takes.type_name().map(str::to_owned)).unwrap_or_default();
-            for len in slot.lens.iter().rev() {
-                ty = format!("[{ty}; {len}]");
-            }
-            format!("{}: {ty}", slot.name)
-        };
-        slots.iter().map(field).collect()
+        Self { code: Code::new(), types, marked: BTreeSet::new() }
     }
 
     /// Writes the struct, after its documentation and attributes.
-    pub fn write_struct(&mut self, name: &str, slots: &[Slot]) {
-        if slots.is_empty() {
-            return self.code.add(format!("pub struct {name} {{}}"));
-        }
-        self.code.add_generic(&format!("pub struct {name}"), &self.type_parameters(slots), " {");
-        for (slot, field) in slots.iter().zip(self.fields(slots)) {
-            let description = slot.takes.description();
-            let stop = if description.is_empty() { "" } else { "." };
-            self.code.add_doc(format!("{}{stop} {description}", slot.declaration));
-            self.code.add(format!("pub {field},"));
-        }
-        self.code.add("}");
-    }
-
-    /// The bound on each of the type parameters.
-    pub fn bounds(&mut self, slots: &[Slot]) -> Vec<Bound> {
-        let mut bounds = Vec::new();
-        for slot in slots.iter().filter(|slot| slot.is_generic()) {
-            match slot.takes.bound(&slot.name) {
-                Some(path) => {
-                    self.marked.insert(slot.name.clone());
-                    bounds.push(Bound::Trait(path));
-                }
-                None => bounds.extend(slot.takes.type_name().map(|ty| Bound::Type(ty.to_owned()))),
+    pub fn write_struct(&mut self, name: String, slots: &[Slot]) -> Written {
+        let (mut fields, mut parameters, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
+        for slot in slots {
+            let bound = slot.takes.bound(&slot.name);
+            if matches!(bound, Bound::Trait(_)) {
+                self.marked.insert(slot.name.clone());
             }
+            let element = match bound {
+                Bound::Type(ty) if !slot.varies => ty,
+                bound => {
+                    let parameter = self.types.unused(&format!("P{}", parameters.len() + 1));
+                    parameters.push(parameter.clone());
+                    bounds.push(bound);
+                    RustType::named(parameter)
+                }
+            };
+            let ty = slot.lens.iter().copied().rfold(element, RustType::in_array);
+            fields.push(format!("{}: {ty}", slot.name));
         }
-        bounds
+        if slots.is_empty() {
+            self.code.add(format!("pub struct {name} {{}}"));
+        } else {
+            self.code.add_generic(&format!("pub struct {name}"), &parameters, " {");
+            self.code.indent("}", |code| {
+                for (Slot { declaration, takes, .. }, field) in slots.iter().zip(&fields) {
+                    let description = takes.description().map(|what| format!(". It takes {what}."));
+                    code.add_doc(format!("{declaration}{}", description.unwrap_or_default()));
+                    code.add(format!("pub {field},"));
+                }
+            });
+        }
+        Written { name, fields, parameters, bounds }
     }
 
     /// Writes the module of empty types that lets a compile error name a parameter.
@@ -100,21 +84,12 @@ impl Writer {
         if self.marked.is_empty() {
             return;
         }
-        self.code.add(
+        self.code.add_block(
             "
             /// A type for each parameter's name, so that a compile error can say which is wrong.
             #[allow(missing_docs, missing_debug_implementations, missing_copy_implementations)]
-            pub mod names {",
+            pub mod names",
+            |code| self.marked.iter().for_each(|name| code.add(format!("pub enum {name} {{}}"))),
         );
-        for name in &self.marked {
-            self.code.add(format!("pub enum {name} {{}}"));
-        }
-        self.code.add("}");
     }
-}
-
-/// What a type parameter of such a struct must be for a launch.
-pub(super) enum Bound {
-    Trait(String),
-    Type(String),
 }

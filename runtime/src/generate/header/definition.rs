@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use device_repr_core::{Field, Layout, Variant};
 
-use super::names::{existing_identifier, existing_type_name, identifier, type_name};
+use super::Contents;
+use super::names::{existing_identifier, identifier, type_name};
 use super::spelling::{declare, natural_align};
 use crate::error::{Error, Result};
 use crate::model::{Kind, LayoutDetails};
@@ -196,11 +197,8 @@ fn accessors(variant: &Variant) -> Result<Lines> {
     Ok(lines.into_iter().map(|line| format!("DEVICE_REPR_FN {line}")).collect())
 }
 
-/// The `static_assert`s of a type. If its definition is not generated, someone wrote it by hand. Then
-/// only fields that begin with a letter are asserted, since C++ has other names for `0` or `_pad`.
-pub(super) fn assertions(layout: &Layout, is_generated: bool) -> Result<Lines> {
-    let name = if is_generated { type_name(layout)? } else { existing_type_name(layout)? };
-    let identifier = if is_generated { identifier } else { existing_identifier };
+/// The `static_assert`s of the type that is `name` in C++.
+pub(super) fn assertions(layout: &Layout, name: &str, contents: Contents) -> Result<Lines> {
     let assert = |what: String, value: usize| {
         format!("static_assert({what} == {value}, \"`{name}` differs from the Rust type\");")
     };
@@ -211,25 +209,27 @@ pub(super) fn assertions(layout: &Layout, is_generated: bool) -> Result<Lines> {
         assert(format!("sizeof({name})"), layout.size()),
         assert(format!("alignof({name})"), layout.align()),
     ];
-    let mut assert_field = |path: &str, field: &Field| {
-        let path = format!("{path}{}", identifier(field.name())?);
-        lines.push(assert(format!("DEVICE_REPR_OFFSET({name}, {path})"), field.offset()));
-        if !is_generated {
-            lines.push(assert(format!("sizeof({name}::{path})"), field.layout().size()));
-        }
-        Ok::<_, Error>(())
+    let offset = |path: &str, field: &Field| {
+        assert(format!("DEVICE_REPR_OFFSET({name}, {path})"), field.offset())
     };
-    for field in with_bytes(layout.fields()) {
-        if is_generated || field.name().starts_with(char::is_alphabetic) {
-            assert_field("", field)?;
+    if contents == Contents::Assertions {
+        // A definition that someone wrote by hand has other names for `0` or `_pad`.
+        let fields = with_bytes(layout.fields());
+        for field in fields.filter(|field| field.name().starts_with(char::is_alphabetic)) {
+            let member = existing_identifier(field.name())?;
+            lines.push(offset(&member, field));
+            lines.push(assert(format!("sizeof({name}::{member})"), field.layout().size()));
         }
+        return Ok(lines);
     }
-    if is_generated {
-        for variant in layout.variants() {
-            let path = format!("data.{}.", identifier(variant.name())?);
-            for field in with_bytes(variant.fields()) {
-                assert_field(&path, field)?;
-            }
+    for field in with_bytes(layout.fields()) {
+        lines.push(offset(&identifier(field.name())?, field));
+    }
+    for variant in layout.variants() {
+        for field in with_bytes(variant.fields()) {
+            let path =
+                format!("data.{}.{}", identifier(variant.name())?, identifier(field.name())?);
+            lines.push(offset(&path, field));
         }
     }
     Ok(lines)

@@ -32,20 +32,30 @@ use crate::model::LayoutDetails;
 #[must_use]
 pub struct Header {
     roots: Vec<&'static Layout>,
-    defines: bool,
+    contents: Contents,
+}
+
+/// What a header has for each type.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Contents {
+    /// Its definition, and assertions.
+    #[default]
+    Definitions,
+    /// Only the assertions, since someone has defined it in C++ already.
+    Assertions,
 }
 
 impl Header {
     /// A header that defines its types and all that they hold or point to, with `static_assert`s
     /// on every size, alignment and offset.
     pub fn definitions() -> Self {
-        Self { roots: Vec::new(), defines: true }
+        Self { roots: Vec::new(), contents: Contents::Definitions }
     }
 
     /// A header of only the assertions, to include after C++ types that exist already. It covers
     /// just the types that are added, which have the same names and field names in C++.
     pub fn assertions() -> Self {
-        Self { roots: Vec::new(), defines: false }
+        Self { roots: Vec::new(), contents: Contents::Assertions }
     }
 
     /// Adds a derived type. In a [`KernelArgument`](crate::KernelArgument), a `&` buffer is a
@@ -65,7 +75,7 @@ impl Header {
     pub fn generate(&self) -> Result<String> {
         let mut pending: VecDeque<_> = self.roots.iter().copied().collect();
         pending.make_contiguous().sort_by_cached_key(|layout| (layout.name(), layout.path()));
-        let mut writer = Writer { defines: self.defines, pending, ..Writer::default() };
+        let mut writer = Writer { contents: self.contents, pending, ..Writer::default() };
         while let Some(layout) = writer.pending.pop_front() {
             writer.visit(layout)?;
         }
@@ -127,8 +137,7 @@ impl Header {
 /// Gathers definitions so that each comes after those that it holds by value.
 #[derive(Default)]
 struct Writer {
-    /// Whether it writes definitions as well as assertions.
-    defines: bool,
+    contents: Contents,
     /// Roots, and then pointees.
     pending: VecDeque<&'static Layout>,
     visited: HashSet<*const Layout>,
@@ -148,7 +157,7 @@ impl Writer {
         if !self.visited.insert(layout) {
             return Ok(());
         }
-        if self.defines {
+        if self.contents == Contents::Definitions {
             self.cuda_types.extend(layout.cuda_name());
             let fields = layout
                 .variants()
@@ -186,13 +195,15 @@ impl Writer {
     }
 
     fn write(&mut self, layout: &'static Layout) -> Result<()> {
-        let mut lines = if self.defines { definition::definition(layout)? } else { Vec::new() };
-        lines.extend(definition::assertions(layout, self.defines)?);
-        let name = if self.defines {
-            names::type_name(layout)?
-        } else {
-            names::existing_type_name(layout)?
+        let is_plain_enum = definition::is_plain_enum(layout);
+        let (mut lines, name) = match self.contents {
+            Contents::Definitions => {
+                self.has_accessors |= !is_plain_enum && !layout.variants().is_empty();
+                (definition::definition(layout)?, names::type_name(layout)?)
+            }
+            Contents::Assertions => (Vec::new(), names::existing_type_name(layout)?),
         };
+        lines.extend(definition::assertions(layout, &name, self.contents)?);
         let (text, path) = (lines.join("\n"), layout.path());
         match self.written.get(&name) {
             Some((earlier, _)) if *earlier == text => return Ok(()),
@@ -204,8 +215,6 @@ impl Writer {
             }
             None => self.written.insert(name, (text.clone(), path)),
         };
-        let is_plain_enum = definition::is_plain_enum(layout);
-        self.has_accessors |= self.defines && !is_plain_enum && !layout.variants().is_empty();
         if is_plain_enum {
             self.enums.push(text);
         } else {
