@@ -3,70 +3,50 @@
 use super::builtin::{builtin, scalar_name};
 use super::catalogue::Catalogue;
 use super::code::{Code, quote};
-use super::entry::Form;
-use super::enums::Enum;
+use super::entry::{Entry, Form};
 use super::fields::{NamedField, distinct_names};
-use super::layout::Content;
+use super::layout::{Content, Field};
 use super::names::Case;
 use super::scope::{Scope, Wish};
 use crate::model::{Bits, Member, Scalar, Type};
 
-pub(super) struct BitField {
+pub(super) struct BitField<'a> {
     pub getter: String,
     setter: String,
     /// The field that holds its bytes.
-    pub storage: String,
-    /// Counted from the start of `storage`.
+    pub storage: &'a str,
+    placed: Placed<'a>,
+    /// What it is declared as.
+    entry: &'a Entry<'a>,
+    /// The Rust integer, or `bool`, that its bits are read as.
+    integer: (String, Scalar),
+}
+
+/// A bit-field whose bits are known, and lie within its bytes.
+struct Placed<'a> {
+    member: &'a Member,
+    declared: Type<'a>,
+    /// Counted from the start of the field that holds it.
     first_bit: usize,
     width: usize,
-    declaration: String,
-    /// The Rust integer, or `bool`, that its bits are read as.
-    integer: String,
-    scalar: Scalar,
-    value: Value,
 }
 
-/// What the methods take and give.
-enum Value {
-    Integer,
-    Enum(String),
-    Flags(String),
-}
-
-impl BitField {
+impl<'a> BitField<'a> {
     /// Those of the struct `ty`. One gets no methods if the file does not say where it lies, or which
     /// sign it has.
-    pub fn all_of(ty: Type, fields: &[NamedField], catalogue: &Catalogue) -> Vec<Self> {
-        let (mut found, mut found_members) = (Vec::new(), Vec::new());
+    pub fn all_of(ty: Type<'a>, fields: &'a [NamedField], catalogue: &'a Catalogue) -> Vec<Self> {
+        let mut found = Vec::new();
         for NamedField { field, name, .. } in fields {
-            let Content::Bits(members) = &field.content else { continue };
-            for (member, bits) in placed(ty, members) {
-                let declared = ty.get(bits.declared);
-                let entry = catalogue.entry(declared);
-                let Some((integer, scalar)) = integer(declared, &entry.form) else { continue };
-                let value = match &entry.form {
-                    _ if entry.own.is_some() => Value::Integer,
-                    Form::Enum(Enum { holds_flags: true, .. }) => Value::Flags(entry.name.clone()),
-                    Form::Enum(_) => Value::Enum(entry.name.clone()),
-                    _ => Value::Integer,
-                };
-                found_members.push(member);
-                found.push(Self {
-                    getter: String::new(),
-                    setter: String::new(),
-                    storage: name.clone(),
-                    first_bit: 8 * (member.offset - field.offset) + bits.first,
-                    width: bits.width.min(8 * declared.size),
-                    declaration: declaration(ty, member, bits),
-                    integer,
-                    scalar,
-                    value,
-                });
+            for placed in placed(ty, field) {
+                let entry = catalogue.entry(placed.declared);
+                let Some(integer) = integer(placed.declared, &entry.form) else { continue };
+                let (getter, setter) = Default::default();
+                found.push(Self { getter, setter, storage: name, placed, entry, integer });
             }
         }
         // A method of these names would hide that of the trait.
         let mut methods = Scope::reserving(&["clone", "default", "fmt"]);
-        let names = distinct_names(ty, found_members.into_iter());
+        let names = distinct_names(ty, found.iter().map(|one| one.placed.member));
         let getters = methods.name_members(&names);
         let setters = methods.grant(names.iter().map(|name| setter_wish(name)));
         for (bit_field, names) in found.iter_mut().zip(getters.into_iter().zip(setters)) {
@@ -76,17 +56,21 @@ impl BitField {
     }
 
     pub fn write_methods(&self, code: &mut Code) {
-        let Self { getter, setter, storage, first_bit, width, declaration, integer, .. } = self;
-        let reader = if self.scalar == Scalar::Signed { "read_signed_bits" } else { "read_bits" };
+        let Self { getter, setter, storage, placed, entry, integer: (integer, scalar) } = self;
+        let (name, first_bit, declaration) = (&entry.name, placed.first_bit, placed.declaration());
+        let width = placed.width.min(8 * placed.declared.size);
+        let reader = if *scalar == Scalar::Signed { "read_signed_bits" } else { "read_bits" };
         let as_integer =
-            if self.scalar == Scalar::Bool { "bits != 0" } else { &format!("bits as {integer}") };
-        let (taken, given, read, written) = match &self.value {
-            Value::Integer => (integer, integer.clone(), as_integer.to_owned(), "value"),
-            Value::Flags(name) => (name, name.clone(), format!("{name}({as_integer})"), "value.0"),
-            Value::Enum(name) => {
+            if *scalar == Scalar::Bool { "bits != 0" } else { &format!("bits as {integer}") };
+        let (taken, given, read, written) = match (&entry.form, entry.own) {
+            (Form::Enum(definition), None) if definition.holds_flags => {
+                (name, name.clone(), format!("{name}({as_integer})"), "value.0")
+            }
+            (Form::Enum(_), None) => {
                 let given = format!("core::option::Option<{name}>");
                 (name, given, format!("{name}::from_value({as_integer})"), "value")
             }
+            _ => (integer, integer.clone(), as_integer.to_owned(), "value"),
         };
         code.blank_line();
         code.add(format!(
@@ -126,27 +110,29 @@ fn integer(ty: Type, form: &Form) -> Option<(String, Scalar)> {
     }
 }
 
-/// The documentation of the field at `offset` that holds `members`.
-pub(super) fn describe(ty: Type, offset: usize, members: &[&Member]) -> String {
+/// The documentation of a `field` of `ty` that holds bit-fields.
+pub(super) fn describe(ty: Type, field: &Field) -> String {
     let mut doc = "The bytes of bit-fields.".to_owned();
-    for (member, bits) in placed(ty, members) {
-        let first_bit = 8 * (member.offset - offset) + bits.first;
-        doc += &format!(" {} begins at bit {first_bit}.", declaration(ty, member, bits));
+    for placed in placed(ty, field) {
+        doc += &format!(" {} begins at bit {}.", placed.declaration(), placed.first_bit);
     }
     doc
 }
 
-/// Those of `members` whose bits are known, and lie within their bytes.
-fn placed<'a>(ty: Type, members: &[&'a Member]) -> Vec<(&'a Member, Bits)> {
+fn placed<'a>(ty: Type<'a>, field: &Field<'a>) -> Vec<Placed<'a>> {
+    let Content::Bits(members) = &field.content else { return Vec::new() };
     let with_bits = members.iter().filter_map(|&member| {
         let member_type = ty.get(member.ty);
-        let bits = member_type.details.bits?;
-        let is_inside = bits.width > 0 && bits.first + bits.width <= 8 * member_type.size;
-        if is_inside { Some((member, bits)) } else { None }
+        let Bits { first, width, declared } = member_type.details.bits?;
+        let first_bit = 8 * (member.offset - field.offset) + first;
+        let is_inside = width > 0 && first + width <= 8 * member_type.size;
+        is_inside.then_some(Placed { member, declared: ty.get(declared), first_bit, width })
     });
     with_bits.collect()
 }
 
-fn declaration(ty: Type, member: &Member, bits: Bits) -> String {
-    quote(format!("{} {} : {}", ty.get(bits.declared), member.name, bits.width))
+impl Placed<'_> {
+    fn declaration(&self) -> String {
+        quote(format!("{} {} : {}", self.declared, self.member.name, self.width))
+    }
 }

@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::choices::{self, Choices};
 use super::entry::{Entry, Form};
 use super::fields::anonymous_name;
-use super::layout::AlignEvidence;
-use super::merge::{Merged, Root, parts};
+use super::merge::{Distinct, Merged, Root, parts};
 use super::names::{Case, Subject};
 use super::rust_type::RustType;
 use super::scope::Scope;
@@ -46,8 +45,8 @@ impl<'a> Catalogue<'a> {
             let is_typed = signature.evidence() == Evidence::Typed;
             roots.push(Root { ty: signature.ty(), file, is_typed });
         }
-        let merged = Merged::new(roots);
-        let evidence = align_evidence(&merged, kernels, variables);
+        let mut merged = Merged::new(roots);
+        add_align_evidence(&mut merged, kernels, variables);
         let own = choices::own_types(&merged, choices)?;
         let flags = choices::flag_enums(&merged, choices)?;
 
@@ -55,12 +54,8 @@ impl<'a> Catalogue<'a> {
         let order = members_first(&merged);
         for &position in &order {
             let entry_of = |ty: Type| entries[merged.position(ty)].as_ref();
-            let mut entry = Entry::new(
-                &merged.types[position],
-                evidence[position],
-                flags.contains(&position),
-                entry_of,
-            );
+            let mut entry =
+                Entry::new(&merged.types[position], flags.contains(&position), &entry_of);
             if let Some(path) = own.get(&position) {
                 entry.replace(path);
             }
@@ -157,10 +152,7 @@ impl<'a> Catalogue<'a> {
     /// Each comes after its members. rustc then has their layouts already, and does not reach its
     /// recursion limit in a deep struct.
     pub fn declared(&self) -> impl Iterator<Item = &Entry<'a>> {
-        self.order
-            .iter()
-            .map(|&position| &self.entries[position])
-            .filter(|entry| entry.is_declared())
+        self.order.iter().map(|&at| &self.entries[at]).filter(|entry| entry.is_declared())
     }
 
     /// The Rust type for `ty`, or `None` if there is none, as for `void`.
@@ -209,34 +201,24 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-fn align_evidence(
-    merged: &Merged,
-    kernels: &[Kernel],
-    variables: &[Variable],
-) -> Vec<AlignEvidence> {
-    let mut evidence = Vec::new();
-    for distinct in &merged.types {
-        let of_vector = known::vector(&distinct.root.ty.name).map(|(_, _, align)| align);
-        let is_cuda_type = distinct.root.ty.details.scope.is_empty();
-        let stated = distinct.stated_align.or(of_vector.filter(|_| is_cuda_type));
-        evidence.push(AlignEvidence {
-            stated,
-            asked: distinct.asked_align,
-            ..AlignEvidence::default()
-        });
+/// Adds what CUDA's vectors, the parameters and the variables show of their types' alignments.
+fn add_align_evidence(merged: &mut Merged, kernels: &[Kernel], variables: &[Variable]) {
+    for Distinct { root: Root { ty, .. }, align, .. } in &mut merged.types {
+        let vector = known::vector(&ty.name).filter(|_| ty.details.scope.is_empty());
+        align.stated = align.stated.or(vector.map(|(_, _, align)| align));
     }
-    for Kernel { signature, .. } in kernels {
-        for (index, parameter) in signature.parameters().iter().enumerate() {
-            let exact = &mut evidence[merged.position(signature.type_of(index))].exact;
+    for kernel in kernels {
+        for (ty, parameter) in kernel.parameter_types().zip(kernel.signature.parameters()) {
+            let position = merged.position(ty);
+            let exact = &mut merged.types[position].align.exact;
             *exact = exact.or(parameter.align());
         }
     }
     for Variable { signature, .. } in variables {
-        let element = signature.ty().without_arrays();
-        let at_most = &mut evidence[merged.position(element)].at_most;
+        let position = merged.position(signature.ty().without_arrays());
+        let at_most = &mut merged.types[position].align.at_most;
         *at_most = [*at_most, signature.declared.align].into_iter().flatten().min();
     }
-    evidence
 }
 
 /// The positions of all types, each after those that it holds by value.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::catalogue::Catalogue;
 use super::code::Code;
-use super::entry::{Entry, Form};
+use super::entry::{Entry, EntryOf, Form};
 use super::merge::Distinct;
 use super::templates::Instance;
 use crate::model::{DefaultValue, Scalar, Shape, Type};
@@ -13,10 +13,7 @@ use crate::model::{DefaultValue, Scalar, Shape, Type};
 const ZERO_VALID: &str = "device_repr::bindings::ZeroValid";
 
 /// The first bytes of the default value of `distinct`. `entry_of` answers for what that holds.
-pub(super) fn value<'a: 'e, 'e>(
-    distinct: &Distinct<'a>,
-    entry_of: &impl Fn(Type) -> Option<&'e Entry<'a>>,
-) -> Option<&'a [u8]> {
+pub(super) fn value<'a>(distinct: &Distinct<'a>, entry_of: EntryOf) -> Option<&'a [u8]> {
     let ty = distinct.root.ty;
     match distinct.default {
         // For zeros, rustc decides whether they are valid, since only it knows the user's own types.
@@ -30,11 +27,7 @@ pub(super) fn value<'a: 'e, 'e>(
 }
 
 /// Whether each enum has a value that it lists, in the `ty` that begins with `bytes`.
-fn is_valid<'a: 'e, 'e>(
-    ty: Type,
-    bytes: &[u8],
-    entry_of: &impl Fn(Type) -> Option<&'e Entry<'a>>,
-) -> bool {
+fn is_valid(ty: Type, bytes: &[u8], entry_of: EntryOf) -> bool {
     let part_is_valid =
         |id, offset: usize| is_valid(ty.get(id), bytes.get(offset..).unwrap_or_default(), entry_of);
     match (entry_of(ty), &ty.shape) {

@@ -29,6 +29,9 @@ pub(super) struct Entry<'a> {
     pub instance: Option<Instance>,
 }
 
+/// Finds the entry of a type while the catalogue is being made, if it has one yet.
+pub(super) type EntryOf<'e> = &'e dyn Fn(Type) -> Option<&'e Entry<'e>>;
+
 pub(super) enum Form<'a> {
     /// `void`, or a type of which the files say too little.
     Unknown,
@@ -64,16 +67,9 @@ impl Traits {
 
 impl<'a> Entry<'a> {
     /// `entry_of` has the entries of all that the type holds by value.
-    pub fn new<'e>(
-        distinct: &Distinct<'a>,
-        evidence: AlignEvidence,
-        holds_flags: bool,
-        entry_of: impl Fn(Type) -> Option<&'e Entry<'a>>,
-    ) -> Self
-    where
-        'a: 'e,
-    {
-        let (root, ty, mut default) = (distinct.root, distinct.root.ty, None);
+    pub fn new(distinct: &Distinct<'a>, holds_flags: bool, entry_of: EntryOf) -> Self {
+        let (root, ty, evidence) = (distinct.root, distinct.root.ty, distinct.align);
+        let mut default = None;
         let align_of = |part: Type| entry_of(part).map_or(Alignment::BYTE, |entry| entry.align);
         let traits_of = |part: Type| entry_of(part).map_or(Traits::NONE, |entry| entry.traits);
         let natural = |bytes| Alignment { bytes, is_forced: false };
@@ -103,15 +99,11 @@ impl<'a> Entry<'a> {
                 || ty.members().iter().any(|member| align_of(ty.get(member.ty)).is_forced);
             let align = Alignment { bytes: record.align, is_forced };
             let mut traits = record_traits(ty, &record, traits_of);
-            default = defaults::value(distinct, &entry_of);
+            default = defaults::value(distinct, entry_of);
             traits.default &= default == Some(&[]);
             (Form::Record(record), align, traits)
         };
-        let takes_buffers = |part: Type| {
-            entry_of(part)
-                .is_some_and(|entry| entry.can_borrow || matches!(entry.form, Form::Pointer))
-        };
-        let can_borrow = has_borrowing_form(ty, &form, takes_buffers);
+        let can_borrow = matches!(&form, Form::Record(record) if can_borrow(ty, record, entry_of));
         Self {
             ty,
             name: String::new(),
@@ -152,16 +144,15 @@ fn record_traits(ty: Type, record: &Record, traits_of: impl Fn(Type) -> Traits) 
     of_fields.fold(Traits::ALL, Traits::and)
 }
 
-/// Whether the struct `ty` has pointers that buffers can be lent to. `takes_buffers` answers for
-/// the types of its members.
-fn has_borrowing_form(ty: Type, form: &Form, takes_buffers: impl Fn(Type) -> bool) -> bool {
-    let Form::Record(record) = form else {
-        return false;
-    };
+/// Whether the struct `ty` has pointers that buffers can be lent to.
+fn can_borrow(ty: Type, record: &Record, entry_of: EntryOf) -> bool {
     // A `KernelArgument` is laid out as a plain C struct, and a launch writes only aligned addresses.
     if record.is_union || record.repr == Repr::Packed {
         return false;
     }
+    let takes_buffers = |part: Type| {
+        entry_of(part).is_some_and(|entry| entry.can_borrow || matches!(entry.form, Form::Pointer))
+    };
     record.fields.iter().any(|field| match field.content {
         Content::Member(member) => {
             field.size > 0 && takes_buffers(ty.get(member.ty).without_arrays())

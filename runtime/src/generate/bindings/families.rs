@@ -22,8 +22,10 @@ use crate::model::Scalar;
 
 pub(super) struct Family<'b, 'a> {
     members: Vec<&'b Binding<'a>>,
-    /// Each variable's type in each of the members. The first `key_count` choose the kernel.
-    variables: Vec<Vec<RustType>>,
+    /// For each parameter, what differs in its type in each of the members.
+    columns: Vec<Vec<RustType>>,
+    /// The first parameter that has each variable. The first `key_count` choose the kernel.
+    variables: Vec<usize>,
     pub key_count: usize,
 }
 
@@ -82,16 +84,18 @@ impl<'b, 'a> Family<'b, 'a> {
                 ));
             }
         }
-        let mut variables = Vec::new();
-        for index in 0..first.slots.len() {
-            let column = column(&members, index);
-            if column.iter().any(|ty| *ty != column[0]) && !variables.contains(&column) {
-                variables.push(column);
-            }
-        }
+        let column = |index: usize| {
+            let types = members.iter().filter_map(|member| member.slots[index].takes.rust_type());
+            what_differs(types.cloned().collect())
+        };
+        let columns: Vec<_> = (0..first.slots.len()).map(column).collect();
+        let distinct_types = |index: usize| HashSet::<_>::from_iter(&columns[index]).len();
+        let is_variable =
+            |&at: &usize| distinct_types(at) > 1 && !columns[..at].contains(&columns[at]);
+        let mut variables: Vec<_> = (0..columns.len()).filter(is_variable).collect();
         let mut seen = HashMap::new();
         for (row, member) in members.iter().enumerate() {
-            let types: Vec<_> = variables.iter().map(|variable| &variable[row]).collect();
+            let types: Vec<_> = variables.iter().map(|&index| &columns[index][row]).collect();
             if let Some(earlier) = seen.insert(types, member) {
                 let [earlier, later] = [earlier, member].map(|one| &one.name);
                 return Err(format!("`{earlier}` and `{later}` take the same types"));
@@ -102,21 +106,20 @@ impl<'b, 'a> Family<'b, 'a> {
         }
         // Where one variable is enough to choose the kernel, the others follow from it. A buffer's
         // element is preferred, since that is what callers are generic in.
-        let is_element = |variable: &Vec<RustType>| {
-            let mut slots = first.slots.iter().enumerate();
-            slots.any(|(index, slot)| {
-                matches!(slot.takes, Takes::Pointer { .. }) && column(&members, index) == *variable
-            })
+        let is_element = |index: usize| {
+            let mut uses =
+                first.slots.iter().zip(&columns).filter(|(_, own)| **own == columns[index]);
+            uses.any(|(slot, _)| matches!(slot.takes, Takes::Pointer { .. }))
         };
         let deciding = (0..variables.len())
-            .filter(|&at| HashSet::<_>::from_iter(&variables[at]).len() == members.len())
-            .min_by_key(|&at| !is_element(&variables[at]));
+            .filter(|&at| distinct_types(variables[at]) == members.len())
+            .min_by_key(|&at| !is_element(variables[at]));
         let mut key_count = variables.len();
         if let Some(at) = deciding {
             variables[..=at].rotate_right(1);
             key_count = 1;
         }
-        Ok(Self { members, variables, key_count })
+        Ok(Self { members, columns, variables, key_count })
     }
 
     pub fn write(&self, method: &str, writer: &mut Writer) {
@@ -128,28 +131,27 @@ impl<'b, 'a> Family<'b, 'a> {
             .map(|n| writer.types.unused(&if n == 1 { "T".to_owned() } else { format!("T{n}") }))
             .collect();
         let bound = with_arguments(&element_trait, &keys[1..]);
-        let variable_of =
-            |index| self.variables.iter().position(|v| *v == column(&self.members, index));
 
         // A type that follows from the element is called after the first parameter that has it.
         let mut trait_items = Scope::reserving(&[&constant]);
         let mut associated = Vec::new();
-        for variable in self.key_count..self.variables.len() {
-            let index = (0..first.slots.len()).find(|&index| variable_of(index) == Some(variable));
-            let name = &first.slots[index.unwrap_or(0)].name;
+        for &index in &self.variables[self.key_count..] {
+            let name = &first.slots[index].name;
             associated.push((trait_items.take_type(&Case::Camel.spell(name), name), name));
         }
         self.write_trait(method, &element_trait, &bound, &associated, &mut writer.code);
 
+        let following =
+            associated.iter().map(|(name, _)| format!("<{} as {bound}>::{name}", keys[0]));
         let mut slots = first.slots.clone();
-        for (index, slot) in slots.iter_mut().enumerate() {
-            let Some(variable) = variable_of(index) else { continue };
-            let name = keys.get(variable).cloned().unwrap_or_else(|| {
-                format!("<{} as {bound}>::{}", keys[0], associated[variable - keys.len()].0)
-            });
-            slot.declaration = format!("{} in {}", slot.declaration, quote(&first.name));
-            slot.takes = slot.takes.map(|ty| ty.replace(&self.variables[variable][0], &name));
-            slot.varies = true;
+        for (&index, name) in self.variables.iter().zip(keys.iter().cloned().chain(following)) {
+            let variable = &self.columns[index];
+            for (slot, _) in slots.iter_mut().zip(&self.columns).filter(|(_, own)| *own == variable)
+            {
+                slot.declaration = format!("{} in {}", slot.declaration, quote(&first.name));
+                slot.takes = slot.takes.map(|ty| ty.replace(&variable[0], &name));
+                slot.varies = true;
+            }
         }
         let arguments = write_arguments(method, &slots, writer);
         let mut generics = vec![format!("{}: {bound}", keys[0])];
@@ -189,7 +191,8 @@ impl<'b, 'a> Family<'b, 'a> {
             code.add(format!("/// The kernel for these types.\n{constant};"));
         });
         for (row, member) in self.members.iter().enumerate() {
-            let types: Vec<_> = self.variables.iter().map(|types| types[row].to_string()).collect();
+            let types =
+                Vec::from_iter(self.variables.iter().map(|&at| self.columns[at][row].to_string()));
             let (keys, following) = types.split_at(self.key_count);
             let head = format!("\nimpl {} for {}", with_arguments(name, &keys[1..]), keys[0]);
             code.add_block(head, |code| {
@@ -200,13 +203,6 @@ impl<'b, 'a> Family<'b, 'a> {
             });
         }
     }
-}
-
-/// What differs in the type of parameter `index`, for each of `members`. It is empty if they take no
-/// one type there.
-fn column(members: &[&Binding], index: usize) -> Vec<RustType> {
-    let types = members.iter().filter_map(|member| member.slots[index].takes.rust_type());
-    what_differs(types.cloned().collect())
 }
 
 /// Those of the `bindings` at `positions` that a Rust type may choose. A plain `char` is `u8` to Rust

@@ -51,13 +51,9 @@ pub(super) fn named_fields<'r, 'a>(
                     name.unwrap_or_else(|| scope.take_field(&anonymous_name(ty, member), &place));
                 (name, spelling, quote(Language::Cuda.declare(&member.name, member_type)))
             }
-            Content::Bits(members) => {
+            Content::Bits(_) => {
                 let name = if has_one_run { "_bitfield" } else { &format!("_bitfield_{place}") };
-                (
-                    scope.take_field(name, &place),
-                    bytes,
-                    bit_fields::describe(ty, field.offset, members),
-                )
+                (scope.take_field(name, &place), bytes, bit_fields::describe(ty, field))
             }
             Content::Padding => (scope.take_field("_pad", &place), bytes, "Padding.".to_owned()),
             Content::Opaque => {

@@ -4,17 +4,16 @@ use super::catalogue::{Catalogue, qualified};
 use super::code::{Code, quote};
 use super::defaults;
 use super::entry::Entry;
-use super::fields::NamedField;
+use super::fields::{NamedField, named_fields};
 use super::layout::Record;
 use super::templates::Instance;
-use super::types::{describe_borrowing, write_repr};
+use super::types::{describe_borrowing, write_body};
 
 /// Writes the generic struct that `entry` is an instance of.
 pub(super) fn write(
     entry: &Entry,
     instance: &Instance,
     record: &Record,
-    fields: &[NamedField],
     catalogue: &Catalogue,
     code: &mut Code,
 ) {
@@ -23,19 +22,19 @@ pub(super) fn write(
     code.add_doc(format!("The C++ template of which {cpp_name} is an instance."));
     describe_borrowing(entry, code);
     code.add("#[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]\n#[device_repr(allow_bool)]");
-    write_repr(record, code);
-    let types = fields.iter().enumerate().map(|(at, field)| instance.generalise(at, &field.ty));
-    code.add_block(format!("pub struct {generic}"), |code| {
-        for (NamedField { name, doc, .. }, ty) in fields.iter().zip(types.clone()) {
-            code.add_doc(format!("{doc} in that instance."));
-            code.add(format!("pub {name}: {ty},"));
-        }
-    });
+    let mut fields = named_fields(entry.ty, record, catalogue);
+    for (index, field) in fields.iter_mut().enumerate() {
+        field.ty = instance.generalise(index, &field.ty);
+        field.doc += " in that instance.";
+    }
+    write_body(&generic, record, &fields, code);
     // The derives would ask the same of the parameter, which the struct may only point to.
     defaults::write_generic(instance, catalogue, code);
     code.add(format!("\nimpl<{parameter}> core::cmp::PartialEq for {generic} where"));
     code.indent("{", |code| {
-        types.for_each(|ty| code.add(format!("for<'z> {ty}: core::cmp::PartialEq,")));
+        for NamedField { ty, .. } in &fields {
+            code.add(format!("for<'z> {ty}: core::cmp::PartialEq,"));
+        }
     });
     code.indent("}", |code| {
         code.add_block("fn eq(&self, other: &Self) -> bool", |code| {

@@ -82,13 +82,11 @@ impl<'a> Record<'a> {
         align_of: impl Fn(Type) -> Alignment,
     ) -> Self {
         let is_union = matches!(ty.shape, Shape::Union(_) | Shape::Variants(_));
-        let mut record = match fields(ty, is_union, &align_of) {
-            Some(fields) => Self { is_union, fields, align: 1, repr: Repr::Plain },
-            None => {
-                let fields = vec![Field::bytes(0, ty.size, Content::Opaque)];
-                Self { is_union: false, fields, align: 1, repr: Repr::Plain }
-            }
+        let (fields, is_union) = match fields(ty, is_union, &align_of) {
+            Some(fields) => (fields, is_union),
+            None => (vec![Field::bytes(0, ty.size, Content::Opaque)], false),
         };
+        let mut record = Self { is_union, fields, align: 1, repr: Repr::Plain };
         // A bit-field aligns its struct as the type that it was declared with does.
         let storage = ty.members().iter().filter_map(|member| ty.get(member.ty).details.bits);
         let storage = storage.map(|bits| ty.get(bits.declared).size).max();

@@ -8,6 +8,7 @@ use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use super::File;
+use super::layout::AlignEvidence;
 use crate::model::{DefaultValue, Node, Shape, Type};
 
 /// How many members or pointers deep two types of one name are compared. If they differ only
@@ -26,10 +27,8 @@ pub(super) struct Root<'a> {
 /// One of the distinct types, as it first appeared.
 pub(super) struct Distinct<'a> {
     pub root: Root<'a>,
-    /// The largest alignment that any file states for it.
-    pub stated_align: Option<usize>,
-    /// The largest that any file's compiler has given as its `alignof`.
-    pub asked_align: Option<usize>,
+    /// What all files say of its alignment. Of two that state or ask one, the larger counts.
+    pub align: AlignEvidence,
     /// What the files that know its default value agree on.
     pub default: Option<&'a DefaultValue>,
 }
@@ -38,8 +37,8 @@ impl<'a> Distinct<'a> {
     /// Adds what one more file says of it.
     fn learn(&mut self, ty: Type<'a>) {
         let details = &ty.node().details;
-        self.stated_align = self.stated_align.max(details.align);
-        self.asked_align = self.asked_align.max(details.answers.align);
+        self.align.stated = self.align.stated.max(details.align);
+        self.align.asked = self.align.asked.max(details.answers.align);
         self.default = match (self.default, &details.answers.default) {
             (Some(first), Some(other)) if first != other => Some(&DefaultValue::NoConstant),
             (first, other) => first.or(other.as_ref()),
@@ -88,7 +87,7 @@ impl<'a> Merged<'a> {
         }
         for (root, class) in all.into_iter().zip(classes) {
             if class == types.len() {
-                types.push(Distinct { root, stated_align: None, asked_align: None, default: None });
+                types.push(Distinct { root, align: AlignEvidence::default(), default: None });
             }
             types[class].learn(root.ty);
         }

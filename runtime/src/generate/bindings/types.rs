@@ -26,7 +26,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
         } else if let Form::Record(record) = &entry.form {
             fields = named_fields(entry.ty, record, catalogue);
             if let Some(instance) = entry.instance.as_ref().filter(|instance| instance.is_first) {
-                generic_structs::write(entry, instance, record, &fields, catalogue, code);
+                generic_structs::write(entry, instance, record, catalogue, code);
             }
             let (size, align) = (Bytes(entry.ty.size), record.align);
             let subject = if entry.ty.name.is_empty() {
@@ -61,9 +61,18 @@ fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mu
         code.add("#[device_repr(allow_bool)]");
     }
     write_cap(record, code);
-    write_repr(record, code);
+    write_body(&entry.name, record, fields, code);
+}
+
+/// Writes a struct or a union from its `repr` on.
+pub(super) fn write_body(name: &str, record: &Record, fields: &[NamedField], code: &mut Code) {
+    code.add(match record.repr {
+        Repr::Plain => "#[repr(C)]".to_owned(),
+        Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
+        Repr::Aligned => format!("#[repr(C, align({}))]", record.align),
+    });
     let keyword = if record.is_union { "union" } else { "struct" };
-    code.add_block(format!("pub {keyword} {}", entry.name), |code| {
+    code.add_block(format!("pub {keyword} {name}"), |code| {
         for NamedField { field, name, ty, doc } in fields {
             code.add_doc(doc);
             if matches!(field.content, Content::Opaque) {
@@ -82,14 +91,6 @@ pub(super) fn describe_borrowing(entry: &Entry, code: &mut Code) {
              of this name with `Borrowed` after it, which exists if a kernel takes this by value.",
         );
     }
-}
-
-pub(super) fn write_repr(record: &Record, code: &mut Code) {
-    code.add(match record.repr {
-        Repr::Plain => "#[repr(C)]".to_owned(),
-        Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
-        Repr::Aligned => format!("#[repr(C, align({}))]", record.align),
-    });
 }
 
 /// Raises the derives' cap on alignment where the C++ type is above it.

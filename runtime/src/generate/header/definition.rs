@@ -12,12 +12,10 @@ use crate::model::{Kind, LayoutDetails};
 
 type Lines = Vec<String>;
 
-fn indented(lines: Lines) -> impl Iterator<Item = String> {
-    lines.into_iter().map(|line| if line.is_empty() { line } else { format!("    {line}") })
-}
-
 fn block(head: String, body: Lines, tail: &str) -> Lines {
-    [format!("{head} {{")].into_iter().chain(indented(body)).chain([format!("}}{tail}")]).collect()
+    let body =
+        body.into_iter().map(|line| if line.is_empty() { line } else { format!("    {line}") });
+    [format!("{head} {{")].into_iter().chain(body).chain([format!("}}{tail}")]).collect()
 }
 
 /// C++ has no field of size 0, so those are left out.

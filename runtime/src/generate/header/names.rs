@@ -22,9 +22,7 @@ static GLOBALS: List = LazyLock::new(|| include_str!("globals.txt").split_whites
 
 /// The name of a field or a variant in a generated definition.
 pub(crate) fn identifier(name: &str) -> Result<String> {
-    if !name.is_ascii() {
-        return Err(not_ascii(name));
-    }
+    let existing = existing_identifier(name)?;
     if belongs_to_compilers(name) {
         // A `_` after it would leave it theirs.
         return Ok(format!("rs{name}"));
@@ -32,14 +30,16 @@ pub(crate) fn identifier(name: &str) -> Result<String> {
     if MACROS.contains(name) || name.starts_with("DEVICE_REPR_") {
         return Ok(format!("{name}_"));
     }
-    existing_identifier(name)
+    Ok(existing)
 }
 
 /// The name of a field or a type that someone has defined in C++ already. It may well be one of the
 /// C library's, so only a keyword gets a `_` after it, and a tuple field one before.
 pub(super) fn existing_identifier(name: &str) -> Result<String> {
     if !name.is_ascii() {
-        return Err(not_ascii(name));
+        let problem =
+            format!("`{name}` is not ASCII, which not every CUDA compiler takes; rename it");
+        return Err(Error::Header { problem });
     }
     if name.starts_with(|c: char| c.is_ascii_digit()) {
         return Ok(format!("_{name}"));
@@ -89,11 +89,6 @@ fn belongs_to_compilers(name: &str) -> bool {
         && !rest.contains(|c: char| c.is_ascii_lowercase());
     let is_built_in = ["__builtin_", "__has_", "__is_"].iter().any(|start| name.starts_with(start));
     is_between_underscores || is_capitals || is_built_in
-}
-
-fn not_ascii(name: &str) -> Error {
-    let problem = format!("`{name}` is not ASCII, which not every CUDA compiler takes; rename it");
-    Error::Header { problem }
 }
 
 #[cfg(test)]
