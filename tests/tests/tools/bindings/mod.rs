@@ -9,6 +9,7 @@ mod values;
 
 use std::process::Command;
 
+use device_repr::Bindings;
 use device_repr_tests::tools::Scratch;
 
 /// The features are the same in each of these crates, so that the library is built once.
@@ -21,6 +22,30 @@ fn crate_with(name: &str, bindings: &str, program: &str) -> Scratch {
     scratch.write("src/kernels.rs", bindings);
     scratch.write("src/main.rs", program);
     scratch
+}
+
+/// Checks in bindings for `source`, and then builds only its PTX again. Each of `changes` has a part of
+/// the source, what replaces it, and what the use of the constant `kernel` then says.
+fn assert_after_changes(
+    name: &str,
+    build: impl Fn(&str) -> String,
+    source: &str,
+    kernel: &str,
+    changes: &[(&str, &str, &str)],
+) {
+    let program = format!(
+        r#"mod kernels;
+        fn main() {{ println!("{{:?}}", kernels::Kernels::{kernel}.dry_run().map(drop)) }}"#
+    );
+    let scratch = crate_with(name, "", &program);
+    scratch.write("src/k.ptx", &build(source));
+    let bindings = Bindings::new().file(scratch.0.join("src/k.ptx")).include_from(".");
+    scratch.write("src/kernels.rs", &bindings.generate().unwrap());
+    for (old, new, expected) in changes {
+        scratch.write("src/k.ptx", &build(&source.replace(old, new)));
+        let printed = scratch.cargo(&["run"]);
+        assert!(printed.contains(expected), "{printed}");
+    }
 }
 
 /// The PTX of `source`, with all that a build script would know of it.

@@ -8,7 +8,7 @@ use device_repr_tests::fixtures::{
 };
 use device_repr_tests::tools::{Compiler, Scratch};
 
-use super::{DEPENDENCY, built, crate_with};
+use super::{DEPENDENCY, assert_after_changes, built, crate_with};
 
 /// Each is a keyword, a name of Rust's prelude or of the bindings, or alike to another.
 const AWKWARD_NAMES: &str = r#"
@@ -123,23 +123,15 @@ fn checked_in_bindings_refuse_a_file_in_which_like_things_have_changed_places() 
     let source = r#"enum Mode { OFF, ON };
         struct Flags { unsigned a : 4, b : 4; Mode mode : 1; };
         extern "C" __global__ void k(float* y, float scale, float bias, Flags** f) { *y = f[0]->a; }"#;
-    let program = "mod kernels;
-        fn main() { println!(\"{:?}\", kernels::Kernels::K.dry_run().map(drop)) }";
-    let scratch = crate_with("stale-bindings", "", program);
-    scratch.write("src/k.ptx", &Compiler::Nvcc.typed(source, 80));
-    let bindings = Bindings::new().file(scratch.0.join("src/k.ptx")).include_from(".");
-    scratch.write("src/kernels.rs", &bindings.generate().unwrap());
-    for (old, new, expected) in [
+    let changes = [
         ("->a", "->b", "Ok(())"),
         ("scale, float bias", "bias, float scale", "2 of `k` had `scale` and now has `bias`"),
         ("a : 4, b : 4", "b : 4, a : 4", "now has `Flags = b@0:4 Unsigned, a@4:4 Unsigned, mode"),
         ("unsigned a", "int a", "now has `Flags = a@0:4 Signed"),
         ("OFF, ON", "ON, OFF", "mode@8:1 ON:0 OFF:1`"),
-    ] {
-        scratch.write("src/k.ptx", &Compiler::Nvcc.typed(&source.replace(old, new), 80));
-        let printed = scratch.cargo(&["run"]);
-        assert!(printed.contains(expected), "{printed}");
-    }
+    ];
+    let typed = |source: &str| Compiler::Nvcc.typed(source, 80);
+    assert_after_changes("stale-bindings", typed, source, "K", &changes);
 }
 
 #[test]

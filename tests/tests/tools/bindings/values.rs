@@ -2,7 +2,7 @@
 
 use device_repr::Bindings;
 
-use super::{built, built_with, crate_with};
+use super::{assert_after_changes, built, built_with, crate_with};
 
 const TYPES: &str = r#"
     #include <cuda_fp16.h>
@@ -97,24 +97,15 @@ fn checked_in_bindings_refuse_a_file_in_which_a_value_has_changed() {
         template <Act A> __global__ void k(Params params) {}
         template __global__ void k<Relu>(Params);
         template __global__ void k<Gelu>(Params);"#;
-    let program = "mod kernels;
-        fn main() { println!(\"{:?}\", kernels::Kernels::K_GELU.dry_run().map(drop)) }";
-    let scratch = crate_with("stale-values", "", program);
-    scratch.write("src/k.ptx", &built(source));
-    let bindings = Bindings::new().file(scratch.0.join("src/k.ptx")).include_from(".");
-    scratch.write("src/kernels.rs", &bindings.generate().unwrap());
-    for (old, new, expected) in [
+    let changes = [
         ("WIND = 4", "WIND = 4, LIFT = 8", "Ok(())"),
         ("GRAVITY = 1, DRAG = 2", "DRAG = 1, GRAVITY = 2", "now has `enum Forces = DRAG:1"),
         ("WIND", "LIFT", "now has `enum Forces = GRAVITY:1 DRAG:2 LIFT:4`"),
         ("Relu, Gelu", "Tanh, Relu, Gelu", "had `k<Act::Gelu>` and now has `k<Act::Relu>`"),
         ("1.0f", "2.0f", "now has `Params{} = 00000040`"),
         ("char", "unsigned char", "now has `Params::shift = unsigned`"),
-    ] {
-        scratch.write("src/k.ptx", &built(&source.replace(old, new)));
-        let printed = scratch.cargo(&["run"]);
-        assert!(printed.contains(expected), "{printed}");
-    }
+    ];
+    assert_after_changes("stale-values", built, source, "K_GELU", &changes);
 }
 
 #[test]
