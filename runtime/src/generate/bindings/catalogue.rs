@@ -5,20 +5,18 @@ use std::collections::{HashMap, HashSet};
 use super::choices::{self, Choices};
 use super::entry::{Entry, Form};
 use super::fields::anonymous_name;
-use super::layout::AlignEvidence;
-use super::merge::{Merged, Root, parts};
-use super::names::{Case, Subject, hash};
+use super::merge::{Distinct, Merged, Root, parts};
+use super::names::{Case, Subject};
+use super::rust_type::RustType;
 use super::scope::Scope;
 use super::templates::{self, Instance};
-use super::{File, Kernel, Variable};
+use super::{Kernel, Variable};
 use crate::error::Result;
 use crate::image::{Evidence, known};
 use crate::model::{Shape, Through, Type};
 
 /// The most pointers and arrays around one type. A damaged file can make a pointer point to itself.
 const MOST_WRAPPERS: usize = 32;
-
-pub(super) const VOID: &str = "core::ffi::c_void";
 
 pub(super) struct Catalogue<'a> {
     merged: Merged<'a>,
@@ -31,25 +29,24 @@ pub(super) struct Catalogue<'a> {
 impl<'a> Catalogue<'a> {
     /// The types that `kernels` and `variables` use, with names from `scope`.
     pub fn new(
-        files: &[File],
         kernels: &[Kernel<'a>],
         variables: &[Variable<'a>],
         choices: &'a Choices,
         scope: &mut Scope,
     ) -> Result<Self> {
         let mut roots = Vec::new();
-        for &Kernel { file, signature } in kernels {
+        for &Kernel { signature, file, .. } in kernels {
             for (index, parameter) in signature.parameters().iter().enumerate() {
                 let is_typed = parameter.is_typed();
                 roots.push(Root { ty: signature.type_of(index), file, is_typed });
             }
         }
-        for &Variable { file, signature } in variables {
+        for &Variable { signature, file, .. } in variables {
             let is_typed = signature.evidence() == Evidence::Typed;
             roots.push(Root { ty: signature.ty(), file, is_typed });
         }
-        let merged = Merged::new(roots);
-        let evidence = align_evidence(&merged, kernels, variables);
+        let mut merged = Merged::new(roots);
+        add_align_evidence(&mut merged, kernels, variables);
         let own = choices::own_types(&merged, choices)?;
         let flags = choices::flag_enums(&merged, choices)?;
 
@@ -57,12 +54,8 @@ impl<'a> Catalogue<'a> {
         let order = members_first(&merged);
         for &position in &order {
             let entry_of = |ty: Type| entries[merged.position(ty)].as_ref();
-            let mut entry = Entry::new(
-                &merged.types[position],
-                evidence[position],
-                flags.contains(&position),
-                entry_of,
-            );
+            let mut entry =
+                Entry::new(&merged.types[position], flags.contains(&position), &entry_of);
             if let Some(path) = own.get(&position) {
                 entry.replace(path);
             }
@@ -70,12 +63,12 @@ impl<'a> Catalogue<'a> {
         }
         let entries = entries.into_iter().flatten().collect();
         let mut catalogue = Self { merged, entries, order };
-        catalogue.name_types(files, scope);
-        catalogue.make_generic(files, scope);
+        catalogue.name_types(scope);
+        catalogue.make_generic(scope);
         Ok(catalogue)
     }
 
-    fn name_types(&mut self, files: &[File], scope: &mut Scope) {
+    fn name_types(&mut self, scope: &mut Scope) {
         let declared = (0..self.entries.len()).filter(|&at| self.entries[at].is_declared());
         let (anonymous, named): (Vec<_>, Vec<_>) =
             declared.partition(|&at| self.entries[at].ty.name.is_empty());
@@ -85,12 +78,12 @@ impl<'a> Catalogue<'a> {
             *namesakes.entry(name).or_default() += 1;
         }
         let wishes = named.iter().zip(&qualified).map(|(&at, qualified)| {
-            let file = &files[self.merged.types[at].root.file];
+            let file = self.merged.types[at].root.file;
             let rest = if namesakes[&**qualified] > 1 { &self.merged.describe(at) } else { "" };
             Subject { qualified, file, parameters: "", rest }.wish(Case::Camel)
         });
         // rustc does not always refuse one type in another's place: think of `Edge::Wrap as i32`.
-        let names = scope.grant(&Vec::from_iter(wishes), |_, _| true);
+        let names = scope.grant(wishes);
         for (&at, name) in named.iter().zip(names) {
             self.entries[at].name = name;
         }
@@ -98,7 +91,7 @@ impl<'a> Catalogue<'a> {
         // An anonymous type is called after the first member that has it.
         for at in 0..self.entries.len() {
             if anonymous.binary_search(&at).is_ok() && self.entries[at].name.is_empty() {
-                self.entries[at].name = scope.take("Anonymous", &hash(&self.merged.describe(at)));
+                self.entries[at].name = scope.take_type("Anonymous", &self.merged.describe(at));
             }
             let ty = self.entries[at].ty;
             for member in ty.members() {
@@ -111,14 +104,14 @@ impl<'a> Catalogue<'a> {
                         member.name.as_str()
                     };
                     let name = format!("{}{}", self.entries[at].name, Case::Camel.spell(own));
-                    self.entries[inner].name = scope.take(&name, &hash(own));
+                    self.entries[inner].name = scope.take_type(&name, own);
                 }
             }
         }
     }
 
     /// Structs that hold instances look alike only once those are generic, so this takes rounds.
-    fn make_generic(&mut self, files: &[File], scope: &mut Scope) {
+    fn make_generic(&mut self, scope: &mut Scope) {
         loop {
             let groups = templates::find(self);
             if groups.is_empty() {
@@ -126,12 +119,12 @@ impl<'a> Catalogue<'a> {
             }
             let wishes = groups.iter().map(|group| {
                 let first = group.instances[0].0;
-                let file = &files[self.merged.types[first].root.file];
+                let file = self.merged.types[first].root.file;
                 let rest = &self.entries[first].name;
                 Subject { qualified: &group.qualified, file, parameters: "", rest }
                     .wish(Case::Camel)
             });
-            let names = scope.grant(&Vec::from_iter(wishes), |_, _| true);
+            let names = scope.grant(wishes);
             let parameter = scope.unused("T");
             for (group, template) in groups.into_iter().zip(names) {
                 for (number, (position, argument)) in group.instances.into_iter().enumerate() {
@@ -160,39 +153,36 @@ impl<'a> Catalogue<'a> {
     /// Each comes after its members. rustc then has their layouts already, and does not reach its
     /// recursion limit in a deep struct.
     pub fn declared(&self) -> impl Iterator<Item = &Entry<'a>> {
-        self.order
-            .iter()
-            .map(|&position| &self.entries[position])
-            .filter(|entry| entry.is_declared())
+        self.order.iter().map(|&at| &self.entries[at]).filter(|entry| entry.is_declared())
     }
 
     /// The Rust type for `ty`, or `None` if there is none, as for `void`.
-    pub fn spell(&self, ty: Type) -> Option<String> {
+    pub fn spell(&self, ty: Type) -> Option<RustType> {
         self.spell_within(ty, MOST_WRAPPERS)
     }
 
-    fn spell_within(&self, ty: Type, wrappers_left: usize) -> Option<String> {
+    fn spell_within(&self, ty: Type, wrappers_left: usize) -> Option<RustType> {
         let entry = self.entry(ty);
         // Not by its alias, since two C++ types may be replaced by one.
         if let Some(path) = entry.own {
-            return Some(path.to_owned());
+            return Some(RustType::named(path));
         }
         if let Some(Instance { template, argument, .. }) = &entry.instance {
-            return Some(format!("{template}<{argument}>"));
+            return Some(argument.clone().in_generic(template));
         }
         if entry.is_declared() {
-            return Some(entry.name.clone());
+            return Some(RustType::named(&entry.name));
         }
         let inner = |id| self.spell_within(ty.get(id), wrappers_left.checked_sub(1)?);
+        let pointer = |to: Option<_>| {
+            Some(to.unwrap_or_else(RustType::void).in_generic("device_repr::DevicePointer"))
+        };
         match (&entry.form, &ty.shape) {
-            (Form::Builtin(spelling), _) => Some(spelling.clone()),
-            (Form::Array, &Shape::Array { of, len }) => Some(format!("[{}; {len}]", inner(of)?)),
-            (Form::Pointer, &Shape::Pointer { to, .. }) => {
-                let pointee = inner(to).unwrap_or_else(|| VOID.to_owned());
-                Some(format!("device_repr::DevicePointer<{pointee}>"))
-            }
+            (Form::Builtin(path), _) => Some(RustType::named(path)),
+            (Form::Array, &Shape::Array { of, len }) => Some(inner(of)?.in_array(len)),
+            (Form::Pointer, &Shape::Pointer { to, .. }) => pointer(inner(to)),
             // A `CUdeviceptr`.
-            (Form::Pointer, _) => Some(format!("device_repr::DevicePointer<{VOID}>")),
+            (Form::Pointer, _) => pointer(None),
             _ => None,
         }
     }
@@ -212,34 +202,24 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-fn align_evidence(
-    merged: &Merged,
-    kernels: &[Kernel],
-    variables: &[Variable],
-) -> Vec<AlignEvidence> {
-    let mut evidence = Vec::new();
-    for distinct in &merged.types {
-        let of_vector = known::vector(&distinct.root.ty.name).map(|(_, _, align)| align);
-        let is_cuda_type = distinct.root.ty.details.scope.is_empty();
-        let stated = distinct.stated_align.or(of_vector.filter(|_| is_cuda_type));
-        evidence.push(AlignEvidence {
-            stated,
-            asked: distinct.asked_align,
-            ..AlignEvidence::default()
-        });
+/// Adds what CUDA's vectors, the parameters and the variables show of their types' alignments.
+fn add_align_evidence(merged: &mut Merged, kernels: &[Kernel], variables: &[Variable]) {
+    for Distinct { root: Root { ty, .. }, align, .. } in &mut merged.types {
+        let vector = known::vector(&ty.name).filter(|_| ty.details.scope.is_empty());
+        align.stated = align.stated.or(vector.map(|(_, _, align)| align));
     }
-    for Kernel { signature, .. } in kernels {
-        for (index, parameter) in signature.parameters().iter().enumerate() {
-            let exact = &mut evidence[merged.position(signature.type_of(index))].exact;
+    for kernel in kernels {
+        for (ty, parameter) in kernel.parameter_types().zip(kernel.signature.parameters()) {
+            let position = merged.position(ty);
+            let exact = &mut merged.types[position].align.exact;
             *exact = exact.or(parameter.align());
         }
     }
     for Variable { signature, .. } in variables {
-        let element = signature.ty().innermost(Through::Arrays);
-        let at_most = &mut evidence[merged.position(element)].at_most;
+        let position = merged.position(signature.ty().innermost(Through::Arrays));
+        let at_most = &mut merged.types[position].align.at_most;
         *at_most = [*at_most, signature.declared.align].into_iter().flatten().min();
     }
-    evidence
 }
 
 /// The positions of all types, each after those that it holds by value.
