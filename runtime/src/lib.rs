@@ -52,6 +52,7 @@ mod error;
 mod generate;
 mod image;
 mod model;
+mod system;
 #[cfg(any(feature = "cudarc", feature = "nvcc"))]
 pub mod toolchain;
 mod warning;
@@ -192,7 +193,7 @@ pub mod __private {
     pub use crate::argument::bindings::push;
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cli")]
-    pub use crate::generate::file::write as write_file;
+    pub use crate::system::file::write as write_file;
     #[cfg(feature = "cli")]
     pub use crate::toolchain::nvcc::find::find as find_nvcc;
     #[cfg(feature = "cli")]

@@ -5,10 +5,11 @@
 #[cfg(feature = "bindings")]
 pub(crate) mod bindings;
 #[cfg(feature = "nvcc")]
+mod cargo;
+#[cfg(feature = "nvcc")]
 pub(crate) mod nvcc;
 #[cfg(feature = "cudarc")]
 mod nvrtc;
-#[cfg(any(feature = "cudarc", feature = "nvcc"))]
 mod warning;
 
 #[cfg(feature = "nvcc")]

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::error::{Error, Result};
-use crate::toolchain::nvcc::cargo;
+use crate::toolchain::cargo;
 use crate::toolchain::warning::is_build_script;
 
 /// candle and other crates that build kernels read this too.

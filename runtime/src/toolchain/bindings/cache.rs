@@ -9,7 +9,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use crate::generate::file;
+use crate::system::file;
 
 pub(super) struct Slot(PathBuf);
 

@@ -9,7 +9,7 @@ use std::{env, thread};
 use super::architecture;
 use super::cache::{Compiled, Slot};
 use crate::error::{Error, Result};
-use crate::image::parallel;
+use crate::system::parallel;
 use crate::toolchain::nvcc::invocation::Invocation;
 use crate::toolchain::nvcc::options::Options;
 use crate::toolchain::nvcc::recipe::Recipe;

@@ -11,14 +11,14 @@ use std::{env, fs};
 
 use compile::Compiler;
 
-use super::nvcc::cargo;
+use super::cargo;
 use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::generate::bindings::{self, Choices, Embedding, File};
-use crate::generate::file;
 use crate::image::Signatures;
 use crate::image::ptx::source;
 use crate::image::target::{is_binary, is_loadable};
+use crate::system::file;
 
 /// Generates Rust from kernels, so that a launch with the wrong arguments does not compile.
 ///

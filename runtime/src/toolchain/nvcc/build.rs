@@ -14,8 +14,8 @@ use super::invocation::Invocation;
 use super::plan::{Plan, Step, TEMPORARY};
 use super::{read, rebuild, scratch_folder, write};
 use crate::error::{Error, Result};
-use crate::generate::file::is_stream;
 use crate::image::annotate_with;
+use crate::system::file::is_stream;
 
 pub(super) struct Build<'a> {
     pub invocation: Invocation<'a>,

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::cargo;
-use super::metadata::is_program;
 use crate::error::{Error, Result};
+use crate::system::metadata::is_program;
+use crate::toolchain::cargo;
 
 /// The environment variable that names nvcc itself.
 const NVCC_VARIABLE: &str = "DEVICE_REPR_NVCC";

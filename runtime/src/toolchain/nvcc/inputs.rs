@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::invocation::Invocation;
-use super::metadata::{Version, is_changed_since, is_program};
 use super::options::{self, Options};
 use super::plan::Plan;
-use super::{cargo, headers, libraries};
+use super::{headers, libraries};
+use crate::system::metadata::{Version, is_changed_since, is_program};
+use crate::toolchain::cargo;
 use crate::toolchain::warning::is_build_script;
 
 /// The environment variables by which nvcc chooses its tools, and adds to their options.

@@ -1,7 +1,6 @@
 //! Types for whatever a project's own nvcc command builds.
 
 mod build;
-pub(crate) mod cargo;
 mod debug_build;
 #[cfg(feature = "bindings")]
 pub(crate) mod find;
@@ -9,7 +8,6 @@ mod headers;
 mod inputs;
 pub(super) mod invocation;
 mod libraries;
-mod metadata;
 pub(super) mod options;
 mod outputs;
 mod plan;
@@ -18,8 +16,6 @@ mod rebuild;
 pub(super) mod recipe;
 #[cfg(feature = "cli")]
 pub(crate) mod stand_in;
-#[cfg(all(feature = "cli", target_os = "linux"))]
-mod supervise;
 
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
@@ -34,8 +30,8 @@ use tempfile::TempDir;
 
 use super::warning::warn;
 use crate::error::{Error, Result};
-use crate::generate::file;
 use crate::image::architecture::Architecture;
+use crate::system::file;
 
 /// Runs an nvcc command, gives types to what it writes, and returns its optimised PTX with types.
 ///

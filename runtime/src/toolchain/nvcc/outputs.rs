@@ -4,12 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::invocation::Invocation;
-use super::metadata::{self, Version};
 use super::plan::{Plan, Step, TEMPORARY};
-use crate::generate::file;
+use crate::system::file;
+use crate::system::metadata::{self, Version};
 
 /// The files that a command is about to write.
-#[derive(Default)]
 pub(super) struct Outputs(Vec<Output>);
 
 struct Output {

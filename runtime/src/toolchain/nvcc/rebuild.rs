@@ -5,8 +5,8 @@ use super::build::{Build, Ptx};
 use super::plan::{Plan, Step};
 use super::{file_error, read, write};
 use crate::error::{Error, Result};
-use crate::generate::file::{Replacement, is_stream};
 use crate::image::with_types_array;
+use crate::system::file::{Replacement, is_stream};
 
 /// Whether the command makes anything from PTX.
 pub(super) fn is_needed(plan: &Plan) -> bool {

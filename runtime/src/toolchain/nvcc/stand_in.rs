@@ -9,6 +9,8 @@ use super::invocation::Invocation;
 use super::outputs::Outputs;
 use super::plan::{Plan, Step};
 use crate::error::{Error, Result};
+#[cfg(target_os = "linux")]
+use crate::system::supervise;
 
 /// Runs `command` on this process's streams, and gives types to what it writes. Where that fails,
 /// the output stays as nvcc wrote it, and a warning says why.
@@ -29,7 +31,7 @@ pub unsafe fn stand_in(command: &Command) -> Result<ExitStatus> {
     // nvcc makes temporary files even to list its steps, which tell us the outputs.
     // SAFETY: the caller promises that there is one thread.
     #[cfg(target_os = "linux")]
-    if let Some(status) = unsafe { super::supervise::split(&Outputs::default()) } {
+    if let Some(status) = unsafe { supervise::split(|_| {}) } {
         return Ok(status);
     }
     let invocation = Invocation::new(command);
@@ -37,7 +39,7 @@ pub unsafe fn stand_in(command: &Command) -> Result<ExitStatus> {
     let outputs = Outputs::of(&invocation, &plan);
     // SAFETY: asking for the plan has started no thread.
     #[cfg(target_os = "linux")]
-    if let Some(status) = unsafe { super::supervise::split(&outputs) } {
+    if let Some(status) = unsafe { supervise::split(|id| outputs.remove_what_was_written_by(id)) } {
         return Ok(status);
     }
     if !has_device_code(&invocation, &plan) {

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 /// What changes whenever a file is written or replaced. It spares reading a compiler of 70 MB.
 #[derive(Clone, Debug, PartialEq, Hash)]
-pub(super) struct Version {
+pub(crate) struct Version {
     size: u64,
     modified: Option<SystemTime>,
     created: Option<SystemTime>,
@@ -38,7 +38,7 @@ impl Version {
 }
 
 /// Whether `path` has been written since `time`, or has been put in place with any date.
-pub(super) fn is_changed_since(path: &Path, time: SystemTime) -> bool {
+pub(crate) fn is_changed_since(path: &Path, time: SystemTime) -> bool {
     let Some(version) = Version::of(path) else { return false };
     #[cfg(unix)]
     let changed = {
@@ -51,7 +51,7 @@ pub(super) fn is_changed_since(path: &Path, time: SystemTime) -> bool {
 }
 
 /// Whether a shell would take `path` for a program.
-pub(super) fn is_program(path: &Path) -> bool {
+pub(crate) fn is_program(path: &Path) -> bool {
     let Ok(file) = fs::metadata(path) else { return false };
     #[cfg(unix)]
     if std::os::unix::fs::MetadataExt::mode(&file) & 0o111 == 0 {
@@ -61,11 +61,11 @@ pub(super) fn is_program(path: &Path) -> bool {
 }
 
 /// Makes `path` older than any source. Some tools take a time of zero for a missing file.
-pub(super) fn backdate(path: &Path) -> io::Result<()> {
+pub(crate) fn backdate(path: &Path) -> io::Result<()> {
     set_modified(path, SystemTime::UNIX_EPOCH + Duration::from_secs(1))
 }
 
-pub(super) fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
+pub(crate) fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
     // Windows wants the right to write, and Unix refuses that for a folder.
     File::options().read(true).write(cfg!(windows)).open(path)?.set_modified(time)
 }

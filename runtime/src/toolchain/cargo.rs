@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs, io, iter};
 
-use crate::toolchain::warning::is_build_script;
+use super::warning::is_build_script;
 
 const SOURCE_EXTENSIONS: [&str; 12] =
     ["cu", "cuh", "h", "hh", "hpp", "hxx", "inc", "inl", "ipp", "c", "cc", "cpp"];
@@ -23,7 +23,7 @@ const MOST_IN_FOLDER: usize = 500;
 static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Asks to be run again when the environment variable `name` changes.
-pub(crate) fn watch_variable(name: &str) {
+pub(super) fn watch_variable(name: &str) {
     if is_build_script() {
         println!("cargo:rerun-if-env-changed={name}");
     }
@@ -31,7 +31,7 @@ pub(crate) fn watch_variable(name: &str) {
 
 /// Asks to be run again when a file at one of `paths` changes, goes or appears, or when a link on
 /// the way to it is turned.
-pub(crate) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
+pub(super) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
     let Some(out) = out_dir() else { return };
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
     let to_absent = out.join("device-repr-absent");
@@ -105,7 +105,7 @@ fn link_to_each(absent: &BTreeSet<PathBuf>, folder: &Path) -> io::Result<()> {
             linked => linked?,
         }
     }
-    super::metadata::backdate(folder)
+    crate::system::metadata::backdate(folder)
 }
 
 #[cfg(not(unix))]

@@ -15,19 +15,17 @@ use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, wait, waitid, waitpid};
 use nix::unistd::{self, ForkResult, Pid};
 use tempfile::TempDir;
 
-use super::outputs::Outputs;
-
 /// The signals by which a terminal or a build system asks a program to end.
 const INTERRUPTIONS: [Signal; 4] =
     [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM];
 
 /// Returns twice: at once in the worker, with `None`, and in the supervisor with the worker's status.
-/// If the process cannot be split, it is the worker.
+/// If the process cannot be split, it is the worker. `clean_up` gets the id of a worker that was ended.
 ///
 /// # Safety
 ///
 /// The process must have only one thread.
-pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
+pub(crate) unsafe fn split(clean_up: impl FnOnce(u32)) -> Option<ExitStatus> {
     // A process that was started to ignore this signal cannot wait for any child.
     // SAFETY: the default action is no handler, so no code of ours runs on the signal. The earlier
     // action, which nix reads back, is the default, ignoring or a valid handler, and is dropped unused.
@@ -44,7 +42,7 @@ pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
 
     // SAFETY: the caller promises that there is no other thread, which might hold a lock.
     match unsafe { unistd::fork() }.ok()? {
-        ForkResult::Parent { child } => Some(supervise(child, signals, outputs, folder)),
+        ForkResult::Parent { child } => Some(supervise(child, signals, folder, clean_up)),
         ForkResult::Child => {
             // SAFETY: a new process has one thread, so no other reads the environment.
             unsafe { env::set_var("TMPDIR", folder.keep()) };
@@ -54,7 +52,12 @@ pub(super) unsafe fn split(outputs: &Outputs) -> Option<ExitStatus> {
 }
 
 /// `folder` holds the temporary files of `worker` and of all its compilers.
-fn supervise(worker: Pid, signals: SigSet, outputs: &Outputs, folder: TempDir) -> ExitStatus {
+fn supervise(
+    worker: Pid,
+    signals: SigSet,
+    folder: TempDir,
+    clean_up: impl FnOnce(u32),
+) -> ExitStatus {
     let fatal = loop {
         match waitpid(worker, Some(WaitPidFlag::WNOHANG)) {
             Ok(WaitStatus::Exited(_, code)) => return ExitStatus::from_raw(code << 8),
@@ -72,7 +75,7 @@ fn supervise(worker: Pid, signals: SigSet, outputs: &Outputs, folder: TempDir) -
     if prctl::get_child_subreaper() == Ok(true) {
         end_descendants();
     }
-    outputs.remove_what_was_written_by(worker.as_raw().cast_unsigned());
+    clean_up(worker.as_raw().cast_unsigned());
     drop(folder);
     // A shell stops a script only for a command that the signal has ended.
     if signals.contains(fatal) {
