@@ -1,6 +1,5 @@
-//! Source code made from types, and the writing of files.
+//! Source code made from types.
 
 #[cfg(feature = "bindings")]
 pub(crate) mod bindings;
-pub(crate) mod file;
 pub(crate) mod header;

@@ -16,8 +16,6 @@ pub(crate) mod known;
 mod limits;
 pub(crate) mod mangled;
 pub(crate) mod names;
-#[cfg(feature = "binaries")]
-pub(crate) mod parallel;
 pub(crate) mod ptx;
 #[cfg(feature = "cudarc")]
 pub(crate) mod structure;

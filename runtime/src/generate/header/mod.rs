@@ -101,7 +101,7 @@ impl Header {
             Err(error) => panic!("`{name}` cannot be generated: {error}"),
         };
         if std::env::var_os("DEVICE_REPR_UPDATE").is_some_and(|value| value == "1") {
-            if let Err(error) = super::file::write(path, fresh.as_bytes()) {
+            if let Err(error) = crate::system::file::write(path, fresh.as_bytes()) {
                 panic!("`{name}` cannot be written: {error}");
             }
             return;

@@ -24,8 +24,8 @@ use super::limits::{self, Limit};
 use super::target::{Contents, Device, Runnable};
 use super::{Evidence, Signatures};
 use crate::error::{Error, Result};
-use crate::image::parallel;
 use crate::model::Shape;
+use crate::system::parallel;
 
 /// A thread is started for each of so many bytes of a file, so a small one starts none. Nearly all
 /// of the time is decompression.
