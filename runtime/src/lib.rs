@@ -193,6 +193,8 @@ pub mod __private {
     pub use crate::argument::bindings::push;
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cli")]
+    pub use crate::image::target_name::Target;
+    #[cfg(feature = "cli")]
     pub use crate::system::file::write as write_file;
     #[cfg(feature = "cli")]
     pub use crate::toolchain::nvcc::find::find as find_nvcc;

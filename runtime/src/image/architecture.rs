@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::target_name::{Features, Target};
+
 /// The order is by age. Among the entries of one form that run on a device, the driver takes the
 /// greatest, and of several such the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,17 +12,6 @@ pub(crate) struct Architecture {
     pub sm: u32,
     pub features: Features,
     pub form: Form,
-}
-
-/// The instructions that the code may use, which the suffix of the architecture's name gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Features {
-    /// Those that every later architecture keeps.
-    Portable,
-    /// `sm_100f`: those that later architectures with the same major version keep.
-    Family,
-    /// `sm_90a`: those of this architecture alone.
-    Specific,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,15 +25,9 @@ pub(crate) enum Form {
 }
 
 impl Architecture {
-    /// Reads a `.target` such as `sm_90a`, or the `compute_90a` that such PTX is compiled for.
+    /// Reads a `.target` such as `sm_90a`.
     pub fn of_ptx(target: &str) -> Option<Self> {
-        let (_, version) = target.split_once('_')?;
-        let features = match version.chars().last()? {
-            'a' => Features::Specific,
-            'f' => Features::Family,
-            _ => Features::Portable,
-        };
-        let sm = version.trim_end_matches(['a', 'f']).parse().ok()?;
+        let Target { sm, features } = target.parse().ok()?;
         Some(Self { sm, features, form: Form::Ptx })
     }
 
@@ -72,12 +57,7 @@ impl Architecture {
 
 impl fmt::Display for Architecture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = match self.features {
-            Features::Portable => "",
-            Features::Family => "f",
-            Features::Specific => "a",
-        };
-        write!(f, "sm_{}{suffix}", self.sm)?;
+        write!(f, "{}", Target { sm: self.sm, features: self.features })?;
         match self.form {
             Form::Cubin => Ok(()),
             Form::Ptx => f.write_str(" (PTX)"),

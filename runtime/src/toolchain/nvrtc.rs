@@ -7,6 +7,7 @@ use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
 use super::warning::warn;
 use crate::error::{Error, Result};
 use crate::image::annotate;
+use crate::image::target_name::Target;
 
 /// The stack of the debug build's thread. NVRTC recurses on the calling thread, as deeply as the
 /// source nests, and a new thread's 2 MiB are far less than the main thread has. Pages that are never
@@ -59,17 +60,16 @@ fn debug_options(mut options: CompileOptions) -> CompileOptions {
     let mut given = architecture.into_iter().chain(std::mem::take(&mut options.options));
     let mut decides_macro = false;
     while let Some(option) = given.next() {
-        let name = option.trim_start().split(['=', ' ']).next().unwrap_or_default();
-        let value_comes_next = name == option;
+        let mut parts = option.trim_start().splitn(2, ['=', ' ']);
+        let name = parts.next().unwrap_or_default();
+        let mut take_value = || parts.next().map(str::to_owned).or_else(|| given.next());
         decides_macro |= DEBUG.contains(&name) || option.contains("__CUDACC_DEBUG__");
         if ARCHITECTURE.contains(&name) {
-            let value = if value_comes_next { given.next() } else { None };
-            let words = [option].into_iter().chain(value);
-            options.options.extend(words.map(|word| word.replace("sm_", "compute_")));
+            let value = take_value().unwrap_or_default();
+            let target = value.trim().parse::<Target>().map(|target| format!("{target:#}"));
+            options.options.push(format!("{name}={}", target.unwrap_or(value)));
         } else if OPTIMISING.contains(&name) {
-            if value_comes_next {
-                given.next();
-            }
+            take_value();
         } else if !DEBUG.contains(&name) && !LINES_ONLY.contains(&name) {
             options.options.push(option);
         }

@@ -36,7 +36,7 @@ pub struct Options {
 
 pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     let input = Input::read(&options.file)?;
-    let signatures = input.signatures()?;
+    let signatures = input.signatures(None)?;
     let parameters = signatures.kernel(&options.kernel)?.parameters();
     let mut launch = DryRun::new(&input.bytes, &options.kernel)?;
     launch.grid(options.grid).block(options.block).shared_mem_bytes(options.shared);

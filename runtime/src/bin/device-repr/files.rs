@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
+use device_repr::__private::Target;
 use device_repr::Signatures;
 
 use crate::Result;
@@ -25,17 +26,12 @@ impl Input {
         Ok(Self { bytes: bytes.map_err(|error| format!("{name}: {error}"))?, name })
     }
 
-    pub fn signatures(&self) -> Result<Signatures> {
-        self.report_problems(Signatures::from_image(&self.bytes))
-    }
-
-    /// Only the code that a device of this compute capability runs.
-    pub fn signatures_for(&self, compute_capability: (i32, i32)) -> Result<Signatures> {
-        self.report_problems(Signatures::from_image_for(&self.bytes, compute_capability))
-    }
-
-    /// Names the file in an error, and warns of each part that was passed over.
-    fn report_problems(&self, read: device_repr::Result<Signatures>) -> Result<Signatures> {
+    /// Those of the code that `device` runs, or of all. It warns of each part that was passed over.
+    pub fn signatures(&self, device: Option<Target>) -> Result<Signatures> {
+        let read = match device.map(|Target { sm, .. }| ((sm / 10) as i32, (sm % 10) as i32)) {
+            Some(compute_capability) => Signatures::from_image_for(&self.bytes, compute_capability),
+            None => Signatures::from_image(&self.bytes),
+        };
         let signatures = read.map_err(|error| self.message(error))?;
         for part in signatures.unread() {
             eprintln!("warning: {}", self.message(part));

@@ -74,7 +74,7 @@ struct Linted {
 impl Linted {
     fn new(path: &Path, policy: &Policy) -> Result<Self> {
         let input = Input::read(path)?;
-        let kernels = input.signatures()?.kernels().len();
+        let kernels = input.signatures(None)?.kernels().len();
         let reports =
             device_repr::lint(&input.bytes, policy).map_err(|error| input.message(error))?;
         Ok(Self { name: input.name, kernels, reports })

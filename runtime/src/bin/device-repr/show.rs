@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use device_repr::__private::Target;
 use device_repr::SymbolSignature;
 
 use crate::Result;
@@ -19,19 +20,15 @@ pub struct Options {
     /// Print only this kernel
     kernel: Option<String>,
     /// Print only the code that a device of this architecture runs, such as sm_86
-    #[arg(long, value_name = "sm_NN", value_parser = compute_capability)]
-    arch: Option<(i32, i32)>,
+    #[arg(long, value_name = "sm_NN")]
+    arch: Option<Target>,
     /// Also print the one-byte symbols that CUDA's own headers define
     #[arg(long)]
     all: bool,
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
-    let input = Input::read(&options.file)?;
-    let signatures = match options.arch {
-        Some(compute_capability) => input.signatures_for(compute_capability)?,
-        None => input.signatures()?,
-    };
+    let signatures = Input::read(&options.file)?.signatures(options.arch)?;
     if let Some(name) = &options.kernel {
         writeln!(out, "{}", signatures.kernel(name)?)?;
         return Ok(ExitCode::SUCCESS);
@@ -57,14 +54,6 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
         writeln!(out, "one-byte symbols of CUDA's headers, which --all shows: {left_out}")?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn compute_capability(text: &str) -> std::result::Result<(i32, i32), &'static str> {
-    let digits = text.strip_prefix("sm_").unwrap_or(text).trim_end_matches(['a', 'f']);
-    match digits.parse::<i32>() {
-        Ok(number @ 10..) => Ok((number / 10, number % 10)),
-        _ => Err("write an architecture such as sm_86"),
-    }
 }
 
 /// Whether it is an empty object such as `thrust::seq`. Some headers define dozens.

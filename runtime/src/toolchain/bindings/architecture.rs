@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::error::{Error, Result};
+use crate::image::target_name::{Features, Target};
 use crate::toolchain::cargo;
 use crate::toolchain::warning::is_build_script;
 
@@ -13,13 +14,12 @@ const VARIABLE: &str = "CUDA_COMPUTE_CAP";
 /// The oldest that CUDA 13 builds for. Its PTX runs on every GPU since 2018.
 const WITHOUT_A_GPU: u32 = 75;
 
-/// An architecture as nvcc spells it, such as `sm_86`.
-pub(super) fn choose(nvcc: &Path) -> Result<String> {
+pub(super) fn choose(nvcc: &Path) -> Result<Target> {
     cargo::watch_variable(VARIABLE);
     let named = env::var_os(VARIABLE).unwrap_or_default();
     let named = named.to_string_lossy();
     if !named.trim().is_empty() {
-        return parse(&named).ok_or_else(|| Error::Bindings {
+        return named.trim().parse().map_err(|_| Error::Bindings {
             problem: format!(
                 "the environment variable {VARIABLE} is {named:?}; set it to one compute \
                  capability, such as 86, or unset it"
@@ -32,7 +32,7 @@ pub(super) fn choose(nvcc: &Path) -> Result<String> {
     // A toolkit that is older than the GPU still makes PTX that the GPU can run.
     let known = numbers(Command::new(nvcc).arg("--list-gpu-arch"));
     let nearest = known.into_iter().filter(|&known| known <= wanted).max();
-    Ok(format!("sm_{}", nearest.unwrap_or(wanted)))
+    Ok(Target { sm: nearest.unwrap_or(wanted), features: Features::Portable })
 }
 
 fn oldest_gpu() -> Option<u32> {
@@ -40,17 +40,9 @@ fn oldest_gpu() -> Option<u32> {
     numbers(query.args(["--query-gpu=compute_cap", "--format=csv"])).into_iter().min()
 }
 
-/// `sm_90a` for `90a`, `9.0a` or `sm_90a`.
-fn parse(text: &str) -> Option<String> {
-    let name =
-        text.trim().trim_start_matches("sm_").trim_start_matches("compute_").replace('.', "");
-    name.strip_suffix(['a', 'f']).unwrap_or(&name).parse::<u32>().ok().filter(|&sm| sm >= 10)?;
-    Some(format!("sm_{name}"))
-}
-
 /// The architectures that `command` prints, one to a line. None if it cannot be run.
 fn numbers(command: &mut Command) -> Vec<u32> {
     let output = command.output().map(|output| output.stdout).unwrap_or_default();
     let lines = String::from_utf8_lossy(&output).into_owned();
-    lines.lines().filter_map(|line| parse(line)?.strip_prefix("sm_")?.parse().ok()).collect()
+    lines.lines().filter_map(|line| Some(line.trim().parse::<Target>().ok()?.sm)).collect()
 }

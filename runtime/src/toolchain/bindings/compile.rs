@@ -9,6 +9,7 @@ use std::{env, thread};
 use super::architecture;
 use super::cache::{Compiled, Slot};
 use crate::error::{Error, Result};
+use crate::image::target_name::Target;
 use crate::system::parallel;
 use crate::toolchain::nvcc::invocation::Invocation;
 use crate::toolchain::nvcc::options::Options;
@@ -21,7 +22,7 @@ pub(super) struct Compiler {
     /// All but the source and the output.
     arguments: Vec<OsString>,
     /// The architecture, if we have chosen it.
-    chosen: Option<String>,
+    chosen: Option<Target>,
 }
 
 impl Compiler {

@@ -30,7 +30,7 @@ use tempfile::TempDir;
 
 use super::warning::warn;
 use crate::error::{Error, Result};
-use crate::image::architecture::Architecture;
+use crate::image::target_name::Target;
 use crate::system::file;
 
 /// Runs an nvcc command, gives types to what it writes, and returns its optimised PTX with types.
@@ -158,9 +158,8 @@ fn links_program_named_as_ptx(invocation: &Invocation, plan: &Plan) -> bool {
     !has_kind && output.is_some_and(|output| output.extension().is_some_and(|end| end == "ptx"))
 }
 
-/// Puts older architectures first, and `compute_100` before `compute_100f` before `compute_100a`.
-fn architecture(ptx: &Ptx) -> Option<Architecture> {
-    Architecture::of_ptx(ptx.compilation.value_of("-arch")?)
+fn architecture(ptx: &Ptx) -> Option<Target> {
+    ptx.compilation.value_of("-arch")?.parse().ok()
 }
 
 /// nvcc's messages, which are an error if it has failed.
