@@ -22,6 +22,7 @@ pub(crate) mod structure;
 mod symbol;
 #[cfg_attr(not(feature = "binaries"), allow(dead_code))]
 pub(crate) mod target;
+pub(crate) mod target_name;
 mod typed;
 
 use std::fmt;

@@ -10,8 +10,9 @@ use super::attributes;
 use super::container::{is_called, section_names};
 use super::entry::Decoded;
 use crate::error::{Error, Result};
-use crate::image::architecture::{Architecture, Features, Form};
+use crate::image::architecture::{Architecture, Form};
 use crate::image::ptx::{Declared, Entry, Ptx};
+use crate::image::target_name::Features;
 use crate::image::typed::{Typed, Unreadable};
 use crate::image::{Evidence, Signatures, comment, debug, limits};
 

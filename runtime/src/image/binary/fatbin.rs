@@ -7,7 +7,8 @@ use object::{LittleEndian as LE, U16, U32, U64};
 use super::damaged;
 use super::entry::{Encoding, Entry};
 use crate::error::{Error, Result};
-use crate::image::architecture::{Architecture, Features, Form};
+use crate::image::architecture::{Architecture, Form};
+use crate::image::target_name::Features;
 
 pub(super) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 const VERSION: u16 = 1;
