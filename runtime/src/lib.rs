@@ -193,11 +193,7 @@ pub mod __private {
     pub use crate::argument::bindings::push;
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cli")]
-    pub use crate::image::target_name::Target;
-    #[cfg(feature = "cli")]
-    pub use crate::system::file::write as write_file;
-    #[cfg(feature = "cli")]
-    pub use crate::toolchain::nvcc::find::find as find_nvcc;
-    #[cfg(feature = "cli")]
-    pub use crate::toolchain::nvcc::stand_in::stand_in as stand_in_for_nvcc;
+    pub use crate::{
+        image::target_name::Target, system::file::write as write_file, toolchain::nvcc::stand_in,
+    };
 }

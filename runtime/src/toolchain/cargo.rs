@@ -9,7 +9,9 @@ mod links;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::{env, fs, io, iter};
+use std::{env, fs, io};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::warning::is_build_script;
 
@@ -129,16 +131,7 @@ fn holds_only_sources(folder: &Path, inputs: &BTreeSet<PathBuf>) -> bool {
         && entries.next().is_none()
 }
 
-/// `folder` and all that cargo would visit in it. Links are followed, into each folder once.
+/// `folder` and all that cargo would visit in it.
 fn tree(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let (mut waiting, mut entered) = (vec![folder.to_owned()], BTreeSet::new());
-    iter::from_fn(move || {
-        let path = waiting.pop()?;
-        if let Ok(entries) = fs::read_dir(&path)
-            && fs::canonicalize(&path).is_ok_and(|real| entered.insert(real))
-        {
-            waiting.extend(entries.flatten().map(|entry| entry.path()));
-        }
-        Some(path)
-    })
+    WalkDir::new(folder).follow_links(true).into_iter().flatten().map(DirEntry::into_path)
 }

@@ -18,3 +18,9 @@ pub use nvcc::nvcc;
 pub(crate) use nvrtc::compile;
 #[cfg(feature = "cudarc")]
 pub use nvrtc::nvrtc;
+
+use crate::error::Error;
+
+fn compiler_error(problem: impl Into<String>) -> Error {
+    Error::Compiler { problem: problem.into() }
+}

@@ -4,8 +4,9 @@ use std::thread;
 
 use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
 
+use super::compiler_error;
 use super::warning::warn;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::image::annotate;
 use crate::image::target_name::Target;
 
@@ -97,30 +98,26 @@ fn on_own_stack(mut options: CompileOptions) -> CompileOptions {
 
 /// One build, with errors where cudarc would panic.
 pub(crate) fn compile(source: &str, options: CompileOptions) -> Result<String> {
-    let failed = |problem: String| Error::Compiler { problem };
     let source = source.trim_start_matches('\u{feff}').trim_end_matches('\0');
     let owned_options = options.options.iter().chain(&options.include_paths).chain(&options.name);
     let mut all_options = owned_options.map(String::as_str).chain(options.arch);
     if source.contains('\0') || all_options.any(|option| option.contains('\0')) {
         let problem = "the source or an option has a NUL byte in it, which NVRTC cannot take; \
                        remove the byte";
-        return Err(failed(problem.to_owned()));
+        return Err(compiler_error(problem));
     }
     if !has_nvrtc() {
-        return Err(failed(
-            "NVRTC (libnvrtc) was not found; install the CUDA toolkit, and put its library folder on \
-             the loader's path"
-                .to_owned(),
-        ));
+        let problem = "NVRTC (libnvrtc) was not found; install the CUDA toolkit, and put its \
+                       library folder on the loader's path";
+        return Err(compiler_error(problem));
     }
     match compile_ptx_with_opts(source, options) {
         Ok(ptx) => Ok(ptx.to_src()),
-        Err(CompileError::CompileError { nvrtc, log, .. }) => Err(failed(format!(
-            "NVRTC failed ({:?}):\n{}",
-            nvrtc.0,
-            log.to_string_lossy().trim_end()
-        ))),
-        Err(error) => Err(failed(format!("NVRTC failed: {error}"))),
+        Err(CompileError::CompileError { nvrtc, log, .. }) => {
+            let log = log.to_string_lossy();
+            Err(compiler_error(format!("NVRTC failed ({:?}):\n{}", nvrtc.0, log.trim_end())))
+        }
+        Err(error) => Err(compiler_error(format!("NVRTC failed: {error}"))),
     }
 }
 

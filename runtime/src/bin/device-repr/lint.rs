@@ -44,7 +44,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
                 write!(out, "{}: ", file.name)?;
             }
             writeln!(out, "{report}\n")?;
-            if report.to_string().starts_with("variable ") {
+            if report.symbol().is_some() {
                 variables_with_findings += 1;
             } else {
                 kernels_with_findings += 1;

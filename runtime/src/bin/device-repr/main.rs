@@ -14,6 +14,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use device_repr::__private::stand_in;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -55,7 +56,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = match nvcc::arguments() {
+    let command = match stand_in::arguments() {
         Some(arguments) => Command::Nvcc { arguments },
         None => Command::parse(),
     };

@@ -1,21 +1,15 @@
-//! Compiles `.cu` files side by side, each only if it has changed.
+//! Compiles `.cu` files, each only if it has changed.
 
 use std::ffi::OsString;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, thread};
 
 use super::architecture;
-use super::cache::{Compiled, Slot};
 use crate::error::{Error, Result};
 use crate::image::target_name::Target;
-use crate::system::parallel;
 use crate::toolchain::nvcc::invocation::Invocation;
 use crate::toolchain::nvcc::options::Options;
-use crate::toolchain::nvcc::recipe::Recipe;
-use crate::toolchain::nvcc::{self, find};
-use crate::toolchain::warning::warn;
+use crate::toolchain::nvcc::{self, cache, find};
 
 pub(super) struct Compiler {
     nvcc: PathBuf,
@@ -44,51 +38,16 @@ impl Compiler {
         Ok(Self { nvcc, arguments, chosen })
     }
 
-    /// The compiled code of each of `sources`. It is kept for the next time in `cache`, a folder.
-    pub fn compile_all(&self, sources: &[&Path], cache: Option<&Path>) -> Result<Vec<Vec<u8>>> {
-        // Cargo tells a build script how many jobs it may run.
-        let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
-        let jobs = jobs.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get));
-        parallel::map(jobs, sources, |source| {
-            let compiled = self.compile(source, cache.map(|folder| Slot::new(folder, source)))?;
-            warn(&compiled.warnings);
-            Ok(compiled.image)
-        })
-    }
-
-    fn compile(&self, source: &Path, slot: Option<Slot>) -> Result<Compiled> {
+    /// The compiled code of `source`. It is kept for the next time in the folder `cache`.
+    pub fn compile(&self, source: &Path, cache: Option<&Path>) -> Result<Vec<u8>> {
         let scratch = nvcc::scratch_folder()?;
         let output = scratch.path().join("compiled");
-        let command = self.command(source, &output);
-        let cache = slot.and_then(|slot| Some((slot, Recipe::ask(&command, &output)?)));
-        if let Some((slot, recipe)) = &cache
-            && slot.is_filled()
-            && let Some(preprocessed) = recipe.preprocess()
-            && let Some(compiled) = recipe.key(&preprocessed).and_then(|key| slot.read(key))
-        {
-            recipe.watch(&preprocessed);
-            return Ok(compiled);
-        }
-
-        let built = nvcc::run(&command).map_err(|error| self.explain(error))?;
-        let compiled = Compiled { warnings: built.warnings, image: nvcc::read(&output)? };
-        // The key is of the text that nvcc has compiled, which a source that was saved meanwhile no
-        // longer gives. An output without types is not kept, since the next try may get them.
-        if let Some((slot, recipe)) = &cache
-            && built.is_typed
-            && let Some(key) = recipe.key(&built.preprocessed)
-        {
-            slot.write(key, &compiled);
-        }
-        Ok(compiled)
-    }
-
-    fn command(&self, source: &Path, output: &Path) -> Command {
         // After `./`, a name that begins with `-` is no option.
         let start = if source.to_string_lossy().starts_with('-') { "." } else { "" };
         let mut command = Command::new(&self.nvcc);
-        command.args(&self.arguments).arg(Path::new(start).join(source)).arg("-o").arg(output);
-        command
+        command.args(&self.arguments).arg(Path::new(start).join(source)).arg("-o").arg(&output);
+        let entry = cache.map(|folder| cache::entry(folder, source));
+        cache::compile(&command, &output, entry).map_err(|error| self.explain(error))
     }
 
     /// Says which architecture we chose, since a kernel may need a later one. nvcc then only says

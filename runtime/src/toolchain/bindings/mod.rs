@@ -1,7 +1,6 @@
 //! From `.cu` files or compiled ones to a module of bindings.
 
 mod architecture;
-mod cache;
 mod compile;
 
 use std::collections::HashMap;
@@ -18,7 +17,7 @@ use crate::generate::bindings::{self, Choices, Embedding, File};
 use crate::image::Signatures;
 use crate::image::ptx::source;
 use crate::image::target::{is_binary, is_loadable};
-use crate::system::file;
+use crate::system::{file, parallel};
 
 /// Generates Rust from kernels, so that a launch with the wrong arguments does not compile.
 ///
@@ -168,22 +167,13 @@ impl Bindings {
         let images = folder.join(name);
         fs::create_dir_all(&images).map_err(|error| cannot_write(&images, &error))?;
 
-        let mut files = Vec::new();
-        for (position, (input, bytes)) in
-            self.inputs.iter().zip(self.read_all(Some(&images))?).enumerate()
-        {
-            let signatures = signatures(input, &bytes)?;
+        let code = self.module(self.read_all(Some(&images))?, |position, bytes| {
             let copy = format!("{name}/{position}.image");
             write_if_changed(&folder.join(&copy), &bytes)?;
-            files.push(File {
-                name: input.name(),
-                path: input.path.clone(),
-                signatures,
-                embedding: Embedding::Include(copy),
-            });
-        }
+            Ok(Embedding::Include(copy))
+        })?;
         let module = format!("{name}.rs");
-        write_if_changed(&folder.join(&module), self.module(&files)?.as_bytes())?;
+        write_if_changed(&folder.join(&module), code.as_bytes())?;
         println!("cargo:rustc-env=DEVICE_REPR_BINDINGS_{name}={module}");
         Ok(())
     }
@@ -200,27 +190,17 @@ impl Bindings {
         if self.include_from.is_some() {
             self.check_names_differ(&contents)?;
         }
-        let mut files = Vec::new();
-        for (input, bytes) in self.inputs.iter().zip(contents) {
-            let signatures = signatures(input, &bytes)?;
-            let embedding = if let Some(folder) = &self.include_from
-                && input.is_compiled_file()
-            {
-                let file = input.path.file_name().unwrap_or_default().to_string_lossy();
-                Embedding::Include(format!("{}/{file}", folder.trim_end_matches('/')))
-            } else if is_binary(&bytes) {
-                Embedding::Bytes(bytes)
-            } else {
-                Embedding::Text(source::text(&bytes)?.to_owned())
-            };
-            files.push(File {
-                name: input.name(),
-                path: input.path.clone(),
-                signatures,
-                embedding,
-            });
-        }
-        self.module(&files)
+        self.module(contents, |position, bytes| {
+            let input = &self.inputs[position];
+            Ok(match &self.include_from {
+                Some(folder) if input.is_compiled_file() => {
+                    let file = input.path.file_name().unwrap_or_default().to_string_lossy();
+                    Embedding::Include(format!("{}/{file}", folder.trim_end_matches('/')))
+                }
+                _ if is_binary(&bytes) => Embedding::Bytes(bytes),
+                _ => Embedding::Text(source::text(&bytes)?.to_owned()),
+            })
+        })
     }
 
     /// Checks that no two of the files, which have these `contents`, would be included as one.
@@ -243,8 +223,24 @@ impl Bindings {
         Ok(())
     }
 
-    fn module(&self, files: &[File]) -> Result<String> {
-        let generated = bindings::generate(files, &self.choices)?;
+    /// The module for inputs with these `contents`. `embed` gets the position and the bytes of each.
+    fn module(
+        &self,
+        contents: Vec<Vec<u8>>,
+        embed: impl Fn(usize, Vec<u8>) -> Result<Embedding>,
+    ) -> Result<String> {
+        let mut files = Vec::new();
+        for (position, (input, bytes)) in self.inputs.iter().zip(contents).enumerate() {
+            let signatures = signatures(input, &bytes)?;
+            let embedding = embed(position, bytes)?;
+            files.push(File {
+                name: input.name(),
+                path: input.path.clone(),
+                signatures,
+                embedding,
+            });
+        }
+        let generated = bindings::generate(&files, &self.choices)?;
         for warning in &generated.warnings {
             warn(warning);
         }
@@ -267,18 +263,14 @@ impl Bindings {
                 return Err(Error::Bindings { problem });
             }
         }
-        let sources = self.inputs.iter().filter(|input| input.is_source());
-        let sources: Vec<_> = sources.map(|input| input.path.as_path()).collect();
-        let mut compiled = Vec::new().into_iter();
-        if !sources.is_empty() {
-            compiled = Compiler::find(&self.nvcc_args)?.compile_all(&sources, cache)?.into_iter();
-        }
-        let mut contents = Vec::new();
-        for input in &self.inputs {
-            let image = if input.is_source() { compiled.next() } else { input.bytes.clone() };
-            contents.push(image.map_or_else(|| read(&input.path), Ok)?);
-        }
-        Ok(contents)
+        let has_source = self.inputs.iter().any(Input::is_source);
+        let compiler = has_source.then(|| Compiler::find(&self.nvcc_args)).transpose()?;
+        // Cargo tells a build script how many jobs it may run.
+        let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
+        parallel::map(jobs.unwrap_or(usize::MAX), &self.inputs, |input| match &compiler {
+            Some(compiler) if input.is_source() => compiler.compile(&input.path, cache),
+            _ => input.bytes.clone().map_or_else(|| read(&input.path), Ok),
+        })
     }
 }
 

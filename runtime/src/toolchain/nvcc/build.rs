@@ -5,21 +5,71 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Output, Stdio};
+use std::process::{Output, Stdio};
 
 use tempfile::TempDir;
 
 use super::debug_build::DebugBuild;
 use super::invocation::Invocation;
-use super::plan::{Plan, Step, TEMPORARY};
+use super::outputs::Outputs;
+use super::plan::{Kind, Plan, Step, TEMPORARY};
 use super::{read, rebuild, scratch_folder, write};
 use crate::error::{Error, Result};
 use crate::image::annotate_with;
+use crate::image::target_name::Target;
 use crate::system::file::is_stream;
+use crate::toolchain::compiler_error;
+
+#[derive(Default)]
+pub(super) struct Built {
+    /// The PTX for the oldest architecture.
+    pub ptx: Vec<u8>,
+    /// The text that nvcc has compiled, in the order of [`Plan::preprocessed_files`].
+    pub preprocessed: Vec<Vec<u8>>,
+    pub why_untyped: Option<Error>,
+}
+
+/// Runs nvcc with the streams that `stream` makes, and gives types to its `outputs`. PTX that it prints
+/// is always in the `Output`. The inner error says why nvcc's own files cannot be read back.
+pub(super) fn run(
+    plan: &Plan,
+    outputs: &Outputs,
+    stream: fn() -> Stdio,
+) -> Result<(Output, Result<Built>)> {
+    let nvcc = |invocation: &Invocation, stdout: Stdio| {
+        let output = invocation.nvcc().stdin(stream()).stdout(stdout).stderr(stream()).output();
+        output.map_err(|error| invocation.cannot_run(&error))
+    };
+    let unchanged = |built| Ok((nvcc(&plan.invocation.unchanged(), stream())?, built));
+    if !has_device_code(plan) {
+        return unchanged(Ok(Built::default()));
+    }
+    let build = match Build::new(plan) {
+        Ok(build) => build,
+        Err(error) => return unchanged(Err(error)),
+    };
+    let stdout = if plan.prints_ptx() { Stdio::piped() } else { stream() };
+    let mut output = nvcc(&build.plan.invocation, stdout)?;
+    if !output.status.success() {
+        return Ok((output, Ok(Built::default())));
+    }
+    let built = outputs.backdated_during(|| build.finish(&mut output.stdout));
+    Ok((output, built))
+}
+
+/// Whether the command compiles or assembles kernels, and does not merely list its steps.
+fn has_device_code(plan: &Plan) -> bool {
+    if plan.invocation.has_argument("--dryrun") || plan.invocation.has_argument("-dryrun") {
+        return false;
+    }
+    if plan.steps.is_empty() {
+        return plan.invocation.names_cuda_source();
+    }
+    plan.steps.iter().any(|step| step.tool() == "cicc") || rebuild::is_needed(plan)
+}
 
 pub(super) struct Build<'a> {
-    pub invocation: Invocation<'a>,
-    pub plan: Plan,
+    pub plan: Plan<'a>,
     scratch: TempDir,
 }
 
@@ -30,15 +80,16 @@ pub(super) struct Ptx<'a> {
 }
 
 impl<'a> Build<'a> {
-    /// Prepares to run `invocation`, whose plan is `plan`, so that its intermediate files last.
-    pub fn new(mut invocation: Invocation<'a>, mut plan: Plan) -> Result<Self> {
+    /// Prepares to run the command of `plan` so that its intermediate files last.
+    fn new(plan: &Plan<'a>) -> Result<Self> {
         let scratch = scratch_folder()?;
         let mut words = plan.steps.iter().flat_map(|step| &step.arguments);
         let keeps_in_scratch = words.any(|word| word.contains(TEMPORARY));
-        if keeps_in_scratch {
-            invocation.keep_files_in(scratch.path());
-            plan = Plan::ask(&invocation)?;
-        }
+        let plan = if keeps_in_scratch {
+            Plan::ask(plan.invocation.keeping_files_in(scratch.path()))?
+        } else {
+            plan.clone()
+        };
         check_files_are_known(&plan)?;
         let is_elsewhere = |file: &str| !Path::new(file).starts_with(scratch.path());
         if keeps_in_scratch && plan.compilations().filter_map(Step::preprocessed).any(is_elsewhere)
@@ -46,47 +97,39 @@ impl<'a> Build<'a> {
             let problem = "a `--keep-dir` in an options file or in NVCC_APPEND_FLAGS overrides \
                            the folder in which device-repr keeps nvcc's files; remove that \
                            option, or add `--keep`";
-            return Err(Error::Compiler { problem: problem.to_owned() });
+            return Err(compiler_error(problem));
         }
-        Ok(Self { invocation, plan, scratch })
+        Ok(Self { plan, scratch })
     }
 
-    /// Whether nvcc writes the PTX to its standard output.
-    pub fn prints_ptx(&self) -> bool {
-        self.plan.compilations().any(prints)
-    }
+    /// Gives types to what nvcc has written, and to the PTX that it has `printed`.
+    fn finish(&self, printed: &mut Vec<u8>) -> Result<Built> {
+        let files = self.plan.preprocessed_files().map(|file| self.plan.invocation.locate(file));
+        let preprocessed = files.map(|file| read(&file)).collect::<Result<_>>()?;
+        let ptx = |step| Ok(Ptx { compilation: step, text: self.optimised_ptx(step, printed)? });
+        let mut all: Vec<_> = self.plan.compilations().map(ptx).collect::<Result<_>>()?;
+        let why_untyped = self.give_types(&mut all).err();
 
-    /// Runs nvcc, with its streams as `stdout` and `stderr` say.
-    pub fn run(&self, stdout: Stdio, stderr: Stdio) -> Result<Output> {
-        let child = self.invocation.nvcc(&[]).stdout(stdout).stderr(stderr).spawn();
-        let output = child.and_then(Child::wait_with_output);
-        output.map_err(|error| self.invocation.cannot_run(&error))
-    }
-
-    /// The text that nvcc has compiled, in the order of [`Plan::preprocessed_files`].
-    pub fn preprocessed(&self) -> Result<Vec<Vec<u8>>> {
-        self.plan.preprocessed_files().map(|file| read(&self.invocation.locate(file))).collect()
-    }
-
-    /// The PTX that nvcc has made, where `stdout` is what it has printed.
-    pub fn ptx(&self, stdout: &[u8]) -> Result<Vec<Ptx<'_>>> {
-        let ptx =
-            |compilation| Ok(Ptx { compilation, text: self.optimised_ptx(compilation, stdout)? });
-        self.plan.compilations().map(ptx).collect()
+        let target = |ptx: &Ptx| ptx.compilation.value_of("-arch")?.parse::<Target>().ok();
+        let ptx = all.into_iter().min_by_key(target).map(|ptx| ptx.text).unwrap_or_default();
+        if self.plan.prints_ptx() {
+            printed.clone_from(&ptx);
+        }
+        Ok(Built { ptx, preprocessed, why_untyped })
     }
 
     /// Adds the types of a debug build to each of `all`, and to the files that nvcc has written.
-    pub fn give_types(&self, all: &mut [Ptx]) -> Result<()> {
+    fn give_types(&self, all: &mut [Ptx]) -> Result<()> {
         for (index, ptx) in all.iter_mut().enumerate() {
             let stem = self.own_file(&format!("debug{index}"));
-            let debug = DebugBuild::run(&self.invocation, &self.plan, ptx.compilation, &stem)?;
+            let debug = DebugBuild::run(&self.plan, ptx.compilation, &stem)?;
             ptx.text = annotate_with(&ptx.text, &debug.ptx, &debug.supplement)?.into_bytes();
         }
         self.attach(all)
     }
 
     fn optimised_ptx(&self, compilation: &Step, stdout: &[u8]) -> Result<Vec<u8>> {
-        if prints(compilation) {
+        if compilation.prints() {
             return Ok(stdout.to_owned());
         }
         if let Some(file) = self.ptx_file(compilation) {
@@ -94,10 +137,8 @@ impl<'a> Build<'a> {
         }
         // It went to a device such as `/dev/null`, which gives nothing back.
         let (mut again, file) = (compilation.clone(), self.own_file("optimised.ptx"));
-        if let Some(at) = again.arguments.iter().rposition(|argument| argument == "-o") {
-            again.arguments[at + 1] = file.to_string_lossy().into_owned();
-        }
-        self.plan.run(&self.invocation, &again)?;
+        again.redirect("-o", &file);
+        self.plan.run(&again)?;
         read(&file)
     }
 
@@ -106,7 +147,7 @@ impl<'a> Build<'a> {
         if self.plan.makes_intermediate_code() {
             let problem = "code for link-time optimisation or OptiX cannot hold types; to have \
                            them, build without `-dlto` and `-optix-ir`";
-            return Err(Error::Compiler { problem: problem.to_owned() });
+            return Err(compiler_error(problem));
         }
         if rebuild::is_needed(&self.plan) {
             return rebuild::with_types(self, typed);
@@ -115,12 +156,12 @@ impl<'a> Build<'a> {
             let output = ptx.compilation.output().unwrap_or_default();
             if let Some(file) = self.ptx_file(ptx.compilation) {
                 write(&file, &ptx.text)?;
-            } else if !prints(ptx.compilation) && output != "/dev/null" {
+            } else if !ptx.compilation.prints() && output != "/dev/null" {
                 let problem = format!(
                     "nvcc's PTX cannot be read back from `{output}`; write it to a plain file, \
                      whose path is UTF-8 and has no `$` or backquote"
                 );
-                return Err(Error::Compiler { problem });
+                return Err(compiler_error(problem));
             }
         }
         Ok(())
@@ -128,10 +169,10 @@ impl<'a> Build<'a> {
 
     fn ptx_file(&self, compilation: &Step) -> Option<PathBuf> {
         let output = compilation.output()?;
-        let file = self.invocation.locate(output);
+        let file = self.plan.invocation.locate(output);
         // nvcc's shell expands such a name, so a file that has it is not the one just written.
         let is_expanded = cfg!(unix) && output.contains(['$', '`']);
-        if prints(compilation) || is_expanded || !file.is_file() || is_stream(&file) {
+        if compilation.prints() || is_expanded || !file.is_file() || is_stream(&file) {
             return None;
         }
         Some(file)
@@ -154,31 +195,24 @@ fn check_files_are_known(plan: &Plan) -> Result<()> {
     if !plan.tool_steps().filter_map(Step::output).all(|output| written.insert(output)) {
         let problem = "two sources of the nvcc command have one name, so their intermediate files \
                        would overwrite each other; compile each in a command of its own";
-        return Err(Error::Compiler { problem: problem.to_owned() });
+        return Err(compiler_error(problem));
     }
     // Those of standard input are named after nvcc's process, so the plan does not foretell them.
     if plan.compilations().filter_map(Step::preprocessed).any(|file| file.contains(TEMPORARY)) {
         let problem = "the nvcc command reads its source from standard input; give nvcc a file";
-        return Err(Error::Compiler { problem: problem.to_owned() });
+        return Err(compiler_error(problem));
     }
     let is_removed =
-        |file: &str| plan.steps.iter().any(|step| step.tool() == "rm" && step.has(file));
+        |file: &str| plan.steps.iter().any(|step| step.kind == Kind::Removal && step.has(file));
     if plan.compilations().filter_map(Step::preprocessed).any(is_removed) {
-        let problem = "nvcc removes the preprocessed sources that the types come from; leave out `-objtemp`, or add `--keep`";
-        return Err(Error::Compiler { problem: problem.to_owned() });
+        let problem = "nvcc removes the preprocessed sources that the types come from; leave \
+                       out `-objtemp`, or add `--keep`";
+        return Err(compiler_error(problem));
     }
     if plan.steps.is_empty() {
-        return Err(Error::Compiler {
-            problem:
-                "the compiler lists no steps for `--dryrun --keep`; run nvcc itself, and not a \
-                      wrapper around it"
-                    .to_owned(),
-        });
+        let problem = "the compiler lists no steps for `--dryrun --keep`; run nvcc itself, and not \
+                       a wrapper around it";
+        return Err(compiler_error(problem));
     }
     Ok(())
-}
-
-/// Whether the PTX goes to standard output.
-fn prints(compilation: &Step) -> bool {
-    matches!(compilation.output(), Some("-" | "/dev/stdout" | "/dev/fd/1" | "/proc/self/fd/1"))
 }

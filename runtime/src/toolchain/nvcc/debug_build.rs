@@ -8,11 +8,11 @@ mod questions;
 
 use std::path::Path;
 
-use super::invocation::Invocation;
 use super::plan::{Plan, Step};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::image::{Signatures, annotate_with};
 use crate::model::Supplement;
+use crate::toolchain::compiler_error;
 
 /// What nvcc gives cicc for `-G`, and no warnings, which the optimised build has shown.
 const DEBUG: [&str; 4] = ["--debug_mode", "-g", "-O0", "-w"];
@@ -20,9 +20,13 @@ const DEBUG: [&str; 4] = ["--debug_mode", "-g", "-O0", "-w"];
 /// Keeps the members of structs that are only pointed to. It is undocumented, so it may be refused.
 const KEEP_MEMBERS: &str = "--no_remove_unneeded_entities";
 
-/// The options that name a file which cicc's front end writes, each with an extension for ours.
-const FRONT_END_OUTPUTS: [(&str, &str); 3] =
-    [("--gen_c_file_name", "c"), ("--stub_file_name", "stub"), ("--gen_device_file_name", "gpu")];
+/// The options that name a file which cicc writes, each with an extension for ours.
+const OUTPUTS: [(&str, &str); 4] = [
+    ("-o", "ptx"),
+    ("--gen_c_file_name", "c"),
+    ("--stub_file_name", "stub"),
+    ("--gen_device_file_name", "gpu"),
+];
 
 pub(super) struct DebugBuild {
     pub ptx: Vec<u8>,
@@ -31,18 +35,13 @@ pub(super) struct DebugBuild {
 
 impl DebugBuild {
     /// Builds into files whose names are `stem` with an extension.
-    pub fn run(
-        invocation: &Invocation,
-        plan: &Plan,
-        compilation: &Step,
-        stem: &Path,
-    ) -> Result<Self> {
+    pub fn run(plan: &Plan, compilation: &Step, stem: &Path) -> Result<Self> {
         let mut step = debug_step(compilation, stem);
         step.arguments.insert(0, KEEP_MEMBERS.to_owned());
-        if plan.run(invocation, &step).is_err() {
+        if plan.run(&step).is_err() {
             step.arguments.remove(0);
-            plan.run(invocation, &step).map_err(|error| Error::Compiler {
-                problem: format!("the debug build, with `-G`, failed: {error}"),
+            plan.run(&step).map_err(|error| {
+                compiler_error(format!("the debug build, with `-G`, failed: {error}"))
             })?;
         }
         let lowered = super::read(&stem.with_extension("gpu")).unwrap_or_default();
@@ -53,7 +52,7 @@ impl DebugBuild {
         let typed = annotate_with(&ptx, &ptx, &supplement);
         if let Ok(signatures) = typed.and_then(Signatures::from_ptx) {
             supplement.answers = questions::ask(&signatures, |questions| {
-                messages(invocation, plan, compilation, stem, questions).unwrap_or_default()
+                messages(plan, compilation, stem, questions).unwrap_or_default()
             });
         }
         Ok(Self { ptx, supplement })
@@ -61,15 +60,9 @@ impl DebugBuild {
 }
 
 /// What cicc says of the preprocessed source with `questions` after it, which never compile.
-fn messages(
-    invocation: &Invocation,
-    plan: &Plan,
-    compilation: &Step,
-    stem: &Path,
-    questions: &str,
-) -> Option<String> {
+fn messages(plan: &Plan, compilation: &Step, stem: &Path, questions: &str) -> Option<String> {
     let (source, copy) = (compilation.preprocessed()?, stem.with_extension("questions.ii"));
-    let mut text = super::read(&invocation.locate(source)).ok()?;
+    let mut text = super::read(&plan.invocation.locate(source)).ok()?;
     text.extend(questions.as_bytes());
     std::fs::write(&copy, text).ok()?;
     let mut step = debug_step(compilation, &stem.with_extension("questions.ptx"));
@@ -77,30 +70,19 @@ fn messages(
         *argument = copy.to_string_lossy().into_owned();
     }
     step.arguments.extend(questions::OPTIONS.map(str::to_owned));
-    plan.run(invocation, &step).err().map(|error| error.to_string())
+    Some(super::messages(&plan.command(&step).output().ok()?))
 }
 
 fn debug_step(compilation: &Step, stem: &Path) -> Step {
-    let mut outputs = vec![("-o", "ptx")];
-    outputs.extend(FRONT_END_OUTPUTS);
-    if compilation.has("--gen_module_id_file") {
-        outputs.push(("--module_id_file_name", "id"));
+    let mut step = compilation.clone();
+    step.remove("-olto");
+    step.arguments.retain(|word| !DEBUG.contains(&word.as_str()) && !loses_types(word));
+    step.arguments.splice(..0, DEBUG.map(str::to_owned));
+    let module_id = step.has("--gen_module_id_file").then_some(("--module_id_file_name", "id"));
+    for (option, extension) in OUTPUTS.into_iter().chain(module_id) {
+        step.redirect(option, &stem.with_extension(extension));
     }
-
-    let mut arguments: Vec<String> = DEBUG.map(str::to_owned).into();
-    for (option, extension) in &outputs {
-        arguments.push(option.to_string());
-        arguments.push(stem.with_extension(extension).to_string_lossy().into_owned());
-    }
-    let mut given = compilation.arguments.iter();
-    while let Some(argument) = given.next() {
-        if argument == "-olto" || outputs.iter().any(|(option, _)| option == argument) {
-            given.next();
-        } else if !DEBUG.contains(&argument.as_str()) && !loses_types(argument) {
-            arguments.push(argument.clone());
-        }
-    }
-    Step { arguments, ..compilation.clone() }
+    step
 }
 
 /// Whether cicc's `option` optimises, or asks for line information only.

@@ -15,11 +15,7 @@ const TOOLKIT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 const USUAL_TOOLKIT: &str = "/usr/local/cuda";
 
 /// The first nvcc that is neither the running program nor among those `tried`.
-///
-/// # Errors
-///
-/// If there is none.
-pub fn find(tried: &[PathBuf]) -> Result<PathBuf> {
+pub(super) fn find(tried: &[PathBuf]) -> Result<PathBuf> {
     let named = env::var_os(NVCC_VARIABLE).filter(|name| !name.is_empty()).map(PathBuf::from);
     if let Some(named) = named.filter(|named| !tried.contains(named)) {
         return Ok(named);

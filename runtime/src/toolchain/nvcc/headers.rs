@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use memchr::{memchr_iter, memmem};
 
-use super::invocation::Invocation;
 use super::plan::Plan;
 
 /// The environment variables that name folders with headers.
@@ -16,16 +15,13 @@ const OPTIONS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
 
 /// Every file that is marked in the `preprocessed` texts, and every place in which a header that
 /// they name may be sought. System headers count too, since `-isystem` makes any library's so.
-pub(super) fn paths(
-    invocation: &Invocation,
-    plan: &Plan,
-    preprocessed: &[Vec<u8>],
-) -> BTreeSet<PathBuf> {
+pub(super) fn paths(plan: &Plan, preprocessed: &[Vec<u8>]) -> BTreeSet<PathBuf> {
+    let invocation = &plan.invocation;
     let marked: BTreeSet<_> = preprocessed.iter().flat_map(|text| marked_names(text)).collect();
     let marked = marked.into_iter().map(|name| invocation.locate(path_from(&unescape(name))));
     // Markers also name `<built-in>`, the working folder, and whatever a `#line` says.
     let read: Vec<_> = marked.filter(|file| file.is_file()).collect();
-    let folders = search_folders(invocation, plan);
+    let folders = search_folders(plan);
 
     let (mut paths, mut names) = (BTreeSet::new(), BTreeSet::new());
     for file in &read {
@@ -55,15 +51,15 @@ pub(super) fn paths(
     paths
 }
 
-fn search_folders(invocation: &Invocation, plan: &Plan) -> BTreeSet<PathBuf> {
+fn search_folders(plan: &Plan) -> BTreeSet<PathBuf> {
     let mut folders = Vec::new();
-    for list in VARIABLES.into_iter().filter_map(|name| invocation.variable(name)) {
+    for list in VARIABLES.into_iter().filter_map(|name| plan.invocation.variable(name)) {
         folders.extend(env::split_paths(&list));
     }
     for step in plan.steps.iter().filter(|step| step.has("-E")) {
         folders.extend(step.values_of(&OPTIONS).into_iter().map(PathBuf::from));
     }
-    folders.iter().map(|folder| invocation.locate(folder)).collect()
+    folders.iter().map(|folder| plan.invocation.locate(folder)).collect()
 }
 
 /// What is between the quotes of each line marker, such as `# 1 "a.h" 1`.

@@ -6,7 +6,6 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::invocation::Invocation;
 use super::options::{self, Options};
 use super::plan::Plan;
 use super::{headers, libraries};
@@ -33,7 +32,8 @@ const VARIABLES: [&str; 14] = [
 ];
 
 /// The files are noted before the command runs, each with the version that it had then.
-pub(super) struct Inputs {
+pub(super) struct Inputs<'a> {
+    pub plan: &'a Plan<'a>,
     noted: SystemTime,
     /// nvcc, the programs that it runs, its profile and libdevice.
     pub tools: BTreeMap<PathBuf, Version>,
@@ -45,15 +45,17 @@ pub(super) struct Inputs {
     certain: Vec<PathBuf>,
 }
 
-impl Inputs {
-    pub fn of(invocation: &Invocation, plan: &Plan) -> Self {
+impl<'a> Inputs<'a> {
+    pub fn of(plan: &'a Plan<'a>) -> Self {
+        let invocation = &plan.invocation;
         let mut inputs = Self {
+            plan,
             noted: SystemTime::now(),
             tools: BTreeMap::new(),
             files: BTreeMap::new(),
             certain: Vec::new(),
         };
-        inputs.add_tools(invocation, plan);
+        inputs.add_tools();
         let libraries = plan.tool_steps().flat_map(|step| libraries::paths(invocation, step));
         for file in Options::of(invocation).files.into_iter().chain(libraries) {
             inputs.files.extend(versioned(&file));
@@ -73,13 +75,14 @@ impl Inputs {
         inputs
     }
 
-    fn add_tools(&mut self, invocation: &Invocation, plan: &Plan) {
+    fn add_tools(&mut self) {
+        let (plan, invocation) = (self.plan, &self.plan.invocation);
         let path = invocation.variable("PATH").unwrap_or_default();
-        self.add_program(invocation, Path::new(invocation.program()), &path);
+        self.add_program(Path::new(invocation.program()), &path);
 
         let path = plan.setting("PATH").map_or(&*path, OsStr::new);
         for step in plan.tool_steps() {
-            self.add_program(invocation, Path::new(&plan.program(step)), path);
+            self.add_program(Path::new(&plan.program(step)), path);
         }
         // The command's own program may be a wrapper around this one.
         if let Some(folder) = plan.setting("_HERE_").map(|folder| invocation.locate(folder)) {
@@ -92,11 +95,11 @@ impl Inputs {
     }
 
     /// Looks for `program` as a shell would.
-    fn add_program(&mut self, invocation: &Invocation, program: &Path, path: &OsStr) {
+    fn add_program(&mut self, program: &Path, path: &OsStr) {
         let is_bare = program.components().count() == 1;
         let folders = if is_bare { env::split_paths(path).collect() } else { vec![PathBuf::new()] };
         for folder in folders {
-            let mut place = invocation.locate(folder.join(program));
+            let mut place = self.plan.invocation.locate(folder.join(program));
             if place.extension().is_none() {
                 place.set_extension(env::consts::EXE_EXTENSION);
             }
@@ -114,7 +117,7 @@ impl Inputs {
 
     /// In a build script, after the command: asks to be run again when anything changes that it has
     /// depended on. `preprocessed` is the text that it has compiled.
-    pub fn watch(&self, invocation: &Invocation, plan: &Plan, preprocessed: &[Vec<u8>]) {
+    pub fn watch(&self, preprocessed: &[Vec<u8>]) {
         if !is_build_script() {
             return;
         }
@@ -124,7 +127,7 @@ impl Inputs {
         // A step names the files that it writes too, and those have changed by now.
         let read = self.files.iter().filter(|(file, version)| version.is_current(file));
         let files = read.map(|(file, _)| file).chain(&self.certain).cloned();
-        let files: Vec<_> = files.chain(headers::paths(invocation, plan, preprocessed)).collect();
+        let files: Vec<_> = files.chain(headers::paths(self.plan, preprocessed)).collect();
         // Cargo would miss a file that was moved in with an old date, after nvcc had read the last.
         if files.iter().any(|file| is_changed_since(file, self.noted)) {
             cargo::run_again();

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use crate::error::Error;
 
+#[derive(Clone)]
 pub(in crate::toolchain) struct Invocation<'a> {
     original: &'a Command,
     arguments: Vec<OsString>,
@@ -16,6 +17,11 @@ pub(in crate::toolchain) struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     pub fn new(original: &'a Command) -> Self {
         Self { original, arguments: original.get_args().map(OsStr::to_owned).collect() }
+    }
+
+    /// The command without what we have added to it.
+    pub fn unchanged(&self) -> Self {
+        Self::new(self.original)
     }
 
     pub fn program(&self) -> &OsStr {
@@ -42,29 +48,26 @@ impl<'a> Invocation<'a> {
         self.arguments.iter().any(|argument| argument.as_encoded_bytes().ends_with(b".cu"))
     }
 
-    pub fn add(&mut self, options: &[impl AsRef<OsStr>]) {
-        self.arguments = self.arguments_with(options);
-    }
-
-    /// Makes nvcc leave its intermediate files in `folder`. The command must not have `--keep`.
-    pub fn keep_files_in(&mut self, folder: &Path) {
+    /// This command, made to leave its intermediate files in `folder`. It must not have `--keep`.
+    pub fn keeping_files_in(&self, folder: &Path) -> Self {
         // Alone this option does nothing, and nvcc warns of a second one.
-        self.remove("keep-dir");
-        self.add(&["--keep".as_ref(), "--keep-dir".as_ref(), folder.as_os_str()]);
+        self.without("keep-dir").with(&[
+            "--keep".as_ref(),
+            "--keep-dir".as_ref(),
+            folder.as_os_str(),
+        ])
     }
 
     /// The command that lists this one's steps, and writes nothing.
     pub fn list_steps(&self) -> Command {
-        let mut listing = Self { original: self.original, arguments: self.arguments.clone() };
         // nvcc would add rows to the user's table of timings.
-        listing.remove("time");
-        listing.nvcc(&["--dryrun"])
+        self.without("time").with(&["--dryrun"]).nvcc()
     }
 
-    /// Removes nvcc's option `--name`, or `-name`, and its value.
-    fn remove(&mut self, name: &str) {
+    /// This command without nvcc's option `--name`, or `-name`, and its value.
+    fn without(&self, name: &str) -> Self {
         let is_option = |text: &str| text.starts_with('-') && text.trim_start_matches('-') == name;
-        let mut arguments = std::mem::take(&mut self.arguments).into_iter();
+        let (mut arguments, mut kept) = (self.arguments.iter().cloned(), Vec::new());
         while let Some(argument) = arguments.next() {
             let text = argument.to_string_lossy();
             let is_joined = text.contains('=');
@@ -72,33 +75,28 @@ impl<'a> Invocation<'a> {
                 arguments.next();
             } else if !is_joined && (text.starts_with("-X") || text.ends_with("-options")) {
                 // What follows is another tool's option, whatever it is called.
-                self.arguments.push(argument);
-                self.arguments.extend(arguments.next());
+                kept.push(argument);
+                kept.extend(arguments.next());
             } else if !text.split_once('=').is_some_and(|(option, _)| is_option(option)) {
-                self.arguments.push(argument);
+                kept.push(argument);
             }
         }
+        Self { arguments: kept, ..*self }
     }
 
-    /// The arguments, with `options` right after `nvcc`. At the end, an option of the user's that lacks
+    /// This command with `options` right after `nvcc`. At the end, an option of the user's that lacks
     /// its value would take the first for it. If no word is `nvcc`, as with a script, they do go last.
-    fn arguments_with(&self, options: &[impl AsRef<OsStr>]) -> Vec<OsString> {
-        let is_nvcc = |word: &OsStr| {
-            Path::new(word).file_name().is_some_and(|name| name == "nvcc" || name == "nvcc.exe")
-        };
-        let mut arguments = self.arguments.clone();
-        let mut words = [self.original.get_program()]
-            .into_iter()
-            .chain(self.arguments.iter().map(OsString::as_os_str));
-        let at = words.position(is_nvcc).unwrap_or(arguments.len());
-        arguments.splice(at..at, options.iter().map(|option| option.as_ref().to_owned()));
-        arguments
+    pub fn with(mut self, options: &[impl AsRef<OsStr>]) -> Self {
+        let given = self.arguments.iter().map(OsString::as_os_str);
+        let at = [self.program()].into_iter().chain(given).position(is_named_nvcc);
+        let at = at.unwrap_or(self.arguments.len());
+        self.arguments.splice(at..at, options.iter().map(|option| option.as_ref().to_owned()));
+        self
     }
 
-    /// The nvcc command, with `options` added.
-    pub fn nvcc(&self, options: &[&str]) -> Command {
-        let mut command = self.command(self.original.get_program());
-        command.args(self.arguments_with(options));
+    pub fn nvcc(&self) -> Command {
+        let mut command = self.command(self.program());
+        command.args(&self.arguments);
         command
     }
 
@@ -128,9 +126,9 @@ impl<'a> Invocation<'a> {
 
     /// The system gives the same error for a missing program and a missing folder.
     pub fn cannot_run(&self, error: &io::Error) -> Error {
-        let program = self.original.get_program().display();
+        let program = self.program().display();
         let named = std::env::var_os("DEVICE_REPR_NVCC");
-        let remedy = if named.as_deref() == Some(self.original.get_program()) {
+        let remedy = if named.as_deref() == Some(self.program()) {
             "DEVICE_REPR_NVCC names it, so set that variable to the path of nvcc, or unset it"
         } else {
             "install the CUDA toolkit, and put nvcc on the PATH"
@@ -145,4 +143,9 @@ impl<'a> Invocation<'a> {
         };
         Error::Compiler { problem }
     }
+}
+
+/// Whether `path` is a program called nvcc, and no source such as `nvcc.cu`.
+pub(super) fn is_named_nvcc(path: &OsStr) -> bool {
+    Path::new(path).file_name().is_some_and(|name| name == "nvcc" || name == "nvcc.exe")
 }

@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::invocation::Invocation;
-use super::plan::{Plan, Step, TEMPORARY};
+use super::plan::{Kind, Plan, Step, TEMPORARY};
 use crate::system::file;
 use crate::system::metadata::{self, Version};
 
@@ -15,9 +14,9 @@ struct Output {
     path: PathBuf,
     /// The version that was there before the command.
     earlier: Option<Version>,
-    /// Whether it tells a build system which headers the other outputs depend on.
+    /// That of the step which writes it.
     #[cfg_attr(not(all(feature = "cli", target_os = "linux")), expect(dead_code))]
-    lists_dependencies: bool,
+    kind: Kind,
 }
 
 impl Output {
@@ -27,15 +26,11 @@ impl Output {
 }
 
 impl Outputs {
-    pub fn of(invocation: &Invocation, plan: &Plan) -> Self {
+    pub fn of(plan: &Plan) -> Self {
         let output = |step: &Step| {
             let name = step.output().filter(|&name| name != "-" && !name.contains(TEMPORARY))?;
-            let path = Some(invocation.locate(name)).filter(|path| !file::is_stream(path))?;
-            Some(Output {
-                earlier: Version::of(&path),
-                path,
-                lists_dependencies: step.is_built_in(),
-            })
+            let path = Some(plan.invocation.locate(name)).filter(|path| !file::is_stream(path))?;
+            Some(Output { earlier: Version::of(&path), path, kind: step.kind })
         };
         Self(plan.steps.iter().filter_map(output).collect())
     }
@@ -47,7 +42,7 @@ impl Outputs {
         let one_stays =
             self.0.iter().any(|output| output.earlier.is_some() && !output.is_written());
         for output in &self.0 {
-            if output.is_written() && !(output.lists_dependencies && one_stays) {
+            if output.is_written() && !(output.kind == Kind::Dependencies && one_stays) {
                 file::remove(&output.path);
             }
             file::remove_replacements(&output.path, process);

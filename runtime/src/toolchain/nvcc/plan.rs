@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::invocation::Invocation;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::toolchain::compiler_error;
 
 /// How nvcc's temporary files are named, unless it is to keep them.
 pub(super) const TEMPORARY: &str = "tmpxft_";
@@ -17,8 +18,9 @@ const CICC_FOLDER: &str = "CICC_PATH";
 /// How the step begins that writes a dependency file. The name follows, and is never quoted.
 const DEPENDENCIES: &str = "-- Filter Dependencies -- > ";
 
-#[derive(Default)]
-pub(super) struct Plan {
+#[derive(Clone)]
+pub(super) struct Plan<'a> {
+    pub invocation: Invocation<'a>,
     /// What nvcc sets for its tools.
     pub environment: Vec<(String, String)>,
     pub steps: Vec<Step>,
@@ -28,25 +30,34 @@ pub(super) struct Plan {
 pub(super) struct Step {
     pub program: String,
     pub arguments: Vec<String>,
-    /// Whether the line has nothing that nvcc's shell would expand. We never start a shell, so only
-    /// then can we run the step as nvcc did.
-    pub is_literal: bool,
+    pub kind: Kind,
 }
 
-impl Plan {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// A program. We never start a shell, so this is the only kind that we can run as nvcc did.
+    Literal,
+    /// A program, in a line with something that nvcc's shell would expand.
+    Expanded,
+    /// nvcc itself removes a file.
+    Removal,
+    /// nvcc itself writes the list of headers for a build system.
+    Dependencies,
+}
+
+impl<'a> Plan<'a> {
     /// The plan is empty for a command that nvcc rejects. Running that gives the messages.
-    pub fn ask(invocation: &Invocation) -> Result<Self> {
+    pub fn ask(invocation: Invocation<'a>) -> Result<Self> {
         let output = invocation.list_steps().stdin(Stdio::null()).output();
         let output = output.map_err(|error| invocation.cannot_run(&error))?;
-        if !output.status.success() {
-            return Ok(Self::default());
-        }
-        Ok(Self::parse(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat())))
+        let listing = [output.stdout, output.stderr].concat();
+        let listing = if output.status.success() { &listing[..] } else { &[] };
+        Ok(Self::parse(invocation, &String::from_utf8_lossy(listing)))
     }
 
-    fn parse(listing: &str) -> Self {
+    fn parse(invocation: Invocation<'a>, listing: &str) -> Self {
         let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let mut plan = Self::default();
+        let mut plan = Self { invocation, environment: Vec::new(), steps: Vec::new() };
         let mut lines = listing.lines();
         while let Some(line) = lines.next() {
             let Some(line) = line.strip_prefix("#$ ") else { continue };
@@ -58,7 +69,11 @@ impl Plan {
             }
             if let Some(file) = line.strip_prefix(DEPENDENCIES) {
                 let arguments = vec!["-o".to_owned(), file.to_owned()];
-                plan.steps.push(Step { program: "--".to_owned(), arguments, is_literal: false });
+                plan.steps.push(Step {
+                    program: String::new(),
+                    arguments,
+                    kind: Kind::Dependencies,
+                });
                 continue;
             }
             // A quoted name may hold a line break, and what follows that is no step of its own.
@@ -79,6 +94,11 @@ impl Plan {
     pub fn compilations(&self) -> impl Iterator<Item = &Step> {
         let makes_ptx = |step: &&Step| !step.has("-lto") && !step.has("--emit-optix-ir");
         self.steps.iter().filter(|step| step.tool() == "cicc").filter(makes_ptx)
+    }
+
+    /// Whether nvcc writes the PTX to its standard output.
+    pub fn prints_ptx(&self) -> bool {
+        self.compilations().any(Step::prints)
     }
 
     /// The steps that run a program. nvcc does the others itself.
@@ -104,16 +124,12 @@ impl Plan {
     }
 
     /// Runs `step` as nvcc would, and shows its messages only if it fails.
-    pub fn run(&self, invocation: &Invocation, step: &Step) -> Result<()> {
+    pub fn run(&self, step: &Step) -> Result<()> {
         let tool = step.tool();
-        let problem = match self.command(invocation, step).output() {
-            Ok(output) if output.status.success() => return Ok(()),
-            Ok(output) => {
-                format!("`{tool}` failed ({}):\n{}", output.status, super::messages(&output))
-            }
-            Err(error) => format!("`{tool}` cannot be run ({error})"),
-        };
-        Err(Error::Compiler { problem })
+        match self.command(step).output() {
+            Ok(output) => super::check(tool, &output),
+            Err(error) => Err(compiler_error(format!("`{tool}` cannot be run ({error})"))),
+        }
     }
 
     /// The program of `step`, with its folder filled in.
@@ -124,8 +140,8 @@ impl Plan {
         }
     }
 
-    pub fn command(&self, invocation: &Invocation, step: &Step) -> Command {
-        let mut command = invocation.command(self.program(step));
+    pub fn command(&self, step: &Step) -> Command {
+        let mut command = self.invocation.command(self.program(step));
         command.args(&step.arguments).envs(self.environment.iter().cloned());
         command
     }
@@ -152,7 +168,13 @@ impl Step {
             && !bare.contains(" ~")
             && bare.matches('>').count() == redirections;
         let mut words = words.into_iter();
-        Self { program: words.next().unwrap_or_default(), arguments: words.collect(), is_literal }
+        let program = words.next().unwrap_or_default();
+        let kind = match program.as_str() {
+            "rm" | "erase" => Kind::Removal,
+            _ if is_literal => Kind::Literal,
+            _ => Kind::Expanded,
+        };
+        Self { program, arguments: words.collect(), kind }
     }
 
     /// The program without its folder and extension.
@@ -161,9 +183,8 @@ impl Step {
         name.unwrap_or_default().trim_end_matches(".exe")
     }
 
-    /// Whether nvcc takes this step itself. `--` begins its "Filter Dependencies".
     pub fn is_built_in(&self) -> bool {
-        matches!(self.tool(), "--" | "rm" | "erase")
+        matches!(self.kind, Kind::Removal | Kind::Dependencies)
     }
 
     pub fn has(&self, option: &str) -> bool {
@@ -173,6 +194,18 @@ impl Step {
     pub fn value_of(&self, option: &str) -> Option<&str> {
         let pair = self.arguments.windows(2).rfind(|pair| pair[0] == option)?;
         Some(&pair[1])
+    }
+
+    /// Takes out the last `option`, and returns its value.
+    pub fn remove(&mut self, option: &str) -> Option<String> {
+        let at = self.arguments.windows(2).rposition(|pair| pair[0] == option)?;
+        self.arguments.drain(at..at + 2).next_back()
+    }
+
+    /// Makes `option` name `file`, in place of any other.
+    pub fn redirect(&mut self, option: &str, file: &Path) {
+        self.remove(option);
+        self.arguments.extend([option.to_owned(), file.to_string_lossy().into_owned()]);
     }
 
     /// Each value of `options`, whether it is joined as in `-Idir` or is the next word.
@@ -199,6 +232,11 @@ impl Step {
         }
         // The options of most tools, of fatbinary, and of Microsoft's compiler.
         self.value_of("-o").or_else(|| joined("--create=")).or_else(|| joined("-Fo"))
+    }
+
+    /// Whether that file is standard output.
+    pub fn prints(&self) -> bool {
+        matches!(self.output(), Some("-" | "/dev/stdout" | "/dev/fd/1" | "/proc/self/fd/1"))
     }
 
     /// The preprocessed source that the step reads or writes.
@@ -241,7 +279,9 @@ mod tests {
 
     #[test]
     fn a_listing_gives_settings_and_steps_with_their_quoting_undone() {
+        let nvcc = Command::new("nvcc");
         let plan = Plan::parse(
+            Invocation::new(&nvcc),
             "nvcc warning : old\n#$ CICC_PATH=/my cuda\r\n\
              #$ \"$CICC_PATH/cicc\" -ftz=0 \"a b.cpp1.ii\" -o \"a \\\"b\\\".ptx\" \n\
              #$ fatbinary --create=\"a b.fatbin\" -64 > out 2>errors\n\
@@ -252,8 +292,9 @@ mod tests {
         assert_eq!((cicc.output(), fatbinary.output()), (Some("a \"b\".ptx"), Some("a b.fatbin")));
         assert_eq!(fatbinary.arguments, ["--create=a b.fatbin", "-64"]);
         assert_eq!(ar.output(), Some("x.a"));
-        assert!(!ar.is_literal && fatbinary.is_literal && cicc.is_literal);
-        let nvcc = Command::new("nvcc");
-        assert_eq!(plan.command(&Invocation::new(&nvcc), cicc).get_program(), "/my cuda/cicc");
+        assert!(
+            [ar.kind, fatbinary.kind, cicc.kind] == [Kind::Expanded, Kind::Literal, Kind::Literal]
+        );
+        assert_eq!(plan.command(cicc).get_program(), "/my cuda/cicc");
     }
 }

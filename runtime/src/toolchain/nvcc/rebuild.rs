@@ -2,11 +2,12 @@
 //! holds the types in an array.
 
 use super::build::{Build, Ptx};
-use super::plan::{Plan, Step};
+use super::plan::{Kind, Plan, Step};
 use super::{file_error, read, write};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::image::with_types_array;
 use crate::system::file::{Replacement, is_stream};
+use crate::toolchain::compiler_error;
 
 /// Whether the command makes anything from PTX.
 pub(super) fn is_needed(plan: &Plan) -> bool {
@@ -24,7 +25,7 @@ pub(super) fn with_types(build: &Build, typed: &[Ptx]) -> Result<()> {
         originals.extend(save_output(build, step)?);
     }
     // The tools write to the paths that nvcc gave them, since some record those in their output.
-    let rebuilt = steps.iter().try_for_each(|step| build.plan.run(&build.invocation, step));
+    let rebuilt = steps.iter().try_for_each(|step| build.plan.run(step));
     if rebuilt.is_err() {
         for original in originals {
             original.commit().map_err(|error| {
@@ -73,7 +74,7 @@ fn use_typed_ptx(build: &Build, typed: &[Ptx], steps: &mut [Step]) -> Result<boo
             let compiled = typed.iter().find(|ptx| ptx.compilation.output() == Some(&file));
             let with_array = match compiled {
                 Some(ptx) => with_types_array(&ptx.text)?,
-                None => with_types_array(&read(&build.invocation.locate(&file))?)?,
+                None => with_types_array(&read(&build.plan.invocation.locate(&file))?)?,
             };
             let Some(text) = with_array else { continue };
             let copy = build.own_file(&format!("typed{number}-{position}.ptx"));
@@ -88,7 +89,7 @@ fn use_typed_ptx(build: &Build, typed: &[Ptx], steps: &mut [Step]) -> Result<boo
 
 /// Checks that `step` can run twice. If the user gets its output, sets a copy of that aside.
 fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
-    let Some(output) = step.output().filter(|_| step.is_literal) else {
+    let Some(output) = step.output().filter(|_| step.kind == Kind::Literal) else {
         return Err(compiler_error(format!(
             "nvcc's step `{}` cannot be repeated; compile with `-c`, `-cubin` or `-fatbin` in a \
              command of its own, in UTF-8, with nothing for a shell to expand, such as \
@@ -96,7 +97,7 @@ fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
             step.program
         )));
     };
-    let path = build.invocation.locate(output);
+    let path = build.plan.invocation.locate(output);
     if build.is_scratch(&path) {
         return Ok(None);
     }
@@ -107,8 +108,4 @@ fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
     }
     let original = Replacement::new(&path, &read(&path)?);
     original.map(Some).map_err(|error| file_error("copied", &path, &error))
-}
-
-fn compiler_error(problem: String) -> Error {
-    Error::Compiler { problem }
 }

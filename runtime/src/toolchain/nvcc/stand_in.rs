@@ -1,18 +1,33 @@
 //! nvcc as a build system sees it, for `device-repr nvcc`.
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
-use super::build::Build;
-use super::has_device_code;
-use super::invocation::Invocation;
+use super::build;
+use super::find::find;
+use super::invocation::{Invocation, is_named_nvcc};
 use super::outputs::Outputs;
-use super::plan::{Plan, Step};
-use crate::error::{Error, Result};
+use super::plan::{Kind, Plan, Step};
+use crate::error::Result;
 #[cfg(target_os = "linux")]
 use crate::system::supervise;
+use crate::toolchain::compiler_error;
 
-/// Runs `command` on this process's streams, and gives types to what it writes. Where that fails,
+/// The programs that our parent processes have run as nvcc. If one of them was a script that calls
+/// us again, this keeps us from running it for ever.
+const TRIED: &str = "DEVICE_REPR_NVCC_TRIED";
+
+/// nvcc's arguments, if this process is to stand in for it: as `device-repr nvcc`, or under the name
+/// `nvcc`. They bypass clap, which would take some for its own.
+pub fn arguments() -> Option<Vec<OsString>> {
+    let mut arguments = env::args_os();
+    (is_named_nvcc(&arguments.next()?) || arguments.next()? == "nvcc").then(|| arguments.collect())
+}
+
+/// Runs nvcc on this process's streams, and gives types to what it writes. Where that fails,
 /// the output stays as nvcc wrote it, and a warning says why.
 ///
 /// # Errors
@@ -23,69 +38,50 @@ use crate::system::supervise;
 ///
 /// The process must have only one thread. It may fork, and then every process returns. Each is to
 /// exit with its status, and do nothing else.
-pub unsafe fn stand_in(command: &Command) -> Result<ExitStatus> {
-    let run_unchanged = || {
-        let invocation = Invocation::new(command);
-        invocation.nvcc(&[]).status().map_err(|error| invocation.cannot_run(&error))
+pub unsafe fn run(arguments: &[OsString]) -> Result<ExitStatus> {
+    let mut tried: Vec<_> = env::var_os(TRIED).iter().flat_map(env::split_paths).collect();
+    let is_outermost = tried.is_empty();
+    let (nvcc, arguments) = match arguments {
+        // A launcher, as CMake has them, is given the compiler first.
+        [first, rest @ ..] if first == "nvcc" => (find(&tried)?, rest),
+        [first, rest @ ..] if is_named_nvcc(first) => (PathBuf::from(first), rest),
+        _ => (find(&tried)?, arguments),
     };
+    let mut command = Command::new(&nvcc);
+    tried.push(nvcc);
+    command.args(arguments).env(TRIED, env::join_paths(tried).unwrap_or_default());
+    if !is_outermost {
+        return command.status().map_err(|error| Invocation::new(&command).cannot_run(&error));
+    }
+
     // nvcc makes temporary files even to list its steps, which tell us the outputs.
     // SAFETY: the caller promises that there is one thread.
     #[cfg(target_os = "linux")]
     if let Some(status) = unsafe { supervise::split(|_| {}) } {
         return Ok(status);
     }
-    let invocation = Invocation::new(command);
-    let plan = Plan::ask(&invocation)?;
-    let outputs = Outputs::of(&invocation, &plan);
+    let plan = Plan::ask(Invocation::new(&command))?;
+    let outputs = Outputs::of(&plan);
     // SAFETY: asking for the plan has started no thread.
     #[cfg(target_os = "linux")]
     if let Some(status) = unsafe { supervise::split(|id| outputs.remove_what_was_written_by(id)) } {
         return Ok(status);
     }
-    if !has_device_code(&invocation, &plan) {
-        return run_unchanged();
-    }
-    let product = product(&plan);
-    let (status, attached) = match Build::new(invocation, plan) {
-        Ok(build) => run(&build, &outputs)?,
-        Err(error) => (run_unchanged()?, Err(error)),
-    };
-    if let Err(error) = attached
-        && status.success()
+    build_and_report(&plan, &outputs)
+}
+
+fn build_and_report(plan: &Plan, outputs: &Outputs) -> Result<ExitStatus> {
+    let (output, built) = build::run(plan, outputs, Stdio::inherit)?;
+    io::stdout().write_all(&output.stdout).and_then(|()| io::stdout().flush()).map_err(
+        |error| compiler_error(format!("the PTX cannot be written to standard output: {error}")),
+    )?;
+    if let Some(error) = built.map_or_else(Some, |built| built.why_untyped)
+        && output.status.success()
     {
+        let last = plan.steps.iter().rfind(|step| step.kind != Kind::Removal);
+        let product = last.and_then(Step::output).map_or("the output".into(), |o| format!("`{o}`"));
         // A closed stream is no reason to fail the build.
         let _ = writeln!(io::stderr(), "device-repr: {product} is built without types: {error}");
     }
-    Ok(status)
-}
-
-/// nvcc's status, and whether its output got types.
-fn run(build: &Build, outputs: &Outputs) -> Result<(ExitStatus, Result<()>)> {
-    let stdout = if build.prints_ptx() { Stdio::piped() } else { Stdio::inherit() };
-    let output = build.run(stdout, Stdio::inherit())?;
-    let mut all = Vec::new();
-    let mut attached = Ok(());
-    if output.status.success() {
-        attached = outputs.backdated_during(|| {
-            all = build.ptx(&output.stdout)?;
-            build.give_types(&mut all)
-        });
-    }
-    if build.prints_ptx() {
-        let ptx = if let [ptx] = &all[..] { &ptx.text } else { &output.stdout };
-        let mut stdout = io::stdout();
-        stdout.write_all(ptx).and_then(|()| stdout.flush()).map_err(|error| Error::Compiler {
-            problem: format!("the PTX cannot be written to standard output: {error}"),
-        })?;
-    }
-    Ok((output.status, attached))
-}
-
-/// What the user asked for, to name it in a warning.
-fn product(plan: &Plan) -> String {
-    let last = plan.steps.iter().rfind(|step| step.tool() != "rm");
-    match last.and_then(Step::output) {
-        Some(output) => format!("`{output}`"),
-        None => "the output".to_owned(),
-    }
+    Ok(output.status)
 }

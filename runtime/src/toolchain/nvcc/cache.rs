@@ -1,0 +1,150 @@
+//! The last output for one source, which serves for as long as its key stays the same.
+//!
+//! The key is a hash of the text that the device compiler reads, of the steps that nvcc lists, and of
+//! the tools that take those steps.
+//!
+//! An entry is one file: a hash of the key and of the rest, nvcc's warnings, a NUL, and the output. So
+//! no interruption and no second build can pair an output with another's key, and a file that is
+//! missing or damaged only costs a compilation.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+use std::{env, fs};
+
+use super::inputs::Inputs;
+use super::invocation::Invocation;
+use super::plan::{Kind, Plan, TEMPORARY};
+use super::{read, run};
+use crate::error::Result;
+use crate::system::file;
+use crate::toolchain::warning::warn;
+
+/// Settings that differ between an editor and a shell. The key has the tools that they lead to.
+const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
+
+/// The entry for `source` in the cache `folder`.
+pub(in crate::toolchain) fn entry(folder: &Path, source: &Path) -> PathBuf {
+    // Two sources may have one name, so the entry's comes from the whole path.
+    folder.join(format!("{:016x}.compiled", hash(source)))
+}
+
+/// What `command` writes to `output`. It runs only if `entry` does not hold that.
+pub(in crate::toolchain) fn compile(
+    command: &Command,
+    output: &Path,
+    entry: Option<PathBuf>,
+) -> Result<Vec<u8>> {
+    let plan = Plan::ask(Invocation::new(command))?;
+    let inputs = Inputs::of(&plan);
+    let cache = entry.and_then(|entry| Cache::new(entry, &inputs, output));
+    if let Some((warnings, image)) = cache.as_ref().and_then(Cache::read) {
+        warn(&warnings);
+        return Ok(image);
+    }
+    let (built, warnings) = run(&inputs)?;
+    let image = read(output)?;
+    // The key is of the text that nvcc has compiled, which a source that was saved meanwhile no
+    // longer gives. An output without types is not kept, since the next try may get them.
+    if let Some(cache) = cache.filter(|_| built.why_untyped.is_none()) {
+        cache.write(&built.preprocessed, &warnings, &image);
+    }
+    Ok(image)
+}
+
+struct Cache<'a> {
+    entry: PathBuf,
+    inputs: &'a Inputs<'a>,
+    /// The part of the key that is known before any source is preprocessed.
+    setup: u64,
+}
+
+impl<'a> Cache<'a> {
+    /// The name of `output` is no part of the key. `None` if nvcc does not say how it makes that, or
+    /// leaves part of a step to its shell.
+    fn new(entry: PathBuf, inputs: &'a Inputs, output: &Path) -> Option<Self> {
+        let plan = inputs.plan;
+        let is_known = plan.steps.iter().all(|s| matches!(s.kind, Kind::Literal | Kind::Removal));
+        if plan.compilations().next().is_none() || !is_known {
+            return None;
+        }
+        let mut setup = DefaultHasher::new();
+        (this_program()?, &inputs.tools).hash(&mut setup);
+        for setting in plan.environment.iter().filter(|(name, _)| !SEARCH_PATHS.contains(&&**name))
+        {
+            setting.hash(&mut setup);
+        }
+        let output = output.to_str()?;
+        for step in &plan.steps {
+            let words = step.arguments.iter().map(|word| same_in_each_run(word, output));
+            (&step.program, words.collect::<Vec<_>>()).hash(&mut setup);
+        }
+        for file in inputs.files.keys() {
+            fs::read(file).ok()?.hash(&mut setup);
+        }
+        Some(Self { entry, inputs, setup: setup.finish() })
+    }
+
+    /// The warnings and the output, if they are current. Cargo is then told all that running the
+    /// command would have told it.
+    fn read(&self) -> Option<(String, Vec<u8>)> {
+        let contents = fs::read(&self.entry).ok()?;
+        let (seal, rest) = contents.split_first_chunk()?;
+        let preprocessed = preprocess(self.inputs.plan)?;
+        if *seal != self.seal(&preprocessed, rest)? {
+            return None;
+        }
+        self.inputs.watch(&preprocessed);
+        let end = memchr::memchr(0, rest)?;
+        Some((String::from_utf8_lossy(&rest[..end]).into_owned(), rest[end + 1..].to_owned()))
+    }
+
+    fn write(&self, preprocessed: &[Vec<u8>], warnings: &str, image: &[u8]) {
+        let rest = [warnings.replace('\0', "").as_bytes(), &[0], image].concat();
+        if let Some(seal) = self.seal(preprocessed, &rest) {
+            let _ = file::write(&self.entry, &[&seal[..], &rest].concat());
+        }
+    }
+
+    /// `None` if a tool or a file has changed since it was noted, so that nobody knows which version
+    /// was used.
+    fn seal(&self, preprocessed: &[Vec<u8>], rest: &[u8]) -> Option<[u8; 8]> {
+        let mut files = self.inputs.tools.iter().chain(&self.inputs.files);
+        let is_current = files.all(|(file, version)| version.is_current(file));
+        is_current.then(|| hash((self.setup, preprocessed, rest)).to_le_bytes())
+    }
+}
+
+/// The text that the command would compile now. `None` if the preprocessor fails.
+fn preprocess(plan: &Plan) -> Option<Vec<Vec<u8>>> {
+    let text = |file| {
+        let mut step = plan.steps.iter().find(|step| step.output() == Some(file))?.clone();
+        // Without `-o`, the text comes on standard output.
+        step.remove("-o")?;
+        let output = plan.command(&step).output().ok()?;
+        output.status.success().then_some(output.stdout)
+    };
+    plan.preprocessed_files().map(text).collect()
+}
+
+/// The size and date of the running program. It holds device-repr, and any other build of that may
+/// attach other types, whatever its version number. Its inode changes whenever cargo links it anew.
+fn this_program() -> Option<(u64, SystemTime)> {
+    let program = env::current_exe().and_then(fs::metadata).ok()?;
+    Some((program.len(), program.modified().ok()?))
+}
+
+/// `word` without the name of the output, and without nvcc's process id in those of temporary files.
+fn same_in_each_run(word: &str, output: &str) -> String {
+    let word = word.replace(output, "");
+    let mut parts = word.split(TEMPORARY);
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |word, part| word + part.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
