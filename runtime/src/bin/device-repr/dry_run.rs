@@ -76,22 +76,21 @@ fn add_argument(
     launch: &mut DryRun,
     parameter: &Parameter,
     text: &str,
-) -> Result<Option<(DevicePointer<u8>, usize)>> {
-    let is_pointer = text == "null" || text.starts_with("in:") || text.starts_with("out:");
+) -> Result<Option<(DevicePointer<u8>, usize)>, String> {
+    let buffer = text.split_once(':').filter(|(kind, _)| ["in", "out"].contains(kind));
+    let is_pointer = buffer.is_some() || text == "null";
     if is_pointer && (parameter.size() != 8 || parameter.__is_float() == Some(true)) {
         return Err(format!(
             "the parameter is not a pointer, so it cannot take `{text}`; give a number, or _"
-        )
-        .into());
+        ));
     }
-    match text.split_once(':') {
-        Some((kind @ ("in" | "out"), extent)) => {
+    match buffer {
+        Some((kind, extent)) => {
             let (bytes, offset) = extent.split_once('+').unwrap_or((extent, "0"));
             let (Ok(bytes), Ok(offset)) = (bytes.parse(), offset.parse()) else {
                 return Err(format!(
                     "`{text}` does not give a buffer's size in bytes; write `{kind}:4000` or `{kind}:4000+4`"
-                )
-                .into());
+                ));
             };
             let pointer =
                 if kind == "in" { launch.buffer(bytes) } else { launch.buffer_mut(bytes) };
@@ -101,25 +100,23 @@ fn add_argument(
         }
         None if text == "null" => _ = launch.arg(&DevicePointer::<u8>::null()),
         None if text == "_" => _ = launch.unknown_arg(),
-        _ => add_number(launch, parameter, text)?,
+        None => add_number(launch, parameter, text)?,
     }
     Ok(None)
 }
 
-fn add_number(launch: &mut DryRun, parameter: &Parameter, text: &str) -> Result<()> {
+fn add_number(launch: &mut DryRun, parameter: &Parameter, text: &str) -> Result<(), String> {
     let integer = integer(text);
     if integer.is_none() && text.parse::<f64>().is_err() {
         return Err(format!(
             "`{text}` is not an argument; write in:BYTES, out:BYTES, null, a number or _"
-        )
-        .into());
+        ));
     }
     let integer = match (integer, parameter.__is_float()) {
         (None, Some(false)) => {
             return Err(format!(
                 "the parameter is an integer, and `{text}` is not; give a whole number"
-            )
-            .into());
+            ));
         }
         (Some(integer), Some(false) | None) => integer,
         // The dry run computes with no floats.
@@ -134,8 +131,7 @@ fn add_number(launch: &mut DryRun, parameter: &Parameter, text: &str) -> Result<
     if !fits {
         return Err(format!(
             "{text} does not fit the parameter's {bits} bits; give a smaller number"
-        )
-        .into());
+        ));
     }
     match (parameter.size(), integer < 0) {
         (1, false) => launch.arg(&(integer as u8)),
@@ -148,7 +144,7 @@ fn add_number(launch: &mut DryRun, parameter: &Parameter, text: &str) -> Result<
         (8, true) => launch.arg(&(integer as i64)),
         (16, _) => launch.arg(&integer),
         (size, _) => {
-            return Err(format!("the parameter is a struct of {size} bytes; write _ for it").into());
+            return Err(format!("the parameter is a struct of {size} bytes; write _ for it"));
         }
     };
     Ok(())
@@ -165,7 +161,7 @@ fn integer(text: &str) -> Option<i128> {
     }
 }
 
-fn dimensions(text: &str) -> std::result::Result<[u32; 3], &'static str> {
+fn dimensions(text: &str) -> Result<[u32; 3], &'static str> {
     let sizes: Option<Vec<u32>> = text.split(',').map(|size| size.trim().parse().ok()).collect();
     match sizes.as_deref() {
         Some(&[x]) => Ok([x, 1, 1]),

@@ -30,7 +30,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     let (mut kernels_with_findings, mut variables_with_findings) = (0, 0);
     for path in &options.files {
         // One bad file must not hide the findings in the others.
-        let file = match Linted::new(path, &policy) {
+        let (name, its_kernels, reports) = match lint(path, &policy) {
             Ok(file) => file,
             Err(error) => {
                 out.flush()?;
@@ -39,9 +39,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
                 continue;
             }
         };
-        for report in &file.reports {
+        for report in &reports {
             if options.files.len() > 1 {
-                write!(out, "{}: ", file.name)?;
+                write!(out, "{name}: ")?;
             }
             writeln!(out, "{report}\n")?;
             if report.symbol().is_some() {
@@ -50,7 +50,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
                 kernels_with_findings += 1;
             }
         }
-        kernels += file.kernels;
+        kernels += its_kernels;
     }
     if unread < options.files.len() {
         writeln!(out, "kernels with findings: {kernels_with_findings} of {kernels}")?;
@@ -65,18 +65,10 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
     Ok(if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-struct Linted {
-    name: String,
-    kernels: usize,
-    reports: Vec<Report>,
-}
-
-impl Linted {
-    fn new(path: &Path, policy: &Policy) -> Result<Self> {
-        let input = Input::read(path)?;
-        let kernels = input.signatures(None)?.kernels().len();
-        let reports =
-            device_repr::lint(&input.bytes, policy).map_err(|error| input.message(error))?;
-        Ok(Self { name: input.name, kernels, reports })
-    }
+/// The file's name, its number of kernels, and its reports.
+fn lint(path: &Path, policy: &Policy) -> Result<(String, usize, Vec<Report>)> {
+    let input = Input::read(path)?;
+    let kernels = input.signatures(None)?.kernels().len();
+    let reports = device_repr::lint(&input.bytes, policy).map_err(|error| input.message(error))?;
+    Ok((input.name, kernels, reports))
 }

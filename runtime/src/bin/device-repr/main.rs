@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use device_repr::__private::stand_in;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 /// The exit code when the command cannot do what it was asked.
 const ERROR: u8 = 2;

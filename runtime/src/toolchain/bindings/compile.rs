@@ -46,8 +46,7 @@ impl Compiler {
         let start = if source.to_string_lossy().starts_with('-') { "." } else { "" };
         let mut command = Command::new(&self.nvcc);
         command.args(&self.arguments).arg(Path::new(start).join(source)).arg("-o").arg(&output);
-        let entry = cache.map(|folder| cache::entry(folder, source));
-        cache::compile(&command, &output, entry).map_err(|error| self.explain(error))
+        cache::compile(&command, source, &output, cache).map_err(|error| self.explain(error))
     }
 
     /// Says which architecture we chose, since a kernel may need a later one. nvcc then only says

@@ -9,13 +9,11 @@ use std::process::{Output, Stdio};
 
 use tempfile::TempDir;
 
-use super::debug_build::DebugBuild;
 use super::invocation::Invocation;
 use super::outputs::Outputs;
 use super::plan::{Kind, Plan, Step, TEMPORARY};
-use super::{read, rebuild, scratch_folder, write};
+use super::{debug_build, read, rebuild, scratch_folder, write};
 use crate::error::{Error, Result};
-use crate::image::annotate_with;
 use crate::image::target_name::Target;
 use crate::system::file::is_stream;
 use crate::toolchain::compiler_error;
@@ -122,8 +120,7 @@ impl<'a> Build<'a> {
     fn give_types(&self, all: &mut [Ptx]) -> Result<()> {
         for (index, ptx) in all.iter_mut().enumerate() {
             let stem = self.own_file(&format!("debug{index}"));
-            let debug = DebugBuild::run(&self.plan, ptx.compilation, &stem)?;
-            ptx.text = annotate_with(&ptx.text, &debug.ptx, &debug.supplement)?.into_bytes();
+            ptx.text = debug_build::annotate(&self.plan, ptx.compilation, &stem, &ptx.text)?.into();
         }
         self.attach(all)
     }
@@ -172,10 +169,8 @@ impl<'a> Build<'a> {
         let file = self.plan.invocation.locate(output);
         // nvcc's shell expands such a name, so a file that has it is not the one just written.
         let is_expanded = cfg!(unix) && output.contains(['$', '`']);
-        if compilation.prints() || is_expanded || !file.is_file() || is_stream(&file) {
-            return None;
-        }
-        Some(file)
+        (!compilation.prints() && !is_expanded && file.is_file() && !is_stream(&file))
+            .then_some(file)
     }
 
     /// A place for a file of ours, under a name that no file of nvcc's has.

@@ -1,7 +1,7 @@
 //! The last output for one source, which serves for as long as its key stays the same.
 //!
-//! The key is a hash of the text that the device compiler reads, of the steps that nvcc lists, and of
-//! the tools that take those steps.
+//! Nothing here guesses which headers a source includes. The key is made of the preprocessed text, of
+//! the steps that nvcc lists, and of the tools that take those steps.
 //!
 //! An entry is one file: a hash of the key and of the rest, nvcc's warnings, a NUL, and the output. So
 //! no interruption and no second build can pair an output with another's key, and a file that is
@@ -24,20 +24,17 @@ use crate::toolchain::warning::warn;
 /// Settings that differ between an editor and a shell. The key has the tools that they lead to.
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
-/// The entry for `source` in the cache `folder`.
-pub(in crate::toolchain) fn entry(folder: &Path, source: &Path) -> PathBuf {
-    // Two sources may have one name, so the entry's comes from the whole path.
-    folder.join(format!("{:016x}.compiled", hash(source)))
-}
-
-/// What `command` writes to `output`. It runs only if `entry` does not hold that.
+/// What `command` makes of `source`, in `output`. It runs only if the cache `folder` lacks that.
 pub(in crate::toolchain) fn compile(
     command: &Command,
+    source: &Path,
     output: &Path,
-    entry: Option<PathBuf>,
+    folder: Option<&Path>,
 ) -> Result<Vec<u8>> {
     let plan = Plan::ask(Invocation::new(command))?;
     let inputs = Inputs::of(&plan);
+    // Two sources may have one name, so the entry's comes from the whole path.
+    let entry = folder.map(|folder| folder.join(format!("{:016x}.compiled", hash(source))));
     let cache = entry.and_then(|entry| Cache::new(entry, &inputs, output));
     if let Some((warnings, image)) = cache.as_ref().and_then(Cache::read) {
         warn(&warnings);

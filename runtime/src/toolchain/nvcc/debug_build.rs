@@ -28,35 +28,33 @@ const OUTPUTS: [(&str, &str); 4] = [
     ("--gen_device_file_name", "gpu"),
 ];
 
-pub(super) struct DebugBuild {
-    pub ptx: Vec<u8>,
-    pub supplement: Supplement,
-}
-
-impl DebugBuild {
-    /// Builds into files whose names are `stem` with an extension.
-    pub fn run(plan: &Plan, compilation: &Step, stem: &Path) -> Result<Self> {
-        let mut step = debug_step(compilation, stem);
-        step.arguments.insert(0, KEEP_MEMBERS.to_owned());
-        if plan.run(&step).is_err() {
-            step.arguments.remove(0);
-            plan.run(&step).map_err(|error| {
-                compiler_error(format!("the debug build, with `-G`, failed: {error}"))
-            })?;
-        }
-        let lowered = super::read(&stem.with_extension("gpu")).unwrap_or_default();
-        let lowered = String::from_utf8_lossy(&lowered).into_owned();
-        let mut supplement = Supplement { lowered, ..Supplement::default() };
-        let ptx = super::read(&stem.with_extension("ptx"))?;
-        // Types that cannot be read are reported when they are attached.
-        let typed = annotate_with(&ptx, &ptx, &supplement);
-        if let Ok(signatures) = typed.and_then(Signatures::from_ptx) {
-            supplement.answers = questions::ask(&signatures, |questions| {
-                messages(plan, compilation, stem, questions).unwrap_or_default()
-            });
-        }
-        Ok(Self { ptx, supplement })
+/// The `optimised` PTX of `compilation`, with types. Our files are named `stem`, with an extension.
+pub(super) fn annotate(
+    plan: &Plan,
+    compilation: &Step,
+    stem: &Path,
+    optimised: &[u8],
+) -> Result<String> {
+    let mut step = debug_step(compilation, stem);
+    step.arguments.insert(0, KEEP_MEMBERS.to_owned());
+    if plan.run(&step).is_err() {
+        step.arguments.remove(0);
+        plan.run(&step).map_err(|error| {
+            compiler_error(format!("the debug build, with `-G`, failed: {error}"))
+        })?;
     }
+    let lowered = super::read(&stem.with_extension("gpu")).unwrap_or_default();
+    let lowered = String::from_utf8_lossy(&lowered).into_owned();
+    let mut supplement = Supplement { lowered, ..Supplement::default() };
+    let ptx = super::read(&stem.with_extension("ptx"))?;
+    // Types that cannot be read are reported when they are attached.
+    let typed = annotate_with(&ptx, &ptx, &supplement);
+    if let Ok(signatures) = typed.and_then(Signatures::from_ptx) {
+        supplement.answers = questions::ask(&signatures, |questions| {
+            messages(plan, compilation, stem, questions).unwrap_or_default()
+        });
+    }
+    annotate_with(optimised, &ptx, &supplement)
 }
 
 /// What cicc says of the preprocessed source with `questions` after it, which never compile.

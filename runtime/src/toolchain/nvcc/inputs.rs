@@ -82,7 +82,7 @@ impl<'a> Inputs<'a> {
 
         let path = plan.setting("PATH").map_or(&*path, OsStr::new);
         for step in plan.tool_steps() {
-            self.add_program(Path::new(&plan.program(step)), path);
+            self.add_program(Path::new(&step.program), path);
         }
         // The command's own program may be a wrapper around this one.
         if let Some(folder) = plan.setting("_HERE_").map(|folder| invocation.locate(folder)) {

@@ -83,7 +83,11 @@ impl<'a> Plan<'a> {
             {
                 line = format!("{line}\n{next}");
             }
-            plan.steps.push(Step::parse(&line));
+            let mut step = Step::parse(&line);
+            if let Some(folder) = plan.setting(CICC_FOLDER) {
+                step.program = step.program.replace(&format!("${CICC_FOLDER}"), folder);
+            }
+            plan.steps.push(step);
         }
         // For PTX that becomes no cubin, nvcc may run ptxas only to check it. That builds nothing.
         plan.steps.retain(|step| step.tool() != "ptxas" || step.output().is_some());
@@ -132,16 +136,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The program of `step`, with its folder filled in.
-    pub fn program(&self, step: &Step) -> String {
-        match (step.program.strip_prefix(&format!("${CICC_FOLDER}")), self.setting(CICC_FOLDER)) {
-            (Some(rest), Some(folder)) => format!("{folder}{rest}"),
-            _ => step.program.clone(),
-        }
-    }
-
     pub fn command(&self, step: &Step) -> Command {
-        let mut command = self.invocation.command(self.program(step));
+        let mut command = self.invocation.command(&step.program);
         command.args(&step.arguments).envs(self.environment.iter().cloned());
         command
     }
