@@ -6,7 +6,6 @@ mod doctor;
 mod dry_run;
 mod files;
 mod lint;
-mod nvcc;
 mod show;
 
 use std::ffi::OsString;
@@ -75,7 +74,8 @@ fn run(command: Command) -> Result<ExitCode> {
     let mut out = BufWriter::new(io::stdout());
     let code = match command {
         Command::Show(options) => show::run(&options, &mut out),
-        Command::Nvcc { arguments } => nvcc::run(&arguments),
+        // SAFETY: this program has started no thread, and it exits with the code.
+        Command::Nvcc { arguments } => Ok(unsafe { stand_in::run(&arguments) }?),
         Command::Annotate(options) => annotate::run(&options, &mut out),
         Command::Bindings(options) => bindings::run(&options, &mut out),
         Command::Lint(options) => lint::run(&options, &mut out),

@@ -61,7 +61,7 @@ fn has_device_code(plan: &Plan) -> bool {
         return false;
     }
     if plan.steps.is_empty() {
-        return plan.invocation.names_cuda_source();
+        return plan.invocation.arguments().any(|argument| argument.ends_with(".cu"));
     }
     plan.steps.iter().any(|step| step.tool() == "cicc") || rebuild::is_needed(plan)
 }

@@ -44,10 +44,6 @@ impl<'a> Invocation<'a> {
         self.arguments.iter().any(|argument| argument == wanted)
     }
 
-    pub fn names_cuda_source(&self) -> bool {
-        self.arguments.iter().any(|argument| argument.as_encoded_bytes().ends_with(b".cu"))
-    }
-
     /// This command, made to leave its intermediate files in `folder`. It must not have `--keep`.
     pub fn keeping_files_in(&self, folder: &Path) -> Self {
         // Alone this option does nothing, and nvcc warns of a second one.

@@ -92,9 +92,7 @@ fn run(inputs: &Inputs) -> Result<(Built, String)> {
 }
 
 fn links_unnamed_program(plan: &Plan) -> bool {
-    let Some(output) = plan.steps.last().and_then(Step::output) else {
-        return false;
-    };
+    let output = plan.steps.last().and_then(Step::output).unwrap_or_default();
     let is_default_name = ["a.out", "a.exe"].iter().any(|name| Path::new(output).ends_with(name));
     is_default_name && !plan.invocation.has_argument(output) && plan.compilations().next().is_some()
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 use super::build;
 use super::find::find;
@@ -37,8 +37,8 @@ pub fn arguments() -> Option<Vec<OsString>> {
 /// # Safety
 ///
 /// The process must have only one thread. It may fork, and then every process returns. Each is to
-/// exit with its status, and do nothing else.
-pub unsafe fn run(arguments: &[OsString]) -> Result<ExitStatus> {
+/// exit with its code, and do nothing else.
+pub unsafe fn run(arguments: &[OsString]) -> Result<ExitCode> {
     let mut tried: Vec<_> = env::var_os(TRIED).iter().flat_map(env::split_paths).collect();
     let is_outermost = tried.is_empty();
     let (nvcc, arguments) = match arguments {
@@ -51,26 +51,29 @@ pub unsafe fn run(arguments: &[OsString]) -> Result<ExitStatus> {
     tried.push(nvcc);
     command.args(arguments).env(TRIED, env::join_paths(tried).unwrap_or_default());
     if !is_outermost {
-        return command.status().map_err(|error| Invocation::new(&command).cannot_run(&error));
+        return command
+            .status()
+            .map(exit_code)
+            .map_err(|e| Invocation::new(&command).cannot_run(&e));
     }
 
     // nvcc makes temporary files even to list its steps, which tell us the outputs.
     // SAFETY: the caller promises that there is one thread.
     #[cfg(target_os = "linux")]
     if let Some(status) = unsafe { supervise::split(|_| {}) } {
-        return Ok(status);
+        return Ok(exit_code(status));
     }
     let plan = Plan::ask(Invocation::new(&command))?;
     let outputs = Outputs::of(&plan);
     // SAFETY: asking for the plan has started no thread.
     #[cfg(target_os = "linux")]
     if let Some(status) = unsafe { supervise::split(|id| outputs.remove_what_was_written_by(id)) } {
-        return Ok(status);
+        return Ok(exit_code(status));
     }
     build_and_report(&plan, &outputs)
 }
 
-fn build_and_report(plan: &Plan, outputs: &Outputs) -> Result<ExitStatus> {
+fn build_and_report(plan: &Plan, outputs: &Outputs) -> Result<ExitCode> {
     let (output, built) = build::run(plan, outputs, Stdio::inherit)?;
     io::stdout().write_all(&output.stdout).and_then(|()| io::stdout().flush()).map_err(
         |error| compiler_error(format!("the PTX cannot be written to standard output: {error}")),
@@ -83,5 +86,15 @@ fn build_and_report(plan: &Plan, outputs: &Outputs) -> Result<ExitStatus> {
         // A closed stream is no reason to fail the build.
         let _ = writeln!(io::stderr(), "device-repr: {product} is built without types: {error}");
     }
-    Ok(output.status)
+    Ok(exit_code(output.status))
+}
+
+/// The status as a shell would report it.
+fn exit_code(status: ExitStatus) -> ExitCode {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return ExitCode::from(128 + signal as u8);
+    }
+    let code = status.code().and_then(|code| u8::try_from(code).ok());
+    code.map_or(ExitCode::FAILURE, ExitCode::from)
 }
