@@ -51,10 +51,8 @@ pub unsafe fn run(arguments: &[OsString]) -> Result<ExitCode> {
     tried.push(nvcc);
     command.args(arguments).env(TRIED, env::join_paths(tried).unwrap_or_default());
     if !is_outermost {
-        return command
-            .status()
-            .map(exit_code)
-            .map_err(|e| Invocation::new(&command).cannot_run(&e));
+        let status = command.status().map_err(|e| Invocation::new(&command).cannot_run(&e))?;
+        return Ok(exit_code(status));
     }
 
     // nvcc makes temporary files even to list its steps, which tell us the outputs.
