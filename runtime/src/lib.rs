@@ -52,6 +52,7 @@ mod error;
 mod generate;
 mod image;
 mod model;
+mod system;
 #[cfg(any(feature = "cudarc", feature = "nvcc"))]
 pub mod toolchain;
 mod warning;
@@ -192,9 +193,5 @@ pub mod __private {
     pub use crate::argument::bindings::push;
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cli")]
-    pub use crate::generate::file::write as write_file;
-    #[cfg(feature = "cli")]
-    pub use crate::toolchain::nvcc::find::find as find_nvcc;
-    #[cfg(feature = "cli")]
-    pub use crate::toolchain::nvcc::stand_in::stand_in as stand_in_for_nvcc;
+    pub use crate::{system::file::write as write_file, toolchain::nvcc::stand_in};
 }

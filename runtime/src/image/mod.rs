@@ -17,8 +17,6 @@ pub(crate) mod known;
 mod limits;
 pub(crate) mod mangled;
 pub(crate) mod names;
-#[cfg(feature = "binaries")]
-pub(crate) mod parallel;
 pub(crate) mod ptx;
 pub(crate) mod structure;
 mod symbol;

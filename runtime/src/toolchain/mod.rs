@@ -5,10 +5,11 @@
 #[cfg(feature = "bindings")]
 pub(crate) mod bindings;
 #[cfg(feature = "nvcc")]
+mod cargo;
+#[cfg(feature = "nvcc")]
 pub(crate) mod nvcc;
 #[cfg(feature = "cudarc")]
 mod nvrtc;
-#[cfg(any(feature = "cudarc", feature = "nvcc"))]
 mod warning;
 
 #[cfg(feature = "nvcc")]
@@ -17,3 +18,9 @@ pub use nvcc::nvcc;
 pub(crate) use nvrtc::compile;
 #[cfg(feature = "cudarc")]
 pub use nvrtc::nvrtc;
+
+use crate::error::Error;
+
+fn compiler_error(problem: impl Into<String>) -> Error {
+    Error::Compiler { problem: problem.into() }
+}

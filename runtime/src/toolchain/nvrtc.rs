@@ -3,9 +3,11 @@
 use std::thread;
 
 use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts};
+use device_repr_ptx::Target;
 
+use super::compiler_error;
 use super::warning::warn;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::image::annotate;
 
 /// The stack of the debug build's thread. NVRTC recurses on the calling thread, as deeply as the
@@ -59,17 +61,16 @@ fn debug_options(mut options: CompileOptions) -> CompileOptions {
     let mut given = architecture.into_iter().chain(std::mem::take(&mut options.options));
     let mut decides_macro = false;
     while let Some(option) = given.next() {
-        let name = option.trim_start().split(['=', ' ']).next().unwrap_or_default();
-        let value_comes_next = name == option;
+        let mut parts = option.trim_start().splitn(2, ['=', ' ']);
+        let name = parts.next().unwrap_or_default();
+        let mut take_value = || parts.next().map(str::to_owned).or_else(|| given.next());
         decides_macro |= DEBUG.contains(&name) || option.contains("__CUDACC_DEBUG__");
         if ARCHITECTURE.contains(&name) {
-            let value = if value_comes_next { given.next() } else { None };
-            let words = [option].into_iter().chain(value);
-            options.options.extend(words.map(|word| word.replace("sm_", "compute_")));
+            let value = take_value().unwrap_or_default();
+            let target = value.trim().parse::<Target>().map(|target| format!("{target:#}"));
+            options.options.push(format!("{name}={}", target.unwrap_or(value)));
         } else if OPTIMISING.contains(&name) {
-            if value_comes_next {
-                given.next();
-            }
+            take_value();
         } else if !DEBUG.contains(&name) && !LINES_ONLY.contains(&name) {
             options.options.push(option);
         }
@@ -97,30 +98,26 @@ fn on_own_stack(mut options: CompileOptions) -> CompileOptions {
 
 /// One build, with errors where cudarc would panic.
 pub(crate) fn compile(source: &str, options: CompileOptions) -> Result<String> {
-    let failed = |problem: String| Error::Compiler { problem };
     let source = source.trim_start_matches('\u{feff}').trim_end_matches('\0');
     let owned_options = options.options.iter().chain(&options.include_paths).chain(&options.name);
     let mut all_options = owned_options.map(String::as_str).chain(options.arch);
     if source.contains('\0') || all_options.any(|option| option.contains('\0')) {
         let problem = "the source or an option has a NUL byte in it, which NVRTC cannot take; \
                        remove the byte";
-        return Err(failed(problem.to_owned()));
+        return Err(compiler_error(problem));
     }
     if !has_nvrtc() {
-        return Err(failed(
-            "NVRTC (libnvrtc) was not found; install the CUDA toolkit, and put its library folder on \
-             the loader's path"
-                .to_owned(),
-        ));
+        let problem = "NVRTC (libnvrtc) was not found; install the CUDA toolkit, and put its \
+                       library folder on the loader's path";
+        return Err(compiler_error(problem));
     }
     match compile_ptx_with_opts(source, options) {
         Ok(ptx) => Ok(ptx.to_src()),
-        Err(CompileError::CompileError { nvrtc, log, .. }) => Err(failed(format!(
-            "NVRTC failed ({:?}):\n{}",
-            nvrtc.0,
-            log.to_string_lossy().trim_end()
-        ))),
-        Err(error) => Err(failed(format!("NVRTC failed: {error}"))),
+        Err(CompileError::CompileError { nvrtc, log, .. }) => {
+            let log = log.to_string_lossy();
+            Err(compiler_error(format!("NVRTC failed ({:?}):\n{}", nvrtc.0, log.trim_end())))
+        }
+        Err(error) => Err(compiler_error(format!("NVRTC failed: {error}"))),
     }
 }
 

@@ -6,7 +6,6 @@ mod doctor;
 mod dry_run;
 mod files;
 mod lint;
-mod nvcc;
 mod show;
 
 use std::ffi::OsString;
@@ -14,8 +13,9 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use device_repr::__private::stand_in;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 /// The exit code when the command cannot do what it was asked.
 const ERROR: u8 = 2;
@@ -55,7 +55,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = match nvcc::arguments() {
+    let command = match stand_in::arguments() {
         Some(arguments) => Command::Nvcc { arguments },
         None => Command::parse(),
     };
@@ -74,7 +74,8 @@ fn run(command: Command) -> Result<ExitCode> {
     let mut out = BufWriter::new(io::stdout());
     let code = match command {
         Command::Show(options) => show::run(&options, &mut out),
-        Command::Nvcc { arguments } => nvcc::run(&arguments),
+        // SAFETY: this program has started no thread, and it exits with the code.
+        Command::Nvcc { arguments } => Ok(unsafe { stand_in::run(&arguments) }?),
         Command::Annotate(options) => annotate::run(&options, &mut out),
         Command::Bindings(options) => bindings::run(&options, &mut out),
         Command::Lint(options) => lint::run(&options, &mut out),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use device_repr_ptx::Features;
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, SectionIndex};
@@ -9,7 +10,7 @@ use object::{LittleEndian as LE, SectionIndex};
 use super::attributes;
 use super::container::{is_called, section_names};
 use crate::error::{Error, Result};
-use crate::image::architecture::{Architecture, Features, Form};
+use crate::image::architecture::{Architecture, Form};
 use crate::image::ptx::{Declared, Entry, Ptx};
 use crate::image::typed::{Typed, Unreadable};
 use crate::image::{Evidence, Signatures, comment, debug, limits};

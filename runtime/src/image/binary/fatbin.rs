@@ -1,13 +1,14 @@
 //! The headers of a fatbin and of its entries. NVIDIA does not document them; this is what nvcc 11
 //! to 13 write.
 
+use device_repr_ptx::Features;
 use object::pod::{self, Pod};
 use object::{LittleEndian as LE, U16, U32, U64};
 
 use super::damaged;
 use super::entry::{Encoding, Entry};
 use crate::error::{Error, Result};
-use crate::image::architecture::{Architecture, Features, Form};
+use crate::image::architecture::{Architecture, Form};
 
 pub(super) const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 const VERSION: u16 = 1;

@@ -9,9 +9,11 @@ mod links;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::{env, fs, io, iter};
+use std::{env, fs, io};
 
-use crate::toolchain::warning::is_build_script;
+use walkdir::{DirEntry, WalkDir};
+
+use super::warning::is_build_script;
 
 const SOURCE_EXTENSIONS: [&str; 12] =
     ["cu", "cuh", "h", "hh", "hpp", "hxx", "inc", "inl", "ipp", "c", "cc", "cpp"];
@@ -23,7 +25,7 @@ const MOST_IN_FOLDER: usize = 500;
 static SEEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Asks to be run again when the environment variable `name` changes.
-pub(crate) fn watch_variable(name: &str) {
+pub(super) fn watch_variable(name: &str) {
     if is_build_script() {
         println!("cargo:rerun-if-env-changed={name}");
     }
@@ -31,7 +33,7 @@ pub(crate) fn watch_variable(name: &str) {
 
 /// Asks to be run again when a file at one of `paths` changes, goes or appears, or when a link on
 /// the way to it is turned.
-pub(crate) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
+pub(super) fn watch(paths: impl IntoIterator<Item = PathBuf>) {
     let Some(out) = out_dir() else { return };
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
     let to_absent = out.join("device-repr-absent");
@@ -105,7 +107,7 @@ fn link_to_each(absent: &BTreeSet<PathBuf>, folder: &Path) -> io::Result<()> {
             linked => linked?,
         }
     }
-    super::metadata::backdate(folder)
+    crate::system::metadata::backdate(folder)
 }
 
 #[cfg(not(unix))]
@@ -129,16 +131,7 @@ fn holds_only_sources(folder: &Path, inputs: &BTreeSet<PathBuf>) -> bool {
         && entries.next().is_none()
 }
 
-/// `folder` and all that cargo would visit in it. Links are followed, into each folder once.
+/// `folder` and all that cargo would visit in it.
 fn tree(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let (mut waiting, mut entered) = (vec![folder.to_owned()], BTreeSet::new());
-    iter::from_fn(move || {
-        let path = waiting.pop()?;
-        if let Ok(entries) = fs::read_dir(&path)
-            && fs::canonicalize(&path).is_ok_and(|real| entered.insert(real))
-        {
-            waiting.extend(entries.flatten().map(|entry| entry.path()));
-        }
-        Some(path)
-    })
+    WalkDir::new(folder).follow_links(true).into_iter().flatten().map(DirEntry::into_path)
 }
