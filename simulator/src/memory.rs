@@ -88,18 +88,34 @@ impl Memory {
         address
     }
 
-    pub fn allocate(&mut self, kind: Kind, len: usize, device: usize, context: Handle) -> u64 {
+    /// Adds an allocation, and returns its address. The caller chooses that only for a mapping.
+    pub fn allocate(
+        &mut self,
+        chosen: Option<u64>,
+        kind: Kind,
+        len: usize,
+        device: usize,
+        context: Handle,
+    ) -> u64 {
         let pages = Pages::new(len);
-        let address = match kind {
+        let address = chosen.unwrap_or_else(|| match kind {
             Kind::Unified(_) | Kind::Pinned => pages.address(),
             Kind::Pool | Kind::Plain | Kind::Mapped { .. } => self.reserve(len),
+        });
+        let allocation = Allocation {
+            address,
+            len,
+            kind,
+            device,
+            context,
+            is_known: true,
+            pages,
+            vacated: None,
+            freed_by: None,
+            history: Vec::new(),
         };
-        self.insert(Allocation::new(address, len, kind, device, context, pages));
+        self.allocations.insert(address, allocation);
         address
-    }
-
-    pub fn insert(&mut self, allocation: Allocation) {
-        self.allocations.insert(allocation.address, allocation);
     }
 
     /// The allocation that holds `address`, or held it.
@@ -141,8 +157,7 @@ impl Memory {
             allocation.pages = Pages::new(allocation.len);
         }
         let len = allocation.len;
-        self.touch(actor, address, len, Use::Write)?;
-        Ok(())
+        self.touch(actor, address, len, Use::Write).map(drop)
     }
 
     /// Frees the allocation at `address`, in the order of a stream, a graph or the host.
@@ -206,28 +221,6 @@ impl Memory {
 }
 
 impl Allocation {
-    pub fn new(
-        address: u64,
-        len: usize,
-        kind: Kind,
-        device: usize,
-        context: Handle,
-        pages: Pages,
-    ) -> Self {
-        Self {
-            address,
-            len,
-            kind,
-            device,
-            context,
-            is_known: true,
-            pages,
-            vacated: None,
-            freed_by: None,
-            history: Vec::new(),
-        }
-    }
-
     pub fn holds(&self, address: u64, len: usize) -> bool {
         address + len as u64 <= self.address + self.len as u64
     }

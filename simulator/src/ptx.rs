@@ -23,19 +23,15 @@ impl Entry {
     pub fn new(module: &Module, kernel: &Function) -> Option<Self> {
         let variables = Program::parse(module, kernel).ok()?.variables;
         let shared = variables.iter().filter(|(_, variable)| variable.space == Space::Shared);
-        let parameters = kernel.parameters.iter();
+        let static_shared: usize = shared.map(|(_, variable)| variable.size).sum();
+        let parameters =
+            kernel.parameters.iter().map(|one| Parameter { size: one.size, align: one.align });
         let target = module.target.and_then(|name| name.parse::<Target>().ok());
         Some(Self {
             name: kernel.name.to_owned(),
-            parameters: parameters
-                .map(|one| Parameter { size: one.size, align: one.align })
-                .collect(),
+            parameters: parameters.collect(),
             bounds: kernel.bounds,
-            static_shared: shared
-                .map(|(_, variable)| variable.size)
-                .sum::<usize>()
-                .try_into()
-                .ok()?,
+            static_shared: static_shared.try_into().ok()?,
             sm: target.map_or(0, |target| target.sm),
         })
     }

@@ -6,11 +6,12 @@ use cudarc::driver::sys::CUresult::{self, *};
 use cudarc::driver::sys::CUstreamCaptureMode::{self, *};
 use cudarc::driver::sys::CUstreamCaptureStatus::{self, *};
 
-use super::graph::{Graph, Node, Step};
+use super::graph::Node;
 use super::stream::Kind;
-use super::{Out, call};
+use super::{Out, answer, exports};
 use crate::Result;
 use crate::machine::Machine;
+use crate::queue::Work;
 use crate::table::Handle;
 
 pub struct Capture {
@@ -42,10 +43,10 @@ impl Machine {
     }
 
     /// Adds a node to the capture of `stream`.
-    pub fn capture_step(&mut self, stream: Handle, step: Step) -> Result {
+    pub fn capture_work(&mut self, stream: Handle, work: Work) -> Result {
         let mut position = self.position(stream)?.ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
         let nodes = &mut self.captures.get_mut(position.capture)?.nodes;
-        nodes.push(Node { step, label: self.label, after: position.after.clone() });
+        nodes.push(Node { work, label: self.label, after: position.after.clone() });
         position.after.insert(nodes.len() - 1);
         self.streams.get_mut(stream)?.capture = Some(position);
         Ok(())
@@ -85,58 +86,39 @@ impl Machine {
         }
         self.captures.remove(capture)
     }
-
-    /// The status of the capture that `stream` is in, and its identity.
-    fn capture_status(&mut self, stream: Handle) -> Result<(CUstreamCaptureStatus, Handle)> {
-        let stream = self.resolve_stream(stream)?;
-        if !self.implied_captures(stream)?.is_empty() {
-            return Err(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-        }
-        let Some(Position { capture, .. }) = self.streams.get(stream)?.capture else {
-            return Ok((CU_STREAM_CAPTURE_STATUS_NONE, 0));
-        };
-        if self.captures.get(capture)?.is_invalidated {
-            return Ok((CU_STREAM_CAPTURE_STATUS_INVALIDATED, capture));
-        }
-        Ok((CU_STREAM_CAPTURE_STATUS_ACTIVE, capture))
-    }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: CUstreamCaptureMode) -> CUresult {
-    call("cuStreamBeginCapture", |machine| {
-        let origin = machine.resolve_stream(stream)?;
-        let stream = machine.streams.get_mut(origin)?;
+exports!(
+    fn cuStreamBeginCapture_v2(&mut self, stream: Handle, mode: CUstreamCaptureMode) -> Result {
+        let origin = self.resolve_stream(stream)?;
+        let stream = self.streams.get_mut(origin)?;
         if stream.kind == Kind::Legacy {
             return Err(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
         }
         if stream.capture.is_some() {
             return Err(CUDA_ERROR_ILLEGAL_STATE);
         }
-        let capture = machine.captures.insert(Capture {
+        let capture = self.captures.insert(Capture {
             context: stream.context,
             origin,
             is_invalidated: false,
-            thread: machine.caller.id,
+            thread: self.caller.id,
             mode,
             nodes: Vec::new(),
         });
         stream.capture = Some(Position { capture, after: BTreeSet::new() });
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> CUresult {
-    call("cuStreamEndCapture", |machine| {
+    fn cuStreamEndCapture(&mut self, stream: Handle, graph: Out<Handle>) -> Result {
         let graph = graph.write(0);
-        let stream = machine.resolve_stream(stream)?;
-        let end = machine.streams.get(stream)?.capture.clone().ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
-        if machine.captures.get(end.capture)?.origin != stream {
-            return Err(machine.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED));
+        let stream = self.resolve_stream(stream)?;
+        let end = self.streams.get(stream)?.capture.clone().ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
+        if self.captures.get(end.capture)?.origin != stream {
+            return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED));
         }
-        let capture = machine.close_capture(end.capture)?;
-        if capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture.thread != machine.caller.id {
+        let capture = self.close_capture(end.capture)?;
+        if capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture.thread != self.caller.id {
             return Err(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
         }
         if capture.is_invalidated {
@@ -145,58 +127,30 @@ extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> CUresult
         if end.after.len() < capture.nodes.len() {
             return Err(CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
         }
-        *graph = machine.graphs.insert(Graph::new(capture.nodes));
+        *graph = self.create_graph(capture.nodes);
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<CUstreamCaptureStatus>) -> CUresult {
-    call("cuStreamIsCapturing", |machine| {
-        status.write(machine.capture_status(stream)?.0);
-        Ok(())
-    })
-}
-
-/// The later versions of this call only add results, about the graph, that are not modelled.
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamGetCaptureInfo(
-    stream: Handle,
-    status: Out<CUstreamCaptureStatus>,
-    id: Option<Out<u64>>,
-) -> CUresult {
-    call("cuStreamGetCaptureInfo", |machine| {
-        let (found, capture) = machine.capture_status(stream)?;
-        status.write(found);
-        if let Some(id) = id {
-            id.write(capture as u64);
+    fn cuStreamIsCapturing(
+        &mut self,
+        stream: Handle,
+        status: Out<CUstreamCaptureStatus>,
+    ) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        if !self.implied_captures(stream)?.is_empty() {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
         }
+        let Some(Position { capture, .. }) = self.streams.get(stream)?.capture else {
+            return answer(status, CU_STREAM_CAPTURE_STATUS_NONE);
+        };
+        if self.captures.get(capture)?.is_invalidated {
+            return answer(status, CU_STREAM_CAPTURE_STATUS_INVALIDATED);
+        }
+        answer(status, CU_STREAM_CAPTURE_STATUS_ACTIVE)
+    }
+
+    fn cuThreadExchangeStreamCaptureMode(&mut self, mode: &mut CUstreamCaptureMode) -> Result {
+        std::mem::swap(mode, &mut self.caller.capture_mode);
         Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamGetCaptureInfo_v2(
-    stream: Handle,
-    status: Out<CUstreamCaptureStatus>,
-    id: Option<Out<u64>>,
-) -> CUresult {
-    cuStreamGetCaptureInfo(stream, status, id)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamGetCaptureInfo_v3(
-    stream: Handle,
-    status: Out<CUstreamCaptureStatus>,
-    id: Option<Out<u64>>,
-) -> CUresult {
-    cuStreamGetCaptureInfo(stream, status, id)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuThreadExchangeStreamCaptureMode(mode: &mut CUstreamCaptureMode) -> CUresult {
-    call("cuThreadExchangeStreamCaptureMode", |machine| {
-        std::mem::swap(mode, &mut machine.caller.capture_mode);
-        Ok(())
-    })
-}
+    }
+);

@@ -2,19 +2,17 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::sys::CUresult::{self, *};
+use cudarc::driver::sys::CUresult::*;
 
-use super::{Out, call, device};
+use super::{Out, answer, device, exports};
 use crate::Result;
 use crate::clock::Clock;
 use crate::machine::Machine;
 use crate::memory::Kind;
-use crate::table::{Handle, new_handle};
+use crate::table::Handle;
 
 pub struct Context {
     pub device: usize,
-    /// A primary context keeps its handle when it is destroyed and made again, and changes this.
-    id: u64,
     is_primary: bool,
     references: usize,
     /// The work of streams that have been destroyed.
@@ -46,8 +44,8 @@ impl Machine {
     }
 
     fn create_context(&mut self, device: usize, is_primary: bool) -> Handle {
-        let (id, orphaned) = (new_handle() as u64, Clock::START);
-        self.contexts.insert(Context { device, id, is_primary, references: 0, orphaned })
+        let orphaned = Clock::START;
+        self.contexts.insert(Context { device, is_primary, references: 0, orphaned })
     }
 
     fn primary_context(&mut self, device: i32) -> Result<Handle> {
@@ -63,7 +61,6 @@ impl Machine {
         if context.references > 0 {
             return Ok(());
         }
-        context.id = new_handle() as u64;
         self.wait_for_context(handle)?;
         for module in self.modules.select(|module| module.context == handle) {
             self.unload(module)?;
@@ -83,110 +80,72 @@ impl Machine {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) -> CUresult {
-    call("cuDevicePrimaryCtxRetain", |machine| {
-        let handle = *context.write(machine.primary_context(device)?);
-        machine.contexts.get_mut(handle)?.references += 1;
+exports!(
+    fn cuDevicePrimaryCtxRetain(&mut self, context: Out<Handle>, device: i32) -> Result {
+        let handle = *context.write(self.primary_context(device)?);
+        self.contexts.get_mut(handle)?.references += 1;
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> CUresult {
-    call("cuDevicePrimaryCtxRelease", |machine| {
-        let handle = machine.primary_context(device)?;
-        machine.release_context(handle)
-    })
-}
+    fn cuDevicePrimaryCtxRelease_v2(&mut self, device: i32) -> Result {
+        let handle = self.primary_context(device)?;
+        self.release_context(handle)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxCreate_v4(
-    context: Out<Handle>,
-    _parameters: *const c_void,
-    _flags: u32,
-    device: i32,
-) -> CUresult {
-    call("cuCtxCreate", |machine| {
-        let handle = *context.write(machine.create_context(device::index(device)?, false));
-        machine.contexts.get_mut(handle)?.references = 1;
-        machine.caller.context = Some(handle);
+    fn cuCtxCreate_v4(
+        &mut self,
+        context: Out<Handle>,
+        _parameters: *const c_void,
+        _flags: u32,
+        device: i32,
+    ) -> Result {
+        let handle = *context.write(self.create_context(device::index(device)?, false));
+        self.contexts.get_mut(handle)?.references = 1;
+        self.caller.context = Some(handle);
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxDestroy_v2(context: Handle) -> CUresult {
-    call("cuCtxDestroy", |machine| {
-        machine.release_context(context)?;
-        machine.caller.context.take_if(|current| *current == context);
+    fn cuCtxDestroy_v2(&mut self, context: Handle) -> Result {
+        self.release_context(context)?;
+        self.caller.context.take_if(|current| *current == context);
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxGetCurrent(context: Out<Handle>) -> CUresult {
-    call("cuCtxGetCurrent", |machine| {
-        context.write(machine.caller.context.unwrap_or(0));
-        Ok(())
-    })
-}
+    fn cuCtxGetCurrent(&mut self, context: Out<Handle>) -> Result {
+        answer(context, self.caller.context.unwrap_or(0))
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxSetCurrent(context: Handle) -> CUresult {
-    call("cuCtxSetCurrent", |machine| {
-        if context == 0 {
-            machine.caller.context = None;
-            return Ok(());
+    fn cuCtxSetCurrent(&mut self, context: Handle) -> Result {
+        if context != 0 && self.contexts.get(context).is_err() {
+            return Err(CUDA_ERROR_INVALID_CONTEXT);
         }
-        machine.contexts.get(context).map_err(|_| CUDA_ERROR_INVALID_CONTEXT)?;
-        machine.caller.context = Some(context);
+        self.caller.context = (context != 0).then_some(context);
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxGetId(context: Handle, id: Out<u64>) -> CUresult {
-    call("cuCtxGetId", |machine| {
-        let context = if context == 0 { machine.current_context()? } else { context };
-        id.write(machine.contexts.get(context)?.id);
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -> CUresult {
-    call("cuCtxGetStreamPriorityRange", |machine| {
-        machine.current_context()?;
+    fn cuCtxGetStreamPriorityRange(&mut self, least: Out<i32>, greatest: Out<i32>) -> Result {
+        self.current_context()?;
         least.write(0);
         greatest.write(-5);
         Ok(())
-    })
-}
+    }
 
-/// Every limit is 8 MiB, which is the default size of the device's heap.
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxGetLimit(value: Out<usize>, _limit: u32) -> CUresult {
-    call("cuCtxGetLimit", |machine| {
-        machine.current_context()?;
-        value.write(8 << 20);
-        Ok(())
-    })
-}
+    /// Every limit is 8 MiB, which is the default size of the device's heap.
+    fn cuCtxGetLimit(&mut self, value: Out<usize>, _limit: u32) -> Result {
+        self.current_context()?;
+        answer(value, 8 << 20)
+    }
 
-/// No simulated kernel calls `malloc`, so a limit can always be set. It is not kept.
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxSetLimit(_limit: u32, _value: usize) -> CUresult {
-    call("cuCtxSetLimit", |machine| machine.current_context().map(drop))
-}
+    /// No simulated kernel calls `malloc`, so a limit can always be set. It is not kept.
+    fn cuCtxSetLimit(&mut self, _limit: u32, _value: usize) -> Result {
+        self.current_context().map(drop)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuCtxSynchronize() -> CUresult {
-    call("cuCtxSynchronize", |machine| {
-        let context = machine.current_context()?;
+    fn cuCtxSynchronize(&mut self) -> Result {
+        let context = self.current_context()?;
         // This would wait for the captured streams too, so no capture mode allows it.
-        let captures = machine.captures.select(|capture| capture.context == context);
-        machine.invalidate(&captures, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
-        machine.wait_for_context(context)
-    })
-}
+        let captures = self.captures.select(|capture| capture.context == context);
+        self.invalidate(&captures, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
+        self.wait_for_context(context)
+    }
+);

@@ -5,7 +5,7 @@
 
 use cudarc::driver::sys::CUresult::{self, *};
 
-use super::call;
+use super::{call, exports};
 use crate::machine::Machine;
 use crate::queue::Work;
 use crate::table::Handle;
@@ -24,10 +24,6 @@ impl Machine {
             }
         }
         self.submit(stream, work)
-    }
-
-    fn copy(&mut self, to: u64, from: u64, len: usize, stream: Handle) -> Result {
-        self.submit_copy(stream, &[to, from], len, Work::Copy { from, to, len })
     }
 
     fn is_pageable(&mut self, address: u64, len: usize) -> bool {
@@ -54,7 +50,7 @@ unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
     call("cuMemcpyHtoDAsync", |machine| {
         let stream = machine.resolve_stream(stream)?;
         if !machine.is_pageable(from.addr() as u64, len) {
-            return machine.copy(to, from.addr() as u64, len, stream);
+            return machine.cuMemcpyDtoDAsync_v2(to, from.addr() as u64, len, stream);
         }
         machine.report_if_captured(stream)?;
         // SAFETY: the caller passes `len` readable bytes.
@@ -73,7 +69,7 @@ unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
     call("cuMemcpyDtoHAsync", |machine| {
         let stream = machine.resolve_stream(stream)?;
         if !machine.is_pageable(to.addr() as u64, len) {
-            return machine.copy(to.addr() as u64, from, len, stream);
+            return machine.cuMemcpyDtoDAsync_v2(to.addr() as u64, from, len, stream);
         }
         machine.submit_copy(stream, &[from], len, Work::Download { from, len })?;
         if machine.report_if_captured(stream)? {
@@ -91,26 +87,24 @@ unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, len: usize, stream: Handle) -> CUresult {
-    call("cuMemcpyDtoDAsync", |machine| machine.copy(to, from, len, stream))
-}
+exports!(
+    fn cuMemcpyDtoDAsync_v2(&mut self, to: u64, from: u64, len: usize, stream: Handle) -> Result {
+        self.submit_copy(stream, &[to, from], len, Work::Copy { from, to, len })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuMemcpyPeerAsync(
-    to: u64,
-    _to_context: Handle,
-    from: u64,
-    _from_context: Handle,
-    len: usize,
-    stream: Handle,
-) -> CUresult {
-    call("cuMemcpyPeerAsync", |machine| machine.copy(to, from, len, stream))
-}
+    fn cuMemcpyPeerAsync(
+        &mut self,
+        to: u64,
+        _to_context: Handle,
+        from: u64,
+        _from_context: Handle,
+        len: usize,
+        stream: Handle,
+    ) -> Result {
+        self.cuMemcpyDtoDAsync_v2(to, from, len, stream)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuMemsetD8Async(to: u64, value: u8, len: usize, stream: Handle) -> CUresult {
-    call("cuMemsetD8Async", |machine| {
-        machine.submit_copy(stream, &[to], len, Work::Write { to, bytes: vec![value; len] })
-    })
-}
+    fn cuMemsetD8Async(&mut self, to: u64, value: u8, len: usize, stream: Handle) -> Result {
+        self.submit_copy(stream, &[to], len, Work::Write { to, bytes: vec![value; len] })
+    }
+);

@@ -3,7 +3,7 @@
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::sys::CUresult;
 
-use super::{Out, call};
+use super::{Out, answer, exports};
 use crate::Result;
 use crate::machine::Machine;
 
@@ -55,32 +55,23 @@ impl Machine {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuDeviceGetCount(count: Out<i32>) -> CUresult {
-    call("cuDeviceGetCount", |_| {
-        count.write(DEVICES);
-        Ok(())
-    })
-}
+exports!(
+    fn cuDeviceGetCount(&mut self, count: Out<i32>) -> Result {
+        answer(count, DEVICES)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuDeviceGet(device: Out<i32>, ordinal: i32) -> CUresult {
-    call("cuDeviceGet", |_| {
+    fn cuDeviceGet(&mut self, device: Out<i32>, ordinal: i32) -> Result {
         index(ordinal)?;
-        device.write(ordinal);
-        Ok(())
-    })
-}
+        answer(device, ordinal)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuDeviceGetAttribute(
-    value: Out<u32>,
-    attribute: CUdevice_attribute,
-    device: i32,
-) -> CUresult {
-    call("cuDeviceGetAttribute", |machine| {
+    fn cuDeviceGetAttribute(
+        &mut self,
+        value: Out<u32>,
+        attribute: CUdevice_attribute,
+        device: i32,
+    ) -> Result {
         index(device)?;
-        value.write(machine.attribute(attribute));
-        Ok(())
-    })
-}
+        answer(value, self.attribute(attribute))
+    }
+);

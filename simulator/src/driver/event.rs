@@ -2,19 +2,16 @@
 
 use std::time::Instant;
 
-use cudarc::driver::sys::CUresult::{self, *};
+use cudarc::driver::sys::CUresult::*;
 
 use super::capture::Position;
-use super::graph::Step;
 use super::stream::Kind;
-use super::{Out, call};
+use super::{Out, answer, exports};
 use crate::Result;
 use crate::clock::Clock;
 use crate::machine::Machine;
 use crate::table::Handle;
 
-/// The flag of a record or a wait that becomes a node of a graph, and no edge in it.
-const EXTERNAL: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 
 pub struct Event {
@@ -31,28 +28,7 @@ pub enum State {
     Captured(Position),
 }
 
-impl State {
-    pub fn recorded(clock: Clock) -> Self {
-        Self::Recorded { clock, time: Instant::now(), was_polled: false }
-    }
-}
-
 impl Machine {
-    fn record(&mut self, event: Handle, stream: Handle, flags: u32) -> Result {
-        let stream = self.resolve_stream(stream)?;
-        if self.events.get(event)?.context != self.streams.get(stream)?.context {
-            return Err(self.spoil(stream, CUDA_ERROR_INVALID_HANDLE));
-        }
-        let state = match (self.position(stream)?, flags) {
-            (Some(_), EXTERNAL) => return self.capture_step(stream, Step::Record(event)),
-            (None, EXTERNAL) => return Err(CUDA_ERROR_ILLEGAL_STATE),
-            (Some(position), _) => State::Captured(position),
-            (None, _) => State::recorded(self.advance(stream)?.clone()),
-        };
-        self.events.get_mut(event)?.state = state;
-        Ok(())
-    }
-
     fn wait_outside_capture(&mut self, stream: Handle, event: Handle) -> Result {
         match self.events.get(event)?.state.clone() {
             State::Unrecorded => {}
@@ -116,74 +92,68 @@ impl Machine {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> CUresult {
-    call("cuEventCreate", |machine| {
-        let (context, has_timing) = (machine.current_context()?, flags & DISABLE_TIMING == 0);
-        event.write(machine.events.insert(Event { context, state: State::Unrecorded, has_timing }));
-        Ok(())
-    })
-}
+exports!(
+    fn cuEventCreate(&mut self, event: Out<Handle>, flags: u32) -> Result {
+        let (context, has_timing) = (self.current_context()?, flags & DISABLE_TIMING == 0);
+        answer(event, self.events.insert(Event { context, state: State::Unrecorded, has_timing }))
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuEventDestroy_v2(event: Handle) -> CUresult {
-    call("cuEventDestroy", |machine| machine.events.remove(event).map(drop))
-}
+    fn cuEventDestroy_v2(&mut self, event: Handle) -> Result {
+        self.events.remove(event).map(drop)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> CUresult {
-    call("cuEventRecord", |machine| machine.record(event, stream, 0))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) -> CUresult {
-    call("cuEventRecordWithFlags", |machine| machine.record(event, stream, flags))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> CUresult {
-    call("cuStreamWaitEvent", |machine| {
-        let stream = machine.resolve_stream(stream)?;
-        match (machine.position(stream)?, flags) {
-            (Some(_), EXTERNAL) => machine.capture_step(stream, Step::Wait(event)),
-            (None, EXTERNAL) => Err(CUDA_ERROR_ILLEGAL_STATE),
-            (Some(position), _) => machine.wait_in_capture(stream, position, event),
-            (None, _) => machine.wait_outside_capture(stream, event),
+    fn cuEventRecord(&mut self, event: Handle, stream: Handle) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        if self.events.get(event)?.context != self.streams.get(stream)?.context {
+            return Err(self.spoil(stream, CUDA_ERROR_INVALID_HANDLE));
         }
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuEventSynchronize(event: Handle) -> CUresult {
-    call("cuEventSynchronize", |machine| {
-        let end = machine.end_of_event(event)?;
-        machine.wait_for(&end);
+        let state = match self.position(stream)? {
+            Some(position) => State::Captured(position),
+            None => {
+                let clock = self.advance(stream)?.clone();
+                State::Recorded { clock, time: Instant::now(), was_polled: false }
+            }
+        };
+        self.events.get_mut(event)?.state = state;
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuEventQuery(event: Handle) -> CUresult {
-    call("cuEventQuery", |machine| {
-        let end = machine.end_of_event(event)?;
-        let State::Recorded { was_polled, .. } = &mut machine.events.get_mut(event)?.state else {
+    /// The one flag, for an event from outside a graph, is not modelled.
+    fn cuStreamWaitEvent(&mut self, stream: Handle, event: Handle, flags: u32) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        match self.position(stream)? {
+            _ if flags != 0 => Err(CUDA_ERROR_NOT_SUPPORTED),
+            Some(position) => self.wait_in_capture(stream, position, event),
+            None => self.wait_outside_capture(stream, event),
+        }
+    }
+
+    fn cuEventSynchronize(&mut self, event: Handle) -> Result {
+        let end = self.end_of_event(event)?;
+        self.wait_for(&end);
+        Ok(())
+    }
+
+    /// Work is not ready when it is first asked about, and is done by the second time. So a program
+    /// sees both answers, and a loop that polls ends.
+    fn cuEventQuery(&mut self, event: Handle) -> Result {
+        let end = self.end_of_event(event)?;
+        let State::Recorded { was_polled, .. } = &mut self.events.get_mut(event)?.state else {
             return Ok(());
         };
-        let was_polled = std::mem::replace(was_polled, true);
-        machine.poll(&end, was_polled)
-    })
-}
-
-/// The time between the two records on the host, since simulated work takes none.
-#[unsafe(no_mangle)]
-extern "C" fn cuEventElapsedTime_v2(millis: Out<f32>, start: Handle, end: Handle) -> CUresult {
-    call("cuEventElapsedTime", |machine| {
-        millis.write((machine.time_of(end)? - machine.time_of(start)?).as_secs_f32() * 1e3);
+        if !std::mem::replace(was_polled, true) && !self.queue.host.includes_all(&end) {
+            return Err(CUDA_ERROR_NOT_READY);
+        }
+        self.wait_for(&end);
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuEventElapsedTime(millis: Out<f32>, start: Handle, end: Handle) -> CUresult {
-    cuEventElapsedTime_v2(millis, start, end)
-}
+    /// The time between the two records on the host, since simulated work takes none.
+    fn cuEventElapsedTime_v2(&mut self, millis: Out<f32>, start: Handle, end: Handle) -> Result {
+        answer(millis, (self.time_of(end)? - self.time_of(start)?).as_secs_f32() * 1e3)
+    }
+
+    fn cuEventElapsedTime(&mut self, millis: Out<f32>, start: Handle, end: Handle) -> Result {
+        self.cuEventElapsedTime_v2(millis, start, end)
+    }
+);

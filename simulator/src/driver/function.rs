@@ -4,9 +4,9 @@ use std::ffi::{CString, c_char};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
-use cudarc::driver::sys::CUresult::{self, *};
+use cudarc::driver::sys::CUresult::*;
 
-use super::{Out, call};
+use super::{Out, answer, exports};
 use crate::machine::Machine;
 use crate::ptx::Entry;
 use crate::table::Handle;
@@ -70,27 +70,24 @@ impl Machine {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuFuncGetAttribute(
-    value: Out<u32>,
-    attribute: CUfunction_attribute,
-    function: Handle,
-) -> CUresult {
-    call("cuFuncGetAttribute", |machine| {
-        value.write(machine.functions.get(function)?.attribute(attribute)?);
-        Ok(())
-    })
-}
+exports!(
+    fn cuFuncGetAttribute(
+        &mut self,
+        value: Out<u32>,
+        attribute: CUfunction_attribute,
+        function: Handle,
+    ) -> Result {
+        answer(value, self.functions.get(function)?.attribute(attribute)?)
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuFuncSetAttribute(
-    function: Handle,
-    attribute: CUfunction_attribute,
-    value: u32,
-) -> CUresult {
-    call("cuFuncSetAttribute", |machine| {
-        let shared = machine.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-        let function = machine.functions.get_mut(function)?;
+    fn cuFuncSetAttribute(
+        &mut self,
+        function: Handle,
+        attribute: CUfunction_attribute,
+        value: u32,
+    ) -> Result {
+        let shared = self.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+        let function = self.functions.get_mut(function)?;
         match attribute {
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
                 if value > shared.saturating_sub(function.entry.static_shared) {
@@ -104,35 +101,25 @@ extern "C" fn cuFuncSetAttribute(
             _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
         }
         Ok(())
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuFuncGetName(name: Out<*const c_char>, function: Handle) -> CUresult {
-    call("cuFuncGetName", |machine| {
-        name.write(machine.functions.get(function)?.name.as_ptr());
-        Ok(())
-    })
-}
+    fn cuFuncGetName(&mut self, name: Out<*const c_char>, function: Handle) -> Result {
+        answer(name, self.functions.get(function)?.name.as_ptr())
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuFuncGetParamCount(function: Handle, count: Out<usize>) -> CUresult {
-    call("cuFuncGetParamCount", |machine| {
-        count.write(machine.functions.get(function)?.entry.parameters.len());
-        Ok(())
-    })
-}
+    fn cuFuncGetParamCount(&mut self, function: Handle, count: Out<usize>) -> Result {
+        answer(count, self.functions.get(function)?.entry.parameters.len())
+    }
 
-/// The offsets are C's. The driver's differ from an alignment of 32 up.
-#[unsafe(no_mangle)]
-extern "C" fn cuFuncGetParamInfo(
-    function: Handle,
-    index: usize,
-    offset: Out<usize>,
-    size: Out<usize>,
-) -> CUresult {
-    call("cuFuncGetParamInfo", |machine| {
-        let parameters = &machine.functions.get(function)?.entry.parameters;
+    /// The offsets are C's. The driver's differ from an alignment of 32 up.
+    fn cuFuncGetParamInfo(
+        &mut self,
+        function: Handle,
+        index: usize,
+        offset: Out<usize>,
+        size: Out<usize>,
+    ) -> Result {
+        let parameters = &self.functions.get(function)?.entry.parameters;
         let wanted = parameters.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?;
         let mut end = 0_usize;
         for earlier in &parameters[..index] {
@@ -141,5 +128,5 @@ extern "C" fn cuFuncGetParamInfo(
         offset.write(end.next_multiple_of(wanted.align));
         size.write(wanted.size);
         Ok(())
-    })
-}
+    }
+);

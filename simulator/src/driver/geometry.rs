@@ -5,7 +5,7 @@ use cudarc::driver::sys::CUlaunchConfig;
 use cudarc::driver::sys::CUresult::{self, *};
 
 use super::function::Function;
-use super::{Out, call};
+use super::{Out, answer, call, exports};
 use crate::machine::Machine;
 use crate::table::Handle;
 use crate::{Launch, Result};
@@ -60,27 +60,28 @@ impl Machine {
         Ok(())
     }
 
-    fn check_cluster(&self, function: &Function, launch: &Launch) -> Result {
-        let entry = &function.entry;
+    /// Returns the cluster that the launch asks for or the kernel requires, if any.
+    fn check_cluster(&self, function: &Function, launch: &Launch) -> Result<Option<[u32; 3]>> {
+        let bounds = &function.entry.bounds;
         let asked = launch.cluster.filter(|&cluster| cluster != [0; 3]);
-        let Some(cluster) = asked.or(entry.bounds.required_cluster) else {
-            return if entry.bounds.needs_cluster {
+        let Some(cluster) = asked.or(bounds.required_cluster) else {
+            return if bounds.needs_cluster {
                 Err(CUDA_ERROR_INVALID_CLUSTER_SIZE)
             } else {
-                Ok(())
+                Ok(None)
             };
         };
         if self.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 {
             return Err(CUDA_ERROR_NOT_SUPPORTED);
         }
         let most = if function.allows_large_clusters { LARGEST_CLUSTER } else { PORTABLE_CLUSTER };
-        let most = most.min(entry.bounds.max_cluster_blocks.unwrap_or(most));
+        let most = most.min(bounds.max_cluster_blocks.unwrap_or(most));
         let divides = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
-        let is_required = entry.bounds.required_cluster.is_none_or(|required| required == cluster);
+        let is_required = bounds.required_cluster.is_none_or(|required| required == cluster);
         if !divides || !is_required || volume(cluster) > most.into() {
             return Err(CUDA_ERROR_INVALID_CLUSTER_SIZE);
         }
-        Ok(())
+        Ok(Some(cluster))
     }
 
     /// How many of a launch's blocks the device holds at once. On hardware, clusters lower this.
@@ -91,54 +92,39 @@ impl Machine {
     }
 
     fn blocks_per_processor(&self, function: &Function, threads: u32, dynamic_shared: u32) -> u32 {
-        if threads == 0
-            || threads > function.max_threads
-            || dynamic_shared > function.max_dynamic_shared
-        {
+        let fits = (1..=function.max_threads).contains(&threads);
+        if !fits || dynamic_shared > function.max_dynamic_shared {
             return 0;
         }
         let warps = threads.div_ceil(32);
         let shared = dynamic_shared
             + function.entry.static_shared
             + self.attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
+        let registers = warps * function.registers_per_warp();
         let needs = [
             (CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 1),
             (CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, warps * 32),
-            (
-                CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR,
-                warps * function.registers_per_warp(),
-            ),
+            (CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, registers),
             (CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, shared.max(1)),
         ];
         needs.map(|(limit, each)| self.attribute(limit) / each).into_iter().fold(u32::MAX, u32::min)
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
-    blocks: Out<u32>,
-    function: Handle,
-    threads: u32,
-    dynamic_shared: usize,
-) -> CUresult {
-    call("cuOccupancyMaxActiveBlocksPerMultiprocessor", |machine| {
-        let function = machine.functions.get(function)?;
+exports!(
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        &mut self,
+        blocks: Out<u32>,
+        function: Handle,
+        threads: u32,
+        dynamic_shared: usize,
+        _flags: u32,
+    ) -> Result {
+        let function = self.functions.get(function)?;
         let dynamic_shared = u32::try_from(dynamic_shared).unwrap_or(u32::MAX);
-        blocks.write(machine.blocks_per_processor(function, threads, dynamic_shared));
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    blocks: Out<u32>,
-    function: Handle,
-    threads: u32,
-    dynamic_shared: usize,
-    _flags: u32,
-) -> CUresult {
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, dynamic_shared)
-}
+        answer(blocks, self.blocks_per_processor(function, threads, dynamic_shared))
+    }
+);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuOccupancyMaxActiveClusters(
@@ -150,11 +136,8 @@ unsafe extern "C" fn cuOccupancyMaxActiveClusters(
     let launch = unsafe { Launch::from_config(config) };
     call("cuOccupancyMaxActiveClusters", |machine| {
         let (function, launch) = (machine.functions.get(function)?, launch?);
-        machine.check_cluster(function, &launch)?;
-        let asked = launch.cluster.filter(|&cluster| cluster != [0; 3]);
-        let cluster = asked.or(function.entry.bounds.required_cluster);
+        let cluster = machine.check_cluster(function, &launch)?;
         let blocks: u32 = cluster.ok_or(CUDA_ERROR_INVALID_CLUSTER_SIZE)?.iter().product();
-        clusters.write(machine.resident(function, &launch) / blocks);
-        Ok(())
+        answer(clusters, machine.resident(function, &launch) / blocks)
     })
 }

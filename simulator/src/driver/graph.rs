@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use cudarc::driver::sys::CUDA_KERNEL_NODE_PARAMS;
 use cudarc::driver::sys::CUresult::{self, *};
 
-use super::event::State;
-use super::{Out, call};
+use super::{Out, answer, call, exports};
 use crate::clock::Clock;
 use crate::machine::Machine;
 use crate::queue::Work;
@@ -23,27 +22,16 @@ pub struct Graph {
 
 #[derive(Clone)]
 pub struct Node {
-    pub step: Step,
+    pub work: Work,
     pub label: Option<usize>,
     pub after: BTreeSet<usize>,
 }
 
-#[derive(Clone)]
-pub enum Step {
-    Work(Work),
-    /// A wait for an event from outside the graph.
-    Wait(Handle),
-    /// A record of an event that is seen outside the graph.
-    Record(Handle),
-}
-
-impl Graph {
-    pub fn new(nodes: Vec<Node>) -> Self {
-        Self { nodes, end: Clock::START }
-    }
-}
-
 impl Machine {
+    pub fn create_graph(&mut self, nodes: Vec<Node>) -> Handle {
+        self.graphs.insert(Graph { nodes, end: Clock::START })
+    }
+
     fn launch_graph(&mut self, graph: Handle, stream: Handle) -> Result {
         let mut start = self.advance(stream)?.clone();
         let Graph { nodes, end } = self.graphs.get(graph)?;
@@ -53,7 +41,9 @@ impl Machine {
         for node in nodes.clone() {
             let mut clock = start.clone();
             node.after.iter().for_each(|&earlier| clock.join(&ends[earlier]));
-            self.launch_node(node, stream, &mut clock)?;
+            self.update_known_addresses(&node.work);
+            let timeline = self.queue.new_timeline();
+            self.queue.push(node.work, node.label, stream, timeline, &mut clock);
             end.join(&clock);
             ends.push(clock);
         }
@@ -61,35 +51,39 @@ impl Machine {
         self.graphs.get_mut(graph)?.end = end;
         Ok(())
     }
+}
 
-    /// Queues `node` after `clock`, and adds it to `clock`.
-    fn launch_node(&mut self, node: Node, stream: Handle, clock: &mut Clock) -> Result {
-        match node.step {
-            Step::Work(work) => {
-                self.update_known_addresses(&work);
-                let timeline = self.queue.new_timeline();
-                self.queue.push(work, node.label, stream, timeline, clock);
-            }
-            Step::Wait(event) => {
-                if let State::Recorded { clock: recorded, .. } = &self.events.get(event)?.state {
-                    clock.join(recorded);
-                }
-            }
-            Step::Record(event) => {
-                self.events.get_mut(event)?.state = State::recorded(clock.clone());
-            }
-        }
-        Ok(())
+exports!(
+    fn cuGraphCreate(&mut self, graph: Out<Handle>, _flags: u32) -> Result {
+        answer(graph, self.create_graph(Vec::new()))
     }
-}
 
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphCreate(graph: Out<Handle>, _flags: u32) -> CUresult {
-    call("cuGraphCreate", |machine| {
-        graph.write(machine.graphs.insert(Graph::new(Vec::new())));
-        Ok(())
-    })
-}
+    fn cuGraphInstantiateWithFlags(
+        &mut self,
+        instance: Out<Handle>,
+        graph: Handle,
+        _flags: u64,
+    ) -> Result {
+        let nodes = self.graphs.get(graph)?.nodes.clone();
+        answer(instance, self.create_graph(nodes))
+    }
+
+    fn cuGraphLaunch(&mut self, instance: Handle, stream: Handle) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        if self.is_captured(stream)? {
+            return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+        }
+        self.launch_graph(instance, stream)
+    }
+
+    fn cuGraphExecDestroy(&mut self, instance: Handle) -> Result {
+        self.graphs.remove(instance).map(drop)
+    }
+
+    fn cuGraphDestroy(&mut self, graph: Handle) -> Result {
+        self.graphs.remove(graph).map(drop)
+    }
+);
 
 /// Only a node that depends on no other is modelled.
 #[unsafe(no_mangle)]
@@ -114,43 +108,8 @@ unsafe extern "C" fn cuGraphAddKernelNode_v2(
         // SAFETY: the driver's API demands a pointer for each of the kernel's parameters, to all its bytes.
         let launch =
             unsafe { machine.finish_launch(function, launch, kernel.kernelParams.cast()) }?;
-        let (step, label) = (Step::Work(Work::Kernel { function, launch }), machine.label);
-        machine.graphs.get_mut(graph)?.nodes.push(Node { step, label, after: BTreeSet::new() });
-        node.write(new_handle());
-        Ok(())
+        let (work, label) = (Work::Kernel { function, launch }, machine.label);
+        machine.graphs.get_mut(graph)?.nodes.push(Node { work, label, after: BTreeSet::new() });
+        answer(node, new_handle())
     })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphInstantiateWithFlags(
-    instance: Out<Handle>,
-    graph: Handle,
-    _: u64,
-) -> CUresult {
-    call("cuGraphInstantiateWithFlags", |machine| {
-        let nodes = machine.graphs.get(graph)?.nodes.clone();
-        instance.write(machine.graphs.insert(Graph::new(nodes)));
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphLaunch(instance: Handle, stream: Handle) -> CUresult {
-    call("cuGraphLaunch", |machine| {
-        let stream = machine.resolve_stream(stream)?;
-        if machine.is_captured(stream)? {
-            return Err(machine.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
-        }
-        machine.launch_graph(instance, stream)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphExecDestroy(instance: Handle) -> CUresult {
-    call("cuGraphExecDestroy", |machine| machine.graphs.remove(instance).map(drop))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGraphDestroy(graph: Handle) -> CUresult {
-    call("cuGraphDestroy", |machine| machine.graphs.remove(graph).map(drop))
 }

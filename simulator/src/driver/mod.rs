@@ -61,8 +61,33 @@ extern "C" fn simulated_machine() -> &'static Mutex<Machine> {
     &MACHINE
 }
 
+/// Defines methods of [`Machine`], and exports each through [`call`] under its own name. A call
+/// that is `unsafe`, or that counts as another, is written out instead.
+macro_rules! exports {
+    ($($(#[$doc:meta])* fn $name:ident(&mut $self:ident $(, $parameter:ident: $ty:ty)* $(,)?)
+        -> $result:ty $body:block)*) => {$(
+        impl $crate::machine::Machine {
+            $(#[$doc])*
+            fn $name(&mut $self $(, $parameter: $ty)*) -> $result $body
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($parameter: $ty),*) -> cudarc::driver::sys::CUresult {
+            super::call(stringify!($name), |machine| machine.$name($($parameter),*))
+        }
+    )*};
+}
+use exports;
+
+/// Ends a call that has one result.
+fn answer<T>(place: Out<T>, value: T) -> Result {
+    place.write(value);
+    Ok(())
+}
+
 /// Runs the `body` of the call `name`, unless a test has asked for it to fail.
 fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresult {
+    let name = name.split_once("_v").map_or(name, |(unversioned, _)| unversioned);
     let mut machine = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
     machine.caller = THREAD.get();
     let result = machine.admit(name).and_then(|()| body(&mut machine));
@@ -82,10 +107,8 @@ impl Machine {
         if version::introduced(name) > self.settings.driver_version {
             return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED);
         }
-        let Some(failure) = &mut self.settings.failure else { return Ok(()) };
-        if failure.call != name {
-            return Ok(());
-        }
+        let failure = self.settings.failure.as_mut().filter(|failure| failure.call == name);
+        let Some(failure) = failure else { return Ok(()) };
         if failure.skip > 0 {
             failure.skip -= 1;
             return Ok(());

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char};
 use cudarc::driver::sys::CUresult::{self, *};
 use device_repr_ptx::{Space, module as ptx};
 
-use super::{Out, call};
+use super::{Out, answer, call, exports};
 use crate::Result;
 use crate::machine::Machine;
 use crate::memory::Kind;
@@ -63,9 +63,8 @@ impl Machine {
             }
             let address = self.allocate(Kind::Plain, size, context)?;
             let actor = self.host_actor("load");
-            self.memory
-                .write(&actor, address, &vec![0; size])
-                .map_err(|_| CUDA_ERROR_INVALID_PTX)?;
+            let zeroed = self.memory.write(&actor, address, &vec![0; size]);
+            zeroed.map_err(|_| CUDA_ERROR_INVALID_PTX)?;
             variables.insert(name.to_owned(), address);
         }
         let module = self.modules.insert(Module { context, variables });
@@ -94,10 +93,7 @@ unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char)
     // SAFETY: the driver's API demands PTX that ends in a NUL, or a whole binary. Our tests' fatbins
     // each have uncompressed PTX.
     let text = unsafe { text_of(image) };
-    call("cuModuleLoadData", |machine| {
-        module.write(machine.load(text)?);
-        Ok(())
-    })
+    call("cuModuleLoadData", |machine| answer(module, machine.load(text)?))
 }
 
 /// The options that follow the image are ignored, so the log of errors stays empty.
@@ -108,13 +104,16 @@ unsafe extern "C" fn cuModuleLoadDataEx(module: Out<Handle>, image: *const c_cha
     unsafe { cuModuleLoadData(module, image) }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuModuleUnload(module: Handle) -> CUresult {
-    call("cuModuleUnload", |machine| {
-        machine.forbid_beside_capture()?;
-        machine.unload(module)
-    })
-}
+exports!(
+    fn cuModuleUnload(&mut self, module: Handle) -> Result {
+        self.forbid_beside_capture()?;
+        self.unload(module)
+    }
+
+    fn cuModuleGetFunctionCount(&mut self, count: Out<u32>, module: Handle) -> Result {
+        answer(count, self.functions_of(module)?.len() as u32)
+    }
+);
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleGetFunction(
@@ -128,8 +127,7 @@ unsafe extern "C" fn cuModuleGetFunction(
         machine.modules.get(module)?;
         let found =
             machine.functions.select(|found| found.module == module && *found.name == *name);
-        function.write(*found.first().ok_or(CUDA_ERROR_NOT_FOUND)?);
-        Ok(())
+        answer(function, *found.first().ok_or(CUDA_ERROR_NOT_FOUND)?)
     })
 }
 
@@ -146,14 +144,6 @@ unsafe extern "C" fn cuModuleGetGlobal_v2(
         let variables = &machine.modules.get(module)?.variables;
         let found = *address.write(*variables.get(&*name).ok_or(CUDA_ERROR_NOT_FOUND)?);
         size.write(machine.memory.find(found).ok_or(CUDA_ERROR_NOT_FOUND)?.len);
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuModuleGetFunctionCount(count: Out<u32>, module: Handle) -> CUresult {
-    call("cuModuleGetFunctionCount", |machine| {
-        count.write(machine.functions_of(module)?.len() as u32);
         Ok(())
     })
 }

@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST
 use cudarc::driver::sys::CUpointer_attribute::{self, *};
 use cudarc::driver::sys::CUresult::{self, *};
 
-use super::{Out, call};
+use super::{Out, call, exports};
 use crate::Result;
 use crate::machine::Machine;
 use crate::memory::Kind;
@@ -22,6 +22,7 @@ impl Machine {
     ) -> Result<Option<u64>> {
         let device = self.current_context().and_then(|context| self.device_of(context));
         let Some(allocation) = self.memory.find_known(address) else { return Ok(None) };
+        let is_reachable = device.map(|device| allocation.is_reachable_from(device));
         let value = match attribute {
             CU_POINTER_ATTRIBUTE_MEMORY_TYPE => match allocation.kind {
                 Kind::Pinned => CU_MEMORYTYPE_HOST as u64,
@@ -36,19 +37,9 @@ impl Machine {
             }
             CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => (allocation.kind == Kind::Pool).into(),
             CU_POINTER_ATTRIBUTE_RANGE_SIZE => allocation.len as u64,
-            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => {
-                if allocation.is_reachable_from(device?) {
-                    READ_AND_WRITE
-                } else {
-                    0
-                }
-            }
-            CU_POINTER_ATTRIBUTE_DEVICE_POINTER => {
-                if !allocation.is_reachable_from(device?) {
-                    return Ok(None);
-                }
-                address
-            }
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS if is_reachable? => READ_AND_WRITE,
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => 0,
+            CU_POINTER_ATTRIBUTE_DEVICE_POINTER => return Ok(is_reachable?.then_some(address)),
             _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
         };
         Ok(Some(value))
@@ -106,15 +97,15 @@ unsafe extern "C" fn cuPointerGetAttributes(
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuMemGetAddressRange_v2(
-    start: Option<Out<u64>>,
-    len: Option<Out<usize>>,
-    address: u64,
-) -> CUresult {
-    call("cuMemGetAddressRange", |machine| {
-        machine.current_context()?;
-        let allocation = machine.memory.find_known(address).ok_or(CUDA_ERROR_NOT_FOUND)?;
+exports!(
+    fn cuMemGetAddressRange_v2(
+        &mut self,
+        start: Option<Out<u64>>,
+        len: Option<Out<usize>>,
+        address: u64,
+    ) -> Result {
+        self.current_context()?;
+        let allocation = self.memory.find_known(address).ok_or(CUDA_ERROR_NOT_FOUND)?;
         if allocation.kind == (Kind::Mapped { has_access: false }) {
             return Err(CUDA_ERROR_NOT_FOUND);
         }
@@ -125,5 +116,5 @@ extern "C" fn cuMemGetAddressRange_v2(
             len.write(allocation.len);
         }
         Ok(())
-    })
-}
+    }
+);

@@ -3,8 +3,7 @@
 use cudarc::driver::sys::CUresult::{self, *};
 
 use super::capture::Position;
-use super::graph::Step;
-use super::{Out, call};
+use super::{Out, answer, exports};
 use crate::Result;
 use crate::clock::{Clock, Timeline};
 use crate::machine::Machine;
@@ -29,7 +28,6 @@ pub struct Stream {
     pub clock: Clock,
     pub capture: Option<Position>,
     timeline: Timeline,
-    was_polled: bool,
 }
 
 impl Stream {
@@ -56,8 +54,7 @@ impl Machine {
 
     fn create_stream(&mut self, context: Handle, kind: Kind) -> Handle {
         let (timeline, clock) = (self.queue.new_timeline(), Clock::START);
-        let stream = Stream { context, kind, clock, capture: None, timeline, was_polled: false };
-        self.streams.insert(stream)
+        self.streams.insert(Stream { context, kind, clock, capture: None, timeline })
     }
 
     /// The captures that any use of `stream` would make it depend on.
@@ -87,85 +84,43 @@ impl Machine {
     /// Queues `work` on a stream, or adds it to the stream's capture.
     pub fn submit(&mut self, handle: Handle, work: Work) -> Result {
         if self.is_captured(handle)? {
-            return self.capture_step(handle, Step::Work(work));
+            return self.capture_work(handle, work);
         }
         self.advance(handle)?;
         let stream = self.streams.get_mut(handle)?;
-        stream.was_polled = false;
         self.queue.push(work, self.label, handle, stream.timeline, &mut stream.clock);
         Ok(())
     }
+}
 
-    /// The point that the host would wait for, if it may wait for this stream now.
-    fn end_of_stream(&mut self, stream: Handle) -> Result<Clock> {
+exports!(
+    fn cuStreamCreate(&mut self, stream: Out<Handle>, flags: u32) -> Result {
+        let kind = if flags == 0 { Kind::Blocking } else { Kind::NonBlocking };
+        answer(stream, self.create_stream(self.current_context()?, kind))
+    }
+
+    fn cuStreamDestroy_v2(&mut self, handle: Handle) -> Result {
+        let stream = self.streams.remove(handle)?;
+        for capture in self.captures.select(|capture| capture.origin == handle) {
+            self.close_capture(capture)?;
+        }
+        self.contexts.get_mut(stream.context)?.orphaned.join(&stream.clock);
+        Ok(())
+    }
+
+    fn cuStreamSynchronize(&mut self, stream: Handle) -> Result {
+        let stream = self.resolve_stream(stream)?;
         if self.is_captured(stream)? {
             return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
         }
         self.forbid_beside_capture()?;
-        self.advance(stream).cloned()
-    }
-
-    /// Work is not ready when it is first asked about, and is done by the second time. So a program
-    /// sees both answers, and a loop that polls ends.
-    pub fn poll(&mut self, end: &Clock, was_polled: bool) -> Result {
-        if !was_polled && !self.queue.host.includes_all(end) {
-            return Err(CUDA_ERROR_NOT_READY);
-        }
-        self.wait_for(end);
+        let end = self.advance(stream)?.clone();
+        self.wait_for(&end);
         Ok(())
     }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> CUresult {
-    call("cuStreamCreate", |machine| {
-        let kind = if flags == 0 { Kind::Blocking } else { Kind::NonBlocking };
-        stream.write(machine.create_stream(machine.current_context()?, kind));
-        Ok(())
-    })
-}
+);
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _: i32) -> CUresult {
     cuStreamCreate(stream, flags)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamDestroy_v2(handle: Handle) -> CUresult {
-    call("cuStreamDestroy", |machine| {
-        let stream = machine.streams.remove(handle)?;
-        for capture in machine.captures.select(|capture| capture.origin == handle) {
-            machine.close_capture(capture)?;
-        }
-        machine.contexts.get_mut(stream.context)?.orphaned.join(&stream.clock);
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamGetId(stream: Handle, id: Out<u64>) -> CUresult {
-    call("cuStreamGetId", |machine| {
-        id.write(machine.resolve_stream(stream)? as u64);
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamSynchronize(stream: Handle) -> CUresult {
-    call("cuStreamSynchronize", |machine| {
-        let stream = machine.resolve_stream(stream)?;
-        let end = machine.end_of_stream(stream)?;
-        machine.wait_for(&end);
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamQuery(stream: Handle) -> CUresult {
-    call("cuStreamQuery", |machine| {
-        let stream = machine.resolve_stream(stream)?;
-        let end = machine.end_of_stream(stream)?;
-        let was_polled = std::mem::replace(&mut machine.streams.get_mut(stream)?.was_polled, true);
-        machine.poll(&end, was_polled)
-    })
 }

@@ -6,13 +6,13 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::CUresult;
 
-use super::{Out, call};
+use super::{Out, answer, exports};
+use crate::Result;
 
 /// The version of CUDA that brought the call `name`, or 0 if every driver that cudarc takes has it.
 pub fn introduced(name: &str) -> i32 {
     match name {
         "cuLaunchKernelEx" | "cuOccupancyMaxActiveClusters" => 11080,
-        "cuCtxGetId" | "cuStreamGetId" => 12000,
         "cuFuncGetName" => 12030,
         "cuFuncGetParamInfo" | "cuModuleGetFunctionCount" | "cuModuleEnumerateFunctions" => 12040,
         "cuFuncGetParamCount" => 13020,
@@ -20,20 +20,17 @@ pub fn introduced(name: &str) -> i32 {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuInit(_flags: u32) -> CUresult {
-    call("cuInit", |_| Ok(()))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuDriverGetVersion(version: Out<i32>) -> CUresult {
-    call("cuDriverGetVersion", |machine| {
-        version.write(machine.settings.driver_version);
+exports!(
+    fn cuInit(&mut self, _flags: u32) -> Result {
         Ok(())
-    })
-}
+    }
 
-/// It does not go through [`call`], so that printing an error cannot fail or change the state.
+    fn cuDriverGetVersion(&mut self, version: Out<i32>) -> Result {
+        answer(version, self.settings.driver_version)
+    }
+);
+
+/// It does not go through `call`, so that printing an error cannot fail or change the state.
 #[unsafe(no_mangle)]
 extern "C" fn cuGetErrorName(error: CUresult, name: Out<*const c_char>) -> CUresult {
     static NAMES: Mutex<BTreeMap<CUresult, CString>> = Mutex::new(BTreeMap::new());
