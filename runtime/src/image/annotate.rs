@@ -39,11 +39,9 @@ pub(crate) fn annotate_with(
             return Ok(text.to_owned());
         }
         Ok(None) => {
-            return Err(differs(
-                "the debug build has no types; build it with `-G` and without `-dopt`, and pass \
-                 it after the optimised build"
-                    .to_owned(),
-            ));
+            let problem = "the debug build has no types; build it with `-G` and without `-dopt`, \
+                           and pass it after the optimised build";
+            return Err(differs(problem.to_owned()));
         }
         Err(Unreadable::TooLarge(error)) => return Err(*error),
         Err(Unreadable::Damaged(problem)) => {

@@ -178,18 +178,11 @@ impl Signature {
 
         let mut parameters = Vec::new();
         for (index, parameter) in self.parameters.iter().enumerate() {
-            let Some(in_name) = &in_name else {
-                parameters.push(plain(&mut types, parameter.declared, None));
-                continue;
-            };
-            let ty = types.get(in_name[index]);
-            if ty.shape == Shape::Unknown {
-                // Of a struct or an enum, a mangled name gives only the name.
-                let name = ty.name.clone();
-                parameters.push(plain(&mut types, parameter.declared, Some(name)));
-            } else {
-                parameters.push(ty.id);
-            }
+            let spelled = in_name.as_ref().map(|in_name| types.get(in_name[index]));
+            // Of a struct or an enum, a mangled name gives only the name.
+            let name = spelled.map(|ty| ty.name.clone());
+            let known = spelled.filter(|ty| ty.shape != Shape::Unknown).map(|ty| ty.id);
+            parameters.push(known.unwrap_or_else(|| plain(&mut types, parameter.declared, name)));
         }
         Inferred { parameters, is_mangled: in_name.is_some(), demangled, types }
     }

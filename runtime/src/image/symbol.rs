@@ -44,10 +44,8 @@ impl SymbolSignature {
 
     /// The name in the source, with its namespaces.
     pub fn name(&self) -> &str {
-        self.demangled
-            .get_or_init(|| mangled::demangle(&self.symbol))
-            .as_deref()
-            .unwrap_or(&self.symbol)
+        let demangled = self.demangled.get_or_init(|| mangled::demangle(&self.symbol));
+        demangled.as_deref().unwrap_or(&self.symbol)
     }
 
     pub(crate) fn enumerated(&self) -> Option<super::instance::Enumerated> {

@@ -6,6 +6,8 @@ use super::limits;
 use crate::error::Error;
 use crate::model::{Id, Scalar, Shape, Types};
 
+pub(super) type Result<T> = std::result::Result<T, Unreadable>;
+
 /// Why types could not be read.
 pub(super) enum Unreadable {
     /// The types are ignored, and reports say why.
@@ -91,7 +93,7 @@ impl Graph {
     }
 
     /// Adds a type, unless it contradicts itself or takes the graph past a limit.
-    pub fn admit(&mut self, name: &str, size: usize, shape: Shape) -> Result<Id, Unreadable> {
+    pub fn admit(&mut self, name: &str, size: usize, shape: Shape) -> Result<Id> {
         if !self.fits(&shape, size) || size > limits::TYPE_SIZE || name.len() > limits::NAME {
             return Err(damaged(format!("the type `{name:.80}` contradicts its size")));
         }

@@ -344,10 +344,8 @@ impl<'a> Type<'a> {
 
     /// Whether it has parts: fields, members or elements.
     pub fn is_composite(self) -> bool {
-        matches!(
-            self.shape,
-            Shape::Array { .. } | Shape::Struct(_) | Shape::Union(_) | Shape::Variants(_)
-        )
+        use Shape::{Array, Struct, Union, Variants};
+        matches!(self.shape, Array { .. } | Struct(_) | Union(_) | Variants(_))
     }
 
     /// Whether a type of this size can be aligned to `align`.

@@ -2,7 +2,7 @@
 
 use super::damaged;
 use crate::error::Result;
-use crate::image::LaunchBounds;
+use crate::image::ptx::{Declared, Entry, LaunchBounds};
 
 /// The format of a record whose 16-bit value is the length of the bytes that follow it.
 const SIZED: u8 = 4;
@@ -32,14 +32,9 @@ pub(super) fn take_record<'a>(bytes: &mut &'a [u8]) -> Option<Record<'a>> {
     Some(Record { attribute, value })
 }
 
-/// What a kernel's `.nv.info` section says.
-pub(super) struct Attributes {
-    /// In bytes, in order. A cubin shows neither their alignments nor their kinds.
-    pub parameter_sizes: Vec<usize>,
-    pub bounds: LaunchBounds,
-}
-
-pub(super) fn read(kernel: &str, mut bytes: &[u8]) -> Result<Attributes> {
+/// The kernel that a `.nv.info` section describes. It shows the sizes of the parameters, and neither
+/// their alignments nor their kinds.
+pub(super) fn read<'a>(kernel: &'a str, mut bytes: &[u8]) -> Result<Entry<'a>> {
     let damaged = |problem| damaged("cubin", format!("kernel `{kernel:.80}` has {problem}"));
     let (mut parameters, mut bounds) = (Vec::new(), LaunchBounds::default());
     let mut takes_parameters = false;
@@ -72,7 +67,8 @@ pub(super) fn read(kernel: &str, mut bytes: &[u8]) -> Result<Attributes> {
     if has_gap || (takes_parameters && parameters.is_empty()) {
         return Err(damaged("parameters that its table leaves out"));
     }
-    Ok(Attributes { parameter_sizes: parameters.iter().map(|&(_, size)| size).collect(), bounds })
+    let parameters = parameters.iter().map(|&(_, size)| Declared::of_size(size)).collect();
+    Ok(Entry { symbol: kernel, parameters, bounds, body: "" })
 }
 
 fn three_words(value: &[u8]) -> Option<[u32; 3]> {

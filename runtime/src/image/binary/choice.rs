@@ -128,9 +128,8 @@ fn add_source(cubin: &mut Signatures, source: Signatures) -> bool {
     let in_ptx: HashMap<&str, &Signature> =
         source.kernels.iter().map(|kernel| (kernel.mangled_name(), kernel)).collect();
     let is_in_ptx = |kernel: &Signature| {
-        let ptx_kernel = in_ptx.get(kernel.mangled_name());
-        ptx_kernel
-            .is_some_and(|ptx_kernel| ptx_kernel.parameter_sizes() == kernel.parameter_sizes())
+        let sizes = in_ptx.get(kernel.mangled_name()).map(|found| found.parameter_sizes());
+        sizes == Some(kernel.parameter_sizes())
     };
     if !cubin.kernels.iter().all(is_in_ptx) {
         return false;

@@ -29,14 +29,11 @@ fn in_archive(file: &[u8]) -> Result<Vec<Vec<Entry<'_>>>> {
     let mut modules = Vec::new();
     for member in ArchiveFile::parse(file).map_err(damaged)?.members() {
         let member = member.map_err(damaged)?;
-        let found = in_object(member.data(file).map_err(damaged)?);
-        let name = || String::from_utf8_lossy(member.name());
-        modules.extend(found.map_err(|error| match error {
-            Error::Binary { problem } => {
-                Error::Binary { problem: format!("in `{:.80}`, {problem}", name()) }
-            }
-            other => other,
-        })?);
+        let mut found = in_object(member.data(file).map_err(damaged)?);
+        if let Err(Error::Binary { problem }) = &mut found {
+            *problem = format!("in `{:.80}`, {problem}", String::from_utf8_lossy(member.name()));
+        }
+        modules.extend(found?);
     }
     Ok(modules)
 }

@@ -10,8 +10,7 @@ use super::attributes;
 use super::container::{is_called, section_names};
 use crate::error::{Error, Result};
 use crate::image::architecture::{Architecture, Features, Form};
-use crate::image::ptx::{Declared, Entry, Ptx};
-use crate::image::typed::{Typed, Unreadable};
+use crate::image::ptx::{Declared, Ptx};
 use crate::image::{Evidence, Signatures, comment, debug, limits};
 
 /// The type of a `.nv.info` section. That of a kernel links to the kernel's code.
@@ -36,13 +35,6 @@ pub(super) struct Cubin<'a> {
     header: &'a FileHeader64<LE>,
     sections: SectionTable<'a, FileHeader64<LE>>,
     section_names: &'a [u8],
-}
-
-/// A cubin's kernels and variables, held as a `Ptx` so that one code matches both with their types.
-struct Declarations<'a> {
-    module: Ptx<'a>,
-    /// The contents of the variables that carry our types. A linked cubin has several.
-    type_arrays: Vec<&'a [u8]>,
 }
 
 impl<'a> Cubin<'a> {
@@ -84,29 +76,27 @@ impl<'a> Cubin<'a> {
 
     /// `stored_size` is the size before decompression, by which the limits grow.
     pub fn signatures(&self, stored_size: usize) -> Result<Signatures> {
-        let mut declarations = self.declarations(stored_size)?;
-        let typed = self.types(&mut declarations);
-        Signatures::with_types(&declarations.module, typed, Evidence::Sizes)
+        let (mut module, type_arrays) = self.declarations(stored_size)?;
+        let typed = if type_arrays.is_empty() {
+            let names = [&b".debug_info\0"[..], b".debug_abbrev\0", b".debug_str\0"];
+            let sections = names.map(|name| self.contents(name));
+            debug::read_sections(&module, sections, &Default::default())
+        } else {
+            comment::read_arrays(&mut module, &type_arrays).map(Some)
+        };
+        Signatures::with_types(&module, typed, Evidence::Sizes)
     }
 
-    fn types(&self, declarations: &mut Declarations) -> Result<Option<Typed>, Unreadable> {
-        let Declarations { module, type_arrays } = declarations;
-        if !type_arrays.is_empty() {
-            return comment::read_arrays(module, type_arrays).map(Some);
-        }
-        let names = [&b".debug_info\0"[..], b".debug_abbrev\0", b".debug_str\0"];
-        debug::read_sections(module, names.map(|name| self.contents(name)), &Default::default())
-    }
-
-    fn declarations(&self, stored_size: usize) -> Result<Declarations<'a>> {
+    /// The kernels and variables, as a `Ptx` so that one code matches both with their types. Then
+    /// the contents of the variables that carry our types, of which a linked cubin has several.
+    fn declarations(&self, stored_size: usize) -> Result<(Ptx<'a>, Vec<&'a [u8]>)> {
         let symbols = self.sections.symbols(LE, self.file, elf::SHT_SYMTAB).map_err(damaged)?;
         // Even a module without kernels has one.
         if symbols.is_empty() {
             return Err(damaged("it has no symbol table"));
         }
         let mut kernel_infos = self.kernel_infos();
-        let mut declarations =
-            Declarations { module: Ptx::empty(stored_size), type_arrays: Vec::new() };
+        let (mut module, mut type_arrays) = (Ptx::empty(stored_size), Vec::new());
         let mut budget = Budget(self.file.len());
         for (index, symbol) in symbols.enumerate() {
             let Some(section_index) = symbols.symbol_section(LE, symbol, index).map_err(damaged)?
@@ -119,23 +109,25 @@ impl<'a> Cubin<'a> {
             if !is_kernel && !self.is_variable(symbol, section) {
                 continue;
             }
-            declarations.module.admit(1, 0)?;
+            module.admit(1, 0)?;
             let name = budget.spend(symbols.symbol_name(LE, symbol).map_err(damaged)?)?;
             let name = str::from_utf8(name).map_err(|_| damaged("a name is not UTF-8"))?;
             if is_kernel {
                 let info = kernel_infos.remove(&section_index);
                 let info =
                     info.ok_or_else(|| damaged(format!("`{name:.80}` has no attributes")))?;
-                declarations
-                    .add_kernel(name, budget.spend(info.data(LE, self.file).map_err(damaged)?)?)?;
+                let info = budget.spend(info.data(LE, self.file).map_err(damaged)?)?;
+                let kernel = attributes::read(name, info)?;
+                module.admit(0, kernel.parameters.len())?;
+                module.positions.insert(name, module.entries.len());
+                module.entries.push(kernel);
             } else if comment::is_types_symbol(name) {
-                declarations.type_arrays.push(budget.spend(self.initial_value(symbol, section)?)?);
+                type_arrays.push(budget.spend(self.initial_value(symbol, section)?)?);
             } else {
-                let declared = Declared::of_size(symbol.st_size(LE) as usize);
-                declarations.module.variables.push((name, declared));
+                module.variables.push((name, Declared::of_size(symbol.st_size(LE) as usize)));
             }
         }
-        Ok(declarations)
+        Ok((module, type_arrays))
     }
 
     /// The `.nv.info` sections, by the section of the code that each describes.
@@ -174,17 +166,6 @@ impl<'a> Cubin<'a> {
     /// Empty where there is no such section.
     fn contents(&self, name: &[u8]) -> &'a [u8] {
         self.section(name).and_then(|section| section.data(LE, self.file).ok()).unwrap_or_default()
-    }
-}
-
-impl<'a> Declarations<'a> {
-    fn add_kernel(&mut self, symbol: &'a str, info: &[u8]) -> Result<()> {
-        let attributes = attributes::read(symbol, info)?;
-        self.module.admit(0, attributes.parameter_sizes.len())?;
-        let parameters = attributes.parameter_sizes.into_iter().map(Declared::of_size).collect();
-        self.module.positions.insert(symbol, self.module.entries.len());
-        self.module.entries.push(Entry { symbol, parameters, bounds: attributes.bounds, body: "" });
-        Ok(())
     }
 }
 

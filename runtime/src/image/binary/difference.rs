@@ -121,11 +121,8 @@ impl Walk {
                     let pairs = a.members().iter().zip(b.members());
                     pending.extend(pairs.map(|(x, y)| (a.get(x.ty), b.get(y.ty))));
                 }
-                (shape, other) => {
-                    if shape != other {
-                        return Some(differs());
-                    }
-                }
+                (shape, other) if shape != other => return Some(differs()),
+                _ => {}
             }
             if a.size != b.size {
                 return Some(differs());

@@ -24,11 +24,8 @@ pub(super) fn architectures(mut builds: Vec<(Architecture, Signatures)>) -> Sign
     }
     let kernels = by_name(kernels, Signature::mangled_name).into_iter().filter_map(best_build);
     let variables = by_name(variables, |(_, variable)| &variable.symbol);
-    Signatures {
-        kernels: kernels.collect(),
-        symbols: variables.into_iter().filter_map(best_variable).collect(),
-        contents: Contents::default(),
-    }
+    let symbols = variables.into_iter().filter_map(best_variable).collect();
+    Signatures { kernels: kernels.collect(), symbols, contents: Contents::default() }
 }
 
 fn best_build(mut builds: Vec<Signature>) -> Option<Signature> {
@@ -73,12 +70,8 @@ pub(super) fn modules(mut modules: Vec<Signatures>) -> Signatures {
         all.extend(module.kernels);
         variables.extend(module.symbols);
     }
-    let kernels = by_name(all, Signature::mangled_name).into_iter().flat_map(distinct);
-    Signatures {
-        kernels: kernels.collect(),
-        symbols: symbols(variables),
-        contents: Contents::default(),
-    }
+    let kernels = by_name(all, Signature::mangled_name).into_iter().flat_map(distinct).collect();
+    Signatures { kernels, symbols: symbols(variables), contents: Contents::default() }
 }
 
 /// Merges those among kernels of one name that take the same arguments.
@@ -118,15 +111,13 @@ pub(super) fn symbols(all: impl IntoIterator<Item = SymbolSignature>) -> Vec<Sym
 
 /// Groups `items` by name, and keeps their order.
 fn by_name<T>(items: Vec<T>, name: impl Fn(&T) -> &str) -> Vec<Vec<T>> {
-    let mut numbers = HashMap::new();
-    let mut group_of_each = Vec::with_capacity(items.len());
-    for item in &items {
-        let next = numbers.len();
-        group_of_each.push(*numbers.entry(name(item)).or_insert(next));
-    }
-    let mut groups: Vec<Vec<T>> = std::iter::repeat_with(Vec::new).take(numbers.len()).collect();
-    for (item, group) in items.into_iter().zip(group_of_each) {
-        groups[group].push(item);
+    let (mut groups, mut positions) = (Vec::<Vec<T>>::new(), HashMap::new());
+    for item in items {
+        let position = *positions.entry(name(&item).to_owned()).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
     }
     groups
 }

@@ -85,12 +85,10 @@ pub(crate) fn read_for_driver(file: &[u8], device: Device) -> Result<Result<Runn
             damaged(&format!("fatbin's code for {}", runs.architecture), problem)
         })?;
     }
-    Ok(read_chosen(file, &modules, &choices, device).map(|read| {
+    Ok(read_chosen(file, &modules, &choices, device).map(|mut read| {
         let others = choices[0].look_alikes(device, &read);
-        Runnable {
-            has_sure_counts: have_no_more_parameters(file, &others, &read.signatures),
-            ..read
-        }
+        read.has_sure_counts = have_no_more_parameters(file, &others, &read.signatures);
+        read
     }))
 }
 
@@ -204,11 +202,9 @@ impl Tally {
     }
 
     fn add(&self, signatures: Signatures) -> Result<Signatures> {
-        let parameters: usize =
-            signatures.kernels.iter().map(|kernel| kernel.parameters.len()).sum();
-        let symbols = signatures.kernels.len()
-            + signatures.symbols.len()
-            + parameters / limits::PARAMETERS_PER_SYMBOL;
+        let Signatures { kernels, symbols, .. } = &signatures;
+        let parameters: usize = kernels.iter().map(|kernel| kernel.parameters.len()).sum();
+        let symbols = kernels.len() + symbols.len() + parameters / limits::PARAMETERS_PER_SYMBOL;
         self.most_symbols.check(self.symbols.fetch_add(symbols, Ordering::Relaxed) + symbols)?;
         let types = count_types(&signatures);
         self.most_types.check(self.types.fetch_add(types, Ordering::Relaxed) + types)?;

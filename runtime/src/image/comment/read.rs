@@ -8,10 +8,8 @@ use super::words::{self, Words};
 use super::{DETAILS, END, VERSION};
 use crate::image::limits;
 use crate::image::ptx::{Declared, Ptx};
-use crate::image::typed::{self, Graph, Named, Typed, Unreadable, Variable, damaged};
+use crate::image::typed::{self, Graph, Named, Result, Typed, Variable, damaged};
 use crate::model::{Bits, DefaultValue, Id, Scalar, Shape, Types};
-
-type Result<T> = std::result::Result<T, Unreadable>;
 
 /// The types of a PTX file's comment, or else of its arrays. `None` if it has neither.
 pub(in crate::image) fn read(ptx: &Ptx) -> Result<Option<Typed>> {
@@ -128,13 +126,11 @@ impl<'a> Reader<'a> {
                 completed.push(declared);
             }
             let (name, ty) = (line.name()?, line.ty()?);
-            if ty == Types::VOID {
-                parameters.push(None);
-            } else if types.find(ty).is_some_and(|ty| declared.fits(ty)) {
-                parameters.push(Some(Named { name, ty }));
-            } else {
+            let is_typed = ty != Types::VOID;
+            if is_typed && !types.find(ty).is_some_and(|ty| declared.fits(ty)) {
                 return Ok(false);
             }
+            parameters.push(is_typed.then_some(Named { name, ty }));
         }
         if !line.is_finished() {
             return Ok(false);
@@ -219,11 +215,8 @@ impl<'a> Reader<'a> {
     }
 
     fn existing(&self, id: Id) -> Result<Id> {
-        self.graph
-            .types
-            .find(id)
-            .map(|ty| ty.id)
-            .ok_or_else(|| damaged("a reference leads to no type"))
+        let ty = self.graph.types.find(id);
+        Ok(ty.ok_or_else(|| damaged("a reference leads to no type"))?.id)
     }
 
     fn finish(self) -> Result<(Typed, Completed)> {

@@ -8,10 +8,8 @@ use percent_encoding::percent_decode_str;
 use super::SCALARS;
 use crate::image::limits;
 use crate::image::ptx::Fingerprint;
-use crate::image::typed::{Unreadable, damaged};
+use crate::image::typed::{Result, damaged};
 use crate::model::{Constness, Id, Member, MemberName, Shape, Types};
-
-type Result<T> = std::result::Result<T, Unreadable>;
 
 pub(super) struct Words<'a> {
     words: Peekable<SplitAsciiWhitespace<'a>>,

@@ -4,12 +4,10 @@ use std::collections::HashMap;
 
 use super::entries::{Entries, Entry, Offset};
 use super::lowered::Lowered;
-use crate::image::typed::{Graph, Unreadable};
+use crate::image::typed::{Graph, Result};
 use crate::image::{known, limits, mangled};
 use crate::model::Constness::{self, Const, Mutable};
 use crate::model::{Id, Scalar, Shape, Type, Types};
-
-pub(super) type Result<T> = std::result::Result<T, Unreadable>;
 
 pub(super) struct Converter<'e, 'a> {
     pub entries: &'e Entries<'a>,
@@ -149,12 +147,8 @@ impl<'e, 'a> Converter<'e, 'a> {
             _ => None,
         });
         let scalar = known::scalar(entry.name).map(|known| known.1).or(by_encoding);
-        match entry.size.filter(|&size| size > 0) {
-            Some(size) => {
-                self.graph.admit(entry.name, size, scalar.map_or(Shape::Bytes, Shape::Scalar))
-            }
-            None => Ok(Types::VOID),
-        }
+        let Some(size) = entry.size.filter(|&size| size > 0) else { return Ok(Types::VOID) };
+        self.graph.admit(entry.name, size, scalar.map_or(Shape::Bytes, Shape::Scalar))
     }
 
     fn array(&mut self, entry: &Entry<'a>, mut of: Id) -> Result<Id> {

@@ -8,7 +8,7 @@ use gimli::{
 };
 
 use crate::image::limits;
-use crate::image::typed::{Unreadable, damaged};
+use crate::image::typed::{Result, Unreadable, damaged};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -47,6 +47,7 @@ pub(super) struct Entry<'a> {
     pub children: Vec<Offset>,
 }
 
+#[derive(Default)]
 pub(super) struct Entries<'a> {
     by_offset: HashMap<Offset, Entry<'a>>,
     /// Functions and variables outside functions, by their names in the PTX.
@@ -69,9 +70,8 @@ impl<'a> Entries<'a> {
         abbrev: &'a [u8],
         strings: &'a [u8],
         stored_size: usize,
-    ) -> Result<Self, Unreadable> {
-        let mut entries =
-            Self { by_offset: HashMap::new(), symbols: HashMap::new(), has_types: false };
+    ) -> Result<Self> {
+        let mut entries = Self::default();
         let strings = DebugStr::new(strings, LittleEndian);
         let mut units = DebugInfo::new(info, LittleEndian).units();
         let mut work = 0;
@@ -118,7 +118,7 @@ impl<'a> Entries<'a> {
         self.by_offset.insert(offset, entry);
     }
 
-    pub fn get(&self, offset: Offset) -> Result<&Entry<'a>, Unreadable> {
+    pub fn get(&self, offset: Offset) -> Result<&Entry<'a>> {
         (self.by_offset.get(&offset)).ok_or_else(|| damaged("a reference leads to no entry"))
     }
 

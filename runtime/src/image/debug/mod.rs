@@ -16,12 +16,12 @@ pub(super) use lowered::Lowered;
 
 use super::mangled;
 use super::ptx::{Declared, Ptx};
-use super::typed::{Named, Typed, Unreadable, Variable, if_any_typed};
+use super::typed::{Named, Result, Typed, Variable, if_any_typed};
 use crate::model::{Constness, Types};
 
 /// The types of `ptx`, with the details that `lowered` adds. `None` where the file has none, as with
 /// `-lineinfo` or from Triton.
-pub(super) fn read(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>, Unreadable> {
+pub(super) fn read(ptx: &Ptx, lowered: &Lowered) -> Result<Option<Typed>> {
     let (mut labels, mut sections) = (Labels::new(), [Vec::new(), Vec::new(), Vec::new()]);
     for (name, bytes) in ["debug_str", "debug_abbrev", "debug_info"].iter().zip(&mut sections) {
         for (_, contents) in ptx.sections.iter().filter(|(section, _)| section == name) {
@@ -37,7 +37,7 @@ pub(super) fn read_sections(
     ptx: &Ptx,
     [info, abbrev, strings]: [&[u8]; 3],
     lowered: &Lowered,
-) -> Result<Option<Typed>, Unreadable> {
+) -> Result<Option<Typed>> {
     let entries = &Entries::read(info, abbrev, strings, ptx.stored_size)?;
     let mut converter = Converter::new(entries, lowered);
     let described = |symbol| entries.symbols.get(symbol).map(|&at| entries.get(at)).transpose();
@@ -90,7 +90,7 @@ fn parameters<'a>(
     converter: &mut Converter<'_, 'a>,
     function: &Entry<'a>,
     declared: &[Declared],
-) -> Result<Vec<Option<Named>>, Unreadable> {
+) -> Result<Vec<Option<Named>>> {
     let mut listed = Vec::new();
     for parameter in converter.entries.children(function, &[gimli::DW_TAG_formal_parameter]) {
         if !converter.takes_no_space(parameter) {
@@ -140,15 +140,13 @@ fn pair(
     listed: &[Named],
     fits: impl Fn(&Declared, &Named) -> bool,
 ) -> Vec<Option<Named>> {
-    let mut paired = vec![None; declared.len()];
     if declared.len() == listed.len() {
-        for (position, named) in listed.iter().enumerate() {
-            if fits(&declared[position], named) {
-                paired[position] = Some(named.clone());
-            }
-        }
-        return paired;
+        let pairs = declared.iter().zip(listed);
+        return pairs
+            .map(|(declared, named)| fits(declared, named).then(|| named.clone()))
+            .collect();
     }
+    let mut paired = vec![None; declared.len()];
     // Each search goes on from where the one before it has stopped.
     let (mut forwards, mut backwards) = (0..declared.len(), (0..declared.len()).rev());
     let earliest: Option<Vec<usize>> =

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::convert::{Converter, Result, source_name};
+use super::convert::{Converter, source_name};
 use super::entries::Entry;
 use super::rust;
-use crate::image::typed::damaged;
+use crate::image::typed::{Result, damaged};
 use crate::image::{known, limits};
 use crate::model::{Bits, Id, Member, MemberName, Scalar, Shape, gaps};
 
@@ -82,10 +82,8 @@ impl<'a> Converter<'_, 'a> {
             if !in_union && ty.scalar().is_some() && self.is_within_bit_field(offset, &members) {
                 // A bit-field as wide as its type is given as a plain member, at the byte where it
                 // begins. In a packed struct it can begin at any bit, and which one is not said.
-                let (name, len) = (
-                    format!("{ty}:{}", 8 * ty.size),
-                    (ty.size + 1).min(size.saturating_sub(offset)),
-                );
+                let name = format!("{ty}:{}", 8 * ty.size);
+                let len = (ty.size + 1).min(size.saturating_sub(offset));
                 let ty = self.graph.admit(&name, len, Shape::Scalar(Scalar::BitField))?;
                 members.push(Member { name: MemberName::new(entry.name), offset, ty });
                 continue;

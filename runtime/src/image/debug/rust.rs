@@ -1,7 +1,8 @@
 //! The types that only rustc describes: enums with data, and what takes no space.
 
-use super::convert::{Converter, Result};
+use super::convert::Converter;
 use super::entries::Entry;
+use crate::image::typed::Result;
 use crate::model::{Constness, Id, Member, MemberName, Shape};
 
 impl<'a> Converter<'_, 'a> {
