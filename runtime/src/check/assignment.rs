@@ -2,7 +2,7 @@
 
 use super::compare::{self, Mismatch, Pair};
 use super::report::Finding;
-use super::rule::Rule;
+use super::rule::Rule::{self, *};
 use super::{Level, Policy, help, table};
 use crate::image::ptx::{Class, Declared};
 use crate::model::{Shape, Type};
@@ -35,7 +35,7 @@ impl Assignment<'_> {
             "Rust's `{host}` is aligned to {host_align}, and the kernel's `{kernel}` to {align}"
         );
         let help = help::align(host.unwrapped(), host_align, kernel.unwrapped(), align);
-        Some(Mismatch::whole(Rule::Alignment, message, help))
+        Some(Mismatch::whole(Alignment, message, help))
     }
 
     /// Compares the contents, and makes findings of their mismatches and of those `found` already.
@@ -74,15 +74,13 @@ impl Assignment<'_> {
         for pair in &comparison.pairs {
             let mismatches = worth_reporting(pair, policy);
             let table = self.table(pair, &mismatches);
+            let has_fields = mismatches.iter().any(|mismatch| !mismatch.path().is_empty());
             for mismatch in &mismatches {
                 let path = self.full_path(&format!("{}{}", pair.path, mismatch.path()));
                 // The findings about its fields say more than "make the sizes agree" does.
-                let is_explained = mismatch.path().is_empty()
-                    && matches!(
-                        mismatch.rule,
-                        Rule::ArgumentTooSmall | Rule::ArgumentTooLarge | Rule::SymbolSize
-                    )
-                    && mismatches.iter().any(|other| !other.path().is_empty());
+                let is_about_size =
+                    matches!(mismatch.rule, ArgumentTooSmall | ArgumentTooLarge | SymbolSize);
+                let is_explained = is_about_size && mismatch.path().is_empty() && has_fields;
                 let help = if is_explained { None } else { Some(mismatch.help.clone()) };
                 let mut finding = Finding::new(mismatch.rule, &mismatch.message)
                     .with_help(help)
@@ -92,10 +90,6 @@ impl Assignment<'_> {
             }
         }
         findings
-    }
-
-    fn is_variable(&self) -> bool {
-        self.index.is_none()
     }
 
     /// `path` after the name of the parameter or variable, where either says anything.
@@ -112,9 +106,8 @@ impl Assignment<'_> {
     /// alignment or the fields could then make a wrong launch pass.
     fn pointer_confused_with_struct(&self, symptom: &Mismatch) -> Option<Mismatch> {
         let Self { host, kernel, .. } = *self;
-        if self.is_variable() {
-            return None;
-        }
+        // A variable is no argument.
+        self.index?;
         let is_kernel_struct = kernel.is_composite()
             || (kernel.shape == Shape::Bytes && self.declared.class == Class::Aggregate);
         let help = if host.pointee().is_some() && is_kernel_struct && kernel.pointer_at(0).is_none()
@@ -129,10 +122,10 @@ impl Assignment<'_> {
             return None;
         };
         match symptom.rule {
-            Rule::Alignment | Rule::FieldWidth | Rule::FieldKind => {
-                Some(Mismatch::whole(Rule::ArgumentKind, compare::types_differ(host, kernel), help))
+            Alignment | FieldWidth | FieldKind => {
+                Some(Mismatch::whole(ArgumentKind, compare::types_differ(host, kernel), help))
             }
-            Rule::ArgumentTooSmall | Rule::ArgumentTooLarge | Rule::PointerForInteger => {
+            ArgumentTooSmall | ArgumentTooLarge | PointerForInteger => {
                 Some(Mismatch { help: help.to_owned(), ..symptom.clone() })
             }
             _ => None,
@@ -141,27 +134,15 @@ impl Assignment<'_> {
 
     /// Both layouts side by side, unless the mismatches have nothing to do with layout.
     fn table(&self, pair: &Pair, mismatches: &[&Mismatch]) -> Option<String> {
-        let is_about_layout = |mismatch: &&Mismatch| {
-            !mismatch.path().is_empty()
-                || !matches!(
-                    mismatch.rule,
-                    Rule::Signedness
-                        | Rule::ArgumentKind
-                        | Rule::TypesSwapped
-                        | Rule::Reinterpreted
-                        | Rule::BytesForPointer
-                )
-        };
+        let others = [Signedness, ArgumentKind, TypesSwapped, Reinterpreted, BytesForPointer];
+        let is_about_layout =
+            |mismatch: &&Mismatch| !mismatch.path().is_empty() || !others.contains(&mismatch.rule);
         if !mismatches.iter().any(is_about_layout) {
             return None;
         }
         // Only the value's own alignment is known, and not that of what it points to.
-        let aligns = if pair.path.is_empty() {
-            [Some(self.host_align), self.declared.align]
-        } else {
-            [None, None]
-        };
-        table::draw(pair, mismatches, aligns)
+        let aligns = [Some(self.host_align), self.declared.align];
+        table::draw(pair, mismatches, if pair.path.is_empty() { aligns } else { [None; 2] })
     }
 }
 
@@ -171,7 +152,7 @@ fn worth_reporting<'p>(pair: &'p Pair, policy: &Policy) -> Vec<&'p Mismatch> {
     for mismatch in &pair.mismatches {
         let level = policy.level(mismatch.rule);
         let is_cause = |earlier: &&Mismatch| {
-            matches!(earlier.rule, Rule::FieldOffset | Rule::FieldWidth)
+            matches!(earlier.rule, FieldOffset | FieldWidth)
                 && policy.level(earlier.rule) >= level
                 && (is_within(&mismatch.host_path, &earlier.host_path)
                     || is_within(&mismatch.kernel_path, &earlier.kernel_path))

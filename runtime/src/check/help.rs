@@ -79,19 +79,15 @@ fn pointer_for_number(kernel: Type) -> String {
              handle that it gives"
         )
     };
+    let order =
+        "check the order of the arguments, since the kernel takes a number or a handle here";
+    let as_address = "if the number is meant to be an address, pass `DevicePointer::address`";
+    let may_be_address = kernel.size == 8 && !kernel.scalar().is_some_and(Scalar::is_float);
     match kernel.name.trim_end_matches("_v1") {
         "cudaTextureObject_t" | "CUtexObject" => create("texture", "cuTexObjectCreate"),
         "cudaSurfaceObject_t" | "CUsurfObject" => create("surface", "cuSurfObjectCreate"),
-        _ => {
-            let order = "check the order of the arguments, since the kernel takes a number or a handle here";
-            if kernel.size == 8 && !kernel.scalar().is_some_and(Scalar::is_float) {
-                format!(
-                    "{order}; if the number is meant to be an address, pass `DevicePointer::address`"
-                )
-            } else {
-                order.to_owned()
-            }
-        }
+        _ if may_be_address => format!("{order}; {as_address}"),
+        _ => order.to_owned(),
     }
 }
 

@@ -44,14 +44,12 @@ pub(super) fn draw(
 
 /// The heading, and a row for each cell at each offset that is drawn.
 fn rows(titles: [String; 2], host: &Column, kernel: &Column, mismatches: &[&Mismatch]) -> Vec<Row> {
-    let mut offsets: Vec<_> = host.keys().chain(kernel.keys()).copied().collect();
-    offsets.sort_unstable();
-    offsets.dedup();
+    let offsets: BTreeSet<_> = host.keys().chain(kernel.keys()).copied().collect();
 
     // The name of the first finding at each offset, by the offset's index.
     let mut marks = BTreeMap::new();
     for mismatch in mismatches.iter().filter(|mismatch| !mismatch.path().is_empty()) {
-        let index = offsets.partition_point(|&at| at <= mismatch.offset).saturating_sub(1);
+        let index = offsets.range(..=mismatch.offset).count().saturating_sub(1);
         marks.entry(index).or_insert(mismatch.rule.name());
     }
 

@@ -111,11 +111,8 @@ fn holds_bytes(ty: Type) -> bool {
 
 /// In `{ _x, _y }` the underscore is a convention, and in `{ x, _y }` a hint. The first few fields tell.
 fn has_fields_without_underscore(parent: Type) -> bool {
-    parent
-        .members()
-        .iter()
-        .take(64)
-        .any(|member| member.name.as_str().starts_with(char::is_alphabetic))
+    let mut names = parent.members().iter().take(64).map(|member| member.name.as_str());
+    names.any(|name| name.starts_with(char::is_alphabetic))
 }
 
 /// What to do with two pieces that share bytes.
@@ -153,11 +150,8 @@ pub(super) fn treatment(host: &Piece, kernel: &Piece) -> Treatment {
         if may_be_a_quantity(less) {
             // The kernel's `n_pad` against `_pad` may be filler, so it only warns. Rust's is compared,
             // since a field that only Rust has is no more than a warning anyway.
-            return if less.side == Side::Kernel {
-                Treatment::OnlyWarn
-            } else {
-                Treatment::Compare
-            };
+            let is_kernels = less.side == Side::Kernel;
+            return if is_kernels { Treatment::OnlyWarn } else { Treatment::Compare };
         }
         if less.role == Role::LikelyData {
             return Treatment::Skip;
@@ -241,18 +235,13 @@ fn may_be_a_parameter(piece: &Piece) -> bool {
 
 /// Turns what was found under [`Treatment::OnlyWarn`] into one warning.
 pub(super) fn warning<'a>(host: &Piece, kernel: &Piece, found: &Outcome) -> Outcome<'a> {
-    let Some(theirs) = kernel.ty else { return Outcome::default() };
-    if !found.differs_beyond_sign() {
+    let Some(theirs) = kernel.ty.filter(|_| found.differs_beyond_sign()) else {
         return Outcome::default();
-    }
+    };
     let name = kernel.name;
     let message = match host.ty {
         Some(ours) => types_differ(ours, theirs),
-        None => format!(
-            "the kernel has `{theirs}` at offset {}, where Rust has {}",
-            kernel.start,
-            no_data(host)
-        ),
+        None => format!("the kernel has `{theirs}` {}", opposite_no_data(kernel, host)),
     };
     let help = format!(
         "if `{name}` holds data, give Rust a field of the same type; if it is filler, call it `_pad` in C++"
@@ -262,11 +251,12 @@ pub(super) fn warning<'a>(host: &Piece, kernel: &Piece, found: &Outcome) -> Outc
     mismatch.into()
 }
 
-/// What a message calls a piece that holds no data.
-pub(super) fn no_data(piece: &Piece) -> String {
-    if piece.role == Role::DeclaredFiller {
-        format!("the filler `{}`", piece.name)
-    } else {
-        "padding".to_owned()
+/// The end of a message about `field`, opposite which the `other` side holds no data.
+pub(super) fn opposite_no_data(field: &Piece, other: &Piece) -> String {
+    let side = if other.side == Side::Host { "Rust" } else { "the kernel" };
+    let place = format!("at offset {}, where {side} has", field.start);
+    match other.role {
+        Role::DeclaredFiller => format!("{place} the filler `{}`", other.name),
+        _ => format!("{place} padding"),
     }
 }

@@ -1,10 +1,10 @@
 //! The verdict on two leaves that share bytes. A leaf is what has no parts: a number, a pointer, an
 //! enum, opaque bytes or padding.
 
-use super::filler::no_data;
+use super::filler::opposite_no_data;
 use super::piece::Piece;
 use super::reinterpret::is_small_float;
-use super::{Mismatch, Outcome, Pointees, is_byte, sizes_differ, types_differ, variants};
+use super::{Mismatch, Outcome, Pair, is_byte, sizes_differ, types_differ, variants};
 use crate::check::help;
 use crate::check::rule::Rule;
 use crate::model::{MemberName, Scalar, Shape, Type};
@@ -24,11 +24,7 @@ fn in_host_padding<'a>(host: &Piece, kernel: &Piece, theirs: Type) -> Outcome<'a
     if theirs.shape == Shape::Bytes || starts_earlier {
         return Outcome::default();
     }
-    let message = format!(
-        "the kernel reads `{theirs}` at offset {}, where Rust has {}",
-        kernel.start,
-        no_data(host)
-    );
+    let message = format!("the kernel reads `{theirs}` {}", opposite_no_data(kernel, host));
     let mismatch =
         Mismatch::new(Rule::FieldInHostPadding, host, kernel, message, help::add_field(theirs));
     Mismatch { is_at_kernel_field: true, ..mismatch }.into()
@@ -39,11 +35,7 @@ fn in_kernel_padding<'a>(host: &Piece, kernel: &Piece, ours: Type) -> Outcome<'a
     if ours.shape == Shape::Bytes || host.start < kernel.start || is_unused {
         return Outcome::default();
     }
-    let message = format!(
-        "Rust has `{ours}` at offset {}, where the kernel has {}",
-        host.start,
-        no_data(kernel)
-    );
+    let message = format!("Rust has `{ours}` {}", opposite_no_data(host, kernel));
     let help = "add the field to the C++ type, or call it `_pad` if it is filler";
     Mismatch::new(Rule::FieldInKernelPadding, host, kernel, message, help).into()
 }
@@ -88,11 +80,9 @@ fn both_typed<'a>(host: &Piece, kernel: &Piece, ours: Type<'a>, theirs: Type<'a>
             return variants::compare(host, kernel, ours, theirs);
         }
         (Shape::Pointer { to: our_pointee, .. }, Shape::Pointer { to: their_pointee, .. }) => {
-            outcome.pointees.push(Pointees {
-                host: ours.get(*our_pointee),
-                kernel: theirs.get(*their_pointee),
-                path: host.path.clone(),
-            });
+            let path = host.path.clone();
+            let (host, kernel) = (ours.get(*our_pointee), theirs.get(*their_pointee));
+            outcome.pointees.push(Pair { path, host, kernel, mismatches: Vec::new() });
         }
         (Shape::Scalar(Scalar::Signed | Scalar::Unsigned), Shape::Pointer { .. }) => {
             outcome.idioms.push(mismatch(Rule::IntegerForPointer, both_types(), right_type()));

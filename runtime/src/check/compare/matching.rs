@@ -202,17 +202,13 @@ fn pair_up(host: &[Name], kernel: &[Name], affixes: Affixes) -> Vec<Match> {
 
 /// For each name, the ways to write it in `form`.
 fn keys(names: &[Name], form: Form, affixes: Affixes) -> Vec<Vec<String>> {
+    let each = |ways: fn(&str) -> Vec<String>| names.iter().map(|name| ways(name.text)).collect();
     match form {
-        Form::Exact => names.iter().map(|name| vec![name.text.to_owned()]).collect(),
-        Form::Normalised => names.iter().map(|name| vec![normalised(name.text)]).collect(),
+        Form::Exact => each(|name| vec![name.to_owned()]),
+        Form::Normalised => each(|name| vec![normalised(name)]),
         Form::WithoutCommonAffix => without_common_affix(names, affixes),
-        Form::WithoutAnyAffix => names
-            .iter()
-            .map(|name| shortened(&words(name.text), LONGEST_AFFIX, LONGEST_AFFIX))
-            .collect(),
-        Form::WithoutShortAffix => {
-            names.iter().map(|name| without_short_affix(name.text)).collect()
-        }
+        Form::WithoutAnyAffix => each(|name| shortened(&words(name), LONGEST_AFFIX, LONGEST_AFFIX)),
+        Form::WithoutShortAffix => each(without_short_affix),
     }
 }
 

@@ -19,7 +19,7 @@ use std::collections::{HashSet, VecDeque};
 
 pub(super) use filler::may_be_filler;
 pub(super) use outcome::Mismatch;
-use outcome::{Outcome, Pointees};
+use outcome::Outcome;
 pub(super) use piece::child_path;
 pub(super) use type_names::swapped_arguments;
 use walk::Walk;
@@ -29,8 +29,10 @@ use crate::image::known;
 use crate::model::{Bytes, MemberName, Scalar, Shape, Type, vector};
 
 /// A pair of types and their mismatches.
+#[derive(Clone)]
 pub(super) struct Pair<'a> {
-    /// The way from the argument to this pair: empty, or through pointers.
+    /// The way from the argument to this pair: empty, or through pointers. In an [`Outcome`] it
+    /// leads from the compared value to the host's pointer.
     pub path: String,
     pub host: Type<'a>,
     pub kernel: Type<'a>,

@@ -1,8 +1,8 @@
 //! What a comparison finds, before a policy makes findings of it.
 
+use super::Pair;
 use super::piece::Piece;
 use crate::check::rule::Rule;
-use crate::model::Type;
 
 /// One difference within a value.
 #[derive(Clone)]
@@ -52,22 +52,14 @@ impl Mismatch {
     }
 }
 
-/// What two pointers point to, which is still to be compared.
-#[derive(Clone)]
-pub(super) struct Pointees<'a> {
-    pub host: Type<'a>,
-    pub kernel: Type<'a>,
-    /// The path to the host's pointer.
-    pub path: String,
-}
-
 /// What comparing some bytes turned up.
 #[derive(Clone, Default)]
 pub(super) struct Outcome<'a> {
     pub mismatches: Vec<Mismatch>,
     /// What only a strict policy objects to. It is kept apart so that it sways no other verdict.
     pub idioms: Vec<Mismatch>,
-    pub pointees: Vec<Pointees<'a>>,
+    /// What the pointers point to, which is still to be compared.
+    pub pointees: Vec<Pair<'a>>,
     /// The paths of the host's fields whose contents one side does not describe.
     pub unchecked: Vec<String>,
 }
@@ -97,8 +89,7 @@ impl Outcome<'_> {
             push_if_new(&mut self.idioms, idiom);
         }
         for new in other.pointees {
-            let is_same =
-                |old: &Pointees| old.host.id == new.host.id && old.kernel.id == new.kernel.id;
+            let is_same = |old: &Pair| old.host.id == new.host.id && old.kernel.id == new.kernel.id;
             if !self.pointees.iter().any(is_same) {
                 self.pointees.push(new);
             }

@@ -48,10 +48,7 @@ impl<'a> Walk<'a> {
         if let Some(kernel) = element_of_size(kernel, host.size) {
             return self.values(host, kernel, Rule::BufferElement);
         }
-        match tiled(host, kernel) {
-            Some(outcome) => outcome,
-            None => self.other_element(host, kernel),
-        }
+        tiled(host, kernel).unwrap_or_else(|| self.other_element(host, kernel))
     }
 
     /// The verdict on a kernel's struct that ends in `data[]` or `data[1]`, and so is as long as the

@@ -180,12 +180,8 @@ pub(super) fn interleaved(host: &Piece, kernel: &Piece) -> Option<Mismatch> {
 
 /// The element of an array, if that has parts of its own.
 fn row_of(array: Type) -> Option<Type> {
-    match array.shape {
-        Shape::Array { of, len: 2.. } => {
-            Some(array.get(of)).filter(|row| row.unwrapped().is_composite())
-        }
-        _ => None,
-    }
+    let Shape::Array { of, len: 2.. } = array.shape else { return None };
+    Some(array.get(of)).filter(|row| row.unwrapped().is_composite())
 }
 
 /// Whether `ty`, or its first element or field at any depth, has `size`.
@@ -209,11 +205,8 @@ fn lane_of(ty: Type) -> Option<Type> {
     let lane = inner.get(members.first()?.ty);
     let is_same = |other: Type| other.size == lane.size && other.scalar() == lane.scalar();
     let is_uniform = members.iter().all(|member| is_same(inner.get(member.ty)));
-    if lane.scalar().is_some() && is_uniform && lane.size * members.len() == inner.size {
-        Some(lane)
-    } else {
-        None
-    }
+    let has_padding = lane.size * members.len() != inner.size;
+    if lane.scalar().is_some() && is_uniform && !has_padding { Some(lane) } else { None }
 }
 
 /// `ty` if it is an integer, or its lane if it is a vector of integers.

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::Outcome;
 use super::filler::Role;
 use super::piece::Piece;
 use super::spelling::normalised;
 use super::walk::Walk;
+use super::{Mismatch, Outcome};
 use crate::check::rule::Rule;
 use crate::model::Shape;
 
@@ -87,9 +87,8 @@ impl<'a> Walk<'a> {
         let outcomes: Vec<_> =
             variants.iter().map(|v| self.overlap(&v.member, kernel, window.clone())).collect();
         let never_filled = |path: &str| {
-            outcomes
-                .iter()
-                .all(|o| o.mismatches.iter().any(|m| m.is_at_kernel_field && m.path() == path))
+            let is_unfilled = |m: &Mismatch| m.is_at_kernel_field && m.path() == path;
+            outcomes.iter().all(|outcome| outcome.mismatches.iter().any(is_unfilled))
         };
         let mut merged = Outcome::default();
         for mut outcome in outcomes.iter().cloned() {

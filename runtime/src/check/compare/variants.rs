@@ -78,9 +78,6 @@ fn may_only_count(enumerators: &[(String, i128)]) -> bool {
 }
 
 fn list(items: &[String]) -> String {
-    if items.len() > MOST_LISTED {
-        format!("{}, and more", items[..MOST_LISTED].join(", "))
-    } else {
-        items.join(", ")
-    }
+    let more = if items.len() > MOST_LISTED { ", and more" } else { "" };
+    items[..items.len().min(MOST_LISTED)].join(", ") + more
 }

@@ -6,7 +6,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
 
 use super::filler::{self, Role, Treatment};
 use super::piece::{Piece, Side};
@@ -55,7 +54,7 @@ struct Part<'a> {
 #[derive(Default)]
 pub(super) struct Walk<'a> {
     outcomes: HashMap<OverlapKey, Outcome<'a>>,
-    parts: HashMap<(Side, Id), Rc<[Part<'a>]>>,
+    parts: HashMap<(Side, Id), Vec<Part<'a>>>,
     steps: usize,
 }
 
@@ -66,17 +65,15 @@ impl<'a> Walk<'a> {
 
     /// Compares two whole values. Where both are single numbers of two kinds, that breaks `kind_rule`.
     pub fn values(&mut self, host: Type<'a>, kernel: Type<'a>, kind_rule: Rule) -> Outcome<'a> {
-        let [ours, theirs] = Piece::wholes(host, kernel);
+        let [mut ours, mut theirs] = Piece::wholes(host, kernel);
         if let Some(mismatch) = type_names::value_for_its_pointer(&ours, &theirs) {
             return Mismatch { rule: kind_rule, ..mismatch }.into();
         }
         let are_single = !host.unwrapped().is_composite() && !kernel.unwrapped().is_composite();
-        let [host, kernel] = if are_single {
-            Piece::wholes(host.unwrapped(), kernel.unwrapped())
-        } else {
-            [ours, theirs]
-        };
-        let mut outcome = self.overlap(&host, &kernel, 0..usize::MAX);
+        if are_single {
+            [ours, theirs] = Piece::wholes(host.unwrapped(), kernel.unwrapped());
+        }
+        let mut outcome = self.overlap(&ours, &theirs, 0..usize::MAX);
         if are_single {
             // The caller reports the sizes of whole values.
             outcome.mismatches.retain(|mismatch| mismatch.rule != Rule::FieldWidth);
