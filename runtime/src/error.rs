@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::check::Report;
+use crate::report::Report;
 
 /// A `Result` with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -52,6 +52,7 @@ mod error;
 mod generate;
 mod image;
 mod model;
+mod report;
 #[cfg(any(feature = "cudarc", feature = "nvcc"))]
 pub mod toolchain;
 mod warning;
@@ -137,7 +138,7 @@ pub use argument::{Argument, Arguments, TritonScratch};
 pub use argument::{
     Buffer, BufferMut, BuilderArgument, Opaque, OpaqueBuffer, Span, SpanLength, SpanMut,
 };
-pub use check::{Checker, Finding, Level, Policy, Report, lint};
+pub use check::{Checker, Policy, lint};
 #[cfg(feature = "cudarc")]
 pub use cuda::{
     Builder, Conversion, Copier, DeviceConversion, Kernel, LaunchOptions, Lossless, Lossy, Module,
@@ -149,9 +150,8 @@ pub use device_repr_core::*;
 pub use dry_run::offline::{DryRun, DryRunOutcome, Reach};
 pub use error::{Error, Result};
 pub use generate::header::Header;
-pub use image::{
-    Evidence, LaunchBounds, Parameter, Signature, Signatures, SymbolSignature, annotate,
-};
+pub use image::{LaunchBounds, Parameter, Signature, Signatures, SymbolSignature, annotate};
+pub use report::{Evidence, Finding, Level, Report};
 
 #[cfg(feature = "bindings")]
 pub use toolchain::bindings::Bindings;

@@ -8,12 +8,12 @@ use std::sync::{Mutex, PoisonError};
 use super::guard::Guard;
 use super::plan::{Plan, Plans};
 use super::policy::Policy;
-use super::report::{Finding, Report, Topic};
-use super::rule::Rule;
 use crate::argument::prepared::Parameters;
 use crate::argument::{Arguments, Prepared, Spec};
 use crate::error::{Error, Result};
-use crate::image::{Evidence, Signature};
+use crate::image::Signature;
+use crate::report::finding::Topic;
+use crate::report::{Evidence, Finding, Report, Rule};
 use crate::warning::warn;
 
 /// No system puts memory below this address.

@@ -1,9 +1,8 @@
 //! Whether the driver will take a grid and a block. We judge them first, since the driver says
 //! "invalid argument" for nearly every fault, and a launch that it rejects spoils a graph capture.
 
-use super::report::Finding;
-use super::rule::Rule;
 use crate::image::LaunchBounds;
+use crate::report::{Finding, Rule};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Geometry {

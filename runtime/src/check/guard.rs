@@ -5,11 +5,10 @@ use std::ops::RangeInclusive;
 use super::assignment::Assignment;
 use super::compare::{child_path, may_be_filler};
 use super::launch::{is_integer, is_wider_integer};
-use super::report::Finding;
-use super::rule::Rule;
 use crate::argument::{BufferField, Prepared};
 use crate::image::{Signature, known};
 use crate::model::{Member, Scalar, Shape, Type};
+use crate::report::{Finding, Rule};
 
 /// A 64-bit integer below this is small: allocations seldom lie that low, and few lengths are higher.
 pub(crate) const SMALL: u64 = 1 << 32;

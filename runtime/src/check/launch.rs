@@ -7,13 +7,12 @@ use device_repr_core::__private::Borrow;
 use super::assignment::Assignment;
 use super::compare::{Mismatch, swapped_arguments};
 use super::guard::Guard;
-use super::report::{Finding, Subject};
-use super::rule::Rule;
-use super::{Level, Policy, Report, help};
+use super::{Policy, help};
 use crate::argument::{Arguments, BufferField, Spec};
 use crate::image::ptx::Class;
-use crate::image::{Evidence, Parameter, Signature};
+use crate::image::{Parameter, Signature};
 use crate::model::{Scalar, Shape, Type, Types};
+use crate::report::{Evidence, Finding, Level, Report, Rule, Subject};
 
 /// The most parameters that one help text lists.
 const MOST_LISTED: usize = 40;
@@ -85,7 +84,7 @@ impl Signature {
 
         found.guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
         let subject = Subject::Launch(self.name().to_owned());
-        (Report::new(subject, self.evidence(), policy, found.findings, found.notes), found.guards)
+        (policy.report(subject, self.evidence(), found.findings, found.notes), found.guards)
     }
 
     /// Checks one argument against the parameter at `index`, without regard to the others.
@@ -95,7 +94,7 @@ impl Signature {
         let assignment = self.assignment(index, spec, types.get(host));
         self.judge_argument(index, spec, &assignment, None, policy, &mut found);
         let subject = Subject::Launch(self.name().to_owned());
-        Report::new(subject, self.evidence(), policy, found.findings, found.notes)
+        policy.report(subject, self.evidence(), found.findings, found.notes)
     }
 
     fn assignment<'a>(&'a self, index: usize, spec: &Spec, host: Type<'a>) -> Assignment<'a> {
@@ -138,10 +137,9 @@ impl Signature {
 
     /// A report of what is known only at launch.
     pub(crate) fn report(&self, policy: &Policy, findings: Vec<Finding>) -> Report {
-        Report::new(
+        policy.report(
             Subject::Launch(self.name().to_owned()),
             self.evidence(),
-            policy,
             findings,
             Vec::new(),
         )
@@ -155,7 +153,7 @@ impl Signature {
         notes: Vec<String>,
     ) -> Report {
         let subject = Subject::DryRun(self.name().to_owned());
-        Report::new(subject, self.evidence(), policy, findings, notes)
+        policy.report(subject, self.evidence(), findings, notes)
     }
 
     fn wrong_count(&self, given: usize) -> Option<Finding> {

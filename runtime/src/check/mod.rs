@@ -1,4 +1,4 @@
-//! Layouts against a signature, into a report: rules, policy and rendering. It needs no driver.
+//! Layouts against a signature, under a policy, into a report. It needs no driver.
 
 mod assignment;
 pub(crate) mod checker;
@@ -10,12 +10,9 @@ mod launch;
 mod lint;
 pub(crate) mod plan;
 mod policy;
-mod report;
-pub(crate) mod rule;
 pub(crate) mod symbol;
 mod table;
 
 pub use checker::Checker;
 pub use lint::lint;
-pub use policy::{Level, Policy};
-pub use report::{Finding, Report};
+pub use policy::Policy;

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::guard::Guard;
-use super::report::Report;
 use crate::argument::prepared::Slot;
 use crate::argument::{Prepared, Spec};
+use crate::report::Report;
 
 /// What a kernel makes of one list of argument types.
 pub(crate) struct Plan {

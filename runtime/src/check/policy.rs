@@ -1,21 +1,9 @@
 //! Which findings refuse a launch.
 
-use super::rule::{Class, Rule};
 use crate::error::{Error, Result};
 use crate::image::names;
-
-/// What a finding does to a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Level {
-    /// It is not reported.
-    Allow,
-    /// The launch happens, and a warning is given once for each kernel, finding and argument. It goes
-    /// to the `log` crate, or to standard error if no logger is installed.
-    Warn,
-    /// The launch does not happen.
-    Refuse,
-}
+use crate::report::rule::Class;
+use crate::report::{Evidence, Finding, Level, Report, Rule, Subject};
 
 /// The [`Level`] of every finding.
 ///
@@ -90,5 +78,20 @@ impl Policy {
 
     pub(crate) fn level(&self, rule: Rule) -> Level {
         self.levels[rule as usize]
+    }
+
+    /// A report in which each finding has its level, and those that are allowed are left out.
+    pub(crate) fn report(
+        &self,
+        subject: Subject,
+        evidence: Evidence,
+        mut findings: Vec<Finding>,
+        notes: Vec<String>,
+    ) -> Report {
+        findings.retain_mut(|finding| {
+            finding.level = self.level(finding.rule);
+            finding.level != Level::Allow
+        });
+        Report::new(subject, evidence, findings, notes)
     }
 }

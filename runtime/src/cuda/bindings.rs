@@ -15,11 +15,12 @@ use super::module_options::ModuleOptions;
 use super::options::LaunchOptions;
 use super::symbol::{ConstSymbol, Symbol};
 use crate::argument::{Argument, Arguments, Spec};
-use crate::check::{Policy, Report};
+use crate::check::Policy;
 use crate::dry_run::offline::DryRun;
 use crate::error::{Error, Result};
 use crate::image::instance::Enumerated;
 use crate::image::{Signature, Signatures, SymbolSignature, fingerprint};
+use crate::report::Report;
 
 /// All that generated bindings embed.
 #[derive(Debug)]

@@ -12,13 +12,12 @@ use super::memory::DriverMemory;
 use super::stream::make_current;
 use crate::argument::{Prepared, Spec};
 use crate::check::geometry::Geometry;
-use crate::check::rule::Rule;
-use crate::check::{Finding, Level};
 use crate::dry_run::body::Bodies;
 use crate::dry_run::launch::{Buffer, Launch};
 use crate::dry_run::trace::Trace;
 use crate::error::Result;
 use crate::model::{Kind, LayoutDetails};
+use crate::report::{Finding, Level, Rule};
 
 /// How many traces a kernel keeps. A program often takes turns among a few shapes of launch.
 const KEPT_TRACES: usize = 8;

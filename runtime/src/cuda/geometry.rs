@@ -11,10 +11,9 @@ use super::kernel::Inner;
 use super::newer;
 use super::options::LaunchOptions;
 use super::stream::make_current;
-use crate::check::Finding;
 use crate::check::geometry::{Limits, PLACEHOLDER_BLOCK, rejected_cluster};
-use crate::check::rule::Rule;
 use crate::error::{Error, Result};
+use crate::report::{Finding, Rule};
 
 // cudarc names these function attributes only from CUDA 11.8 on.
 const CLUSTER_MUST_BE_SET: u32 = 10;

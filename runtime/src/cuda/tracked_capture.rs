@@ -13,9 +13,8 @@ use super::events::{Recorded, Use, Wait, any_awaited_event, cannot_be_captured, 
 use super::kernel::Inner;
 use crate::argument::Prepared;
 use crate::argument::handle::{Handle, UsedBuffer};
-use crate::check::Finding;
-use crate::check::rule::Rule;
 use crate::error::{Error, Result};
+use crate::report::{Finding, Rule};
 
 pub(super) const TURN_TRACKING_OFF: &str = "call `unsafe { context.disable_event_tracking() }` before \
     the capture, and order other streams' use of the graph's buffers yourself";

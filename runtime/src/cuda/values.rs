@@ -9,9 +9,8 @@ use super::stream::make_current;
 use crate::argument::Prepared;
 use crate::argument::handle::UsedBuffer;
 use crate::check::plan::Plan;
-use crate::check::rule::Rule;
-use crate::check::{Finding, Level};
 use crate::error::Result;
+use crate::report::{Finding, Level, Rule};
 
 impl Inner {
     /// Applies the guards on values, and asks the driver about any that look wrong. The stream's

@@ -11,14 +11,15 @@ use super::trace::Trace;
 use super::usage::Origin;
 use super::verdict::{Location, Memory};
 use crate::argument::{Arguments, Prepared, Spec};
+use crate::check::Policy;
 use crate::check::geometry::{Geometry, Limits};
-use crate::check::{Finding, Policy, Report};
 use crate::error::{Error, Result};
 use crate::image::architecture::Architecture;
 use crate::image::ptx::{Ptx, source};
 use crate::image::target::{Device, Runnable};
 use crate::image::{Signature, Signatures, binary, target};
 use crate::model::Bytes;
+use crate::report::{Finding, Report};
 
 /// The distance between the addresses that are made up for buffers.
 const SPACING: u64 = 1 << 48;

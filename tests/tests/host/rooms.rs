@@ -1,91 +1,69 @@
-//! The library's folders import from each other in one direction, and only one calls the driver.
+//! The library's rooms import from each other in one direction, and only the last calls the driver.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Each may import from those before it.
-const ROOMS: [&str; 8] =
-    ["model", "image", "argument", "check", "dry_run", "generate", "toolchain", "cuda"];
+const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtime/src");
 
-fn source_folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../runtime/src")
-}
+/// The folders and files of `SOURCE`. Each may import from those before it.
+const ROOMS: &[&str] = &[
+    "report",
+    "error",
+    "warning",
+    "system",
+    "model",
+    "image",
+    "argument",
+    "check",
+    "dry_run",
+    "generate",
+    "toolchain",
+    "cuda",
+];
 
-fn rust_files(folder: &Path, files: &mut Vec<PathBuf>) {
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            rust_files(&path, files);
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            files.push(path);
-        }
+const DRIVER_CALLS: &[&str] = &[
+    "driver::sys",
+    "driver::result",
+    "sys::cu",
+    ".device_ptr",
+    ".bind_to_thread",
+    ".launch_builder",
+];
+
+/// These paths are for a user's crate: in a macro, in a message, and in generated code.
+const FOR_USERS: &[&str] = &["$crate::", "`crate::", "device_repr::cudarc::driver::sys"];
+
+fn rust_files(path: PathBuf) -> Vec<PathBuf> {
+    match fs::read_dir(&path) {
+        Ok(folder) => folder.flat_map(|entry| rust_files(entry.unwrap().path())).collect(),
+        Err(_) => Vec::from_iter(path.extension().is_some_and(|end| end == "rs").then_some(path)),
     }
 }
 
-/// Each file of `room`, with its code less the comments and the unit tests.
-fn code_of(room: &str) -> Vec<(PathBuf, String)> {
-    let (folder, mut files) = (source_folder().join(room), Vec::new());
-    if folder.exists() {
-        rust_files(&folder, &mut files);
-    }
-    let read = |path: PathBuf| {
-        let text = fs::read_to_string(&path).unwrap();
-        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap_or_default();
-        let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
-        let mut code = lines.collect::<Vec<_>>().join("\n");
-        // These paths are for a user's crate: in a macro, in a message, and in generated code.
-        for for_users in ["$crate::", "`crate::", "\"device_repr::cudarc::driver::sys"] {
-            code = code.replace(for_users, "");
-        }
-        (path, code)
-    };
-    files.into_iter().map(read).collect()
+/// The file less its comments, its unit tests and what is `FOR_USERS`.
+fn code(file: &Path) -> String {
+    let text = fs::read_to_string(file).unwrap();
+    let lines = text.lines().take_while(|&line| line != "mod tests {");
+    let code = Vec::from_iter(lines.filter(|line| !line.trim_start().starts_with("//"))).join("\n");
+    FOR_USERS.iter().fold(code, |code, path| code.replace(path, ""))
 }
 
 #[test]
-fn every_folder_is_a_room() {
-    for entry in fs::read_dir(source_folder()).unwrap() {
-        let name = entry.unwrap().file_name().into_string().unwrap();
-        let is_known = ROOMS.contains(&&*name)
-            || ["bin", "error.rs", "lib.rs", "warning.rs"].contains(&&*name);
-        assert!(is_known, "give `{name}` a place among the rooms");
-    }
-}
-
-#[test]
-fn a_room_imports_only_from_those_before_it() {
-    for (position, room) in ROOMS.iter().enumerate() {
-        for (path, code) in code_of(room) {
-            for rest in code.split("crate::").skip(1) {
-                let word = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
-                let is_allowed =
-                    ["error", "warning"].contains(&word) || ROOMS[..=position].contains(&word);
-                assert!(is_allowed, "{} names `crate::{word}`", path.display());
-            }
-            // A chain of `super` must not climb out of the room either.
-            let inside = path.strip_prefix(source_folder().join(room)).unwrap();
-            let depth = inside.components().count() - usize::from(inside.ends_with("mod.rs"));
-            let escape = format!("\nuse {}", "super::".repeat(depth + 1));
-            assert!(!code.contains(&escape), "{} imports from outside its room", path.display());
+fn imports_go_one_way_and_only_the_last_room_calls_the_driver() {
+    for file in rust_files(SOURCE.into()) {
+        let (path, code) = (file.strip_prefix(SOURCE).unwrap().with_extension(""), code(&file));
+        if path.starts_with("bin") || path.starts_with("lib") {
+            continue;
         }
-    }
-}
+        let room = ROOMS.iter().position(|room| path.starts_with(room));
+        let room = room.unwrap_or_else(|| panic!("give {path:?} a place among the rooms"));
 
-#[test]
-fn only_the_last_room_calls_the_driver() {
-    const CALLS: [&str; 6] = [
-        "driver::sys",
-        "driver::result",
-        "sys::cu",
-        ".device_ptr",
-        ".bind_to_thread",
-        ".launch_builder",
-    ];
-    let (last, others) = ROOMS.split_last().unwrap();
-    assert!(code_of(last).iter().any(|(_, code)| CALLS.iter().any(|call| code.contains(call))));
-    for (path, code) in others.iter().flat_map(|room| code_of(room)) {
-        for call in CALLS {
-            assert!(!code.contains(call), "{} has `{call}`", path.display());
+        let to_root = "super::".repeat(path.iter().filter(|&part| part != "mod").count());
+        for rest in code.replace(&to_root, "crate::").split("crate::").skip(1) {
+            let name = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
+            assert!(ROOMS[..=room].contains(&name), "{path:?} names `crate::{name}`");
         }
+        let call = DRIVER_CALLS.iter().find(|call| code.contains(**call));
+        assert!(call.is_none() || ROOMS[room] == "cuda", "{path:?} has {call:?}");
     }
 }
