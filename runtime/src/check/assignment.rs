@@ -1,11 +1,10 @@
 //! One host value against one declaration: the rules that arguments and symbols share.
 
 use super::compare::{self, Mismatch, Pair};
-use super::report::Finding;
-use super::rule::Rule;
-use super::{Level, Policy, help, table};
+use super::{Policy, help, table};
 use crate::image::ptx::{Class, Declared};
 use crate::model::{Shape, Type};
+use crate::report::{Finding, Level, Rule};
 
 /// A host value and the parameter or variable that it is meant for.
 #[derive(Clone, Copy)]

@@ -4,13 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use device_repr_core::__private::MAX_ALIGN;
 
-use super::report::{Finding, Subject};
-use super::rule::Rule;
-use super::{Level, Policy, Report};
+use super::Policy;
 use crate::error::Result;
 use crate::image::ptx::lexer::{Lexer, Token};
 use crate::image::ptx::{Ptx, source};
 use crate::image::{Signature, Signatures, binary, target};
+use crate::report::{Finding, Level, Report, Rule, Subject};
 
 /// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
 const PORTABLE_PARAMETERS: usize = 4096;
@@ -49,7 +48,7 @@ pub fn lint(image: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
         findings.retain(|finding| policy.level(finding.rule) != Level::Allow);
         if !findings.is_empty() {
             let subject = Subject::Lint(kernel.name().to_owned());
-            reports.push(Report::new(subject, kernel.evidence(), policy, findings, Vec::new()));
+            reports.push(policy.report(subject, kernel.evidence(), findings, Vec::new()));
         }
     }
     for variable in signatures.symbols() {
@@ -58,7 +57,7 @@ pub fn lint(image: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
         {
             let subject = Subject::VariableLint(variable.name().to_owned());
             let findings = vec![variable_disagreement(how)];
-            reports.push(Report::new(subject, variable.evidence(), policy, findings, Vec::new()));
+            reports.push(policy.report(subject, variable.evidence(), findings, Vec::new()));
         }
     }
     Ok(reports)

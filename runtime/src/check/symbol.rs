@@ -4,14 +4,13 @@ use std::marker::PhantomData;
 
 use device_repr_core::DeviceLayout;
 
+use super::Policy;
 use super::assignment::Assignment;
 use super::guard::Guard;
 use super::launch::no_debug_types;
-use super::report::Subject;
-use super::rule::Rule;
-use super::{Level, Policy, Report};
-use crate::image::{Evidence, SymbolSignature};
+use crate::image::SymbolSignature;
 use crate::model::{Shape, Type, Types};
+use crate::report::{Evidence, Level, Report, Rule, Subject};
 
 impl SymbolSignature {
     /// Checks reading or writing the variable as a `T`, under the default policy. It needs no GPU.
@@ -54,7 +53,7 @@ impl SymbolSignature {
         // Where they would only warn, the warning of `signedness` has said enough.
         guards.retain(|guard| policy.level(guard.rule()) == Level::Refuse);
         let (name, evidence) = (name.to_owned(), self.evidence());
-        let report = Report::new(Subject::Symbol(name.clone()), evidence, policy, findings, notes);
+        let report = policy.report(Subject::Symbol(name.clone()), evidence, findings, notes);
         (report, WriteCheck { name, evidence, guards, value: PhantomData })
     }
 }
@@ -78,7 +77,7 @@ impl<T> WriteCheck<T> {
         let findings: Vec<_> = self.guards.iter().filter_map(judge).collect();
         (!findings.is_empty()).then(|| {
             let subject = Subject::Symbol(self.name.clone());
-            Report::new(subject, self.evidence, &Policy::default(), findings, Vec::new())
+            Policy::default().report(subject, self.evidence, findings, Vec::new())
         })
     }
 }

@@ -6,9 +6,9 @@ use super::program::{Program, SharedVariable, Sources};
 use super::trace::Trace;
 use super::usage::{Ends, Origin, Usage, Witness};
 use super::wording::Wording;
-use crate::check::Finding;
 use crate::check::guard::SMALL;
 use crate::image::Signature;
+use crate::report::Finding;
 
 /// Every system leaves the addresses below this unmapped.
 const NEVER_MAPPED: u64 = 4096;

@@ -6,10 +6,9 @@ use super::machine::value::Place;
 use super::program::{Program, SharedVariable};
 use super::trace::{Input, Trace};
 use super::usage::Witness;
-use crate::check::Finding;
-use crate::check::rule::Rule;
 use crate::image::{Parameter, Signature, names};
 use crate::model::{Bytes, Kind, LayoutDetails, Scalar};
+use crate::report::{Finding, Rule};
 
 /// The most arguments whose values a witness gives.
 const MAX_VALUES: usize = 6;

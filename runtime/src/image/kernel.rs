@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use super::architecture::Architecture;
 use super::ptx::{Class, Declared, LaunchBounds};
 use super::typed::Named;
-use super::{Evidence, mangled, names};
+use super::{mangled, names};
 use crate::model::{Bytes, Id, Language, Scalar, Shape, Type, Types, outline};
+use crate::report::Evidence;
 
 /// The parameters and launch bounds of one kernel. `Display` draws them with their layouts.
 #[derive(Clone, Debug)]

@@ -26,7 +26,6 @@ mod symbol;
 pub(crate) mod target;
 mod typed;
 
-use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use annotate::annotate;
@@ -40,34 +39,7 @@ use target::{Contents, Device};
 use typed::{Typed, Unreadable};
 
 use crate::error::{Error, Result};
-
-/// How much is known of a kernel's parameters. Later variants know more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Evidence {
-    /// Nothing: a binary that cannot be read, where the driver is older than CUDA 12.4.
-    None,
-    /// Count and size, from a cubin's parameter table or from the driver.
-    Sizes,
-    /// Also alignment, and float or integer, from the `.param` list.
-    Plain,
-    /// Also signedness, pointees and `const`, from a C++ kernel's name.
-    Mangled,
-    /// Also the names, offsets and types of all fields, from debug types.
-    Typed,
-}
-
-impl fmt::Display for Evidence {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::None => "nothing",
-            Self::Sizes => "the parameters' sizes",
-            Self::Plain => "plain PTX",
-            Self::Mangled => "the kernel's C++ name",
-            Self::Typed => "the kernel's debug types",
-        })
-    }
-}
+use crate::report::Evidence;
 
 /// The kernels and symbols of one file: PTX, or a binary. It needs no GPU.
 #[derive(Clone, Debug)]

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::ptx::Declared;
 use super::typed::Variable;
-use super::{Evidence, kernel, mangled};
+use super::{kernel, mangled};
 use crate::model::{Id, Type, Types};
+use crate::report::Evidence;
 
 /// The size, alignment and type of a `__device__` or `__constant__` variable. `Display` draws it.
 #[derive(Clone, Debug)]

@@ -7,8 +7,8 @@
 use super::piece::{Piece, Side};
 use super::spelling::{normalised, words};
 use super::{Mismatch, Outcome, is_byte_array};
-use crate::check::rule::Rule;
 use crate::model::{Member, Scalar, Shape, Type};
+use crate::report::Rule;
 
 const FILLER_WORDS: [&str; 8] =
     ["pad", "padding", "unused", "dummy", "reserved", "rsvd", "filler", "spare"];

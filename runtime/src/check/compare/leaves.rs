@@ -6,8 +6,8 @@ use super::piece::Piece;
 use super::reinterpret::is_small_float;
 use super::{Mismatch, Outcome, Pointees, is_byte, sizes_differ, variants};
 use crate::check::help;
-use crate::check::rule::Rule;
 use crate::model::{Member, Scalar, Shape, Type};
+use crate::report::Rule;
 
 pub(super) fn compare<'a>(host: &Piece<'a>, kernel: &Piece<'a>) -> Outcome<'a> {
     match (host.ty, kernel.ty) {

@@ -24,9 +24,9 @@ pub(super) use piece::child_path;
 pub(super) use type_names::swapped_arguments;
 use walk::Walk;
 
-use super::rule::Rule;
 use crate::image::known;
 use crate::model::{Bytes, Member, Scalar, Shape, Type, vector};
+use crate::report::Rule;
 
 /// A pair of types and their mismatches.
 pub(super) struct Pair<'a> {

@@ -10,8 +10,8 @@ use super::spelling::{is_chosen, normalised};
 use super::walk::Walk;
 use super::{Mismatch, Outcome, is_vector, type_names};
 use crate::check::help;
-use crate::check::rule::Rule;
 use crate::model::{Scalar, Shape};
+use crate::report::Rule;
 
 /// The most names that are taken from inside anonymous members, which a damaged file can multiply.
 const MOST_FROM_ANONYMOUS: usize = 1024;

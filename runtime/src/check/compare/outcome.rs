@@ -1,8 +1,8 @@
 //! What a comparison finds, before a policy makes findings of it.
 
 use super::piece::Piece;
-use crate::check::rule::Rule;
 use crate::model::Type;
+use crate::report::Rule;
 
 /// One difference within a value.
 #[derive(Clone)]

@@ -7,8 +7,8 @@ use super::{
     without_maybe_uninit,
 };
 use crate::check::help;
-use crate::check::rule::Rule;
 use crate::model::{Shape, Type, Types};
+use crate::report::Rule;
 
 impl<'a> Walk<'a> {
     pub(super) fn pointees(&mut self, host: Type<'a>, kernel: Type<'a>) -> Outcome<'a> {

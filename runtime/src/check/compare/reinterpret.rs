@@ -7,8 +7,8 @@ use super::piece::Piece;
 use super::spelling::{is_chosen, normalised};
 use super::{Mismatch, Outcome, innermost_element, is_byte_array, is_vector};
 use crate::check::help;
-use crate::check::rule::Rule;
 use crate::model::{Member, Scalar, Shape, Type};
+use crate::report::Rule;
 
 /// The verdict on two pieces whose numbers differ, if one is a blob for the other or packs its lanes.
 pub(super) fn same_bytes<'a>(host: &Piece, kernel: &Piece) -> Option<Outcome<'a>> {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::piece::{Piece, Side};
 use super::{Mismatch, Outcome, leaves, sizes_differ};
 use crate::check::help;
-use crate::check::rule::Rule;
 use crate::model::{Id, Shape, Type};
+use crate::report::Rule;
 
 /// `host` without its arrays, if those hold a whole number of `kernel`s: `[f32; 16]` is four
 /// `float4`s, where `[f32; 3]` is no whole one.

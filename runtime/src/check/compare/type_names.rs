@@ -9,8 +9,8 @@ use super::piece::Piece;
 use super::spelling::{bare_type_name, is_chosen, normalised, without_marks};
 use super::{Mismatch, Outcome, is_vector};
 use crate::check::help;
-use crate::check::rule::Rule;
 use crate::model::{Shape, Type};
+use crate::report::Rule;
 
 /// The mismatch for each argument whose type the kernel takes elsewhere, with the argument's index.
 pub(crate) fn swapped_arguments(host: &[Type], kernel: &[Type]) -> Vec<(usize, Mismatch)> {

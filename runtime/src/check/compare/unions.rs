@@ -7,8 +7,8 @@ use super::filler::Role;
 use super::piece::Piece;
 use super::spelling::normalised;
 use super::walk::Walk;
-use crate::check::rule::Rule;
 use crate::model::Shape;
+use crate::report::Rule;
 
 /// One member of a union, and the padding from its end to the union's.
 struct Alternative<'a> {

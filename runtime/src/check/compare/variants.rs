@@ -6,7 +6,7 @@ use super::matching::{self, Affixes, Name};
 use super::piece::Piece;
 use super::spelling::{normalised, words};
 use super::{Mismatch, Outcome};
-use crate::check::rule::Rule;
+use crate::report::Rule;
 
 /// The most variants that one message lists.
 const MOST_LISTED: usize = 4;

@@ -11,8 +11,8 @@ use std::rc::Rc;
 use super::filler::{self, Role, Treatment};
 use super::piece::{Piece, Side};
 use super::{Mismatch, Outcome, is_vector, leaves, reinterpret, type_names};
-use crate::check::rule::Rule;
 use crate::model::{Id, Member, Shape, Type};
+use crate::report::Rule;
 
 /// The most steps for one argument. Only arrays of huge and coprime strides come near it.
 const MAX_STEPS: usize = 2_000_000;

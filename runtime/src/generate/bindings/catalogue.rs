@@ -12,8 +12,9 @@ use super::scope::Scope;
 use super::templates::{self, Instance};
 use super::{File, Kernel, Variable};
 use crate::error::Result;
-use crate::image::{Evidence, known};
+use crate::image::known;
 use crate::model::{Shape, Type};
+use crate::report::Evidence;
 
 /// The most pointers and arrays around one type. A damaged file can make a pointer point to itself.
 const MOST_WRAPPERS: usize = 32;

@@ -8,7 +8,8 @@ use super::scope::Scope;
 use super::takes::Takes;
 use super::writer::{Bound, Slot, Writer};
 use crate::image::instance::Enumerated;
-use crate::image::{Evidence, LaunchBounds, Parameter, Signature};
+use crate::image::{LaunchBounds, Parameter, Signature};
+use crate::report::Evidence;
 
 /// A kernel with its Rust names.
 pub(super) struct Binding<'a> {

@@ -44,7 +44,8 @@ use takes::Takes;
 use writer::Writer;
 
 use crate::error::{Error, Result};
-use crate::image::{Evidence, Signature, Signatures, SymbolSignature};
+use crate::image::{Signature, Signatures, SymbolSignature};
+use crate::report::Evidence;
 
 /// A compiled module.
 pub(crate) struct File {

@@ -5,8 +5,9 @@ use super::code::{Code, literal, quote};
 use super::names::{Case, Subject};
 use super::scope::Scope;
 use super::{Embedding, File, Kernel, Variable};
-use crate::image::{Evidence, SymbolSignature};
+use crate::image::SymbolSignature;
 use crate::model::{Language, Scalar};
+use crate::report::Evidence;
 
 /// The methods that [`write_kernels_type`] writes, or that would hide a trait's.
 pub(super) const METHODS: &[&str] = &["clone", "kernel_of", "load", "load_with", "with_options"];

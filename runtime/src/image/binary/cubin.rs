@@ -13,7 +13,8 @@ use crate::error::{Error, Result};
 use crate::image::architecture::{Architecture, Features, Form};
 use crate::image::ptx::{Declared, Entry, Ptx};
 use crate::image::typed::{Typed, Unreadable};
-use crate::image::{Evidence, Signatures, comment, debug, limits};
+use crate::image::{Signatures, comment, debug, limits};
+use crate::report::Evidence;
 
 /// The type of a `.nv.info` section. That of a kernel links to the kernel's code.
 const INFO_SECTION: u32 = 0x7000_0000;

@@ -6,8 +6,9 @@ use std::fmt::Display;
 
 use crate::image::architecture::Architecture;
 use crate::image::ptx::Declared;
-use crate::image::{Evidence, Signature, SymbolSignature};
+use crate::image::{Signature, SymbolSignature};
 use crate::model::{Member, Shape, Type};
+use crate::report::Evidence;
 
 /// The most types and fields that are compared for one kernel, since pointers can lead anywhere.
 const STEPS: usize = 4096;

@@ -19,13 +19,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use entry::Entry;
 
+use super::Signatures;
 use super::architecture::Architecture;
 use super::limits::{self, Limit};
 use super::target::{Contents, Device, Runnable};
-use super::{Evidence, Signatures};
 use crate::error::{Error, Result};
 use crate::image::parallel;
 use crate::model::Shape;
+use crate::report::Evidence;
 
 /// A thread is started for each of so many bytes of a file, so a small one starts none. Nearly all
 /// of the time is decompression.

@@ -7,8 +7,9 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use crate::image::mangled::{demangle_with_casts, split_group};
-use crate::image::{Evidence, Signature, Signatures, names};
+use crate::image::{Signature, Signatures, names};
 use crate::model::{Id, Member, Shape, Type};
+use crate::report::Evidence;
 
 /// The most pointers that are followed from a parameter to a type with a name.
 const MOST_POINTERS: usize = 8;
