@@ -170,7 +170,7 @@ pub mod bindings {
         PassesAs, PointerOrInteger,
     };
     pub use crate::cuda::bindings::KernelId;
-    pub use crate::cuda::symbol::ConstSymbol;
+    pub use crate::cuda::module::symbol::ConstSymbol;
     // Only generated code uses these. That may be checked in, so they are kept for good too.
     #[doc(hidden)]
     pub use {

@@ -77,24 +77,3 @@ pub(crate) enum Order {
     /// the owner waits for the kernel.
     ByOwner,
 }
-
-impl UsedBuffer {
-    #[inline]
-    pub(super) fn new(
-        handle: Handle<'static>,
-        layout: &'static Layout,
-        parameter: usize,
-        position: usize,
-        is_tracked: bool,
-    ) -> Self {
-        Self {
-            handle,
-            layout,
-            parameter,
-            position,
-            is_tracked,
-            address: 0,
-            order: Order::Unordered,
-        }
-    }
-}

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::Argument;
 #[cfg(feature = "cudarc")]
-use super::handle::{Handle, UsedBuffer};
+use super::handle::{Handle, Order, UsedBuffer};
 use super::spec::Spec;
 
 /// Up to this many parameters, buffers, and bytes of storage, a launch allocates nothing. The longest
@@ -46,9 +46,18 @@ pub struct Prepared {
 }
 
 /// One parameter. An argument that fills two has two.
-pub(crate) struct Slot {
-    pub spec: &'static Spec,
+struct Slot {
+    spec: &'static Spec,
     bytes: Bytes,
+}
+
+/// Where a buffer's address is among the parameters, and the buffer's size in bytes.
+#[cfg(feature = "cudarc")]
+#[derive(PartialEq)]
+pub(crate) struct Extent {
+    pub parameter: usize,
+    pub offset: usize,
+    pub size: usize,
 }
 
 /// Where an argument's bytes are.
@@ -124,9 +133,10 @@ impl Prepared {
         }
     }
 
+    /// The type of each parameter.
     #[inline]
-    pub(crate) fn slots(&self) -> &[Slot] {
-        &self.slots
+    pub(crate) fn specs(&self) -> impl ExactSizeIterator<Item = &'static Spec> {
+        self.slots.iter().map(|slot| slot.spec)
     }
 
     /// Whether the parameters have exactly these types. Specs are compared by address, and one type
@@ -179,11 +189,7 @@ impl Prepared {
     /// Whether the address at `offset` in parameter `index` is that of a buffer without elements.
     #[cfg(feature = "cudarc")]
     pub(crate) fn has_empty_buffer_at(&self, index: usize, offset: usize) -> bool {
-        self.buffers.iter().any(|buffer| {
-            buffer.parameter == index
-                && self.offset_of(buffer) == offset
-                && buffer.handle.size() == 0
-        })
+        self.extents().any(|extent| extent == Extent { parameter: index, offset, size: 0 })
     }
 
     #[cfg(not(feature = "cudarc"))]
@@ -210,18 +216,28 @@ impl Prepared {
         // SAFETY: only the lifetime changes. The handle never leaves `self`, and the caller keeps the
         // buffer borrowed for as long as `self` is used.
         let handle = unsafe { std::mem::transmute::<Handle<'_>, Handle<'static>>(handle) };
-        self.buffers.push(UsedBuffer::new(
+        self.buffers.push(UsedBuffer {
             handle,
             layout,
-            self.slots.len() - 1,
+            parameter: self.slots.len() - 1,
             position,
-            self.is_tracked,
-        ));
+            is_tracked: self.is_tracked,
+            address: 0,
+            order: Order::Unordered,
+        });
     }
 
     #[inline]
     pub(crate) fn buffers(&self) -> &[UsedBuffer] {
         &self.buffers
+    }
+
+    #[inline]
+    pub(crate) fn extents(&self) -> impl Iterator<Item = Extent> {
+        self.buffers.iter().map(|buffer| {
+            let (parameter, size) = (buffer.parameter, buffer.handle.size());
+            Extent { parameter, offset: self.offset_of(buffer), size }
+        })
     }
 
     #[inline]
@@ -255,6 +271,6 @@ impl Prepared {
 
 impl fmt::Debug for Prepared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.slots.iter().map(|slot| slot.spec.layout.name())).finish()
+        f.debug_list().entries(self.specs().map(|spec| spec.layout.name())).finish()
     }
 }

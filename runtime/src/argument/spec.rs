@@ -62,12 +62,6 @@ impl Spec {
         add_buffers(self.layout, 0, "", &mut buffers);
         buffers
     }
-
-    /// The buffer whose address is at `offset`.
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn buffer_at(&self, offset: usize) -> Option<BufferField> {
-        self.buffers().into_iter().find(|buffer| buffer.offset == offset)
-    }
 }
 
 fn add_buffers(layout: &'static Layout, offset: usize, path: &str, buffers: &mut Vec<BufferField>) {

@@ -5,19 +5,18 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use super::guard::Guard;
+use super::guard::may_be_address;
 use super::plan::{Plan, Plans};
 use super::policy::Policy;
+#[cfg(feature = "cudarc")]
+use crate::argument::handle::UsedBuffer;
 use crate::argument::prepared::Parameters;
 use crate::argument::{Arguments, Prepared, Spec};
 use crate::error::{Error, Result};
 use crate::image::Signature;
 use crate::report::finding::Topic;
-use crate::report::{Evidence, Finding, Report, Rule};
+use crate::report::{Evidence, Finding, Report};
 use crate::warning::warn;
-
-/// No system puts memory below this address.
-const LOWEST_ADDRESS: u64 = 1 << 16;
 
 /// Checks one kernel's launches for a program that calls the driver by other means, such as cust or
 /// an older cudarc. It needs no feature, and threads can share one.
@@ -90,16 +89,13 @@ impl Checker {
                 "a `Checker` has no stream on which to order a cudarc buffer; pass a `DevicePointer`, or use `Kernel::launch_raw`"
             )
         };
-        let (mut launch, mut findings) = (Prepared::new(), Vec::new());
+        let mut launch = Prepared::new();
         // SAFETY: `arguments` is neither moved nor changed until we return, so the pointers to it that
         // `launch` keeps stay valid.
         unsafe { arguments.__push(&mut launch) };
         let plan = self.check_types(&launch)?;
         // SAFETY: the plan is the one for `launch`, whose arguments we still hold.
-        unsafe {
-            self.check_values(plan, &launch, |address| address >= LOWEST_ADDRESS, &mut findings)
-        };
-        self.refuse_or_warn_of(findings)?;
+        self.act_on(unsafe { self.check_values(plan, &launch, may_be_address) })?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
         Ok(call(&mut parameters))
@@ -122,7 +118,7 @@ impl Checker {
 
     #[cold]
     fn plan(&self, launch: &Prepared) -> Plan {
-        let specs: Box<[_]> = launch.slots().iter().map(|slot| slot.spec).collect();
+        let specs: Box<[_]> = launch.specs().collect();
         let (report, guards) = self.signature.judge(&specs, &self.policy);
         Plan::new(specs, report, guards)
     }
@@ -158,8 +154,8 @@ impl Checker {
         }
     }
 
-    /// Applies the guards on values, and adds what they find to `findings`. `is_address` says
-    /// whether a kernel can use a number that is suspiciously small for an address.
+    /// What the guards on values find. `is_address` says whether a kernel can use a number that is
+    /// suspiciously small for an address.
     ///
     /// # Safety
     ///
@@ -170,32 +166,18 @@ impl Checker {
         plan: &Plan,
         launch: &Prepared,
         is_address: fn(u64) -> bool,
-        findings: &mut Vec<Finding>,
-    ) {
+    ) -> Vec<Finding> {
+        let mut findings = Vec::new();
         for guard in &plan.guards {
-            // SAFETY: the guard was made for this list of types, and the arguments are alive.
-            let bits = unsafe { guard.read(launch) };
+            // SAFETY: the arguments are alive, and the guard was made for this list of types. So an
+            // integer or an address of `size` bytes lies at `offset`, and neither has padding.
+            let bits = unsafe { launch.read_integer(guard.parameter, guard.offset, guard.size) };
             if !guard.passes(bits) {
-                findings.extend(self.failed_guard(guard, bits, launch, is_address));
+                let is_empty = || launch.has_empty_buffer_at(guard.parameter, guard.offset);
+                findings.extend(guard.finding(&self.signature, bits, is_address, is_empty));
             }
         }
-    }
-
-    /// The finding for a value that has failed its guard, unless it is fine after all.
-    #[cold]
-    fn failed_guard(
-        &self,
-        guard: &Guard,
-        bits: u128,
-        launch: &Prepared,
-        is_address: fn(u64) -> bool,
-    ) -> Option<Finding> {
-        let is_excused = match guard.rule() {
-            Rule::LengthForPointer => is_address(bits as u64),
-            Rule::MisalignedBuffer => guard.is_of_empty_buffer(launch),
-            _ => false,
-        };
-        if is_excused { None } else { Some(guard.finding(&self.signature, bits)) }
+        findings
     }
 
     /// Refuses the launch for what its values showed, or warns of what is new.
@@ -207,9 +189,9 @@ impl Checker {
         Ok(())
     }
 
-    /// [`refuse_or_warn`](Self::refuse_or_warn) for the findings of the guards, if there are any.
+    /// [`refuse_or_warn`](Self::refuse_or_warn) for what is known only at launch, if there is anything.
     #[inline]
-    pub(crate) fn refuse_or_warn_of(&self, findings: Vec<Finding>) -> Result<()> {
+    pub(crate) fn act_on(&self, findings: Vec<Finding>) -> Result<()> {
         if findings.is_empty() {
             return Ok(());
         }
@@ -221,11 +203,20 @@ impl Checker {
         &self.policy
     }
 
-    /// The error for findings that no policy lets through.
+    /// Makes `finding` name `buffer` as its place.
     #[cfg(feature = "cudarc")]
-    #[cold]
-    pub(crate) fn refusal(&self, findings: Vec<Finding>) -> Error {
-        Error::Refused(self.signature.report(&self.policy, findings))
+    pub(crate) fn at_buffer(
+        &self,
+        finding: Finding,
+        launch: &Prepared,
+        buffer: &UsedBuffer,
+    ) -> Finding {
+        let (index, offset) = (buffer.parameter, launch.offset_of(buffer));
+        let fields = launch.specs().nth(index).map(Spec::buffers).unwrap_or_default();
+        let path =
+            fields.iter().find(|field| field.offset == offset).map_or("", |field| &field.path);
+        let parameter = self.signature.parameters().get(index);
+        finding.at(Some(index), parameter.and_then(|parameter| parameter.name()), path)
     }
 }
 

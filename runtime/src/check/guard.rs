@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::assignment::Assignment;
 use super::compare::{child_path, may_be_filler};
 use super::launch::{is_integer, is_wider_integer};
-use crate::argument::{BufferField, Prepared};
+use crate::argument::BufferField;
 use crate::image::{Signature, known};
 use crate::model::{Member, Scalar, Shape, Type};
 use crate::report::{Finding, Rule};
@@ -20,11 +20,11 @@ const MOST_GUARDED_BYTES: usize = 32 << 10;
 /// One test of one integer or address.
 #[derive(Debug)]
 pub(crate) struct Guard {
-    parameter: usize,
+    pub parameter: usize,
     /// Where the number is within its argument, as an offset and as a path.
-    offset: usize,
+    pub offset: usize,
     path: String,
-    size: usize,
+    pub size: usize,
     /// The kernel's type for it, as C++ spells it.
     expected: String,
     test: Test,
@@ -103,23 +103,6 @@ impl Guard {
         })
     }
 
-    /// The bits of the integer or the address, zero-extended.
-    ///
-    /// # Safety
-    ///
-    /// `launch` has the list of types that the guard was made for, and its arguments are alive.
-    #[inline]
-    pub unsafe fn read(&self, launch: &Prepared) -> u128 {
-        // SAFETY: the arguments are alive, and in this list of types an integer or an address of
-        // `size` bytes lies at `offset`. Neither has padding.
-        unsafe { launch.read_integer(self.parameter, self.offset, self.size) }
-    }
-
-    /// A kernel reads nothing of an empty buffer, so where that starts does not matter.
-    pub fn is_of_empty_buffer(&self, launch: &Prepared) -> bool {
-        launch.has_empty_buffer_at(self.parameter, self.offset)
-    }
-
     pub fn rule(&self) -> Rule {
         match self.test {
             Test::Aligned(_) => Rule::MisalignedBuffer,
@@ -148,9 +131,23 @@ impl Guard {
         ((bits as i128) << unused_bits) >> unused_bits
     }
 
-    /// The finding for an argument of a kernel.
-    pub fn finding(&self, signature: &Signature, bits: u128) -> Finding {
-        self.finding_at(Some(self.parameter), signature.parameters()[self.parameter].name(), bits)
+    /// The finding for an argument that does not pass, unless it is fine after all.
+    #[cold]
+    pub fn finding(
+        &self,
+        signature: &Signature,
+        bits: u128,
+        is_address: fn(u64) -> bool,
+        is_empty_buffer: impl Fn() -> bool,
+    ) -> Option<Finding> {
+        let is_fine = match self.test {
+            Test::Address => is_address(bits as u64),
+            // A kernel reads nothing of an empty buffer, so where that starts does not matter.
+            Test::Aligned(_) => is_empty_buffer(),
+            Test::Fits { .. } | Test::KeepsValue { .. } => false,
+        };
+        let name = signature.parameters()[self.parameter].name();
+        (!is_fine).then(|| self.finding_at(Some(self.parameter), name, bits))
     }
 
     /// The finding for the variable `name`, unless `value` passes.
@@ -213,6 +210,11 @@ impl Guard {
         };
         Finding::new(self.rule(), message).with_help(help).at(argument, name, &self.path)
     }
+}
+
+/// All that can be said of a small address without a driver: no system puts memory below 64 KiB.
+pub(crate) fn may_be_address(address: u64) -> bool {
+    address >= 1 << 16
 }
 
 /// Visits the integers that every value of the host's type `ty` has, with their offsets and paths.

@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::guard::Guard;
-use crate::argument::prepared::Slot;
 use crate::argument::{Prepared, Spec};
 use crate::report::Report;
 
@@ -57,14 +56,13 @@ impl Plans {
     /// that has several specs has a plan for each.
     #[inline(always)]
     pub fn get_or_insert(&self, launch: &Prepared, make: impl Fn() -> Plan) -> &Plan {
-        let slots = launch.slots();
         let node =
-            || Box::new(Node { plan: make(), hash: hash(slots), children: Default::default() });
+            || Box::new(Node { plan: make(), hash: hash(launch), children: Default::default() });
         let mut current = self.0.get_or_init(node);
         if launch.has_specs(&current.plan.specs) {
             return &current.plan;
         }
-        let wanted = hash(slots);
+        let wanted = hash(launch);
         let mut route = wanted;
         while current.hash != wanted || !launch.has_specs(&current.plan.specs) {
             route = route.rotate_left(BITS_PER_LEVEL);
@@ -75,9 +73,9 @@ impl Plans {
 }
 
 /// Fibonacci hashing of the specs' addresses. It mixes the high bits best, so routes begin there.
-fn hash(slots: &[Slot]) -> u64 {
-    slots.iter().fold(0, |hash: u64, slot| {
-        let address = ptr::from_ref(slot.spec).addr() as u64;
+fn hash(launch: &Prepared) -> u64 {
+    launch.specs().fold(0, |hash: u64, spec| {
+        let address = ptr::from_ref(spec).addr() as u64;
         (hash.rotate_left(26) ^ address).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     })
 }

@@ -9,11 +9,8 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::{CudaContext, CudaStream, LaunchConfig};
 use device_repr_core::DeviceLayout;
 
-use super::kernel::Kernel;
-use super::module::Module;
-use super::module_options::ModuleOptions;
-use super::options::LaunchOptions;
-use super::symbol::{ConstSymbol, Symbol};
+use super::module::symbol::{ConstSymbol, Symbol};
+use super::{Kernel, LaunchOptions, Module, ModuleOptions};
 use crate::argument::{Argument, Arguments, Spec};
 use crate::check::Policy;
 use crate::dry_run::offline::DryRun;

@@ -250,11 +250,11 @@ impl DryRun {
         let mut prepared = Prepared::new();
         // SAFETY: `arguments` is not moved, changed or dropped before `prepared` is last used below.
         unsafe { arguments.__push(&mut prepared) };
-        for (index, slot) in prepared.slots().iter().enumerate() {
-            self.typed.push((self.launch.parameter_sizes().len(), slot.spec));
+        for (index, spec) in prepared.specs().enumerate() {
+            self.typed.push((self.launch.parameter_sizes().len(), spec));
             // SAFETY: these are the bytes of a live argument, which its `Spec` describes. With no
             // buffers among them, none is left to be filled in.
-            unsafe { self.launch.push_value(slot.spec.layout, prepared.bytes(index)) };
+            unsafe { self.launch.push_value(spec.layout, prepared.bytes(index)) };
         }
         self
     }

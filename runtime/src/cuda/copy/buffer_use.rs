@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
 
-use crate::cuda::events::tracks_events;
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::stream::join;
 use crate::cuda::ordering::can_join;
-use crate::cuda::stream::{join, make_current};
+use crate::cuda::ordering::events::tracks_events;
 use crate::error::Result;
 
 /// A buffer that `stream` has waited for. Dropping this marks it as in use by the stream.

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use cudarc::driver::{CudaView, CudaViewMut, DevicePtr};
 
-use crate::cuda::events::address_of;
+use crate::cuda::ordering::events::address_of;
 use crate::error::{Error, Result};
 
 /// Views the bytes of `view` as `B`s, as `bytemuck::try_cast_slice` does on the host.

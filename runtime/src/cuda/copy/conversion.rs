@@ -136,34 +136,6 @@ mod halves {
     pairs!(on_device: i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64, f16, bf16);
 }
 
-/// A number that the device converts, by its name in `convert.cu`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Number {
-    pub name: &'static str,
-    pub size: usize,
-}
-
-impl Number {
-    pub fn of<T: 'static>() -> Option<Self> {
-        macro_rules! find {
-            ($($ty:ty: $name:literal),*) => {$(
-                if is_same::<T, $ty>() {
-                    return Some(Self { name: $name, size: size_of::<T>() });
-                }
-            )*};
-        }
-        find!(i8: "i8", i16: "i16", i32: "i32", i64: "i64", isize: "i64", f32: "f32");
-        find!(u8: "u8", u16: "u16", u32: "u32", u64: "u64", usize: "u64", f64: "f64");
-        #[cfg(feature = "half")]
-        find!(half::f16: "f16", half::bf16: "bf16");
-        None
-    }
-
-    pub fn is_float(self) -> bool {
-        self.name.contains('f')
-    }
-}
-
 pub(super) fn is_same<A: 'static, B: 'static>() -> bool {
     TypeId::of::<A>() == TypeId::of::<B>()
 }

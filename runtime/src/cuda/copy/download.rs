@@ -9,10 +9,10 @@ use super::buffer_use::BufferUse;
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
 use super::kernels::Converter;
-use super::pipeline::{DeviceEnd, to_host};
+use super::pipeline::DeviceEnd;
 use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL, is_pinned};
-use crate::cuda::memory::is_unified;
-use crate::cuda::stream::{begin_host_copy, wait};
+use crate::cuda::driver::memory::is_unified;
+use crate::cuda::driver::stream::{begin_host_copy, to_host, wait};
 use crate::error::Result;
 use crate::model::LayoutDetails;
 

@@ -1,11 +1,13 @@
 //! The kernels that convert numbers on the device.
 
 use cudarc::driver::{CudaStream, LaunchConfig};
+use device_repr_core::{DeviceLayout, Layout};
 
-use super::conversion::Number;
+use super::conversion::is_same;
 use crate::cuda::Kernel;
-use crate::cuda::own_kernels::OwnKernels;
+use crate::cuda::module::own_kernels::OwnKernels;
 use crate::error::Result;
+use crate::model::{Kind, LayoutDetails, Scalar};
 
 /// Built from `convert.cu` for sm_52, so that every driver since CUDA 11.4 takes it.
 const PTX: &str = include_str!("convert.ptx");
@@ -26,12 +28,12 @@ impl Converter {
         kernels: &OwnKernels,
         stream: &CudaStream,
     ) -> Result<Option<Self>> {
-        let Some((from, to)) = Number::of::<S>().zip(Number::of::<D>()) else {
+        let Some((from, to)) = number::<S>().zip(number::<D>()) else {
             return Ok(None);
         };
         let name = name(from, to);
         let kernel = kernels.get(stream, &name, || extract(&name))?;
-        let per_block = BLOCK as usize * BYTES_PER_THREAD / from.size.max(to.size);
+        let per_block = BLOCK as usize * BYTES_PER_THREAD / from.size().max(to.size());
         Ok(Some(Self { kernel, per_block }))
     }
 
@@ -52,11 +54,35 @@ impl Converter {
     }
 }
 
-/// Between integers the target's sign changes no bit, so there are only the unsigned kernels.
-fn name(from: Number, to: Number) -> String {
-    let between_integers = !from.is_float() && !to.is_float();
-    let target = if between_integers { to.name.replace('i', "u") } else { to.name.to_owned() };
-    format!("{}_to_{target}", from.name)
+/// The layout of `T`, if it is a number that the device converts.
+fn number<T: 'static>() -> Option<&'static Layout> {
+    macro_rules! find {
+        ($($ty:ty),*) => {$(
+            if is_same::<T, $ty>() {
+                return Some(<$ty>::LAYOUT);
+            }
+        )*};
+    }
+    find!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64);
+    #[cfg(feature = "half")]
+    find!(half::f16, half::bf16);
+    None
+}
+
+/// The kernel's name in `convert.cu`.
+fn name(from: &Layout, to: &Layout) -> String {
+    let letters = |number: &Layout| match number.kind() {
+        Kind::Scalar(Scalar::Signed) => "i",
+        Kind::Scalar(Scalar::Unsigned) => "u",
+        Kind::Scalar(Scalar::BFloat) => "bf",
+        _ => "f",
+    };
+    let (source, target) = match (letters(from), letters(to)) {
+        // Between integers the target's sign changes no bit, so there are only the unsigned kernels.
+        (source @ ("i" | "u"), "i") => (source, "u"),
+        letters => letters,
+    };
+    format!("{source}{}_to_{target}{}", 8 * from.size(), 8 * to.size())
 }
 
 /// A module of one kernel. The driver would take seconds to compile them all.
@@ -75,10 +101,14 @@ mod tests {
 
     #[test]
     fn every_pair_has_a_kernel_that_takes_our_arguments() {
-        let names =
-            ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"];
-        let numbers = names.map(|name| Number { name, size: 1 });
-        for (from, to) in numbers.iter().flat_map(|&from| numbers.map(|to| (from, to))) {
+        macro_rules! layouts {
+            ($($ty:ty),*) => { vec![$(number::<$ty>().unwrap()),*] };
+        }
+        let numbers = layouts![i8, i16, i32, i64, u8, u16, u32, u64, f32, f64];
+        #[cfg(feature = "half")]
+        let numbers = [numbers, layouts![half::f16, half::bf16]].concat();
+        for (from, to) in numbers.iter().flat_map(|&from| numbers.iter().map(move |&to| (from, to)))
+        {
             let name = name(from, to);
             let module = Signatures::from_ptx(extract(&name)).unwrap();
             assert_eq!(module.kernels().len(), 1);

@@ -22,10 +22,10 @@ pub use cast::{cast, cast_mut};
 pub use conversion::{Conversion, DeviceConversion, Lossless, Lossy};
 pub use pending::Pending;
 
-use crate::cuda::capture::BesideCaptures;
-use crate::cuda::memory::{self, is_unified};
-use crate::cuda::own_kernels::OwnKernels;
-use crate::cuda::stream::wait;
+use crate::cuda::driver::capture::BesideCaptures;
+use crate::cuda::driver::memory::{self, is_unified};
+use crate::cuda::driver::stream::wait;
+use crate::cuda::module::own_kernels::OwnKernels;
 use crate::error::{Error, Result};
 
 /// Up to this many bytes, the driver's own staging of pageable memory is as quick as ours.

@@ -6,7 +6,7 @@ use cudarc::driver::{DevicePtr, DevicePtrMut, HostSlice};
 use device_repr_core::DeviceLayout;
 
 use super::{Conversion, Copier};
-use crate::cuda::stream::{SideStream, begin_host_copy, wait};
+use crate::cuda::driver::stream::{SideStream, begin_host_copy, wait};
 use crate::error::Result;
 
 /// A copy under way, which owns its source and its target.

@@ -4,11 +4,11 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use cudarc::driver::{CudaStream, sys};
 use device_repr_core::DeviceLayout;
 
 use super::kernels::Converter;
 use super::staging::{Lane, Stage};
+use crate::cuda::driver::stream::{to_device, to_host};
 use crate::error::Result;
 use crate::model::validity::validate;
 
@@ -18,38 +18,6 @@ pub(super) struct DeviceEnd<'a> {
     pub address: u64,
     pub element_size: usize,
     pub converter: Option<&'a Converter>,
-}
-
-/// Queues a copy of `bytes` to the device.
-///
-/// # Safety
-///
-/// `from` and `to` each point to `bytes` bytes, which stay allocated until the copy is done.
-#[inline]
-pub(super) unsafe fn to_device(
-    stream: &CudaStream,
-    from: *const c_void,
-    to: u64,
-    bytes: usize,
-) -> Result<()> {
-    // SAFETY: the caller keeps `bytes` bytes allocated at both ends until the copy is done.
-    Ok(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from, bytes, stream.cu_stream()) }.result()?)
-}
-
-/// Queues a copy of `bytes` to the host.
-///
-/// # Safety
-///
-/// As for [`to_device`].
-#[inline]
-pub(super) unsafe fn to_host(
-    stream: &CudaStream,
-    from: u64,
-    to: *mut c_void,
-    bytes: usize,
-) -> Result<()> {
-    // SAFETY: the caller keeps `bytes` bytes allocated at both ends until the copy is done.
-    Ok(unsafe { sys::cuMemcpyDtoHAsync_v2(to, from, bytes, stream.cu_stream()) }.result()?)
 }
 
 impl DeviceEnd<'_> {

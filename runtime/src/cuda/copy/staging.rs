@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::chunks::CHUNK;
-use crate::cuda::capture::BesideCaptures;
-use crate::cuda::stream::{SideStream, release, wait};
+use crate::cuda::driver::capture::BesideCaptures;
+use crate::cuda::driver::context::release;
+use crate::cuda::driver::stream::{SideStream, wait};
 use crate::error::{Error, Result};
 
 /// The most lanes, and so threads. With two stages each, of one chunk on the host and at most one

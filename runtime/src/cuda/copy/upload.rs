@@ -9,10 +9,11 @@ use super::buffer_use::BufferUse;
 use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
 use super::kernels::Converter;
-use super::pipeline::{DeviceEnd, to_device};
+use super::pipeline::DeviceEnd;
 use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL, is_pinned};
-use crate::cuda::memory::{is_staged_by_driver, is_unified};
-use crate::cuda::stream::{begin_host_copy, make_current, wait};
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::memory::{is_staged_by_driver, is_unified};
+use crate::cuda::driver::stream::{begin_host_copy, to_device, wait};
 use crate::error::Result;
 
 /// Up to this many bytes the driver does not wait for a pageable copy, so converting into a temporary

@@ -8,13 +8,13 @@ use super::buffer_use::BufferUse;
 use super::conversion::is_same;
 use super::kernels::Converter;
 use super::{Conversion, Copier, DeviceConversion};
-use crate::cuda::capture::is_capturing;
-use crate::cuda::events::{
+use crate::cuda::driver::capture::is_capturing;
+use crate::cuda::driver::memory::is_unified;
+use crate::cuda::driver::stream::wait;
+use crate::cuda::ordering::events::{
     Access, Use, any_awaited_event, cannot_be_captured, tracks_events, without_waiting,
 };
-use crate::cuda::memory::is_unified;
-use crate::cuda::stream::wait;
-use crate::cuda::tracked_capture::TURN_TRACKING_OFF;
+use crate::cuda::ordering::tracked_capture::TURN_TRACKING_OFF;
 use crate::error::{Error, Result};
 
 impl<M> Copier<M> {

@@ -126,9 +126,7 @@ fn run_round(
     let mut expected = vec![("the `int` before".to_owned(), SENTINELS[0].to_le_bytes().to_vec())];
     for (copy, (index, at)) in [(String::new(), 0)].into_iter().chain(starts).enumerate() {
         reading::make_valid(layout, &mut bytes[at..], round + copy);
-        let mut leaves = Vec::new();
-        reading::leaves(layout, &bytes, (&(layout.name() + &index), at), false, &mut leaves);
-        expected.extend(leaves.into_iter().map(|(path, range)| (path, bytes[range].to_vec())));
+        expected.extend(reading::leaves(layout, &bytes[at..], layout.name() + &index, false));
         if copy == 0 {
             expected.push(("the `int` after".to_owned(), SENTINELS[1].to_le_bytes().to_vec()));
         }
@@ -191,9 +189,9 @@ mod tests {
     #[test]
     fn the_rounds_show_every_variant_and_only_the_selected_fields() {
         let paths = |round| {
-            let (mut bytes, mut leaves) = (vec![0; size_of::<Subject>()], Vec::new());
+            let mut bytes = vec![0; size_of::<Subject>()];
             reading::make_valid(Subject::LAYOUT, &mut bytes, round);
-            reading::leaves(Subject::LAYOUT, &bytes, ("", 0), false, &mut leaves);
+            let leaves = reading::leaves(Subject::LAYOUT, &bytes, String::new(), false);
             leaves.into_iter().map(|(path, _)| path).collect::<Vec<_>>()
         };
         assert_eq!(reading::choices(Subject::LAYOUT), 2);

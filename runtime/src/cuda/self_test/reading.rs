@@ -1,8 +1,6 @@
 //! The order in which a self-test reads a value's fields: as C++ for the device, and as bytes on
 //! the host.
 
-use std::ops::Range;
-
 use device_repr_core::{DeviceLayout, Field, Layout};
 
 use crate::error::Result;
@@ -77,55 +75,38 @@ pub(super) fn statements(layout: &'static Layout, value: &str, in_union: bool) -
     })
 }
 
-/// Appends the path and the range in `bytes` of each thing that [`statements`] reads.
+/// The path and the bytes of each thing that [`statements`] reads of the value that `bytes` begin with.
 pub(super) fn leaves(
     layout: &'static Layout,
     bytes: &[u8],
-    (path, at): (&str, usize),
+    path: String,
     in_union: bool,
-    found: &mut Vec<(String, Range<usize>)>,
-) {
+) -> Vec<(String, Vec<u8>)> {
     let in_member = in_union || matches!(layout.kind(), Kind::Union(_));
-    let fields = |fields: &[Field], owner: &str, found: &mut _| {
-        for field in fields {
-            leaves(
-                field.layout(),
-                bytes,
-                (&format!("{owner}.{}", field.name()), at + field.offset()),
-                in_member,
-                found,
-            );
-        }
+    let part = |layout, offset, path| leaves(layout, &bytes[offset..], path, in_member);
+    let fields = |fields: &[Field], owner: &str| -> Vec<_> {
+        let one = |f: &Field| part(f.layout(), f.offset(), format!("{owner}.{}", f.name()));
+        fields.iter().flat_map(one).collect()
     };
     if layout.size() == 0 {
-        return;
+        return Vec::new();
     }
     match (reading(layout, in_union), layout.kind()) {
-        (Reading::Value(_) | Reading::Bytes, _) => {
-            found.push((path.to_owned(), at..at + layout.size()))
-        }
+        (Reading::Value(_) | Reading::Bytes, _) => vec![(path, bytes[..layout.size()].to_vec())],
         (_, Kind::Array(element, len)) => {
-            for index in 0..len {
-                leaves(
-                    element,
-                    bytes,
-                    (&format!("{path}[{index}]"), at + index * element.size()),
-                    in_union,
-                    found,
-                );
-            }
+            let one = |index| part(element, index * element.size(), format!("{path}[{index}]"));
+            (0..len).flat_map(one).collect()
         }
         (_, Kind::Enum { tag, variants }) => {
-            found.push((format!("{path}.tag"), at..at + tag.size()));
-            let value = bytes[at..at + tag.size()]
-                .iter()
-                .rev()
-                .fold(0, |value, &byte| value << 8 | u128::from(byte));
-            if let Some(variant) = selected(variants, value, tag.size()) {
-                fields(variant.fields(), &format!("{path}.{}", variant.name()), found);
+            let tag = &bytes[..tag.size()];
+            let mut found = vec![(format!("{path}.tag"), tag.to_vec())];
+            let value = tag.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte));
+            if let Some(variant) = selected(variants, value, tag.len()) {
+                found.extend(fields(variant.fields(), &format!("{path}.{}", variant.name())));
             }
+            found
         }
-        _ => fields(layout.fields(), path, found),
+        _ => fields(layout.fields(), &path),
     }
 }
 

@@ -1,10 +1,10 @@
-//! What the driver can tell of a module and its functions.
+//! What the driver can tell of a device, a module and its functions.
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUjit_option, CUmodule, CUresult};
-use cudarc::driver::{CudaFunction, result};
+use cudarc::driver::{CudaContext, CudaFunction, DriverError, result};
 
 use super::capture::BesideCaptures;
 use super::newer;
@@ -13,7 +13,7 @@ use super::newer;
 ///
 /// Before CUDA 13.2 the driver shows where the parameters end only by failing, which compute-sanitizer
 /// reports as the program's error. So there we ask for no more than `count_as_read`, if that is known.
-pub(super) fn parameter_sizes(
+pub(crate) fn parameter_sizes(
     function: &CudaFunction,
     count_as_read: Option<usize>,
 ) -> Option<Vec<usize>> {
@@ -40,11 +40,27 @@ fn parameter_count(function: &CudaFunction) -> Option<usize> {
 }
 
 /// The architecture of the PTX that a loaded function was compiled from: 80 for `compute_80`.
-pub(super) fn source_sm(function: &CudaFunction) -> Option<u32> {
-    let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION;
-    // SAFETY: `function` keeps its module loaded.
-    let sm = unsafe { result::function::get_function_attribute(function.cu_function(), attribute) };
-    sm.ok()?.try_into().ok()
+pub(crate) fn source_sm(function: &CudaFunction) -> Option<u32> {
+    function_attribute(function, CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION).ok()
+}
+
+// cudarc's own two getters would take an error that is waiting in the context for someone else.
+pub(crate) fn function_attribute(
+    function: &CudaFunction,
+    attribute: CUfunction_attribute,
+) -> Result<u32, DriverError> {
+    // SAFETY: `function` keeps its module loaded, so the handle is valid.
+    unsafe { result::function::get_function_attribute(function.cu_function(), attribute) }
+        .map(i32::cast_unsigned)
+}
+
+#[inline]
+pub(crate) fn device_attribute(
+    context: &CudaContext,
+    attribute: sys::CUdevice_attribute,
+) -> Result<u32, DriverError> {
+    // SAFETY: the device handle comes from a context that is borrowed.
+    unsafe { result::device::get_attribute(context.cu_device(), attribute) }.map(i32::cast_unsigned)
 }
 
 /// A second copy of a module, loaded for a moment, since cudarc keeps its own handle private.
@@ -85,14 +101,14 @@ impl Drop for Probe {
 }
 
 /// Why the driver rejects `ptx`, in its own words. The context is current.
-pub(super) fn jit_log(ptx: &str) -> String {
+pub(crate) fn jit_log(ptx: &str) -> String {
     let image = CString::new(ptx).unwrap_or_default();
     Probe::load(image.as_bytes_with_nul()).err().unwrap_or_default()
 }
 
 /// The kernels' names in a binary that the driver has loaded once, where the driver can tell. The
 /// context is current.
-pub(super) fn kernel_names(binary: &[u8]) -> Option<Vec<String>> {
+pub(crate) fn kernel_names(binary: &[u8]) -> Option<Vec<String>> {
     let functions = newer::functions();
     let (count_functions, list_functions, function_name) =
         (functions.count_functions?, functions.list_functions?, functions.function_name?);

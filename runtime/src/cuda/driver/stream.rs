@@ -1,17 +1,19 @@
-//! Streams of our own, and the host's waits on any stream.
+//! Streams of our own, and the copies and waits that can be queued on any stream.
 
+use std::ffi::c_void;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUevent_flags, CUevent_wait_flags};
+use cudarc::driver::sys::{self, CUevent_flags, CUevent_wait_flags};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
 use super::capture::{BesideCaptures, is_capturing};
+use super::context::{make_current, release};
 use crate::error::{Error, Result};
 
 /// A stream that cudarc does not count. One from `new_stream` would turn on event tracking for every
 /// launch in the context.
-pub(super) struct SideStream(Arc<CudaStream>);
+pub(crate) struct SideStream(Arc<CudaStream>);
 
 impl SideStream {
     pub fn new(context: &Arc<CudaContext>) -> Result<Self, DriverError> {
@@ -39,17 +41,10 @@ impl Drop for SideStream {
     }
 }
 
-/// Frees something in `context`, and leaves any error there, as cudarc's own `Drop`s do.
-pub(super) fn release(context: &CudaContext, free: impl FnOnce() -> Result<(), DriverError>) {
-    let _beside = BesideCaptures::begin();
-    context.record_err(context.bind_to_thread());
-    context.record_err(free());
-}
-
 /// Makes the stream's context current, unless the stream is being captured: a graph would keep the
 /// host address of a copy for longer than it is borrowed.
 #[inline]
-pub(super) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
+pub(crate) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
     stream.context().bind_to_thread()?;
     if !is_capturing(stream)? {
         return Ok(());
@@ -59,25 +54,50 @@ pub(super) fn begin_host_copy(stream: &CudaStream) -> Result<()> {
     Err(Error::Copy { problem: problem.to_owned() })
 }
 
+/// Queues a copy of `bytes` to the device.
+///
+/// # Safety
+///
+/// `from` and `to` each point to `bytes` bytes, which stay allocated until the copy is done.
+#[inline]
+pub(crate) unsafe fn to_device(
+    stream: &CudaStream,
+    from: *const c_void,
+    to: u64,
+    bytes: usize,
+) -> Result<()> {
+    // SAFETY: the caller keeps `bytes` bytes allocated at both ends until the copy is done.
+    Ok(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from, bytes, stream.cu_stream()) }.result()?)
+}
+
+/// Queues a copy of `bytes` to the host.
+///
+/// # Safety
+///
+/// As for [`to_device`].
+#[inline]
+pub(crate) unsafe fn to_host(
+    stream: &CudaStream,
+    from: u64,
+    to: *mut c_void,
+    bytes: usize,
+) -> Result<()> {
+    // SAFETY: the caller keeps `bytes` bytes allocated at both ends until the copy is done.
+    Ok(unsafe { sys::cuMemcpyDtoHAsync_v2(to, from, bytes, stream.cu_stream()) }.result()?)
+}
+
 /// Waits for the stream, whose context is current. cudarc's `synchronize` returns without waiting
 /// if some thread has left an error in the context, and host memory would then still be in use.
 #[inline]
-pub(super) fn wait(stream: &CudaStream) -> Result<()> {
+pub(crate) fn wait(stream: &CudaStream) -> Result<()> {
     let _beside = BesideCaptures::begin();
     // SAFETY: the stream is borrowed, so its handle is valid.
     Ok(unsafe { result::stream::synchronize(stream.cu_stream()) }?)
 }
 
-/// Makes the context current. cudarc's `bind_to_thread` does not if some thread has left an error
-/// in the context, and what follows a queued kernel must not be skipped.
-pub(super) fn make_current(context: &CudaContext) -> Result<(), DriverError> {
-    // SAFETY: the context is borrowed, so its handle is valid.
-    unsafe { result::ctx::set_current(context.cu_ctx()) }
-}
-
 /// Makes `waiter` wait for what is queued on `other`, which may be of another context. It leaves
 /// the waiter's context current, and like [`make_current`] it cannot be skipped.
-pub(super) fn join(waiter: &CudaStream, other: &CudaStream) -> Result<(), DriverError> {
+pub(crate) fn join(waiter: &CudaStream, other: &CudaStream) -> Result<(), DriverError> {
     make_current(other.context())?;
     let event = result::event::create(CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
     // SAFETY: both streams are alive, each is used with its context current, and the event is ours.

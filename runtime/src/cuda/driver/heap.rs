@@ -9,28 +9,20 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use cudarc::driver::CudaContext;
 
 use crate::image::ptx::Ptx;
-use crate::image::target::mentions_malloc;
 
 /// The contexts in which a kernel that may allocate has been looked up.
 static WITH_HEAP: Mutex<Vec<Weak<CudaContext>>> = Mutex::new(Vec::new());
 
 /// The kernels of a module that may call `malloc`.
-pub(super) enum Allocators {
+pub(crate) enum Allocators {
     All,
     /// By their mangled names.
     Only(HashSet<String>),
 }
 
 impl Allocators {
-    pub fn none() -> Self {
-        Self::Only(HashSet::new())
-    }
-
-    /// If the module mentions `malloc`, those that call anything.
+    /// Those that call anything, in a module that mentions `malloc`.
     pub fn in_ptx(text: &str) -> Self {
-        if !mentions_malloc(text.as_bytes()) {
-            return Self::none();
-        }
         let Ok(ptx) = Ptx::parse(text) else { return Self::All };
         let callers = ptx.entries.iter().filter(|entry| entry.body.contains("call"));
         Self::Only(callers.map(|entry| entry.symbol.to_owned()).collect())
@@ -48,7 +40,7 @@ impl Allocators {
     }
 }
 
-pub(super) fn may_have_heap(context: &CudaContext) -> bool {
+pub(crate) fn may_have_heap(context: &CudaContext) -> bool {
     let contexts = WITH_HEAP.lock().unwrap_or_else(PoisonError::into_inner);
     contexts.iter().filter_map(Weak::upgrade).any(|known| known.cu_ctx() == context.cu_ctx())
 }

@@ -1,9 +1,10 @@
-//! Opening a device.
+//! Opening a device, and making its context current.
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, sys};
+use cudarc::driver::{CudaContext, DriverError, result, sys};
 
+use super::capture::BesideCaptures;
 use crate::error::{Error, Result};
 
 /// Stands in for cudarc's function where the user has chosen to link the driver, and cudarc has
@@ -33,4 +34,18 @@ pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
             error.0
         ),
     })
+}
+
+/// Makes the context current. cudarc's `bind_to_thread` does not if some thread has left an error
+/// in the context, and what follows a queued kernel must not be skipped.
+pub(crate) fn make_current(context: &CudaContext) -> Result<(), DriverError> {
+    // SAFETY: the context is borrowed, so its handle is valid.
+    unsafe { result::ctx::set_current(context.cu_ctx()) }
+}
+
+/// Frees something in `context`, and leaves any error there, as cudarc's own `Drop`s do.
+pub(crate) fn release(context: &CudaContext, free: impl FnOnce() -> Result<(), DriverError>) {
+    let _beside = BesideCaptures::begin();
+    context.record_err(context.bind_to_thread());
+    context.record_err(free());
 }

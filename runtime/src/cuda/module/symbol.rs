@@ -1,15 +1,16 @@
 //! Checked access to `__device__` and `__constant__` variables.
 
 use std::mem::MaybeUninit;
+use std::ptr;
 use std::sync::{Arc, PoisonError};
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, DriverError};
 use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::Module;
-use super::stream::{begin_host_copy, wait};
 use crate::check::symbol::WriteCheck;
+use crate::cuda::driver::stream::{begin_host_copy, to_device, to_host, wait};
 use crate::error::{Error, Result};
 use crate::image::SymbolSignature;
 use crate::image::ptx::{Class, Declared};
@@ -33,7 +34,7 @@ pub struct Symbol<T> {
 /// A `const` variable of generated bindings. It has no `write`, since the compiler may have copied
 /// its value into the kernels.
 #[derive(Clone, Debug)]
-pub struct ConstSymbol<T>(pub(super) Symbol<T>);
+pub struct ConstSymbol<T>(pub(crate) Symbol<T>);
 
 impl<T: DeviceLayout> ConstSymbol<T> {
     /// Reads the variable after the work that is queued on `stream`.
@@ -120,17 +121,10 @@ impl<T: DeviceLayout> Symbol<T> {
         if let Some(report) = self.write_check.refusal(value) {
             return Err(Error::Refused(report));
         }
-        self.copy(stream, |raw_stream| {
-            // SAFETY: both ends are `size_of::<T>()` bytes, and `copy` waits while `value` is borrowed.
-            unsafe {
-                sys::cuMemcpyHtoDAsync_v2(
-                    self.address,
-                    std::ptr::from_ref(value).cast(),
-                    size_of::<T>(),
-                    raw_stream,
-                )
-            }
-        })
+        self.begin_copy(stream)?;
+        // SAFETY: both ends are `size_of::<T>()` bytes, and we wait while `value` is borrowed.
+        unsafe { to_device(stream, ptr::from_ref(value).cast(), self.address, size_of::<T>()) }?;
+        wait(stream)
     }
 
     /// Reads the variable after the work that is queued on `stream`.
@@ -141,35 +135,21 @@ impl<T: DeviceLayout> Symbol<T> {
     /// value that was read has an invalid `bool` or enum.
     pub fn read(&self, stream: &CudaStream) -> Result<T> {
         let mut value = [MaybeUninit::<T>::uninit()];
-        self.copy(stream, |raw_stream| {
-            // SAFETY: both ends are `size_of::<T>()` bytes, and `copy` waits while `value` lives.
-            unsafe {
-                sys::cuMemcpyDtoHAsync_v2(
-                    value.as_mut_ptr().cast(),
-                    self.address,
-                    size_of::<T>(),
-                    raw_stream,
-                )
-            }
-        })?;
+        self.begin_copy(stream)?;
+        // SAFETY: both ends are `size_of::<T>()` bytes, and we wait while `value` lives.
+        unsafe { to_host(stream, self.address, value.as_mut_ptr().cast(), size_of::<T>()) }?;
+        wait(stream)?;
         // SAFETY: the driver has written every byte, as `validate` needs. What it returns is a valid
         // `T`, and `value` never drops it, so reading it out makes the only copy.
         unsafe { Ok(validate(&value, 0)?.as_ptr().read()) }
     }
 
-    /// Has `queue` queue a copy on `stream`, and waits for it.
-    fn copy(
-        &self,
-        stream: &CudaStream,
-        queue: impl FnOnce(sys::CUstream) -> CUresult,
-    ) -> Result<()> {
+    fn begin_copy(&self, stream: &CudaStream) -> Result<()> {
         if *stream.context() != self.context {
             let problem = "the stream and the symbol belong to different contexts; use a stream of \
                            the context that loaded the module";
             return Err(Error::Copy { problem: problem.to_owned() });
         }
-        begin_host_copy(stream)?;
-        queue(stream.cu_stream()).result()?;
-        wait(stream)
+        begin_host_copy(stream)
     }
 }

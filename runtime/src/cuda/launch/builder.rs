@@ -8,19 +8,18 @@ use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig};
 use device_repr_core::__private::has_buffers;
 
-use super::call::Call;
-use super::events::tracks_events;
-use super::kernel::Inner;
+use super::call::{Call, RawLaunch};
+use super::launcher::Launcher;
 use super::options::LaunchOptions;
-use super::raw::RawLaunch;
 use crate::argument::{BuilderArgument, Prepared, Spec};
+use crate::cuda::ordering::events::tracks_events;
 use crate::error::Result;
 
 /// cudarc's `LaunchArgs`, checked. It allocates nothing for up to 32 arguments, unless they hold over
 /// 64 buffers, or their structs of buffers take about 4 KiB in all.
 // It has no `Drop` that names `'a`, so an argument may be declared after the builder.
 pub struct Builder<'a> {
-    kernel: &'a Inner,
+    launcher: &'a Launcher,
     stream: &'a CudaStream,
     timing: Option<CUevent_flags>,
     launch: Prepared,
@@ -33,8 +32,8 @@ impl RefUnwindSafe for Builder<'_> {}
 
 impl<'a> Builder<'a> {
     #[inline]
-    pub(super) fn new(kernel: &'a Inner, stream: &'a CudaStream) -> Self {
-        Self { kernel, stream, timing: None, launch: Prepared::new(), borrows: PhantomData }
+    pub(super) fn new(launcher: &'a Launcher, stream: &'a CudaStream) -> Self {
+        Self { launcher, stream, timing: None, launch: Prepared::new(), borrows: PhantomData }
     }
 
     /// Appends an [`Argument`](crate::Argument). A value goes by reference. As in cudarc, the stream
@@ -107,25 +106,10 @@ impl<'a> Builder<'a> {
         options: LaunchOptions,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         self.update_tracking();
-        let call = &Call::new(config, options);
-        let (kernel, stream, timing) = (self.kernel, self.stream, self.timing);
-        let record_time = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
-        let (mut start, mut end) = (None, Ok(None));
-        // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder. `queue` gets
-        // the parameters that `submit` has checked, and the caller vouches for what the kernel does.
-        unsafe {
-            kernel.submit(stream, call, &mut self.launch, &mut |parameters| {
-                start = record_time()?;
-                kernel.queue(stream, call, parameters)?;
-                // The kernel is queued, so its buffers are recorded even if this fails.
-                end = record_time();
-                Ok(())
-            })
-        }?;
-        match start {
-            Some(start) => Ok(end?.map(|end| (start, end))),
-            None => Ok(None),
-        }
+        let call = Call::new(config, options);
+        // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder, and the
+        // caller vouches for what the kernel does.
+        unsafe { self.launcher.launch(self.stream, &call, &mut self.launch, self.timing) }
     }
 
     /// [`Kernel::launch_raw`](crate::Kernel::launch_raw) with these arguments. It records no
@@ -145,7 +129,7 @@ impl<'a> Builder<'a> {
     ) -> Result<R> {
         self.update_tracking();
         // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder.
-        unsafe { self.kernel.submit_raw(self.stream, config, &mut self.launch, call) }
+        unsafe { self.launcher.launch_raw(self.stream, config, &mut self.launch, call) }
     }
 
     /// Checks the arguments' types and values, and does not launch the kernel.
@@ -160,7 +144,7 @@ impl<'a> Builder<'a> {
     pub fn check(&mut self) -> Result<()> {
         self.update_tracking();
         // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder.
-        unsafe { self.kernel.check_and_wait(self.stream, None, &mut self.launch) }?;
+        unsafe { self.launcher.check_and_wait(self.stream, None, &mut self.launch) }?;
         Ok(())
     }
 
@@ -177,9 +161,8 @@ const fn spec_of<A: BuilderArgument>(_: &A) -> &'static Spec {
 
 impl fmt::Debug for Builder<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut builder = f.debug_struct("Builder");
-        builder
-            .field("kernel", &self.kernel.checker.signature().name())
+        f.debug_struct("Builder")
+            .field("kernel", &self.launcher.checker.signature().name())
             .field("arguments", &self.launch)
             .finish()
     }

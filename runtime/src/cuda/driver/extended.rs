@@ -1,23 +1,22 @@
-//! The arguments of `cuLaunchKernelEx`, which cudarc declares only from CUDA 11.8 on.
+//! `cuLaunchKernelEx`, which cudarc declares only from CUDA 11.8 on.
 
 use std::ffi::c_void;
 
 use cudarc::driver::sys::{CUfunction, CUresult, CUstream};
 use cudarc::driver::{DriverError, LaunchConfig};
-use smallvec::SmallVec;
 
-use super::options::LaunchOptions;
+use super::newer;
 
-/// `cuLaunchKernelEx`. It returns a `CUresult`, which [`to_result`] makes one of cudarc's.
-pub(super) type LaunchExtended =
+/// It returns a `CUresult`, which [`to_result`] makes one of cudarc's.
+pub(crate) type LaunchExtended =
     unsafe extern "C" fn(*const Config, CUfunction, *mut *mut c_void, *mut *mut c_void) -> u32;
 
 /// `CUDA_ERROR_INVALID_CLUSTER_SIZE`, which cudarc's enum has only from CUDA 11.8 on.
-pub(super) const INVALID_CLUSTER_SIZE: u32 = 912;
+pub(crate) const INVALID_CLUSTER_SIZE: u32 = 912;
 
 /// The driver's `code` as cudarc's result. A rejected cluster becomes "invalid value", since older
 /// bindings have no variant for it.
-pub(super) fn to_result(code: u32) -> Result<(), DriverError> {
+fn to_result(code: u32) -> Result<(), DriverError> {
     if code == INVALID_CLUSTER_SIZE {
         return Err(DriverError(CUresult::CUDA_ERROR_INVALID_VALUE));
     }
@@ -28,7 +27,7 @@ pub(super) fn to_result(code: u32) -> Result<(), DriverError> {
 
 /// `CUlaunchConfig`.
 #[repr(C)]
-pub(super) struct Config {
+pub(crate) struct Config {
     grid: [u32; 3],
     block: [u32; 3],
     dynamic_shared: u32,
@@ -39,56 +38,50 @@ pub(super) struct Config {
 
 /// `CUlaunchAttribute`. Its value is a union of 64 bytes, in which ours are all 32-bit numbers.
 #[repr(C, align(8))]
-struct Attribute {
+pub(crate) struct Attribute {
     id: u32,
     padding: u32,
     value: [u32; 16],
 }
 
 // Values of `CUlaunchAttributeID`.
-const COOPERATIVE: u32 = 2;
-const CLUSTER_DIMENSION: u32 = 4;
-const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
-const PRIORITY: u32 = 8;
+pub(crate) const COOPERATIVE: u32 = 2;
+pub(crate) const CLUSTER_DIMENSION: u32 = 4;
+pub(crate) const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
+pub(crate) const PRIORITY: u32 = 8;
 
 impl Attribute {
-    fn new(id: u32, numbers: &[u32]) -> Self {
+    pub fn new(id: u32, numbers: &[u32]) -> Self {
         let mut value = [0; 16];
         value[..numbers.len()].copy_from_slice(numbers);
         Self { id, padding: 0, value }
     }
 }
 
-impl Config {
-    /// Gives `call` the configuration of one launch. It points to locals, and so is only lent.
-    pub fn with<T>(
-        config: LaunchConfig,
-        options: &LaunchOptions,
-        stream: CUstream,
-        call: impl FnOnce(&Self) -> T,
-    ) -> T {
-        let mut attributes = SmallVec::<[Attribute; 4]>::new();
-        if options.is_cooperative {
-            attributes.push(Attribute::new(COOPERATIVE, &[1]));
-        }
-        if let Some(cluster) = options.cluster {
-            attributes.push(Attribute::new(CLUSTER_DIMENSION, &cluster));
-        }
-        if options.is_dependent {
-            attributes.push(Attribute::new(PROGRAMMATIC_STREAM_SERIALIZATION, &[1]));
-        }
-        if let Some(priority) = options.priority {
-            attributes.push(Attribute::new(PRIORITY, &[priority.cast_unsigned()]));
-        }
-        call(&Self {
-            grid: config.grid_dim.into(),
-            block: config.block_dim.into(),
-            dynamic_shared: config.shared_mem_bytes,
-            stream,
-            attributes: attributes.as_ptr(),
-            attribute_count: attributes.len() as u32,
-        })
-    }
+/// Queues `function`, or fails with "not supported" if the driver is too old.
+///
+/// # Safety
+///
+/// As for cudarc's `result::launch_kernel`.
+pub(crate) unsafe fn launch_extended(
+    function: CUfunction,
+    config: LaunchConfig,
+    attributes: &[Attribute],
+    stream: CUstream,
+    parameters: &mut [*mut c_void],
+) -> Result<(), DriverError> {
+    let missing = DriverError(CUresult::CUDA_ERROR_NOT_SUPPORTED);
+    let launch = newer::functions().launch_extended.ok_or(missing)?;
+    let config = Config {
+        grid: config.grid_dim.into(),
+        block: config.block_dim.into(),
+        dynamic_shared: config.shared_mem_bytes,
+        stream,
+        attributes: attributes.as_ptr(),
+        attribute_count: attributes.len() as u32,
+    };
+    // SAFETY: `config` points to `attributes`, which are borrowed. The caller vouches for the rest.
+    to_result(unsafe { launch(&config, function, parameters.as_mut_ptr(), std::ptr::null_mut()) })
 }
 
 #[cfg(test)]

@@ -1,61 +1,56 @@
-//! The limits of a device and a function, and why the driver has rejected a launch.
+//! A loaded function: which launches it takes, and why the driver has rejected one.
+
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction_attribute::*;
-use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute, CUresult};
-use cudarc::driver::{CudaStream, DriverError, result};
+use cudarc::driver::sys::{CUfunction_attribute, CUresult};
+use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DriverError};
 
 use super::call::Call;
-use super::extended::INVALID_CLUSTER_SIZE;
-use super::kernel::Inner;
-use super::newer;
 use super::options::LaunchOptions;
-use super::stream::make_current;
 use crate::check::geometry::{Limits, PLACEHOLDER_BLOCK, rejected_cluster};
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::extended::INVALID_CLUSTER_SIZE;
+use crate::cuda::driver::introspection::{device_attribute, function_attribute};
+use crate::cuda::driver::newer;
 use crate::error::{Error, Result};
+use crate::image::{LaunchBounds, Signature};
 use crate::report::{Finding, Rule};
 
 // cudarc names these function attributes only from CUDA 11.8 on.
 const CLUSTER_MUST_BE_SET: u32 = 10;
 const REQUIRED_CLUSTER: [u32; 3] = [11, 12, 13];
 
+pub(super) struct Function {
+    pub context: Arc<CudaContext>,
+    pub loaded: CudaFunction,
+    /// From the PTX or the cubin that we read, if that shows them. It may be of another architecture
+    /// than what runs.
+    declared: Option<LaunchBounds>,
+    known_limits: OnceLock<KnownLimits>,
+}
+
 /// What the driver said of a kernel at its first launch.
-pub(super) struct KnownLimits {
+struct KnownLimits {
     limits: Limits,
     /// Whether the driver may ask more of a launch than `limits` shows.
     has_hidden_demands: bool,
     device_has_clusters: bool,
 }
 
-/// The cluster that a kernel requires, according to each of two sources.
-#[derive(Clone, Copy)]
-struct RequiredCluster {
-    /// From the PTX or the cubin that we read, which may be of another architecture than what runs.
-    declared: Option<[u32; 3]>,
-    /// From the loaded function. `set_attribute` can give it one at any time, and old bindings or
-    /// an old driver show none.
-    loaded: Option<[u32; 3]>,
-}
-
-impl RequiredCluster {
-    /// For refusing a launch: only a cluster on which both sources agree.
-    fn certain(self) -> Option<[u32; 3]> {
-        if self.declared == self.loaded { self.loaded } else { None }
+impl Function {
+    pub fn new(context: Arc<CudaContext>, loaded: CudaFunction, signature: &Signature) -> Self {
+        let declared = signature.shows_bounds().then(|| signature.bounds());
+        Self { context, loaded, declared, known_limits: OnceLock::new() }
     }
 
-    /// For explaining a rejection: the function's cluster, or else the declared one.
-    fn likeliest(self) -> Option<[u32; 3]> {
-        self.loaded.or(self.declared)
-    }
-}
-
-impl Inner {
-    /// Refuses a geometry that every driver would reject. The stream's context is current, and
+    /// The faults for which every driver would reject the call. The stream's context is current, and
     /// stays so.
-    #[inline]
-    pub fn check_geometry(&self, stream: &CudaStream, call: &Call) -> Result<()> {
+    #[inline(always)]
+    pub fn judge(&self, stream: &CudaStream, call: &Call) -> Result<Vec<Finding>> {
         if stream.context().cu_device() != self.context.cu_device() {
-            return Err(self.checker.refusal(vec![self.foreign_stream(stream)]));
+            return Ok(vec![self.foreign_stream(stream)]);
         }
         let known = match self.known_limits.get() {
             Some(known) => known,
@@ -70,24 +65,22 @@ impl Inner {
         if geometry.dynamic_shared > 0 {
             // The user can change this limit at any time. From CUDA 13.2 on, an attribute of a launch
             // can lift it, and we do not see those of a raw launch.
-            let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            let dynamic_shared = if call.is_raw {
-                u32::MAX
-            } else {
-                self.in_own_context(stream, || self.attribute(attribute))?
+            let ask = || {
+                function_attribute(&self.loaded, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
             };
+            let dynamic_shared =
+                if call.is_raw { u32::MAX } else { self.in_own_context(stream, ask)? };
             current = Limits { dynamic_shared, ..known.limits };
             limits = &current;
         }
-        let findings = geometry.judge(limits);
-        if findings.is_empty() { Ok(()) } else { Err(self.checker.refusal(findings)) }
+        Ok(geometry.judge(limits))
     }
 
-    /// Whether the driver may reject a launch that has passed `check_geometry`. We leave these
+    /// Whether the driver may reject a launch that has passed `judge`. We leave these
     /// launches to the driver, since a rule of ours could refuse one that it takes. For example, a
     /// stream of another context on the same device may be of a green context, which can run the kernel.
     #[inline]
-    pub fn may_be_rejected(&self, stream: &CudaStream, call: &Call) -> bool {
+    pub fn may_reject(&self, stream: &CudaStream, call: &Call) -> bool {
         let Some(known) = self.known_limits.get() else { return true };
         let has_placeholder_block = known.limits.bounds.required_block.is_some()
             && <[u32; 3]>::from(call.config.block_dim) == PLACEHOLDER_BLOCK;
@@ -98,16 +91,21 @@ impl Inner {
             || self.is_foreign(stream)
     }
 
-    /// A refusal with the causes of `error`, or `error` itself where we find none.
+    /// The causes that we find of the driver's `error`, if any.
     #[cold]
-    pub fn explain(&self, error: DriverError, stream: &CudaStream, call: &Call) -> Error {
+    pub fn explain(
+        &self,
+        error: DriverError,
+        stream: &CudaStream,
+        call: &Call,
+    ) -> Result<Vec<Finding>> {
         if error.0 == CUresult::CUDA_ERROR_NOT_SUPPORTED && call.options != LaunchOptions::new() {
             let problem = format!(
                 "the device or its driver does not support a launch with {}; update the driver, or \
                  leave that out of the `LaunchOptions`",
                 call.options.describe()
             );
-            return Error::Unsupported { problem };
+            return Err(Error::Unsupported { problem });
         }
         // Anything else may be an earlier kernel's fault, and no reason to blame this launch.
         let is_rejection = matches!(
@@ -119,14 +117,14 @@ impl Inner {
                 | CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
         ) || error.0 as u32 == INVALID_CLUSTER_SIZE;
         if !is_rejection {
-            return error.into();
+            return Ok(Vec::new());
         }
         let mut findings =
             self.in_own_context(stream, || self.causes(error, call)).unwrap_or_default();
         if self.is_foreign(stream) {
             findings.push(self.foreign_stream(stream));
         }
-        if findings.is_empty() { error.into() } else { self.checker.refusal(findings) }
+        Ok(findings)
     }
 
     #[cold]
@@ -142,7 +140,7 @@ impl Inner {
 
     fn causes(&self, error: DriverError, call: &Call) -> Result<Vec<Finding>, DriverError> {
         let (geometry, mut limits) = (call.geometry(), self.limits()?);
-        limits.bounds.cluster = self.required_cluster().likeliest();
+        limits.bounds.cluster = self.loaded_cluster().or(limits.bounds.cluster);
         let mut findings = geometry.explain(&limits);
         let cluster = geometry.cluster.or(limits.bounds.cluster);
         let is_about_cluster = error.0 as u32 == INVALID_CLUSTER_SIZE
@@ -156,10 +154,11 @@ impl Inner {
             let (threads, shared) =
                 (x.saturating_mul(y).saturating_mul(z), geometry.dynamic_shared as usize);
             let blocks_per_processor = self
-                .function
+                .loaded
                 .occupancy_max_active_blocks_per_multiprocessor(threads, shared, None)
                 .unwrap_or(0);
-            let processors = self.device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+            let processors =
+                device_attribute(&self.context, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
             let resident_blocks = u64::from(blocks_per_processor) * u64::from(processors);
             findings.push(geometry.not_resident(resident_blocks));
         }
@@ -169,21 +168,23 @@ impl Inner {
     #[cold]
     fn learn_limits(&self, stream: &CudaStream) -> Result<&KnownLimits, DriverError> {
         let known = self.in_own_context(stream, || {
-            let (mut limits, cluster) = (self.limits()?, self.required_cluster());
-            limits.bounds.cluster = cluster.certain();
-            let has_hidden_demands = !self.checker.signature().shows_bounds()
+            let (mut limits, cluster) = (self.limits()?, self.loaded_cluster());
+            let has_hidden_demands = self.declared.is_none()
                 || limits.bounds.grid_counts_clusters
-                || cluster.likeliest().is_some()
+                || cluster.or(limits.bounds.cluster).is_some()
                 || self.runs_only_in_clusters();
+            // A launch is refused only for a cluster on which the two sources agree.
+            limits.bounds.cluster.take_if(|declared| Some(*declared) != cluster);
             let device_has_clusters =
-                self.device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9;
+                device_attribute(&self.context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? >= 9;
             Ok(KnownLimits { limits, has_hidden_demands, device_has_clusters })
         })?;
         Ok(self.known_limits.get_or_init(|| known))
     }
 
     fn limits(&self) -> Result<Limits, DriverError> {
-        let device = |attribute| self.device_attribute(attribute);
+        let device = |attribute| device_attribute(&self.context, attribute);
+        let function = |attribute| function_attribute(&self.loaded, attribute);
         Ok(Limits {
             grid: [
                 device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
@@ -196,22 +197,23 @@ impl Inner {
                 device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
             ],
             device_threads: device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            function_threads: self.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            registers_per_thread: self.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            function_threads: function(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            registers_per_thread: function(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
             registers_per_block: device(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?,
-            static_shared: self.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-            dynamic_shared: self.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+            static_shared: function(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            dynamic_shared: function(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
             device_shared: device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            bounds: self.checker.signature().bounds(),
+            bounds: self.declared.unwrap_or_default(),
         })
     }
 
-    fn required_cluster(&self) -> RequiredCluster {
-        let loaded = match REQUIRED_CLUSTER.map(|number| self.cluster_attribute(number)) {
+    /// The cluster that the loaded function requires. `set_attribute` can give it one at any time,
+    /// and old bindings or an old driver show none.
+    fn loaded_cluster(&self) -> Option<[u32; 3]> {
+        match REQUIRED_CLUSTER.map(|number| self.cluster_attribute(number)) {
             [Some(x @ 1..), Some(y @ 1..), Some(z @ 1..)] => Some([x, y, z]),
             _ => None,
-        };
-        RequiredCluster { declared: self.checker.signature().bounds().cluster, loaded }
+        }
     }
 
     fn runs_only_in_clusters(&self) -> bool {
@@ -225,7 +227,8 @@ impl Inner {
         }
         // SAFETY: the enum is `repr(u32)` and has a variant for every number below its `MAX`, as
         // `number` is.
-        self.attribute(unsafe { std::mem::transmute::<u32, CUfunction_attribute>(number) }).ok()
+        let attribute = unsafe { std::mem::transmute::<u32, CUfunction_attribute>(number) };
+        function_attribute(&self.loaded, attribute).ok()
     }
 
     /// Runs `query` with the kernel's context current, and then the stream's again.
@@ -246,19 +249,6 @@ impl Inner {
     #[inline]
     fn is_foreign(&self, stream: &CudaStream) -> bool {
         stream.context().cu_ctx() != self.context.cu_ctx()
-    }
-
-    // cudarc's own two getters would take an error that is waiting in the context for someone else.
-    fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32, DriverError> {
-        // SAFETY: `self.function` keeps its module loaded, so the handle is valid.
-        unsafe { result::function::get_function_attribute(self.function.cu_function(), attribute) }
-            .map(i32::cast_unsigned)
-    }
-
-    fn device_attribute(&self, attribute: CUdevice_attribute) -> Result<u32, DriverError> {
-        // SAFETY: the device handle comes from a context that `self` keeps alive.
-        unsafe { result::device::get_attribute(self.context.cu_device(), attribute) }
-            .map(i32::cast_unsigned)
     }
 }
 

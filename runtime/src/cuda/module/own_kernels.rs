@@ -4,24 +4,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::capture::{BesideCaptures, is_capturing};
-use super::kernel::Kernel;
-use super::module::Module;
+use super::ModuleOptions;
+use crate::cuda::Kernel;
+use crate::cuda::driver::capture::{BesideCaptures, is_capturing};
 use crate::error::Result;
-
-const EMPTY_NAME: &str = "device_repr_wait";
-const EMPTY_PTX: &str = "\
-.version 7.4
-.target sm_52
-.address_size 64
-.visible .entry device_repr_wait(.param .u64 buffer) { ret; }
-";
 
 /// A graph holds its kernels without keeping them loaded, and we cannot tell when it is gone. So a
 /// kernel of ours that has been captured stays loaded, with its context, until the program ends.
 static CAPTURED: OwnKernels = OwnKernels::new();
 
-pub(super) struct OwnKernels(Mutex<Vec<(Arc<CudaContext>, Kernel)>>);
+pub(crate) struct OwnKernels(Mutex<Vec<(Arc<CudaContext>, Kernel)>>);
 
 impl OwnKernels {
     pub const fn new() -> Self {
@@ -46,14 +38,10 @@ impl OwnKernels {
         }
         let _beside = BesideCaptures::begin();
         // Our own launches are never dry-run.
-        let kernel = Module::from_image(context, ptx().as_bytes(), false)?.kernel(name)?;
+        let options = ModuleOptions::new().dry_run(false);
+        let kernel = options.load_image(context, ptx().as_bytes())?.kernel(name)?;
         kernels.push((context.clone(), kernel.clone()));
         Ok(kernel)
-    }
-
-    /// A kernel that takes one pointer and does nothing.
-    pub fn empty(&self, stream: &CudaStream) -> Result<Kernel> {
-        self.get(stream, EMPTY_NAME, || EMPTY_PTX.to_owned())
     }
 }
 

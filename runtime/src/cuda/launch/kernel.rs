@@ -1,21 +1,20 @@
 //! One kernel of a module.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
 
 use super::builder::Builder;
-use super::call::Call;
+use super::call::{Call, RawLaunch};
 use super::dry_run::DryRunner;
-use super::events::tracks_events;
-use super::geometry::KnownLimits;
+use super::function::Function;
+use super::launcher::Launcher;
 use super::options::LaunchOptions;
-use super::own_kernels::OwnKernels;
-use super::raw::RawLaunch;
 use crate::argument::{Arguments, Prepared};
-use crate::check::Policy;
-use crate::check::checker::Checker;
+use crate::check::{Checker, Policy};
+use crate::cuda::module::own_kernels::OwnKernels;
+use crate::cuda::ordering::events::tracks_events;
 use crate::dry_run::body::Bodies;
 use crate::error::Result;
 use crate::image::Signature;
@@ -26,32 +25,21 @@ use crate::image::Signature;
 /// they give the [dry run](crate::ModuleOptions::dry_run) new values, have a finding, are captured,
 /// or use a buffer of another `CudaContext` value.
 #[derive(Clone)]
-pub struct Kernel(pub(super) Arc<Inner>);
-
-pub(super) struct Inner {
-    pub context: Arc<CudaContext>,
-    pub function: CudaFunction,
-    pub checker: Checker,
-    pub known_limits: OnceLock<KnownLimits>,
-    pub own_kernels: OwnKernels,
-    pub dry_runner: Option<DryRunner>,
-}
+pub struct Kernel(Arc<Launcher>);
 
 impl Kernel {
-    pub(super) fn new(
+    pub(crate) fn new(
         context: Arc<CudaContext>,
         function: CudaFunction,
         signature: Signature,
         policy: Policy,
         bodies: Option<Arc<Bodies>>,
     ) -> Self {
-        Self(Arc::new(Inner {
-            context,
-            function,
+        Self(Arc::new(Launcher {
+            function: Function::new(context, function, &signature),
             checker: Checker::with(signature, policy),
-            known_limits: OnceLock::new(),
-            own_kernels: OwnKernels::new(),
             dry_runner: bodies.map(DryRunner::new),
+            own_kernels: OwnKernels::new(),
         }))
     }
 
@@ -106,13 +94,11 @@ impl Kernel {
     ) -> Result<()> {
         let (mut launch, call) = (Prepared::new(), Call::new(config, options));
         launch.is_tracked = tracks_events(stream);
-        // SAFETY: `arguments` is neither moved nor dropped while `launch` is used. `queue` gets the
-        // parameters that `submit` has checked, and the caller vouches for what the kernel does.
+        // SAFETY: `arguments` is neither moved nor dropped while `launch` is used, and the caller
+        // vouches for what the kernel does.
         unsafe {
             arguments.__push(&mut launch);
-            self.0.submit(stream, &call, &mut launch, &mut |parameters| {
-                self.0.queue(stream, &call, parameters)
-            })
+            self.0.launch(stream, &call, &mut launch, None).map(drop)
         }
     }
 
@@ -157,7 +143,7 @@ impl Kernel {
         // SAFETY: `arguments` is neither moved nor dropped while `launch` is used.
         unsafe {
             arguments.__push(&mut launch);
-            self.0.submit_raw(stream, config, &mut launch, call)
+            self.0.launch_raw(stream, config, &mut launch, call)
         }
     }
 
@@ -170,9 +156,9 @@ impl Kernel {
     /// The same kernel, checked under `policy` in place of its module's.
     #[must_use]
     pub fn with_policy(&self, policy: Policy) -> Self {
-        let Inner { context, function, dry_runner, .. } = &*self.0;
-        let bodies = dry_runner.as_ref().map(|runner| runner.bodies.clone());
-        Self::new(context.clone(), function.clone(), self.signature().clone(), policy, bodies)
+        let Function { context, loaded, .. } = &self.0.function;
+        let bodies = self.0.dry_runner.as_ref().map(|runner| runner.bodies.clone());
+        Self::new(context.clone(), loaded.clone(), self.signature().clone(), policy, bodies)
     }
 
     /// What the kernel expects.
@@ -182,7 +168,7 @@ impl Kernel {
 
     /// cudarc's function, for attributes and occupancy. A launch through it is not checked.
     pub fn function(&self) -> &CudaFunction {
-        &self.0.function
+        &self.0.function.loaded
     }
 }
 

@@ -7,10 +7,11 @@ use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaModule, DriverError};
 use cudarc::nvrtc::Ptx;
 
-use super::introspection;
+use super::binary::LoadedBinary;
+use crate::cuda::driver::introspection;
 use crate::error::{Error, Result};
 use crate::image::ptx::source::{self, Binary};
-use crate::image::target::{Device, Runnable};
+use crate::image::target::Device;
 use crate::image::{binary, structure};
 
 pub(super) fn load_ptx(context: &Arc<CudaContext>, ptx: &[u8]) -> Result<Arc<CudaModule>> {
@@ -19,31 +20,22 @@ pub(super) fn load_ptx(context: &Arc<CudaContext>, ptx: &[u8]) -> Result<Arc<Cud
     loaded.map_err(|error| rejected(error, "PTX", || introspection::jit_log(text)))
 }
 
-/// A cubin or a fatbin that the driver has taken.
-pub(super) struct LoadedBinary<'a> {
-    pub module: Arc<CudaModule>,
-    /// The part of the image that the driver has read.
-    pub bytes: &'a [u8],
-    /// The code that the device runs, or why we cannot read it.
-    pub read: Result<Runnable>,
-}
-
-pub(super) fn load_binary<'a>(
+pub(super) fn load_binary(
     context: &Arc<CudaContext>,
     kind: Binary,
-    image: &'a [u8],
-) -> Result<LoadedBinary<'a>> {
+    image: &[u8],
+) -> Result<(Arc<CudaModule>, LoadedBinary)> {
     let device =
         Device { ignores_cubins: ignores_cubins(), ..Device::new(context.compute_capability()?) };
     let bytes = sound_part(kind, image, device).map_err(|problem| Error::Load { problem })?;
-    let mut read = binary::read_for(bytes, device);
+    let mut read = binary::read_for(bytes, device).map_err(|error| error.to_string());
     if let Ok(runnable) = &mut read {
         runnable.has_sure_counts = binary::look_alikes_agree(bytes, device, runnable);
     }
-    let diagnosis = || read.as_ref().err().map(Error::to_string).unwrap_or_default();
+    let diagnosis = || read.as_ref().err().cloned().unwrap_or_default();
     let loaded = context.load_module(Ptx::from_binary(image.to_vec()));
     let module = loaded.map_err(|error| rejected(error, kind.name(), diagnosis))?;
-    Ok(LoadedBinary { module, bytes, read })
+    Ok((module, LoadedBinary::new(bytes, read)))
 }
 
 /// The part of `image` that the driver will read, unless it could crash on that.

@@ -8,21 +8,34 @@
 //! tracking. Then we order what cudarc would, and outside captures also keep the launch in order with
 //! the buffer's owner, the stream that it was allocated on.
 
+pub(super) mod events;
+mod private_context;
+pub(super) mod tracked_capture;
+
 use std::sync::Arc;
 
 use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
 
-use super::capture::{is_capturing, is_clear_of_captures};
-use super::events::{Recorded, last_recorded, tracks_events, waiting_for};
-use super::own_kernels::OwnKernels;
-use super::private_context::with_private_context;
-use super::stream::{join, make_current};
+use self::events::{Recorded, last_recorded, tracks_events, waiting_for};
+use self::private_context::with_private_context;
 use crate::argument::Prepared;
 use crate::argument::handle::{Handle, Order, UsedBuffer};
+use crate::cuda::driver::capture::{is_capturing, is_clear_of_captures};
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::stream::join;
+use crate::cuda::module::own_kernels::OwnKernels;
 use crate::error::Result;
 
+/// A kernel that takes one pointer and does nothing.
+const EMPTY_PTX: &str = "\
+.version 7.4
+.target sm_52
+.address_size 64
+.visible .entry device_repr_wait(.param .u64 buffer) { ret; }
+";
+
 /// The ordering of one launch on `stream`, whose context is current before and after each step.
-pub(super) struct Ordering<'a> {
+pub(crate) struct Ordering<'a> {
     pub stream: &'a CudaStream,
     is_tracked: bool,
     /// Whether any buffer is special: it is unified, is of another `CudaContext` value than the
@@ -160,7 +173,7 @@ impl<'a> Ordering<'a> {
                     stream.wait(read)?;
                 }
                 // Only cudarc's own launch can reach the write event of a shared view.
-                let empty = own_kernels.empty(stream)?;
+                let empty = own_kernels.get(stream, "device_repr_wait", || EMPTY_PTX.to_owned())?;
                 let one =
                     LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
                 with_private_context(stream.context(), |tracking| {
@@ -230,7 +243,7 @@ fn record(event: &CudaEvent, stream: &CudaStream) -> Result<(), DriverError> {
 
 /// Whether `stream` and a buffer's `owner` can wait for each other. With a capture on either, that
 /// would draw the other into the capture or spoil it. The stream's context is current, and stays so.
-pub(super) fn can_join(stream: &CudaStream, owner: &CudaStream) -> Result<bool, DriverError> {
+pub(crate) fn can_join(stream: &CudaStream, owner: &CudaStream) -> Result<bool, DriverError> {
     if !is_clear_of_captures(stream) {
         return Ok(false);
     }

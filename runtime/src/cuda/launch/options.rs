@@ -1,5 +1,9 @@
 //! What a launch can ask for beyond its grid and its block.
 
+use smallvec::SmallVec;
+
+use crate::cuda::driver::extended::{self, Attribute};
+
 /// Options for [`Kernel::launch_with`](crate::Kernel::launch_with) and
 /// [`Builder::launch_with`](crate::Builder::launch_with). The default is a plain launch.
 ///
@@ -64,6 +68,24 @@ impl LaunchOptions {
         ];
         let set: Vec<_> = all.iter().filter(|(is_set, _)| *is_set).map(|(_, name)| *name).collect();
         set.join(" and ")
+    }
+
+    /// The options as `cuLaunchKernelEx` takes them.
+    pub(super) fn attributes(&self) -> SmallVec<[Attribute; 4]> {
+        let mut attributes = SmallVec::new();
+        if self.is_cooperative {
+            attributes.push(Attribute::new(extended::COOPERATIVE, &[1]));
+        }
+        if let Some(cluster) = self.cluster {
+            attributes.push(Attribute::new(extended::CLUSTER_DIMENSION, &cluster));
+        }
+        if self.is_dependent {
+            attributes.push(Attribute::new(extended::PROGRAMMATIC_STREAM_SERIALIZATION, &[1]));
+        }
+        if let Some(priority) = self.priority {
+            attributes.push(Attribute::new(extended::PRIORITY, &[priority.cast_unsigned()]));
+        }
+        attributes
     }
 
     /// Whether only `cuLaunchKernelEx` can make such a launch.

@@ -12,7 +12,7 @@ use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
 use super::extended::LaunchExtended;
 
 /// Each is `None` where the driver lacks it.
-pub(super) struct Functions {
+pub(crate) struct Functions {
     /// It came with CUDA 11.8.
     pub launch_extended: Option<LaunchExtended>,
     /// It came with CUDA 13.2.
@@ -26,7 +26,7 @@ pub(super) struct Functions {
 }
 
 /// To be called only once a context exists, so that the driver is loaded.
-pub(super) fn functions() -> &'static Functions {
+pub(crate) fn functions() -> &'static Functions {
     static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
     // SAFETY: each field has the type that `cuda.h` declares for the name.
     FUNCTIONS.get_or_init(|| unsafe {

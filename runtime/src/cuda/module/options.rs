@@ -1,12 +1,17 @@
-//! What has to be chosen before a module is loaded.
+//! Loading a module, and what has to be chosen before that.
 
 use std::sync::Arc;
 
 use cudarc::driver::CudaContext;
 use cudarc::nvrtc::CompileOptions;
 
-use super::module::Module;
+use super::Module;
+use super::loading;
+use super::origin::Origin;
 use crate::error::{Error, Result};
+use crate::image::Signatures;
+use crate::image::ptx::source::{self, Binary};
+use crate::image::target::Runnable;
 use crate::toolchain;
 
 const DRY_RUN_VARIABLE: &str = "DEVICE_REPR_DRY_RUN";
@@ -22,7 +27,7 @@ const DRY_RUN_VARIABLE: &str = "DEVICE_REPR_DRY_RUN";
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ModuleOptions {
-    dry_run: bool,
+    pub(super) dry_run: bool,
 }
 
 impl Default for ModuleOptions {
@@ -53,7 +58,19 @@ impl ModuleOptions {
     ///
     /// As for [`Module::load`].
     pub fn load(&self, context: &Arc<CudaContext>, image: impl AsRef<[u8]>) -> Result<Module> {
-        Module::from_image(context, image.as_ref(), self.wants_dry_run()?)
+        self.overridden()?.load_image(context, image.as_ref())
+    }
+
+    /// [`load`](Self::load), whatever the environment says.
+    pub(super) fn load_image(&self, context: &Arc<CudaContext>, image: &[u8]) -> Result<Module> {
+        let Some(kind) = Binary::recognise(image) else {
+            let origin = Origin::Ptx(Signatures::from_ptx(image)?);
+            let module = loading::load_ptx(context, image)?;
+            return Ok(Module::new(context, module, origin, Some(source::text(image)?), self));
+        };
+        let (module, mut binary) = loading::load_binary(context, kind, image)?;
+        let ptx = binary.read.as_mut().ok().and_then(|runnable| runnable.ptx.take());
+        Ok(Module::new(context, module, Origin::Binary(binary), ptx.as_deref(), self))
     }
 
     /// [`Module::load_with_ptx`] with these choices.
@@ -67,7 +84,17 @@ impl ModuleOptions {
         binary: impl AsRef<[u8]>,
         ptx: impl AsRef<[u8]>,
     ) -> Result<Module> {
-        Module::from_binary_and_ptx(context, binary.as_ref(), ptx.as_ref(), self.wants_dry_run()?)
+        let (binary, ptx, options) = (binary.as_ref(), ptx.as_ref(), self.overridden()?);
+        let Some(kind) = Binary::recognise(binary) else {
+            let problem =
+                "the image is neither a cubin nor a fatbin; for PTX alone, use `Module::load`";
+            return Err(Error::Load { problem: problem.to_owned() });
+        };
+        let signatures = Signatures::from_ptx(ptx)?;
+        let (module, binary) = loading::load_binary(context, kind, binary)?;
+        let runnable = binary.read.ok().map(|runnable| Runnable { ptx: None, ..runnable });
+        let origin = Origin::BinaryAndPtx(signatures, runnable);
+        Ok(Module::new(context, module, origin, Some(source::text(ptx)?), &options))
     }
 
     /// [`Module::compile`] with these choices.
@@ -84,12 +111,13 @@ impl ModuleOptions {
         self.load(context, toolchain::nvrtc(source, options)?)
     }
 
-    fn wants_dry_run(&self) -> Result<bool> {
+    /// These choices, with the environment's in their place.
+    fn overridden(&self) -> Result<Self> {
         let value = std::env::var_os(DRY_RUN_VARIABLE).unwrap_or_default();
         match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-            "" => Ok(self.dry_run),
-            "1" | "on" | "true" => Ok(true),
-            "0" | "off" | "false" => Ok(false),
+            "" => Ok(self.clone()),
+            "1" | "on" | "true" => Ok(self.clone().dry_run(true)),
+            "0" | "off" | "false" => Ok(self.clone().dry_run(false)),
             _ => Err(Error::Load {
                 problem: format!(
                     "the environment variable {DRY_RUN_VARIABLE} is {value:?}; set it to 1 to turn \

@@ -16,19 +16,20 @@ use cudarc::driver::{
     SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
 
-use super::capture::{is_capturing, rehearse};
 use super::private_context::with_private_context;
-use super::stream::{SideStream, make_current};
 use crate::argument::handle::{Handle, Unified};
+use crate::cuda::driver::capture::{is_capturing, rehearse};
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::stream::SideStream;
 
 /// Whether cudarc orders by events what is done on `stream`.
 #[inline]
-pub(super) fn tracks_events(stream: &CudaStream) -> bool {
+pub(crate) fn tracks_events(stream: &CudaStream) -> bool {
     stream.context().is_managing_stream_synchronization()
 }
 
 /// What cudarc shows of a buffer when it is asked for the address.
-pub(super) struct Access<'a> {
+pub(crate) struct Access<'a> {
     pub address: u64,
     /// The event that marks this kind of access.
     pub event: Option<&'a CudaEvent>,
@@ -56,7 +57,7 @@ impl<'a> Handle<'a> {
     /// Makes `stream` wait as a reader of the buffer, if cudarc sees fit. The caller collects any
     /// error from the stream's context.
     #[inline(always)]
-    pub(super) fn wait_to_read(&self, stream: &CudaStream) -> Access<'a> {
+    pub(crate) fn wait_to_read(&self, stream: &CudaStream) -> Access<'a> {
         let answer = match self {
             Self::Shared(view) => view.device_ptr(stream),
             Self::Mutable(view) => view.device_ptr(stream),
@@ -68,20 +69,20 @@ impl<'a> Handle<'a> {
 
     /// [`wait_to_read`](Self::wait_to_read), and for a `&mut` buffer as its writer.
     #[inline(always)]
-    pub(super) fn wait_to_use(&mut self, stream: &CudaStream) -> Access<'a> {
+    pub(crate) fn wait_to_use(&mut self, stream: &CudaStream) -> Access<'a> {
         let Self::Mutable(view) = self else { return self.wait_to_read(stream) };
         // SAFETY: the guard is for the buffer that this handle borrows for `'a`.
         unsafe { Access::new(view.device_ptr_mut(stream)) }
     }
 
     /// The address and the read event, with no stream made to wait. `context` is current.
-    pub(super) fn peek(&self, context: &CudaContext) -> Result<Access<'a>, DriverError> {
+    pub(crate) fn peek(&self, context: &CudaContext) -> Result<Access<'a>, DriverError> {
         without_waiting(context, |stream| self.wait_to_read(stream))
     }
 }
 
 /// The address of `buffer`, with no stream made to wait. It makes the buffer's context current.
-pub(super) fn address_of<T>(buffer: &impl DevicePtr<T>) -> Result<u64, DriverError> {
+pub(crate) fn address_of<T>(buffer: &impl DevicePtr<T>) -> Result<u64, DriverError> {
     let context = buffer.stream().context();
     make_current(context)?;
     // SAFETY: the guard is for `buffer`, which stays borrowed until we return.
@@ -93,7 +94,7 @@ pub(super) fn address_of<T>(buffer: &impl DevicePtr<T>) -> Result<u64, DriverErr
 ///
 /// cudarc skips a wait while an error is pending in the stream's `CudaContext` value, so we leave
 /// one in a value of our own. `context` is current.
-pub(super) fn without_waiting<T>(
+pub(crate) fn without_waiting<T>(
     context: &CudaContext,
     ask: impl FnOnce(&CudaStream) -> T,
 ) -> Result<T, DriverError> {
@@ -132,7 +133,7 @@ unified! {
 }
 
 /// How a launch or a copy uses a buffer, which decides the events that it waits for.
-pub(super) enum Use<'a> {
+pub(crate) enum Use<'a> {
     /// It waits for the one event of unified memory.
     Unified,
     /// It waits for the last write.
@@ -144,14 +145,14 @@ pub(super) enum Use<'a> {
 
 /// Makes a stream wait for an event, and leaves any error in that stream's context. That is all that
 /// cudarc lets us do with the events that it does not show.
-pub(super) type Wait<'a> = &'a mut dyn FnMut(&CudaStream);
+pub(crate) type Wait<'a> = &'a mut dyn FnMut(&CudaStream);
 
 /// Whether `test` holds for any of the events that a use of a buffer waits for. `access` is cudarc's
 /// `device_ptr` for a read, and `device_ptr_mut` for a write. `context` is current.
 ///
 /// The events are tested one at a time. A stream that waited for one from a capture, and then for one
 /// from before it, would spoil that capture.
-pub(super) fn any_awaited_event<'a>(
+pub(crate) fn any_awaited_event<'a>(
     context: &CudaContext,
     how: Use,
     mut access: impl FnMut(&CudaStream) -> Access<'a>,
@@ -178,7 +179,7 @@ pub(super) fn any_awaited_event<'a>(
 
 /// Where an event was last recorded.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Recorded {
+pub(crate) enum Recorded {
     /// In no capture, or never.
     Outside,
     /// Whatever stream waits for it becomes part of that capture.
@@ -190,7 +191,7 @@ pub(super) enum Recorded {
 /// Finds out where the event that `wait` waits for was last recorded. Querying a captured event
 /// spoils its capture, so an idle stream of our own waits for it instead, which harms nothing.
 /// `wait` leaves any error in that stream's context, as cudarc's `device_ptr` does.
-pub(super) fn last_recorded(
+pub(crate) fn last_recorded(
     context: &CudaContext,
     wait: impl FnOnce(&CudaStream),
 ) -> Result<Recorded, DriverError> {
@@ -210,7 +211,7 @@ pub(super) fn last_recorded(
 ///
 /// The driver accepts an event that was never recorded, and only a capture of our own can tell such
 /// an event from one that was recorded outside any capture.
-pub(super) fn cannot_be_captured(context: &CudaContext, wait: Wait) -> Result<bool, DriverError> {
+pub(crate) fn cannot_be_captured(context: &CudaContext, wait: Wait) -> Result<bool, DriverError> {
     match last_recorded(context, &mut *wait)? {
         Recorded::InOpenCapture => Ok(false),
         Recorded::InEndedCapture => Ok(true),
@@ -229,6 +230,6 @@ pub(super) fn cannot_be_captured(context: &CudaContext, wait: Wait) -> Result<bo
 }
 
 /// The [`Wait`] for an event that cudarc has shown.
-pub(super) fn waiting_for(event: &CudaEvent) -> impl Fn(&CudaStream) {
+pub(crate) fn waiting_for(event: &CudaEvent) -> impl Fn(&CudaStream) {
     |stream| stream.context().record_err(stream.wait(event))
 }

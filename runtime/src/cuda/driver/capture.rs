@@ -13,7 +13,7 @@ const RELAXED: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE
 
 /// Whether what is queued on `stream` goes into a graph. The stream's context is current.
 #[inline]
-pub(super) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
+pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
     // The default stream cannot be captured.
     if stream.cu_stream().is_null() {
         return Ok(false);
@@ -25,7 +25,7 @@ pub(super) fn is_capturing(stream: &CudaStream) -> Result<bool, DriverError> {
 
 /// Whether `stream` can be used without touching a capture. Using the default stream spoils the
 /// capture of any stream that synchronises with it, and the driver then fails this query.
-pub(super) fn is_clear_of_captures(stream: &CudaStream) -> bool {
+pub(crate) fn is_clear_of_captures(stream: &CudaStream) -> bool {
     // SAFETY: the stream is borrowed, so its handle is valid.
     let status = unsafe { result::stream::is_capturing(stream.cu_stream()) };
     status == Ok(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
@@ -35,7 +35,7 @@ pub(super) fn is_clear_of_captures(stream: &CudaStream) -> bool {
 ///
 /// By default the driver fails those calls while any thread captures in the global mode, and spoils
 /// that capture, since the call might have been meant for the graph. Ours never are.
-pub(super) struct BesideCaptures {
+pub(crate) struct BesideCaptures {
     /// The thread's mode before, if the driver has exchanged it.
     previous: Option<CUstreamCaptureMode>,
     this_thread: PhantomData<*const ()>,
@@ -69,7 +69,7 @@ fn exchange_mode(mut mode: CUstreamCaptureMode) -> Option<CUstreamCaptureMode> {
 ///
 /// The outer error is a failure to set that up. No thread can synchronise the context during any
 /// capture, so this is only for when the user is capturing too.
-pub(super) fn rehearse<T>(
+pub(crate) fn rehearse<T>(
     context: &Arc<CudaContext>,
     call: impl FnOnce(&CudaStream) -> T,
 ) -> Result<T, DriverError> {

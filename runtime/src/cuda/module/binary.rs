@@ -3,38 +3,28 @@
 //! We read it ourselves, but the driver decides. Whatever the driver takes is loaded, and where it
 //! gives other sizes for a kernel's parameters than we have read, its sizes are used.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::CudaFunction;
+use cudarc::driver::CudaModule;
 
-use super::introspection;
-use super::module::{Found, Module};
+use super::origin::{Found, function_called, loaded_sizes};
+use crate::cuda::driver::introspection;
 use crate::error::{Error, Result};
 use crate::image::target::Runnable;
 use crate::image::{Signature, Signatures, binary, names};
 
-pub(super) struct LoneBinary {
+pub(super) struct LoadedBinary {
+    /// The part of the image that the driver has read.
     bytes: Vec<u8>,
     /// The code that this device runs, or why we cannot read it.
-    read: Result<Runnable, String>,
+    pub read: Result<Runnable, String>,
     /// The kernels that the driver lists, once someone has needed them.
     driver_names: OnceLock<Vec<String>>,
     /// The kernels of all architectures, once a name has been missing from this one.
     all_architectures: OnceLock<Option<Signatures>>,
 }
 
-impl Runnable {
-    /// The number of parameters that we have read for the kernel `symbol`, if the driver cannot have
-    /// made `function` of code with more. A launch with too few would have it read past them.
-    pub(super) fn parameter_count(&self, symbol: &str, function: &CudaFunction) -> Option<usize> {
-        let kernel =
-            self.signatures.kernels().iter().find(|kernel| kernel.mangled_name() == symbol)?;
-        let is_same_source = introspection::source_sm(function)? == self.source_sm?;
-        (is_same_source && self.has_sure_counts).then(|| kernel.parameters().len())
-    }
-}
-
-impl LoneBinary {
+impl LoadedBinary {
     pub fn new(bytes: &[u8], read: Result<Runnable, String>) -> Self {
         Self {
             bytes: bytes.to_vec(),
@@ -44,16 +34,8 @@ impl LoneBinary {
         }
     }
 
-    pub fn signatures(&self) -> Option<&Signatures> {
-        self.read.as_ref().ok().map(|runnable| &runnable.signatures)
-    }
-
-    pub fn may_allocate(&self) -> bool {
-        self.read.as_ref().map_or(true, |runnable| runnable.mentions_malloc)
-    }
-
     /// The kernel called `name` in `module`, which was loaded from this. The context is current.
-    pub fn find(&self, module: &Module, name: &str) -> Result<Found> {
+    pub fn find(&self, module: &Arc<CudaModule>, name: &str) -> Result<Found> {
         let Ok(runnable) = &self.read else {
             return self.ask_driver(module, name);
         };
@@ -67,9 +49,8 @@ impl LoneBinary {
             }
             Err(error) => return Err(error),
         };
-        if let Some(function) = module.function(signature.mangled_name())? {
-            let count = runnable.parameter_count(signature.mangled_name(), &function);
-            let sizes = introspection::parameter_sizes(&function, count);
+        if let Some(function) = function_called(module, signature.mangled_name())? {
+            let sizes = loaded_sizes(&function, signature.mangled_name(), Some(runnable));
             if sizes.is_none_or(|sizes| sizes == signature.parameter_sizes()) {
                 return Ok(Found { function, signature: signature.clone(), is_as_read: true });
             }
@@ -77,14 +58,14 @@ impl LoneBinary {
         self.ask_driver(module, name)
     }
 
-    fn ask_driver(&self, module: &Module, name: &str) -> Result<Found> {
+    fn ask_driver(&self, module: &Arc<CudaModule>, name: &str) -> Result<Found> {
         // The list comes first, since compute-sanitizer reports a lookup that fails.
         let symbol = match self.resolve_among_driver_names(name) {
             Ok(symbol) => symbol,
-            Err(_) if module.function(name)?.is_some() => name,
+            Err(_) if function_called(module, name)?.is_some() => name,
             Err(error) => return Err(error),
         };
-        let function = module.module.load_function(symbol)?;
+        let function = module.load_function(symbol)?;
         let mut signature =
             Signature::from_sizes(symbol, introspection::parameter_sizes(&function, None));
         signature.why_untyped = Some(match &self.read {

@@ -13,7 +13,7 @@ static IDLE: Mutex<Vec<Arc<CudaContext>>> = Mutex::new(Vec::new());
 
 /// Lends `work` a `CudaContext` value for the same driver context as `context`, which is current. No
 /// one else uses that value meanwhile.
-pub(super) fn with_private_context<T>(
+pub(crate) fn with_private_context<T>(
     context: &CudaContext,
     work: impl FnOnce(&Arc<CudaContext>) -> Result<T, DriverError>,
 ) -> Result<T, DriverError> {

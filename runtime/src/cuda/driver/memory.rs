@@ -1,12 +1,13 @@
 //! What the driver knows of an address. None of these calls disturbs a capture.
 
-use cudarc::driver::sys::CUdevice_attribute::{self, *};
+use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUpointer_attribute::{self, *};
 use cudarc::driver::sys::{self, CUmemorytype};
-use cudarc::driver::{CudaContext, CudaStream, result};
+use cudarc::driver::{CudaContext, CudaStream};
 
 use super::capture::is_clear_of_captures;
 use super::heap::may_have_heap;
+use super::introspection::device_attribute;
 use crate::dry_run::verdict::{Location, Memory};
 
 /// A pointer's attributes of at most eight bytes, each 0 if the driver does not know the pointer.
@@ -31,36 +32,31 @@ fn attributes<const N: usize>(
 
 /// Whether the bus reaches host memory at `address` directly, because it is pinned or unified.
 #[inline]
-pub(super) fn is_pinned(address: u64) -> bool {
+pub(crate) fn is_pinned(address: u64) -> bool {
     attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]).is_some_and(|[kind]| kind != 0)
 }
 
 /// Whether an upload from `address` surely goes through the driver's own staging. That takes pageable
 /// memory, and a device that does not share the host's page tables, as one beside a Grace CPU does.
 #[inline]
-pub(super) fn is_staged_by_driver(context: &CudaContext, address: u64) -> bool {
+pub(crate) fn is_staged_by_driver(context: &CudaContext, address: u64) -> bool {
     attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]) == Some([0])
-        && !may_have(context, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)
-}
-
-/// Whether the context's device has `ability`, or the driver does not say.
-#[inline]
-fn may_have(context: &CudaContext, ability: CUdevice_attribute) -> bool {
-    // SAFETY: the device handle comes from a context that is borrowed.
-    let answer = unsafe { result::device::get_attribute(context.cu_device(), ability) };
-    answer != Ok(0)
+        && device_attribute(
+            context,
+            CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+        ) == Ok(0)
 }
 
 /// Whether both the host and the device can use the memory at `address`.
 #[inline]
-pub(super) fn is_unified(address: u64) -> bool {
+pub(crate) fn is_unified(address: u64) -> bool {
     attributes(address, [CU_POINTER_ATTRIBUTE_IS_MANAGED])
         .is_some_and(|[is_managed]| is_managed != 0)
 }
 
 /// Whether kernels of the current context can use `address`. That holds for all memory on the same
 /// device, and for a peer's once access is enabled.
-pub(super) fn is_reachable(address: u64) -> bool {
+pub(crate) fn is_reachable(address: u64) -> bool {
     if attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]) == Some([0]) {
         return false;
     }
@@ -77,7 +73,7 @@ pub(super) fn is_reachable(address: u64) -> bool {
 }
 
 /// Memory as a kernel that is launched on `stream` will find it. The stream's context is current.
-pub(super) struct DriverMemory<'a> {
+pub(crate) struct DriverMemory<'a> {
     pub stream: &'a CudaStream,
     /// Whether the launch may go into a graph by other means than a capture.
     pub may_run_later: bool,
@@ -100,8 +96,11 @@ impl Memory for DriverMemory<'_> {
         let is_reserved = kind != 0 || size != 0;
         // What a graph allocates is unknown to the driver until the graph has been launched.
         let may_be_in_graph = self.may_run_later || !is_clear_of_captures(self.stream);
-        let may_be_in_heap = may_have_heap(self.stream.context());
-        if is_reserved || may_be_in_graph || may_be_in_heap || self.reads_host_memory() {
+        let context = self.stream.context();
+        // Under HMM or on Grace, a device can use any of the host's memory.
+        let may_be_on_host =
+            device_attribute(context, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != Ok(0);
+        if is_reserved || may_be_in_graph || may_be_on_host || may_have_heap(context) {
             Location::CannotTell
         } else {
             Location::Inaccessible
@@ -117,12 +116,5 @@ impl Memory for DriverMemory<'_> {
         let Some([kind, context, pool]) = attributes(address, names) else { return true };
         // Host memory can be registered in pieces, and what `cuMemMap` maps has no context or pool.
         kind == CUmemorytype::CU_MEMORYTYPE_HOST as u64 || (context == 0 && pool == 0)
-    }
-}
-
-impl DriverMemory<'_> {
-    /// Whether the device may be able to use any of the host's memory, as under HMM or on Grace.
-    fn reads_host_memory(&self) -> bool {
-        may_have(self.stream.context(), CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
     }
 }

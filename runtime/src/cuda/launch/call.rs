@@ -1,0 +1,78 @@
+//! The driver call that queues a kernel: ours, or the user's own.
+
+use std::ffi::c_void;
+
+use cudarc::driver::sys::{CUfunction, CUstream};
+use cudarc::driver::{CudaFunction, CudaStream, DriverError, LaunchConfig, result};
+
+use super::options::LaunchOptions;
+use crate::check::geometry::Geometry;
+use crate::cuda::driver::extended::launch_extended;
+
+/// A checked launch in the driver's terms, for a call of your own; see
+/// [`Kernel::launch_raw`](crate::Kernel::launch_raw).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RawLaunch<'a> {
+    /// The kernel.
+    pub function: CUfunction,
+    /// The stream, whose context is current and which has waited for the buffers.
+    pub stream: CUstream,
+    /// The grid, block and shared memory that were checked.
+    pub config: LaunchConfig,
+    /// The driver's `kernelParams`: a pointer to each parameter's bytes. They are for reading only,
+    /// need not be aligned, and are valid until your call returns.
+    pub parameters: &'a mut [*mut c_void],
+}
+
+/// All that the driver is told of a launch, beside the kernel, the stream and the arguments.
+pub(super) struct Call {
+    pub config: LaunchConfig,
+    pub options: LaunchOptions,
+    /// Whether the call to the driver is the user's own.
+    pub is_raw: bool,
+}
+
+impl Call {
+    #[inline]
+    pub fn new(config: LaunchConfig, options: LaunchOptions) -> Self {
+        Self { config, options, is_raw: false }
+    }
+
+    #[inline]
+    pub fn geometry(&self) -> Geometry {
+        Geometry {
+            grid: self.config.grid_dim.into(),
+            block: self.config.block_dim.into(),
+            cluster: self.options.cluster,
+            dynamic_shared: self.config.shared_mem_bytes,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `parameters` have been checked against `function`, and the user has vouched for the kernel.
+    #[inline(always)]
+    pub unsafe fn make(
+        &self,
+        function: &CudaFunction,
+        stream: &CudaStream,
+        parameters: &mut [*mut c_void],
+    ) -> Result<(), DriverError> {
+        let Self { config, options, .. } = self;
+        let (function, stream) = (function.cu_function(), stream.cu_stream());
+        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = *config;
+        // SAFETY: the check has shown that each of the kernel's parameters has a pointer to at least
+        // its size. Where there was no evidence, the user has vouched for that, as for what the
+        // kernel does. The function and the stream are borrowed, so both handles are valid.
+        unsafe {
+            if options.is_extended() {
+                launch_extended(function, *config, &options.attributes(), stream, parameters)
+            } else if options.is_cooperative {
+                result::launch_cooperative_kernel(function, grid, block, shared, stream, parameters)
+            } else {
+                result::launch_kernel(function, grid, block, shared, stream, parameters)
+            }
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! The one path of every launch: check it, wait for its buffers, call the driver, record its buffers.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use cudarc::driver::sys::CUevent_flags;
+use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig};
+
+use super::call::{Call, RawLaunch};
+use super::dry_run::DryRunner;
+use super::function::Function;
+use super::options::LaunchOptions;
+use crate::argument::Prepared;
+use crate::argument::handle::UsedBuffer;
+use crate::argument::prepared::Parameters;
+use crate::check::Checker;
+use crate::check::plan::Plan;
+use crate::cuda::driver::capture::{is_capturing, rehearse};
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::memory::is_reachable;
+use crate::cuda::module::own_kernels::OwnKernels;
+use crate::cuda::ordering::Ordering;
+use crate::cuda::ordering::tracked_capture::{check_capture, explain_failed_wait};
+use crate::error::Result;
+use crate::report::{Finding, Level, Rule};
+
+/// All that one kernel keeps for its launches.
+pub(super) struct Launcher {
+    pub function: Function,
+    pub checker: Checker,
+    pub dry_runner: Option<DryRunner>,
+    pub own_kernels: OwnKernels,
+}
+
+impl Launcher {
+    /// Checks `launch` and queues it. With `timing`, it returns events from just before and just
+    /// after the kernel.
+    ///
+    /// # Safety
+    ///
+    /// The arguments of `launch` are still borrowed, and the user has vouched for what the kernel
+    /// does with them, as `Kernel::launch` demands.
+    pub unsafe fn launch(
+        &self,
+        stream: &CudaStream,
+        call: &Call,
+        launch: &mut Prepared,
+        timing: Option<CUevent_flags>,
+    ) -> Result<Option<(CudaEvent, CudaEvent)>> {
+        // SAFETY: the caller still borrows the arguments of `launch`.
+        let ordering = unsafe { self.check_and_wait(stream, Some(call), launch) }?;
+        let mut parameters = Parameters::new();
+        launch.list_parameters(&mut parameters);
+        let record_time = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
+        let start = record_time()?;
+        // SAFETY: the parameters have just been checked, and the user has vouched for the kernel.
+        unsafe { self.queue(stream, call, &mut parameters) }?;
+        // The kernel is queued, so its buffers are recorded even if this fails.
+        let end = record_time();
+        ordering.record(launch)?;
+        Ok(start.zip(end?))
+    }
+
+    /// Checks `launch`, and has the user's `queue` give it to the driver.
+    ///
+    /// # Safety
+    ///
+    /// The arguments of `launch` are still borrowed.
+    pub unsafe fn launch_raw<R>(
+        &self,
+        stream: &CudaStream,
+        config: LaunchConfig,
+        launch: &mut Prepared,
+        queue: impl FnOnce(RawLaunch<'_>) -> R,
+    ) -> Result<R> {
+        let call = Call { config, options: LaunchOptions::new(), is_raw: true };
+        // SAFETY: the caller still borrows the arguments of `launch`.
+        let ordering = unsafe { self.check_and_wait(stream, Some(&call), launch) }?;
+        let (function, parameters) = (self.function.loaded.cu_function(), &mut Parameters::new());
+        launch.list_parameters(parameters);
+        let raw = RawLaunch { function, stream: stream.cu_stream(), config, parameters };
+        // However `queue` ends it may have queued the kernel, so the buffers are always recorded.
+        let outcome = catch_unwind(AssertUnwindSafe(|| queue(raw)));
+        let restored = make_current(stream.context());
+        let recorded = ordering.record(launch);
+        let returned = outcome.unwrap_or_else(|panic| resume_unwind(panic));
+        recorded?;
+        restored?;
+        Ok(returned)
+    }
+
+    /// All that comes before the driver call. Without a `call`, only the arguments are checked.
+    ///
+    /// # Safety
+    ///
+    /// The arguments of `launch` are still borrowed.
+    #[inline(always)]
+    pub unsafe fn check_and_wait<'a>(
+        &self,
+        stream: &'a CudaStream,
+        call: Option<&Call>,
+        launch: &mut Prepared,
+    ) -> Result<Ordering<'a>> {
+        // This may log, and a logger may make another context current, so it comes first.
+        let plan = self.checker.check_types(launch);
+        // As in cudarc, an error that a destructor has left in the context is returned before any other.
+        stream.context().bind_to_thread()?;
+        let plan = plan?;
+        if let Some(call) = call {
+            self.checker.act_on(self.function.judge(stream, call)?)?;
+        }
+        let mut ordering = Ordering::new(stream, launch);
+        check_capture(&self.checker, stream, launch)?;
+        if let Err(error) = ordering.take_addresses(launch) {
+            self.checker.act_on(explain_failed_wait(error, &self.checker, stream, launch))?;
+            return Err(error.into());
+        }
+        // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.
+        unsafe { self.check_values(&ordering, plan, launch) }?;
+        if let (Some(runner), Some(call)) = (&self.dry_runner, call) {
+            // SAFETY: the caller still borrows the arguments, and the addresses have been taken.
+            unsafe { runner.run(&self.checker, stream, call, launch) }?;
+        }
+        ordering.wait_for_rest(launch, &self.own_kernels)?;
+        Ok(ordering)
+    }
+
+    /// Applies the guards on values, and asks the driver about any that look wrong. The stream's
+    /// context is current, and stays so.
+    ///
+    /// # Safety
+    ///
+    /// `plan` is the one for `launch`, whose arguments are still borrowed.
+    #[inline(always)]
+    unsafe fn check_values(
+        &self,
+        ordering: &Ordering,
+        plan: &Plan,
+        launch: &Prepared,
+    ) -> Result<()> {
+        let stream = ordering.stream;
+        // SAFETY: the caller has passed the plan for `launch`, and still borrows its arguments.
+        let mut findings = unsafe { self.checker.check_values(plan, launch, is_reachable) };
+        for buffer in ordering.buffers_if_any_is_special(launch) {
+            if buffer.handle.owner().context().cu_ctx() != stream.context().cu_ctx()
+                && buffer.handle.size() > 0
+                && self.checker.policy().level(Rule::UnreachableBuffer) != Level::Allow
+                && !is_reachable(buffer.address)
+            {
+                findings.push(self.checker.at_buffer(unreachable(stream, buffer), launch, buffer));
+            }
+        }
+        if findings.is_empty() {
+            return Ok(());
+        }
+        self.checker.act_on(findings)?;
+        // A logger may have made another context current.
+        Ok(make_current(stream.context())?)
+    }
+
+    /// Queues the kernel. If the driver rejects it, the error says why and no capture is spoilt.
+    ///
+    /// # Safety
+    ///
+    /// `parameters` have passed `check_and_wait`, and the user has vouched for the kernel.
+    #[inline]
+    unsafe fn queue(
+        &self,
+        stream: &CudaStream,
+        call: &Call,
+        parameters: &mut [*mut c_void],
+    ) -> Result<()> {
+        // SAFETY: the parameters are checked, and the user has vouched for the kernel. A rehearsal
+        // on another stream runs nothing.
+        let mut call_driver =
+            |stream: &CudaStream| unsafe { call.make(&self.function.loaded, stream, parameters) };
+        let mut verdict = Ok(());
+        if self.function.may_reject(stream, call) && is_capturing(stream)? {
+            verdict = rehearse(stream.context(), &mut call_driver)?;
+        }
+        let Err(error) = verdict.and_then(|()| call_driver(stream)) else { return Ok(()) };
+        self.checker.act_on(self.function.explain(error, stream, call)?)?;
+        Err(error.into())
+    }
+}
+
+#[cold]
+fn unreachable(stream: &CudaStream, buffer: &UsedBuffer) -> Finding {
+    let message = format!(
+        "the buffer belongs to a context on device {}, and the kernel runs in another, on device {}, \
+         which cannot reach that memory",
+        buffer.handle.owner().context().ordinal(),
+        stream.context().ordinal(),
+    );
+    let help = "copy the buffer to the kernel's context, or enable peer access".to_owned();
+    Finding::new(Rule::UnreachableBuffer, message).with_help(help)
+}

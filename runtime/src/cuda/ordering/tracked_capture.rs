@@ -1,0 +1,97 @@
+//! Refuses a launch whose waits would spoil a graph capture.
+//!
+//! A capturing stream cannot wait for an event that was recorded before the capture, and with
+//! cudarc's event tracking nearly every buffer has one. The driver has a flag that would make such
+//! a wait part of the graph, but it needs the event, and cudarc shows no one the write event of a
+//! `&` buffer. A graph that waited for only some of its buffers would race silently.
+
+use cudarc::driver::sys::CUresult;
+use cudarc::driver::{CudaStream, DriverError};
+
+use super::events::{Recorded, Use, Wait, any_awaited_event, cannot_be_captured, last_recorded};
+use crate::argument::Prepared;
+use crate::argument::handle::{Handle, UsedBuffer};
+use crate::check::Checker;
+use crate::cuda::driver::capture::is_capturing;
+use crate::error::Result;
+use crate::report::{Finding, Rule};
+
+pub(crate) const TURN_TRACKING_OFF: &str = "call `unsafe { context.disable_event_tracking() }` before \
+    the capture, and order other streams' use of the graph's buffers yourself";
+
+const PASS_UNIFIED_BY_ADDRESS: &str = "cudarc always tracks unified memory; make a `DevicePointer` to \
+    it before the capture, pass that, and synchronise before the host reads";
+
+/// Refuses `launch` if the stream is being captured and cannot wait for one of its buffers. The
+/// stream's context is current.
+#[inline]
+pub(crate) fn check_capture(
+    checker: &Checker,
+    stream: &CudaStream,
+    launch: &mut Prepared,
+) -> Result<()> {
+    if !launch.buffers().iter().any(is_ordered) || !is_capturing(stream)? {
+        return Ok(());
+    }
+    let message = "the stream is being captured, and a graph cannot wait for the event by which \
+                   cudarc tracks this buffer's earlier use";
+    let is_faulty = |wait: Wait| cannot_be_captured(stream.context(), wait);
+    checker.act_on(find_events(checker, stream, launch, message, is_faulty)?)
+}
+
+/// The buffers for which a wait has failed with `error` because their capture has ended.
+#[cold]
+pub(crate) fn explain_failed_wait(
+    error: DriverError,
+    checker: &Checker,
+    stream: &CudaStream,
+    launch: &mut Prepared,
+) -> Vec<Finding> {
+    if error.0 != CUresult::CUDA_ERROR_INVALID_VALUE {
+        return Vec::new();
+    }
+    let message = "cudarc tracked this buffer's last use in a capture that has ended, and no stream \
+                   can wait for such an event";
+    let has_ended =
+        |wait: Wait| Ok(last_recorded(stream.context(), wait)? == Recorded::InEndedCapture);
+    find_events(checker, stream, launch, message, has_ended).unwrap_or_default()
+}
+
+/// A finding for each buffer with an event that the launch would wait for, and that `is_faulty`.
+#[cold]
+fn find_events(
+    checker: &Checker,
+    stream: &CudaStream,
+    launch: &mut Prepared,
+    message: &str,
+    is_faulty: impl Fn(Wait) -> Result<bool, DriverError>,
+) -> Result<Vec<Finding>, DriverError> {
+    let mut findings = Vec::new();
+    for index in 0..launch.buffers().len() {
+        let buffer = launch.buffer_mut(index);
+        if !is_ordered(buffer) {
+            continue;
+        }
+        let handle = &mut buffer.handle;
+        let (how, help) = match handle {
+            Handle::Unified(_) => (Use::Unified, PASS_UNIFIED_BY_ADDRESS),
+            Handle::Shared(_) => (Use::Read, TURN_TRACKING_OFF),
+            Handle::Mutable(_) => {
+                let last_read = handle.peek(stream.context())?.event;
+                (Use::Write { last_read }, TURN_TRACKING_OFF)
+            }
+        };
+        let access = |probe: &CudaStream| handle.wait_to_use(probe);
+        if any_awaited_event(stream.context(), how, access, &is_faulty)? {
+            let finding = Finding::new(Rule::TrackedCapture, message).with_help(help.to_owned());
+            findings.push(checker.at_buffer(finding, launch, &launch.buffers()[index]));
+        }
+    }
+    Ok(findings)
+}
+
+/// Whether cudarc's rule has the launch wait for the buffer.
+#[inline]
+fn is_ordered(buffer: &UsedBuffer) -> bool {
+    buffer.is_tracked || matches!(buffer.handle, Handle::Unified(_))
+}
