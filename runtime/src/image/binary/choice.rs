@@ -74,7 +74,7 @@ impl<'a> Choice<'a> {
             && let Ok(source) = read_ptx(source)
             && add_source(&mut runnable.signatures, source.signatures)
         {
-            runnable.ptx = source.ptx;
+            (runnable.ptx, runnable.mentions_malloc) = (source.ptx, source.mentions_malloc);
         }
         Ok(runnable)
     }
