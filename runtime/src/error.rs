@@ -136,7 +136,7 @@ pub enum Error {
         /// The cause and the fix.
         problem: String,
     },
-    /// The arguments of a [`DryRun`](crate::DryRun) do not fit the kernel's parameters.
+    /// A [`DryRun`](crate::DryRun) has no PTX, or its untyped arguments do not fit the parameters.
     #[non_exhaustive]
     DryRun {
         /// The cause and the fix.

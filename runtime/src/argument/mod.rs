@@ -27,8 +27,8 @@ pub use pass::Pass;
 pub use prepared::Prepared;
 #[cfg(feature = "cudarc")]
 pub use span::{Span, SpanLength, SpanMut};
-pub(crate) use spec::BufferField;
 pub use spec::Spec;
+pub(crate) use spec::{BufferField, Given};
 pub use triton::TritonScratch;
 pub use tuple::{Arguments, Sealed as SealedArguments};
 

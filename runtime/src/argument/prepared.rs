@@ -185,17 +185,6 @@ impl Prepared {
         parameters
             .extend(self.slots.iter().map(|slot| slot.bytes.address(storage).cast_mut().cast()));
     }
-
-    /// Whether the address at `offset` in parameter `index` is that of a buffer without elements.
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn has_empty_buffer_at(&self, index: usize, offset: usize) -> bool {
-        self.extents().any(|extent| extent == Extent { parameter: index, offset, size: 0 })
-    }
-
-    #[cfg(not(feature = "cudarc"))]
-    pub(crate) fn has_empty_buffer_at(&self, _: usize, _: usize) -> bool {
-        false
-    }
 }
 
 #[cfg(feature = "cudarc")]

@@ -14,6 +14,13 @@ pub struct Spec {
     pub(crate) parameter_count: usize,
 }
 
+/// What one parameter is given.
+pub(crate) struct Given {
+    pub layout: &'static Layout,
+    /// Which of its pointers are buffers, by offset.
+    pub buffers: Vec<BufferField>,
+}
+
 /// A buffer that an argument is, or holds at any depth.
 pub(crate) struct BufferField {
     /// Where its address is in the argument.
@@ -56,33 +63,24 @@ impl Spec {
         false
     }
 
-    /// The argument's buffers, by offset.
-    pub(crate) fn buffers(&self) -> Vec<BufferField> {
-        let mut buffers = Vec::new();
-        add_buffers(self.layout, 0, "", &mut buffers);
-        buffers
+    /// What the argument gives each parameter that it fills.
+    pub(crate) fn given(&self) -> Given {
+        Given { layout: self.layout, buffers: buffers(self.layout, 0, "") }
     }
 }
 
-fn add_buffers(layout: &'static Layout, offset: usize, path: &str, buffers: &mut Vec<BufferField>) {
+fn buffers(layout: &'static Layout, offset: usize, path: &str) -> Vec<BufferField> {
     if !has_buffers(layout) {
-        return;
-    }
-    if let Some(borrow) = layout.buffer_borrow() {
-        buffers.push(BufferField { offset, path: path.to_owned(), borrow });
+        Vec::new()
+    } else if let Some(borrow) = layout.buffer_borrow() {
+        vec![BufferField { offset, path: path.to_owned(), borrow }]
     } else if let Kind::Array(element, len) = layout.kind() {
-        for index in 0..len {
-            add_buffers(
-                element,
-                offset + index * element.size(),
-                &format!("{path}[{index}]"),
-                buffers,
-            );
-        }
+        let in_element =
+            |at| buffers(element, offset + at * element.size(), &format!("{path}[{at}]"));
+        (0..len).flat_map(in_element).collect()
     } else {
-        for field in layout.fields() {
-            let path = format!("{path}.{}", field.name());
-            add_buffers(field.layout(), offset + field.offset(), &path, buffers);
-        }
+        let in_field =
+            |f: &Field| buffers(f.layout(), offset + f.offset(), &format!("{path}.{}", f.name()));
+        layout.fields().iter().flat_map(in_field).collect()
     }
 }

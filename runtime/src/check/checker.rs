@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use super::guard::may_be_address;
+use super::guard::{Guard, may_be_address};
 use super::plan::{Plan, Plans};
 use super::policy::Policy;
 #[cfg(feature = "cudarc")]
@@ -95,7 +95,7 @@ impl Checker {
         unsafe { arguments.__push(&mut launch) };
         let plan = self.check_types(&launch)?;
         // SAFETY: the plan is the one for `launch`, whose arguments we still hold.
-        self.act_on(unsafe { self.check_values(plan, &launch, may_be_address) })?;
+        self.act_on(unsafe { self.check_values(plan, &launch, may_be_address, |_| false) })?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
         Ok(call(&mut parameters))
@@ -104,29 +104,22 @@ impl Checker {
     /// Checks the arguments' types, or recalls the verdict on them.
     #[inline(always)]
     pub(crate) fn check_types(&self, launch: &Prepared) -> Result<&Plan> {
-        let plan = self.plans.get_or_insert(launch, || self.plan(launch));
+        let plan =
+            self.plans.get_or_insert(launch, || Plan::new(&self.signature, &self.policy, launch));
         if plan.is_refused {
             return Err(Error::Refused(plan.report.clone()));
         }
         // A logger may itself launch, so it is not called while the plan is being made.
         let is_first_launch = plan.mark_launched();
         if is_first_launch {
-            self.log_once(plan);
+            self.log_once(&plan.report);
         }
         Ok(plan)
     }
 
-    #[cold]
-    fn plan(&self, launch: &Prepared) -> Plan {
-        let specs: Box<[_]> = launch.specs().collect();
-        let (report, guards) = self.signature.judge(&specs, &self.policy);
-        Plan::new(specs, report, guards)
-    }
-
     /// One list of types may have several plans, and is still logged once.
     #[cold]
-    fn log_once(&self, plan: &Plan) {
-        let report = &plan.report;
+    fn log_once(&self, report: &Report) {
         if !report.findings().is_empty() {
             return self.warn_once(report.clone());
         }
@@ -166,6 +159,7 @@ impl Checker {
         plan: &Plan,
         launch: &Prepared,
         is_address: fn(u64) -> bool,
+        is_empty_buffer: impl Fn(&Guard) -> bool,
     ) -> Vec<Finding> {
         let mut findings = Vec::new();
         for guard in &plan.guards {
@@ -173,7 +167,7 @@ impl Checker {
             // integer or an address of `size` bytes lies at `offset`, and neither has padding.
             let bits = unsafe { launch.read_integer(guard.parameter, guard.offset, guard.size) };
             if !guard.passes(bits) {
-                let is_empty = || launch.has_empty_buffer_at(guard.parameter, guard.offset);
+                let is_empty = || is_empty_buffer(guard);
                 findings.extend(guard.finding(&self.signature, bits, is_address, is_empty));
             }
         }
@@ -212,7 +206,7 @@ impl Checker {
         buffer: &UsedBuffer,
     ) -> Finding {
         let (index, offset) = (buffer.parameter, launch.offset_of(buffer));
-        let fields = launch.specs().nth(index).map(Spec::buffers).unwrap_or_default();
+        let fields = launch.specs().nth(index).map_or(Vec::new(), |spec| spec.given().buffers);
         let path =
             fields.iter().find(|field| field.offset == offset).map_or("", |field| &field.path);
         let parameter = self.signature.parameters().get(index);

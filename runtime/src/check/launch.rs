@@ -8,7 +8,7 @@ use super::assignment::Assignment;
 use super::compare::{Mismatch, swapped_arguments};
 use super::guard::Guard;
 use super::{Policy, help};
-use crate::argument::{Arguments, BufferField, Spec};
+use crate::argument::{Arguments, BufferField, Given};
 use crate::image::ptx::Class;
 use crate::image::{Parameter, Signature};
 use crate::model::{Scalar, Shape, Type, Types};
@@ -16,14 +16,6 @@ use crate::report::{Evidence, Finding, Level, Report, Rule, Subject};
 
 /// The most parameters that one help text lists.
 const MOST_LISTED: usize = 40;
-
-/// What checking the arguments has turned up so far.
-#[derive(Default)]
-struct Found {
-    findings: Vec<Finding>,
-    guards: Vec<Guard>,
-    notes: Vec<String>,
-}
 
 impl Signature {
     /// Checks a launch with arguments of the types `A`, under the default policy. It needs no GPU.
@@ -44,95 +36,68 @@ impl Signature {
 
     /// [`check`](Self::check) under `policy`.
     pub fn check_with<A: Arguments>(&self, policy: &Policy) -> Report {
-        let filled = |&spec: &&'static Spec| std::iter::repeat_n(spec, spec.parameter_count);
-        self.judge(&A::SPECS.iter().flat_map(filled).collect::<Vec<_>>(), policy).0
+        let filled =
+            A::SPECS.iter().flat_map(|spec| std::iter::repeat_n(spec, spec.parameter_count));
+        self.judge(filled.map(|spec| Some(spec.given())).collect(), policy).0
     }
 
-    /// The verdict on the types, and what is left to check of the values at each launch.
-    /// `given` has an entry for each parameter that the arguments fill.
-    pub(crate) fn judge(&self, given: &[&Spec], policy: &Policy) -> (Report, Vec<Guard>) {
-        let mut found = Found::default();
+    /// The verdict on the types, and what is left to check of the values at each launch. `given` has
+    /// an entry for each parameter that is filled, which is `None` where the type is not to be checked.
+    pub(crate) fn judge(
+        &self,
+        mut given: Vec<Option<Given>>,
+        policy: &Policy,
+    ) -> (Report, Vec<Guard>) {
+        let (mut guards, mut notes) = (Vec::new(), Vec::new());
         if let Some(why) = &self.why_untyped {
-            found.notes.push(format!("debug types, since {why}"));
+            notes.push(format!("debug types, since {why}"));
         }
         if let Some(how) = &self.disagreement {
-            found.notes.push(format!("the second of two architectures that disagree: {how}"));
+            notes.push(format!("the second of two architectures that disagree: {how}"));
         }
-        found.findings.extend(no_debug_types("kernel", self.evidence()));
+        let mut findings = Vec::from_iter(no_debug_types("kernel", self.evidence()));
         if self.evidence() != Evidence::None {
-            found.findings.extend(self.wrong_count(given.len()));
+            findings.extend(self.wrong_count(given.len()));
         }
 
-        let given = &given[..given.len().min(self.parameters().len())];
+        given.truncate(self.parameters().len());
         let mut types = Types::new();
-        let ids: Vec<_> = given.iter().map(|spec| types.lower(spec.layout)).collect();
+        let lower =
+            |given: &Option<Given>| given.as_ref().map_or(Types::VOID, |it| types.lower(it.layout));
+        let ids: Vec<_> = given.iter().map(lower).collect();
         let host: Vec<_> = ids.iter().map(|&id| types.get(id)).collect();
         let kernel: Vec<_> =
             (0..self.parameters().len()).map(|index| self.type_of(index)).collect();
         let mut swapped: HashMap<_, _> = swapped_arguments(&host, &kernel).into_iter().collect();
-        for (index, spec) in given.iter().enumerate() {
-            let assignment = self.assignment(index, spec, host[index]);
-            self.judge_argument(
-                index,
-                spec,
-                &assignment,
-                swapped.remove(&index),
-                policy,
-                &mut found,
-            );
+        for (index, (given, parameter)) in given.iter().zip(self.parameters()).enumerate() {
+            let Some(Given { layout, buffers }) = given else { continue };
+            let assignment = Assignment {
+                host: host[index],
+                host_align: layout.align(),
+                kernel: kernel[index],
+                declared: parameter.declared,
+                index: Some(index),
+                name: parameter.name(),
+            };
+            let mut mismatches = Vec::from_iter(swapped.remove(&index));
+            mismatches.extend(size_or_alignment(&assignment));
+            guards.extend(Guard::for_integer(index, &assignment));
+            for buffer in buffers {
+                let Some(pointer) = assignment.kernel.pointer_at(buffer.offset) else { continue };
+                mismatches.extend(borrow_against_const(buffer, pointer));
+                guards.extend(Guard::for_buffer(index, buffer, pointer));
+            }
+            let found = assignment.findings(mismatches, policy, &mut notes);
+            guards.extend(Guard::for_signs(&assignment, &found));
+            findings.extend(found);
+            if self.evidence() == Evidence::Typed {
+                notes.extend(left_open(&assignment, parameter.is_typed(), index));
+            }
         }
 
-        found.guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
+        guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
         let subject = Subject::Launch(self.name().to_owned());
-        (policy.report(subject, self.evidence(), found.findings, found.notes), found.guards)
-    }
-
-    /// Checks one argument against the parameter at `index`, without regard to the others.
-    pub(crate) fn check_parameter(&self, index: usize, spec: &Spec, policy: &Policy) -> Report {
-        let (mut types, mut found) = (Types::new(), Found::default());
-        let host = types.lower(spec.layout);
-        let assignment = self.assignment(index, spec, types.get(host));
-        self.judge_argument(index, spec, &assignment, None, policy, &mut found);
-        let subject = Subject::Launch(self.name().to_owned());
-        policy.report(subject, self.evidence(), found.findings, found.notes)
-    }
-
-    fn assignment<'a>(&'a self, index: usize, spec: &Spec, host: Type<'a>) -> Assignment<'a> {
-        let parameter = &self.parameters()[index];
-        Assignment {
-            host,
-            host_align: spec.layout.align(),
-            kernel: self.type_of(index),
-            declared: parameter.declared,
-            index: Some(index),
-            name: parameter.name(),
-        }
-    }
-
-    /// `swapped` is the mismatch, if any, that shows only beside the other arguments.
-    fn judge_argument(
-        &self,
-        index: usize,
-        spec: &Spec,
-        assignment: &Assignment,
-        swapped: Option<Mismatch>,
-        policy: &Policy,
-        found: &mut Found,
-    ) {
-        let mut mismatches = Vec::from_iter(swapped);
-        mismatches.extend(size_or_alignment(assignment));
-        found.guards.extend(Guard::for_integer(index, assignment));
-        for buffer in spec.buffers() {
-            let Some(pointer) = assignment.kernel.pointer_at(buffer.offset) else { continue };
-            mismatches.extend(borrow_against_const(&buffer, pointer));
-            found.guards.extend(Guard::for_buffer(index, &buffer, pointer));
-        }
-        let findings = assignment.findings(mismatches, policy, &mut found.notes);
-        found.guards.extend(Guard::for_signs(assignment, &findings));
-        found.findings.extend(findings);
-        if self.evidence() == Evidence::Typed {
-            found.notes.extend(left_open(assignment, self.parameters()[index].is_typed(), index));
-        }
+        (policy.report(subject, self.evidence(), findings, notes), guards)
     }
 
     /// A report of what is known only at launch.
@@ -152,8 +117,7 @@ impl Signature {
         findings: Vec<Finding>,
         notes: Vec<String>,
     ) -> Report {
-        let subject = Subject::DryRun(self.name().to_owned());
-        policy.report(subject, self.evidence(), findings, notes)
+        policy.report(Subject::DryRun(self.name().to_owned()), self.evidence(), findings, notes)
     }
 
     fn wrong_count(&self, given: usize) -> Option<Finding> {

@@ -1,7 +1,7 @@
 //! Layouts against a signature, under a policy, into a report. It needs no driver.
 
 mod assignment;
-pub(crate) mod checker;
+mod checker;
 mod compare;
 pub(crate) mod geometry;
 pub(crate) mod guard;

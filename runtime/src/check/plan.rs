@@ -5,7 +5,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::guard::Guard;
+use super::policy::Policy;
 use crate::argument::{Prepared, Spec};
+use crate::image::Signature;
 use crate::report::Report;
 
 /// What a kernel makes of one list of argument types.
@@ -19,14 +21,12 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(specs: Box<[&'static Spec]>, report: Report, guards: Vec<Guard>) -> Self {
-        Self {
-            specs,
-            is_refused: report.is_refused(),
-            report,
-            guards,
-            has_launched: AtomicBool::new(false),
-        }
+    #[cold]
+    pub fn new(signature: &Signature, policy: &Policy, launch: &Prepared) -> Self {
+        let given = launch.specs().map(|spec| Some(spec.given()));
+        let (report, guards) = signature.judge(given.collect(), policy);
+        let (specs, is_refused) = (launch.specs().collect(), report.is_refused());
+        Self { specs, report, is_refused, guards, has_launched: AtomicBool::new(false) }
     }
 
     /// Marks the plan as used, and returns whether this is its first launch.

@@ -82,14 +82,16 @@ impl OwnType {
         Self { image, symbol, place: Place::Variable { check: SymbolSignature::check_with::<T> } }
     }
 
-    /// `None` if the code that was read lacks the place, as one architecture's may. Using it is then
-    /// an error of its own.
+    /// There is no finding if the code that was read lacks the place, as one architecture's may. Using
+    /// it is then an error of its own.
     fn check(&self, read: &Signatures, policy: &Policy) -> Option<Report> {
         match self.place {
             Place::Parameter { index, spec } => {
                 let kernel = read.kernel(self.symbol).ok()?;
-                kernel.parameters().get(index)?;
-                Some(kernel.check_parameter(index, spec, policy))
+                let given = (0..=index).map(|at| (at == index).then(|| spec.given()));
+                let (mut report, _) = kernel.judge(given.collect(), policy);
+                report.retain(|finding| finding.argument() == Some(index));
+                Some(report)
             }
             Place::Variable { check } => Some(check(read.symbol(self.symbol).ok()?, policy)),
         }

@@ -6,7 +6,7 @@ use device_repr_core::{Field, Layout, Variant};
 
 use super::machine::value::{self, Place, Value};
 use super::program::ArgumentRead;
-use crate::check::guard::SMALL;
+use crate::check::guard::{Guard, SMALL};
 use crate::model::validity::selected;
 use crate::model::{Kind, LayoutDetails, Scalar};
 
@@ -160,9 +160,16 @@ impl Launch {
         tag: &Layout,
         all: &'static [Variant],
     ) -> Option<&'static Variant> {
-        let mut value = [0; 16];
-        value[..tag.size()].copy_from_slice(&self.bytes[start..start + tag.size()]);
-        selected(all, u128::from_le_bytes(value), tag.size())
+        selected(all, self.integer(start, tag.size()), tag.size())
+    }
+
+    fn integer(&self, start: usize, size: usize) -> u128 {
+        self.bytes[start..][..size].iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte))
+    }
+
+    /// The integer or the address that `guard`, which was made for these arguments, tests.
+    pub(super) fn guarded(&self, guard: &Guard) -> u128 {
+        self.integer(self.parameters[guard.parameter].range.start + guard.offset, guard.size)
     }
 
     pub(super) fn parameter_sizes(&self) -> impl ExactSizeIterator<Item = usize> {
@@ -193,8 +200,7 @@ impl Launch {
         if roles.iter().any(|role| matches!(role, Role::Unknown | Role::Pointer)) {
             return None;
         }
-        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        Some((bits, Role::Number))
+        Some((self.integer(start, size) as u64, Role::Number))
     }
 
     /// What `ld.param` gets.

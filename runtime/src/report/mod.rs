@@ -46,6 +46,10 @@ impl Report {
         Self { subject, findings, evidence, notes }
     }
 
+    pub(crate) fn add_note(&mut self, note: String) {
+        self.notes.push(note);
+    }
+
     pub(crate) fn retain(&mut self, keep: impl FnMut(&Finding) -> bool) {
         self.findings.retain(keep);
     }

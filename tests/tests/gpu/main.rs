@@ -22,6 +22,7 @@ mod forms;
 mod geometry;
 mod logging;
 mod modules;
+mod offline;
 mod options;
 mod ordering;
 mod raw;

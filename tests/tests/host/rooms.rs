@@ -58,8 +58,9 @@ fn imports_go_one_way_and_only_the_last_room_calls_the_driver() {
         let room = ROOMS.iter().position(|room| path.starts_with(room));
         let room = room.unwrap_or_else(|| panic!("give {path:?} a place among the rooms"));
 
-        let to_root = "super::".repeat(path.iter().filter(|&part| part != "mod").count());
-        for rest in code.replace(&to_root, "crate::").split("crate::").skip(1) {
+        let depth = path.iter().filter(|&part| part != "mod").count();
+        let from_root = format!("\nuse {}", "super::".repeat(depth));
+        for rest in code.replace(&from_root, "crate::").split("crate::").skip(1) {
             let name = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
             assert!(ROOMS[..=room].contains(&name), "{path:?} names `crate::{name}`");
         }

@@ -150,23 +150,15 @@ addresses!(ConstPointer<T>, MutPointer<T>);
 addresses!(ConstVoidPointer, MutVoidPointer, AnyPointer, PointerOrInteger);
 
 macro_rules! integers {
-    ($($bits:literal: $($integer:ty),*;)*) => {$($(
+    ($($parameter:path: $($integer:ty),*;)*) => {$($(
         #[diagnostic::do_not_recommend]
-        impl<Name> AnyInteger<$bits, Name> for $integer {}
+        impl<Name> $parameter for $integer {}
     )*)*};
 }
 
 integers! {
-    8: i8, u8, bool;
-    16: i16, u16;
-    32: i32, u32;
+    AnyInteger<8, Name>: i8, u8, bool;
+    AnyInteger<16, Name>: i16, u16;
+    AnyInteger<32, Name>: i32, u32;
+    PointerOrInteger<Name>: i64, u64, isize, usize;
 }
-
-macro_rules! wide_integers {
-    ($($integer:ty),*) => {$(
-        #[diagnostic::do_not_recommend]
-        impl<Name> PointerOrInteger<Name> for $integer {}
-    )*};
-}
-
-wide_integers!(i64, u64, isize, usize);

@@ -23,7 +23,7 @@ pub use conversion::{Conversion, DeviceConversion, Lossless, Lossy};
 pub use pending::Pending;
 
 use crate::cuda::driver::capture::BesideCaptures;
-use crate::cuda::driver::memory::{self, is_unified};
+use crate::cuda::driver::memory::is_unified;
 use crate::cuda::driver::stream::wait;
 use crate::cuda::module::own_kernels::OwnKernels;
 use crate::error::{Error, Result};
@@ -143,12 +143,6 @@ impl<M> Copier<M> {
         // A thread pays for itself from about two chunks.
         pool.lease(context, chunks / 2)
     }
-}
-
-/// Whether the bus reaches `slice` directly, because it is pinned or unified.
-#[inline]
-fn is_pinned<T>(slice: &[T]) -> bool {
-    memory::is_pinned(slice.as_ptr().addr() as u64)
 }
 
 impl<M> Clone for Copier<M> {

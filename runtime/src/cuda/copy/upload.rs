@@ -10,9 +10,9 @@ use super::chunks::{CHUNK, Exact, per_chunk, ranges, share};
 use super::conversion::is_same;
 use super::kernels::Converter;
 use super::pipeline::DeviceEnd;
-use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL, is_pinned};
+use super::{Conversion, Copier, MAX_DIRECT_BYTES, MIN_BYTES_FOR_A_KERNEL};
 use crate::cuda::driver::context::make_current;
-use crate::cuda::driver::memory::{is_staged_by_driver, is_unified};
+use crate::cuda::driver::memory::{is_pinned, is_staged_by_driver, is_unified};
 use crate::cuda::driver::stream::{begin_host_copy, to_device, wait};
 use crate::error::Result;
 

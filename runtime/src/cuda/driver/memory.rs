@@ -30,9 +30,10 @@ fn attributes<const N: usize>(
     Some(values)
 }
 
-/// Whether the bus reaches host memory at `address` directly, because it is pinned or unified.
+/// Whether the bus reaches `slice` directly, because it is pinned or unified.
 #[inline]
-pub(crate) fn is_pinned(address: u64) -> bool {
+pub(crate) fn is_pinned<T>(slice: &[T]) -> bool {
+    let address = slice.as_ptr().addr() as u64;
     attributes(address, [CU_POINTER_ATTRIBUTE_MEMORY_TYPE]).is_some_and(|[kind]| kind != 0)
 }
 

@@ -1,7 +1,6 @@
 //! Argument lists that are built at run time.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use cudarc::driver::sys::CUevent_flags;
@@ -23,7 +22,6 @@ pub struct Builder<'a> {
     stream: &'a CudaStream,
     timing: Option<CUevent_flags>,
     launch: Prepared,
-    borrows: PhantomData<&'a ()>,
 }
 
 // The host never reads or writes what the buffers hold, so a panic leaves nothing half done.
@@ -33,7 +31,7 @@ impl RefUnwindSafe for Builder<'_> {}
 impl<'a> Builder<'a> {
     #[inline]
     pub(super) fn new(launcher: &'a Launcher, stream: &'a CudaStream) -> Self {
-        Self { launcher, stream, timing: None, launch: Prepared::new(), borrows: PhantomData }
+        Self { launcher, stream, timing: None, launch: Prepared::new() }
     }
 
     /// Appends an [`Argument`](crate::Argument). A value goes by reference. As in cudarc, the stream
@@ -106,10 +104,10 @@ impl<'a> Builder<'a> {
         options: LaunchOptions,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         self.update_tracking();
-        let call = Call::new(config, options);
+        let call = Call { stream: self.stream, config, options, is_raw: false };
         // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder, and the
         // caller vouches for what the kernel does.
-        unsafe { self.launcher.launch(self.stream, &call, &mut self.launch, self.timing) }
+        unsafe { self.launcher.launch(&call, &mut self.launch, self.timing) }
     }
 
     /// [`Kernel::launch_raw`](crate::Kernel::launch_raw) with these arguments. It records no

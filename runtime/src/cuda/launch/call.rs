@@ -25,20 +25,16 @@ pub struct RawLaunch<'a> {
     pub parameters: &'a mut [*mut c_void],
 }
 
-/// All that the driver is told of a launch, beside the kernel, the stream and the arguments.
-pub(super) struct Call {
+/// All that the driver is told of a launch, beside the kernel and the arguments.
+pub(super) struct Call<'a> {
+    pub stream: &'a CudaStream,
     pub config: LaunchConfig,
     pub options: LaunchOptions,
     /// Whether the call to the driver is the user's own.
     pub is_raw: bool,
 }
 
-impl Call {
-    #[inline]
-    pub fn new(config: LaunchConfig, options: LaunchOptions) -> Self {
-        Self { config, options, is_raw: false }
-    }
-
+impl Call<'_> {
     #[inline]
     pub fn geometry(&self) -> Geometry {
         Geometry {
@@ -49,6 +45,8 @@ impl Call {
         }
     }
 
+    /// Makes the call on `stream`, which in a rehearsal is not its own.
+    ///
     /// # Safety
     ///
     /// `parameters` have been checked against `function`, and the user has vouched for the kernel.

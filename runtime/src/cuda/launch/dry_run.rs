@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cudarc::driver::CudaStream;
 use device_repr_core::__private::Borrow;
 use device_repr_core::Layout;
 
@@ -45,13 +44,7 @@ impl DryRunner {
     /// # Safety
     ///
     /// The arguments of `launch` are still borrowed, and its buffers have their addresses.
-    pub unsafe fn run(
-        &self,
-        checker: &Checker,
-        stream: &CudaStream,
-        call: &Call,
-        launch: &Prepared,
-    ) -> Result<()> {
+    pub unsafe fn run(&self, checker: &Checker, call: &Call, launch: &Prepared) -> Result<()> {
         let (signature, mut geometry) = (checker.signature(), call.geometry());
         // Without either, the cluster stays unknown: `set_attribute` or a raw launch may give one.
         geometry.cluster = geometry.cluster.or(signature.bounds().cluster);
@@ -66,7 +59,7 @@ impl DryRunner {
         unsafe { describe(&geometry, launch, described) };
         let run = || self.bodies.body(signature.mangled_name()).trace(described);
         let KeptTrace { trace, clean } = cache.trace(launch, described, run);
-        let memory = DriverMemory { stream, may_run_later: call.is_raw };
+        let memory = DriverMemory { stream: call.stream, may_run_later: call.is_raw };
         let findings = trace.findings(described, signature, &memory);
         // What a launch writes through a `&` depends on nothing that a repeat may change.
         let is_settled = |finding: &Finding| {
@@ -90,7 +83,7 @@ impl DryRunner {
         }
         checker.refuse_or_warn(report)?;
         // A logger may have made another context current.
-        Ok(make_current(stream.context())?)
+        Ok(make_current(call.stream.context())?)
     }
 }
 

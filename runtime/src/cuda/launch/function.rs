@@ -9,6 +9,7 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DriverError};
 
 use super::call::Call;
 use super::options::LaunchOptions;
+use crate::check::Checker;
 use crate::check::geometry::{Limits, PLACEHOLDER_BLOCK, rejected_cluster};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::extended::INVALID_CLUSTER_SIZE;
@@ -48,13 +49,13 @@ impl Function {
     /// The faults for which every driver would reject the call. The stream's context is current, and
     /// stays so.
     #[inline(always)]
-    pub fn judge(&self, stream: &CudaStream, call: &Call) -> Result<Vec<Finding>> {
-        if stream.context().cu_device() != self.context.cu_device() {
-            return Ok(vec![self.foreign_stream(stream)]);
+    pub fn judge(&self, call: &Call) -> Result<Vec<Finding>> {
+        if call.stream.context().cu_device() != self.context.cu_device() {
+            return Ok(vec![self.foreign_stream(call.stream)]);
         }
         let known = match self.known_limits.get() {
             Some(known) => known,
-            None => self.learn_limits(stream)?,
+            None => self.learn_limits(call.stream)?,
         };
         if call.options.is_extended() {
             check_support(known, &call.options)?;
@@ -69,7 +70,7 @@ impl Function {
                 function_attribute(&self.loaded, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
             };
             let dynamic_shared =
-                if call.is_raw { u32::MAX } else { self.in_own_context(stream, ask)? };
+                if call.is_raw { u32::MAX } else { self.in_own_context(call.stream, ask)? };
             current = Limits { dynamic_shared, ..known.limits };
             limits = &current;
         }
@@ -80,7 +81,7 @@ impl Function {
     /// launches to the driver, since a rule of ours could refuse one that it takes. For example, a
     /// stream of another context on the same device may be of a green context, which can run the kernel.
     #[inline]
-    pub fn may_reject(&self, stream: &CudaStream, call: &Call) -> bool {
+    pub fn may_reject(&self, call: &Call) -> bool {
         let Some(known) = self.known_limits.get() else { return true };
         let has_placeholder_block = known.limits.bounds.required_block.is_some()
             && <[u32; 3]>::from(call.config.block_dim) == PLACEHOLDER_BLOCK;
@@ -88,24 +89,19 @@ impl Function {
             || has_placeholder_block
             || call.options.is_extended()
             || call.options.is_cooperative
-            || self.is_foreign(stream)
+            || self.is_foreign(call.stream)
     }
 
-    /// The causes that we find of the driver's `error`, if any.
+    /// A refusal with the causes of `error`, or `error` itself where we find none.
     #[cold]
-    pub fn explain(
-        &self,
-        error: DriverError,
-        stream: &CudaStream,
-        call: &Call,
-    ) -> Result<Vec<Finding>> {
+    pub fn explain(&self, error: DriverError, call: &Call, checker: &Checker) -> Error {
         if error.0 == CUresult::CUDA_ERROR_NOT_SUPPORTED && call.options != LaunchOptions::new() {
             let problem = format!(
                 "the device or its driver does not support a launch with {}; update the driver, or \
                  leave that out of the `LaunchOptions`",
                 call.options.describe()
             );
-            return Err(Error::Unsupported { problem });
+            return Error::Unsupported { problem };
         }
         // Anything else may be an earlier kernel's fault, and no reason to blame this launch.
         let is_rejection = matches!(
@@ -117,14 +113,14 @@ impl Function {
                 | CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
         ) || error.0 as u32 == INVALID_CLUSTER_SIZE;
         if !is_rejection {
-            return Ok(Vec::new());
+            return error.into();
         }
         let mut findings =
-            self.in_own_context(stream, || self.causes(error, call)).unwrap_or_default();
-        if self.is_foreign(stream) {
-            findings.push(self.foreign_stream(stream));
+            self.in_own_context(call.stream, || self.causes(error, call)).unwrap_or_default();
+        if self.is_foreign(call.stream) {
+            findings.push(self.foreign_stream(call.stream));
         }
-        Ok(findings)
+        checker.act_on(findings).err().unwrap_or(error.into())
     }
 
     #[cold]

@@ -92,13 +92,13 @@ impl Kernel {
         options: LaunchOptions,
         mut arguments: impl Arguments,
     ) -> Result<()> {
-        let (mut launch, call) = (Prepared::new(), Call::new(config, options));
+        let (mut launch, call) = (Prepared::new(), Call { stream, config, options, is_raw: false });
         launch.is_tracked = tracks_events(stream);
         // SAFETY: `arguments` is neither moved nor dropped while `launch` is used, and the caller
         // vouches for what the kernel does.
         unsafe {
             arguments.__push(&mut launch);
-            self.0.launch(stream, &call, &mut launch, None).map(drop)
+            self.0.launch(&call, &mut launch, None).map(drop)
         }
     }
 

@@ -1,6 +1,5 @@
 //! The one path of every launch: check it, wait for its buffers, call the driver, record its buffers.
 
-use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use cudarc::driver::sys::CUevent_flags;
@@ -12,15 +11,15 @@ use super::function::Function;
 use super::options::LaunchOptions;
 use crate::argument::Prepared;
 use crate::argument::handle::UsedBuffer;
-use crate::argument::prepared::Parameters;
+use crate::argument::prepared::{Extent, Parameters};
 use crate::check::Checker;
+use crate::check::guard::Guard;
 use crate::check::plan::Plan;
 use crate::cuda::driver::capture::{is_capturing, rehearse};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::memory::is_reachable;
 use crate::cuda::module::own_kernels::OwnKernels;
 use crate::cuda::ordering::Ordering;
-use crate::cuda::ordering::tracked_capture::{check_capture, explain_failed_wait};
 use crate::error::Result;
 use crate::report::{Finding, Level, Rule};
 
@@ -33,8 +32,8 @@ pub(super) struct Launcher {
 }
 
 impl Launcher {
-    /// Checks `launch` and queues it. With `timing`, it returns events from just before and just
-    /// after the kernel.
+    /// Checks `launch` and queues it. If the driver rejects it, the error says why and no capture is
+    /// spoilt. With `timing`, it returns events from just before and just after the kernel.
     ///
     /// # Safety
     ///
@@ -42,19 +41,26 @@ impl Launcher {
     /// does with them, as `Kernel::launch` demands.
     pub unsafe fn launch(
         &self,
-        stream: &CudaStream,
         call: &Call,
         launch: &mut Prepared,
         timing: Option<CUevent_flags>,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
+        let (function, stream) = (&self.function, call.stream);
         // SAFETY: the caller still borrows the arguments of `launch`.
         let ordering = unsafe { self.check_and_wait(stream, Some(call), launch) }?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
+        // SAFETY: the parameters are checked, and the user has vouched for the kernel. A rehearsal
+        // on another stream runs nothing.
+        let mut queue =
+            |on: &CudaStream| unsafe { call.make(&function.loaded, on, &mut parameters) };
+        let explain = |error| function.explain(error, call, &self.checker);
         let record_time = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
         let start = record_time()?;
-        // SAFETY: the parameters have just been checked, and the user has vouched for the kernel.
-        unsafe { self.queue(stream, call, &mut parameters) }?;
+        if function.may_reject(call) && is_capturing(stream)? {
+            rehearse(stream.context(), &mut queue)?.map_err(explain)?;
+        }
+        queue(stream).map_err(explain)?;
         // The kernel is queued, so its buffers are recorded even if this fails.
         let end = record_time();
         ordering.record(launch)?;
@@ -73,7 +79,7 @@ impl Launcher {
         launch: &mut Prepared,
         queue: impl FnOnce(RawLaunch<'_>) -> R,
     ) -> Result<R> {
-        let call = Call { config, options: LaunchOptions::new(), is_raw: true };
+        let call = Call { stream, config, options: LaunchOptions::new(), is_raw: true };
         // SAFETY: the caller still borrows the arguments of `launch`.
         let ordering = unsafe { self.check_and_wait(stream, Some(&call), launch) }?;
         let (function, parameters) = (self.function.loaded.cu_function(), &mut Parameters::new());
@@ -107,19 +113,14 @@ impl Launcher {
         stream.context().bind_to_thread()?;
         let plan = plan?;
         if let Some(call) = call {
-            self.checker.act_on(self.function.judge(stream, call)?)?;
+            self.checker.act_on(self.function.judge(call)?)?;
         }
-        let mut ordering = Ordering::new(stream, launch);
-        check_capture(&self.checker, stream, launch)?;
-        if let Err(error) = ordering.take_addresses(launch) {
-            self.checker.act_on(explain_failed_wait(error, &self.checker, stream, launch))?;
-            return Err(error.into());
-        }
+        let ordering = Ordering::begin(&self.checker, stream, launch)?;
         // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.
         unsafe { self.check_values(&ordering, plan, launch) }?;
         if let (Some(runner), Some(call)) = (&self.dry_runner, call) {
             // SAFETY: the caller still borrows the arguments, and the addresses have been taken.
-            unsafe { runner.run(&self.checker, stream, call, launch) }?;
+            unsafe { runner.run(&self.checker, call, launch) }?;
         }
         ordering.wait_for_rest(launch, &self.own_kernels)?;
         Ok(ordering)
@@ -139,8 +140,12 @@ impl Launcher {
         launch: &Prepared,
     ) -> Result<()> {
         let stream = ordering.stream;
+        let is_empty_buffer = |&Guard { parameter, offset, .. }: &Guard| {
+            launch.extents().any(|extent| extent == Extent { parameter, offset, size: 0 })
+        };
         // SAFETY: the caller has passed the plan for `launch`, and still borrows its arguments.
-        let mut findings = unsafe { self.checker.check_values(plan, launch, is_reachable) };
+        let mut findings =
+            unsafe { self.checker.check_values(plan, launch, is_reachable, is_empty_buffer) };
         for buffer in ordering.buffers_if_any_is_special(launch) {
             if buffer.handle.owner().context().cu_ctx() != stream.context().cu_ctx()
                 && buffer.handle.size() > 0
@@ -156,31 +161,6 @@ impl Launcher {
         self.checker.act_on(findings)?;
         // A logger may have made another context current.
         Ok(make_current(stream.context())?)
-    }
-
-    /// Queues the kernel. If the driver rejects it, the error says why and no capture is spoilt.
-    ///
-    /// # Safety
-    ///
-    /// `parameters` have passed `check_and_wait`, and the user has vouched for the kernel.
-    #[inline]
-    unsafe fn queue(
-        &self,
-        stream: &CudaStream,
-        call: &Call,
-        parameters: &mut [*mut c_void],
-    ) -> Result<()> {
-        // SAFETY: the parameters are checked, and the user has vouched for the kernel. A rehearsal
-        // on another stream runs nothing.
-        let mut call_driver =
-            |stream: &CudaStream| unsafe { call.make(&self.function.loaded, stream, parameters) };
-        let mut verdict = Ok(());
-        if self.function.may_reject(stream, call) && is_capturing(stream)? {
-            verdict = rehearse(stream.context(), &mut call_driver)?;
-        }
-        let Err(error) = verdict.and_then(|()| call_driver(stream)) else { return Ok(()) };
-        self.checker.act_on(self.function.explain(error, stream, call)?)?;
-        Err(error.into())
     }
 }
 

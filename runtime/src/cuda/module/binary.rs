@@ -1,4 +1,4 @@
-//! A cubin or a fatbin that is loaded without its PTX.
+//! A cubin or a fatbin that the driver has taken, and its kernels if no PTX was given with it.
 //!
 //! We read it ourselves, but the driver decides. Whatever the driver takes is loaded, and where it
 //! gives other sizes for a kernel's parameters than we have read, its sizes are used.

@@ -55,11 +55,8 @@ impl Module {
     /// If there is no such variable, or [`Error::Refused`] if it does not match.
     pub fn symbol<T: DeviceLayout>(&self, name: &str) -> Result<Symbol<T>> {
         // The driver may still know a variable whose declaration we could not size.
-        let (declared, lookup_error) = match self.signatures().map(|all| all.symbol(name)) {
-            Some(Ok(declared)) => (Some(declared), None),
-            Some(Err(error)) => (None, Some(error)),
-            None => (None, None),
-        };
+        let lookup = self.signatures().map(|all| all.symbol(name)).transpose();
+        let declared = lookup.as_ref().ok().copied().flatten();
         let symbol = declared.map_or(name, |declared| &declared.symbol);
         self.context.bind_to_thread()?;
         let stream = self.context.default_stream();
@@ -67,7 +64,7 @@ impl Module {
             Ok(bytes) => bytes,
             Err(DriverError(
                 CUresult::CUDA_ERROR_NOT_FOUND | CUresult::CUDA_ERROR_INVALID_VALUE,
-            )) => return Err(lookup_error.unwrap_or_else(|| not_loaded(symbol))),
+            )) => return Err(lookup.err().unwrap_or_else(|| not_loaded(symbol))),
             Err(error) => return Err(error.into()),
         };
         let size = bytes.len();

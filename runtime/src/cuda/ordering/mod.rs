@@ -18,8 +18,10 @@ use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig, PushKerne
 
 use self::events::{Recorded, last_recorded, tracks_events, waiting_for};
 use self::private_context::with_private_context;
+use self::tracked_capture::{check_capture, explain_failed_wait};
 use crate::argument::Prepared;
 use crate::argument::handle::{Handle, Order, UsedBuffer};
+use crate::check::Checker;
 use crate::cuda::driver::capture::{is_capturing, is_clear_of_captures};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::stream::join;
@@ -44,15 +46,21 @@ pub(crate) struct Ordering<'a> {
 }
 
 impl<'a> Ordering<'a> {
-    #[inline]
-    pub fn new(stream: &'a CudaStream, launch: &Prepared) -> Self {
-        Self { stream, is_tracked: launch.is_tracked, has_special_buffers: false }
-    }
-
     /// Gets each buffer's address, which cudarc gives only together with its waits. No event is
     /// recorded, so the launch can still be refused.
     #[inline(always)]
-    pub fn take_addresses(&mut self, launch: &mut Prepared) -> Result<(), DriverError> {
+    pub fn begin(checker: &Checker, stream: &'a CudaStream, launch: &mut Prepared) -> Result<Self> {
+        check_capture(checker, stream, launch)?;
+        let mut ordering =
+            Self { stream, is_tracked: launch.is_tracked, has_special_buffers: false };
+        match ordering.take_addresses(launch) {
+            Ok(()) => Ok(ordering),
+            Err(error) => Err(explain_failed_wait(error, checker, stream, launch)),
+        }
+    }
+
+    #[inline(always)]
+    fn take_addresses(&mut self, launch: &mut Prepared) -> Result<(), DriverError> {
         launch.fill_addresses(|buffer| {
             let is_special = buffer.is_tracked != self.is_tracked
                 || matches!(buffer.handle, Handle::Unified(_))

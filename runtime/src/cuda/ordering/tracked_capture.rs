@@ -13,7 +13,7 @@ use crate::argument::Prepared;
 use crate::argument::handle::{Handle, UsedBuffer};
 use crate::check::Checker;
 use crate::cuda::driver::capture::is_capturing;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::report::{Finding, Rule};
 
 pub(crate) const TURN_TRACKING_OFF: &str = "call `unsafe { context.disable_event_tracking() }` before \
@@ -25,7 +25,7 @@ const PASS_UNIFIED_BY_ADDRESS: &str = "cudarc always tracks unified memory; make
 /// Refuses `launch` if the stream is being captured and cannot wait for one of its buffers. The
 /// stream's context is current.
 #[inline]
-pub(crate) fn check_capture(
+pub(super) fn check_capture(
     checker: &Checker,
     stream: &CudaStream,
     launch: &mut Prepared,
@@ -39,22 +39,23 @@ pub(crate) fn check_capture(
     checker.act_on(find_events(checker, stream, launch, message, is_faulty)?)
 }
 
-/// The buffers for which a wait has failed with `error` because their capture has ended.
+/// A refusal if a wait has failed for an event of a capture that has ended, and otherwise `error`.
 #[cold]
-pub(crate) fn explain_failed_wait(
+pub(super) fn explain_failed_wait(
     error: DriverError,
     checker: &Checker,
     stream: &CudaStream,
     launch: &mut Prepared,
-) -> Vec<Finding> {
+) -> Error {
     if error.0 != CUresult::CUDA_ERROR_INVALID_VALUE {
-        return Vec::new();
+        return error.into();
     }
     let message = "cudarc tracked this buffer's last use in a capture that has ended, and no stream \
                    can wait for such an event";
     let has_ended =
         |wait: Wait| Ok(last_recorded(stream.context(), wait)? == Recorded::InEndedCapture);
-    find_events(checker, stream, launch, message, has_ended).unwrap_or_default()
+    let findings = find_events(checker, stream, launch, message, has_ended).unwrap_or_default();
+    checker.act_on(findings).err().unwrap_or(error.into())
 }
 
 /// A finding for each buffer with an event that the launch would wait for, and that `is_faulty`.

@@ -150,6 +150,44 @@ fn arguments_that_do_not_fit_are_an_error() {
 }
 
 #[test]
+fn typed_arguments_that_do_not_fit_are_the_error_of_a_launch() {
+    let rotate = || DryRun::new(DRY_RUN, "rotate").unwrap();
+    for outcome in [rotate().args(()).run(), rotate().args((0,)).run()] {
+        assert!(matches!(outcome, Err(Error::Refused(_))), "{outcome:?}");
+    }
+}
+
+#[test]
+fn among_typed_arguments_the_others_are_still_checked_only_by_size() {
+    let mut launch = DryRun::new(DRY_RUN, "scale").unwrap();
+    let (out, input) = (launch.buffer_mut::<f32>(1), launch.buffer::<u8>(4));
+    launch.args((out,)).arg(&input);
+    let names = |launch: &mut DryRun| finding_names(&launch.run().unwrap());
+    assert_eq!(names(launch.clone().unknown_arg().args((1_u32,))), [""; 0]);
+    assert_eq!(names(launch.clone().arg(&2).args((-1,))), ["sign-change"]);
+    let error = launch.arg(&2.0_f64).args((1_u32,)).run().unwrap_err();
+    assert!(error.to_string().contains("takes 4 bytes and was given 8 bytes"), "{error}");
+}
+
+#[test]
+fn an_accepted_launch_has_the_warnings_of_every_check() {
+    let mut launch = DryRun::new(DRY_RUN, "scale").unwrap();
+    let (out, input) = (launch.buffer_mut::<f32>(1), launch.buffer_mut::<f32>(2));
+    launch.policy(Policy::lenient()).block([2, 1, 1]).args((out, input, 2.0_f32, -1));
+    let expected = ["mutable-for-const", "signedness", "sign-change", "out-of-bounds"];
+    assert_eq!(finding_names(&launch.run().unwrap()), expected);
+}
+
+#[test]
+fn an_empty_stand_in_may_start_anywhere() {
+    let mut launch = DryRun::new(DRY_RUN, "scale").unwrap();
+    let empty = launch.buffer_mut::<f32>(0);
+    let (out, input) = (launch.misalign(empty, 1), launch.buffer::<f32>(0));
+    let outcome = launch.args((out, input, 2.0_f32, 0_u32)).run().unwrap();
+    assert!(outcome.report().findings().is_empty(), "{}", outcome.report());
+}
+
+#[test]
 #[should_panic = "is not from this dry run"]
 fn the_reach_of_a_foreign_pointer_panics() {
     scale(256).run().unwrap().reach(DevicePointer::<f32>::null());
