@@ -76,7 +76,8 @@ enum Known {
 }
 
 impl DryRun {
-    /// A launch of the kernel called `kernel`, which is found as by [`Signatures::kernel`].
+    /// A launch of the kernel called `kernel`, which is found as by
+    /// [`Signatures::kernel`](crate::Signatures::kernel).
     ///
     /// `image` is PTX, or a binary that embeds the kernel's PTX. Of several architectures the first
     /// is taken, and of `sm_90` and `sm_90a` the one that such a device would run.
