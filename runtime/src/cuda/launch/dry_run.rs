@@ -44,6 +44,7 @@ impl DryRunner {
     /// # Safety
     ///
     /// The arguments of `launch` are still borrowed, and its buffers have their addresses.
+    #[inline]
     pub unsafe fn run(&self, checker: &Checker, call: &Call, launch: &Prepared) -> Result<()> {
         let (signature, mut geometry) = (checker.signature(), call.geometry());
         // Without either, the cluster stays unknown: `set_attribute` or a raw launch may give one.
