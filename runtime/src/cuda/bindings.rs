@@ -9,17 +9,15 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::{CudaContext, CudaStream, LaunchConfig};
 use device_repr_core::DeviceLayout;
 
-use super::kernel::Kernel;
-use super::module::Module;
-use super::module_options::ModuleOptions;
-use super::options::LaunchOptions;
-use super::symbol::{ConstSymbol, Symbol};
+use super::module::symbol::{ConstSymbol, Symbol};
+use super::{Kernel, LaunchOptions, Module, ModuleOptions};
 use crate::argument::{Argument, Arguments, Spec};
-use crate::check::{Policy, Report};
+use crate::check::Policy;
 use crate::dry_run::offline::DryRun;
 use crate::error::{Error, Result};
 use crate::image::instance::Enumerated;
 use crate::image::{Signature, Signatures, SymbolSignature, fingerprint};
+use crate::report::Report;
 
 /// All that generated bindings embed.
 #[derive(Debug)]
@@ -84,14 +82,16 @@ impl OwnType {
         Self { image, symbol, place: Place::Variable { check: SymbolSignature::check_with::<T> } }
     }
 
-    /// `None` if the code that was read lacks the place, as one architecture's may. Using it is then
-    /// an error of its own.
+    /// There is no finding if the code that was read lacks the place, as one architecture's may. Using
+    /// it is then an error of its own.
     fn check(&self, read: &Signatures, policy: &Policy) -> Option<Report> {
         match self.place {
             Place::Parameter { index, spec } => {
                 let kernel = read.kernel(self.symbol).ok()?;
-                kernel.parameters().get(index)?;
-                Some(kernel.check_parameter(index, spec, policy))
+                let given = (0..=index).map(|at| (at == index).then(|| spec.given()));
+                let (mut report, _) = kernel.judge(given.collect(), policy);
+                report.retain(|finding| finding.argument() == Some(index));
+                Some(report)
             }
             Place::Variable { check } => Some(check(read.symbol(self.symbol).ok()?, policy)),
         }

@@ -26,7 +26,7 @@
 //! | trace | The extreme witnesses of each origin, and the arguments that they depend on. |
 //! | region | The instructions between a branch and the point where its two arms meet again. |
 //!
-//! [`Bodies::of`]: body::Bodies::new
+//! [`Bodies::of`]: body::Bodies::of
 //! [`Bodies::body`]: body::Bodies::body
 //! [`Launch`]: launch::Launch
 //! [`Body::trace`]: body::Body::trace

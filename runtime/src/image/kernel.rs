@@ -8,8 +8,9 @@ use device_repr_core::__private::Outline;
 use super::architecture::Architecture;
 use super::ptx::{Class, Declared, LaunchBounds};
 use super::typed::Named;
-use super::{Evidence, mangled, names};
+use super::{mangled, names};
 use crate::model::{Bytes, Constness, Id, Language, Scalar, Shape, Type, Types};
+use crate::report::Evidence;
 
 /// The parameters and launch bounds of one kernel. `Display` draws them with their layouts.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use super::Pair;
 use super::piece::Piece;
-use crate::check::rule::Rule;
+use crate::report::Rule;
 
 /// One difference within a value.
 #[derive(Clone)]

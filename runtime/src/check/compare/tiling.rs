@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::piece::{Piece, Side};
 use super::{Mismatch, Outcome, leaves, sizes_differ};
 use crate::check::help;
-use crate::check::rule::Rule;
 use crate::model::{Id, Shape, Through, Type};
+use crate::report::Rule;
 
 /// The verdict on two pointees of which one is a single leaf and the other is made of such leaves,
 /// as `float3` is of floats. `None` if that is not so.

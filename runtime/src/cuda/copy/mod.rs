@@ -22,10 +22,10 @@ pub use cast::{cast, cast_mut};
 pub use conversion::{Conversion, DeviceConversion, Lossless, Lossy};
 pub use pending::Pending;
 
-use crate::cuda::capture::BesideCaptures;
-use crate::cuda::memory::{self, is_unified};
-use crate::cuda::own_kernels::OwnKernels;
-use crate::cuda::stream::wait;
+use crate::cuda::driver::capture::BesideCaptures;
+use crate::cuda::driver::memory::is_unified;
+use crate::cuda::driver::stream::wait;
+use crate::cuda::module::own_kernels::OwnKernels;
 use crate::error::{Error, Result};
 
 /// Up to this many bytes, the driver's own staging of pageable memory is as quick as ours.
@@ -143,12 +143,6 @@ impl<M> Copier<M> {
         // A thread pays for itself from about two chunks.
         pool.lease(context, chunks / 2)
     }
-}
-
-/// Whether the bus reaches `slice` directly, because it is pinned or unified.
-#[inline]
-fn is_pinned<T>(slice: &[T]) -> bool {
-    memory::is_pinned(slice.as_ptr().addr() as u64)
 }
 
 impl<M> Clone for Copier<M> {

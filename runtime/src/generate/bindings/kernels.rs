@@ -8,7 +8,8 @@ use super::scope::Scope;
 use super::takes::{Bound, Takes};
 use super::writer::{Slot, Writer, Written};
 use crate::image::instance::Enumerated;
-use crate::image::{Evidence, LaunchBounds, Parameter, Signature};
+use crate::image::{LaunchBounds, Parameter, Signature};
+use crate::report::Evidence;
 
 pub(super) const KERNEL_ID: &str = "device_repr::bindings::KernelId";
 

@@ -68,7 +68,7 @@ pub(super) fn read<'a>(kernel: &'a str, mut bytes: &[u8]) -> Result<Entry<'a>> {
         return Err(damaged("parameters that its table leaves out"));
     }
     let parameters = parameters.iter().map(|&(_, size)| Declared::of_size(size)).collect();
-    Ok(Entry { symbol: kernel, parameters, bounds, body: "" })
+    Ok(Entry { symbol: kernel, parameters, bounds })
 }
 
 fn three_words(value: &[u8]) -> Option<[u32; 3]> {

@@ -12,7 +12,8 @@ use super::container::{is_called, section_names};
 use crate::error::{Error, Result};
 use crate::image::architecture::{Architecture, Form};
 use crate::image::ptx::{Declared, Ptx};
-use crate::image::{Evidence, Signatures, comment, debug, limits};
+use crate::image::{Signatures, comment, debug, limits};
+use crate::report::Evidence;
 
 /// The type of a `.nv.info` section. That of a kernel links to the kernel's code.
 const INFO_SECTION: u32 = 0x7000_0000;

@@ -20,11 +20,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use choice::Choice;
 use entry::Entry;
 
+use super::Signatures;
 use super::architecture::Architecture;
 use super::limits::{self, Limit};
 use super::target::{Contents, Device, Runnable};
-use super::{Evidence, Signatures};
 use crate::error::{Error, Result};
+use crate::report::Evidence;
 use crate::system::parallel;
 
 /// A thread is started for each of so many bytes of a file, so a small one starts none. Nearly all

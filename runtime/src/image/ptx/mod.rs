@@ -40,7 +40,6 @@ pub(crate) struct Entry<'a> {
     pub symbol: &'a str,
     pub parameters: Vec<Declared>,
     pub bounds: LaunchBounds,
-    pub body: &'a str,
 }
 
 /// The blocks and clusters that a kernel was compiled for.
@@ -116,7 +115,7 @@ impl<'a> Ptx<'a> {
             grid_counts_clusters: bounds.grid_counts_clusters,
         };
         let parameters = kernel.parameters.iter().map(Declared::of).collect();
-        self.entries.push(Entry { symbol, parameters, bounds, body: &text[kernel.body] });
+        self.entries.push(Entry { symbol, parameters, bounds });
         Ok(())
     }
 
