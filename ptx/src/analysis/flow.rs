@@ -31,7 +31,8 @@ impl FlowGraph {
             if blocks.is_empty() || last.is_some_and(|last| last.guard.is_some()) {
                 blocks.insert(0, Block::new(index + 1));
             }
-            effort.spend(blocks.len())?;
+            // An edge costs memory as well as time.
+            effort.spend(16 * blocks.len())?;
             successors.push(blocks);
         }
         Ok(Self::new(successors))

@@ -167,6 +167,9 @@ impl Flows {
         let inputs = instruction.results_and_inputs().1;
         // It stands for all that the instruction handles: its inputs, what it loads, and its results.
         let handled = self.merged(inputs.iter().filter(|input| !input.is_address()));
+        if instruction.opcode == Opcode::Alloca {
+            self.at_start[handled] = Origins::STACK;
+        }
         let bits = instruction.first_type().map_or(64, |ty| ty.bits);
         let accesses = memory::accesses(instruction).filter(|_| instruction.opcode != Opcode::Call);
         let touched: Vec<_> = match accesses {
@@ -199,11 +202,14 @@ impl Flows {
         else {
             return false;
         };
+        // One register may take a whole vector, or a lane of 16 bytes.
+        let size = ty.bytes() * instruction.lanes() / lanes.items().len().max(1);
         for (lane, operand) in lanes.items().iter().enumerate() {
-            let argument =
-                Origins::argument(parameter, (*start as usize).wrapping_add(lane * ty.bytes()));
-            for register in operand.symbols().into_iter().filter_map(Symbol::register) {
-                self.at_start[register] = self.at_start[register].with(argument);
+            for offset in (lane * size..(lane + 1) * size).step_by(8) {
+                let argument = Origins::argument(parameter, offset.wrapping_add(*start as usize));
+                for register in operand.symbols().into_iter().filter_map(Symbol::register) {
+                    self.at_start[register] = self.at_start[register].with(argument);
+                }
             }
         }
         true

@@ -336,6 +336,7 @@ pub(crate) fn integer(word: &str) -> Option<u64> {
         [b'0', b'x' | b'X', ..] => (&word[2..], 16),
         [b'0', b'b' | b'B', ..] => (&word[2..], 2),
         [b'0', _, ..] => (word, 8),
+        b"WARP_SZ" => return Some(32),
         _ => (word, 10),
     };
     u64::from_str_radix(digits, radix).ok()

@@ -20,6 +20,8 @@ pub struct Access<'i, 'a> {
     pub extent: Extent<'i, 'a>,
     /// What the ISA says that the address has to be a multiple of.
     pub align: u64,
+    /// Whether it may also be made at the same place in other blocks of the cluster.
+    pub is_multicast: bool,
 }
 
 /// What an access does.
@@ -79,6 +81,7 @@ pub fn accesses<'i, 'a>(instruction: &'i Instruction<'a>) -> Option<Vec<Access<'
         return (addresses.is_empty() && instruction.opcode != Opcode::Unknown).then(Vec::new);
     }
     let (.., rows) = forms.find(|(_, words, _)| words.iter().all(|word| instruction.has(word)))?;
+    let has_peers = instruction.has("multicast") || instruction.has("cta_group::2");
     let (mut accesses, mut covered) = (Vec::new(), 0);
     for &Row(at, mode, space, size) in *rows {
         let operand = match at {
@@ -100,7 +103,8 @@ pub fn accesses<'i, 'a>(instruction: &'i Instruction<'a>) -> Option<Vec<Access<'
         };
         if let Some(mode) = mode {
             let (extent, align) = extent(instruction, size)?;
-            accesses.push(Access { operand, space, mode, extent, align });
+            let is_multicast = has_peers && space != Space::Global && size != table::TENSOR_MAP;
+            accesses.push(Access { operand, space, mode, extent, align, is_multicast });
         }
     }
     (addresses.len() <= covered).then_some(accesses)

@@ -79,10 +79,11 @@ const fn behind(at: At, mode: Option<Mode>, space: Space) -> Row {
 
 /// A tensor map, where an instruction uses it.
 const fn map(at: At) -> Row {
-    Row(at, READ, Always(Generic), Fixed { bytes: 128, align: 64 })
+    Row(at, READ, Always(Generic), TENSOR_MAP)
 }
 
 const HINT: Row = Row(IfGiven(0), None, Named(0), Described);
+pub(super) const TENSOR_MAP: Size = Fixed { bytes: 128, align: 64 };
 const MBARRIER: Size = Fixed { bytes: 8, align: 8 };
 const BYTES_128: Size = Fixed { bytes: 128, align: 128 };
 const BULK: Size = Counted { position: 2, align: 16 };
@@ -116,6 +117,7 @@ pub(super) const FORMS: &[(Opcode, &[&str], &[Row])] = &[
     (Cp, &["bulk", "wait_group"], &[]),
     (Cp, &["bulk", "reduce"], &[source(BULK), first(UPDATE, BULK), barrier(IfGiven(2))]),
     (Cp, &["bulk", "cp_mask"], &[source(BULK), first(WRITE, MASKED_BULK)]),
+    // This form is newer than 9.0. The next row would take it for a read of every byte.
     (Cp, &["bulk", "ignore_oob"], &[source(MASKED_BULK), first(WRITE, BULK), barrier(Address(2))]),
     (Cp, &["bulk"], &[source(BULK), first(WRITE, BULK), barrier(IfGiven(2))]),
     (Cp, &["ca"], &[source(CopySource), first(WRITE, CopyTarget)]),

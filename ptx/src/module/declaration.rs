@@ -34,13 +34,30 @@ pub struct Declaration<'a> {
 }
 
 impl<'a> Declaration<'a> {
-    /// Reads the directives after the space, which all the names of a statement share.
-    pub(crate) fn parse_element(lexer: &mut Lexer, space: Space) -> Result<Self> {
-        let (mut ty, mut align, mut lanes, mut points_to) = (None, None, 1, None);
+    /// Reads the start of a statement of variables. `None` if another statement comes next, of which
+    /// only the linkage has then been passed.
+    pub(crate) fn parse_start(lexer: &mut Lexer) -> Result<Option<Self>> {
+        let mut is_extern = false;
+        while let Token::Directive(linkage @ ("extern" | "visible" | "weak" | "common")) =
+            lexer.token
+        {
+            is_extern |= linkage == "extern";
+            lexer.advance()?;
+        }
+        match lexer.token {
+            Token::Directive(word) if is_before_type(word) => {
+                Ok(Some(Self { is_extern, ..Self::parse_element(lexer)? }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Reads the directives that all the names of a statement share.
+    pub(super) fn parse_element(lexer: &mut Lexer) -> Result<Self> {
+        let (mut space, mut ty, mut align, mut lanes, mut points_to) = (None, None, None, 1, None);
         while let Token::Directive(directive) = lexer.token {
             let named_type = Type::parse(directive);
-            let can_precede_type = matches!(directive, "align" | "v2" | "v4" | "v8" | "attribute");
-            if ty.is_none() && named_type.is_none() && !can_precede_type {
+            if ty.is_none() && named_type.is_none() && !is_before_type(directive) {
                 break;
             }
             lexer.advance()?;
@@ -54,9 +71,11 @@ impl<'a> Declaration<'a> {
                 "v4" => lanes = 4,
                 "v8" => lanes = 8,
                 "attribute" => lexer.skip_parentheses()?,
-                _ => points_to = points_to.map(|so_far| Space::parse(directive).unwrap_or(so_far)),
+                _ if points_to.is_some() => points_to = Space::parse(directive).or(points_to),
+                _ => space = space.or(Space::parse(directive)),
             }
         }
+        let space = space.ok_or_else(|| lexer.expected("`.param` or another state space"))?;
         let ty = ty.ok_or_else(|| lexer.expected("a type such as `.u32`"))?;
         let size = ty.bytes() * usize::from(lanes);
         Ok(Self {
@@ -99,18 +118,8 @@ impl<'a> Declaration<'a> {
     }
 }
 
-/// Whether a declaration comes next that has no expression for a size, as `name[2*4]` has.
-pub(super) fn has_plain_size(mut lexer: Lexer) -> Result<bool> {
-    let mut is_in_brackets = false;
-    loop {
-        match lexer.advance()? {
-            Token::Punct(';' | '=') | Token::End => return Ok(true),
-            Token::Punct('[') => is_in_brackets = true,
-            Token::Punct(']') => is_in_brackets = false,
-            Token::Punct(_) if is_in_brackets => return Ok(false),
-            _ => {}
-        }
-    }
+fn is_before_type(word: &str) -> bool {
+    matches!(word, "align" | "v2" | "v4" | "v8" | "attribute") || Space::parse(word).is_some()
 }
 
 fn alignment(lexer: &mut Lexer) -> Result<usize> {

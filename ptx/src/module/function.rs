@@ -2,7 +2,7 @@
 
 use super::Declaration;
 use crate::lexer::{Lexer, Token};
-use crate::{Error, Result, Space, Span};
+use crate::{Error, Result, Span};
 
 /// Twice the bytes that a kernel's parameters may take.
 const MAX_PARAMETERS: usize = 1 << 16;
@@ -53,10 +53,10 @@ impl<'a> Function<'a> {
                 // That was `.attribute`.
                 lexer.skip_parentheses()?;
             }
-            results = parameters(lexer, is_kernel)?;
+            results = parameters(lexer)?;
         }
         let name = lexer.name()?;
-        let parameters = parameters(lexer, is_kernel)?;
+        let parameters = parameters(lexer)?;
         let bounds = bounds(lexer)?;
         if lexer.eat(';')? {
             return Ok(None);
@@ -69,24 +69,18 @@ impl<'a> Function<'a> {
 }
 
 /// Reads a list in parentheses, if one comes next.
-fn parameters<'a>(lexer: &mut Lexer<'a>, is_kernel: bool) -> Result<Vec<Declaration<'a>>> {
+fn parameters<'a>(lexer: &mut Lexer<'a>) -> Result<Vec<Declaration<'a>>> {
     let mut parameters = Vec::new();
     if !lexer.eat('(')? || lexer.eat(')')? {
         return Ok(parameters);
     }
     parameters.reserve(8);
     lexer.each_listed(|lexer| {
-        let space = match lexer.token {
-            Token::Directive("param") => Space::Parameter,
-            Token::Directive("reg") if !is_kernel => Space::Register,
-            _ => return Err(lexer.expected("`.param`")),
-        };
         if parameters.len() == MAX_PARAMETERS {
             let what = "parameters of one function; pass them in a buffer";
             return Err(Error::Limit { what, limit: MAX_PARAMETERS });
         }
-        lexer.advance()?;
-        parameters.push(Declaration::parse_element(lexer, space)?.parse_name(lexer)?);
+        parameters.push(Declaration::parse_element(lexer)?.parse_name(lexer)?);
         Ok(())
     })?;
     lexer.punct(')')?;

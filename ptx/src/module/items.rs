@@ -1,9 +1,9 @@
 //! The parser of everything outside a body.
 
-use super::declaration::{Declaration, has_plain_size};
+use super::declaration::Declaration;
 use super::function::{Function, skip_operands};
 use crate::lexer::{Lexer, Token};
-use crate::{Error, Result, Space, Span};
+use crate::{Error, Result};
 
 /// One thing at the top level of a module.
 #[derive(Debug)]
@@ -19,8 +19,6 @@ pub enum Item<'a> {
     Function(Function<'a>),
     /// One variable, also where a statement declares several.
     Variable(Declaration<'a>),
-    /// A statement of variables with an expression for a size, which no compiler writes.
-    UnreadVariable(Space, Span),
     /// `.section`, whose contents [`data::assemble`](super::data::assemble) reads.
     Section {
         /// Without its dot.
@@ -81,15 +79,14 @@ impl<'a> Items<'a> {
         if let Some(element) = self.listing.take() {
             return self.variable(element);
         }
+        if let Some(element) = Declaration::parse_start(&mut self.lexer)? {
+            return self.variable(element);
+        }
         let lexer = &mut self.lexer;
         // rustc leaves a label between its debug sections.
         if lexer.is_at_label() {
             lexer.advance()?;
             return lexer.punct(':').map(|()| None);
-        }
-        let is_extern = lexer.token == Token::Directive("extern");
-        if is_extern {
-            lexer.advance()?;
         }
         let Some(directive) = lexer.directive()? else {
             self.has_ended = lexer.token == Token::End;
@@ -99,7 +96,6 @@ impl<'a> Items<'a> {
             return Ok(None);
         };
         match directive {
-            "visible" | "weak" | "common" => {}
             "version" => {
                 lexer.number::<u32>()?;
                 lexer.directive()?.ok_or_else(|| lexer.expected("a version such as `8.0`"))?;
@@ -118,23 +114,10 @@ impl<'a> Items<'a> {
             }
             "file" => return file(lexer).map(Some),
             "alias" | "pragma" => lexer.skip_statement()?,
-            _ => match Space::parse(directive) {
-                Some(space) => return self.first_variable(space, is_extern),
-                // Whatever a later PTX adds.
-                None => skip_operands(lexer)?,
-            },
+            // Whatever a later PTX adds.
+            _ => skip_operands(lexer)?,
         }
         Ok(None)
-    }
-
-    fn first_variable(&mut self, space: Space, is_extern: bool) -> Result<Option<Item<'a>>> {
-        let start = self.lexer.offset();
-        let element = Declaration::parse_element(&mut self.lexer, space)?;
-        if !has_plain_size(self.lexer.clone())? {
-            self.lexer.skip_statement()?;
-            return Ok(Some(Item::UnreadVariable(space, self.lexer.span_from(start))));
-        }
-        self.variable(Declaration { is_extern, ..element })
     }
 
     fn variable(&mut self, element: Declaration<'a>) -> Result<Option<Item<'a>>> {

@@ -11,8 +11,8 @@ pub use declaration::{Declaration, MAX_SIZE};
 pub use function::{Bounds, Function};
 pub use items::{Item, Items};
 
+use crate::Result;
 use crate::lexer::{Lexer, line_ends};
-use crate::{Error, Result, Space};
 
 /// All that a body can refer to, by name. A reader that wants only a part can use [`Items`].
 #[derive(Debug, Default)]
@@ -51,12 +51,8 @@ impl<'a> Module<'a> {
                     module.variable_positions.insert(variable.name, module.variables.len());
                     module.variables.push(variable);
                 }
-                // Without it, the size of a block's shared memory would be wrong.
-                Item::UnreadVariable(Space::Shared, span) => {
-                    return Err(Error::at(text, span.start, "write this size as one number"));
-                }
                 Item::File { number, path } => _ = module.files.insert(number, path),
-                Item::UnreadVariable(..) | Item::Section { .. } => {}
+                Item::Section { .. } => {}
             }
         }
         Ok(module)

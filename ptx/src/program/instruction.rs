@@ -84,8 +84,8 @@ impl<'a> Instruction<'a> {
         symbols.chain(self.guard.map(|guard| guard.predicate)).filter_map(Symbol::register)
     }
 
-    /// Whether a thread that runs it leaves the function, or stops.
+    /// Whether a thread that runs it leaves the function, or stops for good.
     pub fn ends_function(&self) -> bool {
-        matches!(self.opcode, Opcode::Ret | Opcode::Exit | Opcode::Trap | Opcode::Brkpt)
+        matches!(self.opcode, Opcode::Ret | Opcode::Exit | Opcode::Trap)
     }
 }

@@ -56,7 +56,7 @@ pub struct Program<'a> {
     pub target_lists: Vec<Vec<Symbol<'a>>>,
     /// Each `.loc`, in the text's order.
     pub locations: Vec<Source>,
-    /// Each `.pragma` and `.callprototype`.
+    /// Each `.pragma`, and each prototype of a function.
     pub directives: Vec<Span>,
 }
 

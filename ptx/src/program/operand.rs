@@ -56,7 +56,7 @@ pub enum Operand<'a> {
     Address(Option<Symbol<'a>>, i64),
     /// `[texture, {x, y}]`: a texture, a surface or a tensor map, and a place in it.
     Coordinates(Vec<Operand<'a>>),
-    /// `{a, b}`, `(a, b)` or `a|b`.
+    /// `{a, b}`, a call's `(a, b)`, or two results as `a|b`.
     List(Vec<Operand<'a>>),
     /// Any other expression, such as `4 * 8` or `name[2]`.
     Other {
@@ -105,12 +105,13 @@ const MAX_DEPTH: usize = 3;
 /// Reads the operands of an instruction, and the `;` that ends it.
 pub(super) fn parse_operands<'a>(
     lexer: &mut Lexer<'a>,
+    is_call: bool,
     resolve: &mut impl FnMut(&'a str) -> Symbol<'a>,
 ) -> Result<Vec<Operand<'a>>> {
     let mut operands = Vec::new();
     while !lexer.eat(';')? {
         let mut ahead = lexer.clone();
-        match (Reader { lexer: &mut ahead, resolve }).operand(0) {
+        match (Reader { lexer: &mut ahead, is_call, resolve }).operand(0) {
             Some(operand) if matches!(ahead.token, Token::Punct(',' | ';')) => {
                 *lexer = ahead;
                 operands.push(operand);
@@ -150,24 +151,27 @@ fn other<'a>(
 /// Reads the forms that compilers write. Each method gives `None` for any other.
 struct Reader<'r, 'a, F> {
     lexer: &'r mut Lexer<'a>,
+    /// Only there do parentheses make a list.
+    is_call: bool,
     resolve: &'r mut F,
 }
 
 impl<'a, F: FnMut(&'a str) -> Symbol<'a>> Reader<'_, 'a, F> {
     fn operand(&mut self, depth: usize) -> Option<Operand<'a>> {
         let first = self.term(depth)?;
-        if self.eat('|') {
-            Some(Operand::List(vec![first, self.term(depth)?]))
-        } else {
-            Some(first)
+        if !self.eat('|') {
+            return Some(first);
         }
+        // Between constants it is an operator.
+        let second = self.term(depth).filter(|it| matches!(it, Operand::Symbol(_) | Operand::Sink));
+        Some(Operand::List(vec![first, second?]))
     }
 
     fn term(&mut self, depth: usize) -> Option<Operand<'a>> {
         let start = self.lexer.offset();
         Some(match self.lexer.advance().ok()? {
             Token::Punct('{') => Operand::List(self.items('}', depth)?),
-            Token::Punct('(') => Operand::List(self.items(')', depth)?),
+            Token::Punct('(') if self.is_call => Operand::List(self.items(')', depth)?),
             Token::Punct('[') => match self.items(']', depth)? {
                 items if items.len() > 1 => Operand::Coordinates(items),
                 items => match *items.first()? {
@@ -187,7 +191,6 @@ impl<'a, F: FnMut(&'a str) -> Symbol<'a>> Reader<'_, 'a, F> {
                 _ => return None,
             },
             Token::Word("_") => Operand::Sink,
-            Token::Word("WARP_SZ") => Operand::Integer(32),
             Token::Word(name) if is_name(name) => self.after_name(name)?,
             Token::Word(digits) => self.number(digits, start)?,
             _ => return None,
@@ -215,7 +218,7 @@ impl<'a, F: FnMut(&'a str) -> Symbol<'a>> Reader<'_, 'a, F> {
         }
         let is_negative = self.eat('-');
         let Token::Word(digits) = self.lexer.advance().ok()? else { return None };
-        let offset = if digits == "WARP_SZ" { 32 } else { integer(digits)? as i64 };
+        let offset = integer(digits)? as i64;
         Some(Operand::Sum(symbol, if is_negative { offset.wrapping_neg() } else { offset }))
     }
 
@@ -245,5 +248,5 @@ impl<'a, F: FnMut(&'a str) -> Symbol<'a>> Reader<'_, 'a, F> {
 }
 
 fn is_name(word: &str) -> bool {
-    !word.starts_with(|c: char| c.is_ascii_digit())
+    !word.starts_with(|c: char| c.is_ascii_digit()) && word != "WARP_SZ"
 }

@@ -6,9 +6,9 @@ use super::{
     Block, Guard, Instruction, Location, Opcode, Operand, Position, Program, Source, Symbol,
     TargetList,
 };
+use crate::Result;
 use crate::lexer::{Lexer, Token};
 use crate::module::{Declaration, Function, Module};
-use crate::{Result, Space};
 
 /// The deepest nesting of `{ }` that is read. Each level adds to the cost of finding a name.
 const MAX_DEPTH: usize = 32;
@@ -57,8 +57,8 @@ impl<'a> Parser<'_, 'a> {
                 self.scopes.open();
             } else if self.lexer.eat('}')? {
                 self.scopes.close();
-            } else if let Some(directive) = self.lexer.directive()? {
-                self.directive(directive, start)?;
+            } else if let Token::Directive(_) = self.lexer.token {
+                self.directive(start)?;
             } else if !self.lexer.eat(';')? {
                 self.label_or_instruction(start)?;
             }
@@ -71,17 +71,15 @@ impl<'a> Parser<'_, 'a> {
         Err(self.lexer.error("the function is too long or too deeply nested"))
     }
 
-    fn directive(&mut self, directive: &str, start: usize) -> Result<()> {
-        match (directive, Space::parse(directive)) {
-            ("loc", _) => self.program.locations.push(source(&mut self.lexer)?),
-            ("pragma", _) => self.keep_directive(start)?,
-            ("extern", _) if self.lexer.token == Token::Directive("shared") => {
-                self.lexer.advance()?;
-                self.declarations(Space::Shared, true)?;
-            }
-            (_, Some(space)) => self.declarations(space, false)?,
-            _ => {
-                return Err(self.lexer.error(format!("`.{directive:.80}` is not known in a body")));
+    fn directive(&mut self, start: usize) -> Result<()> {
+        if let Some(element) = Declaration::parse_start(&mut self.lexer)? {
+            return self.declarations(element);
+        }
+        match self.lexer.directive()?.unwrap_or_default() {
+            "loc" => self.program.locations.push(source(&mut self.lexer)?),
+            "pragma" | "func" => self.keep_directive(start)?,
+            other => {
+                return Err(self.lexer.error(format!("`.{other:.80}` is not known in a body")));
             }
         }
         Ok(())
@@ -93,10 +91,9 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
-    fn declarations(&mut self, space: Space, is_extern: bool) -> Result<()> {
-        let element = Declaration::parse_element(&mut self.lexer, space)?;
+    fn declarations(&mut self, element: Declaration<'a>) -> Result<()> {
         self.lexer.each_listed(|lexer| {
-            let declared = Declaration { is_extern, ..element }.parse_name(lexer)?;
+            let declared = element.parse_name(lexer)?;
             let name = declared.name;
             match declared.family {
                 None => _ = self.scopes.declare(declared, &mut self.program),
@@ -127,16 +124,16 @@ impl<'a> Parser<'_, 'a> {
             modifiers.push(modifier);
         }
         let opcode = Opcode::parse(name);
-        let operands = self.operands(opcode == Opcode::Bra)?;
+        let operands = self.operands(opcode)?;
         let span = self.lexer.span_from(start);
         let location = self.program.locations.len().checked_sub(1).map(Location::new);
         self.add(Instruction { guard, opcode, modifiers, operands, span, location })
     }
 
     /// Labels stay [`Symbol::Other`] until the whole body has been read.
-    fn operands(&mut self, are_labels: bool) -> Result<Vec<Operand<'a>>> {
-        parse_operands(&mut self.lexer, &mut |name| {
-            if are_labels {
+    fn operands(&mut self, opcode: Opcode) -> Result<Vec<Operand<'a>>> {
+        parse_operands(&mut self.lexer, opcode == Opcode::Call, &mut |name| {
+            if opcode == Opcode::Bra {
                 Symbol::Other(name)
             } else {
                 self.scopes.resolve(name, &mut self.program)
@@ -173,12 +170,11 @@ impl<'a> Parser<'_, 'a> {
             Token::Directive("callprototype") => self.keep_directive(start),
             Token::Directive(kind @ ("branchtargets" | "calltargets")) => {
                 self.lexer.advance()?;
-                let are_labels = kind == "branchtargets";
-                let targets =
-                    self.operands(are_labels)?.iter().flat_map(Operand::symbols).collect();
+                let opcode = if kind == "branchtargets" { Opcode::Bra } else { Opcode::Call };
+                let targets = self.operands(opcode)?.iter().flat_map(Operand::symbols).collect();
                 let list = TargetList::push(&mut self.program.target_lists, targets);
                 self.scopes.define(name, Symbol::Targets(list));
-                if are_labels {
+                if opcode == Opcode::Bra {
                     self.branches.push((Branch::Listed(list), self.scopes.current(), start));
                 }
                 Ok(())

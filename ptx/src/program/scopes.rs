@@ -24,6 +24,8 @@ struct Names<'a> {
     symbols: HashMap<&'a str, Symbol<'a>>,
     /// The declarations such as `%r<9>`. A member joins `symbols` when it is first used.
     families: HashMap<&'a str, Declaration<'a>>,
+    /// The members so far. `%r1` and `%r01` are one.
+    members: HashMap<(&'a str, u32), Symbol<'a>>,
     labels: HashMap<&'a str, Block>,
 }
 
@@ -81,8 +83,8 @@ impl<'m, 'a> Scopes<'m, 'a> {
             if let Some(&symbol) = names.symbols.get(name) {
                 return symbol;
             }
-            if let Some(member) = names.member(name) {
-                return *names.symbols.entry(name).or_insert(add(Owner::Function, member, program));
+            if let Some(member) = names.member(name, program) {
+                return *names.symbols.entry(name).or_insert(member);
             }
         }
         match self.module.variable(name) {
@@ -103,11 +105,13 @@ impl<'m, 'a> Scopes<'m, 'a> {
 }
 
 impl<'a> Names<'a> {
-    /// The declaration of `name`, if one of the families has it.
-    fn member(&self, name: &'a str) -> Option<Declaration<'a>> {
+    /// What `name` stands for, if one of the families has it.
+    fn member(&mut self, name: &'a str, program: &mut Program<'a>) -> Option<Symbol<'a>> {
         let prefix = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let (family, number) = (*self.families.get(prefix)?, name[prefix.len()..].parse().ok()?);
-        (Some(number) < family.family).then_some(Declaration { name, family: None, ..family })
+        let new = || add(Owner::Function, Declaration { name, family: None, ..family }, program);
+        (Some(number) < family.family)
+            .then(|| *self.members.entry((prefix, number)).or_insert_with(new))
     }
 }
 

@@ -7,7 +7,8 @@ use crate::{kernel, parse};
 #[test]
 fn the_arms_of_a_branch_meet_at_its_post_dominator() {
     // The last number of each list is also that of the end.
-    let cases: [(&str, &[usize]); 6] = [
+    let cases: [(&str, &[usize]); 7] = [
+        ("@%p bra a; brkpt; a: bar.sync 0;", &[2, 2, 3]),
         ("@%p bra a; bar.sync 0; bra b; a: bar.sync 1; b: bar.sync 2;", &[3, 3, 3, 4]),
         ("@%p ret; bar.sync 0;", &[2, 2]),
         ("a: bar.sync 0; @%p bra a; bar.sync 1;", &[1, 2]),
@@ -54,6 +55,8 @@ fn an_address_has_the_origins_of_all_that_it_may_be_made_of() {
         ("selp.u64 %r0, %r1, %r2, %p;", x.with(field)),
         ("a: mov.u64 %r0, %r4; mov.u64 %r4, %r2; @%p bra a;", field),
         ("st.local.u64 [stack], %r2; ld.local.u64 %r0, [stack];", field),
+        ("alloca.u64 %r4, 8; st.u64 [%r4], %r2; ld.u64 %r0, [%r4];", field),
+        ("ld.param.b128 %r0, [s];", Origins::argument(1, 0).with(field)),
         ("st.global.u64 [%r1], %r2; ld.global.u64 %r0, [%r1];", Origins::NONE),
         ("mov.u64 %r4, s; ld.param.u64 %r0, [%r4];", Origins::PARAMETERS),
         ("mov.u64 %r4, stack; st.u64 [%r1], %r4; ld.u64 %r0, [%r2];", Origins::STACK),

@@ -24,8 +24,9 @@ fn spell(program: &Program, operand: &Operand) -> String {
 
 fn describe(program: &Program, instruction: &Instruction) -> Option<String> {
     let spell = |operand| spell(program, operand);
-    let one = |Access { operand, space, mode, extent, align }| {
-        let start = format!("{mode:?} {space:?} {}", spell(operand));
+    let one = |Access { operand, space, mode, extent, align, is_multicast }| {
+        let blocks = if is_multicast { " in several blocks" } else { "" };
+        let start = format!("{mode:?} {space:?} {}{blocks}", spell(operand));
         let extent = match extent {
             Extent::Bytes(bytes) => bytes.to_string(),
             Extent::Counted(count) => spell(count),

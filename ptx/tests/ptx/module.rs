@@ -6,9 +6,9 @@ const TEXT: &str = r#".version 9.0 // mark
 .file 2 "folder" "a.cu", 1700000000, 12
 .extern .shared .align 16 .b8 dynamic[];
 .global .v2 .f32 pair, /* // mark */ table[2][3] = {{1, 2}, {3}};
-.const .u32 product[2*4];
+.align WARP_SZ .const .u32 lanes[WARP_SZ];
 .extern .func declared();
-.func (.reg .b32 sum) plus(.reg .b32 a, .param .b64 b) { // mark
+.func (.reg .b32 sum) plus(.reg .b32 a, .align 8 .param .b64 b) { // mark
  }
 .entry k(.param .u64 .ptr .global .align 16 p) .maxntid 8, 4 .maxclusterrank 2 { ret; }
 .section .debug_str { first: .b8 1, 2 second: .b16 second-first+1 }"#;
@@ -21,7 +21,8 @@ fn declarations_are_read_and_bodies_are_only_found() {
     assert!(variables.eq([
         ("dynamic", 0, 16, true),
         ("pair", 8, 8, false),
-        ("table", 48, 8, false)
+        ("table", 48, 8, false),
+        ("lanes", 128, 32, false),
     ]));
     assert_eq!(module.variable("table").unwrap().initialiser, Some("{{1, 2}, {3}}"));
 
@@ -35,18 +36,13 @@ fn declarations_are_read_and_bodies_are_only_found() {
 
 #[test]
 fn items_show_what_a_module_leaves_out() {
-    let (mut texts, mut bytes) = (Vec::new(), Vec::new());
+    let mut bytes = Vec::new();
     let mut items = Items::new(TEXT, Some("mark")).unwrap();
     for item in &mut items {
-        match item.unwrap() {
-            Item::UnreadVariable(_, span) => texts.push(&TEXT[span]),
-            Item::Section { contents, .. } => {
-                data::assemble(contents, &mut data::Labels::new(), &mut bytes).unwrap();
-            }
-            _ => {}
+        if let Item::Section { contents, .. } = item.unwrap() {
+            data::assemble(contents, &mut data::Labels::new(), &mut bytes).unwrap();
         }
     }
-    assert_eq!(texts, [".u32 product[2*4];"]);
     assert_eq!(items.marked(), TEXT.find("// mark"));
     assert_eq!(bytes, [1, 2, 3, 0]);
 }

@@ -8,7 +8,7 @@ pub const EVERY_STATEMENT: &str = r#"
 .loc 2 9 1, function_name name+4, inlined_at 1 5 3
 top: .pragma "nounroll";
 @!%p invented.shared::cluster.v2 {%r0, _}|%p, [tile+-4], !%p;
-bar.sync 0;
+bar.sync 0; .extern .func g();
 { .param .b32 a; .reg .b32 %r0; callees: .calltargets f, g; call (a), %r0, (a), callees; }
 ways: .branchtargets top, end;
 brx.idx %r0, ways;
@@ -63,7 +63,9 @@ fn constants_and_special_registers_keep_their_values() {
         ("%ctaid.y", Operand::Component(Symbol::Special("%ctaid"), "y")),
         ("function", Operand::Symbol(Symbol::Other("function"))),
         ("4 + 8", other("4 + 8")),
-        ("((((((1))))))", other("((((((1))))))")),
+        ("1|2", other("1|2")),
+        ("(4)", other("(4)")),
+        ("{{{{{1}}}}}", other("{{{{{1}}}}}")),
     ];
     for (spelling, expected) in cases {
         let text = kernel(&format!("mov.b64 %r0, {spelling};"));
@@ -73,7 +75,8 @@ fn constants_and_special_registers_keep_their_values() {
 
 #[test]
 fn an_instruction_knows_what_it_writes_and_reads() {
-    let cases: [(&str, &[&str], &[&str]); 10] = [
+    let cases: [(&str, &[&str], &[&str]); 11] = [
+        ("add.u32 %r1, %r01, 1;", &["%r1"], &["%r1"]),
         ("@%p add.u32 %r0, %r1, 1;", &["%r0"], &["%r1", "%p"]),
         ("st.u32 [%r0], %r1;", &[], &["%r0", "%r1"]),
         ("bar.sync %r0;", &[], &["%r0"]),

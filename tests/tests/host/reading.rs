@@ -22,7 +22,7 @@ fn comments_strings_functions_and_bodies_hide_nothing_and_add_nothing() {
         .extern .entry only_declared(.param .u32 a);
         .extern .shared .align 16 .b8 dynamic[];
         .global .texref texture;
-        .global .u32 many<4>, product[2*4]; .const .u32 open[] = {1, 2};
+        .global .u32 many<4>; .shared .u32 lanes[WARP_SZ]; .const .u32 open[] = {1, 2};
         .global .attribute(.managed) .align 8 .u64 first = generic(other)+8, second[2][3] = {{1, 2, 3}, {4}};
         .weak .func .attribute(.unified(1, 2)) (.param .b32 r) helper(.param .b32 a) .noreturn { { ret; } }
         .visible .entry real(.param.u64.ptr.global.align 16 a, .param .align 0x10 .b8 b[040], .param .v2 .f32 c)

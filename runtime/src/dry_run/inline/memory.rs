@@ -178,7 +178,7 @@ impl<'a> Inliner<'_, 'a> {
         operand: &Operand<'a>,
     ) {
         let (space, mode, extent) = (Space::Generic, Mode::Read, Extent::Described);
-        let access = memory::Access { operand, space, mode, extent, align: 1 };
+        let access = memory::Access { operand, space, mode, extent, align: 1, is_multicast: false };
         for base in operand.symbols() {
             self.check(Located { access, base, offset: 0 });
         }

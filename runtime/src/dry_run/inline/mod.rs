@@ -174,6 +174,8 @@ impl<'m, 'a> Inliner<'m, 'a> {
                 Some(after_call) if opcode == Ret => self.jump(after_call),
                 _ => self.emit(Instruction::Exit),
             },
+            // Without a debugger the thread does not go on.
+            (Brkpt, _) => self.emit(Instruction::Exit),
             (Call, operands) => self.call(operands)?,
             (Prefetch | Prefetchu | Applypriority | Nanosleep, _) => {}
             (Bar | Barrier, _) if !instruction.has("red") => {}

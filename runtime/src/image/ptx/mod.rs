@@ -84,7 +84,6 @@ impl<'a> Ptx<'a> {
                     ptx.sections.push((name, contents));
                 }
                 Item::File { .. } => ptx.admit(1, 0)?,
-                Item::UnreadVariable(..) => {}
             }
         }
         ptx.comment = items.marked().map(|start| &text[start..]);
