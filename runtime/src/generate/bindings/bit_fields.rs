@@ -26,6 +26,8 @@ pub(super) struct BitField<'a> {
 struct Placed<'a> {
     member: &'a Member,
     declared: Type<'a>,
+    /// Quoted.
+    declaration: String,
     /// Counted from the start of the field that holds it.
     first_bit: usize,
     width: usize,
@@ -57,7 +59,7 @@ impl<'a> BitField<'a> {
 
     pub fn write_methods(&self, code: &mut Code) {
         let Self { getter, setter, storage, placed, entry, integer: (integer, scalar) } = self;
-        let (name, first_bit, declaration) = (&entry.name, placed.first_bit, placed.declaration());
+        let (name, first_bit, declaration) = (&entry.name, placed.first_bit, &placed.declaration);
         let width = placed.width.min(8 * placed.declared.size);
         let reader = if *scalar == Scalar::Signed { "read_signed_bits" } else { "read_bits" };
         let as_integer =
@@ -114,7 +116,7 @@ fn integer(ty: Type, form: &Form) -> Option<(String, Scalar)> {
 pub(super) fn describe(ty: Type, field: &Field) -> String {
     let mut doc = "The bytes of bit-fields.".to_owned();
     for placed in placed(ty, field) {
-        doc += &format!(" {} begins at bit {}.", placed.declaration(), placed.first_bit);
+        doc += &format!(" {} begins at bit {}.", placed.declaration, placed.first_bit);
     }
     doc
 }
@@ -126,13 +128,9 @@ fn placed<'a>(ty: Type<'a>, field: &Field<'a>) -> Vec<Placed<'a>> {
         let Bits { first, width, declared } = member_type.details.bits?;
         let first_bit = 8 * (member.offset - field.offset) + first;
         let is_inside = width > 0 && first + width <= 8 * member_type.size;
-        is_inside.then_some(Placed { member, declared: ty.get(declared), first_bit, width })
+        let declared = ty.get(declared);
+        let declaration = quote(format!("{declared} {} : {width}", member.name));
+        is_inside.then_some(Placed { member, declared, declaration, first_bit, width })
     });
     with_bits.collect()
-}
-
-impl Placed<'_> {
-    fn declaration(&self) -> String {
-        quote(format!("{} {} : {}", self.declared, self.member.name, self.width))
-    }
 }

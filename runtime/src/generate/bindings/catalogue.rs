@@ -22,7 +22,7 @@ const MOST_WRAPPERS: usize = 32;
 pub(super) struct Catalogue<'a> {
     merged: Merged<'a>,
     /// One for each of the merged types.
-    entries: Vec<Entry<'a>>,
+    pub entries: Vec<Entry<'a>>,
     /// Their positions, each after those of the types that it holds.
     order: Vec<usize>,
 }
@@ -36,31 +36,25 @@ impl<'a> Catalogue<'a> {
         scope: &mut Scope,
     ) -> Result<Self> {
         let mut roots = Vec::new();
-        for &Kernel { signature, file, .. } in kernels {
+        for &Kernel { signature, file } in kernels {
             for (index, parameter) in signature.parameters().iter().enumerate() {
                 let is_typed = parameter.is_typed();
                 roots.push(Root { ty: signature.type_of(index), file, is_typed });
             }
         }
-        for &Variable { signature, file, .. } in variables {
+        for &Variable { signature, file } in variables {
             let is_typed = signature.evidence() == Evidence::Typed;
             roots.push(Root { ty: signature.ty(), file, is_typed });
         }
         let mut merged = Merged::new(roots);
         add_align_evidence(&mut merged, kernels, variables);
-        let own = choices::own_types(&merged, choices)?;
-        let flags = choices::flag_enums(&merged, choices)?;
+        choices::apply(choices, &mut merged)?;
 
         let mut entries: Vec<Option<Entry>> = merged.types.iter().map(|_| None).collect();
         let order = members_first(&merged);
         for &position in &order {
             let entry_of = |ty: Type| entries[merged.position(ty)].as_ref();
-            let mut entry =
-                Entry::new(&merged.types[position], flags.contains(&position), &entry_of);
-            if let Some(path) = own.get(&position) {
-                entry.replace(path);
-            }
-            entries[position] = Some(entry);
+            entries[position] = Some(Entry::new(&merged.types[position], &entry_of));
         }
         let entries = entries.into_iter().flatten().collect();
         let mut catalogue = Self { merged, entries, order };
@@ -71,8 +65,7 @@ impl<'a> Catalogue<'a> {
 
     fn name_types(&mut self, scope: &mut Scope) {
         let declared = (0..self.entries.len()).filter(|&at| self.entries[at].is_declared());
-        let (anonymous, named): (Vec<_>, Vec<_>) =
-            declared.partition(|&at| self.entries[at].ty.name.is_empty());
+        let named: Vec<_> = declared.filter(|&at| !self.entries[at].ty.name.is_empty()).collect();
         let qualified: Vec<_> = named.iter().map(|&at| qualified(self.entries[at].ty)).collect();
         let mut namesakes: HashMap<&str, usize> = HashMap::new();
         for name in &qualified {
@@ -91,7 +84,7 @@ impl<'a> Catalogue<'a> {
 
         // An anonymous type is called after the first member that has it.
         for at in 0..self.entries.len() {
-            if anonymous.binary_search(&at).is_ok() && self.entries[at].name.is_empty() {
+            if self.entries[at].is_declared() && self.entries[at].name.is_empty() {
                 self.entries[at].name = scope.take_type("Anonymous", &self.merged.describe(at));
             }
             let ty = self.entries[at].ty;
@@ -141,10 +134,6 @@ impl<'a> Catalogue<'a> {
         }
     }
 
-    pub fn entries(&self) -> &[Entry<'a>] {
-        &self.entries
-    }
-
     pub fn entry(&self, ty: Type) -> &Entry<'a> {
         &self.entries[self.merged.position(ty)]
     }
@@ -175,15 +164,14 @@ impl<'a> Catalogue<'a> {
             return Some(RustType::named(&entry.name));
         }
         let inner = |id| self.spell_within(ty.get(id), wrappers_left.checked_sub(1)?);
-        let pointer = |to: Option<_>| {
-            Some(to.unwrap_or_else(RustType::void).in_generic("device_repr::DevicePointer"))
-        };
         match (&entry.form, &ty.shape) {
             (Form::Builtin(path), _) => Some(RustType::named(path)),
             (Form::Array, &Shape::Array { of, len }) => Some(inner(of)?.in_array(len)),
-            (Form::Pointer, &Shape::Pointer { to, .. }) => pointer(inner(to)),
-            // A `CUdeviceptr`.
-            (Form::Pointer, _) => pointer(None),
+            (Form::Pointer, _) => {
+                // A `CUdeviceptr` has no pointee.
+                let to = ty.pointee().and_then(|(to, _)| inner(to.id));
+                Some(to.unwrap_or_else(RustType::void).in_generic("device_repr::DevicePointer"))
+            }
             _ => None,
         }
     }

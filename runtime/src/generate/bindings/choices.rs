@@ -1,6 +1,6 @@
 //! What the user has asked of the bindings, and the types that this is about.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use super::catalogue::qualified;
 use super::merge::Merged;
@@ -18,29 +18,21 @@ pub(crate) struct Choices {
     pub families: Vec<(String, Vec<String>)>,
 }
 
-/// The user's own type for each position among `merged` that has one.
-pub(super) fn own_types<'a>(
-    merged: &Merged,
-    choices: &'a Choices,
-) -> Result<HashMap<usize, &'a str>> {
-    let mut own = HashMap::new();
+/// Marks the types that the user replaces, and the enums that take any value.
+pub(super) fn apply<'a>(choices: &'a Choices, merged: &mut Merged<'a>) -> Result<()> {
     for (name, path) in &choices.own_types {
         check_path(path)?;
         let can_be_replaced = |ty: Type| ty.pointee().is_none() && !ty.name.is_empty();
         for position in find("type", name, merged, can_be_replaced)? {
-            own.insert(position, path.as_str());
+            merged.types[position].own = Some(path);
         }
     }
-    Ok(own)
-}
-
-/// The positions among `merged` of the enums that take any value.
-pub(super) fn flag_enums(merged: &Merged, choices: &Choices) -> Result<HashSet<usize>> {
-    let mut flags = HashSet::new();
     for name in &choices.flag_enums {
-        flags.extend(find("enum", name, merged, |ty| matches!(ty.shape, Shape::Enum(_)))?);
+        for position in find("enum", name, merged, |ty| matches!(ty.shape, Shape::Enum(_)))? {
+            merged.types[position].holds_flags = true;
+        }
     }
-    Ok(flags)
+    Ok(())
 }
 
 /// The types that are called `name`, with all of their namespaces or with only the last.

@@ -4,7 +4,7 @@ use super::builtin::builtin;
 use super::defaults;
 use super::enums::Enum;
 use super::layout::{AlignEvidence, Alignment, Content, Record, Repr};
-use super::merge::Distinct;
+use super::merge::{Distinct, Root};
 use super::templates::Instance;
 use crate::model::{Scalar, Shape, Through, Type};
 
@@ -67,15 +67,15 @@ impl Traits {
 
 impl<'a> Entry<'a> {
     /// `entry_of` has the entries of all that the type holds by value.
-    pub fn new(distinct: &Distinct<'a>, holds_flags: bool, entry_of: EntryOf) -> Self {
-        let (root, ty, evidence) = (distinct.root, distinct.root.ty, distinct.align);
+    pub fn new(distinct: &Distinct<'a>, entry_of: EntryOf) -> Self {
+        let Distinct { root: root @ Root { ty, .. }, align: evidence, own, .. } = *distinct;
         let mut default = None;
         let align_of = |part: Type| entry_of(part).map_or(Alignment::BYTE, |entry| entry.align);
         let traits_of = |part: Type| entry_of(part).map_or(Traits::NONE, |entry| entry.traits);
         let natural = |bytes| Alignment { bytes, is_forced: false };
         let is_pointer = ty.size == 8 && (ty.pointee().is_some() || ty.name == "CUdeviceptr");
 
-        let (form, align, traits) = if is_pointer && !ty.is_composite() {
+        let (form, mut align, mut traits) = if is_pointer && !ty.is_composite() {
             (Form::Pointer, natural(8), Traits::ALL)
         } else if let Some((spelling, bytes)) = builtin(ty) {
             // Every vector has a `repr(align)`.
@@ -86,10 +86,10 @@ impl<'a> Entry<'a> {
         } else if ty.scalar() == Some(Scalar::BitField) {
             (Form::Unknown, Alignment::BYTE, Traits::NONE)
         } else if let Shape::Array { of, len } = ty.shape {
-            let own = Traits { default: len <= LONGEST_DEFAULT, ..Traits::ALL };
-            (Form::Array, align_of(ty.get(of)), traits_of(ty.get(of)).and(own))
+            let of_len = Traits { default: len <= LONGEST_DEFAULT, ..Traits::ALL };
+            (Form::Array, align_of(ty.get(of)), traits_of(ty.get(of)).and(of_len))
         } else if let Shape::Enum(values) = &ty.shape {
-            let definition = Enum::new(&ty.name, values, ty.size, holds_flags);
+            let definition = Enum::new(&ty.name, values, ty.size, distinct.holds_flags);
             let has_zero = definition.has_zero();
             let traits = Traits { default: has_zero, partial_eq: true, zero: has_zero };
             (Form::Enum(definition), natural(ty.size), traits)
@@ -103,12 +103,17 @@ impl<'a> Entry<'a> {
             traits.default &= default == Some(&[]);
             (Form::Record(record), align, traits)
         };
-        let can_borrow = matches!(&form, Form::Record(record) if can_borrow(ty, record, entry_of));
+        let mut can_borrow =
+            matches!(&form, Form::Record(record) if can_borrow(ty, record, entry_of));
+        if own.is_some() {
+            // Nothing is assumed of that type's traits or `repr`.
+            (traits, align.is_forced, can_borrow) = (Traits::NONE, true, false);
+        }
         Self {
             ty,
             name: String::new(),
             form,
-            own: None,
+            own,
             align,
             align_evidence: evidence,
             traits,
@@ -116,12 +121,6 @@ impl<'a> Entry<'a> {
             can_borrow,
             instance: None,
         }
-    }
-
-    /// Puts the user's type at `path` in its place. Nothing is assumed of that type's traits or `repr`.
-    pub fn replace(&mut self, path: &'a str) {
-        (self.own, self.traits) = (Some(path), Traits::NONE);
-        (self.align.is_forced, self.can_borrow) = (true, false);
     }
 
     /// Whether the bindings declare it, if only as an alias.

@@ -83,15 +83,10 @@ impl Enum {
     fn write_enum(&self, name: &str, code: &mut Code) {
         let integer = self.integer;
         // Rust allows a value only once, so its later names become constants.
-        let (mut first_names, mut distinct, mut aliases) = (HashMap::new(), Vec::new(), Vec::new());
-        for variant in &self.variants {
-            let first = *first_names.entry(variant.value).or_insert(&variant.name);
-            if *first == variant.name {
-                distinct.push(variant)
-            } else {
-                aliases.push((variant, first))
-            }
-        }
+        let first_names: HashMap<_, _> =
+            self.variants.iter().rev().map(|one| (one.value, &one.name)).collect();
+        let (distinct, aliases): (Vec<_>, Vec<_>) =
+            self.variants.iter().partition(|one| *first_names[&one.value] == one.name);
         code.add_block(format!("#[repr({integer})]\npub enum {name}"), |code| {
             for Variant { cpp_name, name, value } in &distinct {
                 code.add_doc(quote(cpp_name));
@@ -102,9 +97,9 @@ impl Enum {
             }
         });
         code.add_block(format!("\nimpl {name}"), |code| {
-            for (Variant { cpp_name, name, .. }, first) in aliases {
+            for Variant { cpp_name, name, value } in aliases {
                 code.add_doc(quote(cpp_name));
-                code.add(format!("pub const {name}: Self = Self::{first};\n"));
+                code.add(format!("pub const {name}: Self = Self::{};\n", first_names[value]));
             }
             code.add_doc("The variant that has this value, if there is one.");
             let head = format!("pub const fn from_value(value: {integer}) -> {OPTION}<Self>");

@@ -12,18 +12,18 @@ use super::scope::Scope;
 use crate::model::{Language, Member, Type};
 
 /// A field as it is written.
-pub(super) struct NamedField<'r, 'a> {
-    pub field: &'r Field<'a>,
+pub(super) struct NamedField<'a> {
+    pub field: &'a Field<'a>,
     pub name: String,
     pub ty: RustType,
     pub doc: String,
 }
 
-pub(super) fn named_fields<'r, 'a>(
+pub(super) fn named_fields<'a>(
     ty: Type<'a>,
-    record: &'r Record<'a>,
+    record: &'a Record<'a>,
     catalogue: &Catalogue,
-) -> Vec<NamedField<'r, 'a>> {
+) -> Vec<NamedField<'a>> {
     // The source's names go first, so that none has to yield to one of ours.
     let members = record.fields.iter().filter_map(|field| match field.content {
         Content::Member(member) | Content::Unaligned(member) => Some(member),

@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::choices::Choices;
 use super::families::{Family, with_known_signs};
 use super::kernels::Binding;
-use super::names::{Case, words};
+use super::names::{Case, Subject, words};
+use super::scope::Wish;
 use crate::image::instance::{declared_parameters, placeholder};
 use crate::image::mangled::{split_group, split_list, split_scope};
 use crate::image::{Signature, known};
@@ -21,23 +22,10 @@ const MOST_WORDS: usize = 4;
 
 /// The instances of one template that agree in all that a call does not show.
 pub(super) struct Set {
-    /// The template's name, with its namespaces.
-    pub template: String,
-    /// The template arguments that they agree in.
-    pub fixed: Vec<String>,
-    /// The template's parameters, which tell it from another of its name.
-    pub parameters: String,
-    /// Whether the template has instances that differ from these in `fixed`.
-    pub has_siblings: bool,
+    /// The names that their method could have.
+    pub wish: Wish,
     /// Positions among the bindings.
     pub members: Vec<usize>,
-}
-
-impl Set {
-    /// The template's name alone, as a method's.
-    pub fn bare_name(&self) -> String {
-        Case::Snake.spell(split_scope(&self.template).1)
-    }
 }
 
 struct Instance<'b> {
@@ -46,7 +34,8 @@ struct Instance<'b> {
     arguments: Vec<&'b str>,
 }
 
-/// The sets that are families.
+/// The sets that are families. A family that the user has called after a template takes the place of
+/// that template's own.
 pub(super) fn sets(bindings: &[Binding], choices: &Choices) -> Vec<Set> {
     // Files are compiled apart, so two may each have a template of one name.
     let mut templates: BTreeMap<_, Vec<Instance>> = BTreeMap::new();
@@ -56,9 +45,11 @@ pub(super) fn sets(bindings: &[Binding], choices: &Choices) -> Vec<Set> {
         {
             let arguments = split_list(arguments).collect();
             let instance = Instance { position, signature: kernel.signature, arguments };
-            templates.entry((template, parameters, kernel.image)).or_default().push(instance);
+            let key = (template, parameters, kernel.file.position);
+            templates.entry(key).or_default().push(instance);
         }
     }
+    let named: Vec<_> = choices.families.iter().map(|(name, _)| Case::Snake.spell(name)).collect();
     let mut sets = Vec::new();
     for ((template, parameters, _), instances) in &templates {
         let mut groups = Vec::new();
@@ -73,21 +64,33 @@ pub(super) fn sets(bindings: &[Binding], choices: &Choices) -> Vec<Set> {
                 ),
             }
         }
-        let is_split = groups.len() > 1;
+        let (is_split, bare) = (groups.len() > 1, Case::Snake.spell(split_scope(template).1));
         for (fixed, members) in groups {
-            let fixed: Vec<_> = fixed.into_iter().flatten().map(str::to_owned).collect();
+            let Some(members) = members else { continue };
+            let fixed = Vec::from_iter(fixed.into_iter().flatten()).join(", ");
+            let mut wish = wish(&format!("{template}<{fixed}>"), parameters, &bindings[members[0]]);
             let has_siblings = is_split && !fixed.is_empty();
-            let has_name = !has_siblings || words(&fixed.join(",")).len() <= MOST_WORDS;
-            if let Some(members) = members.filter(|_| has_name) {
-                let (template, parameters) = (template.to_string(), parameters.clone());
-                sets.push(Set { template, fixed, parameters, has_siblings, members });
+            if has_siblings && words(&fixed).len() <= MOST_WORDS {
+                // `reduce` becomes `reduce_256` when `reduce<float, 512>` joins `reduce<float, 256>`.
+                wish.past.push(bare.clone());
+            } else if !has_siblings && !named.contains(&bare) {
+                wish.names.insert(0, bare.clone());
+            } else {
+                continue;
             }
+            sets.push(Set { wish, members });
         }
     }
-    // A family that the user has called after a template takes the place of that template's own.
-    let named: Vec<_> = choices.families.iter().map(|(name, _)| Case::Snake.spell(name)).collect();
-    sets.retain(|set| set.has_siblings || !named.contains(&set.bare_name()));
     sets
+}
+
+/// The names for a set that is called `qualified`. The template's `parameters` tell it from another
+/// template of its name.
+fn wish(qualified: &str, parameters: &str, first: &Binding) -> Wish {
+    let subject = Subject { qualified, file: first.kernel.file, parameters: "", rest: parameters };
+    let mut wish = Wish { parameter_count: Some(first.slots.len()), ..subject.wish(Case::Snake) };
+    wish.names.insert(1, Case::Snake.spell(&format!("{}_generic", wish.names[0])));
+    wish
 }
 
 /// The `instances` by their template arguments, with `None` for each that a call shows and that

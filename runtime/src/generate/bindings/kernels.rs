@@ -37,7 +37,7 @@ impl<'a> Binding<'a> {
 
     /// `index` is its place among all kernels.
     pub fn write(&self, index: usize, writer: &mut Writer) {
-        let Kernel { signature, image, .. } = self.kernel;
+        let (signature, image) = (self.kernel.signature, self.kernel.file.position);
         let (constant, symbol) = (self.constant(), literal(signature.mangled_name()));
         let fingerprints =
             (0..self.slots.len()).map(|index| literal(&signature.fingerprint(index)));

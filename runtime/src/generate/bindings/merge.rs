@@ -31,6 +31,10 @@ pub(super) struct Distinct<'a> {
     pub align: AlignEvidence,
     /// What the files that know its default value agree on.
     pub default: Option<&'a DefaultValue>,
+    /// The path of the user's own type, which stands in its place.
+    pub own: Option<&'a str>,
+    /// Whether the user has said that this enum takes any value.
+    pub holds_flags: bool,
 }
 
 impl<'a> Distinct<'a> {
@@ -87,7 +91,8 @@ impl<'a> Merged<'a> {
         }
         for (root, class) in all.into_iter().zip(classes) {
             if class == types.len() {
-                types.push(Distinct { root, align: AlignEvidence::default(), default: None });
+                let align = AlignEvidence::default();
+                types.push(Distinct { root, align, default: None, own: None, holds_flags: false });
             }
             types[class].learn(root.ty);
         }

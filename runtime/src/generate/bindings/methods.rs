@@ -20,7 +20,7 @@ pub(super) fn name_all(
         let names = [name, &format!("{name}_generic")].map(|name| Case::Snake.spell(name));
         wishes.push(Wish { names: names.into(), ..Wish::default() });
     }
-    wishes.extend(sets.iter().map(|set| set_wish(set, &bindings[set.members[0]])));
+    wishes.extend(sets.iter().map(|set| set.wish.clone()));
     let mut names = scope.grant(wishes).into_iter();
     for (binding, name) in bindings.iter_mut().zip(&mut names) {
         binding.method = name;
@@ -36,20 +36,4 @@ fn kernel_wish(Binding { kernel, name, slots, .. }: &Binding) -> Wish {
         rest: &demangle(kernel.signature.mangled_name()).unwrap_or_default(),
     };
     Wish { parameter_count: Some(slots.len()), ..subject.wish(Case::Snake) }
-}
-
-fn set_wish(set: &Set, first: &Binding) -> Wish {
-    let qualified = &format!("{}<{}>", set.template, set.fixed.join(", "));
-    let subject =
-        Subject { qualified, file: first.kernel.file, parameters: "", rest: &set.parameters };
-    let mut wish = Wish { parameter_count: Some(first.slots.len()), ..subject.wish(Case::Snake) };
-    wish.names.insert(1, Case::Snake.spell(&format!("{}_generic", wish.names[0])));
-    // It is `reduce` until `reduce<float, 512>` joins `reduce<float, 256>`, and then `reduce_256`.
-    let bare = set.bare_name();
-    if set.has_siblings {
-        wish.past.push(bare);
-    } else {
-        wish.names.insert(0, bare);
-    }
-    wish
 }

@@ -15,7 +15,6 @@ mod entry;
 mod enums;
 mod families;
 mod fields;
-mod generic_structs;
 mod instances;
 mod kernels;
 mod layout;
@@ -47,14 +46,12 @@ use writer::Writer;
 use crate::error::{Error, Result};
 use crate::image::{Signature, Signatures, SymbolSignature};
 use crate::model::Type;
-use crate::report::Evidence;
 
 /// A compiled module.
 pub(crate) struct File {
-    /// Its name without folder or ending, which tells apart kernels of one name.
-    pub name: String,
-    /// It tells apart files of one name.
     pub path: PathBuf,
+    /// Its place among the images that the bindings embed.
+    pub position: usize,
     pub signatures: Signatures,
     pub embedding: Embedding,
 }
@@ -67,19 +64,11 @@ pub(crate) enum Embedding {
     Bytes(Vec<u8>),
 }
 
-pub(crate) struct Generated {
-    pub code: String,
-    /// What was left out, and why. The documentation of `Kernels` says it too.
-    pub warnings: Vec<String>,
-}
-
 /// A kernel or a variable, with the file that has it.
 #[derive(Clone, Copy)]
 struct InFile<'a, S> {
     signature: S,
     file: &'a File,
-    /// The file's position among the images that the bindings embed.
-    image: usize,
 }
 
 type Kernel<'a> = InFile<'a, &'a Signature>;
@@ -91,32 +80,29 @@ impl<'a> Kernel<'a> {
     }
 }
 
-pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
+/// The module, and warnings of what was left out. The documentation of `Kernels` has those too.
+pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<(String, Vec<String>)> {
     check_distinct(files)?;
     let (mut kernels, mut variables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    for (image, file @ File { name, signatures, .. }) in files.iter().enumerate() {
-        kernels.extend(signatures.kernels().iter().map(|signature| Kernel {
-            signature,
-            file,
-            image,
-        }));
+    for file @ File { signatures, .. } in files {
+        let name = quote(file.name());
+        kernels.extend(signatures.kernels().iter().map(|signature| Kernel { signature, file }));
         let declared = signatures.symbols().iter().filter(|symbol| is_users_own(symbol));
-        variables.extend(declared.map(|signature| Variable { signature, file, image }));
+        variables.extend(declared.map(|signature| Variable { signature, file }));
         if signatures.kernels().is_empty() {
             warnings.push(format!(
-                "{} has no kernels. A template has one only for each instance that the file makes.",
-                quote(name)
+                "{name} has no kernels. A template has one only for each instance that the file makes."
             ));
         }
         // A file that was meant to have types, unlike Triton's, says why it has none.
         let mut untyped = signatures.kernels().iter();
         if let Some((kernel, why)) = untyped.find_map(|k| Some((k.name(), k.why_untyped.as_ref()?)))
         {
-            let (file, kernel, why) = (quote(name), quote(kernel), sentence(why));
-            warnings.push(format!("{file} has weak bindings, such as that of {kernel}: {why}."));
+            let (kernel, why) = (quote(kernel), sentence(why));
+            warnings.push(format!("{name} has weak bindings, such as that of {kernel}: {why}."));
         }
         for reason in signatures.unread() {
-            warnings.push(format!("A part of {} is left out: {}.", quote(name), sentence(reason)));
+            warnings.push(format!("A part of {name} is left out: {}.", sentence(reason)));
         }
     }
     let mut type_names = Scope::reserving(&["Kernels", "EMBEDDED"]);
@@ -136,10 +122,9 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
     let sets = instances::sets(&bindings, choices);
     let family_methods = methods::name_all(&mut bindings, choices, &sets, &mut methods);
     let families = Family::all_of(&bindings, choices, &sets, family_methods, &mut warnings)?;
-    let notes = [weakness(&kernels), warnings.clone()].concat();
 
     let mut writer = Writer::new(type_names);
-    module::write_kernels_type(&notes, &mut writer.code);
+    module::write_kernels_type(&kernels, &warnings, &mut writer.code);
     module::write_variables(&variables, &catalogue, &mut methods, &mut writer.code);
     for (index, binding) in bindings.iter().enumerate() {
         binding.write(index, &mut writer);
@@ -151,7 +136,7 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<Generated> {
     borrowed::write_all(&kernels, &catalogue, &mut writer);
     writer.write_names();
     module::write_embedded(files, &kernels, &variables, &catalogue, &mut writer.code);
-    Ok(Generated { code: module::around(&writer.code.finish(), files), warnings })
+    Ok((module::around(&writer.code.finish(), files), warnings))
 }
 
 /// Refuses a kernel or a variable of which only their order would tell two copies apart.
@@ -212,18 +197,4 @@ fn architectures_disagree(disagreement: &str) -> String {
         "its architectures disagree, {}; declare it alike under every `__CUDA_ARCH__`",
         sentence(disagreement)
     )
-}
-
-/// A sentence on the kernels that have no debug types, if there are any.
-fn weakness(kernels: &[Kernel]) -> Vec<String> {
-    let weak = kernels.iter().filter(|kernel| kernel.signature.evidence() != Evidence::Typed);
-    match weak.count() {
-        0 => Vec::new(),
-        count => vec![format!(
-            "**The bindings of {count} of the {} kernels are weak,** since those have no debug \
-             types. Each such method says what it cannot check. For CUDA C++, build with \
-             `device-repr nvcc` or from `build.rs` to add the types.",
-            kernels.len()
-        )],
-    }
 }

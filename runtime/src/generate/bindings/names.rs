@@ -130,7 +130,7 @@ impl Subject<'_> {
         let mut readable = vec![
             joined(&innermost, &[]),
             joined(&scopes, &[]),
-            joined(std::slice::from_ref(&self.file.name), &[]),
+            joined(&[self.file.name()], &[]),
             joined(&[], &words(&self.parameters.replace("const ", "").replace('*', ""))),
             joined(&[], &words(self.parameters)),
         ];
@@ -148,13 +148,19 @@ impl Subject<'_> {
 }
 
 impl File {
+    /// Its name up to the first dot, which tells apart kernels of one name.
+    pub(super) fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        name.split('.').next().unwrap_or_default().to_owned()
+    }
+
     /// Its name with ever more of its folders before it, and then with its endings.
     fn longer_names(&self) -> Vec<Vec<String>> {
         let folders = self.path.parent().into_iter().flat_map(Path::components);
         let folders = folders.filter(|part| matches!(part, Component::Normal(_)));
         let mut words: Vec<_> =
             folders.map(|part| part.as_os_str().display().to_string()).collect();
-        words.push(self.name.clone());
+        words.push(self.name());
         let mut names: Vec<_> = (0..words.len() - 1).rev().map(|at| words[at..].to_vec()).collect();
         names.extend(self.path.file_name().map(|name| vec![name.display().to_string()]));
         names

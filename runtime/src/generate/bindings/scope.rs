@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use super::names::{Case, hash};
 
 /// The names that one item could have.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Wish {
     /// Best first.
     pub names: Vec<String>,

@@ -64,7 +64,7 @@ struct Outline {
 /// The groups among the structs that are no instances yet.
 pub(super) fn find(catalogue: &Catalogue) -> Vec<Group> {
     let mut candidates: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-    for (position, entry) in catalogue.entries().iter().enumerate() {
+    for (position, entry) in catalogue.entries.iter().enumerate() {
         if let Some(key) = outline(entry, catalogue) {
             candidates.entry(key).or_default().push(position);
         }
@@ -72,17 +72,13 @@ pub(super) fn find(catalogue: &Catalogue) -> Vec<Group> {
     candidates.retain(|_, positions| positions.len() > 1);
     // An argument is spelled only once, so it must not be a struct that may yet be spelled as an instance.
     let positions = candidates.values().flatten();
-    let unsettled: HashSet<_> =
-        positions.map(|&at| catalogue.entries()[at].name.as_str()).collect();
-    let mut groups = Vec::new();
-    for (Outline { qualified, .. }, positions) in candidates {
-        groups.extend(group(qualified, positions, catalogue));
-    }
-    for group in &mut groups {
+    let unsettled: HashSet<_> = positions.map(|&at| catalogue.entries[at].name.as_str()).collect();
+    let settled = |(Outline { qualified, .. }, positions)| {
+        let mut group = group(qualified, positions, catalogue)?;
         group.instances.retain(|(_, argument)| !unsettled.contains(&*argument.core));
-    }
-    groups.retain(|group| group.instances.len() > 1);
-    groups
+        (group.instances.len() > 1).then_some(group)
+    };
+    candidates.into_iter().filter_map(settled).collect()
 }
 
 fn outline(entry: &Entry, catalogue: &Catalogue) -> Option<Outline> {
@@ -119,7 +115,7 @@ fn outline(entry: &Entry, catalogue: &Catalogue) -> Option<Outline> {
 
 /// The structs at `positions` as a group, if the fields in which they differ have one type in common.
 fn group(qualified: String, positions: Vec<usize>, catalogue: &Catalogue) -> Option<Group> {
-    let types: Vec<_> = positions.iter().map(|&at| catalogue.entries()[at].ty).collect();
+    let types: Vec<_> = positions.iter().map(|&at| catalogue.entries[at].ty).collect();
     let (mut arguments, mut varies) = (None, Vec::new());
     for index in 0..types[0].members().len() {
         let column = types.iter().map(|ty| catalogue.spell(ty.get(ty.members()[index].ty)));

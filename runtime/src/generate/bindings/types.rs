@@ -5,11 +5,11 @@ use device_repr_core::__private::MAX_ALIGN;
 use super::bit_fields::BitField;
 use super::catalogue::{Catalogue, qualified};
 use super::code::{Code, literal, quote};
+use super::defaults;
 use super::entry::{Entry, Form};
 use super::fields::{NamedField, named_fields};
 use super::layout::{Content, Field, Record, Repr};
 use super::templates::Instance;
-use super::{defaults, generic_structs};
 use crate::model::{Bytes, Scalar, Shape, Through, Type};
 
 pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
@@ -25,9 +25,7 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
             definition.write(&entry.name, code);
         } else if let Form::Record(record) = &entry.form {
             fields = named_fields(entry.ty, record, catalogue);
-            if let Some(instance) = entry.instance.as_ref().filter(|instance| instance.is_first) {
-                generic_structs::write(entry, instance, record, catalogue, code);
-            }
+            write_generic(entry, record, catalogue, code);
             let (size, align) = (Bytes(entry.ty.size), record.align);
             let subject = if entry.ty.name.is_empty() {
                 "An anonymous C++ type".to_owned()
@@ -49,14 +47,12 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
 
 fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mut Code) {
     describe_borrowing(entry, code);
-    let mut derives = vec!["Clone", "Copy"];
-    let optional = [
-        ("Debug", derives_debug(record)),
-        ("Default", entry.traits.default),
-        ("PartialEq", entry.traits.partial_eq),
-    ];
-    derives.extend(optional.iter().filter(|(_, is_derived)| *is_derived).map(|(name, _)| name));
-    code.add(format!("#[derive({}, device_repr::DeviceRepr)]", derives.join(", ")));
+    let debug = if derives_debug(record) { "Debug, " } else { "" };
+    let default = if entry.traits.default { "Default, " } else { "" };
+    let partial_eq = if entry.traits.partial_eq { "PartialEq, " } else { "" };
+    code.add(format!(
+        "#[derive(Clone, Copy, {debug}{default}{partial_eq}device_repr::DeviceRepr)]"
+    ));
     if entry.ty.members().iter().any(|member| is_bool(entry.ty.get(member.ty))) {
         code.add("#[device_repr(allow_bool)]");
     }
@@ -64,8 +60,42 @@ fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mu
     write_body(&entry.name, record, fields, code);
 }
 
+/// Writes the generic struct that `entry` is an instance of, if it is the first.
+fn write_generic(entry: &Entry, record: &Record, catalogue: &Catalogue, code: &mut Code) {
+    let Some(instance @ Instance { is_first: true, .. }) = &entry.instance else { return };
+    let (generic, parameter) = (instance.generic(), &instance.parameter);
+    let cpp_name = quote(qualified(entry.ty));
+    code.add_doc(format!("The C++ template of which {cpp_name} is an instance."));
+    describe_borrowing(entry, code);
+    code.add("#[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]\n#[device_repr(allow_bool)]");
+    let mut fields = named_fields(entry.ty, record, catalogue);
+    for (index, field) in fields.iter_mut().enumerate() {
+        field.ty = instance.generalise(index, &field.ty);
+        field.doc += " in that instance.";
+    }
+    write_body(&generic, record, &fields, code);
+    // The derives would ask the same of the parameter, which the struct may only point to.
+    defaults::write_generic(instance, catalogue, code);
+    code.add(format!("\nimpl<{parameter}> core::cmp::PartialEq for {generic} where"));
+    code.indent("{", |code| {
+        for NamedField { ty, .. } in &fields {
+            code.add(format!("for<'z> {ty}: core::cmp::PartialEq,"));
+        }
+    });
+    code.indent("}", |code| {
+        code.add_block("fn eq(&self, other: &Self) -> bool", |code| {
+            code.add("let mut is_equal = true;");
+            for NamedField { name, .. } in fields {
+                code.add(format!("is_equal &= self.{name} == other.{name};"));
+            }
+            code.add("is_equal");
+        });
+    });
+    code.blank_line();
+}
+
 /// Writes a struct or a union from its `repr` on.
-pub(super) fn write_body(name: &str, record: &Record, fields: &[NamedField], code: &mut Code) {
+fn write_body(name: &str, record: &Record, fields: &[NamedField], code: &mut Code) {
     code.add(match record.repr {
         Repr::Plain => "#[repr(C)]".to_owned(),
         Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
@@ -84,7 +114,7 @@ pub(super) fn write_body(name: &str, record: &Record, fields: &[NamedField], cod
     });
 }
 
-pub(super) fn describe_borrowing(entry: &Entry, code: &mut Code) {
+fn describe_borrowing(entry: &Entry, code: &mut Code) {
     if entry.can_borrow {
         code.add_doc(
             "Its pointers are raw addresses. To give a launch buffers in their place, use the struct \
@@ -137,11 +167,8 @@ fn write_impls(
                 code.add(format!("fields.field(\"{getter}\", &self.{getter}());"));
             }
         }
-        code.add(if record.is_union {
-            "fields.finish_non_exhaustive()"
-        } else {
-            "fields.finish()"
-        });
+        let finish = if record.is_union { "finish_non_exhaustive" } else { "finish" };
+        code.add(format!("fields.{finish}()"));
     };
     if !derives_debug(record) {
         code.add_block(format!("\nimpl core::fmt::Debug for {name}"), |code| {

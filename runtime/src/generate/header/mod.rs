@@ -157,11 +157,8 @@ impl Writer {
             let of_variants = layout.variants().iter().flat_map(|variant| variant.fields());
             let fields = of_variants.chain(layout.fields());
             let element = layout.array().map(|(element, _)| element);
-            for inner in fields.map(|field| field.layout()).chain(element) {
-                if inner.size() > 0 {
-                    self.visit(inner)?;
-                }
-            }
+            let parts = fields.map(|field| field.layout()).chain(element);
+            parts.filter(|part| part.size() > 0).try_for_each(|part| self.visit(part))?;
             if let Some(pointee) = layout.pointee() {
                 self.point_to(pointee)?;
             }

@@ -56,12 +56,6 @@ impl Input {
     fn is_compiled_file(&self) -> bool {
         self.bytes.is_none() && !self.is_source()
     }
-
-    /// The file's name up to its first dot.
-    fn name(&self) -> String {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        name.split('.').next().unwrap_or_default().to_owned()
-    }
 }
 
 impl Bindings {
@@ -233,18 +227,11 @@ impl Bindings {
         for (position, (input, bytes)) in self.inputs.iter().zip(contents).enumerate() {
             let signatures = signatures(input, &bytes)?;
             let embedding = embed(position, bytes)?;
-            files.push(File {
-                name: input.name(),
-                path: input.path.clone(),
-                signatures,
-                embedding,
-            });
+            files.push(File { path: input.path.clone(), position, signatures, embedding });
         }
-        let generated = bindings::generate(&files, &self.choices)?;
-        for warning in &generated.warnings {
-            warn(warning);
-        }
-        Ok(generated.code)
+        let (code, warnings) = bindings::generate(&files, &self.choices)?;
+        warnings.iter().for_each(|warning| warn(warning));
+        Ok(code)
     }
 
     /// The compiled code of each input. What nvcc writes is kept in the folder `cache`.
