@@ -52,15 +52,13 @@ impl Compiler {
 
     /// Says which architecture we chose, since a kernel may need a later one. nvcc then only says
     /// that a name is undefined or that a feature needs another target.
-    fn explain(&self, error: Error) -> Error {
-        match (error, &self.chosen) {
-            (Error::Compiler { problem }, Some(architecture)) => Error::Compiler {
-                problem: format!(
-                    "{problem}\n  note: the build was for {architecture}; to choose another, add \
-                     `.nvcc_args([\"-arch=sm_90\"])` or set CUDA_COMPUTE_CAP"
-                ),
-            },
-            (error, _) => error,
+    fn explain(&self, mut error: Error) -> Error {
+        if let (Error::Compiler { problem }, Some(architecture)) = (&mut error, self.chosen) {
+            *problem += &format!(
+                "\n  note: the build was for {architecture}; to choose another, add \
+                 `.nvcc_args([\"-arch=sm_90\"])` or set CUDA_COMPUTE_CAP"
+            );
         }
+        error
     }
 }

@@ -68,7 +68,7 @@ fn has_device_code(plan: &Plan) -> bool {
 
 pub(super) struct Build<'a> {
     pub plan: Plan<'a>,
-    scratch: TempDir,
+    pub scratch: TempDir,
 }
 
 /// The optimised PTX of one compilation.
@@ -84,7 +84,9 @@ impl<'a> Build<'a> {
         let mut words = plan.steps.iter().flat_map(|step| &step.arguments);
         let keeps_in_scratch = words.any(|word| word.contains(TEMPORARY));
         let plan = if keeps_in_scratch {
-            Plan::ask(plan.invocation.keeping_files_in(scratch.path()))?
+            let keep = ["--keep".as_ref(), "--keep-dir".as_ref(), scratch.path()];
+            // Alone, the user's `--keep-dir` does nothing, and nvcc warns of a second one.
+            Plan::ask(plan.invocation.without("keep-dir").with(&keep))?
         } else {
             plan.clone()
         };
@@ -177,37 +179,29 @@ impl<'a> Build<'a> {
     pub fn own_file(&self, name: &str) -> PathBuf {
         self.scratch.path().join(format!("device-repr-{name}"))
     }
-
-    pub fn is_scratch(&self, path: &Path) -> bool {
-        path.starts_with(self.scratch.path())
-    }
 }
 
 /// Checks that `plan` tells where each intermediate file will be found.
 fn check_files_are_known(plan: &Plan) -> Result<()> {
-    // Kept files are named after their source, without its folder.
-    let mut written = HashSet::new();
-    if !plan.tool_steps().filter_map(Step::output).all(|output| written.insert(output)) {
-        let problem = "two sources of the nvcc command have one name, so their intermediate files \
-                       would overwrite each other; compile each in a command of its own";
-        return Err(compiler_error(problem));
-    }
-    // Those of standard input are named after nvcc's process, so the plan does not foretell them.
-    if plan.compilations().filter_map(Step::preprocessed).any(|file| file.contains(TEMPORARY)) {
-        let problem = "the nvcc command reads its source from standard input; give nvcc a file";
-        return Err(compiler_error(problem));
-    }
+    let sources = || plan.compilations().filter_map(Step::preprocessed);
     let is_removed =
         |file: &str| plan.steps.iter().any(|step| step.kind == Kind::Removal && step.has(file));
-    if plan.compilations().filter_map(Step::preprocessed).any(is_removed) {
-        let problem = "nvcc removes the preprocessed sources that the types come from; leave \
-                       out `-objtemp`, or add `--keep`";
-        return Err(compiler_error(problem));
-    }
-    if plan.steps.is_empty() {
-        let problem = "the compiler lists no steps for `--dryrun --keep`; run nvcc itself, and not \
-                       a wrapper around it";
-        return Err(compiler_error(problem));
-    }
-    Ok(())
+    let (mut outputs, mut written) = (plan.tool_steps().filter_map(Step::output), HashSet::new());
+    let problem = if !outputs.all(|output| written.insert(output)) {
+        // Kept files are named after their source, without its folder.
+        "two sources of the nvcc command have one name, so their intermediate files would \
+         overwrite each other; compile each in a command of its own"
+    } else if sources().any(|file| file.contains(TEMPORARY)) {
+        // Those of standard input are named after nvcc's process, so the plan does not foretell them.
+        "the nvcc command reads its source from standard input; give nvcc a file"
+    } else if sources().any(is_removed) {
+        "nvcc removes the preprocessed sources that the types come from; leave out `-objtemp`, or \
+         add `--keep`"
+    } else if plan.steps.is_empty() {
+        "the compiler lists no steps for `--dryrun --keep`; run nvcc itself, and not a wrapper \
+         around it"
+    } else {
+        return Ok(());
+    };
+    Err(compiler_error(problem))
 }

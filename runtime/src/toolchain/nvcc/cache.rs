@@ -7,7 +7,7 @@
 //! no interruption and no second build can pair an output with another's key, and a file that is
 //! missing or damaged only costs a compilation.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -66,21 +66,16 @@ impl<'a> Cache<'a> {
         if plan.compilations().next().is_none() || !is_known {
             return None;
         }
-        let mut setup = DefaultHasher::new();
-        (this_program()?, &inputs.tools).hash(&mut setup);
-        for setting in plan.environment.iter().filter(|(name, _)| !SEARCH_PATHS.contains(&&**name))
-        {
-            setting.hash(&mut setup);
-        }
         let output = output.to_str()?;
-        for step in &plan.steps {
+        let settings = plan.environment.iter().filter(|(name, _)| !SEARCH_PATHS.contains(&&**name));
+        let steps = plan.steps.iter().map(|step| {
             let words = step.arguments.iter().map(|word| same_in_each_run(word, output));
-            (&step.program, words.collect::<Vec<_>>()).hash(&mut setup);
-        }
-        for file in inputs.files.keys() {
-            fs::read(file).ok()?.hash(&mut setup);
-        }
-        Some(Self { entry, inputs, setup: setup.finish() })
+            (&step.program, Vec::from_iter(words))
+        });
+        let files = inputs.files.keys().map(|file| fs::read(file).ok().map(hash));
+        let files: Vec<_> = files.collect::<Option<_>>()?;
+        let command = (Vec::from_iter(settings), Vec::from_iter(steps));
+        Some(Self { entry, inputs, setup: hash((this_program()?, &inputs.tools, command, files)) })
     }
 
     /// The warnings and the output, if they are current. Cargo is then told all that running the
@@ -141,7 +136,5 @@ fn same_in_each_run(word: &str, output: &str) -> String {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -21,19 +21,15 @@ pub(super) fn find(tried: &[PathBuf]) -> Result<PathBuf> {
         return Ok(named);
     }
     let this_program = env::current_exe().and_then(fs::canonicalize).ok();
-    for nvcc in places() {
-        if is_program(&nvcc)
-            && !tried.contains(&nvcc)
-            && fs::canonicalize(&nvcc).ok() != this_program
-        {
-            return Ok(nvcc);
-        }
-    }
-    let problem = format!(
-        "nvcc was not found; install the CUDA toolkit, and put nvcc on the PATH or name it in \
-         {NVCC_VARIABLE}"
-    );
-    Err(Error::Compiler { problem })
+    let is_untried = |nvcc: &PathBuf| {
+        is_program(nvcc) && !tried.contains(nvcc) && fs::canonicalize(nvcc).ok() != this_program
+    };
+    places().into_iter().find(is_untried).ok_or_else(|| Error::Compiler {
+        problem: format!(
+            "nvcc was not found; install the CUDA toolkit, and put nvcc on the PATH or name it in \
+             {NVCC_VARIABLE}"
+        ),
+    })
 }
 
 /// [`find`] for a build script, which is to run again when it would find another nvcc.

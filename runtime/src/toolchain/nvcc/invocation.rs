@@ -44,24 +44,8 @@ impl<'a> Invocation<'a> {
         self.arguments.iter().any(|argument| argument == wanted)
     }
 
-    /// This command, made to leave its intermediate files in `folder`. It must not have `--keep`.
-    pub fn keeping_files_in(&self, folder: &Path) -> Self {
-        // Alone this option does nothing, and nvcc warns of a second one.
-        self.without("keep-dir").with(&[
-            "--keep".as_ref(),
-            "--keep-dir".as_ref(),
-            folder.as_os_str(),
-        ])
-    }
-
-    /// The command that lists this one's steps, and writes nothing.
-    pub fn list_steps(&self) -> Command {
-        // nvcc would add rows to the user's table of timings.
-        self.without("time").with(&["--dryrun"]).nvcc()
-    }
-
     /// This command without nvcc's option `--name`, or `-name`, and its value.
-    fn without(&self, name: &str) -> Self {
+    pub fn without(&self, name: &str) -> Self {
         let is_option = |text: &str| text.starts_with('-') && text.trim_start_matches('-') == name;
         let (mut arguments, mut kept) = (self.arguments.iter().cloned(), Vec::new());
         while let Some(argument) = arguments.next() {

@@ -48,7 +48,9 @@ pub(super) enum Kind {
 impl<'a> Plan<'a> {
     /// The plan is empty for a command that nvcc rejects. Running that gives the messages.
     pub fn ask(invocation: Invocation<'a>) -> Result<Self> {
-        let output = invocation.list_steps().stdin(Stdio::null()).output();
+        // nvcc would add rows to the user's table of timings.
+        let mut lister = invocation.without("time").with(&["--dryrun"]).nvcc();
+        let output = lister.stdin(Stdio::null()).output();
         let output = output.map_err(|error| invocation.cannot_run(&error))?;
         let listing = [output.stdout, output.stderr].concat();
         let listing = if output.status.success() { &listing[..] } else { &[] };
@@ -68,12 +70,8 @@ impl<'a> Plan<'a> {
                 continue;
             }
             if let Some(file) = line.strip_prefix(DEPENDENCIES) {
-                let arguments = vec!["-o".to_owned(), file.to_owned()];
-                plan.steps.push(Step {
-                    program: String::new(),
-                    arguments,
-                    kind: Kind::Dependencies,
-                });
+                let (program, arguments) = (String::new(), vec!["-o".to_owned(), file.to_owned()]);
+                plan.steps.push(Step { program, arguments, kind: Kind::Dependencies });
                 continue;
             }
             // A quoted name may hold a line break, and what follows that is no step of its own.
@@ -154,12 +152,9 @@ impl Step {
         }
         // nvcc does not quote what `-Xcompiler` and `-Xlinker` pass on.
         let bare = outside_quotes(line);
+        let beside_cicc = line.replacen(&format!("\"${CICC_FOLDER}/"), "", 1);
         let is_literal = !words.is_empty()
-            && !line.replacen(&format!("\"${CICC_FOLDER}/"), "", 1).contains([
-                '$',
-                '`',
-                char::REPLACEMENT_CHARACTER,
-            ])
+            && !beside_cicc.contains(['$', '`', char::REPLACEMENT_CHARACTER])
             && !bare.contains(['*', '?', '[', '{', '(', ';', '&', '|', '<'])
             && !bare.contains(" ~")
             && bare.matches('>').count() == redirections;
@@ -220,11 +215,9 @@ impl Step {
     pub fn output(&self) -> Option<&str> {
         let joined = |prefix| self.arguments.iter().find_map(|word| word.strip_prefix(prefix));
         // The archiver may have any name, and takes its archive before the members.
-        if self.arguments.first().is_some_and(|operation| operation == "cr") {
-            return self.arguments[1..]
-                .iter()
-                .map(String::as_str)
-                .find(|word| !word.starts_with('-'));
+        let mut words = self.arguments.iter().map(String::as_str);
+        if words.next() == Some("cr") {
+            return words.find(|word| !word.starts_with('-'));
         }
         // The options of most tools, of fatbinary, and of Microsoft's compiler.
         self.value_of("-o").or_else(|| joined("--create=")).or_else(|| joined("-Fo"))

@@ -98,7 +98,7 @@ fn save_output(build: &Build, step: &Step) -> Result<Option<Replacement>> {
         )));
     };
     let path = build.plan.invocation.locate(output);
-    if build.is_scratch(&path) {
+    if path.starts_with(&build.scratch) {
         return Ok(None);
     }
     if !path.is_file() || is_stream(&path) {

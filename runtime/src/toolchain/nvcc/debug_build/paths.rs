@@ -4,17 +4,16 @@
 //! So a type is named by the way to it: a kernel's parameter, what that points to, a member of that.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 
 use crate::image::mangled::{demangle_with_casts, split_group};
 use crate::image::{Signature, Signatures, names};
-use crate::model::{Id, Member, MemberName, Shape, Type};
+use crate::model::{Member, MemberName, Shape, Type};
 use crate::report::Evidence;
 
 /// The most pointers that are followed from a parameter to a type with a name.
 const MOST_POINTERS: usize = 8;
 
-/// What the typedefs of [`Paths`] use.
+/// What the paths of [`all`] use.
 pub(super) const PRELUDE: &str = "
 template <class T> struct Inner;
 template <class T> struct Inner<T*> { typedef T type; };
@@ -44,53 +43,36 @@ pub(super) enum Start {
     TypeName,
 }
 
-#[derive(Default)]
-pub(super) struct Paths<'a> {
-    /// A typedef for each of `types`, called `T` and its id.
-    pub typedefs: String,
-    pub types: Vec<Type<'a>>,
-    seen: HashSet<Id>,
-}
-
-impl<'a> Paths<'a> {
-    pub fn new(signatures: &'a Signatures, start: Start) -> Self {
-        let mut paths = Self::default();
-        for kernel in signatures.kernels() {
-            let typed =
-                (0..kernel.parameters().len()).filter(|&at| kernel.parameters()[at].is_typed());
-            for (ty, path) in typed.filter_map(|index| parameter(kernel, index, start)) {
-                paths.add(ty, path);
-            }
-        }
-        for variable in signatures.symbols() {
-            // Libraries leave many empty objects, which bindings pass over.
-            if variable.evidence() == Evidence::Typed && !variable.ty().is_empty_record() {
-                paths.add(variable.ty(), format!("decltype({})", name_of(&variable.symbol)));
-            }
-        }
-        paths
+/// Each type that the kernels and variables hold or point to, with the C++ for it. That calls an
+/// earlier one `T` and its id.
+pub(super) fn all(signatures: &Signatures, start: Start) -> Vec<(Type<'_>, String)> {
+    let mut pending = Vec::new();
+    for kernel in signatures.kernels() {
+        let typed = (0..kernel.parameters().len()).filter(|&at| kernel.parameters()[at].is_typed());
+        pending.extend(typed.filter_map(|index| parameter(kernel, index, start)));
     }
-
-    /// Adds `ty`, which C++ calls `path`, and all that it holds or points to.
-    fn add(&mut self, ty: Type<'a>, path: String) {
-        let mut pending = vec![(ty, path)];
-        while let Some((ty, path)) = pending.pop() {
-            if !self.seen.insert(ty.id) {
-                continue;
-            }
-            let id = ty.id;
-            _ = writeln!(self.typedefs, "typedef Bare<{path}>::type T{id};");
-            self.types.push(ty);
-            if let Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } = ty.shape {
-                pending.push((ty.get(inner), format!("Inner<T{id}>::type")));
-            }
-            for member in visible_members(ty) {
-                let member_type = ty.get(member.ty);
-                let declared = member_type.details.bits.map_or(member.ty, |bits| bits.declared);
-                pending.push((ty.get(declared), format!("decltype(T{id}::{})", member.name)));
-            }
+    for variable in signatures.symbols() {
+        // Libraries leave many empty objects, which bindings pass over.
+        if variable.evidence() == Evidence::Typed && !variable.ty().is_empty_record() {
+            pending.push((variable.ty(), format!("decltype({})", name_of(&variable.symbol))));
         }
     }
+    pending.reverse();
+    let (mut paths, mut seen) = (Vec::new(), HashSet::new());
+    while let Some((ty @ Type { id, .. }, path)) = pending.pop() {
+        if !seen.insert(id) {
+            continue;
+        }
+        paths.push((ty, path));
+        if let Shape::Pointer { to: inner, .. } | Shape::Array { of: inner, .. } = ty.shape {
+            pending.push((ty.get(inner), format!("Inner<T{id}>::type")));
+        }
+        for member in visible_members(ty) {
+            let declared = ty.get(member.ty).details.bits.map_or(member.ty, |bits| bits.declared);
+            pending.push((ty.get(declared), format!("decltype(T{id}::{})", member.name)));
+        }
+    }
+    paths
 }
 
 /// The members that their names lead to, those in anonymous unions among them.

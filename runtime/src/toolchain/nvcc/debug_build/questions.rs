@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::default_value::{self, Part, member_pointer_questions};
-use super::paths::{self, Paths, Start};
+use super::paths::{self, Start};
 use crate::image::{Signatures, known};
 use crate::model::{Answers, DefaultValue, Id, Scalar, Shape, Type};
 
@@ -36,18 +36,24 @@ pub(super) fn ask(
 ) -> HashMap<Id, Answers> {
     let mut known = HashMap::new();
     for start in [Start::Kernel, Start::TypeName] {
-        let paths = Paths::new(signatures, start);
-        let members = paths.types.iter().flat_map(|ty| ty.members().iter().map(|m| ty.get(m.ty)));
-        let mut subjects: Vec<_> = members.filter_map(Subject::of_bit_field).collect();
-        subjects.extend(paths.types.iter().copied().filter_map(Subject::of_record));
+        let mut text = [PRELUDE, paths::PRELUDE, default_value::PRELUDE].concat();
+        let (mut subjects, mut records) = (Vec::new(), Vec::new());
+        for (ty, path) in paths::all(signatures, start) {
+            _ = writeln!(text, "typedef Bare<{path}>::type T{};", ty.id);
+            subjects
+                .extend(ty.members().iter().filter_map(|m| Subject::of_bit_field(ty.get(m.ty))));
+            records.extend(Subject::of_record(ty));
+        }
+        subjects.extend(records);
         subjects.retain(|subject| !known.contains_key(&subject.ty.id));
         if subjects.is_empty() {
             break;
         }
-        let mut text = [PRELUDE, paths::PRELUDE, default_value::PRELUDE, &paths.typedefs].concat();
         let mut questions = Vec::new();
-        for subject in &subjects {
-            text += &subject.declaration();
+        for subject @ Subject { ty, name, parts } in &subjects {
+            if parts.is_some() {
+                _ = writeln!(text, "constexpr {name} v{}{{}};", ty.id);
+            }
             for question in subject.questions() {
                 let number = questions.len();
                 _ = writeln!(text, "int q{number} = DeviceReprAnswer<{number}, ({question})>();");
@@ -60,8 +66,7 @@ pub(super) fn ask(
             .filter_map(|(number, value)| Some((questions.get(number)?.as_str(), value)))
             .collect();
         for subject in subjects {
-            let answers = subject.answers(&|question| values.get(question).copied());
-            if let Some(answers) = answers {
+            if let Some(answers) = subject.answers(&|question| values.get(question).copied()) {
                 if let Some(DefaultValue::Bytes(bytes)) = &answers.default {
                     add_anonymous(subject.ty, bytes, &mut known);
                 }
@@ -97,6 +102,7 @@ struct Subject<'a> {
     ty: Type<'a>,
     /// The C++ for it.
     name: String,
+    /// Those of a constant of this type, which is called `v` and the type's id.
     parts: Option<Part>,
 }
 
@@ -115,12 +121,6 @@ impl<'a> Subject<'a> {
         let ty = ty.get(ty.details.bits?.declared);
         let name = format!("T{}", ty.id);
         (ty.scalar() == Some(Scalar::Integer)).then_some(Self { ty, name, parts: None })
-    }
-
-    /// Declares the constant that its parts are of.
-    fn declaration(&self) -> String {
-        let Self { ty, name, parts } = self;
-        parts.as_ref().map_or(String::new(), |_| format!("constexpr {name} v{}{{}};\n", ty.id))
     }
 
     fn own_questions(&self) -> [String; 3] {
