@@ -91,44 +91,39 @@ pub trait PassesAs<S, Name>: Argument {}
 
 impl<'a, A: PassesAs<S, Name>, S, Name> PassesAs<S, Name> for &'a mut A where &'a mut A: Argument {}
 
+/// Lets a type be given to each pointer that has no element.
+macro_rules! void_pointers_take {
+    ($void:ident: $ty:ty $(where T: $bound:ident)?) => {
+        #[diagnostic::do_not_recommend]
+        impl<T $(: $bound)?, Name> $void<Name> for $ty {}
+        #[diagnostic::do_not_recommend]
+        impl<T $(: $bound)?, Name> AnyPointer<Name> for $ty {}
+        #[diagnostic::do_not_recommend]
+        impl<T $(: $bound)?, Name> PointerOrInteger<Name> for $ty {}
+    };
+}
+
 /// Lets each type, which has the element `T`, be given to each of the pointers.
 macro_rules! pointers_take {
     ($typed:ident, $void:ident: $($ty:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<T: DeviceLayout, Name> $typed<T, Name> for $ty {}
-        #[diagnostic::do_not_recommend]
-        impl<T: DeviceLayout, Name> $void<Name> for $ty {}
-        #[diagnostic::do_not_recommend]
-        impl<T: DeviceLayout, Name> AnyPointer<Name> for $ty {}
-        #[diagnostic::do_not_recommend]
-        impl<T: DeviceLayout, Name> PointerOrInteger<Name> for $ty {}
+        void_pointers_take!($void: $ty where T: DeviceLayout);
     )*};
-}
-
-/// Lets an [`OpaqueBuffer`] of `$reference` be given to each pointer that has no element.
-macro_rules! void_pointers_take {
-    ($void:ident: $reference:ty) => {
-        #[diagnostic::do_not_recommend]
-        impl<T, Name> $void<Name> for OpaqueBuffer<$reference> {}
-        #[diagnostic::do_not_recommend]
-        impl<T, Name> AnyPointer<Name> for OpaqueBuffer<$reference> {}
-        #[diagnostic::do_not_recommend]
-        impl<T, Name> PointerOrInteger<Name> for OpaqueBuffer<$reference> {}
-    };
 }
 
 macro_rules! readable {
     ($($buffer:ty),*) => {$(
         pointers_take!(ConstPointer, ConstVoidPointer: &$buffer, Option<&$buffer>);
         pointers_take!(MutPointer, MutVoidPointer: AssumeConst<&$buffer>);
-        void_pointers_take!(ConstVoidPointer: &$buffer);
+        void_pointers_take!(ConstVoidPointer: OpaqueBuffer<&$buffer>);
     )*};
 }
 
 macro_rules! writable {
     ($($buffer:ty),*) => {$(
         pointers_take!(MutPointer, MutVoidPointer: &mut $buffer, Option<&mut $buffer>);
-        void_pointers_take!(MutVoidPointer: &mut $buffer);
+        void_pointers_take!(MutVoidPointer: OpaqueBuffer<&mut $buffer>);
     )*};
 }
 
