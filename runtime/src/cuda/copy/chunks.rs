@@ -1,6 +1,7 @@
 //! Cuts a copy into chunks, and shares them among threads. It knows nothing of CUDA.
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -52,27 +53,20 @@ pub(super) fn share<W: Send, J>(
         result
     };
     let Some((first, rest)) = workers.split_first_mut() else { return Ok(()) };
-    let results: Vec<_> = std::thread::scope(|scope| {
+    let position = |error: &Error| match error {
+        Error::InvalidValue { index, .. } => Some(*index),
+        _ => None,
+    };
+    std::thread::scope(|scope| {
         // If a thread cannot be had, the others do its share.
         let spawn =
             |worker| std::thread::Builder::new().spawn_scoped(scope, move || run(worker)).ok();
         let threads: Vec<_> = rest.iter_mut().filter_map(spawn).collect();
         let own_result = run(first);
-        let mut results = Vec::new();
-        for thread in threads {
-            results.push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results.push(own_result);
-        results
-    });
-    let position = |error: &Error| match error {
-        Error::InvalidValue { index, .. } => Some(*index),
-        _ => None,
-    };
-    match results.into_iter().filter_map(Result::err).min_by_key(position) {
-        Some(error) => Err(error),
-        None => Ok(()),
-    }
+        let joined = threads.into_iter().map(|thread| thread.join());
+        let results = joined.map(|result| result.unwrap_or_else(|panic| resume_unwind(panic)));
+        results.chain([own_result]).filter_map(Result::err).min_by_key(position).map_or(Ok(()), Err)
+    })
 }
 
 /// An iterator for which it is an error to give more or fewer items than its `len()`.

@@ -144,11 +144,7 @@ impl Lease<'_> {
 
     /// Waits for every transfer, and returns the first error.
     pub fn finish(&self) -> Result<()> {
-        let mut outcome = Ok(());
-        for stage in self.lanes.iter().flatten() {
-            outcome = outcome.and(wait(stage.stream()));
-        }
-        outcome
+        self.lanes.iter().flatten().map(|stage| wait(stage.stream())).fold(Ok(()), Result::and)
     }
 }
 

@@ -163,8 +163,8 @@ impl<M> Copier<M> {
         M: Conversion<S, D>,
         D: DeviceLayout + DeviceRepr,
     {
-        let source = Exact::new(source.into_iter());
-        self.filled(source.promised, |target| self.upload_exact(source, target))
+        let source = source.into_iter();
+        self.filled(source.len(), |target| self.upload_iter_into(source, target))
     }
 
     /// [`upload_iter`](Self::upload_iter) into a slice or view of the same length.
@@ -181,18 +181,7 @@ impl<M> Copier<M> {
         M: Conversion<S, D>,
         D: DeviceLayout,
     {
-        self.upload_exact(Exact::new(source.into_iter()), target)
-    }
-
-    fn upload_exact<D, I>(
-        &self,
-        mut source: Exact<I>,
-        target: &mut impl DevicePtrMut<D>,
-    ) -> Result<()>
-    where
-        I: ExactSizeIterator,
-        M: Conversion<I::Item, D>,
-    {
+        let mut source = Exact::new(source.into_iter());
         begin_host_copy(&self.stream)?;
         self.check_ends(source.promised, target.len(), target)?;
         let jobs = ranges(source.promised, per_chunk(size_of::<D>())?).map(|range| (range, ()));

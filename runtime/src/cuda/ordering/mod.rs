@@ -51,29 +51,22 @@ impl<'a> Ordering<'a> {
     #[inline(always)]
     pub fn begin(checker: &Checker, stream: &'a CudaStream, launch: &mut Prepared) -> Result<Self> {
         check_capture(checker, stream, launch)?;
-        let mut ordering =
-            Self { stream, is_tracked: launch.is_tracked, has_special_buffers: false };
-        match ordering.take_addresses(launch) {
-            Ok(()) => Ok(ordering),
-            Err(error) => Err(explain_failed_wait(error, checker, stream, launch)),
-        }
-    }
-
-    #[inline(always)]
-    fn take_addresses(&mut self, launch: &mut Prepared) -> Result<(), DriverError> {
-        launch.fill_addresses(|buffer| {
-            let is_special = buffer.is_tracked != self.is_tracked
+        let mut this = Self { stream, is_tracked: launch.is_tracked, has_special_buffers: false };
+        let filled = launch.fill_addresses(|buffer| {
+            let is_special = buffer.is_tracked != this.is_tracked
                 || matches!(buffer.handle, Handle::Unified(_))
-                || !Arc::ptr_eq(buffer.handle.owner().context(), self.stream.context());
+                || !Arc::ptr_eq(buffer.handle.owner().context(), stream.context());
             let (address, order) = if is_special {
-                self.wait_for_special(buffer)?
+                this.wait_for_special(buffer)?
             } else {
-                self.wait(&mut buffer.handle, self.is_tracked)?
+                this.wait(&mut buffer.handle, this.is_tracked)?
             };
             buffer.order = order;
-            self.has_special_buffers |= is_special || matches!(order, Order::ByEventAndOwner(_));
+            this.has_special_buffers |= is_special || matches!(order, Order::ByEventAndOwner(_));
             Ok(address)
-        })
+        });
+        filled.map_err(|error| explain_failed_wait(error, checker, stream, launch))?;
+        Ok(this)
     }
 
     /// All the buffers if any of them is special, and none otherwise.

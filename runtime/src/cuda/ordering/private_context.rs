@@ -18,14 +18,8 @@ pub(crate) fn with_private_context<T>(
     work: impl FnOnce(&Arc<CudaContext>) -> Result<T, DriverError>,
 ) -> Result<T, DriverError> {
     let lock = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut idle = lock();
-    let position = idle.iter().position(|private| **private == *context);
-    let private = position.map(|position| idle.swap_remove(position));
-    drop(idle);
-    let private = match private {
-        Some(private) => private,
-        None => new_value(context)?,
-    };
+    let idle = lock().extract_if(.., |private| **private == *context).next();
+    let private = idle.map_or_else(|| new_value(context), Ok)?;
     let outcome = work(&private);
     let left_behind = private.check_err();
     lock().push(private);
