@@ -81,10 +81,9 @@ impl Assignment<'_> {
                 let is_about_size =
                     matches!(mismatch.rule, ArgumentTooSmall | ArgumentTooLarge | SymbolSize);
                 let is_explained = is_about_size && mismatch.path().is_empty() && has_fields;
-                let help = if is_explained { None } else { Some(mismatch.help.clone()) };
-                let mut finding = Finding::new(mismatch.rule, &mismatch.message)
-                    .with_help(help)
+                let mut finding = Finding::new(mismatch.rule, &mismatch.message, &mismatch.help)
                     .at(self.index, path.as_deref(), "");
+                finding.help.take_if(|_| is_explained);
                 finding.table.clone_from(&table);
                 findings.push(finding);
             }

@@ -15,7 +15,7 @@ use crate::argument::{Arguments, Prepared, Spec};
 use crate::error::{Error, Result};
 use crate::image::Signature;
 use crate::report::finding::Topic;
-use crate::report::{Evidence, Finding, Report};
+use crate::report::{Evidence, Finding, Report, Subject};
 use crate::warning::warn;
 
 /// Checks one kernel's launches for a program that calls the driver by other means, such as cust or
@@ -39,7 +39,7 @@ use crate::warning::warn;
 /// ```
 pub struct Checker {
     signature: Signature,
-    policy: Policy,
+    pub(crate) policy: Policy,
     plans: Plans,
     /// The reports without findings that have been logged.
     logged: Mutex<HashSet<String>>,
@@ -189,12 +189,12 @@ impl Checker {
         if findings.is_empty() {
             return Ok(());
         }
-        self.refuse_or_warn(self.signature.report(&self.policy, findings))
-    }
-
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn policy(&self) -> &Policy {
-        &self.policy
+        self.refuse_or_warn(self.signature.report(
+            Subject::Launch,
+            &self.policy,
+            findings,
+            Vec::new(),
+        ))
     }
 
     /// Makes `finding` name `buffer` as its place.

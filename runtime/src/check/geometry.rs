@@ -4,7 +4,7 @@
 use crate::image::LaunchBounds;
 use crate::report::{Finding, Rule};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Geometry {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -67,7 +67,7 @@ impl Geometry {
         }
         // The function's limit decides, and `.maxntid` only explains it.
         if threads > limits.function_threads.into() {
-            findings.extend(over_function_or_bounds(threads, limits));
+            findings.extend(over_function(threads, limits));
         }
         if let Some(required) = bounds.required_block
             && self.block != required
@@ -103,7 +103,7 @@ impl Geometry {
         let (name, dimensions) =
             if self.grid.contains(&0) { ("grid", self.grid) } else { ("block", self.block) };
         let help = "make every dimension at least 1, and skip the launch when there is no work";
-        finding(Rule::EmptyLaunch, format!("the {name} {} is empty", show(dimensions)), help)
+        Finding::new(Rule::EmptyLaunch, format!("the {name} {} is empty", show(dimensions)), help)
     }
 
     #[cold]
@@ -126,7 +126,7 @@ impl Geometry {
                 "the block has {threads} threads, over the device's limit of {most}"
             ));
         }
-        finding(
+        Finding::new(
             Rule::DimensionLimit,
             over.join("; "),
             "use more blocks along grid.x instead, or let each thread loop over several elements",
@@ -136,7 +136,7 @@ impl Geometry {
     #[cold]
     fn not_required(&self, required: [u32; 3]) -> Finding {
         let (block, required) = (show(self.block), show(required));
-        finding(
+        Finding::new(
             Rule::BlockNotRequired,
             format!("the block is {block}, and the kernel requires {required} (its `.reqntid`)"),
             format!("set `block_dim` to {required}; for Triton that is 32 times `num_warps`"),
@@ -147,16 +147,14 @@ impl Geometry {
         let cluster = self.cluster.or(required)?;
         if cluster.contains(&0) {
             let message = format!("the cluster {} is empty", show(self.cluster?));
-            return Some(finding(Rule::ClusterSize, message, "make every dimension at least 1"));
+            let help = "make every dimension at least 1";
+            return Some(Finding::new(Rule::ClusterSize, message, help));
         }
         if let Some(required) = required.filter(|&required| required != cluster) {
-            return Some(finding(
+            let (cluster, required) = (show(cluster), show(required));
+            return Some(Finding::new(
                 Rule::ClusterSize,
-                format!(
-                    "the cluster is {}, and the kernel requires {}",
-                    show(cluster),
-                    show(required)
-                ),
+                format!("the cluster is {cluster}, and the kernel requires {required}"),
                 "leave the cluster out of the launch's options, or `__cluster_dims__` out of the kernel",
             ));
         }
@@ -166,15 +164,9 @@ impl Geometry {
         if rounded == self.grid {
             return None;
         }
-        Some(finding(
-            Rule::ClusterSize,
-            format!(
-                "the grid {} is not a multiple of the cluster {}",
-                show(self.grid),
-                show(cluster)
-            ),
-            format!("round the grid up to {}", show(rounded)),
-        ))
+        let [grid, cluster, rounded] = [self.grid, cluster, rounded].map(show);
+        let message = format!("the grid {grid} is not a multiple of the cluster {cluster}");
+        Some(Finding::new(Rule::ClusterSize, message, format!("round the grid up to {rounded}")))
     }
 
     #[cold]
@@ -196,7 +188,7 @@ impl Geometry {
                 "use at most {possible} bytes, which is as far as this device can raise the limit"
             )
         };
-        finding(Rule::SharedMemory, message, help)
+        Finding::new(Rule::SharedMemory, message, help)
     }
 
     /// The finding for a cooperative launch that the driver has found too large. `most` is how many
@@ -205,7 +197,7 @@ impl Geometry {
     pub fn not_resident(&self, most: u64) -> Finding {
         let blocks = volume(self.grid);
         if most == 0 || blocks <= most.into() {
-            return finding(
+            return Finding::new(
                 Rule::CooperativeGrid,
                 format!(
                     "the cooperative grid has {blocks} blocks, and not all can be resident at once"
@@ -213,7 +205,7 @@ impl Geometry {
                 "launch fewer blocks, and loop in the kernel; clusters leave part of the device unused",
             );
         }
-        finding(
+        Finding::new(
             Rule::CooperativeGrid,
             format!("the cooperative grid has {blocks} blocks, and {most} can be resident at once"),
             format!("launch at most {most} blocks, and loop in the kernel"),
@@ -224,19 +216,15 @@ impl Geometry {
 /// The finding for a cluster that the driver has rejected, though [`Geometry::judge`] has not.
 #[cfg(feature = "cudarc")]
 pub(crate) fn rejected_cluster(cluster: Option<[u32; 3]>) -> Finding {
-    match cluster {
-        None => finding(
+    match cluster.map(show) {
+        None => Finding::new(
             Rule::ClusterSize,
-            "the kernel runs only in clusters, and the launch gives none that the driver takes"
-                .to_owned(),
+            "the kernel runs only in clusters, and the launch gives none that the driver takes",
             "give one with `LaunchOptions::cluster`, or with `__cluster_dims__` in the kernel",
         ),
-        Some(cluster) => finding(
+        Some(cluster) => Finding::new(
             Rule::ClusterSize,
-            format!(
-                "the cluster {} has more blocks than the device or the kernel allows",
-                show(cluster)
-            ),
+            format!("the cluster {cluster} has more blocks than the device or the kernel allows"),
             "use at most 8 blocks in a cluster, and no more than the third argument of \
              `__launch_bounds__`; some devices take 16 after \
              `set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)`",
@@ -244,39 +232,32 @@ pub(crate) fn rejected_cluster(cluster: Option<[u32; 3]>) -> Finding {
     }
 }
 
+/// The function takes fewer threads than the device: for its bound, for one that a binary does not
+/// show, or for its registers.
 #[cold]
-fn over_function_or_bounds(threads: u128, limits: &Limits) -> Option<Finding> {
+fn over_function(threads: u128, limits: &Limits) -> Option<Finding> {
+    let over_bounds = |limit: String, most: u128| {
+        let help = format!("launch at most {most} threads per block, or raise `__launch_bounds__`");
+        let message = format!("the block has {threads} threads, over the kernel's {limit}");
+        Some(Finding::new(Rule::BlockOverBounds, message, help))
+    };
     if let Some(bound) = limits.bounds.max_block.map(volume)
         && threads > bound
     {
-        return Some(finding(
-            Rule::BlockOverBounds,
-            format!(
-                "the block has {threads} threads, over the kernel's launch bound of {bound} (its `.maxntid`)"
-            ),
-            format!("launch at most {bound} threads per block, or raise `__launch_bounds__`"),
-        ));
+        return over_bounds(format!("launch bound of {bound} (its `.maxntid`)"), bound);
     }
     let has_other_finding =
         threads > limits.device_threads.into() || limits.bounds.required_block.is_some();
-    if has_other_finding { None } else { Some(over_function(threads, limits)) }
-}
-
-/// The function takes fewer threads than the device, for its registers or for a bound that a
-/// binary does not show.
-#[cold]
-fn over_function(threads: u128, limits: &Limits) -> Finding {
+    if has_other_finding {
+        return None;
+    }
     let (most, registers) = (limits.function_threads, limits.registers_per_thread);
     // Registers come in units of 8 for each thread, and warps in fours.
     let needed = threads.next_multiple_of(128) * u128::from(registers.next_multiple_of(8));
     if needed <= limits.registers_per_block.into() {
-        return finding(
-            Rule::BlockOverBounds,
-            format!("the block has {threads} threads, over the kernel's limit of {most}"),
-            format!("launch at most {most} threads per block, or raise `__launch_bounds__`"),
-        );
+        return over_bounds(format!("limit of {most}"), most.into());
     }
-    finding(
+    Some(Finding::new(
         Rule::TooManyRegisters,
         format!(
             "the block has {threads} threads of {registers} registers each, and the {} \
@@ -286,11 +267,7 @@ fn over_function(threads: u128, limits: &Limits) -> Finding {
         format!(
             "launch at most {most} threads per block, or compile with `__launch_bounds__({threads})`"
         ),
-    )
-}
-
-fn finding(rule: Rule, message: String, help: impl Into<String>) -> Finding {
-    Finding::new(rule, message).with_help(help.into())
+    ))
 }
 
 #[inline]

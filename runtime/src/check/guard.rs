@@ -167,6 +167,9 @@ impl Guard {
 
     fn finding_at(&self, argument: Option<usize>, name: Option<&str>, bits: u128) -> Finding {
         let kernel = &self.expected;
+        let number = |is_signed: bool| {
+            if is_signed { self.sign_extended(bits).to_string() } else { bits.to_string() }
+        };
         let (message, help) = match &self.test {
             Test::Aligned(align) => (
                 format!(
@@ -183,32 +186,24 @@ impl Guard {
                 "check the order of the arguments, since the value looks like a length".to_owned(),
             ),
             Test::Fits { is_signed, range } => {
-                let value = if *is_signed {
-                    self.sign_extended(bits).to_string()
-                } else {
-                    bits.to_string()
-                };
+                let (value, least, most) = (number(*is_signed), range.start(), range.end());
                 (
                     format!(
-                        "{value} does not fit the kernel's `{kernel}`, which takes {} to {}",
-                        range.start(),
-                        range.end()
+                        "{value} does not fit the kernel's `{kernel}`, which takes {least} to {most}"
                     ),
                     "widen the kernel's parameter, or split the work into several launches"
                         .to_owned(),
                 )
             }
             Test::KeepsValue { is_signed } => {
-                let (signed, unsigned) = (self.sign_extended(bits).to_string(), bits.to_string());
-                let (ours, theirs) =
-                    if *is_signed { (signed, unsigned) } else { (unsigned, signed) };
+                let (ours, theirs) = (number(*is_signed), number(!is_signed));
                 (
                     format!("Rust passes {ours}, and the kernel's `{kernel}` reads it as {theirs}"),
                     "give both sides one sign; if the bits are meant, convert with `as`".to_owned(),
                 )
             }
         };
-        Finding::new(self.rule(), message).with_help(help).at(argument, name, &self.path)
+        Finding::new(self.rule(), message, help).at(argument, name, &self.path)
     }
 }
 

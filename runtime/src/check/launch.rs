@@ -96,28 +96,18 @@ impl Signature {
         }
 
         guards.retain(|guard| policy.level(guard.rule()) != Level::Allow);
-        let subject = Subject::Launch(self.name().to_owned());
-        (policy.report(subject, self.evidence(), findings, notes), guards)
+        (self.report(Subject::Launch, policy, findings, notes), guards)
     }
 
-    /// A report of what is known only at launch.
-    pub(crate) fn report(&self, policy: &Policy, findings: Vec<Finding>) -> Report {
-        policy.report(
-            Subject::Launch(self.name().to_owned()),
-            self.evidence(),
-            findings,
-            Vec::new(),
-        )
-    }
-
-    /// A report of what a dry run found, and of what it had to leave.
-    pub(crate) fn dry_run_report(
+    /// A report on this kernel. `subject` is the variant that says what was checked.
+    pub(crate) fn report(
         &self,
+        subject: fn(String) -> Subject,
         policy: &Policy,
         findings: Vec<Finding>,
         notes: Vec<String>,
     ) -> Report {
-        policy.report(Subject::DryRun(self.name().to_owned()), self.evidence(), findings, notes)
+        policy.report(subject(self.name().to_owned()), self.evidence(), findings, notes)
     }
 
     fn wrong_count(&self, given: usize) -> Option<Finding> {
@@ -126,9 +116,8 @@ impl Signature {
         let message = format!("the kernel takes {wanted} argument{plural} and was given {given}");
         if given > wanted {
             let help =
-                "the kernel never sees the extra arguments; remove them, or add its parameters"
-                    .to_owned();
-            return Some(Finding::new(Rule::ExtraArgument, message).with_help(help));
+                "the kernel never sees the extra arguments; remove them, or add its parameters";
+            return Some(Finding::new(Rule::ExtraArgument, message, help));
         }
         let missing = &self.parameters()[given..];
         let is_global =
@@ -138,21 +127,19 @@ impl Signature {
             0 => return None,
             2 if is_triton => {
                 "the missing ones look like Triton's two scratch pointers; end the list with `TritonScratch`"
-                    .to_owned()
             }
             1 if is_triton => {
                 "Triton appends scratch pointers that its source does not show; end the list with \
                  `0_u64` for one, or with `TritonScratch` for the two of Triton 3.6"
-                    .to_owned()
             }
             _ => {
                 let listed = 0..wanted.min(MOST_LISTED);
                 let all: Vec<_> = listed.map(|index| self.declaration(index)).collect();
                 let more = if wanted > MOST_LISTED { ", ..." } else { "" };
-                format!("pass one argument for each of ({}{more})", all.join(", "))
+                &format!("pass one argument for each of ({}{more})", all.join(", "))
             }
         };
-        Some(Finding::new(Rule::MissingArgument, message).with_help(help))
+        Some(Finding::new(Rule::MissingArgument, message, help))
     }
 }
 
@@ -163,7 +150,7 @@ pub(super) fn no_debug_types(subject: &str, evidence: Evidence) -> Option<Findin
     }
     let message =
         format!("the {subject} has no debug types, so the fields of structs cannot be checked");
-    Some(Finding::new(Rule::NoDebugTypes, message).with_help(help::ATTACH_TYPES.to_owned()))
+    Some(Finding::new(Rule::NoDebugTypes, message, help::ATTACH_TYPES))
 }
 
 pub(super) fn is_integer(ty: Type) -> bool {

@@ -10,7 +10,7 @@ use super::Policy;
 use crate::error::Result;
 use crate::image::ptx::source;
 use crate::image::{Signature, Signatures, binary, target};
-use crate::report::{Finding, Level, Report, Rule, Subject};
+use crate::report::{Finding, Report, Rule, Subject};
 
 /// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
 const PORTABLE_PARAMETERS: usize = 4096;
@@ -45,35 +45,24 @@ pub fn lint(image: impl AsRef<[u8]>, policy: &Policy) -> Result<Vec<Report>> {
         if readers.contains(kernel.mangled_name()) {
             findings.push(warpid());
         }
-        findings.extend(kernel.disagreement.as_deref().map(disagreement));
-        findings.retain(|finding| policy.level(finding.rule) != Level::Allow);
-        if !findings.is_empty() {
-            let subject = Subject::Lint(kernel.name().to_owned());
-            reports.push(policy.report(subject, kernel.evidence(), findings, Vec::new()));
-        }
+        let help = "keep `__CUDA_ARCH__` out of a kernel's parameters and their types, since the \
+                    host passes the same bytes whichever device runs it";
+        findings.extend(disagreement(kernel.disagreement.as_deref(), help));
+        reports.push(kernel.report(Subject::Lint, policy, findings, Vec::new()));
     }
     for variable in signatures.symbols() {
-        if let Some(how) = &variable.disagreement
-            && policy.level(Rule::ArchitecturesDisagree) != Level::Allow
-        {
-            let subject = Subject::VariableLint(variable.name().to_owned());
-            let findings = vec![variable_disagreement(how)];
-            reports.push(policy.report(subject, variable.evidence(), findings, Vec::new()));
-        }
+        let help = "keep `__CUDA_ARCH__` out of a variable's size and type, since the host copies \
+                    the same bytes whichever device holds it";
+        let findings = Vec::from_iter(disagreement(variable.disagreement.as_deref(), help));
+        let subject = Subject::VariableLint(variable.name().to_owned());
+        reports.push(policy.report(subject, variable.evidence(), findings, Vec::new()));
     }
+    reports.retain(|report| !report.findings().is_empty());
     Ok(reports)
 }
 
-fn variable_disagreement(how: &str) -> Finding {
-    let help = "keep `__CUDA_ARCH__` out of a variable's size and type, since the host copies the \
-                same bytes whichever device holds it";
-    Finding::new(Rule::ArchitecturesDisagree, how).with_help(help.to_owned())
-}
-
-fn disagreement(how: &str) -> Finding {
-    let help = "keep `__CUDA_ARCH__` out of a kernel's parameters and their types, since the host \
-                passes the same bytes whichever device runs it";
-    Finding::new(Rule::ArchitecturesDisagree, how).with_help(help.to_owned())
+fn disagreement(how: Option<&str>, help: &str) -> Option<Finding> {
+    Some(Finding::new(Rule::ArchitecturesDisagree, how?, help))
 }
 
 /// The lints about the parameters' alignments and their total size.
@@ -91,7 +80,7 @@ fn parameter_findings(kernel: &Signature) -> Vec<Finding> {
             let help = format!(
                 "align the type to at most {MAX_ALIGN} or pass a pointer to it; a tensor map can stay as it is"
             );
-            let finding = Finding::new(Rule::OverAlignedParameter, message).with_help(help);
+            let finding = Finding::new(Rule::OverAlignedParameter, message, help);
             findings.push(finding.at(Some(index), parameter.name(), ""));
         }
     }
@@ -99,8 +88,8 @@ fn parameter_findings(kernel: &Signature) -> Vec<Finding> {
         let message = format!(
             "the parameters take {total} bytes; more than {PORTABLE_PARAMETERS} need CUDA 12.1 and sm_70, or later"
         );
-        let help = "pass large data in a buffer or in `__constant__` memory".to_owned();
-        findings.push(Finding::new(Rule::LargeParameters, message).with_help(help));
+        let help = "pass large data in a buffer or in `__constant__` memory";
+        findings.push(Finding::new(Rule::LargeParameters, message, help));
     }
     findings
 }
@@ -110,7 +99,7 @@ fn warpid() -> Finding {
                    block, and that can change while the kernel runs";
     let help = "for the warp's index within its block, use \
                 `(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / warpSize`";
-    Finding::new(Rule::WarpidRead, message).with_help(help.to_owned())
+    Finding::new(Rule::WarpidRead, message, help)
 }
 
 /// The kernels and functions that read `%warpid`, themselves or through what they call.

@@ -6,6 +6,7 @@ use device_repr_core::{Field, Layout, Variant};
 
 use super::machine::value::{self, Place, Value};
 use super::program::ArgumentRead;
+use crate::check::geometry::Geometry;
 use crate::check::guard::{Guard, SMALL};
 use crate::model::validity::selected;
 use crate::model::{Kind, LayoutDetails, Scalar};
@@ -14,11 +15,8 @@ use crate::model::{Kind, LayoutDetails, Scalar};
 /// without allocating.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Launch {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    /// `None` if it is not known. A launch that is known to have no clusters has `[1, 1, 1]`.
-    pub cluster: Option<[u32; 3]>,
-    pub dynamic_shared: u32,
+    /// Its cluster is `None` if that is not known, and `[1, 1, 1]` if it is known to have none.
+    pub geometry: Geometry,
     /// In any order. An address among the arguments that is not listed here is a raw address.
     pub buffers: Vec<Buffer>,
     parameters: Vec<Parameter>,

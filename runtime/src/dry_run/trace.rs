@@ -6,7 +6,7 @@ use super::body::Body;
 use super::launch::Launch;
 use super::machine::Observations;
 use super::machine::value::{Kind, Place, Value};
-use super::program::{Access, ArgumentRead};
+use super::program::{Access, ArgumentRead, Unreadable};
 use super::search::explore;
 use super::usage::Origin;
 use crate::check::geometry::Geometry;
@@ -36,17 +36,15 @@ impl Trace {
     pub(super) fn new(body: Body, launch: &Launch) -> Self {
         let mut seen = Observations::default();
         let mut reads = Vec::new();
-        let mut has_other_block = false;
-        if let Ok(program) = &body.program {
-            // The driver refuses such a launch, or takes (1, 1, 1) to mean some other block.
-            has_other_block = program.required_block.is_some_and(|block| block != launch.block);
-            if !has_other_block {
-                seen = explore(program, launch);
-                reads = std::mem::take(&mut seen.indirect_reads);
-                reads.extend(program.arguments.iter().map(|&(_, read)| read));
-                reads.sort_unstable();
-                reads.dedup();
-            }
+        // The driver refuses such a launch, or takes (1, 1, 1) to mean some other block.
+        let required_block = body.program.as_ref().ok().and_then(|program| program.required_block);
+        let has_other_block = required_block.is_some_and(|block| block != launch.geometry.block);
+        if !has_other_block && let Ok(program) = &body.program {
+            seen = explore(program, launch);
+            reads = std::mem::take(&mut seen.indirect_reads);
+            reads.extend(program.arguments.iter().map(|&(_, read)| read));
+            reads.sort_unstable();
+            reads.dedup();
         }
         let input = |read: ArgumentRead| {
             let value = launch.read(read);
@@ -55,9 +53,7 @@ impl Trace {
             Input { read, value, can_move: is_pointer && value.bits != 0 && !seen.used_addresses }
         };
         let inputs = reads.into_iter().map(input).collect();
-        let &Launch { grid, block, cluster, dynamic_shared, .. } = launch;
-        let geometry = Geometry { grid, block, cluster, dynamic_shared };
-        Self { body, seen, has_other_block, geometry, inputs }
+        Self { body, seen, has_other_block, geometry: launch.geometry, inputs }
     }
 
     /// Whether running `launch` would give this trace again. It does not allocate.
@@ -68,13 +64,11 @@ impl Trace {
     #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     #[inline]
     pub fn holds_for(&self, launch: &Launch) -> bool {
-        let &Launch { grid, block, cluster, dynamic_shared, .. } = launch;
         let matches = |input: &Input| {
             let value = launch.read(input.read);
             value.kind == input.value.kind && input.admits(value.bits)
         };
-        self.geometry == Geometry { grid, block, cluster, dynamic_shared }
-            && self.inputs.iter().all(matches)
+        self.geometry == launch.geometry && self.inputs.iter().all(matches)
     }
 
     /// [`holds_for`](Self::holds_for) without a [`Launch`], for arguments that are laid out as in a
@@ -111,24 +105,19 @@ impl Trace {
     /// What was left unchecked, and why, as a report lists it. It leaves out the accesses that depend
     /// on data, which nearly every kernel has.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        if let Err(unreadable) = &self.body.program {
-            let why = &unreadable.0;
-            notes.push(format!("memory accesses, since the kernel's body cannot be read: {why}"));
+        if let Err(Unreadable(why)) = &self.body.program {
+            return vec![format!("memory accesses, since the kernel's body cannot be read: {why}")];
         }
-        if self.has_other_block {
-            notes
-                .push("memory accesses, since the block is not the kernel's `.reqntid`".to_owned());
-        }
-        if self.seen.lost_a_thread {
-            notes.push("memory accesses after a call that the dry run cannot follow".to_owned());
-        }
-        if self.seen.ran_out_of_steps {
-            notes.push(
-                "some memory accesses, since the dry run's budget of steps ran out".to_owned(),
-            );
-        }
-        notes
+        let Observations { lost_a_thread, ran_out_of_steps, .. } = self.seen;
+        let notes = [
+            (
+                self.has_other_block,
+                "memory accesses, since the block is not the kernel's `.reqntid`",
+            ),
+            (lost_a_thread, "memory accesses after a call that the dry run cannot follow"),
+            (ran_out_of_steps, "some memory accesses, since the dry run's budget of steps ran out"),
+        ];
+        notes.iter().filter(|(applies, _)| *applies).map(|&(_, note)| note.to_owned()).collect()
     }
 
     /// Whether the address at `place` may be used by an access that was passed over as uncertain.

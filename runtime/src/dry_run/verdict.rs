@@ -175,7 +175,7 @@ impl Verdict<'_> {
 
     fn shared(&mut self, variable: &SharedVariable, usage: &Usage) {
         // The dynamic memory comes last. A static variable may come first, with all else after it.
-        let mut room = u64::from(self.launch.dynamic_shared);
+        let mut room = u64::from(self.launch.geometry.dynamic_shared);
         if variable.size.is_some() {
             room += self.program.shared.iter().map(SharedVariable::most_bytes).sum::<u64>();
         }

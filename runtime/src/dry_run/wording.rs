@@ -42,8 +42,8 @@ impl Wording<'_> {
             let index = witness.offset.div_euclid(size);
             let message =
                 format!("the kernel {verb} {unit} {index}, before the start of the {what}");
-            let help = format!("check the index into {name}: it goes below 0, or it overflows");
-            return self.at_argument(place, rule, message, witness).with_help(help);
+            let help = below_zero(&name);
+            return self.at_argument(place, witness, Finding::new(rule, message, help));
         }
         let index = (witness.end() - 1) / size;
         let length = buffer.bytes / size as u64;
@@ -51,7 +51,7 @@ impl Wording<'_> {
         let count = (needed - 1) / size + 1;
         let plural = if count == 1 { "" } else { "s" };
         let help = format!("this launch needs at least {count} {unit}{plural} in {name}");
-        self.at_argument(place, rule, message, witness).with_help(help)
+        self.at_argument(place, witness, Finding::new(rule, message, help))
     }
 
     pub fn shared_borrow(&self, place: Place, buffer: &Buffer, witness: &Witness) -> Finding {
@@ -61,14 +61,14 @@ impl Wording<'_> {
             format!("the kernel writes {unit} {index}, and the buffer is borrowed with `&`");
         let help = "pass the buffer as `&mut`, so that other streams wait for the write; \
                     or check that an input and an output are not swapped";
-        self.at_argument(place, Rule::WriteThroughSharedBorrow, message, witness)
-            .with_help(help.to_owned())
+        let finding = Finding::new(Rule::WriteThroughSharedBorrow, message, help);
+        self.at_argument(place, witness, finding)
     }
 
     pub fn null(&self, place: Place, witness: &Witness) -> Finding {
         let message = format!("it is null, and the kernel {} through it", self.verb(witness));
         let help = format!("pass a buffer for {}", self.quoted_name(place));
-        self.at_argument(place, Rule::NullAccess, message, witness).with_help(help)
+        self.at_argument(place, witness, Finding::new(Rule::NullAccess, message, help))
     }
 
     pub fn unknown_address(&self, place: Place, witness: &Witness) -> Finding {
@@ -78,41 +78,36 @@ impl Wording<'_> {
             format!("the kernel {verb} address {address:#x}, which the device cannot reach");
         let help = "pass the address of device memory, not of host memory, \
                     and keep its buffer alive until the kernel has finished";
-        self.at_argument(place, Rule::UnknownAddress, message, witness).with_help(help.to_owned())
+        self.at_argument(place, witness, Finding::new(Rule::UnknownAddress, message, help))
     }
 
     /// The witness's offset counts from the start of the allocation, which has `size` bytes.
     pub fn outside_allocation(&self, place: Place, size: u64, witness: &Witness) -> Finding {
         let (verb, name) = (self.verb(witness), self.quoted_name(place));
         let (byte, help) = if witness.offset < 0 {
-            (
-                witness.offset,
-                format!("check the index into {name}: it goes below 0, or it overflows"),
-            )
+            (witness.offset, below_zero(&name))
         } else {
             let needed = Bytes(witness.end() as usize);
-            (
-                witness.end() - 1,
-                format!(
-                    "this launch needs at least {needed} in the allocation that {name} points to"
-                ),
-            )
+            let help = format!(
+                "this launch needs at least {needed} in the allocation that {name} points to"
+            );
+            (witness.end() - 1, help)
         };
         let message = format!("the kernel {verb} byte {byte} of an allocation that has {size}");
-        self.at_argument(place, Rule::OutOfBounds, message, witness).with_help(help)
+        self.at_argument(place, witness, Finding::new(Rule::OutOfBounds, message, help))
     }
 
     pub fn misaligned(&self, place: Place, witness: &Witness) -> Finding {
         let base = self.launch.address_at(place);
         let align = self.program.accesses[witness.access].align;
+        let name = self.quoted_name(place);
         let help = if base.is_multiple_of(align) {
-            let name = self.quoted_name(place);
             format!("make the offsets and strides into {name} multiples of {align} bytes")
         } else {
-            format!("start {} at a multiple of {align} bytes", self.quoted_name(place))
+            format!("start {name} at a multiple of {align} bytes")
         };
         let message = self.misalignment(base, witness);
-        self.at_argument(place, Rule::MisalignedAccess, message, witness).with_help(help)
+        self.at_argument(place, witness, Finding::new(Rule::MisalignedAccess, message, help))
     }
 
     pub fn misaligned_shared(&self, variable: &SharedVariable, witness: &Witness) -> Finding {
@@ -120,7 +115,7 @@ impl Wording<'_> {
         let name = names::unqualified(&variable.name);
         let help = format!("make the offsets and strides into `{name}` multiples of {align} bytes");
         let message = self.misalignment(0, witness);
-        self.at_shared(variable, Rule::MisalignedAccess, message, witness).with_help(help)
+        self.at_shared(variable, witness, Finding::new(Rule::MisalignedAccess, message, help))
     }
 
     fn misalignment(&self, base: u64, witness: &Witness) -> String {
@@ -136,42 +131,30 @@ impl Wording<'_> {
 
     pub fn shared_overrun(&self, variable: &SharedVariable, witness: &Witness) -> Finding {
         let (verb, needed) = (self.verb(witness), witness.end());
+        let dynamic = Bytes(self.launch.geometry.dynamic_shared as usize);
         let (has, help) = match variable.size {
             Some(size) => (
                 format!("past the block's shared memory; the variable has {}", Bytes(size)),
                 format!("launch a smaller block, or give the variable at least {needed} bytes"),
             ),
             None => (
-                format!(
-                    "and the launch has {} of dynamic shared memory",
-                    Bytes(self.launch.dynamic_shared as usize)
-                ),
+                format!("and the launch has {dynamic} of dynamic shared memory"),
                 format!("set `shared_mem_bytes` to at least {needed}"),
             ),
         };
         let message = format!("the kernel {verb} byte {}, {has}", needed - 1);
-        self.at_shared(variable, Rule::SharedMemoryOverrun, message, witness).with_help(help)
+        self.at_shared(variable, witness, Finding::new(Rule::SharedMemoryOverrun, message, help))
     }
 
-    fn at_argument(&self, place: Place, rule: Rule, message: String, witness: &Witness) -> Finding {
+    fn at_argument(&self, place: Place, witness: &Witness, finding: Finding) -> Finding {
         let (path, _) = self.launch.field_at(place);
-        let finding = self.finding(rule, message, witness);
-        finding.at(Some(place.parameter.into()), self.parameter_name(place), &path)
+        let finding = finding.at(Some(place.parameter.into()), self.parameter_name(place), &path);
+        finding.with_witness(self.witness(witness), self.is_write(witness))
     }
 
-    fn at_shared(
-        &self,
-        variable: &SharedVariable,
-        rule: Rule,
-        message: String,
-        witness: &Witness,
-    ) -> Finding {
-        let finding = self.finding(rule, message, witness);
-        finding.at(None, Some(&names::unqualified(&variable.name)), "")
-    }
-
-    fn finding(&self, rule: Rule, message: String, witness: &Witness) -> Finding {
-        Finding::new(rule, message).with_witness(self.witness(witness), self.is_write(witness))
+    fn at_shared(&self, variable: &SharedVariable, witness: &Witness, finding: Finding) -> Finding {
+        let finding = finding.at(None, Some(&names::unqualified(&variable.name)), "");
+        finding.with_witness(self.witness(witness), self.is_write(witness))
     }
 
     fn is_write(&self, witness: &Witness) -> bool {
@@ -237,6 +220,10 @@ impl Wording<'_> {
     fn quoted_name(&self, place: Place) -> String {
         self.name(place).map_or_else(|| numbered(place), |name| format!("`{name}`"))
     }
+}
+
+fn below_zero(name: &str) -> String {
+    format!("check the index into {name}: it goes below 0, or it overflows")
 }
 
 fn numbered(place: Place) -> String {

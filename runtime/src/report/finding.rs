@@ -30,7 +30,7 @@ pub struct Finding {
     witness: Option<String>,
     /// Whether that access is a write.
     is_write: bool,
-    help: Option<String>,
+    pub(crate) help: Option<String>,
     /// Both layouts side by side. The findings that share it are next to each other.
     pub(crate) table: Option<String>,
 }
@@ -45,7 +45,7 @@ pub(crate) struct Topic {
 }
 
 impl Finding {
-    pub(crate) fn new(rule: Rule, message: impl Into<String>) -> Self {
+    pub(crate) fn new(rule: Rule, message: impl Into<String>, help: impl Into<String>) -> Self {
         Self {
             rule,
             level: Level::Refuse,
@@ -54,14 +54,9 @@ impl Finding {
             message: message.into(),
             witness: None,
             is_write: false,
-            help: None,
+            help: Some(help.into()),
             table: None,
         }
-    }
-
-    pub(crate) fn with_help(mut self, help: impl Into<Option<String>>) -> Self {
-        self.help = help.into();
-        self
     }
 
     pub(crate) fn with_witness(mut self, witness: String, is_write: bool) -> Self {

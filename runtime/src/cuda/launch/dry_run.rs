@@ -16,7 +16,7 @@ use crate::dry_run::body::Bodies;
 use crate::dry_run::launch::{Buffer, Launch};
 use crate::error::Result;
 use crate::model::LayoutDetails;
-use crate::report::{Finding, Level, Rule};
+use crate::report::{Finding, Level, Rule, Subject};
 
 /// What one kernel keeps for its dry runs.
 pub(super) struct DryRunner {
@@ -65,7 +65,7 @@ impl DryRunner {
         // What a launch writes through a `&` depends on nothing that a repeat may change.
         let is_settled = |finding: &Finding| {
             finding.rule == Rule::WriteThroughSharedBorrow
-                && checker.policy().level(finding.rule) != Level::Refuse
+                && checker.policy.level(finding.rule) != Level::Refuse
         };
         if findings.iter().all(is_settled) && !trace.uses_raw_address(described) {
             clean.remember(launch);
@@ -78,7 +78,7 @@ impl DryRunner {
         let has_new_notes = !notes.is_empty() && !std::mem::replace(has_logged_notes, true);
         // A logger may itself launch this kernel.
         drop(state);
-        let report = signature.dry_run_report(checker.policy(), findings, notes);
+        let report = signature.report(Subject::DryRun, &checker.policy, findings, notes);
         if has_new_notes && report.findings().is_empty() {
             log::debug!("{report}");
         }
@@ -94,8 +94,7 @@ impl DryRunner {
 ///
 /// The arguments of `launch` are still borrowed.
 unsafe fn describe(geometry: &Geometry, launch: &Prepared, described: &mut Launch) {
-    (described.grid, described.block) = (geometry.grid, geometry.block);
-    (described.cluster, described.dynamic_shared) = (geometry.cluster, geometry.dynamic_shared);
+    described.geometry = *geometry;
     described.clear();
     for (index, spec) in launch.specs().enumerate() {
         // SAFETY: the argument is alive, and its layout truly describes these bytes.

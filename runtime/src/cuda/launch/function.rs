@@ -130,8 +130,7 @@ impl Function {
             "the stream and the kernel belong to different contexts: the stream's is on device \
              {theirs}, and the kernel's on device {ours}"
         );
-        let help = "load the module in the stream's context".to_owned();
-        Finding::new(Rule::ForeignStream, message).with_help(help)
+        Finding::new(Rule::ForeignStream, message, "load the module in the stream's context")
     }
 
     fn causes(&self, error: DriverError, call: &Call) -> Result<Vec<Finding>, DriverError> {

@@ -149,7 +149,7 @@ impl Launcher {
         for buffer in ordering.buffers_if_any_is_special(launch) {
             if buffer.handle.owner().context().cu_ctx() != stream.context().cu_ctx()
                 && buffer.handle.size() > 0
-                && self.checker.policy().level(Rule::UnreachableBuffer) != Level::Allow
+                && self.checker.policy.level(Rule::UnreachableBuffer) != Level::Allow
                 && !is_reachable(buffer.address)
             {
                 findings.push(self.checker.at_buffer(unreachable(stream, buffer), launch, buffer));
@@ -172,6 +172,6 @@ fn unreachable(stream: &CudaStream, buffer: &UsedBuffer) -> Finding {
         buffer.handle.owner().context().ordinal(),
         stream.context().ordinal(),
     );
-    let help = "copy the buffer to the kernel's context, or enable peer access".to_owned();
-    Finding::new(Rule::UnreachableBuffer, message).with_help(help)
+    let help = "copy the buffer to the kernel's context, or enable peer access";
+    Finding::new(Rule::UnreachableBuffer, message, help)
 }

@@ -84,7 +84,7 @@ fn find_events(
         };
         let access = |probe: &CudaStream| handle.wait_to_use(probe);
         if any_awaited_event(stream.context(), how, access, &is_faulty)? {
-            let finding = Finding::new(Rule::TrackedCapture, message).with_help(help.to_owned());
+            let finding = Finding::new(Rule::TrackedCapture, message, help);
             findings.push(checker.at_buffer(finding, launch, &launch.buffers()[index]));
         }
     }

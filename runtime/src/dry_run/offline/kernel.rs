@@ -13,16 +13,21 @@ pub(super) fn read(image: &[u8], kernel: &str) -> Result<(Signature, Body)> {
     }
     let signatures = Signatures::from_image(image)?;
     let symbol = signatures.kernel(kernel)?.mangled_name();
-    let (mut found, mut target) = (None, None);
+    let mut found = None;
     binary::each_ptx(image, |ptx| {
         if found.is_none() {
             let parsed = Ptx::parse(source::text(ptx)?)?;
             if parsed.positions.contains_key(symbol) {
-                found = Some(ptx.to_vec());
-                target = parsed.target.and_then(Architecture::of_ptx);
+                found = Some((ptx.to_vec(), parsed.target.and_then(Architecture::of_ptx)));
             }
         }
         Ok(())
+    })?;
+    let (first, target) = found.ok_or_else(|| Error::DryRun {
+        problem: format!(
+            "the binary has only machine code for `{kernel}`, and a dry run needs PTX; add a \
+             `-gencode` with `code=compute_NN`, or give what `nvcc -ptx` writes"
+        ),
     })?;
     if let Some(target) = target
         && let Ok(Runnable { ptx: Some(ptx), source_sm, .. }) =
@@ -32,12 +37,6 @@ pub(super) fn read(image: &[u8], kernel: &str) -> Result<(Signature, Body)> {
     {
         return Ok(runs);
     }
-    let first = found.ok_or_else(|| Error::DryRun {
-        problem: format!(
-            "the binary has only machine code for `{kernel}`, and a dry run needs PTX; add a \
-                 `-gencode` with `code=compute_NN`, or give what `nvcc -ptx` writes"
-        ),
-    })?;
     read_ptx(&first, symbol)
 }
 

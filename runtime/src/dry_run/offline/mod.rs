@@ -14,13 +14,13 @@ use super::launch::Launch;
 use super::verdict::{Location, Memory};
 use crate::argument::{Arguments, Given, Prepared, Spec};
 use crate::check::Policy;
-use crate::check::geometry::{Geometry, Limits};
+use crate::check::geometry::Limits;
 use crate::check::guard::{Guard, may_be_address};
 use crate::error::{Error, Result};
 use crate::image::Signature;
 use crate::model::Bytes;
 use crate::report::Rule::*;
-use crate::report::{Finding, Level, Report, Rule};
+use crate::report::{Finding, Level, Report, Rule, Subject};
 
 /// Twice what the driver takes. It bounds the memory that a damaged file can ask for.
 const MAX_PARAMETER: usize = 1 << 16;
@@ -91,7 +91,7 @@ impl DryRun {
     pub fn new(image: impl AsRef<[u8]>, kernel: &str) -> Result<Self> {
         let (signature, body) = kernel::read(image.as_ref(), kernel)?;
         let mut launch = Launch::default();
-        (launch.grid, launch.block) = ([1; 3], [1; 3]);
+        (launch.geometry.grid, launch.geometry.block) = ([1; 3], [1; 3]);
         Ok(Self {
             signature,
             body,
@@ -106,25 +106,25 @@ impl DryRun {
 
     /// Sets the number of blocks in x, y and z.
     pub fn grid(&mut self, blocks: [u32; 3]) -> &mut Self {
-        (self.launch.grid, self.has_shape) = (blocks, true);
+        (self.launch.geometry.grid, self.has_shape) = (blocks, true);
         self
     }
 
     /// Sets the number of threads of a block in x, y and z.
     pub fn block(&mut self, threads: [u32; 3]) -> &mut Self {
-        (self.launch.block, self.has_shape) = (threads, true);
+        (self.launch.geometry.block, self.has_shape) = (threads, true);
         self
     }
 
     /// Sets the number of blocks of a cluster, which is otherwise the kernel's own, or else 1.
     pub fn cluster(&mut self, blocks: [u32; 3]) -> &mut Self {
-        self.launch.cluster = Some(blocks);
+        self.launch.geometry.cluster = Some(blocks);
         self
     }
 
     /// Sets the bytes of dynamic shared memory.
     pub fn shared_mem_bytes(&mut self, bytes: u32) -> &mut Self {
-        self.launch.dynamic_shared = bytes;
+        self.launch.geometry.dynamic_shared = bytes;
         self
     }
 
@@ -209,19 +209,17 @@ impl DryRun {
     pub fn run(&self) -> Result<DryRunOutcome> {
         self.check_sizes()?;
         let (signature, mut launch) = (&self.signature, self.launch.clone());
-        let Launch { grid, block, cluster, dynamic_shared, .. } = launch;
-        let limits = Limits::of_any_device(signature.bounds());
-        let geometry = Geometry { grid, block, cluster, dynamic_shared }.judge(&limits);
+        let geometry = launch.geometry.judge(&Limits::of_any_device(signature.bounds()));
 
-        launch.cluster = cluster.or(signature.bounds().cluster).or(Some([1; 3]));
+        launch.geometry.cluster.get_or_insert(signature.bounds().cluster.unwrap_or([1; 3]));
         launch.buffers = self.stand_ins.buffers_in(&launch)?;
         let trace = self.body.trace(&launch);
         let (accesses, notes) = (trace.findings(&launch, signature, &NoDriver), trace.notes());
         let mut report = if self.checks_types {
-            let accesses = signature.dry_run_report(&self.policy, accesses, notes);
-            self.judge_as_launch(&launch, signature.report(&self.policy, geometry), accesses)?
+            let accesses = signature.report(Subject::DryRun, &self.policy, accesses, notes);
+            self.judge_as_launch(&launch, geometry, accesses)?
         } else {
-            signature.dry_run_report(&self.policy, [geometry, accesses].concat(), notes)
+            signature.report(Subject::DryRun, &self.policy, [geometry, accesses].concat(), notes)
         };
         for (number, _) in (1..).zip(&self.known).filter(|(_, it)| matches!(it, Known::Nothing)) {
             report.add_note(format!("what depends on argument {number}, which has no value"));
@@ -236,7 +234,7 @@ impl DryRun {
     fn judge_as_launch(
         &self,
         launch: &Launch,
-        geometry: Report,
+        geometry: Vec<Finding>,
         accesses: Report,
     ) -> Result<Report> {
         let Self { signature, policy, stand_ins, .. } = self;
@@ -253,13 +251,14 @@ impl DryRun {
             let bits = Some(launch.guarded(guard)).filter(|&bits| !guard.passes(bits))?;
             guard.finding(signature, bits, may_be_address, || stand_ins.is_empty_at(bits as u64))
         };
-        let values = signature.report(policy, guards.iter().filter_map(test).collect());
+        let values = guards.iter().filter_map(test).collect();
+        let report = |findings| signature.report(Subject::Launch, policy, findings, Vec::new());
 
         let notes = [accesses.notes(), types.notes()].concat();
-        let steps = [types, geometry, values, accesses];
+        let steps = [types, report(geometry), report(values), accesses];
         let findings = steps.iter().flat_map(Report::findings).cloned().collect();
         let refusal = steps.into_iter().find(Report::is_refused);
-        Ok(refusal.unwrap_or_else(|| signature.dry_run_report(policy, findings, notes)))
+        Ok(refusal.unwrap_or_else(|| signature.report(Subject::DryRun, policy, findings, notes)))
     }
 
     /// Checks the number and the sizes of the arguments, where the check of types will not.
