@@ -13,10 +13,11 @@ use super::usage::{Extents, Origin, Thread, Usage};
 const SHORT_AXIS: u32 = 32;
 
 pub(super) fn explore(program: &Program, launch: &Launch) -> Observations {
-    if launch.grid.contains(&0) || launch.block.contains(&0) {
+    let (grid, block) = (launch.geometry.grid, launch.geometry.block);
+    if grid.contains(&0) || block.contains(&0) {
         return Observations::default();
     }
-    let last = Thread::new(launch.grid.map(|size| size - 1), launch.block.map(|size| size - 1));
+    let last = Thread::new(grid.map(|size| size - 1), block.map(|size| size - 1));
     let machine = Machine::new(program, launch);
     let (runs, extents) = (Vec::with_capacity(32), Vec::with_capacity(128));
     let mut search = Search { machine, last, runs, extents };

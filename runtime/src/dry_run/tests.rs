@@ -58,7 +58,7 @@ fn push<T: DeviceLayout>(launch: &mut Launch, value: &T) {
 
 fn launch(address: u64, n: u32, third: i32) -> Launch {
     let mut launch = Launch::default();
-    (launch.grid, launch.block) = ([1; 3], [256, 1, 1]);
+    (launch.geometry.grid, launch.geometry.block) = ([1; 3], [256, 1, 1]);
     push(&mut launch, &DevicePointer::<f32>::from_address(address));
     push(&mut launch, &n);
     push(&mut launch, &third);
@@ -122,9 +122,9 @@ fn a_trace_holds_for_launches_that_differ_in_what_cannot_matter() {
     assert!(!trace.holds_for(&launch(BASE + 2, 100, 0)), "another alignment");
     assert!(!trace.holds_for(&launch(0, 100, 0)), "null");
     let mut other = launch(BASE, 100, 0);
-    other.block[0] = 128;
+    other.geometry.block[0] = 128;
     assert!(!trace.holds_for(&other), "another block");
-    other.block[0] = 256;
+    other.geometry.block[0] = 256;
     other.clear();
     assert!(!trace.holds_for(&other), "no arguments");
 }

@@ -52,10 +52,10 @@ pub(super) struct Observations {
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program, launch: &'a Launch) -> Self {
         let mut initial = program.registers.clone();
-        initial[fixed::DYNAMIC_SHARED] = Value::number(launch.dynamic_shared.into());
-        set_three(&mut initial, fixed::BLOCK_SIZE, launch.block);
-        set_three(&mut initial, fixed::GRID_SIZE, launch.grid);
-        if let Some(cluster) = launch.cluster {
+        initial[fixed::DYNAMIC_SHARED] = Value::number(launch.geometry.dynamic_shared.into());
+        set_three(&mut initial, fixed::BLOCK_SIZE, launch.geometry.block);
+        set_three(&mut initial, fixed::GRID_SIZE, launch.geometry.grid);
+        if let Some(cluster) = launch.geometry.cluster {
             set_three(&mut initial, fixed::CLUSTER_SIZE, cluster);
         }
         for &(register, read) in &program.arguments {
@@ -144,7 +144,7 @@ impl<'a> Machine<'a> {
         self.registers.copy_from_slice(&self.initial);
         set_three(&mut self.registers, fixed::THREAD_INDEX, thread.index());
         set_three(&mut self.registers, fixed::BLOCK_INDEX, thread.block());
-        self.registers[fixed::LANE] = Value::number(thread.lane(self.launch.block).into());
+        self.registers[fixed::LANE] = Value::number(thread.lane(self.launch.geometry.block).into());
     }
 
     #[inline(always)]
