@@ -142,6 +142,8 @@ fn a_stand_in_is_checked_as_the_buffer_that_it_stands_for(gpu: &Gpu) {
     let swapped = |it: &mut DryRun| (it.buffer::<f32>(5), it.buffer_mut::<f32>(1), 1_u32);
     case.agrees((&mut y, &x, 1_u32), in_order, &[]);
     case.agrees((&y, &mut x, 1_u32), swapped, &["shared-for-mutable", "mutable-for-const"]);
+    let in_place = |pointer: DevicePointer<f32>| (pointer, pointer, 1_u32);
+    case.agrees(in_place(DevicePointer::new(&y)), |it| in_place(it.buffer_mut(5)), &[]);
 }
 
 fn the_first_step_that_refuses_gives_the_report(gpu: &Gpu) {

@@ -59,7 +59,10 @@ impl StandIns {
         let field = |buffer: &Buffer| {
             let place = Place::new(parameter, buffer.offset).filter(|&at| launch.is_pointer(at))?;
             let ((path, _), borrow) = (launch.field_at(place), self.at(buffer.address)?.borrow);
-            Some(BufferField { offset: buffer.offset, path, borrow })
+            // No launch borrows a buffer twice as `&mut`. One that works in place passes addresses.
+            let uses = launch.buffers.iter().filter(|other| other.address == buffer.address);
+            let is_in_place = borrow == Borrow::Mutable && uses.count() > 1;
+            (!is_in_place).then_some(BufferField { offset: buffer.offset, path, borrow })
         };
         launch
             .buffers
