@@ -1,21 +1,19 @@
 //! What a driver keeps of a module's kernels.
 
+use std::ops::Range;
+
 use device_repr_ptx::module::{Bounds, Function, Module};
 use device_repr_ptx::program::Program;
 use device_repr_ptx::{Space, Target};
 
 pub struct Entry {
     pub name: String,
-    pub parameters: Vec<Parameter>,
+    /// Where each lies, if they are packed as C would.
+    pub parameters: Vec<Range<usize>>,
     pub bounds: Bounds,
     pub static_shared: u32,
     /// The number in the file's `.target`.
     pub sm: u32,
-}
-
-pub struct Parameter {
-    pub size: usize,
-    pub align: usize,
 }
 
 impl Entry {
@@ -24,8 +22,12 @@ impl Entry {
         let variables = Program::parse(module, kernel).ok()?.variables;
         let shared = variables.iter().filter(|(_, variable)| variable.space == Space::Shared);
         let static_shared: usize = shared.map(|(_, variable)| variable.size).sum();
-        let parameters =
-            kernel.parameters.iter().map(|one| Parameter { size: one.size, align: one.align });
+        let mut end = 0_usize;
+        let parameters = kernel.parameters.iter().map(|parameter| {
+            let start = end.next_multiple_of(parameter.align);
+            end = start + parameter.size;
+            start..end
+        });
         let target = module.target.and_then(|name| name.parse::<Target>().ok());
         Some(Self {
             name: kernel.name.to_owned(),

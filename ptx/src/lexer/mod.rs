@@ -252,14 +252,6 @@ impl<'a> Lexer<'a> {
         self.advance().map(|_| number)
     }
 
-    /// Whether a label and its colon come next.
-    pub fn is_at_label(&self) -> bool {
-        matches!(self.token, Token::Word(_)) && {
-            let mut ahead = self.clone();
-            ahead.advance().is_ok() && ahead.token == Token::Punct(':')
-        }
-    }
-
     /// Reads one item or more, with commas between.
     pub fn each_listed(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         item(self)?;

@@ -24,6 +24,8 @@ pub struct Function<'a> {
     pub span: Span,
     /// The body, with its braces.
     pub body: Span,
+    /// The body's first line, which a `Module` counts so that an error costs no more than the body.
+    pub(crate) line: usize,
 }
 
 /// What a kernel's directives ask of its launches.
@@ -64,7 +66,7 @@ impl<'a> Function<'a> {
         let body_start = lexer.offset();
         lexer.block()?;
         let (span, body) = (lexer.span_from(start), lexer.span_from(body_start));
-        Ok(Some(Self { name, is_kernel, results, parameters, bounds, span, body }))
+        Ok(Some(Self { name, is_kernel, results, parameters, bounds, span, body, line: 1 }))
     }
 }
 

@@ -84,9 +84,14 @@ impl<'a> Items<'a> {
         }
         let lexer = &mut self.lexer;
         // rustc leaves a label between its debug sections.
-        if lexer.is_at_label() {
+        if let Token::Word(_) = lexer.token {
+            let not_a_label = lexer.clone();
             lexer.advance()?;
-            return lexer.punct(':').map(|()| None);
+            return if lexer.eat(':')? {
+                Ok(None)
+            } else {
+                Err(not_a_label.expected("a directive"))
+            };
         }
         let Some(directive) = lexer.directive()? else {
             self.has_ended = lexer.token == Token::End;

@@ -20,7 +20,8 @@ impl<'a> Program<'a> {
     ///
     /// It refuses a body of more than 400,000 statements, or with braces more than 32 deep.
     pub fn parse(module: &Module<'a>, function: &Function<'a>) -> Result<Self> {
-        let lexer = module.lexer_of(function)?;
+        let origin = (function.body.start, function.line);
+        let lexer = Lexer::starting_at(&module.text[..function.body.end], origin, None)?;
         let (mut program, mut scopes) = (Self::default(), Scopes::new(module));
         let mut declare_all = |declarations: &[Declaration<'a>]| {
             declarations.iter().map(|&declared| scopes.declare(declared, &mut program)).collect()

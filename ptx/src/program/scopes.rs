@@ -87,7 +87,7 @@ impl<'m, 'a> Scopes<'m, 'a> {
                 return *names.symbols.entry(name).or_insert(member);
             }
         }
-        match self.module.variable(name) {
+        match self.module.variables.get(name) {
             Some(&variable) => {
                 let symbol = add(Owner::Module, variable, program);
                 *self.all[OUTERMOST].symbols.entry(name).or_insert(symbol)

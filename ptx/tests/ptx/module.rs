@@ -17,14 +17,14 @@ const TEXT: &str = r#".version 9.0 // mark
 fn declarations_are_read_and_bodies_are_only_found() {
     let module = Module::parse(TEXT).unwrap();
     assert_eq!((module.target, module.files[&2]), (Some("sm_90a"), "a.cu"));
-    let variables = module.variables.iter().map(|v| (v.name, v.size, v.align, v.is_extern));
+    let variables = module.variables.values().map(|v| (v.name, v.size, v.align, v.is_extern));
     assert!(variables.eq([
         ("dynamic", 0, 16, true),
+        ("lanes", 128, 32, false),
         ("pair", 8, 8, false),
         ("table", 48, 8, false),
-        ("lanes", 128, 32, false),
     ]));
-    assert_eq!(module.variable("table").unwrap().initialiser, Some("{{1, 2}, {3}}"));
+    assert_eq!(module.variables["table"].initialiser, Some("{{1, 2}, {3}}"));
 
     let [plus, k] = &module.functions[..] else { panic!("{module:?}") };
     let spaces = plus.results.iter().chain(&plus.parameters).map(|one| one.space);

@@ -7,11 +7,9 @@ use std::sync::{Arc, OnceLock};
 use device_repr_ptx::module::{Function, Module};
 
 use super::inline::inline;
-use super::launch::Launch;
 use super::narrow::narrow;
 use super::program::{Program, Unreadable};
 use super::prune::prune;
-use super::trace::Trace;
 
 self_cell::self_cell! {
     /// The bodies of the kernels in one PTX file.
@@ -67,19 +65,6 @@ fn read(module: &Module, kernel: &Function) -> Result<Arc<Program>, Unreadable> 
     narrow(&mut program, loads);
     prune(&mut program)?;
     Ok(Arc::new(program))
-}
-
-impl Body {
-    /// Runs the threads of `launch` that seem to reach furthest.
-    pub fn trace(&self, launch: &Launch) -> Trace {
-        Trace::new(self.clone(), launch)
-    }
-}
-
-impl fmt::Debug for Bodies {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Bodies").field("bytes", &self.borrow_owner().len()).finish_non_exhaustive()
-    }
 }
 
 impl fmt::Debug for Body {

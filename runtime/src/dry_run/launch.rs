@@ -58,7 +58,6 @@ enum Role {
 
 impl Launch {
     /// Removes the arguments and the buffers.
-    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     #[inline]
     pub fn clear(&mut self) {
         self.buffers.clear();

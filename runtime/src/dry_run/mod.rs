@@ -5,7 +5,7 @@
 //!
 //! 1. [`Bodies::of`] keeps a module's PTX. [`Bodies::body`] reads one kernel, once.
 //! 2. A [`Launch`] describes the geometry, the arguments and the buffers among them.
-//! 3. [`Body::trace`] runs some of the launch's threads. That is the costly part, so keep the
+//! 3. [`Trace::new`] runs some of the launch's threads. That is the costly part, so keep the
 //!    [`Trace`] for as long as [`Trace::holds_for`] the launches that follow.
 //! 4. [`Trace::findings`] compares what the threads did with the buffers' lengths, and asks a
 //!    [`Memory`] about raw addresses. [`Trace::notes`] says what was left unchecked.
@@ -29,13 +29,16 @@
 //! [`Bodies::of`]: body::Bodies::of
 //! [`Bodies::body`]: body::Bodies::body
 //! [`Launch`]: launch::Launch
-//! [`Body::trace`]: body::Body::trace
+//! [`Trace::new`]: trace::Trace::new
 //! [`Trace`]: trace::Trace
 //! [`Trace::holds_for`]: trace::Trace::holds_for
 //! [`Trace::findings`]: trace::Trace::findings
 //! [`Trace::notes`]: trace::Trace::notes
 //! [`Memory`]: verdict::Memory
 //! [`DryRun`]: offline::DryRun
+
+// Only a launch on a device reuses a trace or asks a driver.
+#![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 
 pub(crate) mod body;
 mod inline;

@@ -11,6 +11,7 @@ use super::body::{Bodies, Body};
 use super::launch::{Buffer, Launch};
 use super::machine::value::{Kind, Place};
 use super::program::ArgumentRead;
+use super::trace::Trace;
 use super::verdict::{Location, Memory};
 use crate::image::Signatures;
 
@@ -93,7 +94,7 @@ fn two_allocations() -> Allocations {
 
 fn names(kernel: &str, launch: &Launch, memory: &dyn Memory) -> Vec<&'static str> {
     let signatures = Signatures::from_ptx(PTX).unwrap();
-    let trace = body(kernel).trace(launch);
+    let trace = Trace::new(body(kernel), launch);
     let findings = trace.findings(launch, signatures.kernel(kernel).unwrap(), memory);
     findings.iter().map(|finding| finding.name()).collect()
 }
@@ -105,7 +106,7 @@ fn view(address: u64, bytes: u64, is_writable: bool) -> Buffer {
 #[test]
 fn a_module_and_a_trace_can_be_shared_between_threads() {
     let bodies = Bodies::of(PTX);
-    let trace = || bodies.body("fill").trace(&launch(BASE, 9, 0));
+    let trace = || Trace::new(bodies.body("fill"), &launch(BASE, 9, 0));
     let (first, second) = std::thread::scope(|scope| {
         let (first, second) = (scope.spawn(trace), scope.spawn(trace));
         (first.join().unwrap(), second.join().unwrap())
@@ -115,7 +116,7 @@ fn a_module_and_a_trace_can_be_shared_between_threads() {
 
 #[test]
 fn a_trace_holds_for_launches_that_differ_in_what_cannot_matter() {
-    let trace = body("fill").trace(&launch(BASE, 100, 0));
+    let trace = Trace::new(body("fill"), &launch(BASE, 100, 0));
     assert!(trace.holds_for(&launch(BASE, 100, 77)), "a value that is only stored");
     assert!(trace.holds_for(&launch(BASE + 4096, 100, 0)), "another buffer");
     assert!(!trace.holds_for(&launch(BASE, 101, 0)), "another bound");
@@ -131,14 +132,14 @@ fn a_trace_holds_for_launches_that_differ_in_what_cannot_matter() {
 
 #[test]
 fn a_trace_of_a_kernel_that_looks_at_an_address_holds_only_for_that_address() {
-    let trace = body("aligned").trace(&launch(BASE, 0, 0));
+    let trace = Trace::new(body("aligned"), &launch(BASE, 0, 0));
     assert!(trace.holds_for(&launch(BASE, 1, 1)));
     assert!(!trace.holds_for(&launch(BASE + 512, 0, 0)));
 }
 
 #[test]
 fn a_reused_trace_is_judged_by_the_new_buffer() {
-    let trace = body("fill").trace(&launch(BASE + 8192, 100, 0));
+    let trace = Trace::new(body("fill"), &launch(BASE + 8192, 100, 0));
     let mut next = launch(BASE, 100, 0);
     next.buffers.push(view(BASE, 396, true));
     let signatures = Signatures::from_ptx(PTX).unwrap();

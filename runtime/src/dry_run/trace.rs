@@ -33,7 +33,8 @@ pub(super) struct Input {
 }
 
 impl Trace {
-    pub(super) fn new(body: Body, launch: &Launch) -> Self {
+    /// Runs the threads of `launch` that seem to reach furthest.
+    pub fn new(body: Body, launch: &Launch) -> Self {
         let mut seen = Observations::default();
         let mut reads = Vec::new();
         // The driver refuses such a launch, or takes (1, 1, 1) to mean some other block.
@@ -61,7 +62,6 @@ impl Trace {
     /// It looks only at the geometry and at the arguments that an address or a branch may depend
     /// on. A buffer may have another length, and unless the kernel computes with its address,
     /// another address with the same alignment.
-    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     #[inline]
     pub fn holds_for(&self, launch: &Launch) -> bool {
         let matches = |input: &Input| {
@@ -75,7 +75,6 @@ impl Trace {
     /// launch for which it held: the same types, and the same variant of each enum.
     ///
     /// `read(parameter, offset, size)` gives 1, 2, 4 or 8 bytes that were known in that launch.
-    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     #[inline]
     pub fn holds_for_values(
         &self,
@@ -94,7 +93,6 @@ impl Trace {
     }
 
     /// Whether the verdict on `launch` rests on what the driver says, which can change at any time.
-    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
     pub fn uses_raw_address(&self, launch: &Launch) -> bool {
         self.seen.usages.all.iter().any(|usage| match usage.origin {
             Origin::Argument(place) => launch.buffer_at(place).is_none(),

@@ -26,7 +26,6 @@ pub(crate) trait Memory {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 pub(crate) enum Location {
     Allocation {
         start: u64,

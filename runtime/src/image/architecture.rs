@@ -33,7 +33,6 @@ impl Architecture {
 
     /// Whether this code is what a build makes of PTX for `ptx`, given that the number is right.
     /// `sm_90` and `sm_90a` take different branches of an `#if`.
-    #[cfg(feature = "cudarc")]
     pub fn has_features_of(self, ptx: Self) -> bool {
         match (self.features, ptx.features) {
             // A cubin on its own does not show a family.

@@ -80,7 +80,6 @@ impl Parameter {
 
 impl Signature {
     /// A kernel of a binary, from the sizes that the driver gives, if it gives any.
-    #[cfg(feature = "cudarc")]
     pub(crate) fn from_sizes(symbol: &str, sizes: Option<Vec<usize>>) -> Self {
         let parameter = |size| Parameter { declared: Declared::of_size(size), named: None };
         Self {

@@ -121,12 +121,8 @@ exports!(
     ) -> Result {
         let parameters = &self.functions.get(function)?.entry.parameters;
         let wanted = parameters.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        let mut end = 0_usize;
-        for earlier in &parameters[..index] {
-            end = end.next_multiple_of(earlier.align) + earlier.size;
-        }
-        offset.write(end.next_multiple_of(wanted.align));
-        size.write(wanted.size);
+        offset.write(wanted.start);
+        size.write(wanted.len());
         Ok(())
     }
 );

@@ -92,7 +92,7 @@ impl Machine {
         launch.device = self.device_of(self.modules.get(function.module)?.context)?;
         for (at, parameter) in function.entry.parameters.iter().enumerate() {
             // SAFETY: the caller passes a pointer to at least this many bytes for this parameter.
-            let bytes = unsafe { std::slice::from_raw_parts(*parameters.add(at), parameter.size) };
+            let bytes = unsafe { std::slice::from_raw_parts(*parameters.add(at), parameter.len()) };
             launch.parameters.push(bytes.to_vec());
         }
         Ok(launch)

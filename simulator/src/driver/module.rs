@@ -57,7 +57,7 @@ impl Machine {
         let entries: Option<Vec<_>> = kernels.map(|kernel| Entry::new(&ptx, kernel)).collect();
         let entries = entries.ok_or(CUDA_ERROR_INVALID_PTX)?;
         let mut variables = BTreeMap::new();
-        for ptx::Declaration { name, size, space, is_extern, .. } in ptx.variables {
+        for ptx::Declaration { name, size, space, is_extern, .. } in ptx.variables.into_values() {
             if is_extern || !matches!(space, Space::Global | Space::Const) {
                 continue;
             }

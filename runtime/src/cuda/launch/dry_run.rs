@@ -14,6 +14,7 @@ use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::memory::DriverMemory;
 use crate::dry_run::body::Bodies;
 use crate::dry_run::launch::{Buffer, Launch};
+use crate::dry_run::trace::Trace;
 use crate::error::Result;
 use crate::model::LayoutDetails;
 use crate::report::{Finding, Level, Rule, Subject};
@@ -58,7 +59,7 @@ impl DryRunner {
 
         // SAFETY: the caller still borrows the arguments, so the bytes that `launch` points to are live.
         unsafe { describe(&geometry, launch, described) };
-        let run = || self.bodies.body(signature.mangled_name()).trace(described);
+        let run = || Trace::new(self.bodies.body(signature.mangled_name()), described);
         let KeptTrace { trace, clean } = cache.trace(launch, described, run);
         let memory = DriverMemory { stream: call.stream, may_run_later: call.is_raw };
         let findings = trace.findings(described, signature, &memory);

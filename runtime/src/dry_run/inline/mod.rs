@@ -35,8 +35,25 @@ pub(super) fn inline(module: &Module, kernel: &Function) -> Result<(Program, Vec
         return Err(Unreadable("`.blocksareclusters` changes what the grid means".to_owned()));
     }
     let body = ptx::Program::parse(module, kernel)?;
-    let mut inliner = Inliner::new(module);
-    inliner.program.required_block = kernel.bounds.required_block;
+    let mut program = Program { required_block: kernel.bounds.required_block, ..Program::new() };
+    let mut inliner = Inliner {
+        module,
+        flags: [program.new_register(), program.new_register()],
+        program,
+        frame: Frame::default(),
+        labels: Vec::new(),
+        jumps: Vec::new(),
+        arguments: HashMap::new(),
+        stack_size: 0,
+        module_variables: HashMap::new(),
+        call_parameters: Vec::new(),
+        callees: HashMap::new(),
+        callers: Vec::new(),
+        inlined_bytes: 0,
+        loads: Vec::new(),
+        kernel_file: None,
+        line: None,
+    };
     inliner.frame = inliner.new_frame(&body, None);
     for (index, parameter) in (0..=u16::MAX).zip(&body.parameters) {
         if let &Symbol::Variable(variable) = parameter {
@@ -71,29 +88,7 @@ struct Inliner<'m, 'a> {
     line: Option<u32>,
 }
 
-impl<'m, 'a> Inliner<'m, 'a> {
-    fn new(module: &'m Module<'a>) -> Self {
-        let mut program = Program::new();
-        Self {
-            module,
-            flags: [program.new_register(), program.new_register()],
-            program,
-            frame: Frame::default(),
-            labels: Vec::new(),
-            jumps: Vec::new(),
-            arguments: HashMap::new(),
-            stack_size: 0,
-            module_variables: HashMap::new(),
-            call_parameters: Vec::new(),
-            callees: HashMap::new(),
-            callers: Vec::new(),
-            inlined_bytes: 0,
-            loads: Vec::new(),
-            kernel_file: None,
-            line: None,
-        }
-    }
-
+impl<'a> Inliner<'_, 'a> {
     fn finish(mut self) -> (Program, Vec<CheckedLoad>) {
         let path = self.kernel_file.and_then(|file| self.module.files.get(&file));
         self.program.file =

@@ -11,6 +11,7 @@ use stand_ins::StandIns;
 
 use super::body::Body;
 use super::launch::Launch;
+use super::trace::Trace;
 use super::verdict::{Location, Memory};
 use crate::argument::{Arguments, Given, Prepared, Spec};
 use crate::check::Policy;
@@ -213,7 +214,7 @@ impl DryRun {
 
         launch.geometry.cluster.get_or_insert(signature.bounds().cluster.unwrap_or([1; 3]));
         launch.buffers = self.stand_ins.buffers_in(&launch)?;
-        let trace = self.body.trace(&launch);
+        let trace = Trace::new(self.body.clone(), &launch);
         let (accesses, notes) = (trace.findings(&launch, signature, &NoDriver), trace.notes());
         let mut report = if self.checks_types {
             let accesses = signature.report(Subject::DryRun, &self.policy, accesses, notes);

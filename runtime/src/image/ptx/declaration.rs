@@ -36,7 +36,6 @@ pub(crate) type Fingerprint = (u8, usize, usize);
 
 impl Declared {
     /// What a cubin or the driver shows. A size that no register has must be an aggregate's.
-    #[cfg(any(feature = "binaries", feature = "cudarc"))]
     pub fn of_size(size: usize) -> Self {
         let class = if matches!(size, 1 | 2 | 4 | 8 | 16) { Class::Bits } else { Class::Aggregate };
         Self { size, align: None, class }

@@ -74,7 +74,6 @@ fn foreign_format(bytes: &[u8]) -> Option<String> {
 }
 
 /// [`text`] for the driver, which would stop at a NUL even in a comment.
-#[cfg(feature = "cudarc")]
 pub(crate) fn loadable(bytes: &[u8]) -> Result<&str> {
     let text = text(bytes)?;
     match memchr::memchr(0, text.as_bytes()) {
