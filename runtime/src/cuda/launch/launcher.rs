@@ -113,6 +113,7 @@ impl Launcher {
         stream.context().bind_to_thread()?;
         let plan = plan?;
         if let Some(call) = call {
+            // These findings are all fatal, so no policy lets the launch go on.
             self.checker.act_on(self.function.judge(call)?)?;
         }
         let ordering = Ordering::begin(&self.checker, stream, launch)?;

@@ -44,7 +44,8 @@ impl TraceCache {
         let read = |parameter: usize, offset: usize, size: usize| {
             // SAFETY: the trace asks only for bytes that were known in the clean launch, so they lie
             // in numbers or pointers of the parameter. This launch has the same types, and without
-            // enums with data the same bytes of a type are initialised in each of its values.
+            // enums with data the same bytes of a type are initialised in each of its values. A read
+            // is of one integer lane, and so `size` is 1, 2, 4 or 8.
             let bits = unsafe { launch.read_integer(parameter, offset, size) };
             bits as u64
         };

@@ -36,6 +36,7 @@ pub(super) fn check_capture(
     let message = "the stream is being captured, and a graph cannot wait for the event by which \
                    cudarc tracks this buffer's earlier use";
     let is_faulty = |wait: Wait| cannot_be_captured(stream.context(), wait);
+    // These findings are fatal, so no policy lets the launch go on.
     checker.act_on(find_events(checker, stream, launch, message, is_faulty)?)
 }
 
