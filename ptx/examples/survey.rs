@@ -19,7 +19,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         let module = Module::parse(&text).map_err(|error| format!("{path}: {error}"))?;
         for function in &module.functions {
             kernels += usize::from(function.is_kernel);
-            let program = match Program::parse(&module, function).and_then(analysed) {
+            let program = match Program::parse(&module, function, usize::MAX).and_then(analysed) {
                 Ok(program) => program,
                 Err(error) => {
                     problems.insert(format!("{path}: {:.80}: {error}", function.name));

@@ -19,7 +19,7 @@ pub struct Entry {
 impl Entry {
     /// `None` if the kernel's body cannot be read.
     pub fn new(module: &Module, kernel: &Function) -> Option<Self> {
-        let variables = Program::parse(module, kernel).ok()?.variables;
+        let variables = Program::parse(module, kernel, usize::MAX).ok()?.variables;
         let shared = variables.iter().filter(|(_, variable)| variable.space == Space::Shared);
         let static_shared: usize = shared.map(|(_, variable)| variable.size).sum();
         let mut end = 0_usize;

@@ -106,8 +106,7 @@ impl<'a> Lexer<'a> {
         self.skip_trivia()?;
         let (bytes, start) = (self.text.as_bytes(), self.end);
         let word_end = |from: usize| {
-            let length = bytes[from..].iter().position(|&byte| !IN_WORD[usize::from(byte)]);
-            length.map_or(bytes.len(), |length| from + length)
+            from + bytes[from..].iter().take_while(|&&byte| IN_WORD[usize::from(byte)]).count()
         };
         let (token, end) = match bytes.get(start) {
             None => (Token::End, start),
@@ -317,19 +316,12 @@ pub(crate) fn line_ends(text: &str) -> usize {
 /// A PTX integer literal, which is spelled as in C.
 #[inline]
 pub(crate) fn integer(word: &str) -> Option<u64> {
-    // Debug sections have millions of these.
-    if let [b'1'..=b'9', ..] | [b'0'] = word.as_bytes()
-        && let Ok(decimal) = word.parse()
-    {
-        return Some(decimal);
-    }
     let word = word.strip_suffix('U').unwrap_or(word);
-    let (digits, radix) = match word.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (&word[2..], 16),
-        [b'0', b'b' | b'B', ..] => (&word[2..], 2),
-        [b'0', _, ..] => (word, 8),
-        b"WARP_SZ" => return Some(32),
-        _ => (word, 10),
-    };
-    u64::from_str_radix(digits, radix).ok()
+    match word.as_bytes() {
+        [b'0', b'x' | b'X', ..] => u64::from_str_radix(&word[2..], 16).ok(),
+        [b'0', b'b' | b'B', ..] => u64::from_str_radix(&word[2..], 2).ok(),
+        [b'0', _, ..] => u64::from_str_radix(word, 8).ok(),
+        b"WARP_SZ" => Some(32),
+        _ => word.parse().ok(),
+    }
 }

@@ -45,7 +45,7 @@ impl<'a> Declaration<'a> {
             lexer.advance()?;
         }
         match lexer.token {
-            Token::Directive(word) if is_before_type(word) => {
+            Token::Directive(word) if is_modifier(word) || Space::parse(word).is_some() => {
                 Ok(Some(Self { is_extern, ..Self::parse_element(lexer)? }))
             }
             _ => Ok(None),
@@ -56,13 +56,15 @@ impl<'a> Declaration<'a> {
     pub(super) fn parse_element(lexer: &mut Lexer) -> Result<Self> {
         let (mut space, mut ty, mut align, mut lanes, mut points_to) = (None, None, None, 1, None);
         while let Token::Directive(directive) = lexer.token {
-            let named_type = Type::parse(directive);
-            if ty.is_none() && named_type.is_none() && !is_before_type(directive) {
+            let named_space = Space::parse(directive);
+            let named_type = if named_space.is_none() { Type::parse(directive) } else { None };
+            if ty.or(named_type).is_none() && named_space.is_none() && !is_modifier(directive) {
                 break;
             }
             lexer.advance()?;
             match directive {
                 _ if named_type.is_some() => ty = ty.or(named_type),
+                _ if named_space.is_some() && points_to.is_some() => points_to = named_space,
                 // After `.ptr`, the alignment is the pointee's.
                 "align" if points_to.is_some() => _ = lexer.number::<u32>()?,
                 "align" => align = Some(alignment(lexer)?),
@@ -71,8 +73,7 @@ impl<'a> Declaration<'a> {
                 "v4" => lanes = 4,
                 "v8" => lanes = 8,
                 "attribute" => lexer.skip_parentheses()?,
-                _ if points_to.is_some() => points_to = Space::parse(directive).or(points_to),
-                _ => space = space.or(Space::parse(directive)),
+                _ => space = space.or(named_space),
             }
         }
         let space = space.ok_or_else(|| lexer.expected("`.param` or another state space"))?;
@@ -118,8 +119,8 @@ impl<'a> Declaration<'a> {
     }
 }
 
-fn is_before_type(word: &str) -> bool {
-    matches!(word, "align" | "v2" | "v4" | "v8" | "attribute") || Space::parse(word).is_some()
+fn is_modifier(word: &str) -> bool {
+    matches!(word, "align" | "v2" | "v4" | "v8" | "attribute")
 }
 
 fn alignment(lexer: &mut Lexer) -> Result<usize> {

@@ -12,14 +12,13 @@ use crate::module::{Declaration, Function, Module};
 
 /// The deepest nesting of `{ }` that is read. Each level adds to the cost of finding a name.
 const MAX_DEPTH: usize = 32;
-/// The most statements that are read of one function.
-const MAX_STATEMENTS: usize = 400_000;
 
 impl<'a> Program<'a> {
     /// Reads the body of `function`, which is one of `module`'s.
     ///
-    /// It refuses a body of more than 400,000 statements, or with braces more than 32 deep.
-    pub fn parse(module: &Module<'a>, function: &Function<'a>) -> Result<Self> {
+    /// It refuses a body of more than `most` statements, which take a few hundred bytes each, or
+    /// with braces more than 32 deep. A debug build of CUTLASS has half a million.
+    pub fn parse(module: &Module<'a>, function: &Function<'a>, most: usize) -> Result<Self> {
         let origin = (function.body.start, function.line);
         let lexer = Lexer::starting_at(&module.text[..function.body.end], origin, None)?;
         let (mut program, mut scopes) = (Self::default(), Scopes::new(module));
@@ -30,7 +29,7 @@ impl<'a> Program<'a> {
         (program.results, program.parameters) = signature;
 
         let mut parser = Parser { lexer, program, scopes, branches: Vec::new() };
-        parser.body()?;
+        parser.body(most)?;
         parser.resolve_labels()
     }
 }
@@ -50,9 +49,9 @@ enum Branch {
 }
 
 impl<'a> Parser<'_, 'a> {
-    fn body(&mut self) -> Result<()> {
+    fn body(&mut self, most_statements: usize) -> Result<()> {
         self.begin_block();
-        for _ in 0..MAX_STATEMENTS {
+        for _ in 0..most_statements {
             let start = self.lexer.offset();
             if self.lexer.eat('{')? {
                 self.scopes.open();

@@ -18,7 +18,8 @@ pub fn exercise(text: &str) -> bool {
         }
     }
     let Ok(module) = Module::parse(text) else { return false };
-    let programs = module.functions.iter().flat_map(|function| Program::parse(&module, function));
+    let programs =
+        module.functions.iter().flat_map(|function| Program::parse(&module, function, 100_000));
     let parsed = programs.inspect(|program| _ = analyse(text, program)).count();
     parsed > 0 && parsed == module.functions.len()
 }

@@ -20,7 +20,7 @@ fn kernel(body: &str) -> String {
 
 fn try_parse(text: &str) -> device_repr_ptx::Result<Program<'_>> {
     let module = Module::parse(text)?;
-    Program::parse(&module, module.function("k").unwrap())
+    Program::parse(&module, module.function("k").unwrap(), 100)
 }
 
 fn parse(text: &str) -> Program<'_> {

@@ -47,7 +47,7 @@ fn describe(program: &Program, instruction: &Instruction) -> Option<String> {
 #[test]
 fn each_form_has_the_accesses_that_stand_after_it() {
     let module = Module::parse(FORMS).unwrap();
-    let program = Program::parse(&module, &module.functions[0]).unwrap();
+    let program = Program::parse(&module, &module.functions[0], 1000).unwrap();
     assert_eq!(program.instructions.len(), FORMS.matches("; //").count());
     for instruction in &program.instructions {
         let line = FORMS[instruction.span.start..].lines().next().unwrap();

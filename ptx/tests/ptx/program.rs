@@ -105,6 +105,7 @@ fn a_malformed_body_is_an_error_with_its_line() {
         ("brx.idx %r0, %r1;", 3, "names no target"),
         ("add.u32 %r0, , 1;", 3, "expected an operand"),
         ("\n\nld.u32 %r0, [%r1;", 5, "a closing bracket"),
+        (&"ret;".repeat(100), 3, "too long"),
         (".reg .b32 %x1<4>;", 3, "unclear"),
     ];
     for (body, at, cause) in cases {

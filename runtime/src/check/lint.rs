@@ -9,7 +9,7 @@ use device_repr_ptx::program::{Operand, Program, Symbol};
 use super::Policy;
 use crate::error::Result;
 use crate::image::ptx::source;
-use crate::image::{Signature, Signatures, binary, target};
+use crate::image::{Signature, Signatures, binary, limits, target};
 use crate::report::{Finding, Report, Rule, Subject};
 
 /// All the parameter space that there was before CUDA 12.1, and that there is before sm_70.
@@ -112,7 +112,7 @@ fn warpid_readers(text: &str) -> Result<HashSet<&str>> {
     // For each special register and each function, the kernels and functions that mention it.
     let mut users: HashMap<&str, HashSet<&str>> = HashMap::new();
     for function in &module.functions {
-        let Ok(program) = Program::parse(&module, function) else {
+        let Ok(program) = Program::parse(&module, function, limits::STATEMENTS) else {
             // Of a body that cannot be read, only the text tells.
             let readers = users.entry(WARPID).or_default();
             readers.extend(text[function.body.clone()].contains(WARPID).then_some(function.name));

@@ -22,6 +22,9 @@ pub(crate) const SYMBOLS: Limit =
 /// So many parameters take the memory of one symbol, and count as one.
 pub(crate) const PARAMETERS_PER_SYMBOL: usize = 16;
 
+/// The most statements of one function that a dry run or a lint reads.
+pub(crate) const STATEMENTS: usize = 400_000;
+
 /// What [`Limit::for_stored`] allows the smallest file.
 const LEAST: usize = 1 << 18;
 

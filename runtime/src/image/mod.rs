@@ -14,7 +14,7 @@ pub(crate) mod instance;
 mod internal;
 mod kernel;
 pub(crate) mod known;
-mod limits;
+pub(crate) mod limits;
 pub(crate) mod mangled;
 pub(crate) mod names;
 pub(crate) mod ptx;

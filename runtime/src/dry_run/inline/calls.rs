@@ -10,6 +10,7 @@ use super::frame::{Binding, Frame};
 use super::{Inliner, Result};
 use crate::dry_run::machine::value::{Value, Window};
 use crate::dry_run::program::{Instruction, fixed};
+use crate::image::limits::STATEMENTS;
 
 /// A call is not followed from this depth, or once this much text has been inlined.
 const MAX_DEPTH: usize = 24;
@@ -84,7 +85,7 @@ impl<'a> Inliner<'_, 'a> {
             return None;
         }
         self.inlined_bytes += function.span.len();
-        let parse = || ptx::Program::parse(self.module, function).ok().map(Rc::new);
+        let parse = || ptx::Program::parse(self.module, function, STATEMENTS).ok().map(Rc::new);
         self.callees.entry(name).or_insert_with(parse).clone()
     }
 

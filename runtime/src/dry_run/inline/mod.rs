@@ -18,6 +18,7 @@ use frame::{Binding, Frame};
 use super::machine::value::Value;
 use super::narrow::CheckedLoad;
 use super::program::{ArgumentRead, Branch, Compute, Instruction, Program, Unreadable, fixed};
+use crate::image::limits::STATEMENTS;
 
 type Result<T> = std::result::Result<T, Unreadable>;
 
@@ -34,7 +35,7 @@ pub(super) fn inline(module: &Module, kernel: &Function) -> Result<(Program, Vec
     if kernel.bounds.grid_counts_clusters {
         return Err(Unreadable("`.blocksareclusters` changes what the grid means".to_owned()));
     }
-    let body = ptx::Program::parse(module, kernel)?;
+    let body = ptx::Program::parse(module, kernel, STATEMENTS)?;
     let mut program = Program { required_block: kernel.bounds.required_block, ..Program::new() };
     let mut inliner = Inliner {
         module,
