@@ -314,7 +314,7 @@ pub(crate) fn line_ends(text: &str) -> usize {
 }
 
 /// A PTX integer literal, which is spelled as in C.
-#[inline]
+#[inline(always)]
 pub(crate) fn integer(word: &str) -> Option<u64> {
     let word = word.strip_suffix('U').unwrap_or(word);
     match word.as_bytes() {

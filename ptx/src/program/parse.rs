@@ -28,7 +28,7 @@ impl<'a> Program<'a> {
         let signature = (declare_all(&function.results), declare_all(&function.parameters));
         (program.results, program.parameters) = signature;
 
-        let mut parser = Parser { lexer, program, scopes, branches: Vec::new() };
+        let mut parser = Parser { lexer, program, scopes, starts: vec![0], branches: Vec::new() };
         parser.body(most)?;
         parser.resolve_labels()
     }
@@ -38,6 +38,8 @@ struct Parser<'m, 'a> {
     lexer: Lexer<'a>,
     program: Program<'a>,
     scopes: Scopes<'m, 'a>,
+    /// Where blocks begin, apart from labels.
+    starts: Vec<usize>,
     /// What names labels, with its scope and its offset. A label may come later than its use.
     branches: Vec<(Branch, Scope, usize)>,
 }
@@ -50,7 +52,6 @@ enum Branch {
 
 impl<'a> Parser<'_, 'a> {
     fn body(&mut self, most_statements: usize) -> Result<()> {
-        self.begin_block();
         for _ in 0..most_statements {
             let start = self.lexer.offset();
             if self.lexer.eat('{')? {
@@ -130,23 +131,18 @@ impl<'a> Parser<'_, 'a> {
         self.add(Instruction { guard, opcode, modifiers, operands, span, location })
     }
 
-    /// Labels stay [`Symbol::Other`] until the whole body has been read.
     fn operands(&mut self, opcode: Opcode) -> Result<Vec<Operand<'a>>> {
-        parse_operands(&mut self.lexer, opcode == Opcode::Call, &mut |name| {
-            if opcode == Opcode::Bra {
-                Symbol::Other(name)
-            } else {
-                self.scopes.resolve(name, &mut self.program)
-            }
+        parse_operands(&mut self.lexer, opcode == Opcode::Call, &mut |name| match opcode {
+            Opcode::Bra => self.scopes.name_label(name),
+            _ => self.scopes.resolve(name, &mut self.program),
         })
     }
 
     fn add(&mut self, instruction: Instruction<'a>) -> Result<()> {
-        let at = self.program.instructions.len();
+        let (at, scope) = (self.program.instructions.len(), self.scopes.current());
         let is_branch = match (instruction.opcode, &instruction.operands[..]) {
             (Opcode::Bra, [Operand::Symbol(_)]) => {
-                let start = instruction.span.start;
-                self.branches.push((Branch::Direct(at), self.scopes.current(), start));
+                self.branches.push((Branch::Direct(at), scope, instruction.span.start));
                 true
             }
             (Opcode::Brx, [_, Operand::Symbol(Symbol::Targets(_))]) => true,
@@ -155,12 +151,8 @@ impl<'a> Parser<'_, 'a> {
             }
             _ => false,
         };
-        let ends_block = is_branch || instruction.ends_function();
+        self.starts.extend((is_branch || instruction.ends_function()).then_some(at + 1));
         self.program.instructions.push(instruction);
-        self.program.blocks.last_mut().into_iter().for_each(|block| block.end = at + 1);
-        if ends_block {
-            self.begin_block();
-        }
         Ok(())
     }
 
@@ -179,28 +171,21 @@ impl<'a> Parser<'_, 'a> {
                 }
                 Ok(())
             }
-            _ => {
-                let block = self.begin_block();
-                if !self.scopes.define_label(name, block) {
-                    return Err(self
-                        .lexer
-                        .error(format!("the label `{name:.80}` is defined twice")));
-                }
-                Ok(())
-            }
+            _ if self.scopes.define_label(name, self.program.instructions.len()) => Ok(()),
+            _ => Err(self.lexer.error(format!("the label `{name:.80}` is defined twice"))),
         }
     }
 
-    /// The block of the next instruction, which is a new one unless the last is still empty.
-    fn begin_block(&mut self) -> Block {
-        let (blocks, next) = (&mut self.program.blocks, self.program.instructions.len());
-        if blocks.last() != Some(&(next..next)) {
-            blocks.push(next..next);
-        }
-        Block::new(blocks.len() - 1)
-    }
-
+    /// Cuts the body into blocks, and leads each branch to one. A label that none names begins no
+    /// block, and most of a debug build's are such.
     fn resolve_labels(mut self) -> Result<Program<'a>> {
+        let (mut starts, end) = (self.starts, self.program.instructions.len());
+        starts.extend(self.scopes.named_labels());
+        starts.sort_unstable();
+        starts.dedup();
+        let ends = starts.iter().skip(1).chain([&end]);
+        self.program.blocks = starts.iter().zip(ends).map(|(&start, &end)| start..end).collect();
+
         for (branch, scope, offset) in self.branches {
             let symbols = match branch {
                 Branch::Listed(list) => &mut self.program.target_lists[list][..],
@@ -213,7 +198,8 @@ impl<'a> Parser<'_, 'a> {
                 let Symbol::Other(name) = *symbol else { continue };
                 let undeclared =
                     || self.lexer.error_at(offset, format!("`{name:.80}` is not declared"));
-                *symbol = Symbol::Block(self.scopes.label(scope, name).ok_or_else(undeclared)?);
+                let at = self.scopes.label(scope, name).ok_or_else(undeclared)?;
+                *symbol = Symbol::Block(Block::new(starts.partition_point(|&start| start < at)));
             }
         }
         Ok(self.program)

@@ -1,8 +1,8 @@
 //! What the names in a body stand for. An inner `{ }` may declare any of them again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::{Block, Owner, Program, Register, Symbol, Variable};
+use super::{Owner, Program, Register, Symbol, Variable};
 use crate::module::{Declaration, Module};
 use crate::{Space, index_type};
 
@@ -16,6 +16,8 @@ pub(super) struct Scopes<'m, 'a> {
     all: Vec<Names<'a>>,
     /// The scopes that are open, outermost first.
     open: Vec<Scope>,
+    /// The labels that branches name.
+    named: HashSet<&'a str>,
 }
 
 #[derive(Default)]
@@ -26,7 +28,8 @@ struct Names<'a> {
     families: HashMap<&'a str, Declaration<'a>>,
     /// The members so far. `%r1` and `%r01` are one.
     members: HashMap<(&'a str, u32), Symbol<'a>>,
-    labels: HashMap<&'a str, Block>,
+    /// The position of the instruction after each.
+    labels: HashMap<&'a str, usize>,
 }
 
 /// The scope of the function's parameters, and of the module's variables that it mentions.
@@ -34,7 +37,7 @@ const OUTERMOST: Scope = Scope::new(0);
 
 impl<'m, 'a> Scopes<'m, 'a> {
     pub fn new(module: &'m Module<'a>) -> Self {
-        Self { module, all: vec![Names::default()], open: Vec::new() }
+        Self { module, all: vec![Names::default()], open: Vec::new(), named: HashSet::new() }
     }
 
     /// How many braces are open.
@@ -61,9 +64,9 @@ impl<'m, 'a> Scopes<'m, 'a> {
     }
 
     /// Returns whether the label is new.
-    pub fn define_label(&mut self, name: &'a str, block: Block) -> bool {
+    pub fn define_label(&mut self, name: &'a str, at: usize) -> bool {
         let scope = self.current();
-        self.all[scope].labels.insert(name, block).is_none()
+        self.all[scope].labels.insert(name, at).is_none()
     }
 
     pub fn declare(&mut self, declared: Declaration<'a>, program: &mut Program<'a>) -> Symbol<'a> {
@@ -97,8 +100,19 @@ impl<'m, 'a> Scopes<'m, 'a> {
         }
     }
 
+    /// What a branch's label stands for until the whole body has been read.
+    pub fn name_label(&mut self, name: &'a str) -> Symbol<'a> {
+        self.named.insert(name);
+        Symbol::Other(name)
+    }
+
+    pub fn named_labels(&self) -> impl Iterator<Item = usize> {
+        let all = self.all.iter().flat_map(|names| &names.labels);
+        all.filter(|(name, _)| self.named.contains(*name)).map(|(_, &at)| at)
+    }
+
     /// The label called `name`, as `scope` sees it once the whole body has been read.
-    pub fn label(&self, scope: Scope, name: &str) -> Option<Block> {
+    pub fn label(&self, scope: Scope, name: &str) -> Option<usize> {
         let mut outwards = std::iter::successors(Some(scope), |&scope| self.all[scope].outer);
         outwards.find_map(|scope| self.all[scope].labels.get(name).copied())
     }

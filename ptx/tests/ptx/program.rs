@@ -8,7 +8,7 @@ pub const EVERY_STATEMENT: &str = r#"
 .loc 2 9 1, function_name name+4, inlined_at 1 5 3
 top: .pragma "nounroll";
 @!%p invented.shared::cluster.v2 {%r0, _}|%p, [tile+-4], !%p;
-bar.sync 0; .extern .func g();
+unnamed: bar.sync 0; .extern .func g();
 { .param .b32 a; .reg .b32 %r0; callees: .calltargets f, g; call (a), %r0, (a), callees; }
 ways: .branchtargets top, end;
 brx.idx %r0, ways;
