@@ -19,13 +19,11 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         let module = Module::parse(&text).map_err(|error| format!("{path}: {error}"))?;
         for function in &module.functions {
             kernels += usize::from(function.is_kernel);
-            let program = match Program::parse(&module, function, usize::MAX).and_then(analysed) {
-                Ok(program) => program,
-                Err(error) => {
-                    problems.insert(format!("{path}: {:.80}: {error}", function.name));
-                    continue;
-                }
-            };
+            let program = Program::parse(&module, function, usize::MAX)
+                .map_err(|error| format!("{path}: {error}"))?;
+            if let Err(error) = analyse(&program) {
+                problems.insert(format!("{path}: {:.80}: {error}", function.name));
+            }
             instructions += program.instructions.len();
             for instruction in &program.instructions {
                 let is_other = |operand: &Operand| matches!(operand, Operand::Other { .. });
@@ -45,11 +43,10 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn analysed(program: Program) -> device_repr_ptx::Result<Program> {
+fn analyse(program: &Program) -> device_repr_ptx::Result<()> {
     let effort = &mut Effort::default();
-    let graph = FlowGraph::of(&program, effort)?;
+    let graph = FlowGraph::of(program, effort)?;
     graph.post_dominators(effort)?;
-    Liveness::of(&program, &graph, effort)?;
-    AddressOrigins::of(&program, effort)?;
-    Ok(program)
+    AddressOrigins::of(program, effort)?;
+    Liveness::of(program, &graph, effort).map(drop)
 }
