@@ -7,9 +7,11 @@ use std::sync::{Arc, OnceLock};
 use device_repr_ptx::module::{Function, Module};
 
 use super::inline::inline;
+use super::launch::Launch;
 use super::narrow::narrow;
 use super::program::{Program, Unreadable};
 use super::prune::prune;
+use crate::check::geometry::Geometry;
 
 self_cell::self_cell! {
     /// The bodies of the kernels in one PTX file.
@@ -48,6 +50,18 @@ impl Bodies {
             Ok(body.get_or_init(|| Body { program: read(&index.module, kernel) }).clone())
         });
         body.unwrap_or_else(|unreadable| Body { program: Err(unreadable) })
+    }
+}
+
+impl Body {
+    /// A number that two launches have in common if one trace holds for both, and seldom otherwise.
+    pub fn fingerprint(&self, launch: &Launch) -> u64 {
+        let Geometry { grid, block, .. } = launch.geometry;
+        let reads = self.program.iter().flat_map(|program| &program.arguments);
+        let numbers = reads.map(|&(_, read)| launch.read(read)).filter(|value| value.is_number());
+        let parts =
+            grid.into_iter().chain(block).map(u64::from).chain(numbers.map(|value| value.bits));
+        parts.fold(0, |sum: u64, part| sum.wrapping_mul(1_000_003).wrapping_add(part))
     }
 }
 

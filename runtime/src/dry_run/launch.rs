@@ -216,6 +216,13 @@ impl Launch {
         Value { bits: ty.extend(bits), kind }
     }
 
+    /// Makes `read`, which gets a known number, get `value`.
+    pub(super) fn set(&mut self, ArgumentRead { place, ty }: ArgumentRead, value: u64) {
+        let start =
+            self.parameters[usize::from(place.parameter)].range.start + usize::from(place.offset);
+        self.bytes[start..][..ty.bytes()].copy_from_slice(&value.to_le_bytes()[..ty.bytes()]);
+    }
+
     #[inline]
     pub(super) fn address_at(&self, place: Place) -> u64 {
         self.bits(place, 8).map_or(0, |(bits, _)| bits)

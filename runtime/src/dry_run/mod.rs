@@ -14,13 +14,13 @@
 //!
 //! Inside, three passes make a `program` of what `device_repr_ptx` has read: `inline`, `narrow` and
 //! `prune`. `search` chooses threads for the `machine` to run, `usage` keeps their extreme
-//! accesses, and `verdict` judges those.
+//! accesses, and `verdict` judges those. `causes` finds out what a finding's help should name.
 //!
 //! | Term | Meaning |
 //! |---|---|
-//! | access | One read or write of global or shared memory. |
+//! | access | One read or write of memory. |
 //! | place | A position in the kernel's parameters: which one, and the byte in it. |
-//! | origin | What an address is derived from: the argument at some place, or a shared variable. |
+//! | origin | What an address is derived from: the argument at some place, or a variable. |
 //! | raw address | An argument that is an address and not a buffer, so that its length is not known. |
 //! | witness | One access that one thread certainly makes. Every finding has one. |
 //! | trace | The extreme witnesses of each origin, and the arguments that they depend on. |
@@ -41,16 +41,19 @@
 #![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 
 pub(crate) mod body;
+mod causes;
 mod inline;
 pub(crate) mod launch;
 mod machine;
 mod narrow;
+mod notes;
 pub(crate) mod offline;
 mod program;
 mod prune;
-mod search;
+pub(crate) mod search;
 #[cfg(test)]
 mod tests;
+mod thread;
 pub(crate) mod trace;
 mod usage;
 pub(crate) mod verdict;

@@ -53,7 +53,9 @@ pub(super) struct Program {
     pub instructions: Vec<Instruction>,
     pub accesses: Vec<Access>,
     pub regions: Vec<Region>,
-    pub shared: Vec<SharedVariable>,
+    pub variables: Vec<Variable>,
+    /// By dimension: whether a branch depends on a block's index, and nothing on the grid's size.
+    pub has_guard: [bool; 3],
     /// The source file of the kernel, if the PTX has line information.
     pub file: Option<String>,
     /// The kernel's `.reqntid`.
@@ -74,6 +76,15 @@ impl Program {
 
     pub fn constant(&mut self, value: Value) -> Register {
         *self.constants.entry(value).or_insert_with(|| Register::push(&mut self.registers, value))
+    }
+
+    /// "saxpy.cu:9, in a helper at line 3", if the PTX says so much.
+    pub fn source(&self, Line { own, helper }: Line) -> Option<String> {
+        let file = self.file.as_ref().filter(|_| own != 0)?;
+        Some(match helper {
+            0 => format!("{file}:{own}"),
+            _ => format!("{file}:{own}, in a helper at {file}:{helper}"),
+        })
     }
 
     /// By register: how many instructions write it.
@@ -107,8 +118,10 @@ pub(super) enum Instruction {
     Store(Transfer),
     Branch(Branch),
     Jump(usize),
-    /// The thread ends, by `exit`, by `trap` or by returning from the kernel.
+    /// The thread ends, by `exit` or by returning from the kernel.
     Exit,
+    /// The whole launch ends, by `trap` or by a failed `assert`.
+    Fail(Failure),
     /// The thread goes where it cannot be followed, and may never come back.
     Lost,
 }
@@ -124,6 +137,10 @@ impl Instruction {
             Self::Branch(Branch { target, .. }) | Self::Jump(target) => Some(target),
             _ => None,
         }
+    }
+
+    pub fn ends_thread(&self) -> bool {
+        matches!(self, Self::Exit | Self::Fail(_) | Self::Lost)
     }
 
     /// The register that it writes, if any.
@@ -152,6 +169,7 @@ impl Instruction {
                 visit(&mut store.value);
             }
             Self::Branch(branch) => visit(&mut branch.condition),
+            Self::Fail(failure) => failure.assertion.iter_mut().flatten().for_each(visit),
             Self::Jump(_) | Self::Exit | Self::Lost => {}
         }
     }
@@ -192,7 +210,24 @@ pub(super) struct Branch {
     /// A position among the instructions.
     pub target: usize,
     /// An index into [`Program::regions`].
-    pub region: usize,
+    pub region: u32,
+    pub line: Line,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Failure {
+    /// What an `assert` passes on: the addresses of its condition and of its file's name, and its line.
+    pub assertion: Option<[Register; 3]>,
+    pub line: Line,
+}
+
+/// Where an instruction is in [`Program::file`]. A line that is not known is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Line {
+    /// The line of the kernel itself.
+    pub own: u32,
+    /// The line of a function that the kernel calls from there.
+    pub helper: u32,
 }
 
 /// A read or a write at `address + offset`, whose bounds and alignment are checked. It moves no
@@ -211,8 +246,7 @@ pub(super) struct Access {
     /// How much later than that the source's own read may start.
     pub doubtful: u8,
     pub origins: Origins,
-    /// In [`Program::file`].
-    pub line: Option<u32>,
+    pub line: Line,
 }
 
 impl Access {
@@ -238,17 +272,36 @@ pub(super) struct ArgumentRead {
     pub ty: IntegerType,
 }
 
+/// A variable in shared, global or constant memory, or a function's frame in local memory.
 #[derive(Clone, Debug)]
-pub(super) struct SharedVariable {
+pub(super) struct Variable {
     pub name: String,
+    pub space: Space,
     /// `None` for the dynamic shared memory.
     pub size: Option<usize>,
     pub align: usize,
+    /// Where a frame begins on the stack. For any other variable it is 0.
+    pub start: u64,
+    /// The PTX of its first value, if that may be the text of an `assert`.
+    pub initialiser: Option<String>,
 }
 
-impl SharedVariable {
-    /// The most that it adds to the block's static shared memory, with the padding before it.
-    pub fn most_bytes(&self) -> u64 {
-        (self.size.unwrap_or(0) + self.align - 1) as u64
+impl Variable {
+    /// Whether the `size` bytes at `offset` lie within it in every launch.
+    pub fn always_holds(&self, offset: i64, size: u64) -> bool {
+        offset >= 0 && (offset as u64).saturating_add(size) <= self.size.unwrap_or(0) as u64
+    }
+
+    /// The offset from its start of an address in its window.
+    pub fn offset_of(&self, address: u64) -> i64 {
+        // A shared address has 32 bits.
+        let address = if self.space == Space::Shared { address as i32 as u64 } else { address };
+        address.wrapping_sub(self.start) as i64
+    }
+
+    /// Whether an access at `offset` certainly lacks the alignment `align`. Of the variable's own
+    /// address, only its declared alignment is known.
+    pub fn misaligns(&self, offset: i64, align: u64) -> bool {
+        offset as u64 & (align.min(self.align as u64) - 1) != 0
     }
 }

@@ -1,14 +1,11 @@
 //! What the threads of one launch did, and which other launches would do the same.
 
-use device_repr_ptx::analysis::Origins;
-
 use super::body::Body;
-use super::launch::Launch;
-use super::machine::Observations;
+use super::launch::{Buffer, Launch};
 use super::machine::value::{Kind, Place, Value};
-use super::program::{Access, ArgumentRead, Unreadable};
-use super::search::explore;
-use super::usage::Origin;
+use super::program::{Access, ArgumentRead};
+use super::search::{Depth, Observations, explore};
+use super::usage::{Origin, Usage};
 use crate::check::geometry::Geometry;
 
 /// The outcome of running a launch's threads. It knows nothing of the buffers' lengths.
@@ -17,7 +14,7 @@ pub(crate) struct Trace {
     pub(super) body: Body,
     pub(super) seen: Observations,
     /// Whether no thread ran, because the block is not the one that the kernel requires.
-    has_other_block: bool,
+    pub(super) has_other_block: bool,
     geometry: Geometry,
     /// Every read of an argument that an address or a branch may depend on.
     pub(super) inputs: Vec<Input>,
@@ -34,15 +31,15 @@ pub(super) struct Input {
 
 impl Trace {
     /// Runs the threads of `launch` that seem to reach furthest.
-    pub fn new(body: Body, launch: &Launch) -> Self {
+    pub fn new(body: Body, launch: &Launch, depth: Depth) -> Self {
         let mut seen = Observations::default();
         let mut reads = Vec::new();
         // The driver refuses such a launch, or takes (1, 1, 1) to mean some other block.
         let required_block = body.program.as_ref().ok().and_then(|program| program.required_block);
         let has_other_block = required_block.is_some_and(|block| block != launch.geometry.block);
         if !has_other_block && let Ok(program) = &body.program {
-            seen = explore(program, launch);
-            reads = std::mem::take(&mut seen.indirect_reads);
+            seen = explore(program, launch, depth);
+            reads = std::mem::take(&mut seen.reliance.indirect_reads);
             reads.extend(program.arguments.iter().map(|&(_, read)| read));
             reads.sort_unstable();
             reads.dedup();
@@ -51,7 +48,11 @@ impl Trace {
             let value = launch.read(read);
             let is_pointer =
                 matches!(value.kind, Kind::Pointer(_)) && launch.is_pointer(read.place);
-            Input { read, value, can_move: is_pointer && value.bits != 0 && !seen.used_addresses }
+            Input {
+                read,
+                value,
+                can_move: is_pointer && value.bits != 0 && !seen.reliance.on_addresses,
+            }
         };
         let inputs = reads.into_iter().map(input).collect();
         Self { body, seen, has_other_block, geometry: launch.geometry, inputs }
@@ -92,35 +93,38 @@ impl Trace {
         self.geometry == *geometry && self.inputs.iter().all(matches)
     }
 
+    /// How deep to search in the launches that follow the one of this trace, a kernel's first.
+    pub fn later_depth(&self) -> Depth {
+        Depth { scans: self.seen.is_irregular, ..Depth::QUICK }
+    }
+
     /// Whether the verdict on `launch` rests on what the driver says, which can change at any time.
     pub fn uses_raw_address(&self, launch: &Launch) -> bool {
-        self.seen.usages.all.iter().any(|usage| match usage.origin {
+        self.seen.usages.iter().any(|usage| match usage.origin {
             Origin::Argument(place) => launch.buffer_at(place).is_none(),
-            Origin::Shared(_) => false,
+            Origin::Variable(_) => false,
         })
     }
 
-    /// What was left unchecked, and why, as a report lists it. It leaves out the accesses that depend
-    /// on data, which nearly every kernel has.
-    pub fn notes(&self) -> Vec<String> {
-        if let Err(Unreadable(why)) = &self.body.program {
-            return vec![format!("memory accesses, since the kernel's body cannot be read: {why}")];
-        }
-        let Observations { lost_a_thread, ran_out_of_steps, .. } = self.seen;
-        let notes = [
-            (
-                self.has_other_block,
-                "memory accesses, since the block is not the kernel's `.reqntid`",
-            ),
-            (lost_a_thread, "memory accesses after a call that the dry run cannot follow"),
-            (ran_out_of_steps, "some memory accesses, since the dry run's budget of steps ran out"),
-        ];
-        notes.iter().filter(|(applies, _)| *applies).map(|&(_, note)| note.to_owned()).collect()
+    /// Whether a buffer can give a finding by being long, and not only by being short.
+    pub fn depends_on_spare_room(&self) -> bool {
+        !self.seen.short_grids.is_empty()
+            || self.seen.usages.iter().any(|usage| usage.wrapped.is_some())
     }
 
-    /// Whether the address at `place` may be used by an access that was passed over as uncertain.
-    pub(super) fn depends_on_data(&self, place: Place) -> bool {
-        self.seen.uncertain.intersects(place.origin().with(Origins::PARAMETERS))
+    /// The bytes of `buffer` up to the end of the furthest access that was seen.
+    pub fn reach(&self, launch: &Launch, buffer: &Buffer) -> u64 {
+        let end = || {
+            let place = Place::new(buffer.parameter, buffer.offset)?;
+            let highest = self.usage(Origin::Argument(place))?.ends.highest;
+            let shift = launch.address_at(place).wrapping_sub(buffer.address);
+            u64::try_from(highest.shifted(shift as i64).end()).ok()
+        };
+        end().unwrap_or(0)
+    }
+
+    pub(super) fn usage(&self, origin: Origin) -> Option<&Usage> {
+        self.seen.usages.iter().find(|usage| usage.origin == origin)
     }
 }
 

@@ -1,68 +1,16 @@
 //! The accesses worth keeping of all that the threads make: for each origin, the extreme ones.
 
-use std::fmt;
-
 use super::launch::Launch;
 use super::machine::value::Place;
 use super::program::AccessId;
-
-/// One thread of a launch, as its block's z, y and x and then its own z, y and x. That is the order
-/// in which they usually weigh on an address, heaviest first.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Thread(pub [u32; 6]);
-
-impl Thread {
-    /// The axis of `threadIdx.x`.
-    pub const INDEX_X: usize = 5;
-
-    pub fn new([block_x, block_y, block_z]: [u32; 3], [x, y, z]: [u32; 3]) -> Self {
-        Self([block_z, block_y, block_x, z, y, x])
-    }
-
-    pub fn moved(mut self, axis: usize, distance: u32) -> Self {
-        self.0[axis] += distance;
-        self
-    }
-
-    pub fn block(self) -> [u32; 3] {
-        [self.0[2], self.0[1], self.0[0]]
-    }
-
-    pub fn index(self) -> [u32; 3] {
-        [self.0[5], self.0[4], self.0[3]]
-    }
-
-    /// The thread's position among all those of a launch that ends with `last`.
-    pub fn rank(self, last: Self) -> u128 {
-        let mut rank = 0_u128;
-        for axis in 0..6 {
-            let size = last.0[axis] as u128 + 1;
-            rank = rank.wrapping_mul(size).wrapping_add(self.0[axis] as u128);
-        }
-        rank
-    }
-
-    /// The thread's position in its warp, in blocks of the given size.
-    pub fn lane(self, [width, height, _]: [u32; 3]) -> u32 {
-        let [x, y, z] = self.index();
-        let row = z.wrapping_mul(height).wrapping_add(y);
-        row.wrapping_mul(width).wrapping_add(x) % 32
-    }
-}
-
-impl fmt::Display for Thread {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [block_z, block_y, block_x, z, y, x] = self.0;
-        write!(f, "thread ({x}, {y}, {z}) of block ({block_x}, {block_y}, {block_z})")
-    }
-}
+use super::thread::Thread;
 
 /// What an address is derived from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Origin {
     Argument(Place),
     /// The variable with this index in the program's list.
-    Shared(u16),
+    Variable(u16),
 }
 
 /// An access that a thread certainly makes.
@@ -127,6 +75,21 @@ impl Ends {
     }
 }
 
+/// An access whose index has wrapped in 32 bits.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wrapped {
+    pub witness: Witness,
+    /// The bytes from where it is to where it would have been.
+    pub shortfall: i64,
+}
+
+impl Wrapped {
+    /// The access as it would have been.
+    pub fn meant(&self) -> Witness {
+        Witness { offset: self.witness.offset.saturating_add(self.shortfall), ..self.witness }
+    }
+}
+
 /// How the threads use the memory behind one origin.
 #[derive(Clone, Debug)]
 pub(super) struct Usage {
@@ -137,34 +100,73 @@ pub(super) struct Usage {
     pub ends: Ends,
     /// Of the writes alone, since a read that goes further must not hide them.
     pub written: Option<Ends>,
-    pub is_read: bool,
     pub misaligned: Option<Witness>,
+    /// Of those that have wrapped, the two that would have been nearest and furthest.
+    pub wrapped: Option<Box<[Wrapped; 2]>>,
+}
+
+impl Usage {
+    #[cold]
+    pub fn include_wrapped(&mut self, witness: Witness, shortfall: i64) {
+        let new = Wrapped { witness, shortfall };
+        let [nearest, furthest] = &mut **self.wrapped.get_or_insert_with(|| Box::new([new; 2]));
+        if new.meant().offset < nearest.meant().offset {
+            *nearest = new;
+        }
+        if new.meant().end() > furthest.meant().end() {
+            *furthest = new;
+        }
+    }
 }
 
 /// The offsets of the first byte that one thread touches, and of the byte after its last.
-pub(super) type Extent = Option<(i64, i64)>;
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Extent {
+    pub start: i64,
+    pub end: i64,
+}
+
+impl Extent {
+    pub const NONE: Self = Self { start: i64::MAX, end: i64::MIN };
+
+    #[inline]
+    fn include(&mut self, access: &Witness) {
+        (self.start, self.end) =
+            (self.start.min(access.latest_start()), self.end.max(access.end()));
+    }
+}
 
 /// What one thread does with the memory behind one origin.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Extents {
     pub touched: Extent,
     pub written: Extent,
 }
 
+impl Extents {
+    const NONE: Self = Self { touched: Extent::NONE, written: Extent::NONE };
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Usages {
     pub all: Vec<Usage>,
-    /// For each of `all`, what the thread that is running has done.
+    /// For each of `all`, what the latest thread has done.
     pub extents: Vec<Extents>,
+    /// Whether the threads that run are none of the launch's, so that `all` stays as it is.
+    pub are_final: bool,
 }
 
 impl Usages {
-    pub fn len(&self) -> usize {
-        self.all.len()
+    pub fn start_thread(&mut self) {
+        self.extents.fill(Extents::NONE);
     }
 
-    /// Takes an access whose `offset` is still an address, and returns its origin's usage and the
-    /// access relative to that origin.
+    pub fn position(&self, origin: Origin) -> Option<usize> {
+        self.all.iter().position(|usage| usage.origin == origin)
+    }
+
+    /// Takes an access whose `offset` is still an address, if its origin is an argument. Returns that
+    /// origin's usage and the access relative to it, unless the usages are final.
     #[inline]
     pub fn record(
         &mut self,
@@ -172,39 +174,36 @@ impl Usages {
         mut access: Witness,
         is_write: bool,
         launch: &Launch,
-    ) -> (&mut Usage, Witness) {
-        let position = self.all.iter().position(|usage| usage.origin == origin);
-        let base = match (position, origin) {
-            (Some(position), _) => self.all[position].base,
-            (None, Origin::Argument(place)) => launch.address_at(place),
-            (None, Origin::Shared(_)) => 0,
-        };
-        access.offset = access.offset.wrapping_sub(base as i64);
-        let position = position.unwrap_or_else(|| {
-            let (ends, is_read) = (Ends::new(access), false);
-            self.all.push(Usage { origin, base, ends, written: None, is_read, misaligned: None });
-            self.extents.push(Extents::default());
-            self.all.len() - 1
-        });
-
+    ) -> Option<(&mut Usage, Witness)> {
+        let position = self.position(origin).or_else(|| self.add(origin, access, launch))?;
         let (usage, extents) = (&mut self.all[position], &mut self.extents[position]);
-        usage.ends.include(access);
-        widen(&mut extents.touched, &access);
+        access.offset = access.offset.wrapping_sub(usage.base as i64);
+        extents.touched.include(&access);
         if is_write {
-            usage.written.get_or_insert(Ends::new(access)).include(access);
-            widen(&mut extents.written, &access);
-        } else {
-            usage.is_read = true;
+            extents.written.include(&access);
         }
-        (usage, access)
+        if self.are_final {
+            return None;
+        }
+        usage.ends.include(access);
+        if is_write {
+            usage.written.get_or_insert_with(|| Ends::new(access)).include(access);
+        }
+        Some((usage, access))
     }
-}
 
-#[inline]
-fn widen(extent: &mut Extent, access: &Witness) {
-    let (start, end) = (access.offset, access.end());
-    *extent = match *extent {
-        Some((lowest, highest)) => Some((lowest.min(start), highest.max(end))),
-        None => Some((start, end)),
-    };
+    #[cold]
+    fn add(&mut self, origin: Origin, first: Witness, launch: &Launch) -> Option<usize> {
+        if self.are_final {
+            return None;
+        }
+        let base = match origin {
+            Origin::Argument(place) => launch.address_at(place),
+            Origin::Variable(_) => 0,
+        };
+        let ends = Ends::new(first.shifted((base as i64).wrapping_neg()));
+        self.all.push(Usage { origin, base, ends, written: None, misaligned: None, wrapped: None });
+        self.extents.push(Extents::NONE);
+        Some(self.all.len() - 1)
+    }
 }

@@ -1,11 +1,14 @@
 //! Compares the accesses of a trace with the memory that the launch was given.
 
+use super::causes::Overrun;
 use super::launch::{Buffer, Launch};
 use super::machine::value::Place;
-use super::program::{Program, SharedVariable};
+use super::program::{Program, Variable};
+use super::search::short_grid::ShortGrid;
 use super::trace::Trace;
-use super::usage::{Ends, Origin, Usage, Witness};
-use super::wording::Wording;
+use super::usage::{Ends, Origin, Usage, Witness, Wrapped};
+use super::wording::{Names, Wording};
+use crate::check::Policy;
 use crate::check::guard::SMALL;
 use crate::image::Signature;
 use crate::report::Finding;
@@ -49,21 +52,30 @@ impl Trace {
         &self,
         launch: &Launch,
         signature: &Signature,
+        policy: &Policy,
         memory: &dyn Memory,
     ) -> Vec<Finding> {
         let Ok(program) = &self.body.program else {
             return Vec::new();
         };
-        let wording = Wording { trace: self, program, launch, signature };
+        let wording = Wording { trace: self, program, names: Names { launch, signature }, policy };
         let mut verdict = Verdict { program, launch, memory, wording, findings: Vec::new() };
-        for usage in &self.seen.usages.all {
+        for usage in &self.seen.usages {
             match usage.origin {
                 Origin::Argument(place) => match launch.buffer_at(place) {
                     Some(buffer) => verdict.buffer(place, usage, buffer),
                     None => verdict.raw_address(place, usage),
                 },
-                Origin::Shared(index) => verdict.shared(&program.shared[usize::from(index)], usage),
+                Origin::Variable(index) => {
+                    verdict.variable(&program.variables[usize::from(index)], usage)
+                }
             }
+        }
+        if let Some(failed) = &self.seen.events.failure {
+            verdict.findings.push(verdict.wording.failed(failed));
+        }
+        if !self.seen.short_grids.is_empty() {
+            verdict.short_grids(self);
         }
         verdict.findings.sort_by_key(|finding| finding.argument().unwrap_or(usize::MAX));
         verdict.findings
@@ -81,8 +93,7 @@ struct Verdict<'a> {
 impl Verdict<'_> {
     #[inline]
     fn buffer(&mut self, place: Place, usage: &Usage, buffer: &Buffer) {
-        // A witness counts from the argument, which may point into the middle of the buffer.
-        let shift = self.launch.address_at(place).wrapping_sub(buffer.address) as i64;
+        let shift = self.shift(place, buffer);
         let all = usage.ends.shifted(shift);
         let written = usage.written.map(|ends| ends.shifted(shift));
         // At each end a write is reported rather than a read, since it does more harm.
@@ -98,6 +109,13 @@ impl Verdict<'_> {
             let write = written.map(|ends| ends.highest).filter(is_after);
             self.outside_buffer(place, buffer, &write.unwrap_or(all.highest), &all);
         }
+        if let Some(wrapped) = &usage.wrapped
+            && !is_before(&all.lowest)
+            && !is_after(&all.highest)
+        {
+            let wrapped = wrapped.map(|one| Wrapped { witness: one.witness.shifted(shift), ..one });
+            self.wrapped(place, buffer, wrapped);
+        }
         if let Some(witness) = &usage.misaligned {
             self.findings.push(self.wording.misaligned(place, witness));
         }
@@ -106,6 +124,16 @@ impl Verdict<'_> {
         {
             self.findings.push(self.wording.shared_borrow(place, buffer, &written.lowest));
         }
+    }
+
+    /// An index that is divided after it wraps may be a hash, unless none would have left the buffer.
+    #[cold]
+    fn wrapped(&mut self, place: Place, buffer: &Buffer, [nearest, furthest]: [Wrapped; 2]) {
+        let undivided = Some(nearest).filter(|nearest| nearest.shortfall >= 1 << 32);
+        let is_inside = |wrapped: &Wrapped| wrapped.meant().end() as u64 <= buffer.bytes;
+        let inside = Some(furthest).into_iter().chain(undivided).find(is_inside);
+        self.findings
+            .extend(inside.map(|wrapped| self.wording.index_overflow(place, buffer, &wrapped)));
     }
 
     /// `witness` is outside `buffer`, and `all` are the furthest accesses to it.
@@ -172,17 +200,42 @@ impl Verdict<'_> {
         if address < NEVER_MAPPED { Location::Inaccessible } else { self.memory.locate(address) }
     }
 
-    fn shared(&mut self, variable: &SharedVariable, usage: &Usage) {
-        // The dynamic memory comes last. A static variable may come first, with all else after it.
-        let mut room = u64::from(self.launch.geometry.dynamic_shared);
-        if variable.size.is_some() {
-            room += self.program.shared.iter().map(SharedVariable::most_bytes).sum::<u64>();
-        }
-        if usage.ends.highest.end() > room as i64 {
-            self.findings.push(self.wording.shared_overrun(variable, &usage.ends.highest));
+    /// What lies beside a variable is the compiler's choice, so no kernel can mean to go there.
+    fn variable(&mut self, variable: &Variable, usage: &Usage) {
+        let size = variable.size.unwrap_or(self.launch.geometry.dynamic_shared as usize) as i64;
+        let Ends { lowest, highest } = &usage.ends;
+        let is_after = highest.end() > size && highest.latest_start() >= 0;
+        for (witness, is_outside) in [(lowest, lowest.latest_start() < 0), (highest, is_after)] {
+            if is_outside {
+                let overrun = Overrun { origin: usage.origin, witness, room: 0..size };
+                self.findings.push(self.wording.outside_variable(variable, &overrun));
+            }
         }
         if let Some(witness) = &usage.misaligned {
-            self.findings.push(self.wording.misaligned_shared(variable, witness));
+            self.findings.push(self.wording.misaligned_variable(variable, witness));
         }
+    }
+
+    /// A dimension is reported once, with the first buffer that has room for all that the guard allows.
+    #[cold]
+    fn short_grids(&mut self, trace: &Trace) {
+        let finding = |grid: &ShortGrid| {
+            let buffer = self.launch.buffer_at(grid.place).filter(|buffer| buffer.is_writable)?;
+            let shift = self.shift(grid.place, buffer);
+            let written = trace.usage(Origin::Argument(grid.place))?.written?.shifted(shift);
+            let grid = ShortGrid { furthest: grid.furthest.wrapping_add(shift), ..*grid };
+            let reached = if grid.is_upwards { written.highest } else { written.lowest };
+            let is_inside = u64::try_from(grid.furthest).is_ok_and(|byte| byte < buffer.bytes);
+            is_inside.then(|| self.wording.short_grid(buffer, &grid, &reached))
+        };
+        let dimensions = trace.seen.short_grids.chunk_by(|a, b| a.dimension == b.dimension);
+        let found: Vec<_> = dimensions.filter_map(|grids| grids.iter().find_map(finding)).collect();
+        self.findings.extend(found);
+    }
+
+    /// A witness counts from the argument, which may point so many bytes into `buffer`.
+    #[inline]
+    fn shift(&self, place: Place, buffer: &Buffer) -> i64 {
+        self.launch.address_at(place).wrapping_sub(buffer.address) as i64
     }
 }

@@ -76,6 +76,7 @@ rules! {
         NullAccess "null-access"
         MisalignedAccess "misaligned-access"
         UnknownAddress "unknown-address"
+        FailedAssert "failed-assert"
     }
     Lucky {
         Alignment "alignment"
@@ -87,6 +88,7 @@ rules! {
 
         OutOfBounds "out-of-bounds"
         SharedMemoryOverrun "shared-memory-overrun"
+        LocalOverrun "local-overrun"
         WriteThroughSharedBorrow "write-through-shared-borrow"
     }
     Doubtful {
@@ -104,6 +106,8 @@ rules! {
         ArchitecturesDisagree "architectures-disagree"
 
         OutsideView "outside-view"
+        GridTooSmall "grid-too-small"
+        IndexOverflow "index-overflow"
     }
     Permitted {
         NoDebugTypes "no-debug-types"

@@ -1,20 +1,19 @@
 //! The dry run of a real launch.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use device_repr_core::__private::Borrow;
 use device_repr_core::Layout;
 
 use super::call::Call;
-use super::traces::{KeptTrace, TraceCache};
+use super::traces::TraceCache;
 use crate::argument::Prepared;
 use crate::check::Checker;
 use crate::check::geometry::Geometry;
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::memory::DriverMemory;
-use crate::dry_run::body::Bodies;
+use crate::dry_run::body::{Bodies, Body};
 use crate::dry_run::launch::{Buffer, Launch};
-use crate::dry_run::trace::Trace;
 use crate::error::Result;
 use crate::model::LayoutDetails;
 use crate::report::{Finding, Level, Rule, Subject};
@@ -26,17 +25,23 @@ pub(super) struct DryRunner {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
+    cache: TraceCache,
+    /// From the first launch on.
+    body: Option<Body>,
     /// The latest launch. Its lists are reused, so that a launch like an earlier one allocates nothing.
     described: Launch,
-    cache: TraceCache,
-    has_logged_notes: bool,
+    /// The notes of the accepted launch that was last logged.
+    logged_notes: Option<Vec<String>>,
 }
 
 impl DryRunner {
     pub fn new(bodies: Arc<Bodies>) -> Self {
-        Self { bodies, state: Mutex::default() }
+        let (cache, described) = (TraceCache::new(), Launch::default());
+        Self {
+            bodies,
+            state: Mutex::new(State { cache, body: None, described, logged_notes: None }),
+        }
     }
 
     /// Refuses, or warns of, the accesses that the kernel would certainly make and should not. The
@@ -51,36 +56,55 @@ impl DryRunner {
         // Without either, the cluster stays unknown: `set_attribute` or a raw launch may give one.
         geometry.cluster = geometry.cluster.or(signature.bounds().cluster);
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let State { described, cache, has_logged_notes } = &mut *state;
         // SAFETY: the caller still borrows the arguments, and has filled in the buffers' addresses.
-        if unsafe { cache.is_repeat(&geometry, launch) } {
+        if unsafe { state.cache.is_repeat(&geometry, launch) } {
             return Ok(());
         }
-
         // SAFETY: the caller still borrows the arguments, so the bytes that `launch` points to are live.
-        unsafe { describe(&geometry, launch, described) };
-        let run = || Trace::new(self.bodies.body(signature.mangled_name()), described);
-        let KeptTrace { trace, clean } = cache.trace(launch, described, run);
-        let memory = DriverMemory { stream: call.stream, may_run_later: call.is_raw };
-        let findings = trace.findings(described, signature, &memory);
-        // What a launch writes through a `&` depends on nothing that a repeat may change.
-        let is_settled = |finding: &Finding| {
-            finding.rule == Rule::WriteThroughSharedBorrow
-                && checker.policy.level(finding.rule) != Level::Refuse
-        };
-        if findings.iter().all(is_settled) && !trace.uses_raw_address(described) {
-            clean.remember(launch);
+        unsafe { describe(&geometry, launch, &mut state.described) };
+        self.judge(state, checker, call, launch)
+    }
+
+    /// `state` has `launch` described.
+    #[inline(never)]
+    fn judge(
+        &self,
+        mut state: MutexGuard<State>,
+        checker: &Checker,
+        call: &Call,
+        launch: &Prepared,
+    ) -> Result<()> {
+        let (signature, policy) = (checker.signature(), &checker.policy);
+        let State { cache, body, described, logged_notes } = &mut *state;
+        let body = body.get_or_insert_with(|| self.bodies.body(signature.mangled_name()));
+        let (kept, is_new) = cache.trace(body, launch, described);
+        if kept.clean.covers(launch) {
+            return Ok(());
         }
-        if findings.is_empty() && (*has_logged_notes || trace.notes().is_empty()) {
+        let memory = DriverMemory { stream: call.stream, may_run_later: call.is_raw };
+        let findings = kept.trace.findings(described, signature, policy, &memory);
+        // The driver says which of these two an overrun is, and may say otherwise for a repeat.
+        let is_settled = |finding: &Finding| {
+            !matches!(finding.rule, Rule::OutOfBounds | Rule::OutsideView)
+                && policy.level(finding.rule) != Level::Refuse
+        };
+        if findings.iter().all(is_settled) && !kept.trace.uses_raw_address(described) {
+            kept.remember(launch, described);
+        }
+        if findings.is_empty() && !(is_new && log::Level::Debug <= log::max_level()) {
             return Ok(());
         }
 
-        let notes = trace.notes();
-        let has_new_notes = !notes.is_empty() && !std::mem::replace(has_logged_notes, true);
+        let notes = kept.trace.notes(described, signature);
+        let report = signature.report(Subject::DryRun, policy, findings, notes);
+        let is_news =
+            report.findings().is_empty() && logged_notes.as_deref() != Some(report.notes());
+        if is_news {
+            *logged_notes = Some(report.notes().to_vec());
+        }
         // A logger may itself launch this kernel.
         drop(state);
-        let report = signature.report(Subject::DryRun, &checker.policy, findings, notes);
-        if has_new_notes && report.findings().is_empty() {
+        if is_news {
             log::debug!("{report}");
         }
         checker.refuse_or_warn(report)?;

@@ -1,40 +1,65 @@
 //! The traces that a kernel keeps, so that a launch like an earlier one runs no thread.
 
+use std::ops::RangeInclusive;
+
 use device_repr_core::Layout;
 
 use crate::argument::prepared::Extent;
 use crate::argument::{Prepared, Spec};
 use crate::check::geometry::Geometry;
+use crate::dry_run::body::Body;
 use crate::dry_run::launch::Launch;
+use crate::dry_run::search::Depth;
 use crate::dry_run::trace::Trace;
 use crate::model::{Kind, LayoutDetails};
 
-/// How many traces a kernel keeps. A program often takes turns among a few shapes of launch.
-const KEPT_TRACES: usize = 8;
+/// How many traces a kernel keeps. A model may launch it with other values in each of its layers.
+const KEPT_TRACES: usize = 96;
 
-/// The most recently used comes first.
-#[derive(Default)]
-pub(super) struct TraceCache(Vec<KeptTrace>);
+pub(super) struct TraceCache {
+    kept: Vec<KeptTrace>,
+    /// The [`Body::fingerprint`] of each.
+    fingerprints: Vec<u64>,
+    /// The position of the one that the latest launch used.
+    latest: usize,
+    /// How many have been made. The oldest gives way to a new one.
+    made: usize,
+    depth: Depth,
+}
 
 pub(super) struct KeptTrace {
     pub trace: Trace,
     pub clean: CleanLaunch,
+    /// The position of the other one that last came after it. Programs take turns in a fixed order.
+    next: usize,
 }
 
 /// A launch that left nothing more to say under a trace. A later launch has no new finding, if the trace
-/// holds for it, its types are the same and its buffers are no shorter. So it need not be described or judged.
+/// holds for it, its types are the same and its buffers' lengths fit. So it need not be described or judged.
 pub(super) struct CleanLaunch {
     /// Whether there has been such a launch. The lists are allocated beforehand, since only a
     /// launch that makes a new trace may allocate.
     exists: bool,
     /// One for each parameter. None has an enum with data in it.
     specs: Vec<&'static Spec>,
-    buffers: Vec<Extent>,
+    buffers: Vec<CleanBuffer>,
     was_tracked: bool,
 }
 
+struct CleanBuffer {
+    parameter: usize,
+    offset: usize,
+    /// The lengths in bytes that give the same verdict.
+    sizes: RangeInclusive<u64>,
+}
+
 impl TraceCache {
-    /// Whether `launch` is so like a clean one that it cannot have a new finding.
+    pub fn new() -> Self {
+        Self { kept: Vec::new(), fingerprints: Vec::new(), latest: 0, made: 0, depth: Depth::FULL }
+    }
+
+    /// Whether `launch` is so like a clean one that it cannot have a new finding. It looks only at
+    /// the two likeliest.
     ///
     /// # Safety
     ///
@@ -49,33 +74,77 @@ impl TraceCache {
             let bits = unsafe { launch.read_integer(parameter, offset, size) };
             bits as u64
         };
-        self.bring_to_front(|kept| {
-            kept.clean.covers(launch) && kept.trace.holds_for_values(geometry, read)
-        })
+        let mut position = self.latest;
+        for _ in 0..2 {
+            let Some(kept) = self.kept.get(position) else { break };
+            if kept.clean.covers(launch) && kept.trace.holds_for_values(geometry, read) {
+                self.latest = position;
+                return true;
+            }
+            position = kept.next;
+        }
+        false
     }
 
-    /// The trace that holds for `launch`, which is `described`. If none is kept, `run` makes it.
+    /// The trace of `body` that holds for `launch`, which is `described`, and whether it is new.
     pub fn trace(
         &mut self,
+        body: &Body,
         launch: &Prepared,
         described: &Launch,
-        run: impl FnOnce() -> Trace,
-    ) -> &mut KeptTrace {
-        if !self.bring_to_front(|kept| kept.trace.holds_for(described)) {
-            self.0.truncate(KEPT_TRACES - 1);
-            self.0.insert(0, KeptTrace { trace: run(), clean: CleanLaunch::with_room_for(launch) });
+    ) -> (&mut KeptTrace, bool) {
+        let fingerprint = body.fingerprint(described);
+        let found = (self.fingerprints.iter().zip(&self.kept))
+            .position(|(&its, kept)| its == fingerprint && kept.trace.holds_for(described));
+        let position = found.unwrap_or_else(|| {
+            let trace = Trace::new(body.clone(), described, self.depth);
+            self.keep(trace, fingerprint, CleanLaunch::with_room_for(launch))
+        });
+        if position != self.latest {
+            self.kept[self.latest].next = position;
+            self.latest = position;
         }
-        &mut self.0[0]
+        (&mut self.kept[position], found.is_none())
     }
 
-    /// Returns whether any trace `is_wanted`.
-    #[inline]
-    fn bring_to_front(&mut self, is_wanted: impl FnMut(&KeptTrace) -> bool) -> bool {
-        let position = self.0.iter().position(is_wanted);
-        if let Some(position @ 1..) = position {
-            self.0[..=position].rotate_right(1);
+    fn keep(&mut self, trace: Trace, fingerprint: u64, clean: CleanLaunch) -> usize {
+        if self.made == 0 {
+            self.depth = trace.later_depth();
         }
-        position.is_some()
+        let position = self.made % KEPT_TRACES;
+        self.made += 1;
+        let new = KeptTrace { trace, clean, next: usize::MAX };
+        if position < self.kept.len() {
+            (self.kept[position], self.fingerprints[position]) = (new, fingerprint);
+        } else {
+            self.kept.push(new);
+            self.fingerprints.push(fingerprint);
+        }
+        position
+    }
+}
+
+impl KeptTrace {
+    /// Takes `launch`, which is `described`, for clean. It does nothing if an argument has an enum
+    /// with data, whose variant decides which bytes may be read.
+    pub fn remember(&mut self, launch: &Prepared, described: &Launch) {
+        if launch.specs().any(|spec| has_payloads(spec.layout)) {
+            return;
+        }
+        let Self { trace, clean, .. } = self;
+        clean.specs.clear();
+        clean.specs.extend(launch.specs());
+        clean.buffers.clear();
+        let only_these_lengths = trace.depends_on_spare_room();
+        clean.buffers.extend(described.buffers.iter().map(|buffer| {
+            let sizes = if only_these_lengths {
+                buffer.bytes..=buffer.bytes
+            } else {
+                trace.reach(described, buffer)..=u64::MAX
+            };
+            CleanBuffer { parameter: buffer.parameter, offset: buffer.offset, sizes }
+        }));
+        (clean.exists, clean.was_tracked) = (true, launch.is_tracked);
     }
 }
 
@@ -89,29 +158,18 @@ impl CleanLaunch {
         }
     }
 
-    /// Does nothing if an argument has an enum with data, whose variant decides which bytes may be read.
-    pub fn remember(&mut self, launch: &Prepared) {
-        if launch.specs().any(|spec| has_payloads(spec.layout)) {
-            return;
-        }
-        self.specs.clear();
-        self.specs.extend(launch.specs());
-        self.buffers.clear();
-        self.buffers.extend(launch.extents());
-        (self.exists, self.was_tracked) = (true, launch.is_tracked);
-    }
-
-    /// Whether `launch` has the same types, and buffers in the same places that are no shorter.
+    /// Whether `launch` has the same types, and buffers in the same places whose lengths fit.
     #[inline]
-    fn covers(&self, launch: &Prepared) -> bool {
-        let is_no_shorter = |(old, new): (&Extent, Extent)| {
-            (old.parameter, old.offset) == (new.parameter, new.offset) && old.size <= new.size
+    pub fn covers(&self, launch: &Prepared) -> bool {
+        let fits = |(old, new): (&CleanBuffer, Extent)| {
+            (old.parameter, old.offset) == (new.parameter, new.offset)
+                && old.sizes.contains(&(new.size as u64))
         };
         self.exists
             && (self.was_tracked || !launch.is_tracked)
             && launch.has_specs(&self.specs)
             && self.buffers.len() == launch.buffers().len()
-            && self.buffers.iter().zip(launch.extents()).all(is_no_shorter)
+            && self.buffers.iter().zip(launch.extents()).all(fits)
     }
 }
 

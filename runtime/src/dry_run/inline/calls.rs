@@ -71,9 +71,24 @@ impl<'a> Inliner<'_, 'a> {
         {
             return self.inline(name, &callee, results, arguments);
         }
-        // A failed `assert` ends the kernel.
-        self.emit(if name == "__assertfail" { Instruction::Exit } else { Instruction::Lost });
+        if let ("__assertfail", [condition, file, line, ..]) = (name, arguments) {
+            let assertion = [(condition, 64), (file, 64), (line, 32)]
+                .map(|(argument, bits)| self.passed(argument, IntegerType::unsigned(bits)));
+            self.fail(Some(assertion));
+        } else {
+            self.emit(Instruction::Lost);
+        }
         Ok(())
+    }
+
+    /// The register that holds what a call passes as `argument`.
+    fn passed(&mut self, argument: &Operand<'a>, ty: IntegerType) -> Register {
+        let Some(parameter) = self.call_parameter(argument) else {
+            return self.source(argument);
+        };
+        let value = self.new_register();
+        self.load_call_parameter(parameter, 0, ty, value);
+        value
     }
 
     /// The function called `name`, if it can be inlined here.
@@ -107,12 +122,12 @@ impl<'a> Inliner<'_, 'a> {
         let copied: Vec<_> =
             returned.filter(|&(&own, result)| !self.share(own, result, &mut frame)).collect();
 
-        let (caller, line) = (std::mem::replace(&mut self.frame, frame), self.line);
+        let (caller, outer_call) = (std::mem::replace(&mut self.frame, frame), self.lines.enter());
         self.callers.push(name);
         self.function(callee)?;
         self.callers.pop();
         let frame = std::mem::replace(&mut self.frame, caller);
-        self.line = line;
+        self.lines.leave(outer_call);
         self.place_label(after_call);
 
         for (own, result) in copied {
@@ -246,7 +261,8 @@ impl<'a> Inliner<'_, 'a> {
         contents
     }
 
+    /// Only for an unknown value to be derived from, so its frame does not matter.
     fn address_on_stack(&mut self) -> Register {
-        self.program.constant(Value::within(Window::Stack { align: 1 }, 0))
+        self.program.constant(Value::within(Window::Stack { frame: 0, align: 1 }, 0))
     }
 }

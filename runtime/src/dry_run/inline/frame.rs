@@ -8,7 +8,10 @@ use device_repr_ptx::{Kind, Space};
 use super::calls::{CallParameter, Pieces};
 use super::{Inliner, Label};
 use crate::dry_run::machine::value::{Value, Window};
-use crate::dry_run::program::{SharedVariable, fixed};
+use crate::dry_run::program::{Variable, fixed};
+
+/// The longest initialiser that is kept for a message, in bytes of PTX.
+const MAX_TEXT: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Frame {
@@ -52,8 +55,9 @@ impl<'a> Inliner<'_, 'a> {
                 &mut self.call_parameters,
                 Pieces::default(),
             )),
-            (Space::Local, Owner::Function) => Binding::Address(self.local(variable)),
-            (Space::Shared, _) => Binding::Address(self.shared(variable)),
+            (Space::Local, Owner::Function) | (Space::Shared | Space::Global | Space::Const, _) => {
+                Binding::Address(self.variable(variable).unwrap_or(Value::UNKNOWN))
+            }
             _ => Binding::Address(Value::UNKNOWN),
         };
         if owner == Owner::Module {
@@ -62,31 +66,30 @@ impl<'a> Inliner<'_, 'a> {
         binding
     }
 
-    fn local(&mut self, variable: &Declaration) -> Value {
-        let align = variable.align.min(128) as u8;
-        let start = self.stack_size.next_multiple_of(align.into());
-        let end = start + variable.size as u64;
-        // Distances on the stack have to survive 32-bit arithmetic.
-        if end > 1 << 30 {
-            return Value::UNKNOWN;
+    /// The address of a new variable, if there is a size to check its accesses against.
+    fn variable(&mut self, declaration: &Declaration) -> Option<Value> {
+        let &Declaration { space, align, .. } = declaration;
+        let size = match (declaration.is_extern, declaration.size, space) {
+            (true, 0, Space::Shared) => None,
+            (false, size @ 1.., _) => Some(size),
+            // It is another file's, or does not show its size.
+            _ => return None,
+        };
+        let index = u16::try_from(self.program.variables.len()).ok()?;
+        let (mut window, mut start) = (Window::Variable(index), 0);
+        if space == Space::Local {
+            let align = align.min(128) as u8;
+            window = Window::Stack { frame: index, align };
+            start = self.stack_size.next_multiple_of(align.into());
+            // Distances on the stack have to survive 32-bit arithmetic.
+            self.stack_size =
+                Some(start + declaration.size as u64).filter(|&end| end <= 1 << 30)?;
         }
-        self.stack_size = end;
-        Value::within(Window::Stack { align }, start)
-    }
-
-    fn shared(&mut self, variable: &Declaration) -> Value {
-        let size = match (variable.is_extern, variable.size) {
-            (true, 0) => None,
-            (false, 1..) => Some(variable.size),
-            // It is another file's, or has no size to check against.
-            _ => return Value::UNKNOWN,
-        };
-        let Ok(index) = u16::try_from(self.program.shared.len()) else {
-            return Value::UNKNOWN;
-        };
-        let name = variable.name.chars().take(1000).collect();
-        self.program.shared.push(SharedVariable { name, size, align: variable.align });
-        Value::within(Window::Shared(index), 0)
+        let name = declaration.name.chars().take(1000).collect();
+        let may_be_text = |text: &&str| declaration.ty.bits == 8 && text.len() <= MAX_TEXT;
+        let initialiser = declaration.initialiser.filter(may_be_text).map(str::to_owned);
+        self.program.variables.push(Variable { name, space, size, align, start, initialiser });
+        Some(Value::within(window, start))
     }
 
     pub(super) fn binding(&self, symbol: Symbol) -> Option<Binding> {

@@ -1,8 +1,8 @@
-//! Loads, stores, atomics and asynchronous copies.
+//! Loads, stores, atomics, asynchronous copies, and the moves of matrices.
 
 use device_repr_ptx::Space;
 use device_repr_ptx::analysis::Origins;
-use device_repr_ptx::integer::{Builder, IntegerType, Operation};
+use device_repr_ptx::integer::{Builder, Comparison, IntegerType, Operation};
 use device_repr_ptx::memory::{self, Extent, Mode};
 use device_repr_ptx::program::{self as ptx, Opcode, Operand, Register, Symbol};
 
@@ -24,8 +24,7 @@ impl<'i, 'a> Located<'i, 'a> {
     /// `None` unless the address and the size are both plain.
     fn new(access: memory::Access<'i, 'a>) -> Option<Self> {
         let &Operand::Address(Some(base), offset) = access.operand else { return None };
-        let has_size =
-            matches!(access.extent, Extent::Bytes(_) | Extent::Counted(_) | Extent::Limited { .. });
+        let has_size = !matches!(access.extent, Extent::Masked(_) | Extent::Described);
         has_size.then_some(Self { access, base, offset })
     }
 
@@ -53,6 +52,9 @@ impl<'a> Inliner<'_, 'a> {
                 self.store(instruction, first()?, values.items())?;
             }
             (Opcode::Atom | Opcode::Red, _) => self.atomic(instruction, first()?),
+            (Opcode::Wmma | Opcode::Ldmatrix | Opcode::Stmatrix, _) => {
+                self.matrix(instruction, first()?);
+            }
             (Opcode::Cp, _) if instruction.has("prefetch") => {}
             (Opcode::Cp, _) if !instruction.has("reduce") => {
                 let &[from, to] = accesses()?.first_chunk()?;
@@ -171,6 +173,17 @@ impl<'a> Inliner<'_, 'a> {
         results.iter().for_each(|result| self.forget(result, inputs));
     }
 
+    /// A matrix cannot be in local memory, so the stack stays as it is.
+    fn matrix(&mut self, instruction: &ptx::Instruction<'a>, mut at: Located<'_, 'a>) {
+        // The ISA asks for more than devices need, and kernels with padded rows rely on that.
+        if let Extent::Matrix { bits, .. } = at.access.extent {
+            at.access.align = u64::from(bits).div_ceil(8);
+        }
+        self.check(at);
+        let (results, _) = instruction.results_and_inputs();
+        results.iter().for_each(|result| self.forget(result, fixed::UNKNOWN));
+    }
+
     /// An instruction that is not modelled may read or write any bytes behind its address.
     pub(super) fn unknown_access(
         &mut self,
@@ -200,7 +213,9 @@ impl<'a> Inliner<'_, 'a> {
 
     /// Adds a check of the access, if it is in a space that is checked.
     fn check(&mut self, Located { access, base, offset }: Located<'_, 'a>) -> Option<AccessId> {
-        if !matches!(access.space, Space::Generic | Space::Global | Space::Shared) {
+        use Space::*;
+
+        if !matches!(access.space, Generic | Global | Shared | Local | Const) {
             return None;
         }
         let access = Access {
@@ -213,7 +228,7 @@ impl<'a> Inliner<'_, 'a> {
             unused: 0,
             doubtful: 0,
             origins: Origins::NONE,
-            line: self.line,
+            line: self.lines.current,
         };
         let id = AccessId::push(&mut self.program.accesses, access);
         self.emit(Instruction::Access(id));
@@ -234,7 +249,29 @@ impl<'a> Inliner<'_, 'a> {
                     self.computed(Operation::Minimum, IntegerType::U32, &[most, limit])
                 }
             }
-            _ => fixed::UNKNOWN,
+            Extent::RowInLanes(lanes) => {
+                let (lanes, row) = (self.number(lanes.into()), self.number(16));
+                let less = Operation::Compare(Comparison::Less);
+                let has_row = self.computed(less, IntegerType::U32, &[fixed::LANE, lanes]);
+                self.computed(Operation::Select, IntegerType::U32, &[row, fixed::ZERO, has_row])
+            }
+            Extent::Matrix { lines, length, bits, stride } => {
+                let mut size = self.number(length.into());
+                let stride = stride.map_or(size, |stride| self.source(stride));
+                let gaps = self.number(lines.saturating_sub(1).into());
+                let before_last =
+                    self.computed(Operation::MultiplyWide, IntegerType::U32, &[stride, gaps]);
+                let (bits, in_byte) = (self.number(bits.into()), self.number(8));
+                for (operation, operand) in [
+                    (Operation::Add, before_last),
+                    (Operation::Multiply, bits),
+                    (Operation::Divide, in_byte),
+                ] {
+                    size = self.computed(operation, IntegerType::U64, &[size, operand]);
+                }
+                size
+            }
+            Extent::Masked(_) | Extent::Described => fixed::UNKNOWN,
         }
     }
 }

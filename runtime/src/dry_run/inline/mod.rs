@@ -2,6 +2,7 @@
 
 mod calls;
 mod frame;
+mod lines;
 mod memory;
 mod special;
 
@@ -14,10 +15,13 @@ use device_repr_ptx::integer::{self, Builder, Comparison, IntegerType, Operation
 use device_repr_ptx::module::{Function, Module};
 use device_repr_ptx::program::{self as ptx, Opcode, Operand, Register, Symbol};
 use frame::{Binding, Frame};
+use lines::Lines;
 
 use super::machine::value::Value;
 use super::narrow::CheckedLoad;
-use super::program::{ArgumentRead, Branch, Compute, Instruction, Program, Unreadable, fixed};
+use super::program::{
+    ArgumentRead, Branch, Compute, Failure, Instruction, Program, Unreadable, fixed,
+};
 use crate::image::limits::STATEMENTS;
 
 type Result<T> = std::result::Result<T, Unreadable>;
@@ -52,8 +56,7 @@ pub(super) fn inline(module: &Module, kernel: &Function) -> Result<(Program, Vec
         callers: Vec::new(),
         inlined_bytes: 0,
         loads: Vec::new(),
-        kernel_file: None,
-        line: None,
+        lines: Lines::default(),
     };
     inliner.frame = inliner.new_frame(&body, None);
     for (index, parameter) in (0..=u16::MAX).zip(&body.parameters) {
@@ -85,13 +88,12 @@ struct Inliner<'m, 'a> {
     callers: Vec<&'a str>,
     inlined_bytes: usize,
     loads: Vec<CheckedLoad>,
-    kernel_file: Option<u32>,
-    line: Option<u32>,
+    lines: Lines,
 }
 
 impl<'a> Inliner<'_, 'a> {
     fn finish(mut self) -> (Program, Vec<CheckedLoad>) {
-        let path = self.kernel_file.and_then(|file| self.module.files.get(&file));
+        let path = self.lines.file.and_then(|file| self.module.files.get(&file));
         self.program.file =
             path.and_then(|path| path.rsplit(['/', '\\']).next()).map(str::to_owned);
         for (at, label) in self.jumps {
@@ -111,7 +113,7 @@ impl<'a> Inliner<'_, 'a> {
                 let after_location = instruction.location.map_or(0, |last| last.index() + 1);
                 body.locations[next_location..after_location]
                     .iter()
-                    .for_each(|at| self.set_line(at));
+                    .for_each(|at| self.lines.set(at));
                 next_location = after_location;
                 self.guarded(instruction, body)?;
                 if self.is_too_large() {
@@ -124,15 +126,6 @@ impl<'a> Inliner<'_, 'a> {
 
     fn is_too_large(&self) -> bool {
         self.program.instructions.len() > MAX_INSTRUCTIONS
-    }
-
-    /// Keeps to the kernel's own file: the line that calls `atomicAdd` says more than one inside it.
-    fn set_line(&mut self, source: &ptx::Source) {
-        let file = *self.kernel_file.get_or_insert(source.position.file);
-        let mut positions = [Some(source.position), source.inlined_at].into_iter().flatten();
-        if let Some(position) = positions.find(|position| position.file == file) {
-            self.line = Some(position.line).filter(|&line| line != 0);
-        }
     }
 
     /// Adds an instruction. If it has a guard, that becomes a branch.
@@ -166,6 +159,7 @@ impl<'a> Inliner<'_, 'a> {
             (Brx, [index, Operand::Symbol(Symbol::Targets(list))]) => {
                 self.indexed_branch(index, &body.target_lists[*list]);
             }
+            (Trap, _) => self.fail(None),
             (opcode, _) if instruction.ends_function() => match self.frame.after_call {
                 Some(after_call) if opcode == Ret => self.jump(after_call),
                 _ => self.emit(Instruction::Exit),
@@ -239,9 +233,14 @@ impl<'a> Inliner<'_, 'a> {
         self.program.instructions.push(instruction);
     }
 
+    fn fail(&mut self, assertion: Option<[Register; 3]>) {
+        self.emit(Instruction::Fail(Failure { assertion, line: self.lines.current }));
+    }
+
     fn branch(&mut self, condition: Register, when: bool, target: Label) {
         self.jumps.push((self.program.instructions.len(), target));
-        self.emit(Instruction::Branch(Branch { condition, when, target: 0, region: 0 }));
+        let line = self.lines.current;
+        self.emit(Instruction::Branch(Branch { condition, when, target: 0, region: 0, line }));
     }
 
     fn jump(&mut self, target: Label) {

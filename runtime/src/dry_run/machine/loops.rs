@@ -86,6 +86,7 @@ impl Machine<'_> {
         let skipped = self.iterations_to_skip(top, &mut trial, registers);
         for line in trial.lines.drain(..) {
             registers[line.register] = skipped.map_or(line.original, |t| line.at(t));
+            self.wraps.advance(line.register, line.slope, skipped.unwrap_or(0));
             trial.has_line[line.register] = false;
             trial.slopes[line.register] = 0;
         }
@@ -148,7 +149,7 @@ impl Machine<'_> {
             match program.instructions.get(at)? {
                 Instruction::Compute(compute) => {
                     let value = evaluate(compute, registers);
-                    self.seen.used_addresses |= matches!(value.kind, Kind::Mixed);
+                    self.reliance.on_addresses |= matches!(value.kind, Kind::Mixed);
                     match trial.slope_of(compute, value, registers) {
                         Some(slope) => trial.write(compute.to, value, slope, registers),
                         None => trial.write(compute.to, Value::UNKNOWN, 0, registers),
@@ -169,7 +170,7 @@ impl Machine<'_> {
                     if is_steady && let Some(truth) = registers[branch.condition].truth() {
                         next = if truth == branch.when { branch.target } else { next };
                     } else {
-                        let region = &program.regions[branch.region];
+                        let region = &program.regions[branch.region as usize];
                         if !region.stores.is_empty() {
                             return None;
                         }
@@ -181,7 +182,10 @@ impl Machine<'_> {
                     }
                 }
                 Instruction::Jump(target) => next = *target,
-                Instruction::Store(_) | Instruction::Exit | Instruction::Lost => return None,
+                Instruction::Store(_)
+                | Instruction::Exit
+                | Instruction::Fail(_)
+                | Instruction::Lost => return None,
             }
             if next == top {
                 return Some(());

@@ -1,26 +1,28 @@
 //! Runs one thread of a launch on known and unknown integers.
 
+pub(super) mod events;
 mod loops;
 mod stack;
 pub(super) mod value;
+mod wraps;
 
 use device_repr_ptx::Space;
-use device_repr_ptx::analysis::Origins;
 use device_repr_ptx::program::Register;
+use events::{Events, Failed, Unknown};
 use loops::Loops;
 use stack::Stack;
 use value::{Kind, Place, Value, Window};
+use wraps::Wraps;
 
 use super::launch::Launch;
 use super::program::{
-    AccessId, ArgumentRead, Compute, Instruction, Program, Region, Transfer, fixed,
+    Access, AccessId, ArgumentRead, Branch, Compute, Instruction, Program, Transfer, fixed,
 };
-use super::usage::{Origin, Thread, Usages, Witness};
+use super::thread::Thread;
+use super::usage::{Origin, Usages, Witness};
 
-/// The steps that all the threads of one dry run share. A step is about one instruction.
-const LAUNCH_STEPS: usize = 120_000;
-/// The steps that one thread may take, so that a long thread leaves some for the others.
-const THREAD_STEPS: usize = 30_000;
+/// One thread may take this share of all the steps, so that a long one leaves some for the others.
+const THREAD_SHARE: usize = 4;
 
 pub(super) struct Machine<'a> {
     program: &'a Program,
@@ -28,29 +30,30 @@ pub(super) struct Machine<'a> {
     /// The registers as every thread finds them.
     initial: Vec<Value>,
     registers: Vec<Value>,
+    initial_wraps: Wraps,
+    wraps: Wraps,
     stack: Stack,
     loops: Loops,
+    /// A step is about one instruction.
     steps: usize,
-    pub seen: Observations,
+    budget: usize,
+    pub usages: Usages,
+    pub events: Events,
+    pub reliance: Reliance,
 }
 
-/// What the threads that have run so far have shown.
+/// What the threads have used of a launch, beside its geometry and the program's `arguments`.
 #[derive(Debug, Default)]
-pub(super) struct Observations {
-    pub usages: Usages,
-    /// Some accesses are passed over as uncertain. This is what their addresses may be derived from.
-    pub uncertain: Origins,
+pub(super) struct Reliance {
     /// The reads of arguments through a computed address.
     pub indirect_reads: Vec<ArgumentRead>,
     /// Whether anything was computed from where a buffer is, beyond whether it is null.
-    pub used_addresses: bool,
-    pub ran_out_of_steps: bool,
-    /// Whether a thread made a call that cannot be followed.
-    pub lost_a_thread: bool,
+    pub on_addresses: bool,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, launch: &'a Launch) -> Self {
+    /// All the threads that it runs share a `budget` of steps.
+    pub fn new(program: &'a Program, launch: &'a Launch, budget: usize) -> Self {
         let mut initial = program.registers.clone();
         initial[fixed::DYNAMIC_SHARED] = Value::number(launch.geometry.dynamic_shared.into());
         set_three(&mut initial, fixed::BLOCK_SIZE, launch.geometry.block);
@@ -61,44 +64,53 @@ impl<'a> Machine<'a> {
         for &(register, read) in &program.arguments {
             initial[register] = launch.read(read);
         }
-        let mut seen = Observations::default();
+        let (mut reliance, mut wraps) = (Reliance::default(), Wraps::default());
         for compute in &program.prologue {
             let value = evaluate(compute, &initial);
-            seen.used_addresses |= matches!(value.kind, Kind::Mixed);
+            reliance.on_addresses |= matches!(value.kind, Kind::Mixed);
+            wraps.follow(compute, value, &initial);
             initial[compute.to] = value;
         }
         Self {
             program,
             launch,
             registers: initial.clone(),
-            initial,
+            initial_wraps: wraps.clone(),
+            wraps,
             stack: Stack::default(),
             loops: Loops::default(),
-            steps: 0,
-            seen,
+            steps: program.prologue.len() + initial.len() / 4,
+            initial,
+            budget,
+            usages: Usages::default(),
+            events: Events::default(),
+            reliance,
         }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.steps
     }
 
     /// Counts work towards the budget, and returns whether any of the budget is left.
     pub fn spend(&mut self, steps: usize) -> bool {
         self.steps += steps;
-        self.seen.ran_out_of_steps |= self.steps >= LAUNCH_STEPS;
-        self.steps < LAUNCH_STEPS
+        self.events.ran_out_of_steps |= self.steps >= self.budget;
+        self.steps < self.budget
     }
 
     /// Runs `thread` for as long as its path is certain, and records the accesses that it makes.
     pub fn run(&mut self, thread: Thread) {
         self.start(thread);
-        let program = self.program;
-        let instructions = program.instructions.as_slice();
-        let last_step = LAUNCH_STEPS.min(self.steps + THREAD_STEPS);
+        let instructions = self.program.instructions.as_slice();
+        let last_step = self.budget.min(self.steps + self.budget / THREAD_SHARE);
         // A slice that is borrowed once is much faster than a `Vec` in a build that inlines nothing.
         let mut owned_registers = std::mem::take(&mut self.registers);
         let registers = owned_registers.as_mut_slice();
         let mut at = 0;
         while at < instructions.len() {
             if self.steps >= last_step {
-                self.seen.ran_out_of_steps = true;
+                self.events.ran_out_of_steps = true;
                 break;
             }
             self.steps += 1;
@@ -106,14 +118,14 @@ impl<'a> Machine<'a> {
             match &instructions[at] {
                 Instruction::Compute(compute) => {
                     let value = evaluate(compute, registers);
-                    self.seen.used_addresses |= matches!(value.kind, Kind::Mixed);
+                    self.reliance.on_addresses |= matches!(value.kind, Kind::Mixed);
+                    self.wraps.follow(compute, value, registers);
                     registers[compute.to] = value;
                 }
-                Instruction::Access(index) => {
-                    self.access(*index, registers, &thread);
-                }
+                Instruction::Access(index) => self.access(*index, registers, &thread),
                 Instruction::Load(load) => {
                     registers[load.value] = self.load(load, registers[load.address]);
+                    self.wraps.forget(load.value);
                 }
                 Instruction::Store(store) => {
                     self.steps += 3;
@@ -124,12 +136,21 @@ impl<'a> Machine<'a> {
                         next = self.jump(at, branch.target, registers);
                     }
                     Some(_) => {}
-                    None => next = self.pass_over(&program.regions[branch.region], registers),
+                    None => next = self.pass_over(branch, registers),
                 },
                 Instruction::Jump(target) => next = self.jump(at, *target, registers),
                 Instruction::Exit => break,
+                Instruction::Fail(failure) => {
+                    let assertion = failure.assertion.map(|all| all.map(|one| registers[one]));
+                    self.events.failure.get_or_insert(Failed {
+                        thread,
+                        assertion,
+                        line: failure.line,
+                    });
+                    break;
+                }
                 Instruction::Lost => {
-                    self.seen.lost_a_thread = true;
+                    self.events.lost_a_thread = true;
                     break;
                 }
             }
@@ -141,6 +162,8 @@ impl<'a> Machine<'a> {
     fn start(&mut self, thread: Thread) {
         self.steps += 8 + self.initial.len() / 16;
         self.stack.clear();
+        self.wraps.reset(&self.initial_wraps);
+        self.usages.start_thread();
         self.registers.copy_from_slice(&self.initial);
         set_three(&mut self.registers, fixed::THREAD_INDEX, thread.index());
         set_three(&mut self.registers, fixed::BLOCK_INDEX, thread.block());
@@ -156,9 +179,10 @@ impl<'a> Machine<'a> {
     }
 
     /// Goes on from where the arms of a branch meet, knowing nothing that either may have changed.
-    fn pass_over(&mut self, region: &Region, registers: &mut [Value]) -> usize {
+    fn pass_over(&mut self, branch: &Branch, registers: &mut [Value]) -> usize {
+        let region = &self.program.regions[branch.region as usize];
         self.steps += region.written.len() / 4 + 4 * region.stores.len();
-        self.seen.uncertain = self.seen.uncertain.with(region.origins);
+        self.events.doubt(region.origins, Unknown::Branch, branch.line);
         for &register in &region.written {
             registers[register] = Value::UNKNOWN;
         }
@@ -180,7 +204,7 @@ impl<'a> Machine<'a> {
                     return Value::UNKNOWN;
                 };
                 let read = ArgumentRead { place, ty: load.ty };
-                self.seen.indirect_reads.push(read);
+                self.reliance.indirect_reads.push(read);
                 self.launch.read(read)
             }
             _ => Value::UNKNOWN,
@@ -190,40 +214,52 @@ impl<'a> Machine<'a> {
     fn access(&mut self, index: AccessId, registers: &[Value], thread: &Thread) {
         let access = &self.program.accesses[index];
         let (base, size) = (registers[access.address], registers[access.size]);
-        if !size.is_number()
-            || !matches!(base.kind, Kind::Pointer(_) | Kind::Small(_) | Kind::Within(_))
-        {
-            self.seen.uncertain = self.seen.uncertain.with(access.origins);
-            return;
-        }
-        let size = size.bits as u32;
-        if size == 0 {
-            return;
-        }
-        let mut address = base.bits.wrapping_add_signed(access.offset);
-        let mut align = access.align;
-        let origin = match (base.kind, access.space) {
-            (Kind::Pointer(place) | Kind::Small(place), Space::Global | Space::Generic) => {
-                Origin::Argument(place)
+        let size = match (base.kind, u32::try_from(size.bits).ok().filter(|_| size.is_number())) {
+            (_, Some(0)) => return,
+            (Kind::Unknown, _) => return self.doubt(access, Unknown::Address),
+            (Kind::Number | Kind::Mixed, _) => return self.doubt(access, Unknown::Origin),
+            (_, None) => return self.doubt(access, Unknown::Size),
+            (_, Some(size)) => size,
+        };
+        let address = base.bits.wrapping_add_signed(access.offset);
+        let (origin, offset, is_misaligned) = match (base.kind, access.space, base.variable()) {
+            (Kind::Pointer(place) | Kind::Small(place), Space::Global | Space::Generic, _) => {
+                (Origin::Argument(place), address as i64, address & (access.align - 1) != 0)
             }
-            (Kind::Within(Window::Shared(variable)), Space::Shared | Space::Generic) => {
-                // A shared address has 32 bits. Of the variable's own address, only its declared
-                // alignment is known.
-                address = address as i32 as u64;
-                align = align.min(self.program.shared[usize::from(variable)].align as u64);
-                Origin::Shared(variable)
+            (_, space, Some(index)) => {
+                let variable = &self.program.variables[usize::from(index)];
+                let offset = variable.offset_of(address);
+                let is_misaligned = variable.misaligns(offset, access.align);
+                // A debug build has hundreds of frames, so only their faults are kept.
+                let is_right_in_frame = variable.space == Space::Local
+                    && variable.always_holds(offset.wrapping_add(access.unused), size.into())
+                    && !is_misaligned;
+                if is_right_in_frame || (space != Space::Generic && space != variable.space) {
+                    return;
+                }
+                (Origin::Variable(index), offset, is_misaligned)
             }
             _ => return,
         };
-        let offset = address.wrapping_add_signed(access.unused) as i64;
+        let offset = offset.wrapping_add(access.unused);
         let witness =
             Witness { thread: *thread, offset, size, doubtful: access.doubtful, access: index };
-        self.steps += 2 + self.seen.usages.len() / 8;
-        let (usage, witness) =
-            self.seen.usages.record(origin, witness, access.is_write, self.launch);
-        if address & (align - 1) != 0 && usage.misaligned.is_none() {
+        self.steps += 2 + self.usages.all.len() / 8;
+        let Some((usage, witness)) =
+            self.usages.record(origin, witness, access.is_write, self.launch)
+        else {
+            return;
+        };
+        if is_misaligned && usage.misaligned.is_none() {
             usage.misaligned = Some(witness);
         }
+        if let Some(shortfall) = self.wraps.shortfall(access.address, base) {
+            usage.include_wrapped(witness, shortfall);
+        }
+    }
+
+    fn doubt(&mut self, access: &Access, unknown: Unknown) {
+        self.events.doubt(access.origins, unknown, access.line);
     }
 }
 

@@ -50,10 +50,11 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Window {
     /// The variable with this index in the program's list.
-    Shared(u16),
-    /// All of the thread's local variables, one after another. The address and its distance are the
-    /// same modulo `align`.
+    Variable(u16),
+    /// All of the thread's frames, one after another. The address is derived from the `frame` with
+    /// this index among the program's variables. It and its distance are the same modulo `align`.
     Stack {
+        frame: u16,
         align: u8,
     },
     Parameter(u16),
@@ -82,6 +83,16 @@ impl Value {
         !matches!(self.kind, Kind::Unknown | Kind::Within(_))
     }
 
+    /// The index of the variable or the frame that it is an address in.
+    pub fn variable(self) -> Option<u16> {
+        match self.kind {
+            Kind::Within(Window::Variable(index) | Window::Stack { frame: index, .. }) => {
+                Some(index)
+            }
+            _ => None,
+        }
+    }
+
     /// The value as a predicate, if it is known.
     #[inline(always)]
     pub fn truth(self) -> Option<bool> {
@@ -91,7 +102,7 @@ impl Value {
 
 /// The result of `operation` on `a`, `b` and `c`, with what it is derived from.
 #[inline(always)]
-pub(super) fn evaluate(
+pub(crate) fn evaluate(
     operation: Operation,
     ty: IntegerType,
     a: Value,
@@ -188,7 +199,7 @@ fn moved(ty: IntegerType, base: Value, distance: u64) -> Option<Value> {
 
 /// Compilers reach a field of an aligned local variable with `or` as well as with `add`.
 fn within_alignment(ty: IntegerType, a: Value, b: Value) -> Option<Value> {
-    let Kind::Within(Window::Stack { align }) = a.kind else {
+    let Kind::Within(Window::Stack { align, .. }) = a.kind else {
         return None;
     };
     if !b.is_number() || b.bits >= align.into() {

@@ -106,7 +106,7 @@ impl<'a> Search<'a> {
                     _ => loads.contains_key(&at),
                 };
             }
-            starts_run[at + 1] |= matches!(instruction, Instruction::Exit | Instruction::Lost);
+            starts_run[at + 1] |= instruction.ends_thread();
         }
         let mut run = 0;
         let number = |&starts_run: &bool| {
@@ -181,7 +181,8 @@ impl<'a> Search<'a> {
                 Instruction::Jump(target) if target <= at || target > last_writer => {
                     return self.add(variable, kept(at, None));
                 }
-                Instruction::Jump(_) | Instruction::Exit | Instruction::Lost => return,
+                Instruction::Jump(_) => return,
+                _ if instruction.ends_thread() => return,
                 _ => {}
             }
         }

@@ -80,7 +80,9 @@ impl UsedBits {
                 [(store.address, ALL), (store.value, all_of(store.ty)), none]
             }
             Instruction::Branch(branch) => [(branch.condition, ALL), none, none],
-            Instruction::Jump(_) | Instruction::Exit | Instruction::Lost => [none; 3],
+            Instruction::Jump(_) | Instruction::Exit | Instruction::Fail(_) | Instruction::Lost => {
+                [none; 3]
+            }
         }
     }
 

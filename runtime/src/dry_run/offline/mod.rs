@@ -11,6 +11,7 @@ use stand_ins::StandIns;
 
 use super::body::Body;
 use super::launch::Launch;
+use super::search::Depth;
 use super::trace::Trace;
 use super::verdict::{Location, Memory};
 use crate::argument::{Arguments, Given, Prepared, Spec};
@@ -214,8 +215,10 @@ impl DryRun {
 
         launch.geometry.cluster.get_or_insert(signature.bounds().cluster.unwrap_or([1; 3]));
         launch.buffers = self.stand_ins.buffers_in(&launch)?;
-        let trace = Trace::new(self.body.clone(), &launch);
-        let (accesses, notes) = (trace.findings(&launch, signature, &NoDriver), trace.notes());
+        let trace = Trace::new(self.body.clone(), &launch, Depth::FULL);
+        let mut accesses = trace.findings(&launch, signature, &self.policy, &NoDriver);
+        accesses.retain(|finding| self.has_shape || finding.rule != GridTooSmall);
+        let notes = trace.notes(&launch, signature);
         let mut report = if self.checks_types {
             let accesses = signature.report(Subject::DryRun, &self.policy, accesses, notes);
             self.judge_as_launch(&launch, geometry, accesses)?

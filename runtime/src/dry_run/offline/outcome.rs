@@ -8,7 +8,6 @@ use super::stand_ins::{StandIns, position};
 use crate::dry_run::launch::Launch;
 use crate::dry_run::machine::value::Place;
 use crate::dry_run::trace::Trace;
-use crate::dry_run::usage::Origin;
 use crate::model::Bytes;
 use crate::report::Report;
 
@@ -25,7 +24,8 @@ pub struct DryRunOutcome {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reach {
-    /// The bytes up to the end of the furthest access that was seen. The launch needs at least these.
+    /// The bytes up to the end of the furthest access that was seen. The launch needs at least these,
+    /// and may need more, since only some of its threads run.
     pub bytes: u64,
     /// Whether the kernel may also use the buffer in a way that depends on what is in memory, or on
     /// anything else that the dry run does not know.
@@ -35,20 +35,15 @@ pub struct Reach {
 }
 
 pub(super) fn reaches(trace: &Trace, launch: &Launch, stand_ins: &StandIns) -> Vec<Reach> {
-    let is_cut_short = !trace.notes().is_empty();
+    let is_cut_short = trace.why_cut_short().next().is_some();
     let mut reaches = vec![Reach { is_cut_short, ..Reach::default() }; stand_ins.0.len()];
     for buffer in &launch.buffers {
         let Some(place) = Place::new(buffer.parameter, buffer.offset) else {
             continue;
         };
         let reach = &mut reaches[position(buffer.address)];
-        reach.depends_on_data |= trace.depends_on_data(place);
-        let mut usages = trace.seen.usages.all.iter();
-        if let Some(usage) = usages.find(|usage| usage.origin == Origin::Argument(place)) {
-            let shift = launch.address_at(place) - buffer.address;
-            let end = usage.ends.highest.shifted(shift as i64).end();
-            reach.bytes = reach.bytes.max(u64::try_from(end).unwrap_or(0));
-        }
+        reach.depends_on_data |= trace.seen.events.doubt_about(place.origin()).is_some();
+        reach.bytes = reach.bytes.max(trace.reach(launch, buffer));
     }
     reaches
 }
@@ -80,13 +75,13 @@ impl fmt::Display for Reach {
             if self.bytes == 0 {
                 return f.write_str("no access was seen");
             }
-            return write!(f, "the launch needs {bytes}");
+            return write!(f, "the launch needs at least {bytes}");
         }
         let doubt = if self.depends_on_data { "depends on data" } else { "is not known" };
         if self.bytes == 0 {
             write!(f, "what the launch needs {doubt}")
         } else {
-            write!(f, "the launch needs {bytes}, and whether it needs more {doubt}")
+            write!(f, "the launch needs at least {bytes}, and whether it needs more {doubt}")
         }
     }
 }

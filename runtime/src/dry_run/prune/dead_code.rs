@@ -95,7 +95,10 @@ impl Live {
             Instruction::Store(_) => self.is_stack_read,
             Instruction::Branch(branch) => matters(branch.target),
             Instruction::Jump(target) => matters(*target),
-            Instruction::Access(_) | Instruction::Exit | Instruction::Lost => true,
+            Instruction::Access(_)
+            | Instruction::Exit
+            | Instruction::Fail(_)
+            | Instruction::Lost => true,
         }
     }
 }

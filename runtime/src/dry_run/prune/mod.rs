@@ -2,6 +2,7 @@
 //! the machine needs in order to pass over a branch on an unknown value.
 
 mod dead_code;
+mod guards;
 mod invariants;
 mod origins;
 mod regions;
@@ -16,5 +17,6 @@ pub(super) fn prune(program: &mut Program) -> Result<()> {
     origins::find(program, &mut effort)?;
     invariants::hoist(program);
     dead_code::remove(program, &mut effort)?;
+    guards::find(program, &mut effort)?;
     regions::find(program, &mut effort)
 }

@@ -8,11 +8,13 @@ use device_repr_ptx::integer::Operation;
 use device_repr_ptx::{Result, Space};
 
 use crate::dry_run::machine::value::{Kind, Value, Window};
-use crate::dry_run::program::{Compute, Instruction, Program, Transfer, fixed};
+use crate::dry_run::program::{Access, Compute, Instruction, Program, Transfer, fixed};
 
 pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<()> {
     let origins = AddressOrigins::solve(at_start(program), &flows(program), effort)?;
-    for access in program.accesses.iter_mut().filter(|access| access.space != Space::Shared) {
+    let may_be_global =
+        |access: &&mut Access| matches!(access.space, Space::Global | Space::Generic);
+    for access in program.accesses.iter_mut().filter(may_be_global) {
         access.origins = origins.of_register(access.address);
     }
     for (at, instruction) in program.instructions.iter_mut().enumerate() {

@@ -15,7 +15,7 @@ pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<()> {
     let mut visited_for = vec![None; program.instructions.len()];
     for (at, join) in graph.post_dominators(effort)?.into_iter().enumerate() {
         if let Instruction::Branch(branch) = &mut program.instructions[at] {
-            branch.region = program.regions.len();
+            branch.region = program.regions.len() as u32;
             let members = between(&graph, Block::new(at), join, &mut visited_for);
             let region = summarise(program, &members, join.index());
             // What is kept costs memory as well as time.
@@ -52,7 +52,7 @@ fn graph_of(instructions: &[Instruction]) -> FlowGraph {
         let (first, second) = match *instruction {
             Instruction::Branch(branch) => (at + 1, Some(branch.target)),
             Instruction::Jump(target) => (target, None),
-            Instruction::Exit | Instruction::Lost => (instructions.len(), None),
+            _ if instruction.ends_thread() => (instructions.len(), None),
             _ => (at + 1, None),
         };
         [first].into_iter().chain(second).map(Block::new)

@@ -1,0 +1,52 @@
+//! The source line of each instruction, from the `.loc` directives before it.
+//!
+//! Only the kernel's own file counts: the line that calls `atomicAdd` says more than one inside it.
+
+use std::collections::HashMap;
+
+use device_repr_ptx::program::{Position, Source};
+
+use crate::dry_run::program::Line;
+
+#[derive(Default)]
+pub(super) struct Lines {
+    /// The kernel's file, which its first `.loc` names.
+    pub file: Option<u32>,
+    pub current: Line,
+    /// The line of the call that is being followed.
+    call: Line,
+    /// What each position last stood for. An `inlined_at` names only the nearest caller, and the
+    /// latest `.loc` of that caller names the next.
+    latest: HashMap<[u32; 3], Line>,
+}
+
+impl Lines {
+    pub fn set(&mut self, source: &Source) {
+        let key = |Position { file, line, column }| [file, line, column];
+        self.file.get_or_insert(source.position.file);
+        let caller = source.inlined_at.map_or(self.call, |at| {
+            self.latest.get(&key(at)).copied().unwrap_or_else(|| self.line(at, self.call))
+        });
+        self.current = self.line(source.position, caller);
+        self.latest.insert(key(source.position), self.current);
+    }
+
+    fn line(&self, position: Position, caller: Line) -> Line {
+        match (Some(position.file) == self.file, caller.own) {
+            (true, 0) => Line { own: position.line, helper: 0 },
+            (true, own) if own != position.line => Line { own, helper: position.line },
+            // Triton does not say where a function was inlined, so the line before it stays.
+            (false, 0) => self.current,
+            _ => caller,
+        }
+    }
+
+    /// Follows a call from the current line. What it returns is for [`leave`](Self::leave).
+    pub fn enter(&mut self) -> Line {
+        std::mem::replace(&mut self.call, self.current)
+    }
+
+    pub fn leave(&mut self, outer_call: Line) {
+        self.current = std::mem::replace(&mut self.call, outer_call);
+    }
+}

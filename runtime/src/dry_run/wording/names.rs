@@ -1,0 +1,69 @@
+//! What messages call an argument, or a field of one.
+
+use device_repr_ptx::integer::IntegerType;
+
+use crate::dry_run::launch::Launch;
+use crate::dry_run::machine::value::Place;
+use crate::dry_run::trace::Input;
+use crate::image::{Parameter, Signature};
+use crate::model::{Kind, LayoutDetails, Scalar};
+
+pub(in crate::dry_run) struct Names<'a> {
+    pub launch: &'a Launch,
+    pub signature: &'a Signature,
+}
+
+impl Names<'_> {
+    pub fn parameter(&self, place: Place) -> Option<&str> {
+        self.signature.parameters().get(usize::from(place.parameter)).and_then(Parameter::name)
+    }
+
+    /// `scene.lights`, or as much of that as is known.
+    fn name(&self, place: Place) -> Option<String> {
+        let (path, _) = self.launch.field_at(place);
+        match self.parameter(place) {
+            Some(name) => Some(format!("{name}{path}")),
+            None => Some(path.strip_prefix('.')?.to_owned()),
+        }
+    }
+
+    pub fn quoted(&self, place: Place) -> String {
+        self.name(place).map_or_else(|| numbered(place), |name| format!("`{name}`"))
+    }
+
+    /// "argument 2 (`scene.lights`)".
+    pub fn numbered_and_named(&self, place: Place) -> String {
+        let whole = Place { offset: 0, ..place };
+        self.name(place)
+            .map_or_else(|| numbered(place), |name| format!("{} (`{name}`)", numbered(whole)))
+    }
+
+    /// The number that the host has passed, if the input is one whole integer.
+    pub fn number(&self, input: &Input) -> Option<i128> {
+        let (_, layout) = self.launch.field_at(input.read.place);
+        let layout = layout.filter(|layout| layout.size() == input.read.ty.bytes())?;
+        let is_signed = match layout.kind() {
+            Kind::Scalar(Scalar::Signed) => true,
+            Kind::Scalar(Scalar::Unsigned | Scalar::Bool) => false,
+            _ => return None,
+        };
+        input
+            .value
+            .is_number()
+            .then(|| IntegerType { is_signed, ..input.read.ty }.number(input.value.bits))
+    }
+
+    /// "n = 256".
+    pub fn value(&self, input: &Input) -> Option<String> {
+        let (number, place) = (self.number(input)?, input.read.place);
+        Some(format!("{} = {number}", self.name(place).unwrap_or_else(|| numbered(place))))
+    }
+}
+
+fn numbered(place: Place) -> String {
+    let number = usize::from(place.parameter) + 1;
+    match place.offset {
+        0 => format!("argument {number}"),
+        offset => format!("argument {number} at byte {offset}"),
+    }
+}
