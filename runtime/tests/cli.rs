@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod command;
+mod structs;
 
 use std::process::Command;
 

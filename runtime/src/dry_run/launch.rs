@@ -24,6 +24,9 @@ pub(crate) struct Launch {
     bytes: Vec<u8>,
     /// What each of `bytes` is part of.
     roles: Vec<Role>,
+    /// Those that were set one by one in parameters without a layout: their range of `bytes`, their
+    /// path and their own layout.
+    fields: Vec<(Range<usize>, String, &'static Layout)>,
 }
 
 /// Memory of a known length, whose address is among the arguments.
@@ -64,12 +67,29 @@ impl Launch {
         self.parameters.clear();
         self.bytes.clear();
         self.roles.clear();
+        self.fields.clear();
     }
 
     /// Adds a parameter of which nothing is known.
     #[inline]
     pub fn push_unknown(&mut self, size: usize) {
         self.push(size, None);
+    }
+
+    /// Gives a value to a number or a pointer at `offset` in the last parameter, which was added by
+    /// [`push_unknown`](Self::push_unknown). Messages call it `path`. Anything else stays unknown.
+    #[cfg(feature = "cli")]
+    pub fn set_field(&mut self, path: String, offset: usize, layout: &'static Layout, bits: u128) {
+        let start = self.parameters.last().map_or(0, |last| last.range.start) + offset;
+        let range = start..start + layout.size();
+        if let Some(role) = uniform_role(layout)
+            && let Some(bytes) = self.bytes.get_mut(range.clone())
+            && let Some(bits) = bits.to_le_bytes().get(..bytes.len())
+        {
+            bytes.copy_from_slice(bits);
+            self.roles[range.clone()].fill(role);
+            self.fields.push((range, path, layout));
+        }
     }
 
     /// Adds a parameter. Its padding, unions, opaque fields and the payloads of variants that are
@@ -250,12 +270,16 @@ impl Launch {
     /// field's layout.
     pub(super) fn field_at(&self, place: Place) -> (String, Option<&'static Layout>) {
         let mut path = String::new();
-        let Some(&Parameter { ref range, layout: Some(mut layout) }) =
-            self.parameters.get(usize::from(place.parameter))
+        let Some(Parameter { range, layout }) = self.parameters.get(usize::from(place.parameter))
         else {
             return (path, None);
         };
         let (mut start, wanted) = (range.start, range.start + usize::from(place.offset));
+        let Some(mut layout) = *layout else {
+            let field = self.fields.iter().find(|(bytes, ..)| bytes.contains(&wanted));
+            let field = field.filter(|_| range.contains(&wanted));
+            return field.map_or((path, None), |(_, path, layout)| (path.clone(), Some(*layout)));
+        };
         loop {
             let fields: &[Field] = match layout.kind() {
                 Kind::Struct(fields) => fields,

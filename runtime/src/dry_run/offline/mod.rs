@@ -1,5 +1,7 @@
 //! The dry run for a test or a command that has no GPU.
 
+#[cfg(feature = "cli")]
+pub(crate) mod command;
 mod kernel;
 mod outcome;
 mod stand_ins;
@@ -67,6 +69,8 @@ pub struct DryRun {
     known: Vec<Known>,
     /// Whether `args` has been called, if only with `()`.
     checks_types: bool,
+    /// What the command has to say of the fields that it gave no value.
+    notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +106,7 @@ impl DryRun {
             stand_ins: StandIns::default(),
             known: Vec::new(),
             checks_types: false,
+            notes: Vec::new(),
         })
     }
 
@@ -194,10 +199,15 @@ impl DryRun {
 
     /// Adds the next argument without a value, such as a tensor map. What depends on it is not checked.
     pub fn unknown_arg(&mut self) -> &mut Self {
-        let next = self.signature.parameters().get(self.known.len());
+        self.launch.push_unknown(self.next_size());
         self.known.push(Known::Nothing);
-        self.launch.push_unknown(next.map_or(0, |parameter| parameter.size().min(MAX_PARAMETER)));
         self
+    }
+
+    /// The size of the parameter that the next argument is for.
+    fn next_size(&self) -> usize {
+        let next = self.signature.parameters().get(self.known.len());
+        next.map_or(0, |parameter| parameter.size().min(MAX_PARAMETER))
     }
 
     /// Runs the threads that seem to reach furthest, and reports on their accesses and on the geometry.
@@ -225,6 +235,7 @@ impl DryRun {
         for (number, _) in (1..).zip(&self.known).filter(|(_, it)| matches!(it, Known::Nothing)) {
             report.add_note(format!("what depends on argument {number}, which has no value"));
         }
+        self.notes.iter().for_each(|note| report.add_note(note.clone()));
         if !self.has_shape {
             report.add_note("any thread but the first, since no grid and no block were set".into());
         }
