@@ -193,5 +193,7 @@ pub mod __private {
     pub use crate::argument::bindings::push;
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cli")]
+    pub use crate::dry_run::offline::command::{__Field, __Kind, __Type};
+    #[cfg(feature = "cli")]
     pub use crate::{system::file::write as write_file, toolchain::nvcc::stand_in};
 }

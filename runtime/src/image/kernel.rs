@@ -63,16 +63,6 @@ impl Parameter {
         self.declared.align
     }
 
-    /// For the `device-repr` command. Not public API. `None` where the PTX does not say.
-    #[doc(hidden)]
-    pub fn __is_float(&self) -> Option<bool> {
-        match self.declared.class {
-            Class::Float | Class::BFloat => Some(true),
-            Class::Integer | Class::Pointer { .. } => Some(false),
-            Class::Bits | Class::Aggregate => None,
-        }
-    }
-
     pub(crate) fn is_typed(&self) -> bool {
         self.named.is_some()
     }
