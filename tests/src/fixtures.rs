@@ -12,6 +12,7 @@ pub const SHAPES: &str = include_str!("../kernels/bindings/shapes.ptx");
 pub const STRUCTS: &str = include_str!("../kernels/structs.ptx");
 pub const DRY_RUN: &str = include_str!("../kernels/dry_run.ptx");
 pub const DEVICE: &str = include_str!("../kernels/device.ptx");
+pub const DECODE: &str = include_str!("../kernels/decode.ptx");
 
 /// rustc's debug build of `rust.rs`, which `scripts/regenerate-rust` makes.
 pub const RUST_DEBUG: &str = include_str!("../kernels/rust.debug.ptx");

@@ -9,9 +9,9 @@
 mod bindings;
 mod forms;
 mod lookups;
+#[path = "../stub/mod.rs"]
+mod stub;
 
-use std::env;
-use std::process::Command;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -57,8 +57,8 @@ impl SetUp {
 }
 
 fn main() {
-    if env::args().any(|argument| argument == "--stub") {
-        return rerun_with_stub();
+    if stub::is_asked_for() {
+        return stub::rerun();
     }
     let default_stream = SetUp::default_stream();
     println!("ns for each launch, and the ratio to the raw call, which tracks no events");
@@ -71,21 +71,4 @@ fn main() {
     lookups::argument_lists(&default_stream);
     lookups::dry_run(&default_stream);
     lookups::kernel_by_name(&default_stream);
-}
-
-fn rerun_with_stub() {
-    let folder = tempfile::tempdir().unwrap();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/launch/stub.rs");
-    let mut rustc = Command::new("rustc");
-    rustc
-        .args(["-O", "--crate-type=cdylib", "--crate-name=cuda", source, "--out-dir"])
-        .arg(folder.path());
-    device_repr_tests::tools::run(&mut rustc).unwrap();
-    assert!(
-        Command::new(env::current_exe().unwrap())
-            .env("LD_LIBRARY_PATH", folder.path())
-            .status()
-            .unwrap()
-            .success()
-    );
 }
