@@ -30,7 +30,7 @@ pub fn table(title: &str, set_up: &SetUp) {
     let mut raw = [(&raw const address).cast_mut().cast::<c_void>(); 16];
 
     let headings: String = COLUMNS[1..].iter().map(|column| format!(" {column:>15}")).collect();
-    println!("\n{title}\n{:>9} {:>7}{headings}", "arguments", COLUMNS[0]);
+    println!("\n{title}\n{:>9} {:>7}{headings} {:>15}", "arguments", COLUMNS[0], "both, of cudarc");
     macro_rules! row {
         ($count:literal: $($argument:expr),*) => {
             let kernel = set_up.module.kernel(concat!("takes_", $count)).unwrap();
@@ -88,5 +88,7 @@ fn raw_batch(set_up: &SetUp, kernel: &Kernel, parameters: &mut [*mut c_void]) ->
 
 fn print_row(name: &str, times: [f64; COLUMNS.len()]) {
     let cell = |time: &f64| format!(" {time:7.1} {:7.3}", time / times[0]);
-    println!("{name:>9} {:7.1}{}", times[0], times[1..].iter().map(cell).collect::<String>());
+    let cells: String = times[1..].iter().map(cell).collect();
+    let [raw, _, cudarc, tuple, builder] = times;
+    println!("{name:>9} {raw:7.1}{cells} {:7.3} {:7.3}", tuple / cudarc, builder / cudarc);
 }
