@@ -50,7 +50,7 @@ mod notes;
 pub(crate) mod offline;
 mod program;
 mod prune;
-pub(crate) mod search;
+mod search;
 #[cfg(test)]
 mod tests;
 mod thread;

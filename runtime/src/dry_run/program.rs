@@ -4,6 +4,7 @@
 //! register. Constants, arguments and the thread's index are in registers before the thread starts.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use device_repr_ptx::analysis::Origins;
 use device_repr_ptx::integer::{IntegerType, Operation};
@@ -40,7 +41,7 @@ index_type! {
     pub(super) struct AccessId;
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Program {
     /// What each register holds at first, apart from the fixed ones and `arguments`.
     pub registers: Vec<Value>,
@@ -56,6 +57,9 @@ pub(super) struct Program {
     pub variables: Vec<Variable>,
     /// By dimension: whether a branch depends on a block's index, and nothing on the grid's size.
     pub has_guard: [bool; 3],
+    /// The same without its accesses to the variables that follow only the block, if it has any. It
+    /// serves a launch whose block has been dry-run before.
+    pub for_known_block: Option<Box<Program>>,
     /// The source file of the kernel, if the PTX has line information.
     pub file: Option<String>,
     /// The kernel's `.reqntid`.
@@ -255,10 +259,12 @@ impl Access {
 }
 
 /// Everything between a branch and the instruction where its two arms meet again.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Region {
     /// Where the arms meet. It is past the last instruction if the thread may end before they do.
     pub join: usize,
+    /// From its first instruction to its last.
+    pub span: Range<usize>,
     pub written: Vec<Register>,
     pub stores: Vec<Transfer>,
     /// What the addresses of its accesses may be derived from.
@@ -284,6 +290,8 @@ pub(super) struct Variable {
     pub start: u64,
     /// The PTX of its first value, if that may be the text of an `assert`.
     pub initialiser: Option<String>,
+    /// Whether its accesses are the same in all launches whose blocks have the same size.
+    pub follows_only_the_block: bool,
 }
 
 impl Variable {

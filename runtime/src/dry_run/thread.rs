@@ -34,11 +34,20 @@ impl Thread {
         [self.0[5], self.0[4], self.0[3]]
     }
 
-    /// The thread's position in its warp, in blocks of the given size.
-    pub fn lane(self, [width, height, _]: [u32; 3]) -> u32 {
+    /// A number that no other thread has, in blocks of the given size.
+    #[inline]
+    pub fn key(self, size: [u32; 3]) -> u128 {
+        self.block()
+            .into_iter()
+            .fold(self.rank(size).into(), |key, index| key << 32 | u128::from(index))
+    }
+
+    /// The thread's position in its block, which has the given size.
+    #[inline]
+    pub fn rank(self, [width, height, _]: [u32; 3]) -> u32 {
         let [x, y, z] = self.index();
         let row = z.wrapping_mul(height).wrapping_add(y);
-        row.wrapping_mul(width).wrapping_add(x) % WARP
+        row.wrapping_mul(width).wrapping_add(x)
     }
 }
 

@@ -4,7 +4,7 @@ use super::body::Body;
 use super::launch::{Buffer, Launch};
 use super::machine::value::{Kind, Place, Value};
 use super::program::{Access, ArgumentRead};
-use super::search::{Depth, Observations, explore};
+use super::search::{Observations, explore};
 use super::usage::{Origin, Usage};
 use crate::check::geometry::Geometry;
 
@@ -30,15 +30,16 @@ pub(super) struct Input {
 }
 
 impl Trace {
-    /// Runs the threads of `launch` that seem to reach furthest.
-    pub fn new(body: Body, launch: &Launch, depth: Depth) -> Self {
+    /// Runs the threads of `launch` that seem to reach furthest. After an `earlier` launch of the same
+    /// kernel it takes fewer steps, and builds on what that one has shown.
+    pub fn new(body: Body, launch: &Launch, earlier: Option<&Self>) -> Self {
         let mut seen = Observations::default();
         let mut reads = Vec::new();
         // The driver refuses such a launch, or takes (1, 1, 1) to mean some other block.
         let required_block = body.program.as_ref().ok().and_then(|program| program.required_block);
         let has_other_block = required_block.is_some_and(|block| block != launch.geometry.block);
         if !has_other_block && let Ok(program) = &body.program {
-            seen = explore(program, launch, depth);
+            seen = explore(program, launch, earlier.map(|earlier| &earlier.seen));
             reads = std::mem::take(&mut seen.reliance.indirect_reads);
             reads.extend(program.arguments.iter().map(|&(_, read)| read));
             reads.sort_unstable();
@@ -91,11 +92,6 @@ impl Trace {
             input.admits(ty.extend(bits))
         };
         self.geometry == *geometry && self.inputs.iter().all(matches)
-    }
-
-    /// How deep to search in the launches that follow the one of this trace, a kernel's first.
-    pub fn later_depth(&self) -> Depth {
-        Depth { scans: self.seen.is_irregular, ..Depth::QUICK }
     }
 
     /// Whether the verdict on `launch` rests on what the driver says, which can change at any time.

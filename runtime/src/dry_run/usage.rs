@@ -106,6 +106,17 @@ pub(super) struct Usage {
 }
 
 impl Usage {
+    /// The same usage by the first block, which every launch has.
+    pub fn in_first_block(&self) -> Self {
+        let moved = |witness: Witness| Witness {
+            thread: Thread::new([0; 3], witness.thread.index()),
+            ..witness
+        };
+        let both = |ends: Ends| Ends { lowest: moved(ends.lowest), highest: moved(ends.highest) };
+        let (written, misaligned) = (self.written.map(both), self.misaligned.map(moved));
+        Self { ends: both(self.ends), written, misaligned, wrapped: None, ..*self }
+    }
+
     #[cold]
     pub fn include_wrapped(&mut self, witness: Witness, shortfall: i64) {
         let new = Wrapped { witness, shortfall };

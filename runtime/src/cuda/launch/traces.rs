@@ -9,7 +9,6 @@ use crate::argument::{Prepared, Spec};
 use crate::check::geometry::Geometry;
 use crate::dry_run::body::Body;
 use crate::dry_run::launch::Launch;
-use crate::dry_run::search::Depth;
 use crate::dry_run::trace::Trace;
 use crate::model::{Kind, LayoutDetails};
 
@@ -24,7 +23,6 @@ pub(super) struct TraceCache {
     latest: usize,
     /// How many have been made. The oldest gives way to a new one.
     made: usize,
-    depth: Depth,
 }
 
 pub(super) struct KeptTrace {
@@ -55,7 +53,7 @@ struct CleanBuffer {
 
 impl TraceCache {
     pub fn new() -> Self {
-        Self { kept: Vec::new(), fingerprints: Vec::new(), latest: 0, made: 0, depth: Depth::FULL }
+        Self { kept: Vec::new(), fingerprints: Vec::new(), latest: 0, made: 0 }
     }
 
     /// Whether `launch` is so like a clean one that it cannot have a new finding. It looks only at
@@ -97,7 +95,8 @@ impl TraceCache {
         let found = (self.fingerprints.iter().zip(&self.kept))
             .position(|(&its, kept)| its == fingerprint && kept.trace.holds_for(described));
         let position = found.unwrap_or_else(|| {
-            let trace = Trace::new(body.clone(), described, self.depth);
+            let earlier = self.kept.get(self.latest).map(|kept| &kept.trace);
+            let trace = Trace::new(body.clone(), described, earlier);
             self.keep(trace, fingerprint, CleanLaunch::with_room_for(launch))
         });
         if position != self.latest {
@@ -108,9 +107,6 @@ impl TraceCache {
     }
 
     fn keep(&mut self, trace: Trace, fingerprint: u64, clean: CleanLaunch) -> usize {
-        if self.made == 0 {
-            self.depth = trace.later_depth();
-        }
         let position = self.made % KEPT_TRACES;
         self.made += 1;
         let new = KeptTrace { trace, clean, next: usize::MAX };

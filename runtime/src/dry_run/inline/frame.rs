@@ -88,7 +88,15 @@ impl<'a> Inliner<'_, 'a> {
         let name = declaration.name.chars().take(1000).collect();
         let may_be_text = |text: &&str| declaration.ty.bits == 8 && text.len() <= MAX_TEXT;
         let initialiser = declaration.initialiser.filter(may_be_text).map(str::to_owned);
-        self.program.variables.push(Variable { name, space, size, align, start, initialiser });
+        self.program.variables.push(Variable {
+            name,
+            space,
+            size,
+            align,
+            start,
+            initialiser,
+            follows_only_the_block: false,
+        });
         Some(Value::within(window, start))
     }
 

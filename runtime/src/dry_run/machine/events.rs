@@ -60,6 +60,11 @@ impl Events {
         self.ran_out_of_steps || self.lost_a_thread
     }
 
+    /// Whether each thread was followed to its end, and that was no failure.
+    pub fn is_complete(&self) -> bool {
+        !self.is_cut_short() && self.failure.is_none()
+    }
+
     /// The first doubt about an address that is derived from `origin`.
     pub fn doubt_about(&self, origin: Origins) -> Option<&Doubt> {
         let origins = origin.with(Origins::PARAMETERS);

@@ -9,29 +9,46 @@
 use device_repr_ptx::integer::{IntegerType, Operation};
 use device_repr_ptx::program::Register;
 
+use super::Machine;
+use super::compute::evaluate;
 use super::value::{Kind, Value};
-use super::{Machine, evaluate};
 use crate::dry_run::program::{Compute, Instruction};
 
-/// The iterations that run before a trial. The wait doubles after each trial that fails.
-const FIRST_WAIT: u32 = 3;
+/// The iterations of a thread that run before a trial. The wait doubles after each trial that fails.
+/// After one that succeeds, the next thread hardly waits.
+const FIRST_WAIT: u32 = 4;
 /// A trial costs about as much as running this many iterations.
 const WORTH_SKIPPING: u64 = 8;
 /// The most instructions in an iteration that a trial follows.
 const LONGEST_ITERATION: usize = 2_000;
+/// What an instruction counts for in a trial.
+const TRIAL_STEPS: usize = 5;
 /// The most times that a trial gives up some of its lines and tries the rest again.
 const ROUNDS: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Loops {
-    /// By the position of the loop's first instruction.
+    /// In the order of their loops.
     waits: Vec<Wait>,
     trial: Trial,
+}
+
+impl Loops {
+    /// How many loops the threads have met.
+    pub fn len(&self) -> usize {
+        self.waits.len()
+    }
+
+    pub fn start_thread(&mut self) {
+        self.waits.iter_mut().for_each(|wait| wait.left = wait.length);
+    }
 }
 
 /// The iterations of one loop between two trials: how many are `left`, out of `length`.
 #[derive(Clone, Copy)]
 struct Wait {
+    /// The position of the loop's first instruction.
+    top: usize,
     left: u32,
     length: u32,
 }
@@ -70,16 +87,26 @@ impl Line {
 
 impl Machine<'_> {
     /// Called each time that the thread goes back to the instruction `top`.
+    #[inline(never)]
     pub(super) fn skip_iterations_if_due(&mut self, top: usize, registers: &mut [Value]) {
-        if self.loops.waits.is_empty() {
-            let first = Wait { left: FIRST_WAIT, length: FIRST_WAIT };
-            self.loops.waits = vec![first; self.program.instructions.len()];
+        let waits = &mut self.loops.waits;
+        let position =
+            waits.binary_search_by_key(&top, |wait| wait.top).unwrap_or_else(|position| {
+                waits.insert(position, Wait { top, left: FIRST_WAIT, length: FIRST_WAIT });
+                position
+            });
+        self.steps += 1;
+        waits[position].left -= 1;
+        if waits[position].left == 0 {
+            let has_skipped = self.try_to_skip(top, registers);
+            let wait = &mut self.loops.waits[position];
+            wait.length = if has_skipped { 1 } else { wait.length.saturating_mul(2) };
+            wait.left = wait.length.max(FIRST_WAIT);
         }
-        let wait = &mut self.loops.waits[top];
-        wait.left -= 1;
-        if wait.left > 0 {
-            return;
-        }
+    }
+
+    #[inline(never)]
+    fn try_to_skip(&mut self, top: usize, registers: &mut [Value]) -> bool {
         let mut trial = std::mem::take(&mut self.loops.trial);
         trial.has_line.resize(registers.len(), false);
         trial.slopes.resize(registers.len(), 0);
@@ -91,9 +118,7 @@ impl Machine<'_> {
             trial.slopes[line.register] = 0;
         }
         self.loops.trial = trial;
-        let wait = &mut self.loops.waits[top];
-        wait.length = if skipped.is_some() { FIRST_WAIT } else { wait.length.saturating_mul(2) };
-        wait.left = wait.length;
+        skipped.is_some()
     }
 
     /// How many iterations can be skipped, if the trial proves its lines.
@@ -141,10 +166,10 @@ impl Machine<'_> {
         }
         self.steps += trial.lines.len();
         let program = self.program;
-        let last_step = self.steps + 2 * LONGEST_ITERATION;
+        let last_step = self.steps + TRIAL_STEPS * LONGEST_ITERATION;
         let mut at = top;
         while self.steps < last_step {
-            self.steps += 2;
+            self.steps += TRIAL_STEPS;
             let mut next = at + 1;
             match program.instructions.get(at)? {
                 Instruction::Compute(compute) => {

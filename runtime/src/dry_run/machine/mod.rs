@@ -1,11 +1,14 @@
 //! Runs one thread of a launch on known and unknown integers.
 
+mod access;
+mod compute;
 pub(super) mod events;
 mod loops;
 mod stack;
 pub(super) mod value;
 mod wraps;
 
+use compute::compute_while_quick;
 use device_repr_ptx::Space;
 use device_repr_ptx::program::Register;
 use events::{Events, Failed, Unknown};
@@ -15,14 +18,14 @@ use value::{Kind, Place, Value, Window};
 use wraps::Wraps;
 
 use super::launch::Launch;
-use super::program::{
-    Access, AccessId, ArgumentRead, Branch, Compute, Instruction, Program, Transfer, fixed,
-};
-use super::thread::Thread;
-use super::usage::{Origin, Usages, Witness};
+use super::program::{ArgumentRead, Branch, Failure, Instruction, Program, Transfer, fixed};
+use super::thread::{Thread, WARP};
+use super::usage::Usages;
 
 /// One thread may take this share of all the steps, so that a long one leaves some for the others.
 const THREAD_SHARE: usize = 4;
+/// A position past the last instruction.
+const END: usize = usize::MAX;
 
 pub(super) struct Machine<'a> {
     program: &'a Program,
@@ -64,27 +67,29 @@ impl<'a> Machine<'a> {
         for &(register, read) in &program.arguments {
             initial[register] = launch.read(read);
         }
-        let (mut reliance, mut wraps) = (Reliance::default(), Wraps::default());
-        for compute in &program.prologue {
-            let value = evaluate(compute, &initial);
-            reliance.on_addresses |= matches!(value.kind, Kind::Mixed);
-            wraps.follow(compute, value, &initial);
-            initial[compute.to] = value;
-        }
-        Self {
+        let mut machine = Self {
             program,
             launch,
-            registers: initial.clone(),
-            initial_wraps: wraps.clone(),
-            wraps,
+            initial: Vec::new(),
+            registers: Vec::new(),
+            initial_wraps: Wraps::default(),
+            wraps: Wraps::default(),
             stack: Stack::default(),
             loops: Loops::default(),
-            steps: program.prologue.len() + initial.len() / 4,
-            initial,
+            steps: 3 * program.prologue.len() + initial.len() / 4,
             budget,
             usages: Usages::default(),
             events: Events::default(),
-            reliance,
+            reliance: Reliance::default(),
+        };
+        for compute in &program.prologue {
+            machine.compute(compute, &mut initial);
+        }
+        Self {
+            registers: initial.clone(),
+            initial,
+            initial_wraps: machine.wraps.clone(),
+            ..machine
         }
     }
 
@@ -108,66 +113,89 @@ impl<'a> Machine<'a> {
         let mut owned_registers = std::mem::take(&mut self.registers);
         let registers = owned_registers.as_mut_slice();
         let mut at = 0;
-        while at < instructions.len() {
+        while let Some(instruction) = instructions.get(at) {
             if self.steps >= last_step {
                 self.events.ran_out_of_steps = true;
                 break;
             }
-            self.steps += 1;
-            let mut next = at + 1;
-            match &instructions[at] {
-                Instruction::Compute(compute) => {
-                    let value = evaluate(compute, registers);
-                    self.reliance.on_addresses |= matches!(value.kind, Kind::Mixed);
-                    self.wraps.follow(compute, value, registers);
-                    registers[compute.to] = value;
-                }
-                Instruction::Access(index) => self.access(*index, registers, &thread),
-                Instruction::Load(load) => {
-                    registers[load.value] = self.load(load, registers[load.address]);
-                    self.wraps.forget(load.value);
-                }
-                Instruction::Store(store) => {
-                    self.steps += 3;
-                    self.stack.store(store, registers[store.address], registers[store.value]);
-                }
-                Instruction::Branch(branch) => match registers[branch.condition].truth() {
-                    Some(truth) if truth == branch.when => {
-                        next = self.jump(at, branch.target, registers);
-                    }
-                    Some(_) => {}
-                    None => next = self.pass_over(branch, registers),
-                },
-                Instruction::Jump(target) => next = self.jump(at, *target, registers),
-                Instruction::Exit => break,
-                Instruction::Fail(failure) => {
-                    let assertion = failure.assertion.map(|all| all.map(|one| registers[one]));
-                    self.events.failure.get_or_insert(Failed {
-                        thread,
-                        assertion,
-                        line: failure.line,
-                    });
-                    break;
-                }
-                Instruction::Lost => {
-                    self.events.lost_a_thread = true;
-                    break;
-                }
+            if let Instruction::Compute(_) = instruction
+                && !self.wraps.is_active()
+            {
+                let allowed =
+                    &instructions[at..instructions.len().min(at + last_step - self.steps)];
+                let done = compute_while_quick(allowed, registers);
+                (at, self.steps) = (at + done, self.steps + done);
             }
-            at = next;
+            let Some(instruction) = instructions.get(at) else { break };
+            at = self.step(instruction, at, registers, &thread);
         }
         self.registers = owned_registers;
     }
 
+    /// Returns the position of the next instruction.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        instruction: &Instruction,
+        at: usize,
+        registers: &mut [Value],
+        thread: &Thread,
+    ) -> usize {
+        self.steps += 1;
+        match instruction {
+            Instruction::Compute(compute) => {
+                self.steps += if self.wraps.is_active() { 4 } else { 2 };
+                self.compute(compute, registers);
+            }
+            Instruction::Access(id) => {
+                self.steps += 2 + self.usages.all.len() / 8;
+                self.access(*id, registers, thread);
+            }
+            Instruction::Load(load) => {
+                registers[load.value] = self.load(load, registers[load.address]);
+                self.wraps.forget(load.value);
+            }
+            Instruction::Store(store) => {
+                self.steps += self.stack.steps_to_store();
+                self.stack.store(store, registers[store.address], registers[store.value]);
+            }
+            Instruction::Branch(branch) => match registers[branch.condition].truth() {
+                Some(truth) if truth == branch.when => {
+                    return self.jump(at, branch.target, registers);
+                }
+                Some(_) => {}
+                None => return self.pass_over(branch, registers),
+            },
+            Instruction::Jump(target) => return self.jump(at, *target, registers),
+            Instruction::Exit => return END,
+            Instruction::Fail(Failure { assertion, line }) => {
+                let assertion = assertion.map(|all| all.map(|one| registers[one]));
+                self.events.failure.get_or_insert(Failed {
+                    thread: *thread,
+                    assertion,
+                    line: *line,
+                });
+                return END;
+            }
+            Instruction::Lost => {
+                self.events.lost_a_thread = true;
+                return END;
+            }
+        }
+        at + 1
+    }
+
     fn start(&mut self, thread: Thread) {
-        self.steps += 8 + self.initial.len() / 16;
+        self.steps += 8 + self.initial.len() / 8 + self.loops.len() / 4;
         self.stack.clear();
         self.wraps.reset(&self.initial_wraps);
         self.usages.start_thread();
+        self.loops.start_thread();
         self.registers.copy_from_slice(&self.initial);
         set_three(&mut self.registers, fixed::THREAD_INDEX, thread.index());
         set_three(&mut self.registers, fixed::BLOCK_INDEX, thread.block());
-        self.registers[fixed::LANE] = Value::number(thread.lane(self.launch.geometry.block).into());
+        self.registers[fixed::LANE] =
+            Value::number((thread.rank(self.launch.geometry.block) % WARP).into());
     }
 
     #[inline(always)]
@@ -179,9 +207,10 @@ impl<'a> Machine<'a> {
     }
 
     /// Goes on from where the arms of a branch meet, knowing nothing that either may have changed.
+    #[inline(never)]
     fn pass_over(&mut self, branch: &Branch, registers: &mut [Value]) -> usize {
         let region = &self.program.regions[branch.region as usize];
-        self.steps += region.written.len() / 4 + 4 * region.stores.len();
+        self.steps += region.written.len() / 4 + self.stack.steps_to_store() * region.stores.len();
         self.events.doubt(region.origins, Unknown::Branch, branch.line);
         for &register in &region.written {
             registers[register] = Value::UNKNOWN;
@@ -192,6 +221,7 @@ impl<'a> Machine<'a> {
         region.join
     }
 
+    #[inline(never)]
     fn load(&mut self, load: &Transfer, address: Value) -> Value {
         self.steps += 3;
         let offset = address.bits.wrapping_add_signed(load.offset);
@@ -210,63 +240,6 @@ impl<'a> Machine<'a> {
             _ => Value::UNKNOWN,
         }
     }
-
-    fn access(&mut self, index: AccessId, registers: &[Value], thread: &Thread) {
-        let access = &self.program.accesses[index];
-        let (base, size) = (registers[access.address], registers[access.size]);
-        let size = match (base.kind, u32::try_from(size.bits).ok().filter(|_| size.is_number())) {
-            (_, Some(0)) => return,
-            (Kind::Unknown, _) => return self.doubt(access, Unknown::Address),
-            (Kind::Number | Kind::Mixed, _) => return self.doubt(access, Unknown::Origin),
-            (_, None) => return self.doubt(access, Unknown::Size),
-            (_, Some(size)) => size,
-        };
-        let address = base.bits.wrapping_add_signed(access.offset);
-        let (origin, offset, is_misaligned) = match (base.kind, access.space, base.variable()) {
-            (Kind::Pointer(place) | Kind::Small(place), Space::Global | Space::Generic, _) => {
-                (Origin::Argument(place), address as i64, address & (access.align - 1) != 0)
-            }
-            (_, space, Some(index)) => {
-                let variable = &self.program.variables[usize::from(index)];
-                let offset = variable.offset_of(address);
-                let is_misaligned = variable.misaligns(offset, access.align);
-                // A debug build has hundreds of frames, so only their faults are kept.
-                let is_right_in_frame = variable.space == Space::Local
-                    && variable.always_holds(offset.wrapping_add(access.unused), size.into())
-                    && !is_misaligned;
-                if is_right_in_frame || (space != Space::Generic && space != variable.space) {
-                    return;
-                }
-                (Origin::Variable(index), offset, is_misaligned)
-            }
-            _ => return,
-        };
-        let offset = offset.wrapping_add(access.unused);
-        let witness =
-            Witness { thread: *thread, offset, size, doubtful: access.doubtful, access: index };
-        self.steps += 2 + self.usages.all.len() / 8;
-        let Some((usage, witness)) =
-            self.usages.record(origin, witness, access.is_write, self.launch)
-        else {
-            return;
-        };
-        if is_misaligned && usage.misaligned.is_none() {
-            usage.misaligned = Some(witness);
-        }
-        if let Some(shortfall) = self.wraps.shortfall(access.address, base) {
-            usage.include_wrapped(witness, shortfall);
-        }
-    }
-
-    fn doubt(&mut self, access: &Access, unknown: Unknown) {
-        self.events.doubt(access.origins, unknown, access.line);
-    }
-}
-
-#[inline(always)]
-fn evaluate(compute: &Compute, registers: &[Value]) -> Value {
-    let [a, b, c] = compute.from;
-    value::evaluate(compute.operation, compute.ty, registers[a], registers[b], registers[c])
 }
 
 fn set_three(registers: &mut [Value], axes: [Register; 3], [x, y, z]: [u32; 3]) {

@@ -26,6 +26,11 @@ impl Stack {
         self.cells.clear();
     }
 
+    /// A store may move every cell.
+    pub fn steps_to_store(&self) -> usize {
+        6 + self.cells.len() / 16
+    }
+
     pub fn load(&self, start: u64, ty: IntegerType) -> Value {
         let end = start.saturating_add(ty.bytes() as u64);
         let Some(cell) = self.cells.get(self.first_ending_after(start)) else {

@@ -52,9 +52,8 @@ impl Wraps {
     }
 
     /// Takes note of `compute`, whose `result` has not yet been written to `registers`.
-    #[inline(always)]
     pub fn follow(&mut self, compute: &Compute, result: Value, registers: &[Value]) {
-        if self.is_active() || overflows(compute, registers) {
+        if self.is_active() || is_overflow(compute, registers) {
             self.follow_closely(compute, result, registers);
         }
     }
@@ -83,7 +82,7 @@ impl Wraps {
         match compute.operation {
             Copy => return Some(inputs[0]),
             Select => return Some(inputs[usize::from(registers[c].truth() == Some(false))]),
-            _ if !has_overflowed_before && !overflows(compute, registers) => {
+            _ if !has_overflowed_before && !is_overflow(compute, registers) => {
                 return Some(Unwrapped::Same);
             }
             Compare(how) => {
@@ -161,12 +160,17 @@ impl Wraps {
     }
 }
 
-#[inline(always)]
-fn overflows(compute: &Compute, registers: &[Value]) -> bool {
+fn is_overflow(compute: &Compute, registers: &[Value]) -> bool {
     let [a, b, _] = compute.from;
-    let (a, b) = (registers[a].bits as i32, registers[b].bits as i32);
-    compute.ty.bits == 32
-        && match compute.operation {
+    overflows(compute.operation, compute.ty, registers[a].bits, registers[b].bits)
+}
+
+/// Whether the result does not fit in 32 bits with a sign, and has to.
+#[inline(always)]
+pub(super) fn overflows(operation: Operation, ty: IntegerType, a: u64, b: u64) -> bool {
+    let (a, b) = (a as i32, b as i32);
+    ty.bits == 32
+        && match operation {
             Operation::Add => a.checked_add(b).is_none(),
             Operation::Subtract => a.checked_sub(b).is_none(),
             Operation::Multiply => a.checked_mul(b).is_none(),

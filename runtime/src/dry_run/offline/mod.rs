@@ -13,7 +13,6 @@ use stand_ins::StandIns;
 
 use super::body::Body;
 use super::launch::Launch;
-use super::search::Depth;
 use super::trace::Trace;
 use super::verdict::{Location, Memory};
 use crate::argument::{Arguments, Given, Prepared, Spec};
@@ -225,7 +224,7 @@ impl DryRun {
 
         launch.geometry.cluster.get_or_insert(signature.bounds().cluster.unwrap_or([1; 3]));
         launch.buffers = self.stand_ins.buffers_in(&launch)?;
-        let trace = Trace::new(self.body.clone(), &launch, Depth::FULL);
+        let trace = Trace::new(self.body.clone(), &launch, None);
         let mut accesses = trace.findings(&launch, signature, &self.policy, &NoDriver);
         accesses.retain(|finding| self.has_shape || finding.rule != GridTooSmall);
         let notes = trace.notes(&launch, signature);

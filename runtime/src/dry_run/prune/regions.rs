@@ -27,7 +27,9 @@ pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<()> {
 }
 
 fn summarise(program: &Program, members: &[Block], join: usize) -> Region {
-    let mut region = Region { join, ..Region::default() };
+    let positions = members.iter().map(|at| at.index());
+    let span = positions.clone().min().unwrap_or(0)..positions.max().map_or(0, |last| last + 1);
+    let mut region = Region { join, span, ..Region::default() };
     let goes_on = join < program.instructions.len();
     for &at in members {
         match &program.instructions[at] {

@@ -16,22 +16,13 @@ use super::machine::events::Events;
 use super::machine::{Machine, Reliance};
 use super::program::Program;
 use super::thread::Thread;
-use super::usage::{Ends, Extent, Extents, Origin, Usage};
+use super::usage::{Ends, Extent, Extents, Origin, Usage, Usages};
 
-/// How much a search may do. It counts steps and not time, so a result depends on no clock.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Depth {
-    pub(super) steps: usize,
-    /// Whether it goes on to try every thread of some blocks.
-    pub(super) scans: bool,
-}
-
-impl Depth {
-    /// For a kernel's first launch, which waits for its body to be read anyway, and for a test.
-    pub const FULL: Self = Self { steps: 120_000, scans: true };
-    /// For its later launches. These steps take less than 100 µs in a release build.
-    pub(super) const QUICK: Self = Self { steps: 16_000, scans: false };
-}
+/// The steps of a kernel's first launch, which waits for its body to be read anyway, and of a test.
+/// A budget counts steps and not time, so that no result depends on a clock.
+const FIRST_STEPS: usize = 120_000;
+/// The steps of each later launch. They take less than 100 µs in a release build.
+const LATER_STEPS: usize = 16_000;
 
 /// What the threads that have run have shown.
 #[derive(Debug, Default)]
@@ -40,31 +31,56 @@ pub(super) struct Observations {
     pub events: Events,
     pub reliance: Reliance,
     pub short_grids: Vec<ShortGrid>,
-    /// Whether the scan has shown that climbing is not enough for this kernel.
+    /// The size of their blocks.
+    block: [u32; 3],
+    /// Whether a scan, now or earlier, has shown that climbing is not enough for this kernel.
     pub is_irregular: bool,
 }
 
-pub(super) fn explore(program: &Program, launch: &Launch, depth: Depth) -> Observations {
+/// `earlier` is from another launch of the kernel, if this is not its first.
+pub(super) fn explore(
+    program: &Program,
+    launch: &Launch,
+    earlier: Option<&Observations>,
+) -> Observations {
     let (grid, block) = (launch.geometry.grid, launch.geometry.block);
+    let was_irregular = earlier.is_some_and(|earlier| earlier.is_irregular);
     if grid.contains(&0) || block.contains(&0) {
-        return Observations::default();
+        return Observations { is_irregular: was_irregular, ..Observations::default() };
     }
-    let last = Thread::new(grid.map(|size| size - 1), block.map(|size| size - 1));
-    let machine = Machine::new(program, launch, depth.steps);
-    let (runs, extents) = (Vec::with_capacity(24), Vec::with_capacity(24));
-    let mut search = Search { program, machine, last, runs, extents };
-    for thread in first_threads(last) {
+    let steps = if earlier.is_some() { LATER_STEPS } else { FIRST_STEPS };
+    let with_same_block =
+        earlier.filter(|earlier| earlier.block == block && earlier.events.is_complete());
+    let shorter = program.for_known_block.as_deref().filter(|_| with_same_block.is_some());
+    let program = shorter.unwrap_or(program);
+    let mut search = Search {
+        program,
+        machine: Machine::new(program, launch, steps),
+        block,
+        last: Thread::new(grid.map(|size| size - 1), block.map(|size| size - 1)),
+        runs: Vec::with_capacity(24),
+        extents: Vec::with_capacity(24),
+        earlier: earlier.map_or(&[], |earlier| &earlier.usages),
+    };
+    for thread in first_threads(search.last) {
         search.run(thread);
     }
     search.pursue_all();
-    // Some steps are left for what follows.
-    let is_irregular = depth.scans && search.scan(depth.steps / 4 * 3);
-    if is_irregular {
+    // The scan leaves some steps for what follows.
+    let has_found_more = (earlier.is_none() || was_irregular) && search.scan(steps / 4 * 3);
+    if has_found_more {
         search.pursue_all();
     }
-    let short_grids = search.short_grids();
-    let Machine { usages, events, reliance, .. } = search.machine;
-    Observations { usages: usages.all, events, reliance, short_grids, is_irregular }
+    let (short_grids, is_irregular) = (search.short_grids(), was_irregular || has_found_more);
+    let Machine { usages: Usages { all: mut usages, .. }, events, reliance, .. } = search.machine;
+    if let Some(earlier) = with_same_block {
+        let is_left_out = |usage: &&Usage| match usage.origin {
+            Origin::Variable(index) => program.variables[usize::from(index)].follows_only_the_block,
+            Origin::Argument(_) => false,
+        };
+        usages.extend(earlier.usages.iter().filter(is_left_out).map(Usage::in_first_block));
+    }
+    Observations { usages, events, reliance, short_grids, block, is_irregular }
 }
 
 /// The first and the last thread, and two inner ones for kernels that leave out a border.
@@ -88,10 +104,13 @@ type Score = Option<i64>;
 struct Search<'a> {
     program: &'a Program,
     machine: Machine<'a>,
+    block: [u32; 3],
     last: Thread,
-    /// The threads that have run, in order, and where their part of `extents` is.
-    runs: Vec<(Thread, Range<usize>)>,
+    /// The keys of the threads that have run, in order, and where their part of `extents` is.
+    runs: Vec<(u128, Range<usize>)>,
     extents: Vec<Extents>,
+    /// The usages of an earlier launch, whose best threads are worth a try.
+    earlier: &'a [Usage],
 }
 
 impl Search<'_> {
@@ -134,14 +153,15 @@ impl Search<'_> {
         if !self.machine.spend(4) {
             return &[];
         }
-        let position = match self.runs.binary_search_by_key(&thread, |(thread, _)| *thread) {
+        let key = thread.key(self.block);
+        let position = match self.runs.binary_search_by_key(&key, |(key, _)| *key) {
             Ok(found) => return &self.extents[self.runs[found].1.clone()],
             Err(position) => position,
         };
         self.machine.run(thread);
         let start = self.extents.len();
         self.extents.extend_from_slice(&self.machine.usages.extents);
-        self.runs.insert(position, (thread, start..self.extents.len()));
+        self.runs.insert(position, (key, start..self.extents.len()));
         self.machine.spend((self.extents.len() - start) / 2 + self.runs.len() / 16);
         &self.extents[start..]
     }
@@ -153,8 +173,7 @@ impl Search<'_> {
     }
 
     fn ends(&self, goal: Goal) -> Option<&Ends> {
-        let usage = &self.machine.usages.all[goal.usage];
-        if goal.only_writes { usage.written.as_ref() } else { Some(&usage.ends) }
+        goal.ends(&self.machine.usages.all[goal.usage])
     }
 
     fn best_score(&self, goal: Goal) -> Score {
@@ -162,15 +181,25 @@ impl Search<'_> {
     }
 
     fn best_thread(&self, goal: Goal) -> Thread {
-        match self.ends(goal) {
-            Some(ends) if goal.is_upwards => ends.highest.thread,
-            Some(ends) => ends.lowest.thread,
-            None => Thread::FIRST,
-        }
+        goal.thread(&self.machine.usages.all[goal.usage]).unwrap_or(Thread::FIRST)
+    }
+
+    fn best_earlier_thread(&self, goal: Goal) -> Option<Thread> {
+        let origin = self.machine.usages.all[goal.usage].origin;
+        goal.thread(self.earlier.iter().find(|usage| usage.origin == origin)?)
     }
 }
 
 impl Goal {
+    fn ends(self, usage: &Usage) -> Option<&Ends> {
+        if self.only_writes { usage.written.as_ref() } else { Some(&usage.ends) }
+    }
+
+    fn thread(self, usage: &Usage) -> Option<Thread> {
+        self.ends(usage)
+            .map(|ends| if self.is_upwards { ends.highest.thread } else { ends.lowest.thread })
+    }
+
     fn score(self, start: i64, end: i64) -> i64 {
         if self.is_upwards { end } else { start.saturating_neg() }
     }

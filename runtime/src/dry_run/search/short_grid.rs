@@ -27,7 +27,7 @@ impl Search<'_> {
     /// It comes last, since nothing that these threads do may be taken for the launch's own.
     pub(super) fn short_grids(&mut self) -> Vec<ShortGrid> {
         let mut found = Vec::new();
-        if self.machine.events.is_cut_short() || self.machine.events.failure.is_some() {
+        if !self.machine.events.is_complete() {
             return found;
         }
         let real_events = std::mem::take(&mut self.machine.events);
