@@ -62,6 +62,14 @@ pub(crate) struct UsedBuffer {
     pub order: Order,
 }
 
+impl UsedBuffer {
+    /// Whether cudarc's rule has the launch wait for the buffer.
+    #[inline]
+    pub fn is_ordered(&self) -> bool {
+        self.is_tracked || matches!(self.handle, Handle::Unified(_))
+    }
+}
+
 /// How a launch is kept in order with other uses of one buffer. The buffer's owner is the stream
 /// that it was allocated on. An event lives as long as the buffer's handle.
 #[derive(Clone, Copy)]

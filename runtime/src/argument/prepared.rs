@@ -33,6 +33,8 @@ pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_PARAMETERS]>;
 /// It points into its arguments and has no lifetime to show that. With a lifetime, its destructor
 /// would forbid a builder's argument that is declared after the builder, which cudarc allows. So
 /// `push` is unsafe, and its caller keeps the arguments borrowed.
+// After adding a field, look at the builder in the `launch` benchmark. Given one more zeroed word,
+// LLVM makes a new builder by copying kilobytes.
 pub struct Prepared {
     slots: SmallVec<[Slot; INLINE_PARAMETERS]>,
     /// The bytes of those arguments that do not hold their own, such as a buffer's address.
@@ -43,6 +45,9 @@ pub struct Prepared {
     /// so a builder, which lives long, updates it before each push and each launch.
     #[cfg(feature = "cudarc")]
     pub(crate) is_tracked: bool,
+    /// Whether any buffer [is ordered](UsedBuffer::is_ordered).
+    #[cfg(feature = "cudarc")]
+    pub(crate) has_ordered_buffers: bool,
 }
 
 /// One parameter. An argument that fills two has two.
@@ -88,6 +93,8 @@ impl Prepared {
             buffers: SmallVec::new(),
             #[cfg(feature = "cudarc")]
             is_tracked: false,
+            #[cfg(feature = "cudarc")]
+            has_ordered_buffers: false,
         }
     }
 
@@ -179,16 +186,24 @@ impl Prepared {
     }
 
     /// Fills `parameters` with pointers that are valid until `self` is changed or moved.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn list_parameters(&self, parameters: &mut Parameters) {
         let storage = self.storage.as_ptr();
-        parameters
-            .extend(self.slots.iter().map(|slot| slot.bytes.address(storage).cast_mut().cast()));
+        // `extend` takes several times as long for a short list.
+        for slot in &self.slots {
+            parameters.push(slot.bytes.address(storage).cast_mut().cast());
+        }
     }
 }
 
 #[cfg(feature = "cudarc")]
 impl Prepared {
+    /// With no call between this and the pushes of a tuple, the compiler knows the lists' lengths.
+    #[inline(always)]
+    pub(crate) fn with_tracking(is_tracked: bool) -> Self {
+        Self { is_tracked, ..Self::new() }
+    }
+
     /// Notes a buffer of the argument that is being pushed, whose address belongs at `position`.
     /// cudarc gives the address only together with a wait, so it is filled in at each launch.
     ///
@@ -205,7 +220,7 @@ impl Prepared {
         // SAFETY: only the lifetime changes. The handle never leaves `self`, and the caller keeps the
         // buffer borrowed for as long as `self` is used.
         let handle = unsafe { std::mem::transmute::<Handle<'_>, Handle<'static>>(handle) };
-        self.buffers.push(UsedBuffer {
+        let buffer = UsedBuffer {
             handle,
             layout,
             parameter: self.slots.len() - 1,
@@ -213,7 +228,9 @@ impl Prepared {
             is_tracked: self.is_tracked,
             address: 0,
             order: Order::Unordered,
-        });
+        };
+        self.has_ordered_buffers |= buffer.is_ordered();
+        self.buffers.push(buffer);
     }
 
     #[inline]
@@ -235,7 +252,7 @@ impl Prepared {
     }
 
     /// Calls `address_of` for each buffer, and puts the address where the kernel will find it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fill_addresses<E>(
         &mut self,
         mut address_of: impl FnMut(&mut UsedBuffer) -> Result<u64, E>,

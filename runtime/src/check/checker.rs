@@ -106,7 +106,15 @@ impl Checker {
     pub(crate) fn check_types(&self, launch: &Prepared) -> Result<&Plan> {
         let plan =
             self.plans.get_or_insert(launch, || Plan::new(&self.signature, &self.policy, launch));
-        if plan.is_refused {
+        if !plan.has_launched() {
+            self.refuse_or_log(plan)?;
+        }
+        Ok(plan)
+    }
+
+    #[cold]
+    fn refuse_or_log(&self, plan: &Plan) -> Result<()> {
+        if plan.report.is_refused() {
             return Err(Error::Refused(plan.report.clone()));
         }
         // A logger may itself launch, so it is not called while the plan is being made.
@@ -114,11 +122,10 @@ impl Checker {
         if is_first_launch {
             self.log_once(&plan.report);
         }
-        Ok(plan)
+        Ok(())
     }
 
     /// One list of types may have several plans, and is still logged once.
-    #[cold]
     fn log_once(&self, report: &Report) {
         if !report.findings().is_empty() {
             return self.warn_once(report.clone());

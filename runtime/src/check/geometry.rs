@@ -51,8 +51,22 @@ impl Limits {
 pub(crate) const PLACEHOLDER_BLOCK: [u32; 3] = [1, 1, 1];
 
 impl Geometry {
-    /// The faults for which every driver rejects the launch.
+    /// Whether the launch has no cluster and [`judge`](Self::judge) would find no fault, told without
+    /// the cost of naming one. It leaves any dynamic shared memory to the caller.
+    #[cfg(feature = "cudarc")]
     #[inline(always)]
+    pub fn plainly_fits(&self, limits: &Limits) -> bool {
+        // Taking 1 wraps an empty dimension round to the largest number.
+        let fits =
+            |asked: [u32; 3], most: [u32; 3]| (0..3).all(|at| asked[at].wrapping_sub(1) < most[at]);
+        fits(self.grid, limits.grid)
+            && fits(self.block, limits.block)
+            && volume(self.block) <= limits.device_threads.min(limits.function_threads).into()
+            && limits.bounds.required_block.is_none_or(|required| required == self.block)
+            && self.cluster.or(limits.bounds.cluster).is_none()
+    }
+
+    /// The faults for which every driver rejects the launch.
     pub fn judge(&self, limits: &Limits) -> Vec<Finding> {
         let (mut findings, bounds) = (Vec::new(), &limits.bounds);
         let threads = volume(self.block);

@@ -103,6 +103,15 @@ impl Guard {
         })
     }
 
+    /// The alignment that the guard asks of a buffer, if that is its test.
+    #[cfg(feature = "cudarc")]
+    pub(super) fn alignment(&self) -> Option<usize> {
+        match self.test {
+            Test::Aligned(align) => Some(align),
+            _ => None,
+        }
+    }
+
     pub fn rule(&self) -> Rule {
         match self.test {
             Test::Aligned(_) => Rule::MisalignedBuffer,

@@ -14,9 +14,11 @@ use crate::report::Report;
 pub(crate) struct Plan {
     specs: Box<[&'static Spec]>,
     pub report: Report,
-    pub is_refused: bool,
     /// What is left to check of the values at each launch.
     pub guards: Vec<Guard>,
+    /// The largest alignment that a guard asks of a buffer, or `None` if any guard tests an integer.
+    #[cfg(feature = "cudarc")]
+    alignment: Option<usize>,
     has_launched: AtomicBool,
 }
 
@@ -25,15 +27,34 @@ impl Plan {
     pub fn new(signature: &Signature, policy: &Policy, launch: &Prepared) -> Self {
         let given = launch.specs().map(|spec| Some(spec.given()));
         let (report, guards) = signature.judge(given.collect(), policy);
-        let (specs, is_refused) = (launch.specs().collect(), report.is_refused());
-        Self { specs, report, is_refused, guards, has_launched: AtomicBool::new(false) }
+        Self {
+            #[cfg(feature = "cudarc")]
+            alignment: guards.iter().try_fold(1, |most, guard| Some(guard.alignment()?.max(most))),
+            specs: launch.specs().collect(),
+            report,
+            guards,
+            has_launched: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether the addresses of the buffers of `launch` show that every guard passes, so that none
+    /// need be read. A guard of alignment tests one of those addresses, or the null of a `None`.
+    #[cfg(feature = "cudarc")]
+    #[inline(always)]
+    pub fn is_met_by_addresses(&self, launch: &Prepared) -> bool {
+        let Some(alignment) = self.alignment else { return false };
+        launch.buffers().iter().all(|buffer| buffer.address as usize & (alignment - 1) == 0)
+    }
+
+    /// Whether a launch with these types has been let through, and so has been logged.
+    #[inline]
+    pub fn has_launched(&self) -> bool {
+        self.has_launched.load(Ordering::Relaxed)
     }
 
     /// Marks the plan as used, and returns whether this is its first launch.
-    #[inline]
     pub fn mark_launched(&self) -> bool {
-        !self.has_launched.load(Ordering::Relaxed)
-            && !self.has_launched.swap(true, Ordering::Relaxed)
+        !self.has_launched.swap(true, Ordering::Relaxed)
     }
 }
 
@@ -56,12 +77,17 @@ impl Plans {
     /// that has several specs has a plan for each.
     #[inline(always)]
     pub fn get_or_insert(&self, launch: &Prepared, make: impl Fn() -> Plan) -> &Plan {
+        match self.0.get() {
+            Some(root) if launch.has_specs(&root.plan.specs) => &root.plan,
+            _ => self.search(launch, make),
+        }
+    }
+
+    #[cold]
+    fn search(&self, launch: &Prepared, make: impl Fn() -> Plan) -> &Plan {
         let node =
             || Box::new(Node { plan: make(), hash: hash(launch), children: Default::default() });
         let mut current = self.0.get_or_init(node);
-        if launch.has_specs(&current.plan.specs) {
-            return &current.plan;
-        }
         let wanted = hash(launch);
         let mut route = wanted;
         while current.hash != wanted || !launch.has_specs(&current.plan.specs) {

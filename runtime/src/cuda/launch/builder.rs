@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUevent_flags;
 use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig};
 use device_repr_core::__private::has_buffers;
 
-use super::call::{Call, RawLaunch};
+use super::call::{Call, RawLaunch, Timing};
 use super::launcher::Launcher;
 use super::options::LaunchOptions;
 use crate::argument::{BuilderArgument, Prepared, Spec};
@@ -98,6 +98,7 @@ impl<'a> Builder<'a> {
     /// # Errors
     ///
     /// As for [`Kernel::launch_with`](crate::Kernel::launch_with).
+    #[inline(always)]
     pub unsafe fn launch_with(
         &mut self,
         config: LaunchConfig,
@@ -107,7 +108,11 @@ impl<'a> Builder<'a> {
         let call = Call { stream: self.stream, config, options, is_raw: false };
         // SAFETY: the arguments are borrowed for `'a`, which lasts as long as the builder, and the
         // caller vouches for what the kernel does.
-        unsafe { self.launcher.launch(&call, &mut self.launch, self.timing) }
+        let mut launch = |timing| unsafe { self.launcher.launch(&call, &mut self.launch, timing) };
+        let Some(flags) = self.timing else { return launch(None).map(|()| None) };
+        let mut timing = Timing { flags, start: None, end: None };
+        launch(Some(&mut timing))?;
+        Ok(timing.start.zip(timing.end))
     }
 
     /// [`Kernel::launch_raw`](crate::Kernel::launch_raw) with these arguments. It records no

@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::sys::{CUfunction, CUstream};
-use cudarc::driver::{CudaFunction, CudaStream, DriverError, LaunchConfig, result};
+use cudarc::driver::sys::{CUevent_flags, CUfunction, CUstream};
+use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DriverError, LaunchConfig, result};
 
 use super::options::LaunchOptions;
 use crate::check::geometry::Geometry;
@@ -34,6 +34,13 @@ pub(super) struct Call<'a> {
     pub is_raw: bool,
 }
 
+/// The events from just before and just after a kernel, for a launch that asks for them.
+pub(super) struct Timing {
+    pub flags: CUevent_flags,
+    pub start: Option<CudaEvent>,
+    pub end: Option<CudaEvent>,
+}
+
 impl Call<'_> {
     #[inline]
     pub fn geometry(&self) -> Geometry {
@@ -57,19 +64,39 @@ impl Call<'_> {
         stream: &CudaStream,
         parameters: &mut [*mut c_void],
     ) -> Result<(), DriverError> {
-        let Self { config, options, .. } = self;
         let (function, stream) = (function.cu_function(), stream.cu_stream());
-        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = *config;
+        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } =
+            self.config;
         // SAFETY: the check has shown that each of the kernel's parameters has a pointer to at least
         // its size. Where there was no evidence, the user has vouched for that, as for what the
         // kernel does. The function and the stream are borrowed, so both handles are valid.
         unsafe {
+            if self.options.is_plain() {
+                result::launch_kernel(function, grid, block, shared, stream, parameters)
+            } else {
+                self.make_with_options(function, stream, parameters)
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`make`](Self::make), and both handles are valid.
+    #[cold]
+    unsafe fn make_with_options(
+        &self,
+        function: CUfunction,
+        stream: CUstream,
+        parameters: &mut [*mut c_void],
+    ) -> Result<(), DriverError> {
+        let Self { config, options, .. } = self;
+        let LaunchConfig { grid_dim: grid, block_dim: block, shared_mem_bytes: shared } = *config;
+        // SAFETY: the caller vouches for the handles, the parameters and the kernel.
+        unsafe {
             if options.is_extended() {
                 launch_extended(function, *config, &options.attributes(), stream, parameters)
-            } else if options.is_cooperative {
-                result::launch_cooperative_kernel(function, grid, block, shared, stream, parameters)
             } else {
-                result::launch_kernel(function, grid, block, shared, stream, parameters)
+                result::launch_cooperative_kernel(function, grid, block, shared, stream, parameters)
             }
         }
     }

@@ -46,10 +46,37 @@ impl Function {
         Self { context, loaded, declared, known_limits: OnceLock::new() }
     }
 
-    /// The faults for which every driver would reject the call. The stream's context is current, and
-    /// stays so.
+    /// Refuses a call that every driver would reject, and returns whether this one
+    /// [may reject](Self::may_reject) it all the same. The stream's context is current, and stays so.
     #[inline(always)]
-    pub fn judge(&self, call: &Call) -> Result<Vec<Finding>> {
+    pub fn check(&self, call: &Call, checker: &Checker) -> Result<bool> {
+        if self.surely_takes(call) {
+            debug_assert!(self.judge(call)?.is_empty());
+            return Ok(false);
+        }
+        self.check_closely(call, checker)
+    }
+
+    /// Whether the call asks for nothing but a grid and a block, and those are within known limits.
+    #[inline(always)]
+    fn surely_takes(&self, call: &Call) -> bool {
+        let Some(known) = self.known_limits.get() else { return false };
+        !known.has_hidden_demands
+            && call.options.is_plain()
+            && call.config.shared_mem_bytes == 0
+            && !self.is_foreign(call.stream)
+            && call.geometry().plainly_fits(&known.limits)
+    }
+
+    #[cold]
+    fn check_closely(&self, call: &Call, checker: &Checker) -> Result<bool> {
+        // These findings are all fatal, so no policy lets the launch go on.
+        checker.act_on(self.judge(call)?)?;
+        Ok(self.may_reject(call))
+    }
+
+    /// The faults for which every driver would reject the call.
+    fn judge(&self, call: &Call) -> Result<Vec<Finding>> {
         if call.stream.context().cu_device() != self.context.cu_device() {
             return Ok(vec![self.foreign_stream(call.stream)]);
         }
@@ -80,22 +107,20 @@ impl Function {
     /// Whether the driver may reject a launch that has passed `judge`. We leave these
     /// launches to the driver, since a rule of ours could refuse one that it takes. For example, a
     /// stream of another context on the same device may be of a green context, which can run the kernel.
-    #[inline]
-    pub fn may_reject(&self, call: &Call) -> bool {
+    fn may_reject(&self, call: &Call) -> bool {
         let Some(known) = self.known_limits.get() else { return true };
         let has_placeholder_block = known.limits.bounds.required_block.is_some()
             && <[u32; 3]>::from(call.config.block_dim) == PLACEHOLDER_BLOCK;
         known.has_hidden_demands
             || has_placeholder_block
-            || call.options.is_extended()
-            || call.options.is_cooperative
+            || !call.options.is_plain()
             || self.is_foreign(call.stream)
     }
 
     /// A refusal with the causes of `error`, or `error` itself where we find none.
     #[cold]
     pub fn explain(&self, error: DriverError, call: &Call, checker: &Checker) -> Error {
-        if error.0 == CUresult::CUDA_ERROR_NOT_SUPPORTED && call.options != LaunchOptions::new() {
+        if error.0 == CUresult::CUDA_ERROR_NOT_SUPPORTED && !call.options.is_plain() {
             let problem = format!(
                 "the device or its driver does not support a launch with {}; update the driver, or \
                  leave that out of the `LaunchOptions`",

@@ -92,13 +92,13 @@ impl Kernel {
         options: LaunchOptions,
         mut arguments: impl Arguments,
     ) -> Result<()> {
-        let (mut launch, call) = (Prepared::new(), Call { stream, config, options, is_raw: false });
-        launch.is_tracked = tracks_events(stream);
+        let mut launch = Prepared::with_tracking(tracks_events(stream));
+        let call = Call { stream, config, options, is_raw: false };
         // SAFETY: `arguments` is neither moved nor dropped while `launch` is used, and the caller
         // vouches for what the kernel does.
         unsafe {
             arguments.__push(&mut launch);
-            self.0.launch(&call, &mut launch, None).map(drop)
+            self.0.launch(&call, &mut launch, None)
         }
     }
 
@@ -138,8 +138,7 @@ impl Kernel {
         mut arguments: impl Arguments,
         call: impl FnOnce(RawLaunch<'_>) -> R,
     ) -> Result<R> {
-        let mut launch = Prepared::new();
-        launch.is_tracked = tracks_events(stream);
+        let mut launch = Prepared::with_tracking(tracks_events(stream));
         // SAFETY: `arguments` is neither moved nor dropped while `launch` is used.
         unsafe {
             arguments.__push(&mut launch);

@@ -1,11 +1,12 @@
 //! The one path of every launch: check it, wait for its buffers, call the driver, record its buffers.
 
+use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaEvent, CudaStream, LaunchConfig};
+use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig};
 
-use super::call::{Call, RawLaunch};
+use super::call::{Call, RawLaunch, Timing};
 use super::dry_run::DryRunner;
 use super::function::Function;
 use super::options::LaunchOptions;
@@ -31,9 +32,15 @@ pub(super) struct Launcher {
     pub own_kernels: OwnKernels,
 }
 
+/// A launch that has passed its checks, and whose stream has waited for its buffers.
+pub(super) struct Checked<'a> {
+    ordering: Ordering<'a>,
+    may_be_rejected: bool,
+}
+
 impl Launcher {
     /// Checks `launch` and queues it. If the driver rejects it, the error says why and no capture is
-    /// spoilt. With `timing`, it returns events from just before and just after the kernel.
+    /// spoilt. With `timing`, it records the events there.
     ///
     /// # Safety
     ///
@@ -43,28 +50,50 @@ impl Launcher {
         &self,
         call: &Call,
         launch: &mut Prepared,
-        timing: Option<CUevent_flags>,
-    ) -> Result<Option<(CudaEvent, CudaEvent)>> {
+        mut timing: Option<&mut Timing>,
+    ) -> Result<()> {
         let (function, stream) = (&self.function, call.stream);
         // SAFETY: the caller still borrows the arguments of `launch`.
-        let ordering = unsafe { self.check_and_wait(stream, Some(call), launch) }?;
+        let Checked { ordering, may_be_rejected } =
+            unsafe { self.check_and_wait(stream, Some(call), launch) }?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
-        // SAFETY: the parameters are checked, and the user has vouched for the kernel. A rehearsal
-        // on another stream runs nothing.
-        let mut queue =
-            |on: &CudaStream| unsafe { call.make(&function.loaded, on, &mut parameters) };
-        let explain = |error| function.explain(error, call, &self.checker);
-        let record_time = || timing.map(|flags| stream.record_event(Some(flags))).transpose();
-        let start = record_time()?;
-        if function.may_reject(call) && is_capturing(stream)? {
-            rehearse(stream.context(), &mut queue)?.map_err(explain)?;
+        if let Some(Timing { flags, start, .. }) = &mut timing {
+            record_time(stream, *flags, start)?;
         }
-        queue(stream).map_err(explain)?;
+        if may_be_rejected {
+            // SAFETY: the parameters are checked.
+            unsafe { self.rehearse_if_captured(call, &mut parameters) }?;
+        }
+        // SAFETY: the parameters are checked, and the user has vouched for the kernel.
+        if let Err(error) = unsafe { call.make(&function.loaded, stream, &mut parameters) } {
+            return Err(function.explain(error, call, &self.checker));
+        }
         // The kernel is queued, so its buffers are recorded even if this fails.
-        let end = record_time();
+        let ended =
+            timing.map_or(Ok(()), |Timing { flags, end, .. }| record_time(stream, *flags, end));
         ordering.record(launch)?;
-        Ok(start.zip(end?))
+        Ok(ended?)
+    }
+
+    /// Finds out whether the driver takes the call, where a rejection would spoil the user's capture.
+    ///
+    /// # Safety
+    ///
+    /// `parameters` have been checked against the kernel.
+    #[cold]
+    unsafe fn rehearse_if_captured(
+        &self,
+        call: &Call,
+        parameters: &mut [*mut c_void],
+    ) -> Result<()> {
+        if !is_capturing(call.stream)? {
+            return Ok(());
+        }
+        // SAFETY: the parameters are checked, and a rehearsal runs nothing.
+        let queue = |on: &CudaStream| unsafe { call.make(&self.function.loaded, on, parameters) };
+        rehearse(call.stream.context(), queue)?
+            .map_err(|error| self.function.explain(error, call, &self.checker))
     }
 
     /// Checks `launch`, and has the user's `queue` give it to the driver.
@@ -81,7 +110,7 @@ impl Launcher {
     ) -> Result<R> {
         let call = Call { stream, config, options: LaunchOptions::new(), is_raw: true };
         // SAFETY: the caller still borrows the arguments of `launch`.
-        let ordering = unsafe { self.check_and_wait(stream, Some(&call), launch) }?;
+        let Checked { ordering, .. } = unsafe { self.check_and_wait(stream, Some(&call), launch) }?;
         let (function, parameters) = (self.function.loaded.cu_function(), &mut Parameters::new());
         launch.list_parameters(parameters);
         let raw = RawLaunch { function, stream: stream.cu_stream(), config, parameters };
@@ -106,25 +135,27 @@ impl Launcher {
         stream: &'a CudaStream,
         call: Option<&Call>,
         launch: &mut Prepared,
-    ) -> Result<Ordering<'a>> {
+    ) -> Result<Checked<'a>> {
         // This may log, and a logger may make another context current, so it comes first.
         let plan = self.checker.check_types(launch);
         // As in cudarc, an error that a destructor has left in the context is returned before any other.
         stream.context().bind_to_thread()?;
         let plan = plan?;
-        if let Some(call) = call {
-            // These findings are all fatal, so no policy lets the launch go on.
-            self.checker.act_on(self.function.judge(call)?)?;
-        }
+        let may_be_rejected = match call {
+            Some(call) => self.function.check(call, &self.checker)?,
+            None => false,
+        };
         let ordering = Ordering::begin(&self.checker, stream, launch)?;
-        // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.
-        unsafe { self.check_values(&ordering, plan, launch) }?;
+        if ordering.has_special_buffers || !plan.is_met_by_addresses(launch) {
+            // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.
+            unsafe { self.check_values(ordering, plan, launch) }?;
+        }
         if let (Some(runner), Some(call)) = (&self.dry_runner, call) {
             // SAFETY: the caller still borrows the arguments, and the addresses have been taken.
             unsafe { runner.run(&self.checker, call, launch) }?;
         }
         ordering.wait_for_rest(launch, &self.own_kernels)?;
-        Ok(ordering)
+        Ok(Checked { ordering, may_be_rejected })
     }
 
     /// Applies the guards on values, and asks the driver about any that look wrong. The stream's
@@ -133,10 +164,10 @@ impl Launcher {
     /// # Safety
     ///
     /// `plan` is the one for `launch`, whose arguments are still borrowed.
-    #[inline(always)]
+    #[cold]
     unsafe fn check_values(
         &self,
-        ordering: &Ordering,
+        ordering: Ordering,
         plan: &Plan,
         launch: &Prepared,
     ) -> Result<()> {
@@ -163,6 +194,16 @@ impl Launcher {
         // A logger may have made another context current.
         Ok(make_current(stream.context())?)
     }
+}
+
+#[cold]
+fn record_time(
+    stream: &CudaStream,
+    flags: CUevent_flags,
+    event: &mut Option<CudaEvent>,
+) -> Result<(), DriverError> {
+    *event = Some(stream.record_event(Some(flags))?);
+    Ok(())
 }
 
 #[cold]

@@ -88,6 +88,12 @@ impl LaunchOptions {
         attributes
     }
 
+    /// Whether no option is set.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        !self.is_extended() && !self.is_cooperative
+    }
+
     /// Whether only `cuLaunchKernelEx` can make such a launch.
     #[inline]
     pub(super) fn is_extended(&self) -> bool {

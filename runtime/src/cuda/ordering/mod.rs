@@ -37,12 +37,13 @@ const EMPTY_PTX: &str = "\
 ";
 
 /// The ordering of one launch on `stream`, whose context is current before and after each step.
+#[derive(Clone, Copy)]
 pub(crate) struct Ordering<'a> {
     pub stream: &'a CudaStream,
     is_tracked: bool,
     /// Whether any buffer is special: it is unified, is of another `CudaContext` value than the
     /// stream, or was given to the launch before tracking began or ended.
-    has_special_buffers: bool,
+    pub has_special_buffers: bool,
 }
 
 impl<'a> Ordering<'a> {
@@ -52,21 +53,29 @@ impl<'a> Ordering<'a> {
     pub fn begin(checker: &Checker, stream: &'a CudaStream, launch: &mut Prepared) -> Result<Self> {
         check_capture(checker, stream, launch)?;
         let mut this = Self { stream, is_tracked: launch.is_tracked, has_special_buffers: false };
-        let filled = launch.fill_addresses(|buffer| {
-            let is_special = buffer.is_tracked != this.is_tracked
-                || matches!(buffer.handle, Handle::Unified(_))
-                || !Arc::ptr_eq(buffer.handle.owner().context(), stream.context());
-            let (address, order) = if is_special {
-                this.wait_for_special(buffer)?
-            } else {
-                this.wait(&mut buffer.handle, this.is_tracked)?
-            };
-            buffer.order = order;
-            this.has_special_buffers |= is_special || matches!(order, Order::ByEventAndOwner(_));
-            Ok(address)
-        });
+        let filled = launch.fill_addresses(
+            #[inline(always)]
+            |buffer| this.wait_for(buffer),
+        );
         filled.map_err(|error| explain_failed_wait(error, checker, stream, launch))?;
         Ok(this)
+    }
+
+    /// Notes what is left to do for the buffer, and returns its address.
+    #[inline(always)]
+    fn wait_for(&mut self, buffer: &mut UsedBuffer) -> Result<u64, DriverError> {
+        let is_special = buffer.is_tracked != self.is_tracked
+            || matches!(buffer.handle, Handle::Unified(_))
+            || !Arc::ptr_eq(buffer.handle.owner().context(), self.stream.context());
+        let address;
+        if is_special {
+            self.has_special_buffers = true;
+            (address, buffer.order) = self.wait_for_special(buffer)?;
+        } else {
+            (address, buffer.order) = self.wait(&mut buffer.handle, self.is_tracked)?;
+            self.has_special_buffers |= matches!(buffer.order, Order::ByEventAndOwner(_));
+        }
+        Ok(address)
     }
 
     /// All the buffers if any of them is special, and none otherwise.
@@ -96,8 +105,8 @@ impl<'a> Ordering<'a> {
         Ok((access.address, Order::ByEventAndOwner(event)))
     }
 
-    #[inline(never)]
-    fn wait_for_special(&self, buffer: &mut UsedBuffer) -> Result<(u64, Order), DriverError> {
+    #[cold]
+    fn wait_for_special(self, buffer: &mut UsedBuffer) -> Result<(u64, Order), DriverError> {
         let handle = &mut buffer.handle;
         if matches!(handle, Handle::Unified(_)) {
             return self.wait(handle, true);
@@ -153,7 +162,7 @@ impl<'a> Ordering<'a> {
     /// owner, which stands for all other uses. `event` is the one that the launch will record.
     #[cold]
     fn wait_for_untracked(
-        &self,
+        self,
         handle: &Handle,
         event: &CudaEvent,
         own_kernels: &OwnKernels,
@@ -195,11 +204,13 @@ impl<'a> Ordering<'a> {
 
     /// Marks each buffer as in use by the kernel that has just been queued. A failure for one buffer
     /// does not leave the others unmarked.
-    #[inline]
-    pub fn record(&self, launch: &Prepared) -> Result<()> {
-        if !self.is_tracked && !self.has_special_buffers {
-            return Ok(());
-        }
+    #[inline(always)]
+    pub fn record(&self, launch: &Prepared) -> Result<(), DriverError> {
+        if self.is_tracked || self.has_special_buffers { self.record_each(launch) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn record_each(self, launch: &Prepared) -> Result<(), DriverError> {
         let mut outcome = Ok(());
         for buffer in launch.buffers() {
             if let Order::ByEvent(event) | Order::ByEventAndOwner(event) = buffer.order {
@@ -209,7 +220,7 @@ impl<'a> Ordering<'a> {
                 outcome = outcome.and(self.hold_back_owner(buffer));
             }
         }
-        Ok(outcome?)
+        outcome
     }
 
     fn record_event(&self, buffer: &UsedBuffer, event: &CudaEvent) -> Result<(), DriverError> {

@@ -10,7 +10,7 @@ use cudarc::driver::{CudaStream, DriverError};
 
 use super::events::{Recorded, Use, Wait, any_awaited_event, cannot_be_captured, last_recorded};
 use crate::argument::Prepared;
-use crate::argument::handle::{Handle, UsedBuffer};
+use crate::argument::handle::Handle;
 use crate::check::Checker;
 use crate::cuda::driver::capture::is_capturing;
 use crate::error::{Error, Result};
@@ -24,15 +24,24 @@ const PASS_UNIFIED_BY_ADDRESS: &str = "cudarc always tracks unified memory; make
 
 /// Refuses `launch` if the stream is being captured and cannot wait for one of its buffers. The
 /// stream's context is current.
-#[inline]
+#[inline(always)]
 pub(super) fn check_capture(
     checker: &Checker,
     stream: &CudaStream,
     launch: &mut Prepared,
 ) -> Result<()> {
-    if !launch.buffers().iter().any(is_ordered) || !is_capturing(stream)? {
-        return Ok(());
+    if launch.has_ordered_buffers && is_capturing(stream)? {
+        return check_captured_waits(checker, stream, launch);
     }
+    Ok(())
+}
+
+#[cold]
+fn check_captured_waits(
+    checker: &Checker,
+    stream: &CudaStream,
+    launch: &mut Prepared,
+) -> Result<()> {
     let message = "the stream is being captured, and a graph cannot wait for the event by which \
                    cudarc tracks this buffer's earlier use";
     let is_faulty = |wait: Wait| cannot_be_captured(stream.context(), wait);
@@ -71,7 +80,7 @@ fn find_events(
     let mut findings = Vec::new();
     for index in 0..launch.buffers().len() {
         let buffer = launch.buffer_mut(index);
-        if !is_ordered(buffer) {
+        if !buffer.is_ordered() {
             continue;
         }
         let handle = &mut buffer.handle;
@@ -90,10 +99,4 @@ fn find_events(
         }
     }
     Ok(findings)
-}
-
-/// Whether cudarc's rule has the launch wait for the buffer.
-#[inline]
-fn is_ordered(buffer: &UsedBuffer) -> bool {
-    buffer.is_tracked || matches!(buffer.handle, Handle::Unified(_))
 }
