@@ -51,8 +51,8 @@ impl Limits {
 pub(crate) const PLACEHOLDER_BLOCK: [u32; 3] = [1, 1, 1];
 
 impl Geometry {
-    /// Whether the launch has no cluster and [`judge`](Self::judge) would find no fault, told without
-    /// the cost of naming one. It leaves any dynamic shared memory to the caller.
+    /// Whether the grid and the block are within `limits`, and there is no cluster. Then
+    /// [`judge`](Self::judge), which takes far longer, could object only to the dynamic shared memory.
     #[cfg(feature = "cudarc")]
     #[inline(always)]
     pub fn plainly_fits(&self, limits: &Limits) -> bool {
@@ -291,4 +291,33 @@ fn volume([x, y, z]: [u32; 3]) -> u128 {
 
 fn show([x, y, z]: [u32; 3]) -> String {
     format!("({x}, {y}, {z})")
+}
+
+#[cfg(all(test, feature = "cudarc"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_geometry_plainly_fits_only_where_judge_finds_no_fault() {
+        let sizes = [0, 1, 2, 32, 64, 65, 256, 257, 1024, 1025, 65_535, 65_536, u32::MAX];
+        let shapes: Vec<_> =
+            sizes.iter().flat_map(|&n| [[n, 1, 1], [1, n, 1], [1, 1, n], [n, n, 1]]).collect();
+        let free = LaunchBounds::default();
+        let bounded = LaunchBounds { max_block: Some([256, 1, 1]), ..free };
+        let fixed = LaunchBounds { required_block: Some([32, 1, 1]), ..free };
+        let clustered = LaunchBounds { cluster: Some([2, 1, 1]), ..free };
+        for bounds in [free, bounded, fixed, clustered] {
+            let limits = Limits::of_any_device(bounds);
+            for &grid in &shapes {
+                for &block in &shapes {
+                    let geometry = Geometry { grid, block, ..Geometry::default() };
+                    // The driver has a say in these two.
+                    let is_unusual = bounds.cluster.is_some()
+                        || (bounds.required_block.is_some() && block == PLACEHOLDER_BLOCK);
+                    let fits = !is_unusual && geometry.judge(&limits).is_empty();
+                    assert_eq!(geometry.plainly_fits(&limits), fits, "{geometry:?} {bounds:?}");
+                }
+            }
+        }
+    }
 }
