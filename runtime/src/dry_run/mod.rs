@@ -49,6 +49,7 @@ mod narrow;
 mod notes;
 pub(crate) mod offline;
 mod program;
+mod proof;
 mod prune;
 mod search;
 #[cfg(test)]

@@ -15,6 +15,10 @@ const SOME: &str = "some accesses to";
 impl Trace {
     /// The lines that a report lists as "not checked". Buffers with the same reason share one.
     pub fn notes(&self, launch: &Launch, signature: &Signature) -> Vec<String> {
+        // A proof does not keep what it has passed over.
+        if self.is_proof() {
+            return Vec::new();
+        }
         let names = Names { launch, signature };
         let mut groups: Vec<((&str, String), Vec<String>)> = Vec::new();
         for (place, address) in launch.possible_addresses() {

@@ -91,7 +91,8 @@ impl DryRunner {
         if findings.iter().all(is_settled) && !kept.trace.uses_raw_address(described) {
             kept.remember(launch, described);
         }
-        if findings.is_empty() && !(is_new && log::Level::Debug <= log::max_level()) {
+        let may_have_news = is_new && !kept.trace.is_proof();
+        if findings.is_empty() && !(may_have_news && log::Level::Debug <= log::max_level()) {
             return Ok(());
         }
 
@@ -118,6 +119,7 @@ impl DryRunner {
 /// # Safety
 ///
 /// The arguments of `launch` are still borrowed.
+#[inline(never)]
 unsafe fn describe(geometry: &Geometry, launch: &Prepared, described: &mut Launch) {
     described.geometry = *geometry;
     described.clear();

@@ -167,7 +167,7 @@ fn is_overflow(compute: &Compute, registers: &[Value]) -> bool {
 
 /// Whether the result does not fit in 32 bits with a sign, and has to.
 #[inline(always)]
-pub(super) fn overflows(operation: Operation, ty: IntegerType, a: u64, b: u64) -> bool {
+pub(in crate::dry_run) fn overflows(operation: Operation, ty: IntegerType, a: u64, b: u64) -> bool {
     let (a, b) = (a as i32, b as i32);
     ty.bits == 32
         && match operation {

@@ -88,11 +88,6 @@ impl Search<'_> {
         {
             return if last > Some(first) { ray.after(ray.moves) } else { ray.from };
         }
-        if let Some(second) = second.filter(|&second| second > first)
-            && let Some(end) = self.end_of_ramp_as_earlier(goal, ray, [first, second])
-        {
-            return end;
-        }
         if ray.axis != Thread::INDEX_AXES[0] || ray.moves < WARP {
             return self.bisect(goal, ray, first);
         }
@@ -103,25 +98,6 @@ impl Search<'_> {
             Some(first) if moves > 0 => self.bisect(goal, Ray { from, moves, ..ray }, first),
             _ => from,
         }
-    }
-
-    /// Where a length stays or grows by one, a ramp ends at the earlier launch's best thread or just
-    /// after it. Returns that end, if nothing that is tried beyond it does better.
-    fn end_of_ramp_as_earlier(
-        &mut self,
-        goal: Goal,
-        ray: Ray,
-        [first, second]: [i64; 2],
-    ) -> Option<Thread> {
-        let earlier = self.best_earlier_thread(goal).filter(|_| ray.step == 1)?.0[ray.axis];
-        let next = earlier.checked_sub(ray.from.0[ray.axis])? + 1;
-        let mut score_at = |moves: u32| self.score(goal, ray.after(moves.min(ray.moves)));
-        let end = [next, next - 1]
-            .into_iter()
-            .find(|&moves| moves < ray.moves && score_at(moves) == on_ramp(first, second, moves))?;
-        let warp = if ray.axis == Thread::INDEX_AXES[0] { WARP } else { 1 };
-        let mut beyond = [end + 1, (end + 1).next_multiple_of(warp), ray.moves].into_iter();
-        beyond.all(|moves| score_at(moves) < on_ramp(first, second, end)).then(|| ray.after(end))
     }
 
     fn bisect(&mut self, goal: Goal, mut ray: Ray, first: i64) -> Thread {

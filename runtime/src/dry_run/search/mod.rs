@@ -16,13 +16,15 @@ use super::machine::events::Events;
 use super::machine::{Machine, Reliance};
 use super::program::Program;
 use super::thread::Thread;
-use super::usage::{Ends, Extent, Extents, Origin, Usage, Usages};
+use super::usage::{Ends, Extent, Extents, Origin, Usage};
 
-/// The steps of a kernel's first launch, which waits for its body to be read anyway, and of a test.
-/// A budget counts steps and not time, so that no result depends on a clock.
-const FIRST_STEPS: usize = 120_000;
-/// The steps of each later launch. They take less than 100 µs in a release build.
-const LATER_STEPS: usize = 16_000;
+/// How much a search may do. It counts steps and not time, so that no result depends on a clock.
+#[derive(Clone, Copy)]
+pub(super) struct Depth {
+    pub steps: usize,
+    /// Whether it goes on to try every thread of some blocks.
+    pub scans: bool,
+}
 
 /// What the threads that have run have shown.
 #[derive(Debug, Default)]
@@ -31,56 +33,28 @@ pub(super) struct Observations {
     pub events: Events,
     pub reliance: Reliance,
     pub short_grids: Vec<ShortGrid>,
-    /// The size of their blocks.
-    block: [u32; 3],
-    /// Whether a scan, now or earlier, has shown that climbing is not enough for this kernel.
+    /// Whether a scan has shown that climbing is not enough for this kernel.
     pub is_irregular: bool,
 }
 
-/// `earlier` is from another launch of the kernel, if this is not its first.
-pub(super) fn explore(
-    program: &Program,
-    launch: &Launch,
-    earlier: Option<&Observations>,
-) -> Observations {
+pub(super) fn explore(program: &Program, launch: &Launch, depth: Depth) -> Observations {
     let (grid, block) = (launch.geometry.grid, launch.geometry.block);
-    let was_irregular = earlier.is_some_and(|earlier| earlier.is_irregular);
-    if grid.contains(&0) || block.contains(&0) {
-        return Observations { is_irregular: was_irregular, ..Observations::default() };
-    }
-    let steps = if earlier.is_some() { LATER_STEPS } else { FIRST_STEPS };
-    let with_same_block =
-        earlier.filter(|earlier| earlier.block == block && earlier.events.is_complete());
-    let shorter = program.for_known_block.as_deref().filter(|_| with_same_block.is_some());
-    let program = shorter.unwrap_or(program);
-    let mut search = Search {
-        program,
-        machine: Machine::new(program, launch, steps),
-        block,
-        last: Thread::new(grid.map(|size| size - 1), block.map(|size| size - 1)),
-        runs: Vec::with_capacity(24),
-        extents: Vec::with_capacity(24),
-        earlier: earlier.map_or(&[], |earlier| &earlier.usages),
-    };
-    for thread in first_threads(search.last) {
+    let last = Thread::new(grid.map(|size| size - 1), block.map(|size| size - 1));
+    let machine = Machine::new(program, launch, depth.steps);
+    let (runs, extents) = (Vec::with_capacity(24), Vec::with_capacity(72));
+    let mut search = Search { program, machine, block, last, runs, extents };
+    for thread in first_threads(last) {
         search.run(thread);
     }
     search.pursue_all();
     // The scan leaves some steps for what follows.
-    let has_found_more = (earlier.is_none() || was_irregular) && search.scan(steps / 4 * 3);
-    if has_found_more {
+    let is_irregular = depth.scans && search.scan(depth.steps / 4 * 3);
+    if is_irregular {
         search.pursue_all();
     }
-    let (short_grids, is_irregular) = (search.short_grids(), was_irregular || has_found_more);
-    let Machine { usages: Usages { all: mut usages, .. }, events, reliance, .. } = search.machine;
-    if let Some(earlier) = with_same_block {
-        let is_left_out = |usage: &&Usage| match usage.origin {
-            Origin::Variable(index) => program.variables[usize::from(index)].follows_only_the_block,
-            Origin::Argument(_) => false,
-        };
-        usages.extend(earlier.usages.iter().filter(is_left_out).map(Usage::in_first_block));
-    }
-    Observations { usages, events, reliance, short_grids, block, is_irregular }
+    let short_grids = search.short_grids();
+    let Machine { usages, events, reliance, .. } = search.machine;
+    Observations { usages: usages.all, events, reliance, short_grids, is_irregular }
 }
 
 /// The first and the last thread, and two inner ones for kernels that leave out a border.
@@ -109,8 +83,6 @@ struct Search<'a> {
     /// The keys of the threads that have run, in order, and where their part of `extents` is.
     runs: Vec<(u128, Range<usize>)>,
     extents: Vec<Extents>,
-    /// The usages of an earlier launch, whose best threads are worth a try.
-    earlier: &'a [Usage],
 }
 
 impl Search<'_> {
@@ -182,11 +154,6 @@ impl Search<'_> {
 
     fn best_thread(&self, goal: Goal) -> Thread {
         goal.thread(&self.machine.usages.all[goal.usage]).unwrap_or(Thread::FIRST)
-    }
-
-    fn best_earlier_thread(&self, goal: Goal) -> Option<Thread> {
-        let origin = self.machine.usages.all[goal.usage].origin;
-        goal.thread(self.earlier.iter().find(|usage| usage.origin == origin)?)
     }
 }
 

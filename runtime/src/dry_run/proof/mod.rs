@@ -1,0 +1,93 @@
+//! Shows that a search could find nothing, by running all of a launch's threads at once on ranges.
+//!
+//! That costs about as much as two threads of a search. It only ever spares a search: where the ranges
+//! are too wide to show it, the search runs. So a range may hold too much, but never too little.
+
+mod loops;
+mod range;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use device_repr_ptx::Space;
+use range::Range;
+use walk::{Registers, Walk};
+
+use super::launch::{Buffer, Launch};
+use super::machine::value::{Kind, Place, Value};
+use super::program::{Access, Program, fixed};
+
+/// What a launch has to give its kernel at one argument, for the proof to hold.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Need {
+    pub place: Place,
+    /// No thread is known to go further, and perhaps none goes so far.
+    pub bytes: u64,
+    is_written: bool,
+}
+
+impl Need {
+    pub fn is_met_by(&self, launch: &Launch) -> bool {
+        let fits = |buffer: &Buffer| {
+            buffer.address == launch.address_at(self.place)
+                && self.bytes <= buffer.bytes
+                && (buffer.is_writable || !self.is_written)
+        };
+        launch.buffer_at(self.place).is_some_and(fits)
+    }
+}
+
+/// `None` unless it shows that no thread of `launch` gives a finding.
+pub(super) fn prove(program: &Program, launch: &Launch) -> Option<Vec<Need>> {
+    let mut walk = Walk::new(program);
+    let at_start = walk.prologue(launch)?;
+    let mut needs = Vec::with_capacity(launch.buffers.len());
+    walk.all(at_start.clone(), &mut |access, base, size| {
+        check(program, launch, access, base, size, &mut needs)
+    })?;
+    // The guard has to stop the first block beyond the grid.
+    for dimension in (0..3).filter(|&dimension| program.has_guard[dimension]) {
+        let mut beyond: Registers = at_start.clone();
+        let size = launch.geometry.grid[dimension];
+        beyond[fixed::BLOCK_INDEX[dimension]].range = Range::of(Value::number(size.into()));
+        walk.all(beyond, &mut |access, base, _| {
+            (!access.is_write || matches!(base.kind, Kind::Within(_))).then_some(())
+        })?;
+    }
+    Some(needs)
+}
+
+/// `None` if the access, of at most `size` bytes, may be wrong.
+fn check(
+    program: &Program,
+    launch: &Launch,
+    access: &Access,
+    base: Range,
+    size: i64,
+    needs: &mut Vec<Need>,
+) -> Option<()> {
+    let address = base.plus(Range::numbers(access.offset, access.offset))?;
+    let (start, end) =
+        (address.low.checked_add(access.unused)?, address.high.checked_add(access.unused + size)?);
+    (u32::from(address.zeros) >= access.align.trailing_zeros()).then_some(())?;
+    let Kind::Pointer(place) = base.kind else {
+        let variable =
+            &program.variables[usize::from(Value { bits: 0, kind: base.kind }.variable()?)];
+        let room = variable.size.unwrap_or(launch.geometry.dynamic_shared as usize) as i64;
+        return (variable.space != Space::Local && start >= 0 && end <= room).then_some(());
+    };
+    let buffer = launch.buffer_at(place)?;
+    let bytes =
+        end.checked_sub(buffer.address as i64).filter(|_| start >= buffer.address as i64)? as u64;
+    let is_written = access.is_write;
+    match needs.iter_mut().find(|need| need.place == place) {
+        Some(need) => {
+            (need.bytes, need.is_written) = (need.bytes.max(bytes), need.is_written || is_written)
+        }
+        None if buffer.address == launch.address_at(place) => {
+            needs.push(Need { place, bytes, is_written })
+        }
+        None => return None,
+    }
+    (bytes <= buffer.bytes && (buffer.is_writable || !is_written)).then_some(())
+}
