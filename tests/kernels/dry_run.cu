@@ -154,3 +154,88 @@ KERNEL by_distance(char* first, char* second) {
 // ---- Wrong whatever the lengths ----
 
 KERNEL previous(int* out, const int* in) { out[threadIdx.x] = in[(int)threadIdx.x - 2]; }
+
+// ---- The furthest thread is an inner one ----
+
+KERNEL bordered(int* out, int width, int height, int border) {
+    int x = THREAD, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x >= border && x < width - border && y >= border && y < height - border) out[y * width + x] = 1;
+}
+
+KERNEL permuted(int* out, unsigned n, int how) {
+    unsigned t = threadIdx.x, size = blockDim.x;
+    unsigned lane = how == 0 ? t ^ 21 : how == 1 ? t * 7 % size : t % 32 * (size / 32) + t / 32;
+    unsigned i = blockIdx.x * size + lane;
+    if (i < n) out[i] = 1;
+}
+
+// ---- Faults outside the arguments ----
+
+#ifdef __clang__
+#define __constant__ __attribute__((constant))
+#define __syncthreads() asm volatile("bar.sync 0;" ::: "memory")
+extern "C" __device__ void __assertfail(const char*, const char*, unsigned, const char*, u64);
+#define assert(holds) ((holds) ? (void)0 : __assertfail(#holds, __FILE__, __LINE__, "", 1))
+#elif !defined(__CUDACC_RTC__)
+#include <assert.h>
+#endif
+
+KERNEL demands(int* out, int width, int mode) {
+    assert(width % 4 == 0);
+    if (mode == 7 && threadIdx.x == 19) __trap();
+    out[threadIdx.x] = 1;
+}
+
+KERNEL keeps(int* out, const int* in, int count) {
+    int kept[16];
+    for (int i = 0; i < count; i++) kept[i] = in[i];
+    for (int i = 0; i < count; i++) out[i] = kept[count - 1 - i];
+}
+
+KERNEL neighbours(int* out, int count, int shift) {
+    __shared__ int first[32], second[64];
+    for (int i = threadIdx.x; i < count; i += blockDim.x) first[i + shift] = second[i] = i;
+    __syncthreads();
+    out[threadIdx.x] = first[threadIdx.x % 32] + second[threadIdx.x % 32];
+}
+
+__device__ int counts[16];
+__constant__ int weights[8];
+KERNEL weighs(int which) { counts[threadIdx.x] = weights[which]; }
+
+// ---- Doubtful ----
+
+KERNEL warp_for_each_row(int* out, unsigned rows) {
+    unsigned row = THREAD / 32;
+    if (row < rows && threadIdx.x % 32 == 0) out[row] = 1;
+}
+
+KERNEL narrow_index(char* out, unsigned columns) {
+    if (threadIdx.x == 0) out[blockIdx.x * columns] = 1;
+}
+
+KERNEL resamples(char* out, const char* in, unsigned from, unsigned to) {
+    unsigned i = THREAD;
+    if (i < to) out[i] = in[i * from / to];
+}
+
+KERNEL hashes(char* slots, char* shifted, unsigned count) {
+    unsigned hash = THREAD * 2654435761u;
+    slots[hash % count] = shifted[hash >> 22] = 1;
+}
+
+// ---- What a report says ----
+
+KERNEL cache(int* keys, const int* key, const int* slots, const int* spare) {
+    int slot = slots[blockIdx.x];
+    if (slot < 0) return;
+    keys[slot * 32 + threadIdx.x] = key[THREAD];
+}
+
+__device__ void mark(int* to, int index) { to[index] = 1; }
+__device__ void put_row(int* to, int row, int pitch) { mark(to, row * pitch); }
+
+KERNEL through_helpers(int* out, int pitch) {
+    put_row(out, 0, pitch);
+    put_row(out, 3, pitch);
+}

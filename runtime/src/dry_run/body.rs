@@ -54,14 +54,15 @@ impl Bodies {
 }
 
 impl Body {
-    /// A number that two launches have in common if one trace holds for both, and seldom otherwise.
+    /// A number that two launches have in common if their shapes and the integers that matter are
+    /// the same, and seldom otherwise.
     pub fn fingerprint(&self, launch: &Launch) -> u64 {
-        let Geometry { grid, block, .. } = launch.geometry;
-        let reads = self.program.iter().flat_map(|program| &program.arguments);
-        let numbers = reads.map(|&(_, read)| launch.read(read)).filter(|value| value.is_number());
-        let parts =
-            grid.into_iter().chain(block).map(u64::from).chain(numbers.map(|value| value.bits));
-        parts.fold(0, |sum: u64, part| sum.wrapping_mul(1_000_003).wrapping_add(part))
+        let mix = |sum: u64, part: u64| sum.wrapping_mul(1_000_003).wrapping_add(part);
+        let Geometry { grid, block, .. } = &launch.geometry;
+        let of_geometry = grid.iter().chain(block).map(|&size| size.into()).fold(0, mix);
+        let reads = self.program.as_ref().map_or(&[][..], |program| &program.arguments);
+        let values = reads.iter().map(|&(_, read)| launch.read(read));
+        values.filter(|value| value.is_number()).map(|value| value.bits).fold(of_geometry, mix)
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::input::Input;
 use super::launch::Launch;
 use super::machine::Machine;
 use super::program::{ArgumentRead, Program};
 use super::thread::Thread;
-use super::trace::{Input, Trace};
+use super::trace::Trace;
 use super::usage::{Extent, Origin, Witness};
 
 /// The most arguments that are tried, and the steps that the machine gets for each try.
@@ -46,7 +47,8 @@ impl Overrun<'_> {
             self.outcome(program, &changed, thread)
         };
         let mut arguments = Vec::new();
-        let is_integer = |input: &&Input| input.value.is_number() && input.value.bits != 0;
+        let is_integer =
+            |input: &&Input| input.value.is_number() && launch.read(input.read).bits != 0;
         for input in trace.inputs.iter().filter(is_integer).take(MAX_TRIED) {
             // With a count of 0 hardly any thread makes an access, whatever the cause.
             let outcome = match with(input.read, 1) {
@@ -75,7 +77,11 @@ impl Overrun<'_> {
         let mut machine = Machine::new(program, launch, STEPS);
         machine.run(thread);
         let Machine { usages, events, .. } = machine;
-        let extent = usages.position(self.origin).map(|position| usages.extents[position].touched);
+        let is_write = program.accesses[self.witness.access].is_write;
+        let extents = usages.position(self.origin).map(|position| usages.extents[position]);
+        let extent = extents
+            .map(|both| if is_write { both.written } else { both.touched })
+            .filter(|&it| it != Extent::NONE);
         let is_inside = |Extent { start, end }| {
             if self.witness.offset < self.room.start {
                 start >= self.room.start

@@ -43,6 +43,7 @@
 pub(crate) mod body;
 mod causes;
 mod inline;
+mod input;
 pub(crate) mod launch;
 mod machine;
 mod narrow;

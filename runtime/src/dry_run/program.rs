@@ -15,7 +15,8 @@ use super::machine::value::{Place, Value};
 
 /// The registers that mean the same in every program.
 pub(super) mod fixed {
-    use super::Register;
+    use super::{Register, Value};
+    use crate::check::geometry::Geometry;
 
     /// Never written, so it stands for any operand that is not modelled.
     pub const UNKNOWN: Register = Register::new(0);
@@ -30,6 +31,20 @@ pub(super) mod fixed {
     pub const BLOCK_INDEX: [Register; 3] = axes_from(15);
     pub const LANE: Register = Register::new(18);
     pub const COUNT: usize = 19;
+
+    /// Gives `set` each register that follows from `geometry`, with its value.
+    pub fn of_geometry(geometry: &Geometry, mut set: impl FnMut(Register, Value)) {
+        let &Geometry { grid, block, cluster, dynamic_shared } = geometry;
+        set(DYNAMIC_SHARED, Value::number(dynamic_shared.into()));
+        for axis in 0..3 {
+            set(BLOCK_SIZE[axis], Value::number(block[axis].into()));
+            set(GRID_SIZE[axis], Value::number(grid[axis].into()));
+            set(
+                CLUSTER_SIZE[axis],
+                cluster.map_or(Value::UNKNOWN, |size| Value::number(size[axis].into())),
+            );
+        }
+    }
 
     const fn axes_from(x: usize) -> [Register; 3] {
         [Register::new(x), Register::new(x + 1), Register::new(x + 2)]

@@ -13,6 +13,7 @@ use super::machine::value::{Kind, Place};
 use super::program::ArgumentRead;
 use super::trace::Trace;
 use super::verdict::{Location, Memory};
+use crate::check::Policy;
 use crate::image::Signatures;
 
 /// `fill` is `if (i < n) y[i] = a`, and `shifted` is `if (i < n) y[i + by] = 0`.
@@ -52,7 +53,11 @@ fn body(kernel: &str) -> Body {
     Bodies::of(PTX).body(kernel)
 }
 
-fn push<T: DeviceLayout>(launch: &mut Launch, value: &T) {
+fn first_trace(body: Body, launch: &Launch) -> Trace {
+    Trace::new(&body, launch, None, true)
+}
+
+pub(super) fn push<T: DeviceLayout>(launch: &mut Launch, value: &T) {
     // SAFETY: `value` is a live `T`, which its layout describes.
     unsafe { launch.push_value(T::LAYOUT, std::ptr::from_ref(value).cast()) };
 }
@@ -94,8 +99,9 @@ fn two_allocations() -> Allocations {
 
 fn names(kernel: &str, launch: &Launch, memory: &dyn Memory) -> Vec<&'static str> {
     let signatures = Signatures::from_ptx(PTX).unwrap();
-    let trace = Trace::new(body(kernel), launch);
-    let findings = trace.findings(launch, signatures.kernel(kernel).unwrap(), memory);
+    let trace = first_trace(body(kernel), launch);
+    let findings =
+        trace.findings(launch, signatures.kernel(kernel).unwrap(), &Policy::default(), memory);
     findings.iter().map(|finding| finding.name()).collect()
 }
 
@@ -106,7 +112,7 @@ fn view(address: u64, bytes: u64, is_writable: bool) -> Buffer {
 #[test]
 fn a_module_and_a_trace_can_be_shared_between_threads() {
     let bodies = Bodies::of(PTX);
-    let trace = || Trace::new(bodies.body("fill"), &launch(BASE, 9, 0));
+    let trace = || first_trace(bodies.body("fill"), &launch(BASE, 9, 0));
     let (first, second) = std::thread::scope(|scope| {
         let (first, second) = (scope.spawn(trace), scope.spawn(trace));
         (first.join().unwrap(), second.join().unwrap())
@@ -116,7 +122,7 @@ fn a_module_and_a_trace_can_be_shared_between_threads() {
 
 #[test]
 fn a_trace_holds_for_launches_that_differ_in_what_cannot_matter() {
-    let trace = Trace::new(body("fill"), &launch(BASE, 100, 0));
+    let trace = first_trace(body("fill"), &launch(BASE, 100, 0));
     assert!(trace.holds_for(&launch(BASE, 100, 77)), "a value that is only stored");
     assert!(trace.holds_for(&launch(BASE + 4096, 100, 0)), "another buffer");
     assert!(!trace.holds_for(&launch(BASE, 101, 0)), "another bound");
@@ -132,18 +138,23 @@ fn a_trace_holds_for_launches_that_differ_in_what_cannot_matter() {
 
 #[test]
 fn a_trace_of_a_kernel_that_looks_at_an_address_holds_only_for_that_address() {
-    let trace = Trace::new(body("aligned"), &launch(BASE, 0, 0));
+    let trace = first_trace(body("aligned"), &launch(BASE, 0, 0));
     assert!(trace.holds_for(&launch(BASE, 1, 1)));
     assert!(!trace.holds_for(&launch(BASE + 512, 0, 0)));
 }
 
 #[test]
 fn a_reused_trace_is_judged_by_the_new_buffer() {
-    let trace = Trace::new(body("fill"), &launch(BASE + 8192, 100, 0));
+    let trace = first_trace(body("fill"), &launch(BASE + 8192, 100, 0));
     let mut next = launch(BASE, 100, 0);
     next.buffers.push(view(BASE, 396, true));
     let signatures = Signatures::from_ptx(PTX).unwrap();
-    let findings = trace.findings(&next, signatures.kernel("fill").unwrap(), &two_allocations());
+    let findings = trace.findings(
+        &next,
+        signatures.kernel("fill").unwrap(),
+        &Policy::default(),
+        &two_allocations(),
+    );
     assert_eq!(findings[0].name(), "out-of-bounds");
     assert_eq!(findings[0].message(), "the kernel writes element 99, and the view has 99");
 }

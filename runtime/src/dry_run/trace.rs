@@ -1,9 +1,10 @@
 //! What the threads of one launch did, and which other launches would do the same.
 
 use super::body::Body;
+use super::input::{Input, LOOKAHEAD};
 use super::launch::{Buffer, Launch};
-use super::machine::value::{Kind, Place, Value};
-use super::program::{Access, ArgumentRead, Program};
+use super::machine::value::{Kind, Place};
+use super::program::{ArgumentRead, Program};
 use super::proof::{Need, prove};
 use super::search::{Depth, Observations, explore};
 use super::usage::{Origin, Usage};
@@ -11,8 +12,8 @@ use crate::check::geometry::Geometry;
 
 /// For a kernel's first launch, which waits for its body to be read anyway, and for a test.
 const FIRST_SEARCH: Depth = Depth { steps: 120_000, scans: true };
-/// For its later launches. With a proof that fails, these take less than 100 µs in a release build.
-const LATER_STEPS: usize = 16_000;
+/// For its later launches. With the proofs that fail, these take less than 100 µs in a release build.
+const LATER_STEPS: usize = 14_000;
 
 /// The outcome of running a launch's threads. Only a proof knows anything of the buffers' lengths.
 #[derive(Debug)]
@@ -21,61 +22,108 @@ pub(crate) struct Trace {
     pub(super) seen: Observations,
     /// If a proof has spared the search, what it needs of the buffers.
     needs: Option<Vec<Need>>,
+    /// Whether the launch had threads, and a body that they could run.
     has_run: bool,
     /// Whether no thread ran, because the block is not the one that the kernel requires.
     pub(super) has_other_block: bool,
     geometry: Geometry,
-    /// Every read of an argument that an address or a branch may depend on.
+    /// Every read of an argument that an address or a branch may depend on, in order.
     pub(super) inputs: Vec<Input>,
-}
-
-/// One read of an argument, and what it gave in the launch that ran.
-#[derive(Debug)]
-pub(super) struct Input {
-    pub read: ArgumentRead,
-    pub value: Value,
-    /// Whether it is a pointer for which any other would do that has its alignment and is not null.
-    can_move: bool,
+    /// How many new traces go by before a proof is tried for more values than a launch has. One that
+    /// has failed would mostly fail again.
+    wait_to_widen: u64,
 }
 
 impl Trace {
     /// Runs the threads of `launch` that seem to reach furthest. After an `earlier` launch of the same
-    /// kernel it builds on what that one has shown, and takes fewer steps.
-    pub fn new(body: Body, launch: &Launch, earlier: Option<&Self>) -> Self {
-        let geometry = launch.geometry;
-        let program = body.program.as_deref().ok();
+    /// kernel it builds on what that one has shown, and takes fewer steps. Unless the caller
+    /// `needs_notes`, a proof may then take the place of the threads.
+    pub fn new(body: &Body, launch: &Launch, earlier: Option<&Self>, needs_notes: bool) -> Self {
+        let (geometry, program) = (launch.geometry, body.program.as_deref().ok());
         // The driver refuses such a launch, or takes (1, 1, 1) to mean some other block.
-        let has_other_block = program
-            .and_then(|program| program.required_block)
-            .is_some_and(|block| block != geometry.block);
+        let required_block = program.and_then(|program| program.required_block);
+        let has_other_block = required_block.is_some_and(|block| block != geometry.block);
         let has_threads = !geometry.grid.contains(&0) && !geometry.block.contains(&0);
         let program = program.filter(|_| has_threads && !has_other_block);
-        let (mut seen, needs) =
-            program.map(|program| observe(program, launch, earlier)).unwrap_or_default();
-        seen.is_irregular |= earlier.is_some_and(|earlier| earlier.seen.is_irregular);
-
-        let mut reads = std::mem::take(&mut seen.reliance.indirect_reads);
-        reads.extend(
-            program.map_or(&[][..], |program| &program.arguments).iter().map(|&(_, read)| read),
-        );
-        reads.sort_unstable();
-        reads.dedup();
-        let input = |read: ArgumentRead| {
-            let value = launch.read(read);
-            let is_pointer =
-                matches!(value.kind, Kind::Pointer(_)) && launch.is_pointer(read.place);
-            Input {
-                read,
-                value,
-                can_move: is_pointer && value.bits != 0 && !seen.reliance.on_addresses,
-            }
+        let reads = program.map_or(&[][..], |program| &program.arguments);
+        let mut trace = Self {
+            body: body.clone(),
+            seen: Observations::default(),
+            needs: None,
+            has_run: program.is_some(),
+            has_other_block,
+            geometry,
+            inputs: reads.iter().map(|&(_, read)| Input::new(read, launch)).collect(),
+            wait_to_widen: earlier.map_or(0, |earlier| earlier.wait_to_widen.saturating_sub(1)),
         };
-        let inputs = reads.into_iter().map(input).collect();
-        let has_run = program.is_some();
-        Self { body, seen, needs, has_run, has_other_block, geometry, inputs }
+        match (program, earlier) {
+            (Some(program), None) => trace.search(program, launch, FIRST_SEARCH),
+            (Some(program), Some(earlier)) => trace.follow(earlier, program, launch, needs_notes),
+            (None, _) => {}
+        }
+        trace.seen.is_irregular |= earlier.is_some_and(|earlier| earlier.seen.is_irregular);
+        trace
     }
 
-    /// Whether running `launch` would give this trace again. It does not allocate.
+    fn search(&mut self, program: &Program, launch: &Launch, depth: Depth) {
+        self.seen = explore(program, launch, depth);
+        let reliance = &mut self.seen.reliance;
+        let mut reads = std::mem::take(&mut reliance.indirect_reads);
+        reads.sort_unstable();
+        reads.dedup();
+        self.inputs.extend(reads.into_iter().map(|read| Input::new(read, launch)));
+        self.inputs.sort_by_key(|input| input.read);
+        self.inputs.dedup_by_key(|input| input.read);
+        self.inputs.iter_mut().for_each(|input| input.can_move &= !reliance.on_addresses);
+    }
+
+    fn follow(&mut self, earlier: &Self, program: &Program, launch: &Launch, needs_notes: bool) {
+        let knows_block = earlier.has_run
+            && earlier.geometry.block == launch.geometry.block
+            && earlier.seen.events.is_complete();
+        let program = program.for_known_block.as_deref().filter(|_| knows_block).unwrap_or(program);
+        if !needs_notes && self.wait_to_widen == 0 && earlier.geometry == launch.geometry {
+            self.prove_for_more_values(earlier, program, launch);
+        }
+        if !needs_notes && self.needs.is_none() {
+            self.needs = prove(program, launch, &self.inputs);
+        }
+        if self.needs.is_none() {
+            self.search(
+                program,
+                launch,
+                Depth { steps: LATER_STEPS, scans: earlier.seen.is_irregular },
+            );
+        }
+        if knows_block {
+            let is_known = |usage: &Usage| match usage.origin {
+                Origin::Variable(index) => {
+                    program.variables[usize::from(index)].follows_only_the_block
+                }
+                Origin::Argument(_) => false,
+            };
+            self.seen.usages.retain(|usage| !is_known(usage));
+            let known = earlier.seen.usages.iter().filter(|usage| is_known(usage));
+            self.seen.usages.extend(known.map(Usage::in_first_block));
+        }
+    }
+
+    fn prove_for_more_values(&mut self, earlier: &Self, program: &Program, launch: &Launch) {
+        let mut inputs = self.inputs.clone();
+        inputs
+            .iter_mut()
+            .zip(&earlier.inputs)
+            .for_each(|(input, earlier)| *input = input.widened(earlier));
+        if inputs.iter().any(|input| input.spare > 0) {
+            self.needs = prove(program, launch, &inputs);
+            match self.needs {
+                Some(_) => self.inputs = inputs,
+                None => self.wait_to_widen = LOOKAHEAD,
+            }
+        }
+    }
+
+    /// Whether this trace is also that of `launch`. It does not allocate.
     ///
     /// It looks only at the geometry and at the arguments that an address or a branch may depend
     /// on. A buffer may have another length, and unless the kernel computes with its address,
@@ -121,7 +169,7 @@ impl Trace {
     }
 
     /// Whether no thread ran, since all were shown to be right at once.
-    pub fn is_proof(&self) -> bool {
+    pub(super) fn is_proof(&self) -> bool {
         self.needs.is_some()
     }
 
@@ -147,50 +195,5 @@ impl Trace {
 
     pub(super) fn usage(&self, origin: Origin) -> Option<&Usage> {
         self.seen.usages.iter().find(|usage| usage.origin == origin)
-    }
-}
-
-/// What a search of `launch` shows, or else what the proof that spares it needs.
-fn observe(
-    program: &Program,
-    launch: &Launch,
-    earlier: Option<&Trace>,
-) -> (Observations, Option<Vec<Need>>) {
-    let Some(earlier) = earlier else {
-        return (explore(program, launch, FIRST_SEARCH), None);
-    };
-    let knows_block = earlier.has_run
-        && earlier.geometry.block == launch.geometry.block
-        && earlier.seen.events.is_complete();
-    let program = program.for_known_block.as_deref().filter(|_| knows_block).unwrap_or(program);
-    let needs = prove(program, launch);
-    let mut seen = match needs {
-        Some(_) => Observations::default(),
-        None => {
-            explore(program, launch, Depth { steps: LATER_STEPS, scans: earlier.seen.is_irregular })
-        }
-    };
-    if knows_block {
-        let is_known = |usage: &Usage| match usage.origin {
-            Origin::Variable(index) => program.variables[usize::from(index)].follows_only_the_block,
-            Origin::Argument(_) => false,
-        };
-        seen.usages.retain(|usage| !is_known(usage));
-        seen.usages.extend(
-            earlier.seen.usages.iter().filter(|it| is_known(it)).map(Usage::in_first_block),
-        );
-    }
-    (seen, needs)
-}
-
-impl Input {
-    /// Whether the threads would do the same if the input had these bits.
-    #[inline]
-    fn admits(&self, bits: u64) -> bool {
-        if self.can_move {
-            bits != 0 && bits % Access::MAX_ALIGN == self.value.bits % Access::MAX_ALIGN
-        } else {
-            bits == self.value.bits
-        }
     }
 }

@@ -64,6 +64,25 @@ const CASES: &[Case] = &[
     case("optional", 1, 32, &[Out(128), Null]),
     case("optional", 1, 32, &[Out(128), In(128)]),
     case("after_a_search", 1, 32, &[Out(128), AtLeast(4)]),
+    Case {
+        grid: [7, 9, 1],
+        block: [16, 8, 1],
+        ..case("bordered", 1, 1, &[Out(4 * (64 * 99 + 98)), Int(99), Int(66), Int(1)])
+    },
+    Case {
+        block: [32, 32, 1],
+        ..case("bordered", 1, 1, &[Out(4 * (6 * 10 + 7)), Int(10), Int(10), Int(3)])
+    },
+    case("permuted", 4, 256, &[Out(4 * 771), Int(771), Int(0)]),
+    case("permuted", 4, 96, &[Out(4 * 345), Int(345), Int(1)]),
+    case("permuted", 4, 256, &[Out(4 * 788), Int(788), Int(2)]),
+    case("demands", 1, 32, &[Out(128), Int(8), Int(0)]),
+    case("demands", 1, 19, &[Out(76), Int(8), Int(7)]),
+    case("keeps", 1, 1, &[Out(64), In(64), Int(16)]),
+    case("neighbours", 1, 8, &[Out(32), Int(32), Int(0)]),
+    case("weighs", 1, 16, &[Int(7)]),
+    case("warp_for_each_row", 25, 128, &[Out(400), Int(100)]),
+    case("resamples", 4, 256, &[Out(1000), In(69_931), Int(70_000), Int(1000)]),
     // What depends on data.
     case("scatter", 1, 32, &[Uncertain, In(128)]),
     case("leaves_early", 1, 32, &[Uncertain, In(128)]),
@@ -85,6 +104,22 @@ const CASES: &[Case] = &[
         .finds("shared-memory-overrun"),
     case("fixed_tile", 1, 128, &[Out(512)]).finds("shared-memory-overrun"),
     case("count", 1, 10, &[In(4), Int(10)]).finds("write-through-shared-borrow"),
+    case("demands", 1, 32, &[Out(128), Int(6), Int(0)]).finds("failed-assert"),
+    case("demands", 1, 32, &[Out(128), Int(8), Int(7)]).finds("failed-assert"),
+    case("keeps", 1, 1, &[Out(400), In(400), Int(100)]).finds("local-overrun"),
+    case("neighbours", 1, 8, &[Out(32), Int(33), Int(0)]).finds("shared-memory-overrun"),
+    case("neighbours", 1, 8, &[Out(32), Int(32), Int(-1)]).finds("shared-memory-overrun"),
+    case("weighs", 1, 17, &[Int(7)]).finds("out-of-bounds"),
+    case("weighs", 1, 16, &[Int(8)]).finds("out-of-bounds"),
+    // Doubtful launches.
+    case("scale", 7, 128, &[Out(4000), In(4000), Float(0.5), Int(1000)]).finds("grid-too-small"),
+    case("warp_for_each_row", 1, 128, &[Out(400), Int(100)]).finds("grid-too-small"),
+    Case {
+        grid: [6, 9, 1],
+        block: [16, 8, 1],
+        ..case("bordered", 1, 1, &[Out(4 * 99 * 66), Int(99), Int(66), Int(1)])
+    }
+    .finds("grid-too-small"),
 ];
 
 /// Loops of a hundred million iterations, which the dry run can skip only where an optimiser has
@@ -94,14 +129,21 @@ const LONG_LOOPS: &[Case] = &[
     case("row_sums", 1, 32, &[Out(4 * 3), In(4 * 3 * 100_000_003), Int(3), Int(100_000_003)]),
 ];
 
+/// Indices that wrap, which the dry run follows only in registers.
+const WRAPS: &[Case] = &[
+    case("narrow_index", 50_000, 32, &[Out(5_000_000_000), Int(100_000)]).finds("index-overflow"),
+    case("resamples", 400, 256, &[Out(102_400), In(70_000), Int(70_000), Int(102_400)])
+        .finds("index-overflow"),
+];
+
 pub fn finding_names(outcome: &DryRunOutcome) -> Vec<&'static str> {
     outcome.report().findings().iter().map(|finding| finding.name()).collect()
 }
 
 /// Asserts the outcome of every launch, for any build of `dry_run.cu`.
 pub fn assert_outcomes(ptx: &str, is_optimised: bool) {
-    let long_loops = if is_optimised { LONG_LOOPS } else { &[] };
-    for case in CASES.iter().chain(long_loops) {
+    let only_optimised = [LONG_LOOPS, WRAPS].into_iter().filter(|_| is_optimised).flatten();
+    for case in CASES.iter().chain(only_optimised) {
         let kernel = DryRun::new(ptx, case.kernel).unwrap();
         let (outcome, pointers) = run(case, kernel.clone(), None);
         let context = format!("{case:?}\n{}", outcome.report());
@@ -130,6 +172,22 @@ pub fn assert_outcomes(ptx: &str, is_optimised: bool) {
         }
     }
     assert_nested_buffers(ptx);
+    assert_no_finding_for_hashes(ptx);
+}
+
+/// The tables are so long that most indices would be inside them without their wrap too.
+fn assert_no_finding_for_hashes(ptx: &str) {
+    let mut launch = DryRun::new(ptx, "hashes").unwrap();
+    let [slots, shifted] = [(); 2].map(|()| launch.buffer_mut::<u8>(1 << 46));
+    let outcome = launch
+        .grid([9, 1, 1])
+        .block([64, 1, 1])
+        .arg(&slots)
+        .arg(&shifted)
+        .arg(&1000)
+        .run()
+        .unwrap();
+    assert!(outcome.report().findings().is_empty(), "{}", outcome.report());
 }
 
 /// Runs the launch, with one byte less for the argument `shortened`.

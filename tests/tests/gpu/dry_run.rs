@@ -11,7 +11,7 @@ use device_repr::{
     Arguments, DevicePointer, Error, KernelArgument, Module, ModuleOptions, Policy, Result,
 };
 use device_repr_tests::fixtures::MEMORY;
-use device_repr_tests::gpu::{Gpu, shape};
+use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
 
 on_both_drivers!(
@@ -23,6 +23,11 @@ on_both_drivers!(
     null_host_and_freed_addresses_are_refused,
     a_raw_address_is_held_to_its_allocation,
     missing_shared_memory_is_refused,
+    a_failed_assertion_and_a_local_overrun_are_refused,
+    a_short_grid_and_a_wrapped_index_are_doubtful,
+    a_growing_length_is_refused_at_the_first_value_that_is_too_large,
+    a_larger_block_is_checked_against_the_shared_arrays_again,
+    permuted_lanes_are_followed_in_later_launches_too,
     a_wide_access_has_to_be_aligned,
     a_store_through_a_shared_borrow_matters_only_with_event_tracking,
     an_end_pointer_and_memory_that_the_device_reaches_are_no_findings,
@@ -184,6 +189,81 @@ fn missing_shared_memory_is_refused(gpu: &Gpu) {
     with(1024).unwrap();
     let refusal = gpu.refused(with(0), &["shared-memory-overrun"]);
     assert!(refusal.help().contains("set `shared_mem_bytes` to at least 1024"), "{refusal:?}");
+}
+
+fn a_failed_assertion_and_a_local_overrun_are_refused(gpu: &Gpu) {
+    let (module, stream) = (load(gpu), &gpu.stream);
+    let mut y = floats(stream, 32);
+    launch(&module, stream, "in_fours", (&mut y, 4_u32)).unwrap();
+    gpu.refused(launch(&module, stream, "in_fours", (&mut y, 5_u32)), &["failed-assert"]);
+    let reverse = module.kernel("reverse_few").unwrap();
+    unsafe { reverse.launch(stream, ONE, (&mut y, 16)) }.unwrap();
+    gpu.refused(unsafe { reverse.launch(stream, ONE, (&mut y, 17)) }, &["local-overrun"]);
+    stream.synchronize().unwrap();
+}
+
+fn a_short_grid_and_a_wrapped_index_are_doubtful(gpu: &Gpu) {
+    let (module, stream) = (load(gpu), &gpu.stream);
+    let strict = load(gpu).with_policy(Policy::strict());
+    let mut y = floats(stream, 102_400);
+    launch(&module, stream, "fill", (&mut y, 300_u32)).unwrap();
+    // The guard would not stop more threads inside a view that the grid fills.
+    launch(&strict, stream, "fill", (&mut y.slice_mut(..256), 300_u32)).unwrap();
+    gpu.refused(
+        launch(&strict, stream, "fill", (&mut y.slice_mut(..300), 300_u32)),
+        &["grid-too-small"],
+    );
+
+    let (x, config) = (floats(stream, 70_000), shape((400, 1, 1), (256, 1, 1)));
+    let mut resample = |module: &Module, from: u32| unsafe {
+        module.kernel("resample")?.launch(stream, config, (&mut y, &x, from, 102_400_u32))
+    };
+    resample(&strict, 40_000).unwrap();
+    resample(&module, 70_000).unwrap();
+    gpu.refused(resample(&strict, 70_000), &["index-overflow"]);
+}
+
+fn a_growing_length_is_refused_at_the_first_value_that_is_too_large(gpu: &Gpu) {
+    let (fill, stream) = (load(gpu).kernel("fill_rows").unwrap(), &gpu.stream);
+    let (mut y, config) = (floats(stream, 3 * 600), shape((3, 1, 1), (256, 1, 1)));
+    for length in 1..=600_u32 {
+        unsafe { fill.launch(stream, config, (&mut y, 600_u32, length)) }.unwrap();
+        if length % 50 == 0 {
+            let mut short = y.slice_mut(..1199 + length as usize);
+            let result = unsafe { fill.launch(stream, config, (&mut short, 600_u32, length)) };
+            gpu.refused(result, &["out-of-bounds"]);
+        }
+    }
+    gpu.refused(
+        unsafe { fill.launch(stream, config, (&mut y, 600_u32, 601_u32)) },
+        &["out-of-bounds"],
+    );
+}
+
+fn a_larger_block_is_checked_against_the_shared_arrays_again(gpu: &Gpu) {
+    let (fill, mut y) = (load(gpu).kernel("fill_rows").unwrap(), floats(&gpu.stream, 8));
+    let mut with = |threads, length: u32| unsafe {
+        fill.launch(&gpu.stream, shape((1, 1, 1), (threads, 1, 1)), (&mut y, 0_u32, length))
+    };
+    for length in [1, 2, 3] {
+        with(256, length).unwrap();
+    }
+    for length in [4, 5, 6] {
+        gpu.refused(with(258, length), &["shared-memory-overrun"]);
+    }
+    with(256, 7).unwrap();
+}
+
+fn permuted_lanes_are_followed_in_later_launches_too(gpu: &Gpu) {
+    let (fill, stream) = (load(gpu).kernel("fill_scrambled").unwrap(), &gpu.stream);
+    let mut y = floats(stream, 256);
+    let mut with = |len, n: u32| unsafe {
+        fill.launch(stream, shape((2, 1, 1), (128, 1, 1)), (&mut y.slice_mut(..len), n))
+    };
+    with(256, 256).unwrap();
+    for n in 129..256 {
+        gpu.refused(with(n - 1, n as u32), &["out-of-bounds"]);
+    }
 }
 
 fn a_wide_access_has_to_be_aligned(gpu: &Gpu) {

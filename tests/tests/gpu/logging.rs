@@ -15,6 +15,7 @@ on_both_drivers! {
     one_warning_hides_no_other_argument_and_no_write,
     a_variable_of_the_other_sign_warns_once_and_has_to_keep_its_value,
     a_logger_may_change_the_current_context,
+    the_debug_log_says_once_what_the_dry_run_did_not_see,
 }
 
 type Listener = Box<dyn Fn(String) + Send>;
@@ -40,18 +41,23 @@ impl log::Log for Logger {
 
 /// The warnings that `work` logs. The logger calls `on_warning` for each.
 fn warnings(on_warning: fn(), work: impl FnOnce()) -> Vec<String> {
+    messages(log::LevelFilter::Warn, on_warning, work)
+}
+
+fn messages(level: log::LevelFilter, on_message: fn(), work: impl FnOnce()) -> Vec<String> {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| log::set_logger(&LOGGER).unwrap());
-    log::set_max_level(log::LevelFilter::Warn);
+    log::set_max_level(level);
 
     let messages = Arc::new(Mutex::new(Vec::new()));
     let recorded = messages.clone();
     *LOGGER.0.lock().unwrap() = Some(Box::new(move |message| {
         recorded.lock().unwrap().push(message);
-        on_warning();
+        on_message();
     }));
     work();
     *LOGGER.0.lock().unwrap() = None;
+    log::set_max_level(log::LevelFilter::Warn);
     messages.lock().unwrap().clone()
 }
 
@@ -149,6 +155,34 @@ fn a_warning_goes_to_standard_error_only_where_there_is_no_logger() {
         assert!(output.status.success(), "{errors}");
         assert_eq!(errors.matches("[signedness]").count(), expected, "{logger}: {errors}");
     }
+}
+
+fn the_debug_log_says_once_what_the_dry_run_did_not_see(gpu: &Gpu) {
+    let (module, stream) = (Module::load(&gpu.context, MEMORY).unwrap(), &gpu.stream);
+    let [mut y, table] = [(); 2].map(|()| stream.alloc_zeros::<f32>(8).unwrap());
+    let index = stream.alloc_zeros::<i32>(8).unwrap();
+    let mut log = messages(
+        log::LevelFilter::Debug,
+        || {},
+        || unsafe {
+            for threads in 1..4 {
+                let config = shape((1, 1, 1), (threads, 1, 1));
+                module.kernel("fill").unwrap().launch(stream, config, (&mut y, threads)).unwrap();
+                module
+                    .kernel("gather")
+                    .unwrap()
+                    .launch(stream, config, (&mut y, &table, &index))
+                    .unwrap();
+            }
+        },
+    );
+    log.retain(|message| message.contains("dry run"));
+    let expected = [
+        "launch of `fill` accepted\n  checked against: a dry run of the kernel's body",
+        "launch of `gather` accepted\n  checked against: a dry run of the kernel's body\n  \
+         not checked: any access to argument 2 (`table`), since the address depends on data",
+    ];
+    assert_eq!(log, expected);
 }
 
 /// A launch logs at three points: after the types, after the values, and after the dry run.

@@ -75,9 +75,10 @@ impl DryRunner {
         launch: &Prepared,
     ) -> Result<()> {
         let (signature, policy) = (checker.signature(), &checker.policy);
+        let logs_notes = log::log_enabled!(log::Level::Debug);
         let State { cache, body, described, logged_notes } = &mut *state;
         let body = body.get_or_insert_with(|| self.bodies.body(signature.mangled_name()));
-        let (kept, is_new) = cache.trace(body, launch, described);
+        let (kept, is_new) = cache.trace(body, launch, described, logs_notes);
         if kept.clean.covers(launch) {
             return Ok(());
         }
@@ -91,15 +92,16 @@ impl DryRunner {
         if findings.iter().all(is_settled) && !kept.trace.uses_raw_address(described) {
             kept.remember(launch, described);
         }
-        let may_have_news = is_new && !kept.trace.is_proof();
-        if findings.is_empty() && !(may_have_news && log::Level::Debug <= log::max_level()) {
+        if findings.is_empty() && !(is_new && logs_notes) {
             return Ok(());
         }
 
         let notes = kept.trace.notes(described, signature);
         let report = signature.report(Subject::DryRun, policy, findings, notes);
-        let is_news =
-            report.findings().is_empty() && logged_notes.as_deref() != Some(report.notes());
+        let is_news = logs_notes
+            && is_new
+            && report.findings().is_empty()
+            && logged_notes.as_deref() != Some(report.notes());
         if is_news {
             *logged_notes = Some(report.notes().to_vec());
         }

@@ -90,13 +90,14 @@ impl TraceCache {
         body: &Body,
         launch: &Prepared,
         described: &Launch,
+        needs_notes: bool,
     ) -> (&mut KeptTrace, bool) {
         let fingerprint = body.fingerprint(described);
         let found = (self.fingerprints.iter().zip(&self.kept))
             .position(|(&its, kept)| its == fingerprint && kept.trace.holds_for(described));
         let position = found.unwrap_or_else(|| {
             let earlier = self.kept.get(self.latest).map(|kept| &kept.trace);
-            let trace = Trace::new(body.clone(), described, earlier);
+            let trace = Trace::new(body, described, earlier, needs_notes);
             self.keep(trace, fingerprint, CleanLaunch::with_room_for(launch))
         });
         if position != self.latest {

@@ -57,7 +57,11 @@ pub(super) struct Reliance {
 impl<'a> Machine<'a> {
     /// All the threads that it runs share a `budget` of steps.
     pub fn new(program: &'a Program, launch: &'a Launch, budget: usize) -> Self {
-        let mut initial = values_at_start(program, launch);
+        let mut initial = program.registers.clone();
+        fixed::of_geometry(&launch.geometry, |register, value| initial[register] = value);
+        for &(register, read) in &program.arguments {
+            initial[register] = launch.read(read);
+        }
         let mut machine = Self {
             program,
             launch,
@@ -231,21 +235,6 @@ impl<'a> Machine<'a> {
             _ => Value::UNKNOWN,
         }
     }
-}
-
-/// The registers before the prologue, without a thread's index.
-pub(super) fn values_at_start(program: &Program, launch: &Launch) -> Vec<Value> {
-    let mut values = program.registers.clone();
-    values[fixed::DYNAMIC_SHARED] = Value::number(launch.geometry.dynamic_shared.into());
-    set_three(&mut values, fixed::BLOCK_SIZE, launch.geometry.block);
-    set_three(&mut values, fixed::GRID_SIZE, launch.geometry.grid);
-    if let Some(cluster) = launch.geometry.cluster {
-        set_three(&mut values, fixed::CLUSTER_SIZE, cluster);
-    }
-    for &(register, read) in &program.arguments {
-        values[register] = launch.read(read);
-    }
-    values
 }
 
 fn set_three(registers: &mut [Value], axes: [Register; 3], [x, y, z]: [u32; 3]) {

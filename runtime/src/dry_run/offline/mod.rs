@@ -224,7 +224,7 @@ impl DryRun {
 
         launch.geometry.cluster.get_or_insert(signature.bounds().cluster.unwrap_or([1; 3]));
         launch.buffers = self.stand_ins.buffers_in(&launch)?;
-        let trace = Trace::new(self.body.clone(), &launch, None);
+        let trace = Trace::new(&self.body, &launch, None, true);
         let mut accesses = trace.findings(&launch, signature, &self.policy, &NoDriver);
         accesses.retain(|finding| self.has_shape || finding.rule != GridTooSmall);
         let notes = trace.notes(&launch, signature);

@@ -13,6 +13,7 @@ use device_repr_ptx::Space;
 use range::Range;
 use walk::{Registers, Walk};
 
+use super::input::Input;
 use super::launch::{Buffer, Launch};
 use super::machine::value::{Kind, Place, Value};
 use super::program::{Access, Program, fixed};
@@ -37,10 +38,11 @@ impl Need {
     }
 }
 
-/// `None` unless it shows that no thread of `launch` gives a finding.
-pub(super) fn prove(program: &Program, launch: &Launch) -> Option<Vec<Need>> {
+/// `None` unless it shows that no thread of `launch` gives a finding, with any values that the
+/// `inputs` admit. Those are in the order of their reads.
+pub(super) fn prove(program: &Program, launch: &Launch, inputs: &[Input]) -> Option<Vec<Need>> {
     let mut walk = Walk::new(program);
-    let at_start = walk.prologue(launch)?;
+    let at_start = walk.prologue(&launch.geometry, inputs)?;
     let mut needs = Vec::with_capacity(launch.buffers.len());
     walk.all(at_start.clone(), &mut |access, base, size| {
         check(program, launch, access, base, size, &mut needs)

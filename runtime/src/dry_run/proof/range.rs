@@ -169,9 +169,9 @@ fn arithmetic(operation: Operation, ty: IntegerType, a: Range, b: Range) -> Opti
         Kind::Within(_) => (ty.bits >= 32).then_some(range),
         _ => range.read(signed),
     };
-    let constant =
-        |least: i64| b.read(ty).filter(|b| b.low == b.high && b.low >= least).map(|b| b.low);
-    let shift = || constant(0).filter(|&bits| bits < i64::from(ty.bits).min(63));
+    let constant = |ty| b.read(ty).filter(|b| b.low == b.high).map(|b| b.low);
+    let divisor = || constant(ty).filter(|&divisor| divisor > 0);
+    let shift = || constant(IntegerType::U32).filter(|&bits| bits < i64::from(ty.bits).min(63));
     let natural = |range: Range| range.read(ty).filter(|range| range.low >= 0);
     let wrapping = match operation {
         Add if matches!(b.kind, Kind::Number) => movable(a)?.plus(b.read(signed)?),
@@ -192,9 +192,9 @@ fn arithmetic(operation: Operation, ty: IntegerType, a: Range, b: Range) -> Opti
         Xor if ty.bits == 1 => return Some(Range::numbers(0, 1)),
         ShiftRight => return shift().and_then(|bits| Some(a.read(ty)?.through(|a| a >> bits))),
         Divide => {
-            return constant(1).and_then(|divisor| Some(a.read(ty)?.through(|a| a / divisor)));
+            return divisor().and_then(|divisor| Some(a.read(ty)?.through(|a| a / divisor)));
         }
-        Remainder => return Some(Range::numbers(0, natural(a)?.high.min(constant(1)? - 1))),
+        Remainder => return Some(Range::numbers(0, natural(a)?.high.min(divisor()? - 1))),
         Minimum | Maximum => {
             let (a, b) = (a.read(ty)?, b.read(ty)?);
             let pick = if operation == Minimum { i64::min } else { i64::max };

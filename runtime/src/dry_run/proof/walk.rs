@@ -5,9 +5,9 @@ use device_repr_ptx::program::Register;
 use smallvec::{SmallVec, smallvec};
 
 use super::range::{Range, evaluate, narrowed};
-use crate::dry_run::launch::Launch;
+use crate::check::geometry::Geometry;
+use crate::dry_run::input::Input;
 use crate::dry_run::machine::value::Kind;
-use crate::dry_run::machine::values_at_start;
 use crate::dry_run::program::{Access, Branch, Compute, Instruction, Program, fixed};
 use crate::dry_run::thread::WARP;
 
@@ -40,20 +40,30 @@ impl<'a> Walk<'a> {
         Self { program, steps: 0 }
     }
 
-    /// The registers as the threads of `launch` find them.
-    pub fn prologue(&mut self, launch: &Launch) -> Option<Registers<'a>> {
+    /// The registers as the threads find them.
+    pub fn prologue(&mut self, geometry: &Geometry, inputs: &[Input]) -> Option<Registers<'a>> {
         self.spend(self.program.prologue.len() + self.program.registers.len() / 8)?;
-        let cell = |value| Cell { range: Range::of(value), written_at: 0, from: None };
-        let mut registers: Vec<_> =
-            values_at_start(self.program, launch).into_iter().map(cell).collect();
+        let cell = |&value| Cell { range: Range::of(value), written_at: 0, from: None };
+        let mut registers: Vec<_> = self.program.registers.iter().map(cell).collect();
+        fixed::of_geometry(geometry, |register, value| {
+            registers[register].range = Range::of(value)
+        });
+        let below = |size: u32| Range::numbers(0, i64::from(size) - 1);
+        for axis in 0..3 {
+            registers[fixed::THREAD_INDEX[axis]].range = below(geometry.block[axis]);
+            registers[fixed::BLOCK_INDEX[axis]].range = below(geometry.grid[axis]);
+        }
+        registers[fixed::LANE].range = below(WARP);
+        for &(register, read) in &self.program.arguments {
+            let Input { value, spare, .. } =
+                inputs[inputs.binary_search_by_key(&read, |input| input.read).ok()?];
+            registers[register].range = match spare {
+                0 => Range::of(value),
+                _ => Range::numbers(value.bits as i64, (value.bits + spare) as i64),
+            };
+        }
         for compute in &self.program.prologue {
             self.compute(compute, &mut registers);
-        }
-        let indices =
-            fixed::THREAD_INDEX.into_iter().chain(fixed::BLOCK_INDEX).chain([fixed::LANE]);
-        let sizes = launch.geometry.block.into_iter().chain(launch.geometry.grid).chain([WARP]);
-        for (register, size) in indices.zip(sizes) {
-            registers[register].range = Range::numbers(0, size.checked_sub(1)?.into());
         }
         Some(registers)
     }

@@ -117,6 +117,7 @@ fn keep_registers(program: &mut Program, is_live: &[bool]) {
     program.constants = Default::default();
     program.registers = live_items(&program.registers, is_live);
     program.arguments.retain(|&(register, _)| is_live[register]);
+    program.arguments.sort_unstable_by_key(|&(_, read)| read);
     program.arguments.iter_mut().for_each(|(register, _)| renumber(register));
     program.prologue.retain(|compute| is_live[compute.to]);
     for compute in &mut program.prologue {

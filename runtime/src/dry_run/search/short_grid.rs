@@ -68,8 +68,9 @@ impl Search<'_> {
         let limit = i32::MAX as u32 / (self.last.0[index_axis] + 1);
         let mut writes = |block| self.score(goal, first.with(axis, block)).is_some();
         let distances = std::iter::successors(Some(1_u32), |distance| distance.checked_mul(GROWTH));
-        let mut tried = distances
-            .map_while(|distance| size.checked_add(distance).filter(|&block| block <= limit));
+        let blocks = distances.map(|distance| size.saturating_add(distance));
+        let mut tried =
+            blocks.take_while(|&block| block < limit).chain((size < limit).then_some(limit));
         let stopped = tried.find(|&block| !writes(block))?;
         let last_block = last_where(size, stopped, writes);
         let last = self.climb(goal, first.with(axis, last_block), 3..6);

@@ -2,9 +2,10 @@
 
 use device_repr_ptx::integer::IntegerType;
 
+use crate::dry_run::input::Input;
 use crate::dry_run::launch::Launch;
 use crate::dry_run::machine::value::Place;
-use crate::dry_run::trace::Input;
+use crate::dry_run::program::ArgumentRead;
 use crate::image::{Parameter, Signature};
 use crate::model::{Kind, LayoutDetails, Scalar};
 
@@ -38,19 +39,20 @@ impl Names<'_> {
             .map_or_else(|| numbered(place), |name| format!("{} (`{name}`)", numbered(whole)))
     }
 
-    /// The number that the host has passed, if the input is one whole integer.
+    /// The number that the host has passed, if the input is an integer or its low bytes.
     pub fn number(&self, input: &Input) -> Option<i128> {
-        let (_, layout) = self.launch.field_at(input.read.place);
-        let layout = layout.filter(|layout| layout.size() == input.read.ty.bytes())?;
+        let place = input.read.place;
+        let layout = self.launch.field_at(place).1?;
         let is_signed = match layout.kind() {
             Kind::Scalar(Scalar::Signed) => true,
             Kind::Scalar(Scalar::Unsigned | Scalar::Bool) => false,
             _ => return None,
         };
-        input
-            .value
-            .is_number()
-            .then(|| IntegerType { is_signed, ..input.read.ty }.number(input.value.bits))
+        let size = Some(layout.size()).filter(|size| (input.read.ty.bytes()..=8).contains(size))?;
+        let ty = IntegerType { bits: 8 * size as u8, is_signed };
+        let value = self.launch.read(ArgumentRead { place, ty });
+        let is_whole = size == input.read.ty.bytes() || usize::from(place.offset) % size == 0;
+        (is_whole && value.is_number()).then(|| ty.number(value.bits))
     }
 
     /// "n = 256".

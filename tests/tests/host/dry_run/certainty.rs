@@ -6,6 +6,9 @@ use device_repr_tests::has_note;
 
 const FUNCTIONS: &str = "
 .extern .shared .align 16 .b8 dynamic[];
+.global .align 4 .b8 table[16];
+.extern .global .align 4 .b8 linked[16];
+.const .align 4 .b8 constants[8];
 .extern .func elsewhere();
 .extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 values);
 .func nothing() { ret; }
@@ -32,7 +35,7 @@ pub fn run(body: &str) -> DryRunOutcome {
     let ptx = format!(".version 8.0 {FUNCTIONS} .entry k({parameters}) {{ {START} {body} }}");
     let mut launch = DryRun::new(ptx, "k").unwrap();
     let (y, x) = (launch.buffer_mut::<u8>(16), launch.buffer::<u8>(64));
-    launch.shared_mem_bytes(32).arg(&y).arg(&x).arg(&[1_u32, 99]).run().unwrap()
+    launch.block([1, 1, 1]).shared_mem_bytes(32).arg(&y).arg(&x).arg(&[1_u32, 99]).run().unwrap()
 }
 
 /// Each body has a `«doubtful¦certain»`. With the first there is no finding, and with the second
@@ -283,13 +286,83 @@ fn a_word_that_is_loaded_for_three_of_its_bytes_needs_only_those() {
 }
 
 #[test]
-fn shared_memory_is_overrun_only_past_all_that_the_block_has() {
+fn a_failure_counts_only_if_a_thread_is_sure_to_reach_it() {
+    assert_pairs(
+        "failed-assert",
+        &[
+            "@«%maybe¦%yes» trap;",
+            "@«!%yes¦%yes» trap;",
+            "@«%maybe¦!%yes» ret; trap;",
+            "call «elsewhere¦nothing»; trap;",
+            "@«%maybe¦%yes» call __assertfail, (%a, %a, 7, %a, 1);",
+            // A wait for other threads, which gives up after some time.
+            "mov.u32 %r, 0; top: @«%maybe¦!%yes» bra out; add.u32 %r, %r, 1; setp.lt.u32 %p, %r, 1000000; @%p bra top; trap; out:",
+        ],
+    );
+}
+
+#[test]
+fn a_local_frame_has_two_ends() {
+    assert_pairs(
+        "local-overrun",
+        &[
+            "st.local.u32 [stack+«12¦16»], 0;",
+            "ld.local.u32 %r, [stack+«0¦-4»]; st.global.u32 [%y], %r;",
+            ".local .b8 next[64]; mov.u64 %a, «next¦stack»; cvta.local.u64 %a, %a; st.u8 [%a+20], 0;",
+            "mov.u64 %a, stack; mad.wide.u32 %a, «%data¦%one», 16, %a; st.local.u8 [%a], 0;",
+        ],
+    );
+}
+
+#[test]
+fn a_variable_of_the_module_is_held_to_a_size_that_it_shows() {
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "st.global.u32 [table+«12¦16»], 0;",
+            "st.global.u32 [«linked¦table»+16], 0;",
+            "mov.u64 %a, table; cvta.global.u64 %a, %a; ld.u8 %r, [%a+«0¦-1»];",
+            "ld.const.u32 %r, [constants+«4¦8»];",
+            "mov.u64 %a, constants; cvta.const.u64 %a, %a; ld.u8 %r, [%a+«7¦8»];",
+        ],
+    );
+}
+
+#[test]
+fn a_matrix_reaches_to_the_end_of_its_last_line() {
+    // Each row of these 8 by 4 doubles has 32 bytes, and each row of these 8 by 32 nibbles has 16.
+    assert_pairs(
+        "out-of-bounds",
+        &[
+            "wmma.load.a.sync.aligned.row.m8n8k4.global.f64 {%a}, [%x], «0¦1»;",
+            "wmma.load.a.sync.aligned.row.m8n8k4.f64 {%a}, [%x], «%data¦%one»;",
+            "wmma.load.a.sync.aligned.row.m8n8k32.global.s4 {%r}, [%x]«, 8¦»;",
+        ],
+    );
+    for (instruction, lanes, bytes) in [("x1.b16 {%r}", 8, 128), ("x2.b16 {%r, %r}", 16, 256)] {
+        let ptx = format!(
+            ".version 8.0 .extern .shared .align 16 .b8 rows[]; .entry k() {{
+                .reg .b32 %r, %rows; mov.u32 %r, %tid.x; mov.u32 %rows, rows; mad.lo.u32 %r, %r, 16, %rows;
+                ldmatrix.sync.aligned.m8n8.shared.{instruction}, [%r];
+            }}"
+        );
+        for (shared, expected) in [(bytes, &[][..]), (bytes - 1, &["shared-memory-overrun"])] {
+            let mut launch = DryRun::new(&ptx, "k").unwrap();
+            let outcome = launch.block([32, 1, 1]).shared_mem_bytes(shared).run().unwrap();
+            assert_eq!(finding_names(&outcome), expected, "{lanes} lanes give a row");
+        }
+    }
+}
+
+#[test]
+fn a_shared_variable_has_two_ends() {
     assert_pairs(
         "shared-memory-overrun",
         &[
             "st.shared.u8 [dynamic+«31¦32»], 0;",
-            "st.shared.u8 [fixed+«40¦400»], 0;",
-            "st.shared.u8 [dynamic+«-4¦400»], 0;",
+            "st.shared.u8 [fixed+«15¦16»], 0;",
+            "st.shared.u8 [fixed+«0¦-1»], 0;",
+            "st.shared.u8 [dynamic+«0¦-4»], 0;",
             "mov.u64 %a, dynamic; cvta.shared.u64 %a, %a; st.u8 [%a+«31¦32»], 0;",
             "mov.u32 %r, dynamic; «mapa.shared::cluster.u32 %r, %r, 1;¦» st.shared.u8 [%r+400], 0;",
             "mov.u32 %r, dynamic; st.shared::«cluster¦cta».u8 [%r+0x1000000], 0;",

@@ -2,7 +2,9 @@
 
 mod bounds;
 mod certainty;
+mod notes;
 mod reports;
+mod warnings;
 
 use device_repr::{DevicePointer, DryRun};
 use device_repr_tests::dry_run::cases::{assert_outcomes, finding_names};

@@ -5,6 +5,12 @@ use device_repr::{DevicePointer, DryRun, Error, Level, Policy};
 use device_repr_tests::dry_run::cases::{Layer, Network, finding_names};
 use device_repr_tests::fixtures::{DRY_RUN, TRITON_SCALE_ADD};
 
+/// Where `text` first stands in the source of `DRY_RUN`, as a report gives it.
+pub fn source(text: &str) -> String {
+    let mut lines = include_str!("../../../kernels/dry_run.cu").lines();
+    format!("dry_run.cu:{}", lines.position(|line| line.contains(text)).unwrap() + 1)
+}
+
 /// `scale` over 256 elements, with `out_len` of them in its output.
 fn scale(out_len: usize) -> DryRun {
     let mut launch = DryRun::new(DRY_RUN, "scale").unwrap();
@@ -22,7 +28,7 @@ launch of `scale` refused
   error: argument 1, `out`: the kernel writes element 255, and the buffer has 128 [out-of-bounds]
     in thread (255, 0, 0) of block (0, 0, 0), at dry_run.cu:26, with n = 256
 
-  help: this launch needs at least 256 elements in `out`
+  help: this launch needs at least 256 elements in `out`, or a smaller `n`
 
   checked against: a dry run of the kernel's body";
     assert_eq!(scale(128).run().unwrap().report().to_string(), expected);
@@ -98,6 +104,68 @@ fn missing_shared_memory_is_named_with_the_bytes_needed() {
     let problem = "byte 255, and the launch has 0 bytes of dynamic shared";
     assert!(finding.message().contains(problem), "{finding}");
     assert!(finding.help().unwrap().starts_with("set `shared_mem_bytes` to at least 256"));
+}
+
+#[test]
+fn help_names_what_makes_the_access_go_too_far() {
+    let cases: [(&str, u32, &[i32], &str); 5] = [
+        (
+            "neighbours",
+            1,
+            &[33, 0],
+            "give the variable at least 132 bytes, or launch with a smaller `count`",
+        ),
+        (
+            "neighbours",
+            64,
+            &[33, 0],
+            "give the variable at least 132 bytes, or launch with a smaller `count`",
+        ),
+        (
+            "neighbours",
+            1,
+            &[32, -1],
+            "it goes below 0, or it overflows; it does not with another `shift`",
+        ),
+        ("fixed_tile", 128, &[], "at least 512 bytes, or launch with a smaller block"),
+        ("through_helpers", 1, &[1000], "at least 3001 elements in `out`, or a smaller `pitch`"),
+    ];
+    for (kernel, block, values, ending) in cases {
+        let mut launch = DryRun::new(DRY_RUN, kernel).unwrap();
+        let out = launch.buffer_mut::<i32>(128);
+        launch.block([block, 1, 1]).arg(&out);
+        values.iter().for_each(|value| _ = launch.arg(value));
+        let outcome = launch.run().unwrap();
+        let help = outcome.report().findings()[0].help().unwrap();
+        assert!(help.ends_with(ending), "{kernel}: {help}");
+    }
+}
+
+#[test]
+fn a_witness_gives_the_kernels_own_line_and_then_its_helpers() {
+    let mut launch = DryRun::new(DRY_RUN, "through_helpers").unwrap();
+    let out = launch.buffer_mut::<i32>(8);
+    let outcome = launch.arg(&out).arg(&8).run().unwrap();
+    let expected =
+        format!("{}, in a helper at {},", source("put_row(out, 3"), source("void mark(int*"));
+    let witness = outcome.report().findings()[0].witness().unwrap();
+    assert!(witness.contains(&expected), "{witness}");
+}
+
+#[test]
+fn a_failed_assertion_is_quoted_with_its_line_also_without_line_information() {
+    let plain: String =
+        DRY_RUN.split_inclusive('\n').filter(|line| !line.trim().starts_with(".loc\t")).collect();
+    assert!(plain.len() < DRY_RUN.len());
+    for ptx in [DRY_RUN, &plain] {
+        let mut launch = DryRun::new(ptx, "demands").unwrap();
+        let out = launch.buffer_mut::<i32>(1);
+        let outcome = launch.arg(&out).arg(&6).arg(&0).run().unwrap();
+        let finding = &outcome.report().findings()[0];
+        assert_eq!(finding.message(), "the assertion `width % 4 == 0` fails");
+        let expected = format!("at {}, with width = 6", source("assert(width"));
+        assert!(finding.witness().unwrap().contains(&expected), "{finding}");
+    }
 }
 
 #[test]
