@@ -94,7 +94,7 @@ launch of `scatter` accepted
   checked against: a dry run of the kernel's body
 
 argument 1, `out`, of length 40: what the launch needs depends on data
-argument 2, `places`, of length 4000: the launch needs 128 bytes
+argument 2, `places`, of length 4000: the launch needs at least 128 bytes
 ";
     let printed = dry_run("scatter --grid 1 --block 32 out:40 in:4000");
     assert_eq!(printed, (0, expected.to_owned(), String::new()));

@@ -62,8 +62,9 @@ impl Overrun<'_> {
 
         let (mut one_thread, mut one_block) = (launch.clone(), launch.clone());
         (one_thread.geometry.block, one_block.geometry.grid) = ([1; 3], [1; 3]);
-        let helps = |changed, other| {
-            other != thread && self.outcome(program, changed, other) != Outcome::MayOverrun
+        let helps = |changed: &Launch, thread| {
+            changed.geometry != launch.geometry
+                && self.outcome(program, changed, thread) != Outcome::MayOverrun
         };
         Causes {
             arguments: arguments.into_iter().map(|(_, input)| input).collect(),

@@ -14,7 +14,8 @@
 //!
 //! Inside, three passes make a `program` of what `device_repr_ptx` has read: `inline`, `narrow` and
 //! `prune`. `search` chooses threads for the `machine` to run, `usage` keeps their extreme
-//! accesses, and `verdict` judges those. `causes` finds out what a finding's help should name.
+//! accesses, and `verdict` judges those. `causes` finds out what a finding's help should name. After
+//! a kernel's first launch, a `proof` can spare the search.
 //!
 //! | Term | Meaning |
 //! |---|---|

@@ -38,8 +38,8 @@ fn findings_witnesses_notes_and_reaches_name_the_fields() {
         "argument 1, `network.layers[1].weights`: the kernel reads byte 3999, and the buffer has 3996",
         "with network.layers[1].n = 1000, which = 1",
         "what depends on `network.layers[0]` of argument 1, which has no value",
-        "argument 1, `network.out`, of length 4000: the launch needs 4000 bytes\n",
-        "argument 1, `network.layers[1].weights`, of length 3996: the launch needs 4000 bytes\n",
+        "argument 1, `network.out`, of length 4000: the launch needs at least 4000 bytes\n",
+        "argument 1, `network.layers[1].weights`, of length 3996: the launch needs at least 4000 bytes\n",
     ];
     for network in [
         "{out:4000,{_,{in:3996,1000}}}",
@@ -57,8 +57,8 @@ fn a_struct_that_is_given_whole_has_no_note() {
 launch of `nested` accepted
   checked against: a dry run of the kernel's body
 
-argument 1, `network.out`, of length 4000: the launch needs 4000 bytes
-argument 1, `network.layers[1].weights`, of length 4000: the launch needs 4000 bytes
+argument 1, `network.out`, of length 4000: the launch needs at least 4000 bytes
+argument 1, `network.layers[1].weights`, of length 4000: the launch needs at least 4000 bytes
 ";
     let printed = nested(TYPED, "{out:4000, {{null, 0}, {in:4000, 1000}}}");
     assert_eq!(printed, (0, expected.to_owned(), String::new()));
@@ -89,8 +89,8 @@ fn plain_ptx_lays_the_fields_out_as_c_does() {
     let parts = [
         "needs at least 4000 bytes in argument 1 at byte 24",
         "argument 1 at byte 32 = 1000",
-        "argument 1 at byte 0, of length 4000: the launch needs 4000 bytes",
-        "argument 1 at byte 24, of length 3996: the launch needs 4000 bytes",
+        "argument 1 at byte 0, of length 4000: the launch needs at least 4000 bytes",
+        "argument 1 at byte 24, of length 3996: the launch needs at least 4000 bytes",
     ];
     for network in [
         "{out:4000, {{null, 0}, {in:3996, 1000}}}",

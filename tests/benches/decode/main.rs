@@ -42,11 +42,12 @@ fn whole_steps(weights: &Weights, steps: usize) {
     let names = ["cudarc", "dry run off", "default"];
     let mut decoders = [Contender::Cudarc, Contender::WithoutDryRun, Contender::Default]
         .map(|contender| Decoder::new(contender, weights));
-    let mut queueing = [const { Vec::new() }; 3];
+    let (mut queueing, mut all) = ([const { Vec::new() }; 3], [const { Vec::new() }; 3]);
     let whole: [f64; 3] = interleaved(steps - 1, |at| {
         let queued = seconds(|| decoders[at].queue_step());
         let waited = seconds(|| decoders[at].finish_step());
         queueing[at].push(queued);
+        all[at].push(queued + waited);
         queued + waited
     });
     let tokens = &decoders[0].tokens;
@@ -54,8 +55,14 @@ fn whole_steps(weights: &Weights, steps: usize) {
 
     let distinct = tokens.iter().collect::<HashSet<_>>().len();
     println!("{steps} steps, which gave every contender the same tokens, {distinct} distinct ones");
-    for (title, times) in [("a whole step", whole), ("queueing it", queueing.map(median))] {
-        println!("\n{title:<12} {:>9} {:>10} {:>15}", "median µs", "of cudarc", "of dry run off");
+    // The mean also shows what only some steps pay. It leaves out the first, which reads the kernels.
+    let mean = all.map(|times| times[1..].iter().sum::<f64>() / (times.len() - 1) as f64);
+    for (title, kind, times) in [
+        ("a whole step", "median µs", whole),
+        ("a whole step", "mean µs", mean),
+        ("queueing it", "median µs", queueing.map(median)),
+    ] {
+        println!("\n{title:<12} {kind:>9} {:>10} {:>15}", "of cudarc", "of dry run off");
         for (name, time) in names.iter().zip(times) {
             let (of_cudarc, of_off) = (time / times[0], time / times[1]);
             println!("{name:<12} {:9.1} {of_cudarc:10.3} {of_off:15.3}", time * 1e6);
