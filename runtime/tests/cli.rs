@@ -92,6 +92,7 @@ fn dry_run_prints_how_far_each_buffer_is_reached() {
     let expected = "\
 launch of `scatter` accepted
   checked against: a dry run of the kernel's body
+  not checked: any access to argument 1 (`out`), since the address depends on data, at dry_run.cu:115
 
 argument 1, `out`, of length 40: what the launch needs depends on data
 argument 2, `places`, of length 4000: the launch needs at least 128 bytes

@@ -73,7 +73,7 @@ impl Trace {
             Unknown::Branch => "a branch on data comes first",
             Unknown::Address => "the address depends on data",
             Unknown::Origin => "the address is masked, or is made from several buffers",
-            Unknown::Size => "the dry run cannot tell which bytes an instruction uses",
+            Unknown::Size => "the bytes that an instruction uses are not known",
         };
         let at = self.body.program.as_ref().ok().and_then(|program| program.source(doubt.line));
         format!("{why}{}", at.map_or(String::new(), |at| format!(", at {at}")))

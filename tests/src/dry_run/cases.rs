@@ -106,7 +106,6 @@ const CASES: &[Case] = &[
     case("count", 1, 10, &[In(4), Int(10)]).finds("write-through-shared-borrow"),
     case("demands", 1, 32, &[Out(128), Int(6), Int(0)]).finds("failed-assert"),
     case("demands", 1, 32, &[Out(128), Int(8), Int(7)]).finds("failed-assert"),
-    case("keeps", 1, 1, &[Out(400), In(400), Int(100)]).finds("local-overrun"),
     case("neighbours", 1, 8, &[Out(32), Int(33), Int(0)]).finds("shared-memory-overrun"),
     case("neighbours", 1, 8, &[Out(32), Int(32), Int(-1)]).finds("shared-memory-overrun"),
     case("weighs", 1, 17, &[Int(7)]).finds("out-of-bounds"),
@@ -129,8 +128,10 @@ const LONG_LOOPS: &[Case] = &[
     case("row_sums", 1, 32, &[Out(4 * 3), In(4 * 3 * 100_000_003), Int(3), Int(100_000_003)]),
 ];
 
-/// Indices that wrap, which the dry run follows only in registers.
-const WRAPS: &[Case] = &[
+/// Indices that wrap, which the dry run follows only in registers, and a loop that would overwrite its
+/// own counter if that were in the frame.
+const IN_REGISTERS: &[Case] = &[
+    case("keeps", 1, 1, &[Out(400), In(400), Int(100)]).finds("local-overrun"),
     case("narrow_index", 50_000, 32, &[Out(5_000_000_000), Int(100_000)]).finds("index-overflow"),
     case("resamples", 400, 256, &[Out(102_400), In(70_000), Int(70_000), Int(102_400)])
         .finds("index-overflow"),
@@ -142,7 +143,7 @@ pub fn finding_names(outcome: &DryRunOutcome) -> Vec<&'static str> {
 
 /// Asserts the outcome of every launch, for any build of `dry_run.cu`.
 pub fn assert_outcomes(ptx: &str, is_optimised: bool) {
-    let only_optimised = [LONG_LOOPS, WRAPS].into_iter().filter(|_| is_optimised).flatten();
+    let only_optimised = [LONG_LOOPS, IN_REGISTERS].into_iter().filter(|_| is_optimised).flatten();
     for case in CASES.iter().chain(only_optimised) {
         let kernel = DryRun::new(ptx, case.kernel).unwrap();
         let (outcome, pointers) = run(case, kernel.clone(), None);

@@ -43,9 +43,7 @@ fn each_gap_has_its_reason() {
         ),
         (
             "invented.store [%y], %one;",
-            &[
-                "any access to argument 1, since the dry run cannot tell which bytes an instruction uses",
-            ],
+            &["any access to argument 1, since the bytes that an instruction uses are not known"],
         ),
         (
             "call elsewhere;",
