@@ -21,57 +21,61 @@ pub(super) struct Overrun<'a> {
     pub room: Range<i64>,
 }
 
-#[derive(Default)]
 pub(super) struct Causes<'a> {
     /// The integers for which a smaller one would do. Those that are only a guard come last.
     pub arguments: Vec<&'a Input>,
-    /// Whether a block of one thread would do.
+    /// Whether a block of one thread would do, and no argument would.
     pub block: bool,
-    /// Whether a grid of one block would do.
+    /// Whether a grid of one block would do, and no argument is a guard against that.
     pub grid: bool,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// What the witness's thread does in another launch. The best comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
     StaysInside,
     MakesNoAccess,
+    OverrunsLess,
     MayOverrun,
 }
 
 impl Overrun<'_> {
     pub fn causes<'a>(&self, trace: &'a Trace, program: &Program, launch: &Launch) -> Causes<'a> {
+        use Outcome::*;
+
         let thread = self.witness.thread;
         let with = |read: ArgumentRead, value| {
             let mut changed = launch.clone();
             changed.set(read, value);
             self.outcome(program, &changed, thread)
         };
-        let mut arguments = Vec::new();
+        let outcome_for = |input: &'a Input| match with(input.read, 1) {
+            // With a count of 0 hardly any thread makes an access, whatever the cause.
+            OverrunsLess | MayOverrun if with(input.read, 0) == StaysInside => (StaysInside, input),
+            outcome => (outcome, input),
+        };
         let is_integer =
             |input: &&Input| input.value.is_number() && launch.read(input.read).bits != 0;
-        for input in trace.inputs.iter().filter(is_integer).take(MAX_TRIED) {
-            // With a count of 0 hardly any thread makes an access, whatever the cause.
-            let outcome = match with(input.read, 1) {
-                Outcome::MayOverrun if with(input.read, 0) != Outcome::StaysInside => continue,
-                Outcome::MayOverrun => Outcome::StaysInside,
-                outcome => outcome,
-            };
-            arguments.push((outcome, input));
-        }
-        arguments.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let mut arguments: Vec<_> =
+            trace.inputs.iter().filter(is_integer).take(MAX_TRIED).map(outcome_for).collect();
+        arguments.sort_by_key(|&(outcome, _)| outcome);
 
         let (mut one_thread, mut one_block) = (launch.clone(), launch.clone());
         (one_thread.geometry.block, one_block.geometry.grid) = ([1; 3], [1; 3]);
         let helps = |changed: &Launch, thread| {
             changed.geometry != launch.geometry
-                && self.outcome(program, changed, thread) != Outcome::MayOverrun
+                && self.outcome(program, changed, thread) < OverrunsLess
         };
-        Causes {
-            arguments: arguments.into_iter().map(|(_, input)| input).collect(),
-            block: program.required_block.is_none()
-                && helps(&one_thread, Thread::new(thread.block(), [0; 3])),
-            grid: helps(&one_block, Thread::new([0; 3], thread.index())),
-        }
+        let has = |wanted| arguments.iter().any(|&(outcome, _)| outcome == wanted);
+        let has_argument = has(StaysInside) || has(MakesNoAccess);
+        let block = !has_argument
+            && program.required_block.is_none()
+            && helps(&one_thread, Thread::new(thread.block(), [0; 3]));
+        let grid = !has(MakesNoAccess) && helps(&one_block, Thread::new([0; 3], thread.index()));
+        // Where no one change is enough, those that bring the access nearer are named.
+        let worst = if has_argument || block || grid { MakesNoAccess } else { OverrunsLess };
+        arguments.retain(|&(outcome, _)| outcome <= worst);
+        Causes { arguments: arguments.into_iter().map(|(_, input)| input).collect(), block, grid }
     }
 
     fn outcome(&self, program: &Program, launch: &Launch, thread: Thread) -> Outcome {
@@ -83,18 +87,18 @@ impl Overrun<'_> {
         let extent = extents
             .map(|both| if is_write { both.written } else { both.touched })
             .filter(|&it| it != Extent::NONE);
-        let is_inside = |Extent { start, end }| {
-            if self.witness.offset < self.room.start {
-                start >= self.room.start
-            } else {
-                end <= self.room.end
-            }
+        let excess = |start: i64, end: i64| match self.witness.offset < self.room.start {
+            true => self.room.start.saturating_sub(start),
+            false => end.saturating_sub(self.room.end),
         };
-        match extent {
+        match extent.map(|Extent { start, end }| excess(start, end)) {
             _ if events.ran_out_of_steps || events.failure.is_some() => Outcome::MayOverrun,
-            Some(extent) if is_inside(extent) => Outcome::StaysInside,
-            Some(_) => Outcome::MayOverrun,
             None => Outcome::MakesNoAccess,
+            Some(..=0) => Outcome::StaysInside,
+            Some(now) if now < excess(self.witness.latest_start(), self.witness.end()) => {
+                Outcome::OverrunsLess
+            }
+            Some(_) => Outcome::MayOverrun,
         }
     }
 }

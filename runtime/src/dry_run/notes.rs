@@ -11,6 +11,7 @@ use crate::image::Signature;
 
 const NONE: &str = "any access to";
 const SOME: &str = "some accesses to";
+const OUT_OF_STEPS: &str = "the dry run's budget of steps ran out";
 
 impl Trace {
     /// The lines that a report lists as "not checked". Buffers with the same reason share one.
@@ -38,7 +39,9 @@ impl Trace {
         let note = |((what, why), buffers): &((&str, String), Vec<String>)| {
             format!("{what} {}, since {why}", super::wording::list(buffers, "and"))
         };
-        general.chain(groups.iter().map(note)).collect()
+        let grid = (self.seen.is_grid_unchecked)
+            .then(|| format!("whether the grid is large enough, since {OUT_OF_STEPS}"));
+        general.chain(groups.iter().map(note)).chain(grid).collect()
     }
 
     /// What was not checked of the memory at the argument in `place`, and why.
@@ -88,7 +91,7 @@ impl Trace {
                 self.seen.events.lost_a_thread,
                 "the kernel makes a call that the dry run cannot follow",
             ),
-            (self.seen.events.ran_out_of_steps, "the dry run's budget of steps ran out"),
+            (self.seen.events.ran_out_of_steps, OUT_OF_STEPS),
         ];
         let others =
             reasons.into_iter().filter(|(applies, _)| *applies).map(|(_, why)| why.to_owned());

@@ -12,11 +12,11 @@ use device_repr_ptx::program::Register;
 use device_repr_ptx::{Space, index_type};
 
 use super::machine::value::{Place, Value};
+use crate::check::geometry::Geometry;
 
 /// The registers that mean the same in every program.
 pub(super) mod fixed {
-    use super::{Register, Value};
-    use crate::check::geometry::Geometry;
+    use super::{Geometry, Register, Value};
 
     /// Never written, so it stands for any operand that is not modelled.
     pub const UNKNOWN: Register = Register::new(0);
@@ -95,6 +95,22 @@ impl Program {
 
     pub fn constant(&mut self, value: Value) -> Register {
         *self.constants.entry(value).or_insert_with(|| Register::push(&mut self.registers, value))
+    }
+
+    /// The bytes that a kernel may use from the start of `variable`.
+    pub fn room_in(&self, variable: &Variable, geometry: &Geometry) -> i64 {
+        // nvcc makes a static array of `extern __shared__ float tile[1]`. If the kernel has no other
+        // shared variable, the dynamic memory comes right after it.
+        let is_only_shared = || {
+            let mut shared = self.variables.iter().filter(|other| other.space == Space::Shared);
+            variable.space == Space::Shared && shared.nth(1).is_none()
+        };
+        let dynamic = i64::from(geometry.dynamic_shared);
+        match variable.size {
+            Some(size) if dynamic > 0 && is_only_shared() => size as i64 + dynamic,
+            Some(size) => size as i64,
+            None => dynamic,
+        }
     }
 
     /// "saxpy.cu:9, in a helper at line 3", if the PTX says so much.

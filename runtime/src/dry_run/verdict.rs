@@ -6,7 +6,7 @@ use super::machine::value::Place;
 use super::program::{Program, Variable};
 use super::search::short_grid::ShortGrid;
 use super::trace::Trace;
-use super::usage::{Ends, Origin, Usage, Witness, Wrapped};
+use super::usage::{Ends, Extent, Origin, Usage, Witness, Wrapped};
 use super::wording::{Names, Wording};
 use crate::check::Policy;
 use crate::check::guard::SMALL;
@@ -202,7 +202,7 @@ impl Verdict<'_> {
 
     /// What lies beside a variable is the compiler's choice, so no kernel can mean to go there.
     fn variable(&mut self, variable: &Variable, usage: &Usage) {
-        let size = variable.size.unwrap_or(self.launch.geometry.dynamic_shared as usize) as i64;
+        let size = self.program.room_in(variable, &self.launch.geometry);
         let Ends { lowest, highest } = &usage.ends;
         let is_after = highest.end() > size && highest.latest_start() >= 0;
         for (witness, is_outside) in [(lowest, lowest.latest_start() < 0), (highest, is_after)] {
@@ -216,21 +216,30 @@ impl Verdict<'_> {
         }
     }
 
-    /// A dimension is reported once, with the first buffer that has room for all that the guard allows.
+    /// A dimension is reported once, and only if the buffers have room for all that the guard allows.
     #[cold]
     fn short_grids(&mut self, trace: &Trace) {
         let finding = |grid: &ShortGrid| {
             let buffer = self.launch.buffer_at(grid.place).filter(|buffer| buffer.is_writable)?;
             let shift = self.shift(grid.place, buffer);
             let written = trace.usage(Origin::Argument(grid.place))?.written?.shifted(shift);
-            let grid = ShortGrid { furthest: grid.furthest.wrapping_add(shift), ..*grid };
             let reached = if grid.is_upwards { written.highest } else { written.lowest };
-            let is_inside = u64::try_from(grid.furthest).is_ok_and(|byte| byte < buffer.bytes);
-            is_inside.then(|| self.wording.short_grid(buffer, &grid, &reached))
+            let is_inside =
+                grid.touched.iter().all(|&(place, extent)| self.may_hold(place, extent));
+            is_inside.then(|| {
+                self.wording.short_grid(buffer, grid, &reached, grid.furthest.wrapping_add(shift))
+            })
         };
         let dimensions = trace.seen.short_grids.chunk_by(|a, b| a.dimension == b.dimension);
         let found: Vec<_> = dimensions.filter_map(|grids| grids.iter().find_map(finding)).collect();
         self.findings.extend(found);
+    }
+
+    fn may_hold(&self, place: Place, Extent { start, end }: Extent) -> bool {
+        self.launch.buffer_at(place).is_none_or(|buffer| {
+            let shift = self.shift(place, buffer);
+            start.wrapping_add(shift) >= 0 && end.wrapping_add(shift) as u64 <= buffer.bytes
+        })
     }
 
     /// A witness counts from the argument, which may point so many bytes into `buffer`.

@@ -12,6 +12,8 @@ use crate::dry_run::program::Line;
 pub(super) struct Lines {
     /// The kernel's file, which its first `.loc` names.
     pub file: Option<u32>,
+    /// The line of that `.loc`, where the kernel begins.
+    first: u32,
     pub current: Line,
     /// The line of the call that is being followed.
     call: Line,
@@ -23,7 +25,9 @@ pub(super) struct Lines {
 impl Lines {
     pub fn set(&mut self, source: &Source) {
         let key = |Position { file, line, column }| [file, line, column];
-        self.file.get_or_insert(source.position.file);
+        if self.file.is_none() {
+            (self.file, self.first) = (Some(source.position.file), source.position.line);
+        }
         let caller = source.inlined_at.map_or(self.call, |at| {
             self.latest.get(&key(at)).copied().unwrap_or_else(|| self.line(at, self.call))
         });
@@ -33,9 +37,12 @@ impl Lines {
 
     fn line(&self, position: Position, caller: Line) -> Line {
         match (Some(position.file) == self.file, caller.own) {
+            // Triton and `-G` do not say where a function was inlined, so the line before it stays.
+            (true, 0) if (1..self.first).contains(&position.line) => {
+                Line { helper: position.line, ..self.current }
+            }
             (true, 0) => Line { own: position.line, helper: 0 },
             (true, own) if own != position.line => Line { own, helper: position.line },
-            // Triton does not say where a function was inlined, so the line before it stays.
             (false, 0) => self.current,
             _ => caller,
         }

@@ -15,6 +15,8 @@ use crate::dry_run::program::Compute;
 const MOST_NEGATIVE: i64 = -(1 << 30);
 /// A hash multiplies by this much or more, and a count of rows or columns is less.
 const HASH_FACTOR: u64 = 1 << 24;
+/// A longer shift to the right takes the top bits of a hash or of a phase, and is no division.
+const MOST_FRACTION_BITS: i64 = 16;
 
 #[derive(Clone, Default)]
 pub(super) struct Wraps {
@@ -107,7 +109,7 @@ impl Wraps {
             Subtract if !may_cancel => a.checked_sub(b)?,
             Multiply | MultiplyWide => a.checked_mul(b)?,
             ShiftLeft if (0..32).contains(&b) => a.checked_mul(1 << b)?,
-            ShiftRight if may_divide && (0..32).contains(&b) => a >> b,
+            ShiftRight if may_divide && (0..=MOST_FRACTION_BITS).contains(&b) => a >> b,
             Divide if may_divide => a.checked_div(b)?,
             Convert(from) if compute.ty.bits >= from.bits && from.bits >= 32 => a,
             _ => return None,

@@ -33,6 +33,8 @@ pub(super) struct Observations {
     pub events: Events,
     pub reliance: Reliance,
     pub short_grids: Vec<ShortGrid>,
+    /// Whether the budget ran out before those could be found.
+    pub is_grid_unchecked: bool,
     /// Whether a scan has shown that climbing is not enough for this kernel.
     pub is_irregular: bool,
 }
@@ -47,14 +49,28 @@ pub(super) fn explore(program: &Program, launch: &Launch, depth: Depth) -> Obser
         search.run(thread);
     }
     search.pursue_all();
+    let mut short_grids = search.short_grids();
     // The scan leaves some steps for what follows.
     let is_irregular = depth.scans && search.scan(depth.steps / 4 * 3);
     if is_irregular {
         search.pursue_all();
     }
-    let short_grids = search.short_grids();
+    // What the scan has met may explain the grid. The threads that have run need not run again.
+    if is_irregular || (depth.scans && short_grids.as_ref().is_some_and(|grids| !grids.is_empty()))
+    {
+        short_grids = search.short_grids();
+    }
+    let is_grid_unchecked = short_grids.is_none();
+    let short_grids = short_grids.unwrap_or_default();
     let Machine { usages, events, reliance, .. } = search.machine;
-    Observations { usages: usages.all, events, reliance, short_grids, is_irregular }
+    Observations {
+        usages: usages.all,
+        events,
+        reliance,
+        short_grids,
+        is_grid_unchecked,
+        is_irregular,
+    }
 }
 
 /// The first and the last thread, and two inner ones for kernels that leave out a border.

@@ -4,7 +4,7 @@ use super::Wording;
 use crate::dry_run::causes::Overrun;
 use crate::dry_run::launch::Buffer;
 use crate::dry_run::machine::value::Place;
-use crate::dry_run::search::short_grid::ShortGrid;
+use crate::dry_run::search::short_grid::{MAX_BLOCKS, ShortGrid};
 use crate::dry_run::usage::{Origin, Witness, Wrapped};
 use crate::model::Bytes;
 use crate::report::{Finding, Rule};
@@ -48,21 +48,34 @@ impl Wording<'_> {
         self.at_argument(place, witness, Finding::new(rule, message, help))
     }
 
-    /// `reached` is the furthest write of the launch's own threads.
-    pub fn short_grid(&self, buffer: &Buffer, grid: &ShortGrid, reached: &Witness) -> Finding {
+    /// `reached` is the furthest write of the launch's own threads, and more would write byte `furthest`.
+    pub fn short_grid(
+        &self,
+        buffer: &Buffer,
+        grid: &ShortGrid,
+        reached: &Witness,
+        furthest: i64,
+    ) -> Finding {
         let (unit, size) = unit(buffer);
         let (axis, blocks) = (["x", "y", "z"][grid.dimension], grid.blocks);
         let (way, last) =
             if grid.is_upwards { ("up", reached.end() - 1) } else { ("down", reached.offset) };
         let message = format!(
-            "the grid writes {way} to {unit} {}, and the kernel's own guard would let it go on to {unit} {}",
+            "the grid writes {way} to {unit} {}, and the kernel's own guard would let it go on at least to {unit} {}",
             last / size,
-            grid.furthest / size,
+            furthest / size,
         );
-        let has = self.names.launch.geometry.grid[grid.dimension];
-        let help = format!(
-            "launch {blocks} blocks in {axis} and not {has}, unless another launch does the rest"
-        );
+        let (has, most) =
+            (self.names.launch.geometry.grid[grid.dimension], MAX_BLOCKS[grid.dimension]);
+        let help = if blocks <= most {
+            format!(
+                "launch {blocks} blocks in {axis} and not {has}, unless another launch does the rest"
+            )
+        } else {
+            format!(
+                "the guard has work for {blocks} blocks in {axis}, where a grid can have {most}; share it among several launches"
+            )
+        };
         let line = self.program.accesses[reached.access].line;
         let witness =
             self.circumstances(format!("{} would be the next to write", grid.first), line);

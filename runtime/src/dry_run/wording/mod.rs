@@ -43,11 +43,8 @@ impl Wording<'_> {
                 has_negative |= number < 0;
             }
         }
-        if names.is_empty() {
-            let parts = [(causes.grid, "grid"), (causes.block, "block")];
-            names
-                .extend(parts.iter().filter(|(helps, _)| *helps).map(|(_, part)| part.to_string()));
-        }
+        names.extend(causes.grid.then(|| "grid".to_owned()));
+        names.extend(causes.block.then(|| "block".to_owned()));
         let change = if has_negative { "another" } else { "a smaller" };
         (!names.is_empty()).then(|| format!("{change} {}", list(&names, "or")))
     }

@@ -29,14 +29,14 @@ impl Names<'_> {
     }
 
     pub fn quoted(&self, place: Place) -> String {
-        self.name(place).map_or_else(|| numbered(place), |name| format!("`{name}`"))
+        self.name(place).map_or_else(|| self.numbered(place), |name| format!("`{name}`"))
     }
 
     /// "argument 2 (`scene.lights`)".
     pub fn numbered_and_named(&self, place: Place) -> String {
-        let whole = Place { offset: 0, ..place };
+        let number = usize::from(place.parameter) + 1;
         self.name(place)
-            .map_or_else(|| numbered(place), |name| format!("{} (`{name}`)", numbered(whole)))
+            .map_or_else(|| self.numbered(place), |name| format!("argument {number} (`{name}`)"))
     }
 
     /// The number that the host has passed, if the input is an integer or its low bytes.
@@ -58,14 +58,18 @@ impl Names<'_> {
     /// "n = 256".
     pub fn value(&self, input: &Input) -> Option<String> {
         let (number, place) = (self.number(input)?, input.read.place);
-        Some(format!("{} = {number}", self.name(place).unwrap_or_else(|| numbered(place))))
+        Some(format!("{} = {number}", self.name(place).unwrap_or_else(|| self.numbered(place))))
     }
-}
 
-fn numbered(place: Place) -> String {
-    let number = usize::from(place.parameter) + 1;
-    match place.offset {
-        0 => format!("argument {number}"),
-        offset => format!("argument {number} at byte {offset}"),
+    fn numbered(&self, place: Place) -> String {
+        let size = self.launch.parameter_sizes().nth(place.parameter.into());
+        let number = usize::from(place.parameter) + 1;
+        let field = self.launch.field_at(place).1;
+        match place.offset {
+            0 if field.is_none_or(|field| Some(field.size()) == size) => {
+                format!("argument {number}")
+            }
+            offset => format!("argument {number} at byte {offset}"),
+        }
     }
 }

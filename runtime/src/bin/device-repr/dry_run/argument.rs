@@ -32,7 +32,7 @@ pub fn add(
     let mut notes = Vec::new();
     let placed = match syntax::parse(text).map_err(refuse)? {
         Written::Value(text) => match whole(ty).read(text).map_err(refuse)? {
-            Value::Unknown | Value::Float => {
+            Value::Unknown => {
                 launch.unknown_arg();
                 return Ok(Vec::new());
             }
