@@ -70,3 +70,10 @@ KERNEL fill_scrambled(float* y, unsigned n) {
 }
 
 KERNEL gather(float* y, const float* table, const int* index) { y[threadIdx.x] = table[index[threadIdx.x]]; }
+
+KERNEL halve(float* y) {
+    extern __shared__ float staged[];
+    staged[threadIdx.x] = y[threadIdx.x];
+    __syncthreads();
+    y[threadIdx.x] = staged[threadIdx.x / 2];
+}

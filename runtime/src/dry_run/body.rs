@@ -61,7 +61,7 @@ impl Body {
         let Geometry { grid, block, .. } = &launch.geometry;
         let of_geometry = grid.iter().chain(block).map(|&size| size.into()).fold(0, mix);
         let reads = self.program.as_ref().map_or(&[][..], |program| &program.arguments);
-        let values = reads.iter().map(|&(_, read)| launch.read(read));
+        let values = reads.iter().take(64).map(|&(_, read)| launch.read(read));
         values.filter(|value| value.is_number()).map(|value| value.bits).fold(of_geometry, mix)
     }
 }

@@ -43,6 +43,7 @@
 
 pub(crate) mod body;
 mod causes;
+mod counted_loop;
 mod inline;
 mod input;
 pub(crate) mod launch;

@@ -11,6 +11,7 @@ use device_repr_ptx::integer::{IntegerType, Operation};
 use device_repr_ptx::program::Register;
 use device_repr_ptx::{Space, index_type};
 
+use super::counted_loop::CountedLoop;
 use super::machine::value::{Place, Value};
 use crate::check::geometry::Geometry;
 
@@ -72,6 +73,8 @@ pub(super) struct Program {
     pub variables: Vec<Variable>,
     /// By dimension: whether a branch depends on a block's index, and nothing on the grid's size.
     pub has_guard: [bool; 3],
+    /// Whether an index goes through an `xor` or the like, so that lanes may be permuted.
+    pub scrambles: bool,
     /// The same without its accesses to the variables that follow only the block, if it has any. It
     /// serves a launch whose block has been dry-run before.
     pub for_known_block: Option<Box<Program>>,
@@ -120,6 +123,17 @@ impl Program {
             0 => format!("{file}:{own}"),
             _ => format!("{file}:{own}, in a helper at {file}:{helper}"),
         })
+    }
+
+    /// By position, up to the end: whether a thread can get there from elsewhere than the one before.
+    pub fn targets(&self) -> Vec<bool> {
+        let mut is_target = vec![false; self.instructions.len() + 1];
+        for (at, mut instruction) in self.instructions.iter().copied().enumerate() {
+            if let Some(&mut target) = instruction.target_mut() {
+                is_target[target] |= target != at + 1;
+            }
+        }
+        is_target
     }
 
     /// By register: how many instructions write it.
@@ -298,6 +312,8 @@ pub(super) struct Region {
     pub span: Range<usize>,
     pub written: Vec<Register>,
     pub stores: Vec<Transfer>,
+    /// The loop that the branch closes, if it only counts.
+    pub counted: Option<CountedLoop>,
     /// What the addresses of its accesses may be derived from.
     pub origins: Origins,
 }

@@ -3,6 +3,7 @@
 use super::body::Body;
 use super::input::{Input, LOOKAHEAD};
 use super::launch::{Buffer, Launch};
+use super::machine::Machine;
 use super::machine::value::{Kind, Place};
 use super::program::{ArgumentRead, Program};
 use super::proof::{Need, prove};
@@ -14,6 +15,7 @@ use crate::check::geometry::Geometry;
 const FIRST_SEARCH: Depth = Depth { steps: 120_000, scans: true };
 /// For its later launches. With the proofs that fail, these take less than 100 µs in a release build.
 const LATER_STEPS: usize = 14_000;
+const PROOF_STEPS: usize = 800;
 
 /// The outcome of running a launch's threads. Only a proof knows anything of the buffers' lengths.
 #[derive(Debug)]
@@ -22,8 +24,8 @@ pub(crate) struct Trace {
     pub(super) seen: Observations,
     /// If a proof has spared the search, what it needs of the buffers.
     needs: Option<Vec<Need>>,
-    /// Whether the launch had threads, and a body that they could run.
-    has_run: bool,
+    /// Whether a whole search, now or earlier, has seen the variables that follow only the block.
+    has_all_variables: bool,
     /// Whether no thread ran, because the block is not the one that the kernel requires.
     pub(super) has_other_block: bool,
     geometry: Geometry,
@@ -45,12 +47,15 @@ impl Trace {
         let has_other_block = required_block.is_some_and(|block| block != geometry.block);
         let has_threads = !geometry.grid.contains(&0) && !geometry.block.contains(&0);
         let program = program.filter(|_| has_threads && !has_other_block);
+        let is_too_large = earlier.is_some()
+            && program.is_some_and(|program| Machine::steps_to_start(program) > LATER_STEPS / 2);
+        let program = program.filter(|_| !is_too_large);
         let reads = program.map_or(&[][..], |program| &program.arguments);
         let mut trace = Self {
             body: body.clone(),
             seen: Observations::default(),
             needs: None,
-            has_run: program.is_some(),
+            has_all_variables: false,
             has_other_block,
             geometry,
             inputs: reads.iter().map(|&(_, read)| Input::new(read, launch)).collect(),
@@ -61,12 +66,14 @@ impl Trace {
             (Some(program), Some(earlier)) => trace.follow(earlier, program, launch, needs_notes),
             (None, _) => {}
         }
+        trace.seen.events.ran_out_of_steps |= is_too_large;
         trace.seen.is_irregular |= earlier.is_some_and(|earlier| earlier.seen.is_irregular);
         trace
     }
 
     fn search(&mut self, program: &Program, launch: &Launch, depth: Depth) {
         self.seen = explore(program, launch, depth);
+        self.has_all_variables = self.seen.events.is_complete();
         let reliance = &mut self.seen.reliance;
         let mut reads = std::mem::take(&mut reliance.indirect_reads);
         reads.sort_unstable();
@@ -78,22 +85,16 @@ impl Trace {
     }
 
     fn follow(&mut self, earlier: &Self, program: &Program, launch: &Launch, needs_notes: bool) {
-        let knows_block = earlier.has_run
-            && earlier.geometry.block == launch.geometry.block
-            && earlier.seen.events.is_complete();
-        let program = program.for_known_block.as_deref().filter(|_| knows_block).unwrap_or(program);
-        if !needs_notes && self.wait_to_widen == 0 && earlier.geometry == launch.geometry {
-            self.prove_for_more_values(earlier, program, launch);
-        }
-        if !needs_notes && self.needs.is_none() {
-            self.needs = prove(program, launch, &self.inputs);
+        let knows_block = earlier.knows_block(launch.geometry.block);
+        let shorter = program.for_known_block.as_deref();
+        let scans =
+            earlier.seen.is_irregular || program.scrambles || (shorter.is_some() && !knows_block);
+        let program = shorter.filter(|_| knows_block).unwrap_or(program);
+        if !needs_notes {
+            self.prove(earlier, program, launch);
         }
         if self.needs.is_none() {
-            self.search(
-                program,
-                launch,
-                Depth { steps: LATER_STEPS, scans: earlier.seen.is_irregular },
-            );
+            self.search(program, launch, Depth { steps: LATER_STEPS, scans });
         }
         if knows_block {
             let is_known = |usage: &Usage| match usage.origin {
@@ -105,22 +106,34 @@ impl Trace {
             self.seen.usages.retain(|usage| !is_known(usage));
             let known = earlier.seen.usages.iter().filter(|usage| is_known(usage));
             self.seen.usages.extend(known.map(Usage::in_first_block));
+            self.has_all_variables = true;
         }
     }
 
-    fn prove_for_more_values(&mut self, earlier: &Self, program: &Program, launch: &Launch) {
-        let mut inputs = self.inputs.clone();
-        inputs
-            .iter_mut()
-            .zip(&earlier.inputs)
-            .for_each(|(input, earlier)| *input = input.widened(earlier));
-        if inputs.iter().any(|input| input.spare > 0) {
-            self.needs = prove(program, launch, &inputs);
-            match self.needs {
-                Some(_) => self.inputs = inputs,
-                None => self.wait_to_widen = LOOKAHEAD,
+    /// Tries a proof for the values that are likely to follow too, and then for those of `launch` alone.
+    fn prove(&mut self, earlier: &Self, program: &Program, launch: &Launch) {
+        let mut steps = PROOF_STEPS;
+        if self.wait_to_widen == 0 && earlier.geometry == launch.geometry {
+            let mut inputs = self.inputs.clone();
+            inputs
+                .iter_mut()
+                .zip(&earlier.inputs)
+                .for_each(|(input, earlier)| *input = input.widened(earlier));
+            if inputs.iter().any(|input| input.spare > 0) {
+                self.needs = prove(program, launch, &inputs, &mut steps);
+                if self.needs.is_some() {
+                    self.inputs = inputs;
+                    return;
+                }
+                self.wait_to_widen = LOOKAHEAD;
             }
         }
+        self.needs = prove(program, launch, &self.inputs, &mut steps);
+    }
+
+    /// Whether it shows how blocks of this size use the variables that follow only the block.
+    pub fn knows_block(&self, block: [u32; 3]) -> bool {
+        self.has_all_variables && self.geometry.block == block
     }
 
     /// Whether this trace is also that of `launch`. It does not allocate.

@@ -27,6 +27,7 @@ on_both_drivers!(
     a_short_grid_and_a_wrapped_index_are_doubtful,
     a_growing_length_is_refused_at_the_first_value_that_is_too_large,
     a_larger_block_is_checked_against_the_shared_arrays_again,
+    dynamic_shared_memory_is_checked_after_a_launch_that_was_proved,
     permuted_lanes_are_followed_in_later_launches_too,
     a_wide_access_has_to_be_aligned,
     a_store_through_a_shared_borrow_matters_only_with_event_tracking,
@@ -252,6 +253,20 @@ fn a_larger_block_is_checked_against_the_shared_arrays_again(gpu: &Gpu) {
         gpu.refused(with(258, length), &["shared-memory-overrun"]);
     }
     with(256, 7).unwrap();
+}
+
+fn dynamic_shared_memory_is_checked_after_a_launch_that_was_proved(gpu: &Gpu) {
+    let (halve, mut y) = (load(gpu).kernel("halve").unwrap(), floats(&gpu.stream, 128));
+    let mut with = |threads, shared_mem_bytes| unsafe {
+        halve.launch(
+            &gpu.stream,
+            LaunchConfig { shared_mem_bytes, ..shape((1, 1, 1), (threads, 1, 1)) },
+            (&mut y,),
+        )
+    };
+    with(64, 256).unwrap();
+    with(128, 512).unwrap();
+    gpu.refused(with(128, 256), &["shared-memory-overrun"]);
 }
 
 fn permuted_lanes_are_followed_in_later_launches_too(gpu: &Gpu) {

@@ -96,7 +96,14 @@ impl TraceCache {
         let found = (self.fingerprints.iter().zip(&self.kept))
             .position(|(&its, kept)| its == fingerprint && kept.trace.holds_for(described));
         let position = found.unwrap_or_else(|| {
-            let earlier = self.kept.get(self.latest).map(|kept| &kept.trace);
+            let (latest, others) = (self.kept.get(self.latest), self.kept.iter().rev());
+            let knows_block = |kept: &&KeptTrace| kept.trace.knows_block(described.geometry.block);
+            let earlier = latest
+                .into_iter()
+                .chain(others)
+                .find(knows_block)
+                .or(latest)
+                .map(|kept| &kept.trace);
             let trace = Trace::new(body, described, earlier, needs_notes);
             self.keep(trace, fingerprint, CleanLaunch::with_room_for(launch))
         });

@@ -11,6 +11,7 @@ const S32: IntegerType = IntegerType::signed(32);
 const U32: IntegerType = IntegerType::U32;
 const S64: IntegerType = IntegerType::signed(64);
 const U64: IntegerType = IntegerType::U64;
+const PREDICATE: IntegerType = IntegerType::PREDICATE;
 
 impl Machine<'_> {
     #[inline(never)]
@@ -71,8 +72,9 @@ fn compute_quickly(compute: &Compute, registers: &mut [Value]) -> bool {
         MultiplyWide: S32 U32;
         ShiftLeft: U64 U32;
         ShiftRight: U32 S32;
-        And: U32;
-        Compare(how): S32 U32 U64;
+        And: U32 PREDICATE;
+        Or: PREDICATE;
+        Compare(how): S32 U32 S64 U64;
         Convert(from): S64 U64;
     }
 }
@@ -85,11 +87,18 @@ fn short_way(
     registers: &mut [Value],
 ) -> bool {
     let (a, b) = (&registers[compute.from[0]], &registers[compute.from[1]]);
-    let kind = match (&a.kind, &b.kind, operation) {
-        (Kind::Number, Kind::Number, _) => &Kind::Number,
-        (Kind::Pointer(_) | Kind::Within(_), Kind::Number, Operation::Add) if ty.bits == 64 => {
+    let is_sum = matches!(operation, Operation::Add | Operation::Subtract | Operation::Convert(_));
+    let kind = match (&a.kind, &b.kind) {
+        (Kind::Number, Kind::Number) => &Kind::Number,
+        // Only a sum keeps an origin.
+        (Kind::Number | Kind::Small(_), Kind::Number | Kind::Small(_)) if !is_sum => &Kind::Number,
+        (Kind::Small(_) | Kind::Pointer(_) | Kind::Within(_), Kind::Number)
+        | (Kind::Pointer(_) | Kind::Within(_), Kind::Small(_))
+            if operation == Operation::Add && ty.bits == 64 =>
+        {
             &a.kind
         }
+        (Kind::Number, Kind::Small(_)) if operation == Operation::Add && ty.bits == 64 => &b.kind,
         _ => return false,
     };
     match integer::apply(operation, ty, a.bits, b.bits, 0) {

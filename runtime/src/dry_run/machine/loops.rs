@@ -1,4 +1,5 @@
-//! Skips to the last iterations of a long loop.
+//! Skips to the last iterations of a long loop. One that only counts is skipped by arithmetic, and any
+//! other by a trial.
 //!
 //! A trial runs one iteration with each register as a line: `value + slope * t`, where `t` counts
 //! iterations from now. It narrows the range of `t` until no result wraps and no comparison changes
@@ -8,10 +9,12 @@
 
 use device_repr_ptx::integer::{IntegerType, Operation};
 use device_repr_ptx::program::Register;
+use smallvec::SmallVec;
 
 use super::Machine;
 use super::compute::evaluate;
-use super::value::{Kind, Value};
+use super::value::{self, Kind, Value};
+use crate::dry_run::counted_loop::CountedLoop;
 use crate::dry_run::program::{Compute, Instruction};
 
 /// The iterations of a thread that run before a trial. The wait doubles after each trial that fails.
@@ -31,6 +34,10 @@ pub(super) struct Loops {
     /// In the order of their loops.
     waits: Vec<Wait>,
     trial: Trial,
+    /// Whether a counted loop has been skipped, which passes over any wrap in the middle of it.
+    pub has_counted: bool,
+    /// Whether every loop needs a trial, which stops before a wrap.
+    pub needs_trials: bool,
 }
 
 impl Loops {
@@ -86,6 +93,51 @@ impl Line {
 }
 
 impl Machine<'_> {
+    /// Goes on to the last iteration of `counted`, if there are many left. `None` if they cannot be
+    /// counted, or if a counter would wrap.
+    #[inline(never)]
+    pub(super) fn skip_counted(
+        &mut self,
+        counted: &CountedLoop,
+        registers: &mut [Value],
+    ) -> Option<()> {
+        if self.loops.needs_trials || self.wraps.is_active() {
+            return None;
+        }
+        self.steps += 3;
+        let number = |register: Register| {
+            Some(registers[register]).filter(|it| it.is_number()).map(|it| it.bits)
+        };
+        let [a, b] = counted.sides.map(|side| i64::try_from(counted.ty.number(number(side)?)).ok());
+        let (sides, step) = ([a?, b?], counted.counters[counted.moving_counter].step(number)?);
+        let left = counted.iterations_left(sides.map(|side| (side, side)), step)?;
+        if left < FIRST_WAIT.into() {
+            return Some(());
+        }
+        let at_end = i128::from(sides[counted.moving_side]) + i128::from(step) * i128::from(left);
+        (counted.ty.min()..=counted.ty.max()).contains(&at_end).then_some(())?;
+
+        self.steps += 5 * counted.counters.len();
+        let mut moved = SmallVec::<[(Register, Value); 16]>::new();
+        for counter in counted.counters.iter().filter(|counter| counter.bits > 0) {
+            let (now, ty) = (registers[counter.register], IntegerType::signed(counter.bits));
+            if now.kind != Kind::Unknown {
+                let distance = counter.step(number)?.checked_mul(left - 1)?;
+                (ty.min()..=ty.max())
+                    .contains(&(ty.number(now.bits) + i128::from(distance)))
+                    .then_some(())?;
+                let [distance, zero] = [distance as u64, 0].map(Value::number);
+                moved.push((
+                    counter.register,
+                    value::evaluate(Operation::Add, ty, now, distance, zero),
+                ));
+            }
+        }
+        moved.into_iter().for_each(|(register, value)| registers[register] = value);
+        self.loops.has_counted = true;
+        Some(())
+    }
+
     /// Called each time that the thread goes back to the instruction `top`.
     #[inline(never)]
     pub(super) fn skip_iterations_if_due(&mut self, top: usize, registers: &mut [Value]) {
@@ -108,6 +160,7 @@ impl Machine<'_> {
     #[inline(never)]
     fn try_to_skip(&mut self, top: usize, registers: &mut [Value]) -> bool {
         let mut trial = std::mem::take(&mut self.loops.trial);
+        self.steps += (registers.len() - trial.slopes.len()) / 8;
         trial.has_line.resize(registers.len(), false);
         trial.slopes.resize(registers.len(), 0);
         let skipped = self.iterations_to_skip(top, &mut trial, registers);
@@ -164,9 +217,9 @@ impl Machine<'_> {
             registers[line.register] = line.start;
             trial.slopes[line.register] = line.slope;
         }
-        self.steps += trial.lines.len();
+        self.steps += 2 * trial.lines.len();
         let program = self.program;
-        let last_step = self.steps + TRIAL_STEPS * LONGEST_ITERATION;
+        let last_step = self.budget.min(self.steps + TRIAL_STEPS * LONGEST_ITERATION);
         let mut at = top;
         while self.steps < last_step {
             self.steps += TRIAL_STEPS;

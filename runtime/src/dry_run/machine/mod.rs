@@ -71,7 +71,7 @@ impl<'a> Machine<'a> {
             wraps: Wraps::default(),
             stack: Stack::default(),
             loops: Loops::default(),
-            steps: 3 * program.prologue.len() + initial.len() / 4,
+            steps: Self::steps_to_start(program),
             budget,
             usages: Usages::default(),
             events: Events::default(),
@@ -88,6 +88,11 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// What it takes to make a machine for `program`, and to read its arguments.
+    pub fn steps_to_start(program: &Program) -> usize {
+        4 * program.prologue.len() + 16 * program.arguments.len() + program.registers.len() / 2
+    }
+
     pub fn steps(&self) -> usize {
         self.steps
     }
@@ -101,6 +106,14 @@ impl<'a> Machine<'a> {
 
     /// Runs `thread` for as long as its path is certain, and records the accesses that it makes.
     pub fn run(&mut self, thread: Thread) {
+        self.run_once(thread);
+        if self.wraps.is_active() && self.loops.has_counted && !self.loops.needs_trials {
+            self.loops.needs_trials = true;
+            self.run_once(thread);
+        }
+    }
+
+    fn run_once(&mut self, thread: Thread) {
         self.start(thread);
         let instructions = self.program.instructions.as_slice();
         let last_step = self.budget.min(self.steps + self.budget / THREAD_SHARE);
@@ -139,11 +152,11 @@ impl<'a> Machine<'a> {
         self.steps += 1;
         match instruction {
             Instruction::Compute(compute) => {
-                self.steps += if self.wraps.is_active() { 4 } else { 2 };
+                self.steps += if self.wraps.is_active() { 6 } else { 3 };
                 self.compute(compute, registers);
             }
             Instruction::Access(id) => {
-                self.steps += 2 + self.usages.all.len() / 8;
+                self.steps += 3 + self.usages.all.len() / 6;
                 self.access(*id, registers, thread);
             }
             Instruction::Load(load) => {
@@ -156,6 +169,12 @@ impl<'a> Machine<'a> {
             }
             Instruction::Branch(branch) => match registers[branch.condition].truth() {
                 Some(truth) if truth == branch.when => {
+                    if branch.target <= at
+                        && let Some(counted) = &self.program.regions[branch.region as usize].counted
+                        && self.skip_counted(counted, registers).is_some()
+                    {
+                        return branch.target;
+                    }
                     return self.jump(at, branch.target, registers);
                 }
                 Some(_) => {}
@@ -181,7 +200,7 @@ impl<'a> Machine<'a> {
     }
 
     fn start(&mut self, thread: Thread) {
-        self.steps += 8 + self.initial.len() / 8 + self.loops.len() / 4;
+        self.steps += 8 + self.initial.len() / 4 + self.loops.len() / 4 + self.usages.all.len() / 2;
         self.stack.clear();
         self.wraps.reset(&self.initial_wraps);
         self.usages.start_thread();
@@ -205,7 +224,8 @@ impl<'a> Machine<'a> {
     #[inline(never)]
     fn pass_over(&mut self, branch: &Branch, registers: &mut [Value]) -> usize {
         let region = &self.program.regions[branch.region as usize];
-        self.steps += region.written.len() / 4 + self.stack.steps_to_store() * region.stores.len();
+        self.steps +=
+            2 + region.written.len() / 4 + self.stack.steps_to_store() * region.stores.len();
         self.events.doubt(region.origins, Unknown::Branch, branch.line);
         for &register in &region.written {
             registers[register] = Value::UNKNOWN;
@@ -218,7 +238,7 @@ impl<'a> Machine<'a> {
 
     #[inline(never)]
     fn load(&mut self, load: &Transfer, address: Value) -> Value {
-        self.steps += 3;
+        self.steps += 4;
         let offset = address.bits.wrapping_add_signed(load.offset);
         match (address.kind, load.space) {
             (Kind::Within(Window::Stack { .. }), Space::Local | Space::Generic) => {
@@ -229,6 +249,7 @@ impl<'a> Machine<'a> {
                     return Value::UNKNOWN;
                 };
                 let read = ArgumentRead { place, ty: load.ty };
+                self.steps += 8;
                 self.reliance.indirect_reads.push(read);
                 self.launch.read(read)
             }

@@ -40,8 +40,21 @@ impl Need {
 
 /// `None` unless it shows that no thread of `launch` gives a finding, with any values that the
 /// `inputs` admit. Those are in the order of their reads.
-pub(super) fn prove(program: &Program, launch: &Launch, inputs: &[Input]) -> Option<Vec<Need>> {
-    let mut walk = Walk::new(program);
+/// It takes what it uses from `steps`, each of which is about four of the machine's.
+pub(super) fn prove(
+    program: &Program,
+    launch: &Launch,
+    inputs: &[Input],
+    steps: &mut usize,
+) -> Option<Vec<Need>> {
+    let mut walk = Walk::new(program, *steps);
+    let needs = needs(&mut walk, launch, inputs);
+    *steps = walk.steps_left();
+    needs
+}
+
+fn needs(walk: &mut Walk, launch: &Launch, inputs: &[Input]) -> Option<Vec<Need>> {
+    let program = walk.program;
     let at_start = walk.prologue(&launch.geometry, inputs)?;
     let mut needs = Vec::with_capacity(launch.buffers.len());
     walk.all(at_start.clone(), &mut |access, base, size| {

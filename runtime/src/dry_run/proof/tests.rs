@@ -203,6 +203,21 @@ fn launch_with(values: [u32; 2], bytes: u64) -> Launch {
 }
 
 #[test]
+fn a_guard_leaves_a_constant_as_other_types_read_it() {
+    let ptx = ".version 8.0 .entry k(.param .u64 y, .param .u32 m, .param .u32 n) {
+        .reg .b32 %i; .reg .b64 %y, %wide; .reg .pred %p;
+        ld.param.u64 %y, [y];
+        mov.u32 %i, %tid.x; mul.wide.u32 %wide, %i, 0x3fffffff; cvt.u32.u64 %i, %wide;
+        setp.gt.u32 %p, %i, -5; @%p ret;
+        setp.lt.s64 %p, %wide, -5; @!%p st.global.u8 [%y+1], 0;
+    }";
+    let (program, launch) = (Bodies::of(ptx).body("k").program.unwrap(), launch_with([0, 0], 2));
+    let inputs: Vec<_> =
+        program.arguments.iter().map(|&(_, read)| Input::new(read, &launch)).collect();
+    assert_eq!(prove(&program, &launch, &inputs, &mut 1000).unwrap()[0].bytes, 2);
+}
+
+#[test]
 fn no_thread_goes_beyond_what_a_proof_needs() {
     let (mut proved, mut exact) = (0, 0);
     for seed in 0..4000 {
@@ -227,7 +242,7 @@ fn no_thread_goes_beyond_what_a_proof_needs() {
             ..input
         };
         let inputs: Vec<_> = program.arguments.iter().map(input).map(widened).collect();
-        let Some(needs) = prove(&program, &launch, &inputs) else { continue };
+        let Some(needs) = prove(&program, &launch, &inputs, &mut 1000) else { continue };
         let need = needs.first().map_or(0, |need| need.bytes as i64);
 
         let launch = launch_with([values[0] + generator.random.u32(..=spare as u32), values[1]], 0);

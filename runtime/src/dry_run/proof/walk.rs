@@ -11,8 +11,6 @@ use crate::dry_run::machine::value::Kind;
 use crate::dry_run::program::{Access, Branch, Compute, Instruction, Program, fixed};
 use crate::dry_run::thread::WARP;
 
-/// A proof that takes more steps than this is given up. One is about three of the machine's.
-const STEPS: usize = 1_000;
 /// How many `and`s and `or`s a guard is followed through.
 const GUARD_DEPTH: usize = 3;
 
@@ -33,16 +31,25 @@ pub(super) struct Cell<'a> {
 pub(super) struct Walk<'a> {
     pub program: &'a Program,
     steps: usize,
+    budget: usize,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(program: &'a Program) -> Self {
-        Self { program, steps: 0 }
+    pub fn new(program: &'a Program, budget: usize) -> Self {
+        Self { program, steps: 0, budget }
+    }
+
+    pub fn steps_left(&self) -> usize {
+        self.budget.saturating_sub(self.steps)
     }
 
     /// The registers as the threads find them.
     pub fn prologue(&mut self, geometry: &Geometry, inputs: &[Input]) -> Option<Registers<'a>> {
-        self.spend(self.program.prologue.len() + self.program.registers.len() / 8)?;
+        self.spend(
+            self.program.prologue.len()
+                + self.program.arguments.len()
+                + self.program.registers.len() / 8,
+        )?;
         let cell = |&value| Cell { range: Range::of(value), written_at: 0, from: None };
         let mut registers: Vec<_> = self.program.registers.iter().map(cell).collect();
         fixed::of_geometry(geometry, |register, value| {
@@ -74,7 +81,7 @@ impl<'a> Walk<'a> {
 
     pub fn spend(&mut self, steps: usize) -> Option<()> {
         self.steps += steps;
-        (self.steps < STEPS).then_some(())
+        (self.steps < self.budget).then_some(())
     }
 
     /// Goes from the position `at` to `end`, which lies on every path from there.
@@ -93,6 +100,8 @@ impl<'a> Walk<'a> {
                     at + 1
                 }
                 Instruction::Access(id) => {
+                    // Finding its buffer takes longer where there are many.
+                    self.spend(self.program.arguments.len() / 16)?;
                     let access = &self.program.accesses[*id];
                     let (base, size) =
                         (registers[access.address].range, registers[access.size].range);
@@ -192,7 +201,12 @@ pub(super) fn assume(condition: Register, truth: bool, registers: &mut [Cell], d
             let operands =
                 registers[a].range.read(compute.ty).zip(registers[b].range.read(compute.ty));
             if let Some(ranges) = operands.and_then(|(a, b)| narrowed(how, truth, a, b)) {
-                (registers[a].range, registers[b].range) = ranges;
+                // A constant is shared with other instructions, which may read it in another type.
+                for (register, range) in [(a, ranges.0), (b, ranges.1)] {
+                    if registers[register].range.single().is_none() {
+                        registers[register].range = range;
+                    }
+                }
             }
         }
         (Operation::And, 1, true) | (Operation::Or, 1, false) => {

@@ -7,7 +7,7 @@ use device_repr_ptx::{Result, Space};
 use crate::dry_run::program::{Instruction, Program, fixed};
 
 pub(super) fn remove(program: &mut Program, effort: &mut Effort) -> Result<()> {
-    invert_branches_over_jumps(&mut program.instructions);
+    invert_branches_over_jumps(program);
     let mut live = Live {
         instructions: vec![false; program.instructions.len()],
         registers: vec![false; program.registers.len()],
@@ -29,13 +29,8 @@ pub(super) fn remove(program: &mut Program, effort: &mut Effort) -> Result<()> {
 }
 
 /// Makes one branch of a branch over a jump, which is what a function's predicated `ret` becomes.
-fn invert_branches_over_jumps(instructions: &mut [Instruction]) {
-    let mut is_target = vec![false; instructions.len() + 1];
-    for (at, instruction) in instructions.iter_mut().enumerate() {
-        if let Some(&mut target) = instruction.target_mut() {
-            is_target[target] |= target != at + 1;
-        }
-    }
+fn invert_branches_over_jumps(program: &mut Program) {
+    let (is_target, instructions) = (program.targets(), &mut program.instructions);
     for at in 0..instructions.len() {
         let Instruction::Branch(mut branch) = instructions[at] else {
             continue;

@@ -4,8 +4,9 @@ use std::mem::replace;
 
 use device_repr_ptx::Result;
 use device_repr_ptx::analysis::Effort;
+use device_repr_ptx::integer::Operation;
 
-use crate::dry_run::program::{Instruction, Program, fixed};
+use crate::dry_run::program::{Compute, Instruction, Program, fixed};
 
 /// A set of things that a value may depend on. Its lowest three bits are for the block's index in
 /// x, y and z, and those from [`FIRST_VARIABLE`] on are for the addresses of variables.
@@ -14,7 +15,9 @@ type Sources = u64;
 /// The arguments, and the geometry apart from the size of a block.
 const VALUES: Sources = 1 << 3;
 const LAUNCH: Sources = VALUES | 0b111;
-const FIRST_VARIABLE: usize = 4;
+/// An operation that mixes the bits of a number.
+const SCRAMBLING: Sources = 1 << 4;
+const FIRST_VARIABLE: usize = 5;
 
 /// Returns for each access whether it is to variables that follow only the block.
 pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<Vec<bool>> {
@@ -42,7 +45,10 @@ pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<Vec<boo
             inputs |= sources[input];
         });
         let set = match instruction {
-            Instruction::Compute(compute) => Some(&mut sources[compute.to]),
+            Instruction::Compute(compute) => {
+                inputs |= if scrambles(&compute, program) { SCRAMBLING } else { 0 };
+                Some(&mut sources[compute.to])
+            }
             Instruction::Load(load) => {
                 // It may also be a load of an argument.
                 inputs |= on_stack | VALUES;
@@ -86,7 +92,19 @@ pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<Vec<boo
     for (index, variable) in program.variables.iter_mut().enumerate() {
         variable.follows_only_the_block = with_launch & of_variable(index) == 0;
     }
-    Ok(of_accesses.iter().map(|&sources| sources != 0 && sources & with_launch == 0).collect())
+    program.scrambles = with_launch & SCRAMBLING != 0;
+    let of_accesses = of_accesses.iter().map(|sources| sources & !SCRAMBLING);
+    Ok(of_accesses.map(|sources| sources != 0 && sources & with_launch == 0).collect())
+}
+
+fn scrambles(compute: &Compute, program: &Program) -> bool {
+    let second = program.registers[compute.from[1]];
+    match compute.operation {
+        // With all bits set it is a negation, as in the count of a loop's iterations.
+        Operation::Xor => compute.ty.bits > 1 && !(second.is_number() && second.bits as i32 == -1),
+        Operation::Logic(_) | Operation::ReverseBits => true,
+        _ => false,
+    }
 }
 
 fn at_start(program: &Program) -> Vec<Sources> {

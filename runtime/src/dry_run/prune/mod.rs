@@ -6,6 +6,7 @@ mod dependence;
 mod invariants;
 mod origins;
 mod regions;
+mod repeats;
 
 use device_repr_ptx::Result;
 use device_repr_ptx::analysis::Effort;
@@ -16,6 +17,7 @@ pub(super) fn prune(program: &mut Program) -> Result<()> {
     let mut effort = Effort::default();
     origins::find(program, &mut effort)?;
     invariants::hoist(program);
+    repeats::remove(program);
     dead_code::remove(program, &mut effort)?;
     regions::find(program, &mut effort)?;
     let follows_only_the_block = dependence::find(program, &mut effort)?;

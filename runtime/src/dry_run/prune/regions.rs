@@ -8,16 +8,24 @@ use device_repr_ptx::Result;
 use device_repr_ptx::analysis::{Effort, FlowGraph, Origins};
 use device_repr_ptx::program::Block;
 
+use crate::dry_run::counted_loop::{CountedLoop, LONGEST_BODY};
 use crate::dry_run::program::{Instruction, Program, Region};
 
 pub(super) fn find(program: &mut Program, effort: &mut Effort) -> Result<()> {
     let graph = graph_of(&program.instructions);
+    let is_target = program.targets();
     let mut visited_for = vec![None; program.instructions.len()];
     for (at, join) in graph.post_dominators(effort)?.into_iter().enumerate() {
         if let Instruction::Branch(branch) = &mut program.instructions[at] {
             branch.region = program.regions.len() as u32;
+            let branch = *branch;
             let members = between(&graph, Block::new(at), join, &mut visited_for);
-            let region = summarise(program, &members, join.index());
+            let mut region = summarise(program, &members, join.index());
+            let length = at.checked_sub(branch.target).filter(|&length| length <= LONGEST_BODY);
+            if length.is_some() && !is_target[branch.target..=at][1..].contains(&true) {
+                region.counted =
+                    CountedLoop::new(&program.instructions[branch.target..at], &branch, program);
+            }
             // What is kept costs memory as well as time.
             effort.spend(members.len() + 8 * region.written.len() + 32 * region.stores.len())?;
             program.regions.push(region);

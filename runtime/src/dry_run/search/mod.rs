@@ -138,7 +138,7 @@ impl Search<'_> {
 
     /// Runs `thread` unless it has run before, and returns what it touches of each origin.
     fn run(&mut self, thread: Thread) -> &[Extents] {
-        if !self.machine.spend(4) {
+        if !self.machine.spend(6) {
             return &[];
         }
         let key = thread.key(self.block);

@@ -1,6 +1,6 @@
 //! Tries the threads near the best ones one by one, for the patterns that no climb follows.
 
-use super::{Goal, Search};
+use super::{Goal, Score, Search};
 use crate::dry_run::thread::{Thread, WARP};
 use crate::dry_run::usage::{Extent, Origin};
 
@@ -37,16 +37,12 @@ impl Search<'_> {
         })
     }
 
-    /// How far the threads get in all the memory whose size a launch decides.
-    fn progress(&self) -> Vec<Option<i64>> {
-        let has_fixed_size = |goal: &Goal| match self.machine.usages.all[goal.usage].origin {
-            Origin::Argument(_) => false,
-            Origin::Variable(index) => self.program.variables[usize::from(index)].size.is_some(),
-        };
-        self.goals()
-            .filter(|goal| !has_fixed_size(goal))
-            .map(|goal| self.best_score(goal))
-            .collect()
+    /// How far the threads get towards each goal, and whether one fails.
+    fn progress(&self) -> (Vec<Score>, bool) {
+        (
+            self.goals().map(|goal| self.best_score(goal)).collect(),
+            self.machine.events.failure.is_some(),
+        )
     }
 
     fn best_threads(&self) -> Vec<Thread> {

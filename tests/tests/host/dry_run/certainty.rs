@@ -360,7 +360,9 @@ fn a_shared_variable_has_two_ends() {
         "shared-memory-overrun",
         &[
             "st.shared.u8 [dynamic+«31¦32»], 0;",
-            "st.shared.u8 [fixed+«15¦16»], 0;",
+            "st.shared.u8 [dynamic], 0; st.shared.u8 [fixed+«15¦16»], 0;",
+            // With no other shared variable, it may be an `extern` array that was given a size.
+            "st.shared.u8 [fixed+«47¦48»], 0;",
             "st.shared.u8 [fixed+«0¦-1»], 0;",
             "st.shared.u8 [dynamic+«0¦-4»], 0;",
             "mov.u64 %a, dynamic; cvta.shared.u64 %a, %a; st.u8 [%a+«31¦32»], 0;",
@@ -380,6 +382,39 @@ fn an_access_is_misaligned_only_where_the_address_is_known_well_enough() {
             ".shared .align «1¦4» .b8 bytes[8]; ld.shared.u32 %r, [bytes+1];",
         ],
     );
+}
+
+#[test]
+fn a_counted_loop_ends_after_just_as_many_iterations_as_it_has() {
+    // The counter's start and step, the test for going on, and the iterations.
+    let cases = [
+        ("0", "3", "lt.s32 %p, %s, 3000", 1000),
+        ("0", "3", "lt.u32 %p, %s, 3001", 1001),
+        ("0", "3", "le.s32 %p, %s, 3000", 1001),
+        ("0", "3", "gt.s32 %p, 3000, %s", 1000),
+        ("4000", "-4", "ne.s32 %p, %s, 0", 1000),
+        ("4000", "-4", "ge.s32 %p, %s, -7", 1002),
+        // These end only by wrapping.
+        ("4000", "-4", "le.u32 %p, %s, 4000", 1001),
+        ("2", "0x400000", "ne.u32 %p, %s, 2", 1024),
+    ];
+    for (start, step, test, iterations) in cases {
+        let outcome = run(&format!(
+            "mov.u32 %s, {start}; mov.u64 %a, %y; \
+             top: st.global.u8 [%a], 0; add.u64 %a, %a, 1; add.s32 %s, %s, {step}; setp.{test}; @%p bra top;"
+        ));
+        let expected = format!("the kernel writes byte {}, and the buffer has 16", iterations - 1);
+        assert_eq!(outcome.report().findings()[0].message(), expected, "{test}");
+    }
+}
+
+#[test]
+fn of_accesses_from_one_address_the_ends_and_a_misaligned_one_all_count() {
+    let stores = |offsets: &str| {
+        offsets.split(' ').map(|at| format!("st.global.u16 [%y+{at}], 0;")).collect::<String>()
+    };
+    assert_pairs("out-of-bounds", &[&stores("2 «14¦16» 4 6"), &stores("2 «0¦-2» 4 6")]);
+    assert_pairs("misaligned-access", &[&stores("0 «4¦5» 14")]);
 }
 
 #[test]

@@ -32,6 +32,8 @@ fn a_grid_is_too_small_only_if_the_kernels_own_guard_shows_it() {
         ("spare room", guarded("STORE;"), 96, 1000, false),
         ("the guard is past the buffer", guarded("STORE;"), 100, 99, false),
         ("no guard", "STORE;".to_owned(), 100, 1000, false),
+        ("an assertion", "setp.ge.u32 %p, %i, %n; @%p trap; STORE;".to_owned(), 100, 1000, false),
+        ("more threads would read too far", guarded("STORE; ld.global.u8 %r, [%a+4];"), 100, 100, false),
         ("a clamp", "min.u32 %r, %i, %n; STORE;".to_owned(), 100, 1000, false),
         ("a branch that is no guard", "setp.eq.u32 %p, %i, 0; @%p ret; STORE;".to_owned(), 100, 1000, false),
         ("only reads", guarded("cvt.u64.u32 %a, %i; add.u64 %a, %y, %a; ld.global.u8 %r, [%a];"), 100, 100, false),
@@ -90,6 +92,7 @@ fn a_wrap_counts_only_if_the_index_was_meant_to_be_another_element() {
         ("a mask", product("and.b32 %r, %r, 1023; STORE;"), 50_001, LONG, &[]),
         ("a mask of two shifts", "shl.b32 %r, %i, 24; shr.u32 %r, %r, 24; STORE;".to_owned(), 0, LONG, &[]),
         ("the high bits of a hash", product("shr.u32 %r, %r, 22; STORE;"), 506_832_829, LONG, &[]),
+        ("the top bits of a phase", product("shr.u32 %r, %r, 22; STORE;"), 10_000_000, LONG, &[]),
         ("less one", "add.u32 %r, %i, 1; add.u32 %r, %r, 0xffffffff; STORE;".to_owned(), 0, LONG, &[]),
         ("less one by an argument", "add.u32 %r, %i, 1; add.u32 %r, %r, %n; STORE;".to_owned(), u32::MAX, LONG, &[]),
         (
