@@ -144,6 +144,22 @@ fn a_trace_of_a_kernel_that_looks_at_an_address_holds_only_for_that_address() {
 }
 
 #[test]
+fn a_later_launch_that_is_too_large_to_run_says_so_and_holds_for_no_other_values() {
+    let ptx = format!(
+        ".version 8.0 .entry long(.param .u64 y, .param .u32 n, .param .u32 unused) {{
+            .reg .b32 %r<2001>; .reg .b64 %y; ld.param.u64 %y, [y]; ld.param.u32 %r0, [n];
+            {} mad.wide.u32 %y, %r2000, 4, %y; st.global.b32 [%y], 0;
+        }}",
+        String::from_iter((0..2000).map(|at| format!("add.u32 %r{}, %r{at}, 1;", at + 1)))
+    );
+    let body = Bodies::of(ptx).body("long");
+    let first = Trace::new(&body, &launch(BASE, 1000, 0), None, false);
+    let later = Trace::new(&body, &launch(BASE, 10, 0), Some(&first), false);
+    assert_eq!([&first, &later].map(|trace| trace.why_cut_short().count()), [0, 1]);
+    assert!(later.holds_for(&launch(BASE, 10, 0)) && !later.holds_for(&launch(BASE, 1000, 0)));
+}
+
+#[test]
 fn a_reused_trace_is_judged_by_the_new_buffer() {
     let trace = first_trace(body("fill"), &launch(BASE + 8192, 100, 0));
     let mut next = launch(BASE, 100, 0);

@@ -47,9 +47,6 @@ impl Trace {
         let has_other_block = required_block.is_some_and(|block| block != geometry.block);
         let has_threads = !geometry.grid.contains(&0) && !geometry.block.contains(&0);
         let program = program.filter(|_| has_threads && !has_other_block);
-        let is_too_large = earlier.is_some()
-            && program.is_some_and(|program| Machine::steps_to_start(program) > LATER_STEPS / 2);
-        let program = program.filter(|_| !is_too_large);
         let reads = program.map_or(&[][..], |program| &program.arguments);
         let mut trace = Self {
             body: body.clone(),
@@ -63,10 +60,12 @@ impl Trace {
         };
         match (program, earlier) {
             (Some(program), None) => trace.search(program, launch, FIRST_SEARCH),
+            (Some(program), Some(_)) if Machine::steps_to_start(program) > LATER_STEPS / 2 => {
+                trace.seen.events.ran_out_of_steps = true;
+            }
             (Some(program), Some(earlier)) => trace.follow(earlier, program, launch, needs_notes),
             (None, _) => {}
         }
-        trace.seen.events.ran_out_of_steps |= is_too_large;
         trace.seen.is_irregular |= earlier.is_some_and(|earlier| earlier.seen.is_irregular);
         trace
     }

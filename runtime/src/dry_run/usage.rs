@@ -152,10 +152,13 @@ impl Extent {
 pub(super) struct Extents {
     pub touched: Extent,
     pub written: Extent,
+    /// The offset of its last write, if it has made any.
+    pub last_written: i64,
 }
 
 impl Extents {
-    const NONE: Self = Self { touched: Extent::NONE, written: Extent::NONE };
+    const NONE: Self =
+        Self { touched: Extent::NONE, written: Extent::NONE, last_written: i64::MIN };
 }
 
 #[derive(Debug, Default)]
@@ -192,6 +195,7 @@ impl Usages {
         extents.touched.include(&access);
         if is_write {
             extents.written.include(&access);
+            extents.last_written = access.offset;
         }
         if self.are_final {
             return None;

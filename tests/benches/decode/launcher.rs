@@ -69,8 +69,10 @@ macro_rules! launch {
         let (stream, kernel, config) = (&$launcher.stream, &$launcher.kernels.$kernel, $config);
         let start = $launcher.times.is_some().then(std::time::Instant::now);
         if $launcher.contender == Contender::Cudarc {
+            // SAFETY: `model.rs` gives each buffer the size that the kernel reaches, on one stream.
             unsafe { stream.launch_builder(kernel.function())$(.arg($argument))*.launch(config) }.unwrap();
         } else {
+            // SAFETY: the same buffers, on the same stream.
             unsafe { kernel.launch(stream, config, ($($argument,)*)) }.unwrap();
         }
         if let (Some(times), Some(start)) = (&mut $launcher.times, start) {

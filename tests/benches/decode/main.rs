@@ -4,9 +4,6 @@
 //!     cargo bench --bench decode -- --stub       # against a driver that does nothing: our own work
 //!     cargo bench --bench decode -- --steps 50   # fewer than all 1,024, as for a profiler
 
-// `model.rs` gives each buffer the size that its kernels reach, up to `MAX_LENGTH`.
-#![allow(clippy::undocumented_unsafe_blocks)]
-
 mod launcher;
 mod model;
 #[path = "../stub/mod.rs"]

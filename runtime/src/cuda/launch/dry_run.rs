@@ -75,7 +75,8 @@ impl DryRunner {
         launch: &Prepared,
     ) -> Result<()> {
         let (signature, policy) = (checker.signature(), &checker.policy);
-        let logs_notes = log::log_enabled!(log::Level::Debug);
+        // No logger may run under the lock, not even to say what it has enabled.
+        let logs_notes = log::max_level() >= log::Level::Debug;
         let State { cache, body, described, logged_notes } = &mut *state;
         let body = body.get_or_insert_with(|| self.bodies.body(signature.mangled_name()));
         let (kept, is_new) = cache.trace(body, launch, described, logs_notes);

@@ -129,8 +129,9 @@ impl TraceCache {
 }
 
 impl KeptTrace {
-    /// Takes `launch`, which is `described`, for clean. It does nothing if an argument has an enum
-    /// with data, whose variant decides which bytes may be read.
+    /// Takes `launch`, which is `described`, for clean. The trace has to hold for it, since a repeat
+    /// reads the bytes that the trace knows. It does nothing if an argument has an enum with data,
+    /// whose variant decides which bytes may be read.
     pub fn remember(&mut self, launch: &Prepared, described: &Launch) {
         if launch.specs().any(|spec| has_payloads(spec.layout)) {
             return;

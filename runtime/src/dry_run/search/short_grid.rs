@@ -71,6 +71,13 @@ impl Search<'_> {
         let candidates =
             [0, first_writer].map(|index| best.with(axis, size).with(index_axis, index));
         let first = candidates.into_iter().find(|&thread| self.score(goal, thread).is_some())?;
+        // In a loop whose stride is the grid's size, given as an argument or a constant, such a thread
+        // only repeats the later iterations of a real one. The first block may have another job.
+        let mut last_write =
+            |block| Some(self.run(first.with(axis, block)).get(goal.usage)?.last_written);
+        if (0..size.min(2)).any(|block| last_write(block) == last_write(size)) {
+            return None;
+        }
 
         // Beyond this block an `int` for the thread's index overflows, and may pass the guard again.
         let last_for_int = i32::MAX as u32 / (self.last.0[index_axis] + 1);

@@ -34,6 +34,13 @@ fn a_grid_is_too_small_only_if_the_kernels_own_guard_shows_it() {
         ("no guard", "STORE;".to_owned(), 100, 1000, false),
         ("an assertion", "setp.ge.u32 %p, %i, %n; @%p trap; STORE;".to_owned(), 100, 1000, false),
         ("more threads would read too far", guarded("STORE; ld.global.u8 %r, [%a+4];"), 100, 100, false),
+        (
+            "a loop with the grid's size as a constant, in an order that hides its furthest write",
+            "top: setp.ge.u32 %p, %i, %n; @%p ret; mul.lo.u32 %r, %i, 7919; rem.u32 %r, %r, %n; STORE; add.u32 %i, %i, 96; bra top;".to_owned(),
+            100_000,
+            100_000,
+            false,
+        ),
         ("a clamp", "min.u32 %r, %i, %n; STORE;".to_owned(), 100, 1000, false),
         ("a branch that is no guard", "setp.eq.u32 %p, %i, 0; @%p ret; STORE;".to_owned(), 100, 1000, false),
         ("only reads", guarded("cvt.u64.u32 %a, %i; add.u64 %a, %y, %a; ld.global.u8 %r, [%a];"), 100, 100, false),
