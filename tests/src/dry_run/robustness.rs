@@ -77,6 +77,10 @@ const INSTRUCTIONS: &[&str] = &[
     "bra L",
     "@P add.T R, R, V",
     "@P exit",
+    "@P trap",
+    "xor.T R, R, V",
+    "wmma.load.a.sync.aligned.row.m8n8k4S.f64 {R}, [R+N], V",
+    "ldmatrix.sync.aligned.m8n8.x1S.b16 {R}, [R]",
 ];
 const TYPES: &[&str] = &["u64", "s64", "u32", "s32", "u16", "s8", "pred"];
 const SPACES: &[&str] = &["", ".global", ".shared", ".local", ".param"];
