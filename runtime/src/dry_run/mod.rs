@@ -60,5 +60,6 @@ mod tests;
 mod thread;
 pub(crate) mod trace;
 mod usage;
+mod variable;
 pub(crate) mod verdict;
 mod wording;

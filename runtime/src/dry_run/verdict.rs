@@ -3,10 +3,11 @@
 use super::causes::Overrun;
 use super::launch::{Buffer, Launch};
 use super::machine::value::Place;
-use super::program::{Program, Variable};
+use super::program::Program;
 use super::search::short_grid::ShortGrid;
 use super::trace::Trace;
 use super::usage::{Ends, Extent, Origin, Usage, Witness, Wrapped};
+use super::variable::Variable;
 use super::wording::{Names, Wording};
 use crate::check::Policy;
 use crate::check::guard::SMALL;
@@ -202,7 +203,7 @@ impl Verdict<'_> {
 
     /// What lies beside a variable is the compiler's choice, so no kernel can mean to go there.
     fn variable(&mut self, variable: &Variable, usage: &Usage) {
-        let size = self.program.room_in(variable, &self.launch.geometry);
+        let size = variable.room(&self.program.variables, &self.launch.geometry);
         let Ends { lowest, highest } = &usage.ends;
         let is_after = highest.end() > size && highest.latest_start() >= 0;
         for (witness, is_outside) in [(lowest, lowest.latest_start() < 0), (highest, is_after)] {

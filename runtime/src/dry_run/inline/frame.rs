@@ -8,7 +8,8 @@ use device_repr_ptx::{Kind, Space};
 use super::calls::{CallParameter, Pieces};
 use super::{Inliner, Label};
 use crate::dry_run::machine::value::{Value, Window};
-use crate::dry_run::program::{Variable, fixed};
+use crate::dry_run::program::fixed;
+use crate::dry_run::variable::Variable;
 
 /// The longest initialiser that is kept for a message, in bytes of PTX.
 const MAX_TEXT: usize = 4096;

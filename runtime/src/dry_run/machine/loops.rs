@@ -1,5 +1,4 @@
-//! Skips to the last iterations of a long loop. One that only counts is skipped by arithmetic, and any
-//! other by a trial.
+//! Skips to the last iterations of a long loop that does more than count.
 //!
 //! A trial runs one iteration with each register as a line: `value + slope * t`, where `t` counts
 //! iterations from now. It narrows the range of `t` until no result wraps and no comparison changes
@@ -9,12 +8,10 @@
 
 use device_repr_ptx::integer::{IntegerType, Operation};
 use device_repr_ptx::program::Register;
-use smallvec::SmallVec;
 
 use super::Machine;
 use super::compute::evaluate;
-use super::value::{self, Kind, Value};
-use crate::dry_run::counted_loop::CountedLoop;
+use super::value::{Kind, Value};
 use crate::dry_run::program::{Compute, Instruction};
 
 /// The iterations of a thread that run before a trial. The wait doubles after each trial that fails.
@@ -34,10 +31,6 @@ pub(super) struct Loops {
     /// In the order of their loops.
     waits: Vec<Wait>,
     trial: Trial,
-    /// Whether a counted loop has been skipped, which passes over any wrap in the middle of it.
-    pub has_counted: bool,
-    /// Whether every loop needs a trial, which stops before a wrap.
-    pub needs_trials: bool,
 }
 
 impl Loops {
@@ -93,51 +86,6 @@ impl Line {
 }
 
 impl Machine<'_> {
-    /// Goes on to the last iteration of `counted`, if there are many left. `None` if they cannot be
-    /// counted, or if a counter would wrap.
-    #[inline(never)]
-    pub(super) fn skip_counted(
-        &mut self,
-        counted: &CountedLoop,
-        registers: &mut [Value],
-    ) -> Option<()> {
-        if self.loops.needs_trials || self.wraps.is_active() {
-            return None;
-        }
-        self.steps += 3;
-        let number = |register: Register| {
-            Some(registers[register]).filter(|it| it.is_number()).map(|it| it.bits)
-        };
-        let [a, b] = counted.sides.map(|side| i64::try_from(counted.ty.number(number(side)?)).ok());
-        let (sides, step) = ([a?, b?], counted.counters[counted.moving_counter].step(number)?);
-        let left = counted.iterations_left(sides.map(|side| (side, side)), step)?;
-        if left < FIRST_WAIT.into() {
-            return Some(());
-        }
-        let at_end = i128::from(sides[counted.moving_side]) + i128::from(step) * i128::from(left);
-        (counted.ty.min()..=counted.ty.max()).contains(&at_end).then_some(())?;
-
-        self.steps += 5 * counted.counters.len();
-        let mut moved = SmallVec::<[(Register, Value); 16]>::new();
-        for counter in counted.counters.iter().filter(|counter| counter.bits > 0) {
-            let (now, ty) = (registers[counter.register], IntegerType::signed(counter.bits));
-            if now.kind != Kind::Unknown {
-                let distance = counter.step(number)?.checked_mul(left - 1)?;
-                (ty.min()..=ty.max())
-                    .contains(&(ty.number(now.bits) + i128::from(distance)))
-                    .then_some(())?;
-                let [distance, zero] = [distance as u64, 0].map(Value::number);
-                moved.push((
-                    counter.register,
-                    value::evaluate(Operation::Add, ty, now, distance, zero),
-                ));
-            }
-        }
-        moved.into_iter().for_each(|(register, value)| registers[register] = value);
-        self.loops.has_counted = true;
-        Some(())
-    }
-
     /// Called each time that the thread goes back to the instruction `top`.
     #[inline(never)]
     pub(super) fn skip_iterations_if_due(&mut self, top: usize, registers: &mut [Value]) {

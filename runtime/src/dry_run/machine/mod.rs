@@ -2,6 +2,7 @@
 
 mod access;
 mod compute;
+mod counting;
 pub(super) mod events;
 mod loops;
 mod stack;
@@ -9,6 +10,7 @@ pub(super) mod value;
 pub(super) mod wraps;
 
 use compute::compute_while_quick;
+use counting::Counting;
 use device_repr_ptx::Space;
 use device_repr_ptx::program::Register;
 use events::{Events, Failed, Unknown};
@@ -36,6 +38,7 @@ pub(super) struct Machine<'a> {
     initial_wraps: Wraps,
     wraps: Wraps,
     stack: Stack,
+    counting: Counting,
     loops: Loops,
     /// A step is about one instruction.
     steps: usize,
@@ -70,6 +73,7 @@ impl<'a> Machine<'a> {
             initial_wraps: Wraps::default(),
             wraps: Wraps::default(),
             stack: Stack::default(),
+            counting: Counting::Unused,
             loops: Loops::default(),
             steps: Self::steps_to_start(program),
             budget,
@@ -107,8 +111,8 @@ impl<'a> Machine<'a> {
     /// Runs `thread` for as long as its path is certain, and records the accesses that it makes.
     pub fn run(&mut self, thread: Thread) {
         self.run_once(thread);
-        if self.wraps.is_active() && self.loops.has_counted && !self.loops.needs_trials {
-            self.loops.needs_trials = true;
+        if self.wraps.is_active() && self.counting == Counting::Used {
+            self.counting = Counting::Off;
             self.run_once(thread);
         }
     }

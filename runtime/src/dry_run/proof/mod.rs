@@ -88,7 +88,7 @@ fn check(
     let Kind::Pointer(place) = base.kind else {
         let variable =
             &program.variables[usize::from(Value { bits: 0, kind: base.kind }.variable()?)];
-        let room = program.room_in(variable, &launch.geometry);
+        let room = variable.room(&program.variables, &launch.geometry);
         return (variable.space != Space::Local && start >= 0 && end <= room).then_some(());
     };
     let buffer = launch.buffer_at(place)?;

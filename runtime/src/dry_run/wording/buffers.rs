@@ -1,6 +1,6 @@
 //! The findings about a buffer or a raw address.
 
-use super::Wording;
+use super::{Wording, below_zero};
 use crate::dry_run::causes::Overrun;
 use crate::dry_run::launch::Buffer;
 use crate::dry_run::machine::value::Place;
@@ -31,12 +31,12 @@ impl Wording<'_> {
         let (origin, room) =
             (Origin::Argument(place), start..start.saturating_add_unsigned(buffer.bytes));
         let overrun = Overrun { origin, witness: &witness.shifted(start), room };
-        let smaller = self.smaller(rule, &overrun).map_or(String::new(), |it| format!(", or {it}"));
+        let smaller = self.smaller(rule, &overrun);
         if witness.offset < 0 {
             let index = witness.offset.div_euclid(size);
             let message =
                 format!("the kernel {verb} {unit} {index}, before the start of the {what}");
-            let help = below_zero(&name) + &smaller.replacen(", or", "; it does not with", 1);
+            let help = below_zero(&name, smaller);
             return self.at_argument(place, witness, Finding::new(rule, message, help));
         }
         let index = (witness.end() - 1) / size;
@@ -44,7 +44,8 @@ impl Wording<'_> {
         let message = format!("the kernel {verb} {unit} {index}, and the {what} has {length}");
         let count = (needed - 1) / size + 1;
         let plural = if count == 1 { "" } else { "s" };
-        let help = format!("this launch needs at least {count} {unit}{plural} in {name}{smaller}");
+        let or = smaller.map_or(String::new(), |smaller| format!(", or {smaller}"));
+        let help = format!("this launch needs at least {count} {unit}{plural} in {name}{or}");
         self.at_argument(place, witness, Finding::new(rule, message, help))
     }
 
@@ -129,7 +130,7 @@ impl Wording<'_> {
     pub fn outside_allocation(&self, place: Place, size: u64, witness: &Witness) -> Finding {
         let (verb, name) = (self.verb(witness), self.names.quoted(place));
         let (byte, help) = if witness.offset < 0 {
-            (witness.offset, below_zero(&name))
+            (witness.offset, below_zero(&name, None))
         } else {
             let needed = Bytes(witness.end() as usize);
             let help = format!(
@@ -162,10 +163,6 @@ impl Wording<'_> {
         let (path, _) = self.names.launch.field_at(place);
         finding.at(Some(place.parameter.into()), self.names.parameter(place), &path)
     }
-}
-
-fn below_zero(name: &str) -> String {
-    format!("check the index into {name}: it goes below 0, or it overflows")
 }
 
 /// What a buffer is counted in, and the size of that.

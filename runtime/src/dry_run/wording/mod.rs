@@ -96,6 +96,12 @@ impl Wording<'_> {
     }
 }
 
+/// The help for an access before the start of `name`, which a `change` of the launch would avoid.
+fn below_zero(name: &str, change: Option<String>) -> String {
+    let cause = change.map_or(String::new(), |change| format!("; it does not with {change}"));
+    format!("check the index into {name}: it goes below 0, or it overflows{cause}")
+}
+
 /// "a, b or c".
 pub(super) fn list(items: &[String], conjunction: &str) -> String {
     match items {

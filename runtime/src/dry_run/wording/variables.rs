@@ -3,12 +3,13 @@
 use device_repr_ptx::Space;
 use device_repr_ptx::module::data::listed_bytes;
 
-use super::Wording;
+use super::{Wording, below_zero};
 use crate::dry_run::causes::Overrun;
 use crate::dry_run::machine::events::Failed;
 use crate::dry_run::machine::value::Value;
-use crate::dry_run::program::{Line, Variable};
+use crate::dry_run::program::Line;
 use crate::dry_run::usage::Witness;
+use crate::dry_run::variable::Variable;
 use crate::image::names;
 use crate::model::Bytes;
 use crate::report::{Finding, Rule};
@@ -24,10 +25,9 @@ impl Wording<'_> {
         let (verb, has) = (self.verb(witness), Bytes(overrun.room.end as usize));
         let (needed, last) = (witness.end(), witness.end() - 1);
         let (message, help) = if witness.latest_start() < 0 {
-            let cause = smaller.map_or(String::new(), |it| format!("; it does not with {it}"));
             (
                 format!("the kernel {verb} byte {}, before the start of {what}", witness.offset),
-                format!("check the index: it goes below 0, or it overflows{cause}"),
+                below_zero(&quoted(variable), smaller),
             )
         } else {
             let (size, more) = match variable.size {
@@ -53,7 +53,7 @@ impl Wording<'_> {
 
     pub fn misaligned_variable(&self, variable: &Variable, witness: &Witness) -> Finding {
         let align = self.program.accesses[witness.access].align;
-        let name = name(variable).map_or("local arrays".to_owned(), |name| format!("`{name}`"));
+        let name = quoted(variable);
         let help = format!("make the offsets and strides into {name} multiples of {align} bytes");
         let message = self.misalignment(0, witness);
         self.at_variable(variable, witness, Finding::new(Rule::MisalignedAccess, message, help))
@@ -101,6 +101,10 @@ impl Wording<'_> {
             bytes.get(usize::try_from(address.bits).ok()?..)?.split(|&byte| byte == 0).next()?;
         Some(String::from_utf8_lossy(text).replace(char::is_control, " "))
     }
+}
+
+fn quoted(variable: &Variable) -> String {
+    name(variable).map_or("the local array".to_owned(), |name| format!("`{name}`"))
 }
 
 /// A frame's name is the compiler's own.
