@@ -1,4 +1,4 @@
-//! The time of a dry run with new values, and of reading a kernel for the first. It needs no GPU.
+//! The time of a full dry run, and of reading a kernel for the first. It needs no GPU.
 //!
 //!     cargo bench --bench dry_run [--profile dev]
 
