@@ -195,5 +195,5 @@ pub mod __private {
     #[cfg(feature = "cli")]
     pub use crate::dry_run::offline::command::{__Field, __Kind, __Type};
     #[cfg(feature = "cli")]
-    pub use crate::{system::file::write as write_file, toolchain::nvcc::stand_in};
+    pub use crate::{report::list, system::file::write as write_file, toolchain::nvcc::stand_in};
 }

@@ -13,6 +13,9 @@ pub(crate) struct Geometry {
     pub dynamic_shared: u32,
 }
 
+/// The most blocks that a grid can have in x, y and z, on any device.
+pub(crate) const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+
 /// What the device and the function allow.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -33,7 +36,7 @@ impl Limits {
     /// The limits that every device has, and none of those that differ between devices.
     pub fn of_any_device(bounds: LaunchBounds) -> Self {
         Self {
-            grid: [i32::MAX as u32, 65_535, 65_535],
+            grid: MAX_BLOCKS,
             block: [1024, 1024, 64],
             device_threads: 1024,
             function_threads: bounds.max_block.map_or(1024, |most| volume(most).min(1024) as u32),

@@ -248,6 +248,12 @@ impl Launch {
         self.bits(place, 8).map_or(0, |(bits, _)| bits)
     }
 
+    /// How many bytes into `buffer` the argument at `place` points. A witness counts from there.
+    #[inline]
+    pub(super) fn distance_into(&self, buffer: &Buffer, place: Place) -> i64 {
+        self.address_at(place).wrapping_sub(buffer.address) as i64
+    }
+
     /// Whether the host's type at `place` is a pointer, and not merely an integer as wide as one.
     #[inline]
     pub(super) fn is_pointer(&self, place: Place) -> bool {

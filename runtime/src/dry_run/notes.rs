@@ -8,6 +8,7 @@ use super::trace::Trace;
 use super::usage::Origin;
 use super::wording::Names;
 use crate::image::Signature;
+use crate::report::list;
 
 const NONE: &str = "any access to";
 const SOME: &str = "some accesses to";
@@ -37,7 +38,7 @@ impl Trace {
             .filter(is_unsaid)
             .map(|why| format!("some memory accesses, since {why}"));
         let note = |((what, why), buffers): &((&str, String), Vec<String>)| {
-            format!("{what} {}, since {why}", super::wording::list(buffers, "and"))
+            format!("{what} {}, since {why}", list(buffers, "and"))
         };
         let grid = (self.seen.is_grid_unchecked)
             .then(|| format!("whether the grid is large enough, since {OUT_OF_STEPS}"));

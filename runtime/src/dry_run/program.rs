@@ -101,7 +101,7 @@ impl Program {
         *self.constants.entry(value).or_insert_with(|| Register::push(&mut self.registers, value))
     }
 
-    /// "saxpy.cu:9, in a helper at line 3", if the PTX says so much.
+    /// "saxpy.cu:9, in a helper at saxpy.cu:3", if the PTX says so much.
     pub fn source(&self, Line { own, helper }: Line) -> Option<String> {
         let file = self.file.as_ref().filter(|_| own != 0)?;
         Some(match helper {
@@ -129,6 +129,11 @@ impl Program {
         }
         writers
     }
+}
+
+/// What a report gives of a source file's `path`, which may be from another system.
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// Why a body cannot be made into a program.

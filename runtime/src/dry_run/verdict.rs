@@ -94,7 +94,7 @@ struct Verdict<'a> {
 impl Verdict<'_> {
     #[inline]
     fn buffer(&mut self, place: Place, usage: &Usage, buffer: &Buffer) {
-        let shift = self.shift(place, buffer);
+        let shift = self.launch.distance_into(buffer, place);
         let all = usage.ends.shifted(shift);
         let written = usage.written.map(|ends| ends.shifted(shift));
         // At each end a write is reported rather than a read, since it does more harm.
@@ -222,7 +222,7 @@ impl Verdict<'_> {
     fn short_grids(&mut self, trace: &Trace) {
         let finding = |grid: &ShortGrid| {
             let buffer = self.launch.buffer_at(grid.place).filter(|buffer| buffer.is_writable)?;
-            let shift = self.shift(grid.place, buffer);
+            let shift = self.launch.distance_into(buffer, grid.place);
             let written = trace.usage(Origin::Argument(grid.place))?.written?.shifted(shift);
             let reached = if grid.is_upwards { written.highest } else { written.lowest };
             let is_inside =
@@ -238,14 +238,8 @@ impl Verdict<'_> {
 
     fn may_hold(&self, place: Place, Extent { start, end }: Extent) -> bool {
         self.launch.buffer_at(place).is_none_or(|buffer| {
-            let shift = self.shift(place, buffer);
+            let shift = self.launch.distance_into(buffer, place);
             start.wrapping_add(shift) >= 0 && end.wrapping_add(shift) as u64 <= buffer.bytes
         })
-    }
-
-    /// A witness counts from the argument, which may point so many bytes into `buffer`.
-    #[inline]
-    fn shift(&self, place: Place, buffer: &Buffer) -> i64 {
-        self.launch.address_at(place).wrapping_sub(buffer.address) as i64
     }
 }

@@ -150,3 +150,13 @@ impl fmt::Debug for Report {
         fmt::Display::fmt(self, f)
     }
 }
+
+/// "a, b or c".
+pub fn list(items: &[String], conjunction: &str) -> String {
+    match items {
+        [others @ .., last] if !others.is_empty() => {
+            format!("{} {conjunction} {last}", others.join(", "))
+        }
+        _ => items.concat(),
+    }
+}

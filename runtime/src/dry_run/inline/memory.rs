@@ -175,7 +175,7 @@ impl<'a> Inliner<'_, 'a> {
 
     /// A matrix cannot be in local memory, so the stack stays as it is.
     fn matrix(&mut self, instruction: &ptx::Instruction<'a>, mut at: Located<'_, 'a>) {
-        // The ISA asks for more than devices need, and kernels with padded rows rely on that.
+        // The ISA asks for more, but a device may need less, and a finding has to be certain.
         if let Extent::Matrix { bits, .. } = at.access.extent {
             at.access.align = u64::from(bits).div_ceil(8);
         }

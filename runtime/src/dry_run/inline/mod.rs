@@ -20,7 +20,7 @@ use lines::Lines;
 use super::machine::value::Value;
 use super::narrow::CheckedLoad;
 use super::program::{
-    ArgumentRead, Branch, Compute, Failure, Instruction, Program, Unreadable, fixed,
+    ArgumentRead, Branch, Compute, Failure, Instruction, Program, Unreadable, file_name, fixed,
 };
 use crate::image::limits::STATEMENTS;
 
@@ -94,8 +94,7 @@ struct Inliner<'m, 'a> {
 impl<'a> Inliner<'_, 'a> {
     fn finish(mut self) -> (Program, Vec<CheckedLoad>) {
         let path = self.lines.file.and_then(|file| self.module.files.get(&file));
-        self.program.file =
-            path.and_then(|path| path.rsplit(['/', '\\']).next()).map(str::to_owned);
+        self.program.file = path.map(|path| file_name(path).to_owned());
         for (at, label) in self.jumps {
             if let Some(target) = self.program.instructions[at].target_mut() {
                 *target = self.labels[label];

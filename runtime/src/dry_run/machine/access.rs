@@ -29,7 +29,7 @@ impl Machine<'_> {
             }
             Kind::Unknown | Kind::Number | Kind::Mixed => return self.doubt(access, base),
             _ => {
-                let Some(index) = base.variable() else { return };
+                let Some(index) = base.kind.variable() else { return };
                 let variable = &self.program.variables[usize::from(index)];
                 let offset = variable.offset_of(address);
                 let is_misaligned = variable.misaligns(offset, access.align);

@@ -9,9 +9,9 @@ use crate::dry_run::thread::Thread;
 #[derive(Debug, Default)]
 pub(in crate::dry_run) struct Events {
     /// Some accesses are passed over as uncertain. This is what their addresses may be derived from.
-    pub uncertain: Origins,
+    uncertain: Origins,
     /// Each doubt that added to `uncertain`, in order.
-    pub doubts: Vec<Doubt>,
+    doubts: Vec<Doubt>,
     /// The first that a thread came to.
     pub failure: Option<Failed>,
     pub ran_out_of_steps: bool,
@@ -55,14 +55,9 @@ impl Events {
         }
     }
 
-    /// Whether a thread was left before its end, for a reason that no doubt shows.
-    pub fn is_cut_short(&self) -> bool {
-        self.ran_out_of_steps || self.lost_a_thread
-    }
-
     /// Whether each thread was followed to its end, and that was no failure.
     pub fn is_complete(&self) -> bool {
-        !self.is_cut_short() && self.failure.is_none()
+        !self.ran_out_of_steps && !self.lost_a_thread && self.failure.is_none()
     }
 
     /// The first doubt about an address that is derived from `origin`.

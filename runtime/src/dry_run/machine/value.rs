@@ -60,6 +60,18 @@ pub(crate) enum Window {
     Parameter(u16),
 }
 
+impl Kind {
+    /// The index of the variable or the frame that such a value is an address in.
+    pub fn variable(self) -> Option<u16> {
+        match self {
+            Self::Within(Window::Variable(index) | Window::Stack { frame: index, .. }) => {
+                Some(index)
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Value {
     pub const UNKNOWN: Self = Self { bits: 0, kind: Kind::Unknown };
 
@@ -81,16 +93,6 @@ impl Value {
     #[inline(always)]
     pub fn is_exact(self) -> bool {
         !matches!(self.kind, Kind::Unknown | Kind::Within(_))
-    }
-
-    /// The index of the variable or the frame that it is an address in.
-    pub fn variable(self) -> Option<u16> {
-        match self.kind {
-            Kind::Within(Window::Variable(index) | Window::Stack { frame: index, .. }) => {
-                Some(index)
-            }
-            _ => None,
-        }
     }
 
     /// The value as a predicate, if it is known.

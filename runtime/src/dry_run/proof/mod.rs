@@ -29,12 +29,13 @@ pub(super) struct Need {
 
 impl Need {
     pub fn is_met_by(&self, launch: &Launch) -> bool {
-        let fits = |buffer: &Buffer| {
-            buffer.address == launch.address_at(self.place)
-                && self.bytes <= buffer.bytes
-                && (buffer.is_writable || !self.is_written)
-        };
-        launch.buffer_at(self.place).is_some_and(fits)
+        launch.buffer_at(self.place).is_some_and(|buffer| self.fits(buffer, launch))
+    }
+
+    fn fits(&self, buffer: &Buffer, launch: &Launch) -> bool {
+        launch.distance_into(buffer, self.place) == 0
+            && self.bytes <= buffer.bytes
+            && (buffer.is_writable || !self.is_written)
     }
 }
 
@@ -86,23 +87,20 @@ fn check(
         (address.low.checked_add(access.unused)?, address.high.checked_add(access.unused + size)?);
     (u32::from(address.zeros) >= access.align.trailing_zeros()).then_some(())?;
     let Kind::Pointer(place) = base.kind else {
-        let variable =
-            &program.variables[usize::from(Value { bits: 0, kind: base.kind }.variable()?)];
+        let variable = &program.variables[usize::from(base.kind.variable()?)];
         let room = variable.room(&program.variables, &launch.geometry);
         return (variable.space != Space::Local && start >= 0 && end <= room).then_some(());
     };
     let buffer = launch.buffer_at(place)?;
     let bytes =
         end.checked_sub(buffer.address as i64).filter(|_| start >= buffer.address as i64)? as u64;
-    let is_written = access.is_write;
-    match needs.iter_mut().find(|need| need.place == place) {
-        Some(need) => {
-            (need.bytes, need.is_written) = (need.bytes.max(bytes), need.is_written || is_written)
+    let need = Need { place, bytes, is_written: access.is_write };
+    match needs.iter_mut().find(|known| known.place == place) {
+        Some(known) => {
+            known.bytes = known.bytes.max(need.bytes);
+            known.is_written |= need.is_written;
         }
-        None if buffer.address == launch.address_at(place) => {
-            needs.push(Need { place, bytes, is_written })
-        }
-        None => return None,
+        None => needs.push(need),
     }
-    (bytes <= buffer.bytes && (buffer.is_writable || !is_written)).then_some(())
+    need.fits(buffer, launch).then_some(())
 }

@@ -108,7 +108,7 @@ fn scrambles(compute: &Compute, program: &Program) -> bool {
 }
 
 fn at_start(program: &Program) -> Vec<Sources> {
-    let addresses = program.registers.iter().map(|value| value.variable());
+    let addresses = program.registers.iter().map(|value| value.kind.variable());
     let mut sources: Vec<_> =
         addresses.map(|index| index.map_or(0, |index| of_variable(index.into()))).collect();
     for (dimension, register) in fixed::BLOCK_INDEX.into_iter().enumerate() {

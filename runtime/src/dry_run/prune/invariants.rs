@@ -57,7 +57,7 @@ pub(super) fn hoist(program: &mut Program) {
 
 fn is_always_right(access: &Access, program: &Program) -> bool {
     let (base, size) = (program.registers[access.address], program.registers[access.size]);
-    base.variable().is_some_and(|index| {
+    base.kind.variable().is_some_and(|index| {
         let variable = &program.variables[usize::from(index)];
         let offset = variable.offset_of(base.bits.wrapping_add_signed(access.offset));
         size.is_number()

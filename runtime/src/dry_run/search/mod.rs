@@ -161,7 +161,8 @@ impl Search<'_> {
     }
 
     fn ends(&self, goal: Goal) -> Option<&Ends> {
-        goal.ends(&self.machine.usages.all[goal.usage])
+        let usage = &self.machine.usages.all[goal.usage];
+        if goal.only_writes { usage.written.as_ref() } else { Some(&usage.ends) }
     }
 
     fn best_score(&self, goal: Goal) -> Score {
@@ -169,20 +170,15 @@ impl Search<'_> {
     }
 
     fn best_thread(&self, goal: Goal) -> Thread {
-        goal.thread(&self.machine.usages.all[goal.usage]).unwrap_or(Thread::FIRST)
+        match self.ends(goal) {
+            Some(ends) if goal.is_upwards => ends.highest.thread,
+            Some(ends) => ends.lowest.thread,
+            None => Thread::FIRST,
+        }
     }
 }
 
 impl Goal {
-    fn ends(self, usage: &Usage) -> Option<&Ends> {
-        if self.only_writes { usage.written.as_ref() } else { Some(&usage.ends) }
-    }
-
-    fn thread(self, usage: &Usage) -> Option<Thread> {
-        self.ends(usage)
-            .map(|ends| if self.is_upwards { ends.highest.thread } else { ends.lowest.thread })
-    }
-
     fn score(self, start: i64, end: i64) -> i64 {
         if self.is_upwards { end } else { start.saturating_neg() }
     }

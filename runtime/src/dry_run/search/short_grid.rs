@@ -1,14 +1,13 @@
 //! Runs threads beyond the grid, to see whether the kernel's own guard would have let them write.
 
 use super::{Goal, Search, last_where};
+use crate::check::geometry::MAX_BLOCKS;
 use crate::dry_run::machine::value::Place;
 use crate::dry_run::thread::Thread;
 use crate::dry_run::usage::{Extent, Origin};
 
 /// Each block that is tried in search of the guard is this many times as far beyond the grid.
 const GROWTH: u32 = 32;
-/// The most blocks that a grid can have in x, y and z.
-pub(in crate::dry_run) const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 
 /// A grid that ends before the kernel's guard does.
 #[derive(Clone, Debug)]

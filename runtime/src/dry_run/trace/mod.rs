@@ -101,8 +101,7 @@ impl Trace {
                 return needs.iter().find(|need| need.place == place).map(|need| need.bytes);
             }
             let highest = self.usage(Origin::Argument(place))?.ends.highest;
-            let shift = launch.address_at(place).wrapping_sub(buffer.address);
-            u64::try_from(highest.shifted(shift as i64).end()).ok()
+            u64::try_from(highest.shifted(launch.distance_into(buffer, place)).end()).ok()
         };
         end().unwrap_or(0)
     }

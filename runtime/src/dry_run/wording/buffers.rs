@@ -1,10 +1,11 @@
 //! The findings about a buffer or a raw address.
 
 use super::{Wording, below_zero};
+use crate::check::geometry::MAX_BLOCKS;
 use crate::dry_run::causes::Overrun;
 use crate::dry_run::launch::Buffer;
 use crate::dry_run::machine::value::Place;
-use crate::dry_run::search::short_grid::{MAX_BLOCKS, ShortGrid};
+use crate::dry_run::search::short_grid::ShortGrid;
 use crate::dry_run::usage::{Origin, Witness, Wrapped};
 use crate::model::Bytes;
 use crate::report::{Finding, Rule};
@@ -27,7 +28,7 @@ impl Wording<'_> {
         let is_doubtful = is_in_allocation && !self.is_write(witness);
         let rule = if is_doubtful { Rule::OutsideView } else { Rule::OutOfBounds };
         // Here an offset counts from the argument, which may point into the middle of the buffer.
-        let start = buffer.address.wrapping_sub(self.names.launch.address_at(place)) as i64;
+        let start = self.names.launch.distance_into(buffer, place).wrapping_neg();
         let (origin, room) =
             (Origin::Argument(place), start..start.saturating_add_unsigned(buffer.bytes));
         let overrun = Overrun { origin, witness: &witness.shifted(start), room };

@@ -11,7 +11,7 @@ use super::program::{Line, Program};
 use super::trace::Trace;
 use super::usage::Witness;
 use crate::check::Policy;
-use crate::report::{Level, Rule};
+use crate::report::{Level, Rule, list};
 
 /// The most arguments whose values a witness gives, and the most that a help names.
 const MAX_VALUES: usize = 6;
@@ -100,14 +100,4 @@ impl Wording<'_> {
 fn below_zero(name: &str, change: Option<String>) -> String {
     let cause = change.map_or(String::new(), |change| format!("; it does not with {change}"));
     format!("check the index into {name}: it goes below 0, or it overflows{cause}")
-}
-
-/// "a, b or c".
-pub(super) fn list(items: &[String], conjunction: &str) -> String {
-    match items {
-        [others @ .., last] if !others.is_empty() => {
-            format!("{} {conjunction} {last}", others.join(", "))
-        }
-        _ => items.concat(),
-    }
 }

@@ -7,7 +7,7 @@ use super::{Wording, below_zero};
 use crate::dry_run::causes::Overrun;
 use crate::dry_run::machine::events::Failed;
 use crate::dry_run::machine::value::Value;
-use crate::dry_run::program::Line;
+use crate::dry_run::program::file_name;
 use crate::dry_run::usage::Witness;
 use crate::dry_run::variable::Variable;
 use crate::image::names;
@@ -65,19 +65,14 @@ impl Wording<'_> {
     }
 
     pub fn failed(&self, failed: &Failed) -> Finding {
-        let (mut thread, mut line) = (format!("in {}", failed.thread), failed.line);
+        let (mut thread, line) = (format!("in {}", failed.thread), failed.line);
         let (message, help) = match failed.assertion {
             Some([condition, file, number]) => {
                 // An `assert` knows its own line, also where the PTX has none.
                 if let (None, Some(file)) = (self.program.source(line), self.text(file))
                     && number.is_number()
                 {
-                    thread += &format!(
-                        ", at {}:{}",
-                        file.rsplit(['/', '\\']).next().unwrap_or(&file),
-                        number.bits
-                    );
-                    line = Line::default();
+                    thread += &format!(", at {}:{}", file_name(&file), number.bits);
                 }
                 let which = self
                     .text(condition)
@@ -95,7 +90,7 @@ impl Wording<'_> {
 
     /// The string at `address`, as one line.
     fn text(&self, address: Value) -> Option<String> {
-        let variable = &self.program.variables[usize::from(address.variable()?)];
+        let variable = &self.program.variables[usize::from(address.kind.variable()?)];
         let bytes = listed_bytes(variable.initialiser.as_ref()?).ok()?;
         let text =
             bytes.get(usize::try_from(address.bits).ok()?..)?.split(|&byte| byte == 0).next()?;

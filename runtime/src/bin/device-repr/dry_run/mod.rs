@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use argument::Buffer;
-use device_repr::__private::{__Kind as Kind, __Type as Type};
+use device_repr::__private::{__Kind as Kind, __Type as Type, list};
 use device_repr::DryRun;
 
 use crate::Result;
@@ -89,10 +89,7 @@ fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
     let more = names.len().saturating_sub(MAX_LISTED);
     let mut names = Vec::from_iter(names.take(MAX_LISTED));
     names.extend((more > 0).then(|| format!("{more} more")));
-    match names.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => names.concat(),
-    }
+    list(&names, "and")
 }
 
 fn dimensions(text: &str) -> Result<[u32; 3], &'static str> {
