@@ -11,12 +11,15 @@
 //! - Each operation carries a vector clock of all that it is ordered after. Two operations that
 //!   touch the same bytes in no order are a [`Fault`], whichever happens to run first.
 
+mod arithmetic;
 mod clock;
 mod control;
 mod driver;
 mod execution;
 mod fault;
+mod lanes;
 mod machine;
+mod matrix;
 mod memory;
 mod pages;
 mod ptx;
