@@ -93,7 +93,7 @@ impl Simulator {
         let mut machine = self.machine();
         let end = machine.queue.end();
         machine.wait_for(&end);
-        std::mem::take(&mut machine.memory.faults)
+        std::mem::take(&mut machine.memory.faults.found)
     }
 
     /// Declares that the host reads pinned or unified memory now, which no driver can see.

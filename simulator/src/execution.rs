@@ -5,8 +5,9 @@ use std::fmt;
 
 use bytemuck::Pod;
 
+use crate::fault::Rule;
 use crate::memory::{Actor, Memory};
-use crate::{Fault, Launch};
+use crate::{Fault, Launch, Trap};
 
 /// Stands in for a kernel's code.
 #[derive(Clone, Copy, Debug)]
@@ -26,10 +27,6 @@ impl HostKernel {
         Self { run, registers: 16 }
     }
 }
-
-/// Ends an operation whose access has been reported as a [`Fault`].
-#[derive(Clone, Copy, Debug)]
-pub struct Trap;
 
 /// One launch, while it runs.
 pub struct Execution<'a> {
@@ -65,7 +62,7 @@ impl Execution<'_> {
         let mut elements = vec![T::zeroed(); len];
         if len > 0 {
             self.check_reach::<T>(address)?;
-            let bytes = self.memory.read(self.actor, address, len * size_of::<T>())?;
+            let bytes = self.memory.read(self.actor, address, len * size_of::<T>())?.bytes;
             bytemuck::cast_slice_mut(&mut elements).copy_from_slice(&bytes);
         }
         Ok(elements)
@@ -92,8 +89,7 @@ impl Execution<'_> {
         if is_reachable && address.is_multiple_of(align_of::<T>() as u64) {
             return Ok(());
         }
-        self.memory.report(Fault::BadAddress { user: self.actor.operation.clone(), address });
-        Err(Trap)
+        Err(self.memory.faults.stop(Fault::new(Rule::UnknownAddress).of(&self.actor.operation)))
     }
 }
 

@@ -21,15 +21,14 @@ mod lanes;
 mod machine;
 mod matrix;
 mod memory;
-mod pages;
 mod ptx;
 mod queue;
 mod table;
 
 pub use control::Simulator;
 pub use driver::launch::Launch;
-pub use execution::{Execution, HostKernel, Trap};
-pub use fault::{Fault, Operation};
+pub use execution::{Execution, HostKernel};
+pub use fault::{Fault, Operation, Trap};
 
 /// What a driver call returns.
 type Result<T = (), E = cudarc::driver::sys::CUresult> = std::result::Result<T, E>;

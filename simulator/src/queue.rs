@@ -3,6 +3,7 @@
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS;
 
 use crate::clock::{Clock, Timeline};
+use crate::fault::Rule;
 use crate::machine::Machine;
 use crate::memory::{Actor, Attachment};
 use crate::table::Handle;
@@ -78,8 +79,8 @@ impl Queue {
         clock: &mut Clock,
     ) {
         clock.join(&self.host);
-        let stamp = clock.tick(timeline);
-        let operation = Operation { name: work.name().to_owned(), label };
+        let (stamp, is_kernel) = (clock.tick(timeline), matches!(work, Work::Kernel { .. }));
+        let operation = Operation { name: work.name().to_owned(), is_kernel, label };
         let actor = Actor { operation, stamp, clock: clock.clone() };
         self.pending.push(Task { work, stream, actor });
     }
@@ -125,7 +126,7 @@ impl Machine {
     /// The host as the actor of one operation, now.
     pub fn host_actor(&mut self, name: &str) -> Actor {
         let stamp = self.queue.host.tick(Timeline::HOST);
-        let operation = Operation { name: name.to_owned(), label: self.label };
+        let operation = Operation { name: name.to_owned(), is_kernel: false, label: self.label };
         Actor { operation, stamp, clock: self.queue.host.clone() }
     }
 
@@ -140,13 +141,10 @@ impl Machine {
         let (memory, actor) = (&mut self.memory, &task.actor);
         match &task.work {
             Work::Kernel { function, launch } => self.run_kernel(*function, launch, actor),
-            Work::Copy { from, to, len } => {
-                let bytes = memory.read(actor, *from, *len)?;
-                memory.write(actor, *to, &bytes)
-            }
+            Work::Copy { from, to, len } => memory.copy(actor, *from, *to, *len),
             Work::Write { to, bytes } => memory.write(actor, *to, bytes),
             Work::Download { from, len } => {
-                self.queue.downloaded = memory.read(actor, *from, *len)?;
+                self.queue.downloaded = memory.read(actor, *from, *len)?.bytes;
                 Ok(())
             }
             Work::Allocate(address) => memory.begin_life(actor, *address),
@@ -157,8 +155,11 @@ impl Machine {
     fn run_kernel(&mut self, function: Handle, launch: &Launch, actor: &Actor) -> Result<(), Trap> {
         // An unload waits for the work that is queued, so only a graph can get here without one.
         let Ok(function) = self.functions.get(function) else {
-            self.memory.report(Fault::UnloadedKernel(actor.operation.clone()));
-            return Err(Trap);
+            let fault = Fault::new(Rule::DanglingGraph)
+                .of(&actor.operation)
+                .saying("a graph runs the kernel after its module was unloaded")
+                .advising("keep the module for as long as the graph");
+            return Err(self.memory.faults.stop(fault));
         };
         let module = self.modules.get(function.module).expect("a function goes with its module");
         let (variables, memory) = (&module.variables, &mut self.memory);

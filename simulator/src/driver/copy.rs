@@ -6,6 +6,7 @@
 use cudarc::driver::sys::CUresult::{self, *};
 
 use super::{call, exports};
+use crate::fault::Rule;
 use crate::machine::Machine;
 use crate::queue::Work;
 use crate::table::Handle;
@@ -34,7 +35,12 @@ impl Machine {
     fn report_if_captured(&mut self, stream: Handle) -> Result<bool> {
         let is_captured = self.is_captured(stream)?;
         if is_captured {
-            self.memory.report(Fault::PageableCopyInGraph);
+            let fault = Fault::new(Rule::DanglingGraph)
+                .saying("a captured copy keeps an address in pageable memory")
+                .advising(
+                    "copy outside the capture, or from pinned memory that outlives the graph",
+                );
+            self.memory.faults.stop(fault);
         }
         Ok(is_captured)
     }

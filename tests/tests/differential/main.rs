@@ -83,8 +83,7 @@ impl Reference {
 }
 
 fn early_free(fault: &Fault) -> Option<usize> {
-    let Fault::UseAfterFree { free, .. } = fault else { return None };
-    free.label
+    fault.operations().last().filter(|_| fault.name() == "use-after-free")?.label
 }
 
 /// The numbers of two steps that race.
@@ -95,8 +94,8 @@ fn races(outcome: &Outcome) -> BTreeSet<Race> {
 }
 
 fn racing_steps(fault: &Fault) -> Option<Race> {
-    let Fault::Race(first, second) = fault else { return None };
-    Some(BTreeSet::from([first.label, second.label]))
+    let steps = fault.operations().iter().map(|operation| operation.label);
+    (fault.name() == "stream-race").then(|| steps.collect())
 }
 
 fn seeds() -> Range<u64> {

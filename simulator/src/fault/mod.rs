@@ -1,0 +1,149 @@
+//! What the simulator finds, and how it reads.
+
+mod rule;
+
+use std::fmt;
+
+pub(crate) use rule::Rule;
+
+/// A mistake that the simulator has seen. `Display` and `Debug` both print its report.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Fault {
+    pub(crate) rule: Rule,
+    /// The last is the one at which the mistake showed.
+    operations: Vec<Operation>,
+    message: String,
+    witnesses: Vec<String>,
+    help: Option<String>,
+}
+
+/// Something that touches memory: a launch, a copy, a free.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Operation {
+    /// A kernel's name, or a word such as "copy" or "free".
+    pub name: String,
+    /// Whether it is a launch.
+    pub is_kernel: bool,
+    #[doc(hidden)]
+    pub label: Option<usize>,
+}
+
+/// Ends an operation whose [`Fault`] has been reported.
+#[derive(Clone, Copy, Debug)]
+pub struct Trap;
+
+/// The faults that no one has taken yet.
+#[derive(Default)]
+pub(crate) struct Faults {
+    pub found: Vec<Fault>,
+    pub allowed: Vec<Rule>,
+}
+
+impl Faults {
+    /// Fails unless `rule` is allowed. Only then is the fault worded.
+    pub fn report(&mut self, rule: Rule, word: impl FnOnce(Fault) -> Fault) -> Result<(), Trap> {
+        if self.allowed.contains(&rule) {
+            return Ok(());
+        }
+        Err(self.stop(word(Fault::new(rule))))
+    }
+
+    /// Reports a fault after which the operation cannot go on.
+    pub fn stop(&mut self, fault: Fault) -> Trap {
+        if !self.found.contains(&fault) {
+            self.found.push(fault);
+        }
+        Trap
+    }
+}
+
+impl Fault {
+    pub(crate) fn new(rule: Rule) -> Self {
+        let (operations, witnesses) = (Vec::new(), Vec::new());
+        Self { rule, operations, message: String::new(), witnesses, help: None }
+    }
+
+    pub(crate) fn of(mut self, operation: &Operation) -> Self {
+        self.operations.push(operation.clone());
+        self
+    }
+
+    pub(crate) fn saying(self, message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..self }
+    }
+
+    /// Adds a line that says who, and where in the source.
+    pub(crate) fn witness(mut self, witness: impl Into<String>) -> Self {
+        self.witnesses.push(witness.into());
+        self
+    }
+
+    pub(crate) fn advising(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// The name in the report's brackets, such as `shared-race`.
+    pub fn name(&self) -> &'static str {
+        self.rule.name()
+    }
+
+    /// The kernel that was running. Of two, it is the later one.
+    pub fn kernel(&self) -> Option<&str> {
+        let kernel = self.operations.iter().rfind(|operation| operation.is_kernel);
+        kernel.map(|kernel| kernel.name.as_str())
+    }
+
+    /// What took part. A race between streams has two, and a use after free has the free last.
+    pub fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+
+    /// What went wrong, with the argument and the element.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The thread or both threads, each with its source line.
+    pub fn witnesses(&self) -> &[String] {
+        &self.witnesses
+    }
+
+    /// What to do about it.
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_kernel {
+            write!(f, "kernel `{}`", self.name)?;
+        } else {
+            write!(f, "the {}", self.name)?;
+        }
+        self.label.map_or(Ok(()), |label| write!(f, " of step {label}"))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kernel() {
+            Some(kernel) => write!(f, "kernel `{kernel}` failed on the simulator")?,
+            None => write!(f, "the program failed on the simulator")?,
+        }
+        write!(f, "\n\n  error: {} [{}]", self.message, self.name())?;
+        for witness in &self.witnesses {
+            write!(f, "\n    {witness}")?;
+        }
+        self.help.as_ref().map_or(Ok(()), |help| write!(f, "\n\n  help: {help}"))
+    }
+}
+
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Fault {}

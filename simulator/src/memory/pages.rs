@@ -1,0 +1,107 @@
+//! Bytes that the program under test may also reach by their address, as it does pinned memory. So no
+//! reference to them is ever made.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+/// They begin as zeros, and those that nothing touches take none of the host's memory.
+pub struct Pages {
+    allocated: NonNull<u8>,
+    /// Within the allocation, and at least `len` bytes before its end.
+    start: NonNull<u8>,
+    len: usize,
+}
+
+// SAFETY: the pages belong to this value, and nothing ties them to a thread.
+unsafe impl Send for Pages {}
+
+/// What the driver aligns host memory to.
+const PAGE: usize = 4096;
+
+impl Pages {
+    pub fn new(len: usize) -> Self {
+        let layout = Self::layout(len);
+        // SAFETY: the layout has a spare page, so its size is never 0.
+        let allocated = unsafe { alloc::alloc_zeroed(layout) };
+        let allocated =
+            NonNull::new(allocated).unwrap_or_else(|| alloc::handle_alloc_error(layout));
+        // SAFETY: this skips less than the spare page.
+        let start = unsafe { allocated.add(allocated.addr().get().wrapping_neg() % PAGE) };
+        Self { allocated, start, len }
+    }
+
+    /// With a larger alignment, the allocator would write the zeros itself. The spare page also keeps
+    /// the address after the end out of any other allocation.
+    fn layout(len: usize) -> Layout {
+        Layout::array::<u8>(len.saturating_add(PAGE)).expect("the size fits the address space")
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn address(&self) -> u64 {
+        self.start.as_ptr().expose_provenance() as u64
+    }
+
+    /// The start of `len` bytes that lie within the pages.
+    #[inline(always)]
+    fn range(&self, offset: usize, len: usize) -> *mut u8 {
+        assert!(len <= self.len && offset <= self.len - len);
+        self.start.as_ptr().wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) {
+        let from = self.range(offset, bytes.len());
+        // SAFETY: `range` has checked the source, `new` has initialised it, and overlap is allowed.
+        unsafe { bytes.as_mut_ptr().copy_from(from, bytes.len()) };
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) {
+        // SAFETY: `range` has checked the target, and `copy_from` allows any overlap.
+        unsafe { self.range(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
+
+    pub fn fill(&mut self, offset: usize, len: usize, byte: u8) {
+        // SAFETY: `range` has checked the target.
+        unsafe { self.range(offset, len).write_bytes(byte, len) };
+    }
+
+    /// Up to 8 bytes, as a little-endian number.
+    #[inline(always)]
+    pub fn number(&self, offset: usize, len: usize) -> u64 {
+        match len {
+            4 => self.number_of::<4>(offset),
+            8 => self.number_of::<8>(offset),
+            2 => self.number_of::<2>(offset),
+            1 => self.number_of::<1>(offset),
+            _ => (0..len).map(|at| self.number_of::<1>(offset + at) << (8 * at)).sum(),
+        }
+    }
+
+    #[inline(always)]
+    fn number_of<const LEN: usize>(&self, offset: usize) -> u64 {
+        let mut bytes = [0; 8];
+        self.read(offset, &mut bytes[..LEN]);
+        u64::from_le_bytes(bytes)
+    }
+
+    #[inline(always)]
+    pub fn set_number(&mut self, offset: usize, len: usize, number: u64) {
+        let bytes = number.to_le_bytes();
+        match len {
+            4 => self.write(offset, &bytes[..4]),
+            8 => self.write(offset, &bytes),
+            _ => self.write(offset, &bytes[..len]),
+        }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: `new` made this allocation, with this layout.
+        unsafe { alloc::dealloc(self.allocated.as_ptr(), Self::layout(self.len)) };
+    }
+}
