@@ -184,7 +184,7 @@ pub mod bindings {
     };
 }
 
-/// For the derives' output and the `device-repr` command. Not public API.
+/// For the derives' output, the simulator and the `device-repr` command. Not public API.
 #[doc(hidden)]
 pub mod __private {
     pub use device_repr_core::__private::*;
@@ -194,6 +194,8 @@ pub mod __private {
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cli")]
     pub use crate::dry_run::offline::command::{__Field, __Kind, __Type};
+    #[cfg(feature = "binaries")]
+    pub use crate::image::simulated::{Pointer, pointer_at, ptx_to_run, variable_name};
     #[cfg(feature = "cli")]
     pub use crate::{report::list, system::file::write as write_file, toolchain::nvcc::stand_in};
 }

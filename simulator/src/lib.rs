@@ -17,6 +17,7 @@ mod control;
 mod driver;
 mod execution;
 mod fault;
+mod image;
 mod lanes;
 mod machine;
 mod matrix;

@@ -18,6 +18,8 @@ pub(crate) mod limits;
 pub(crate) mod mangled;
 pub(crate) mod names;
 pub(crate) mod ptx;
+#[cfg(feature = "binaries")]
+pub(crate) mod simulated;
 pub(crate) mod structure;
 mod symbol;
 pub(crate) mod target;

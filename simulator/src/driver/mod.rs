@@ -15,6 +15,7 @@ pub mod function;
 mod geometry;
 pub mod graph;
 pub mod launch;
+mod loading;
 pub mod module;
 mod pointer;
 pub mod stream;

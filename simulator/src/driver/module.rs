@@ -1,4 +1,4 @@
-//! Modules, from PTX or from a fatbin that holds uncompressed PTX.
+//! Modules, and the kernels and variables in them.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
@@ -8,51 +8,23 @@ use device_repr_ptx::{Space, module as ptx};
 
 use super::{Out, answer, call, exports};
 use crate::Result;
+use crate::image::Image;
 use crate::machine::Machine;
 use crate::memory::Kind;
 use crate::ptx::Entry;
 use crate::table::Handle;
 
-const FATBIN: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
-const CUBIN_ENTRY: u16 = 2;
-
 pub struct Module {
     pub context: Handle,
+    pub image: Image,
     /// The address of each variable.
     pub variables: BTreeMap<String, u64>,
 }
 
-/// The PTX in an image. A fatbin has a header of 16 bytes, and then entries with headers of their
-/// own. Its first PTX stands in for the cubins before it, which cannot be simulated.
-///
-/// # Safety
-///
-/// `image` is a C string, or a whole fatbin with one as its first entry that is not a cubin.
-unsafe fn text_of<'a>(image: *const c_char) -> &'a CStr {
-    // SAFETY: a fatbin has a NUL within its header, so either kind of image begins with a C string.
-    let start = unsafe { CStr::from_ptr(image) };
-    if !start.to_bytes().starts_with(&FATBIN) {
-        return start;
-    }
-    // SAFETY: the fatbin is whole, and its PTX ends the walk. An entry gives its kind at byte 0, the
-    // size of its header at byte 4, and that of its payload at byte 8.
-    unsafe {
-        let mut entry = image.add(16);
-        loop {
-            let payload = entry.add(entry.add(4).cast::<u32>().read_unaligned() as usize);
-            if entry.cast::<u16>().read_unaligned() != CUBIN_ENTRY {
-                return CStr::from_ptr(payload);
-            }
-            entry = payload.add(entry.add(8).cast::<usize>().read_unaligned());
-        }
-    }
-}
-
 impl Machine {
-    fn load(&mut self, text: &CStr) -> Result<Handle> {
+    pub(super) fn load(&mut self, image: Image) -> Result<Handle> {
         let context = self.current_context()?;
-        let text = text.to_str().map_err(|_| CUDA_ERROR_INVALID_PTX)?;
-        let ptx = ptx::Module::parse(text).map_err(|_| CUDA_ERROR_INVALID_PTX)?;
+        let ptx = ptx::Module::parse(image.ptx()).map_err(|_| CUDA_ERROR_INVALID_PTX)?;
         let kernels = ptx.functions.iter().filter(|function| function.is_kernel);
         let entries: Option<Vec<_>> = kernels.map(|kernel| Entry::new(&ptx, kernel)).collect();
         let entries = entries.ok_or(CUDA_ERROR_INVALID_PTX)?;
@@ -67,7 +39,7 @@ impl Machine {
             zeroed.map_err(|_| CUDA_ERROR_INVALID_PTX)?;
             variables.insert(name.to_owned(), address);
         }
-        let module = self.modules.insert(Module { context, variables });
+        let module = self.modules.insert(Module { context, image, variables });
         for entry in entries {
             self.create_function(module, entry);
         }
@@ -86,22 +58,6 @@ impl Machine {
         self.modules.get(module)?;
         Ok(self.functions.select(|function| function.module == module))
     }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char) -> CUresult {
-    // SAFETY: the driver's API demands PTX that ends in a NUL, or a whole binary. Our tests' fatbins
-    // each have uncompressed PTX.
-    let text = unsafe { text_of(image) };
-    call("cuModuleLoadData", |machine| answer(module, machine.load(text)?))
-}
-
-/// The options that follow the image are ignored, so the log of errors stays empty.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleLoadDataEx(module: Out<Handle>, image: *const c_char) -> CUresult {
-    // SAFETY: the driver's API demands PTX that ends in a NUL, or a whole binary. Our tests' fatbins
-    // each have uncompressed PTX.
-    unsafe { cuModuleLoadData(module, image) }
 }
 
 exports!(

@@ -23,6 +23,7 @@ use entry::Entry;
 use super::Signatures;
 use super::architecture::Architecture;
 use super::limits::{self, Limit};
+use super::ptx::source;
 use super::target::{Contents, Device, Runnable};
 use crate::error::{Error, Result};
 use crate::report::Evidence;
@@ -146,6 +147,23 @@ fn have_no_more_parameters(file: &[u8], others: &[&Entry], read: &Signatures) ->
     let agrees =
         |entry: &&Entry| entry.read().is_ok_and(|other| other.kernels.iter().all(has_no_more));
     check_expansion(file, others.iter().copied()).is_ok() && others.iter().all(agrees)
+}
+
+/// The PTX that comes nearest to what `device` runs of a cubin or a fatbin: the source of that
+/// code, or else the newest PTX that the device could compile, or else the oldest.
+pub(crate) fn ptx_to_run(file: &[u8], device: Device) -> Result<Option<String>> {
+    if let Ok(Runnable { ptx: Some(source), .. }) = read_for(file, device) {
+        return Ok(Some(source));
+    }
+    let modules = container::modules(file)?;
+    let entries = modules.iter().flatten().filter(|entry| entry.is_ptx());
+    let usable = entries.clone().filter(|entry| entry.architecture.runs_on(device.sm));
+    let newest = usable.rev().max_by_key(|entry| entry.architecture);
+    let Some(entry) = newest.or_else(|| entries.min_by_key(|entry| entry.architecture)) else {
+        return Ok(None);
+    };
+    check_expansion(file, [entry].into_iter())?;
+    Ok(Some(source::text(&entry.contents()?)?.to_owned()))
 }
 
 /// Calls `visit` with each PTX file that a binary embeds.
