@@ -1,0 +1,5 @@
+//! Runs kernels on the simulator through plain cudarc. It is one program, since each costs a link.
+
+mod case;
+mod oracle;
+mod random;

@@ -1,0 +1,51 @@
+//! Holds the simulator to the bits that an sm_90 GPU gave for the same seeded cases.
+//!
+//! A family is a module with `pub fn cases() -> Vec<Case>`, named in `families!` below. It gets
+//! three tests:
+//!
+//! - `replay` runs it on the simulator, and compares with `recordings/FAMILY.txt`.
+//! - `assemble`, which is ignored, gives each case to ptxas.
+//! - `record`, which is ignored, runs it on a GPU. The test program needs no other file for that:
+//!   `ORACLE_DIR=out PROGRAM --ignored ::record` writes `out/FAMILY.txt`, to be checked in, and
+//!   each case's whole output under `out/FAMILY/`.
+//!
+//! With `ORACLE_DIR` set to such a folder, `replay` shows which words differ, and leaves the PTX and
+//! the simulator's output of those cases there. `ORACLE_CASE` limits it to names that contain a text.
+
+mod assemble;
+mod record;
+mod recording;
+mod replay;
+
+macro_rules! families {
+    ($($family:ident,)*) => {
+        mod family {
+            $(mod $family {
+                use crate::oracle::{assemble, record, replay, $family::cases};
+
+                #[test]
+                fn replay() {
+                    replay::replay(stringify!($family), &cases());
+                }
+
+                #[test]
+                #[ignore = "needs ptxas"]
+                fn assemble() {
+                    assemble::assemble(&cases());
+                }
+
+                #[test]
+                #[ignore = "needs a GPU"]
+                fn record() {
+                    record::record(stringify!($family), &cases());
+                }
+            })*
+        }
+    };
+}
+
+mod special_registers;
+
+families! {
+    special_registers,
+}
