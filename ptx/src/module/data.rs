@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+pub use super::initialiser::initial_bytes;
 use crate::Result;
 use crate::lexer::{Lexer, Token, integer};
 

@@ -31,6 +31,8 @@ pub struct Declaration<'a> {
     pub family: Option<u32>,
     /// What follows the `=`.
     pub initialiser: Option<&'a str>,
+    /// The bytes in `name[0]`, or in the whole if it is no array.
+    pub(crate) item_size: usize,
 }
 
 impl<'a> Declaration<'a> {
@@ -91,6 +93,7 @@ impl<'a> Declaration<'a> {
             is_extern: false,
             family: None,
             initialiser: None,
+            item_size: size,
         })
     }
 
@@ -107,6 +110,9 @@ impl<'a> Declaration<'a> {
             let size = self.size.checked_mul(len).filter(|&size| size <= MAX_SIZE);
             self.size =
                 size.ok_or_else(|| lexer.error(format!("`{name:.80}` is over 2^40 bytes")))?;
+            if self.is_array {
+                self.item_size = self.item_size.saturating_mul(len);
+            }
             self.is_array = true;
             lexer.punct(']')?;
         }

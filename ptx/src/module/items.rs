@@ -19,6 +19,13 @@ pub enum Item<'a> {
     Function(Function<'a>),
     /// One variable, also where a statement declares several.
     Variable(Declaration<'a>),
+    /// `.alias`.
+    Alias {
+        /// The name that it adds.
+        name: &'a str,
+        /// The function that the name stands for.
+        function: &'a str,
+    },
     /// `.section`, whose contents [`data::assemble`](super::data::assemble) reads.
     Section {
         /// Without its dot.
@@ -118,7 +125,8 @@ impl<'a> Items<'a> {
                 return Ok(Some(Item::Section { name, contents: lexer.block()? }));
             }
             "file" => return file(lexer).map(Some),
-            "alias" | "pragma" => lexer.skip_statement()?,
+            "alias" => return alias(lexer).map(Some),
+            "pragma" => lexer.skip_statement()?,
             // Whatever a later PTX adds.
             _ => skip_operands(lexer)?,
         }
@@ -147,6 +155,14 @@ fn target<'a>(lexer: &mut Lexer<'a>) -> Result<Item<'a>> {
         Ok(())
     })?;
     Ok(Item::Target { architecture, is_debug })
+}
+
+fn alias<'a>(lexer: &mut Lexer<'a>) -> Result<Item<'a>> {
+    let name = lexer.name()?;
+    lexer.punct(',')?;
+    let function = lexer.name()?;
+    lexer.punct(';')?;
+    Ok(Item::Alias { name, function })
 }
 
 fn file<'a>(lexer: &mut Lexer<'a>) -> Result<Item<'a>> {

@@ -3,6 +3,7 @@
 pub mod data;
 mod declaration;
 mod function;
+mod initialiser;
 mod items;
 
 use std::collections::{BTreeMap, HashMap};
@@ -35,6 +36,7 @@ impl<'a> Module<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let mut module = Self { text, ..Self::default() };
         let (mut counted, mut line) = (0, 1);
+        let mut aliases = Vec::new();
         for item in Items::new(text, None)? {
             match item? {
                 Item::Target { architecture, .. } => module.target = architecture,
@@ -45,14 +47,21 @@ impl<'a> Module<'a> {
                     module.functions.push(Function { line, ..function });
                 }
                 Item::Variable(variable) => _ = module.variables.insert(variable.name, variable),
+                Item::Alias { name, function } => aliases.push((name, function)),
                 Item::File { number, path } => _ = module.files.insert(number, path),
                 Item::Section { .. } => {}
+            }
+        }
+        // An alias may come before the body.
+        for (name, function) in aliases {
+            if let Some(&position) = module.function_positions.get(function) {
+                module.function_positions.insert(name, position);
             }
         }
         Ok(module)
     }
 
-    /// The kernel or device function called `name`, if it has a body here.
+    /// The kernel or device function with this name or alias, if it has a body here.
     pub fn function(&self, name: &str) -> Option<&Function<'a>> {
         self.function_positions.get(name).map(|&at| &self.functions[at])
     }

@@ -13,7 +13,10 @@ pub fn exercise(text: &str) -> bool {
             Item::Section { contents, .. } => {
                 _ = data::assemble(contents, &mut data::Labels::new(), &mut Vec::new());
             }
-            Item::Variable(variable) => _ = variable.initialiser.map(data::listed_bytes),
+            Item::Variable(variable) => {
+                _ = variable.initialiser.map(data::listed_bytes);
+                _ = data::initial_bytes(&variable, &mut |_| Some(8));
+            }
             _ => {}
         }
     }

@@ -53,3 +53,54 @@ fn reading_ends_at_the_first_error() {
     let items: Vec<_> = Items::new(".version 9.0\n? .global .u32 a;", None).unwrap().collect();
     assert!(matches!(items[..], [Err(Error::Syntax { line: 2, .. })]), "{items:?}");
 }
+
+#[test]
+fn an_alias_finds_the_body() {
+    let module = Module::parse(".version 9.0 .func a(); .alias a, b; .func b() { ret; }").unwrap();
+    assert_eq!(module.function("a").unwrap().name, "b");
+}
+
+/// The bytes of the variable `a`, where `there` is at 0x1230.
+fn initial_bytes(declaration: &str) -> Result<Vec<u8>, Error> {
+    let text = format!(".version 9.0 .global {declaration};");
+    let module = Module::parse(&text).unwrap();
+    data::initial_bytes(&module.variables["a"], &mut |name| (name == "there").then_some(0x1230))
+}
+
+/// The numbers are those in the cubins of ptxas 13.0.
+#[test]
+fn an_initialiser_gives_the_bytes_that_ptxas_does() {
+    for (declaration, expected) in [
+        (".u32 a[4]", ""),
+        (".u8 a[2] = {}", ""),
+        (".s16 a = -2", "feff"),
+        (".u8 a[] = {256, -1, 0xFF00(0x1234), 1+2}", "00ff1203"),
+        (".b128 a = -1", "ffffffffffffffff0000000000000000"),
+        (".u8 a[2][3] = {{1}, {2, 3}}", "010203"),
+        (".u8 a[][3] = {{1}, {2, 3}}", "010203000000"),
+        (".v2 .u16 a[] = {{1, 2}, {3, 4}}", "0100020003000400"),
+        (".f32 a[] = {1.5, -2e-1, 0d3FF0000000000001, .5}", "0000c03fcdcc4cbe0000803f0000003f"),
+        (".f64 a[] = {0f3F800000, -0d3FF0000000000000}", "0000803f00000000000000000000f0bf"),
+        (".b32 a[] = {1.0, 0f3f800000, 0x1e, 7}", "0000803f0000803f1e00000007000000"),
+        (".u32 a[] = {there, generic(there)+4, there+-1}", "30120000341200002f120000"),
+        (".u8 a[] = {0xFF(generic(there)+4), 0xFF00(there), 0xFF0000(there)}", "341200"),
+    ] {
+        let bytes = initial_bytes(declaration).unwrap();
+        let digits: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        assert_eq!(digits.concat(), expected, "{declaration}");
+    }
+}
+
+#[test]
+fn a_bad_initialiser_is_an_error_that_says_why() {
+    for (declaration, expected) in [
+        (".u8 a[2] = {1, 2, 3}", "`a` has more values than elements"),
+        (".u64 a = elsewhere", "`elsewhere` is no variable or function"),
+        (".f32 a = 1", "expected a float"),
+        (".u32 a = 2 * 3", "found `*`"),
+        (".u8 a[][0x8000000000] = {{1}}", "give its size"),
+    ] {
+        let message = initial_bytes(declaration).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}

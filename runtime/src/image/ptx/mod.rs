@@ -83,7 +83,7 @@ impl<'a> Ptx<'a> {
                     ptx.admit(1, 0)?;
                     ptx.sections.push((name, contents));
                 }
-                Item::File { .. } => ptx.admit(1, 0)?,
+                Item::Alias { .. } | Item::File { .. } => ptx.admit(1, 0)?,
             }
         }
         ptx.comment = items.marked().map(|start| &text[start..]);
