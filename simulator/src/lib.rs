@@ -22,6 +22,7 @@ mod lanes;
 mod machine;
 mod matrix;
 mod memory;
+mod printf;
 mod ptx;
 mod queue;
 mod table;
