@@ -69,6 +69,9 @@ type FinalOperation = (Operation, IntegerType, Vec<Register>);
 
 impl<'a> dyn Builder<'a> + '_ {
     fn arithmetic(&mut self, instruction: &Instruction<'a>) -> Option<()> {
+        if let (Opcode::Prmt, ["b32", mode]) = (instruction.opcode, &instruction.modifiers[..]) {
+            return self.permute_by_mode(mode, &instruction.operands);
+        }
         let (ty, modifiers) = instruction.modifiers.split_last()?;
         let ty = match (instruction.opcode, *ty) {
             // These only move a float's bits.
@@ -87,6 +90,7 @@ impl<'a> dyn Builder<'a> + '_ {
                 self.compute(to, Operation::Logic(*table as u8), ty, &inputs);
                 return Some(());
             }
+            (Opcode::Lop3, [combine], ..) => return self.logic_and_test(combine, result, inputs),
             _ => {}
         }
         let to = self.destination(result)?;
@@ -154,9 +158,10 @@ impl<'a> dyn Builder<'a> + '_ {
                 (Add, ty, vec![self.computed(Subtract, ty, &ends), c])
             }
             (Opcode::Bfi, [], &[field, base, position, length]) => {
-                let byte = self.number(0xff);
+                // Both are meant to be below 256. Past that, this is what a device does.
+                let used = self.number(if ty.bits == 32 { 0xff } else { u64::MAX });
                 let [position, length] =
-                    [position, length].map(|input| self.computed(And, U32, &[input, byte]));
+                    [position, length].map(|input| self.computed(And, U32, &[input, used]));
                 let mask = self.field_mask(ty, position, length);
                 let field = self.computed(ShiftLeft, ty, &[field, position]);
                 (Logic(BLEND), ty, vec![mask, field, base])
@@ -301,6 +306,48 @@ impl<'a> dyn Builder<'a> + '_ {
         for (to, outcome) in results.into_iter().zip([holds, fails]) {
             self.compute(to, combine, PREDICATE, &[outcome, other]);
         }
+        Some(())
+    }
+
+    /// `lop3` with a second result, which combines a predicate with whether the first is not zero.
+    fn logic_and_test(
+        &mut self,
+        combine: &str,
+        results: &Operand<'a>,
+        inputs: &[Operand<'a>],
+    ) -> Option<()> {
+        let [a, b, c, Operand::Integer(table), other] = inputs else { return None };
+        let [to, predicate] = self.destinations(results)?[..] else { return None };
+        let (combine, _) = direct(Opcode::parse(combine), PREDICATE, &[], 2)?;
+        let other = self.inputs(Opcode::Lop3, PREDICATE, std::slice::from_ref(other))[0];
+        let inputs = [a, b, c].map(|input| self.source(input));
+        let result = self.computed(Operation::Logic(*table as u8), U32, &inputs);
+        let zero = self.number(0);
+        let is_set = self.computed(Operation::Compare(Comparison::NotEqual), U32, &[result, zero]);
+        self.compute(predicate, combine, PREDICATE, &[is_set, other]);
+        self.copy(to, result);
+        Some(())
+    }
+
+    /// `prmt` with a mode, where the two low bits of the last input choose one of four selectors.
+    fn permute_by_mode(&mut self, mode: &str, operands: &[Operand<'a>]) -> Option<()> {
+        let selectors = self.number(match mode {
+            "f4e" => 0x6543_5432_4321_3210,
+            "b4e" => 0x0123_7012_6701_5670,
+            "rc8" => 0x3333_2222_1111_0000,
+            "ecl" => 0x3333_3222_3211_3210,
+            "ecr" => 0x3210_2210_1110_0000,
+            "rc16" => 0x3232_1010_3232_1010,
+            _ => return None,
+        });
+        let [result, a, b, choice] = operands else { return None };
+        let to = self.destination(result)?;
+        let [a, b, choice] = [a, b, choice].map(|input| self.source(input));
+        let [three, four] = [3, 4].map(|bits| self.number(bits));
+        let choice = self.computed(Operation::And, U32, &[choice, three]);
+        let position = self.computed(Operation::ShiftLeft, U32, &[choice, four]);
+        let selector = self.computed(Operation::ShiftRight, U64, &[selectors, position]);
+        self.compute(to, Operation::Permute, U32, &[a, b, selector]);
         Some(())
     }
 

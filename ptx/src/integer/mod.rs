@@ -28,6 +28,7 @@ impl IntegerType {
     pub const U64: Self = Self::unsigned(64);
 
     /// `.uN` or `.bN`.
+    #[inline]
     pub const fn unsigned(bits: u8) -> Self {
         Self { bits, is_signed: false }
     }
@@ -65,11 +66,13 @@ impl IntegerType {
     }
 
     /// The least number that it holds.
+    #[inline]
     pub fn min(self) -> i128 {
         if self.is_signed { -(1 << (self.bits - 1)) } else { 0 }
     }
 
     /// The greatest number that it holds.
+    #[inline]
     pub fn max(self) -> i128 {
         self.min() + (1 << self.bits) - 1
     }

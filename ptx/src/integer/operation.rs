@@ -65,7 +65,8 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    pub(super) fn parse(word: &str) -> Option<Self> {
+    /// The comparison that a modifier such as `lt` names.
+    pub fn parse(word: &str) -> Option<Self> {
         Some(match word {
             "eq" => Self::Equal,
             "ne" => Self::NotEqual,
@@ -138,6 +139,7 @@ pub fn apply(operation: Operation, ty: IntegerType, a: u64, b: u64, c: u64) -> O
     Some(ty.extend(result))
 }
 
+#[inline]
 fn divide(ty: IntegerType, a: u64, b: u64) -> Option<u64> {
     let (a, b) = (ty.extend(a), ty.extend(b));
     if !ty.is_signed {
@@ -148,6 +150,7 @@ fn divide(ty: IntegerType, a: u64, b: u64) -> Option<u64> {
     if ty.extend(quotient) == quotient { Some(quotient) } else { None }
 }
 
+#[inline]
 fn logic(table: u8, a: u64, b: u64, c: u64) -> u64 {
     let mut result = 0;
     for row in 0..8 {
@@ -159,6 +162,7 @@ fn logic(table: u8, a: u64, b: u64, c: u64) -> u64 {
     result
 }
 
+#[inline]
 fn extract_field(ty: IntegerType, a: u64, position: u32, length: u32) -> Option<u64> {
     // PTX restricts both to this range.
     if position > 255 || length > 255 {
@@ -171,6 +175,7 @@ fn extract_field(ty: IntegerType, a: u64, position: u32, length: u32) -> Option<
     Some(IntegerType { bits: length.min(64) as u8, ..ty }.extend(shifted))
 }
 
+#[inline]
 fn permute(a: u64, b: u64, selectors: u64) -> u64 {
     let bytes = (b << 32 | IntegerType::U32.extend(a)).to_le_bytes();
     let mut result = 0;
