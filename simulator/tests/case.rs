@@ -23,6 +23,10 @@ pub struct Case {
     pub is_cooperative: bool,
     pub input: Vec<u8>,
     pub output_size: usize,
+    /// False for an output that nothing has written, which no recording can have.
+    pub is_output_zeroed: bool,
+    /// How often the kernel is launched on the same buffers.
+    pub launches: u32,
     /// The bytes of each parameter after the first two.
     pub parameters: Vec<Vec<u8>>,
     /// Takes the place of the comparison with a GPU's bits, where the ISA leaves those open.
@@ -48,6 +52,8 @@ impl Case {
             is_cooperative: false,
             input: Vec::new(),
             output_size: 0,
+            is_output_zeroed: true,
+            launches: 1,
             parameters: Vec::new(),
             judge: None,
         }
@@ -71,7 +77,11 @@ impl Case {
         }
         let input =
             stream.clone_htod(if self.input.is_empty() { &[0][..] } else { &self.input })?;
-        let output = stream.alloc_zeros::<u8>(self.output_size.max(1))?;
+        // SAFETY: any bytes are valid as `u8`.
+        let mut output = unsafe { stream.alloc::<u8>(self.output_size.max(1)) }?;
+        if self.is_output_zeroed {
+            stream.memset_zeros(&mut output)?;
+        }
 
         let addresses = [&input, &output].map(|buffer| buffer.device_ptr(&stream).0.to_le_bytes());
         let addresses = addresses.iter().map(|address| address.as_ptr());
@@ -82,11 +92,13 @@ impl Case {
             false => result::launch_kernel,
         };
         let (grid, block) = (self.grid.into(), self.block.into());
-        // SAFETY: a case has the bytes of each of its kernel's parameters, and the buffers outlive
-        // the wait below. Kernels that leave their buffers run only on the simulator.
-        unsafe {
-            launch(function.cu_function(), grid, block, shared, stream.cu_stream(), &mut values)
-        }?;
+        for _ in 0..self.launches {
+            // SAFETY: a case has the bytes of each of its kernel's parameters, and the buffers outlive
+            // the wait below. Kernels that leave their buffers run only on the simulator.
+            unsafe {
+                launch(function.cu_function(), grid, block, shared, stream.cu_stream(), &mut values)
+            }?;
+        }
         stream.synchronize()?;
 
         let mut bytes = stream.clone_dtoh(&output)?;

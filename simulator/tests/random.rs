@@ -8,6 +8,11 @@ impl Random {
         Self(seed)
     }
 
+    /// Seeded by a case's name, so that a new case changes no other.
+    pub fn named(name: &str) -> Self {
+        Self(name.bytes().fold(0, |seed, byte| Self(seed ^ u64::from(byte)).u64()))
+    }
+
     pub fn u64(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let bits = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

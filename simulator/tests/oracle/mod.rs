@@ -44,8 +44,35 @@ macro_rules! families {
     };
 }
 
+mod atomics;
+mod loads_and_stores;
+mod parameters;
+mod programs;
 mod special_registers;
+mod warps;
+
+/// Declares families whose cases are all in one table of sketches.
+macro_rules! tables {
+    ($($family:ident),*) => {
+        $(mod $family {
+            pub fn cases() -> Vec<crate::case::Case> {
+                crate::sketch::cases(include_str!(concat!("tables/", stringify!($family), ".txt")))
+            }
+        })*
+    };
+}
+
+tables!(asynchronous, barriers, control, moves);
 
 families! {
+    asynchronous,
+    atomics,
+    barriers,
+    control,
+    loads_and_stores,
+    moves,
+    parameters,
+    programs,
     special_registers,
+    warps,
 }
