@@ -10,12 +10,14 @@ use device_repr_simulator::{Fault, HostKernel, Simulator};
 /// Says what is wrong with an output, given the input and then the output.
 pub type Judge = Box<dyn Fn(&[u8], &[u8]) -> Result<(), String>>;
 
-/// A launch of the kernel `run`, whose first two parameters are the addresses of the input and the
+/// A launch of a kernel whose first two parameters are the addresses of the input and the
 /// output. The output begins as zeros. A kernel asks for clusters with `.reqnctapercluster`.
 pub struct Case {
     /// One line, which no other case of the family has.
     pub name: String,
     pub ptx: String,
+    /// It is `run` unless a compiler has named it.
+    pub kernel: &'static str,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     /// Bytes of dynamic shared memory.
@@ -46,6 +48,7 @@ impl Case {
         Self {
             name: name.into(),
             ptx,
+            kernel: "run",
             grid: [1; 3],
             block: [32, 1, 1],
             shared_bytes: 0,
@@ -69,7 +72,7 @@ impl Case {
     /// Runs the case on whichever driver the process has, and returns the output.
     pub fn run(&self, context: &Arc<CudaContext>) -> Result<Vec<u8>, DriverError> {
         let stream = context.default_stream();
-        let function = context.load_module(Ptx::from_src(&self.ptx))?.load_function("run")?;
+        let function = context.load_module(Ptx::from_src(&self.ptx))?.load_function(self.kernel)?;
         let shared = self.shared_bytes;
         if shared > 0 {
             function

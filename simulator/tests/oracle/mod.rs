@@ -12,7 +12,7 @@
 //! With `ORACLE_DIR` set to such a folder, `replay` shows which words differ, and leaves the PTX and
 //! the simulator's output of those cases there. `ORACLE_CASE` limits it to names that contain a text.
 
-mod assemble;
+pub mod assemble;
 mod record;
 mod recording;
 mod replay;
