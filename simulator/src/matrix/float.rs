@@ -3,8 +3,8 @@
 /// The bits that a tensor core keeps below the point of the term with the greatest exponent.
 const KEPT_BITS: i32 = 25;
 
-/// A sum aligns to no exponent below this one.
-const LEAST_ALIGNMENT: i32 = -133;
+/// How far below the least exponent of its format a sum may align its terms.
+const ALIGNMENT_BELOW_LEAST: i32 = 7;
 
 /// The exponents of zero, and of infinity and NaN. A product with such a factor stays far outside
 /// the range of the others, and that of zero and infinity is not finite.
@@ -33,27 +33,6 @@ impl Number {
             exponent: self.exponent + other.exponent,
         }
     }
-}
-
-/// `start` plus the products of the `pairs`, in one step of a tensor core: each term is aligned to the
-/// greatest exponent and cut short, and then they are added exactly.
-#[inline]
-pub fn fused_sum<'a>(
-    pairs: impl Iterator<Item = (&'a Number, &'a Number)> + Clone,
-    start: Number,
-) -> f64 {
-    let products = || pairs.clone().map(|(a, &b)| a.times(b));
-    let top = products().fold(start.exponent.max(LEAST_ALIGNMENT), |top, it| top.max(it.exponent));
-    if top > NOT_FINITE / 2 {
-        return products().fold(start.significand, |sum, it| sum + it.significand).into();
-    }
-    let aligned = |term: Number| {
-        let exponent = (term.exponent - top + KEPT_BITS).max(-100);
-        (term.significand * f32::from_bits(((exponent + 127) as u32) << 23)) as i32
-    };
-    // Sixteen products of less than 2^27 each fit an `i32`.
-    let sum = f64::from(products().map(aligned).sum::<i32>()) + f64::from(aligned(start));
-    sum * power_of_two(top - KEPT_BITS)
 }
 
 /// A format in the manner of IEEE 754.
@@ -95,9 +74,29 @@ impl Format {
         self.encode(value, |digits| digits)
     }
 
-    /// As a tensor core rounds a sum: an `f16` to the nearest, and an `f32` towards zero. It
-    /// gives no negative zero.
-    pub fn round_sum(self, sum: f64) -> u64 {
+    /// `start` plus the products of the `pairs`, in one step of a tensor core. Each term is aligned to
+    /// the greatest exponent and cut short, and then they are added exactly. An `f16` is rounded to the
+    /// nearest and an `f32` towards zero, and neither is ever a negative zero.
+    #[inline]
+    pub fn fused_sum<'a>(
+        self,
+        pairs: impl Iterator<Item = (&'a Number, &'a Number)> + Clone,
+        start: Number,
+    ) -> u64 {
+        let products = || pairs.clone().map(|(a, &b)| a.times(b));
+        let least = start.exponent.max(self.least_exponent() - ALIGNMENT_BELOW_LEAST);
+        let top = products().fold(least, |top, product| top.max(product.exponent));
+        if top > NOT_FINITE / 2 {
+            let sum = products().fold(start.significand, |sum, product| sum + product.significand);
+            return self.nearest(sum.into());
+        }
+        let aligned = |term: Number| {
+            let exponent = (term.exponent - top + KEPT_BITS).max(-100);
+            (term.significand * f32::from_bits(((exponent + 127) as u32) << 23)) as i32
+        };
+        // Sixteen products of less than 2^27 each fit an `i32`.
+        let digits = f64::from(products().map(aligned).sum::<i32>()) + f64::from(aligned(start));
+        let sum = digits * power_of_two(top - KEPT_BITS);
         let bits = if self == Self::HALF { self.nearest(sum) } else { self.towards_zero(sum) };
         if bits == self.sign() { 0 } else { bits }
     }

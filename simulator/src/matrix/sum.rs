@@ -5,7 +5,7 @@ use std::iter::zip;
 use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round};
 
-use super::float::{Format, Number, fused_sum};
+use super::float::{Format, Number};
 use super::form::Element;
 
 /// The arithmetic of one family of types.
@@ -116,23 +116,24 @@ impl Sum for Floats {
     fn sum(&self, a: &[Number], b: &[Number], c: u64) -> u64 {
         let c = self.c.decode(c);
         let format = if self.c == self.d { self.c } else { Format::SINGLE };
-        let rounded = |sum| format.decode(format.round_sum(sum));
         let sum = match self.steps {
             Steps::Fused(count) if count == a.len() && self.c == self.d => {
-                return format.round_sum(fused_sum(zip(a, b), c));
+                return format.fused_sum(zip(a, b), c);
             }
             Steps::Fused(count) => {
                 let c = format.decode(format.nearest(c.value()));
                 let chunks = a.chunks(count).zip(b.chunks(count));
-                chunks.fold(c, |sum, (a, b)| rounded(fused_sum(zip(a, b), sum))).value()
+                chunks
+                    .fold(c, |sum, (a, b)| format.decode(format.fused_sum(zip(a, b), sum)))
+                    .value()
             }
             Steps::Halves => {
                 let registers = zip(a.as_chunks::<4>().0, b.as_chunks::<4>().0);
                 let half = |at| {
                     registers.clone().flat_map(move |(a, b)| zip(&a[at..at + 2], &b[at..at + 2]))
                 };
-                let low = rounded(fused_sum(half(0), Number::ZERO));
-                rounded(fused_sum(half(2), low)).value() + c.value()
+                let low = format.decode(format.fused_sum(half(0), Number::ZERO));
+                format.decode(format.fused_sum(half(2), low)).value() + c.value()
             }
             Steps::Scalar => {
                 let products = a.iter().zip(b).map(|(a, b)| (a.value() * b.value()) as f32);

@@ -46,6 +46,7 @@ macro_rules! families {
 
 mod atomics;
 mod loads_and_stores;
+mod matrix;
 mod parameters;
 mod programs;
 mod special_registers;
@@ -70,6 +71,7 @@ families! {
     barriers,
     control,
     loads_and_stores,
+    matrix,
     moves,
     parameters,
     programs,
