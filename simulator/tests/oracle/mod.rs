@@ -12,6 +12,7 @@
 //! With `ORACLE_DIR` set to such a folder, `replay` shows which words differ, and leaves the PTX and
 //! the simulator's output of those cases there. `ORACLE_CASE` limits it to names that contain a text.
 
+mod arithmetic;
 pub mod assemble;
 mod record;
 mod recording;
@@ -66,6 +67,7 @@ macro_rules! tables {
 tables!(asynchronous, barriers, control, moves);
 
 families! {
+    arithmetic,
     asynchronous,
     atomics,
     barriers,
