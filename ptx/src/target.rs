@@ -26,6 +26,17 @@ pub enum Features {
     Specific,
 }
 
+impl Target {
+    /// Whether PTX for this target can be compiled for a device of architecture `sm`.
+    pub fn runs_on(self, sm: u32) -> bool {
+        match self.features {
+            Features::Portable => self.sm <= sm,
+            Features::Family => self.sm <= sm && self.sm / 10 == sm / 10,
+            Features::Specific => self.sm == sm,
+        }
+    }
+}
+
 impl FromStr for Target {
     type Err = &'static str;
 

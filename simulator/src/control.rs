@@ -1,146 +1,142 @@
 //! A test's handle on the simulator.
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fmt;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::sys::{CUdevice_attribute, CUresult};
-use libloading::Library;
+use crate::driver::{self, device::Model};
+use crate::fault::Rule;
+use crate::machine::Machine;
+use crate::turn::Turn;
+use crate::{Error, Fault, libraries};
 
-use crate::machine::{Failure, Machine};
-use crate::memory::Use;
-use crate::{Fault, HostKernel, Launch};
+pub const VARIABLE: &str = "DEVICE_REPR_SIMULATOR";
 
-/// The sole use of the simulated driver, which a process has one of.
+/// Makes the simulator this process's CUDA driver, and waits until no other test is using it.
+///
+/// Call it before anything else that uses CUDA, and keep the result until the test ends. It serves
+/// every thread, and a second call on the same thread shares the first one's turn. Contexts, modules and
+/// buffers outlive a turn, so tests can share them in a `static`.
+///
+/// If the environment variable `DEVICE_REPR_SIMULATOR` is 0, it does nothing, and the test runs on a
+/// real GPU.
+///
+/// # Errors
+///
+/// If the program is linked to the driver, as with cudarc's feature `dynamic-linking`, or has already
+/// loaded a real one.
+pub fn start() -> Result<Simulator, Error> {
+    if !is_wanted()? {
+        return Ok(Simulator { turn: None });
+    }
+    libraries::install()?;
+    Ok(Simulator { turn: Some(Turn::take(|| driver::machine().begin_turn())) })
+}
+
+fn is_wanted() -> Result<bool, Error> {
+    let value = std::env::var_os(VARIABLE).unwrap_or_default();
+    match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
+        "" | "1" | "on" | "true" => Ok(true),
+        "0" | "off" | "false" => Ok(false),
+        _ => Err(Error::new(format!(
+            "the environment variable {VARIABLE} is {value:?}; set it to 1 to run on the simulator, \
+             or to 0 to run on a GPU"
+        ))),
+    }
+}
+
+/// One test's turn with the simulator, from [`start`]. Its faults and its settings end with it.
+///
+/// On a real GPU, the settings do nothing and there are no faults.
+///
+/// # Panics
+///
+/// Dropping it runs the work that is still queued. It then panics if there is a fault that no call has
+/// failed for and that was not [taken](Self::take_faults).
+#[must_use = "the test's turn ends when this is dropped, so bind it, as in `let _simulator = ...`"]
 pub struct Simulator {
-    machine: &'static Mutex<Machine>,
-    _turn: MutexGuard<'static, ()>,
+    turn: Option<Turn>,
 }
 
 impl Simulator {
-    /// Waits until no other test has the simulator, and resets it. From the first call on, it is
-    /// the process's CUDA driver. `kernels` gives the implementation for a kernel's mangled name.
+    /// Whether kernels run on the CPU, and not on a real GPU.
+    pub fn is_simulated(&self) -> bool {
+        self.turn.is_some()
+    }
+
+    /// Runs all the work that is queued, and returns the faults since this was last called. Calls no
+    /// longer fail for them, so the test can go on.
     ///
-    /// # Panics
-    ///
-    /// If the process has loaded another driver, or if the shared library is not beside the program.
-    pub fn start(kernels: fn(&str) -> HostKernel) -> Self {
-        static TURNS: Mutex<()> = Mutex::new(());
-        static MACHINE: LazyLock<&Mutex<Machine>> = LazyLock::new(load);
-
-        let _turn = TURNS.lock().unwrap_or_else(PoisonError::into_inner);
-        let simulator = Self { machine: *MACHINE, _turn };
-        *simulator.machine() = Machine::default();
-        simulator.machine().settings.kernels = kernels;
-        simulator
-    }
-
-    fn machine(&self) -> MutexGuard<'_, Machine> {
-        self.machine.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Overrides an attribute of both devices.
-    pub fn set_attribute(&self, attribute: CUdevice_attribute, value: i32) {
-        self.machine().settings.attributes.insert(attribute, value);
-    }
-
-    /// Sets the driver's version, such as 12020 for CUDA 12.2. The calls of later versions then fail
-    /// as not supported.
-    pub fn set_driver_version(&self, version: i32) {
-        self.machine().settings.driver_version = version;
-    }
-
-    /// Labels the work that is queued from now on, so that a [`Fault`] can name it.
-    pub fn set_label(&self, label: usize) {
-        self.machine().label = Some(label);
-    }
-
-    /// Makes one call return `error` and do nothing, after `skip` calls of that name have gone
-    /// through. The name has no suffix such as `_v2`.
-    pub fn fail(&self, call: &str, skip: usize, error: CUresult) {
-        let failure = Failure { call: call.to_owned(), skip, error, repeats: false };
-        self.machine().settings.failure = Some(failure);
-    }
-
-    /// Makes every call of that name return `error` and do nothing.
-    pub fn keep_failing(&self, call: &str, error: CUresult) {
-        let failure = Failure { call: call.to_owned(), skip: 0, error, repeats: true };
-        self.machine().settings.failure = Some(failure);
-    }
-
-    /// Withdraws the failure, if it is still to come.
-    pub fn cancel_failure(&self) {
-        self.machine().settings.failure = None;
-    }
-
-    /// The names of the calls since this was last asked.
-    pub fn take_calls(&self) -> Vec<&'static str> {
-        std::mem::take(&mut self.machine().calls)
-    }
-
-    /// The names of the calls that have returned an error since this was last asked.
-    pub fn take_failed_calls(&self) -> Vec<&'static str> {
-        std::mem::take(&mut self.machine().failed_calls)
-    }
-
-    /// The launches that were queued or captured since this was last asked.
-    pub fn take_launches(&self) -> Vec<Launch> {
-        std::mem::take(&mut self.machine().launches)
-    }
-
-    /// Runs all the work that is queued, and returns the faults since this was last asked.
+    /// As on a device, no further kernel has run after one with a fault.
     pub fn take_faults(&self) -> Vec<Fault> {
-        let mut machine = self.machine();
-        let end = machine.queue.end();
-        machine.wait_for(&end);
-        std::mem::take(&mut machine.memory.faults.found)
+        self.with(Machine::take_faults)
     }
 
-    /// Declares that the host reads pinned or unified memory now, which no driver can see.
-    pub fn host_reads<T>(&self, elements: &[T]) {
-        self.host_uses(elements, Use::Read);
+    /// Lets kernels go on after the finding `name`, such as `shared-race`, and no longer reports it.
+    /// It also holds for work that is queued and has not been waited for.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such finding, or if no kernel could go on after it.
+    pub fn allow(&self, name: &str) -> Result<(), Error> {
+        let problem = match Rule::from_name(name) {
+            Some(rule) if rule.can_be_allowed() => {
+                self.with(|machine| machine.memory.faults.allowed.push(rule));
+                return Ok(());
+            }
+            Some(_) => format!("no work can go on after `{name}`, so it cannot be allowed"),
+            None => format!("the simulator has no finding `{name}`"),
+        };
+        let rules = Rule::ALL.iter().filter(|rule| rule.can_be_allowed());
+        let names: Vec<_> = rules.map(|rule| rule.name()).collect();
+        Err(Error::new(format!("{problem}; these can be allowed: {}", names.join(", "))))
     }
 
-    /// Declares that the host writes pinned or unified memory now.
-    pub fn host_writes<T>(&self, elements: &[T]) {
-        self.host_uses(elements, Use::Write);
+    /// Sets how many instructions a kernel's warps may run without any block finishing, before the
+    /// kernel counts as endless. The default is 100,000,000.
+    pub fn set_step_limit(&self, instructions: u64) {
+        self.with(|machine| machine.settings.step_limit = instructions);
     }
 
-    fn host_uses<T>(&self, elements: &[T], how: Use) {
-        let mut machine = self.machine();
-        let (actor, address) = (machine.host_actor("host"), elements.as_ptr().addr() as u64);
-        // A trap has been reported as a fault.
-        let _ = machine.memory.touch(&actor, address, size_of_val(elements), how);
+    /// Sets how many bytes may be allocated at once, on the devices and as pinned memory together. The
+    /// default is 4 GiB. Device memory takes the host's memory only where it is touched.
+    pub fn set_memory_limit(&self, bytes: usize) {
+        self.with(|machine| machine.settings.memory_limit = bytes);
+    }
+
+    /// Makes the devices ones of this compute capability, such as `(8, 6)`. They have its limits on
+    /// shared memory and clusters, and refuse PTX that such a device would. Call it before you load a
+    /// module.
+    ///
+    /// By default they report 9.0, and take PTX for any architecture.
+    ///
+    /// # Errors
+    ///
+    /// If the simulator knows no such device. It knows those from 7.5 to 12.1.
+    pub fn set_compute_capability(&self, capability: (i32, i32)) -> Result<(), Error> {
+        let model = Model::find(capability)?;
+        self.with(|machine| machine.settings.model = Some(model));
+        Ok(())
+    }
+
+    /// Works on the simulator's state, unless the test runs on a real GPU.
+    pub(crate) fn with<T: Default>(&self, work: impl FnOnce(&mut Machine) -> T) -> T {
+        if self.is_simulated() { work(&mut driver::machine()) } else { T::default() }
     }
 }
 
-/// Loads the shared library, which cargo puts beside a test's executable, and returns its state.
-fn load() -> &'static Mutex<Machine> {
-    let name = format!("{DLL_PREFIX}{}{DLL_SUFFIX}", env!("CARGO_CRATE_NAME"));
-    let program = std::env::current_exe().expect("the program has a path");
-    let mut path = program.with_file_name(&name);
-    if !path.exists() {
-        // An example's tests run from a folder of their own.
-        path = program.with_file_name("../deps").join(name);
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        let end = || driver::machine().end_turn();
+        let unseen = self.turn.as_ref().and_then(|turn| turn.leave(end)).flatten();
+        if let Some(summary) = unseen
+            && !std::thread::panicking()
+        {
+            panic!("{summary}");
+        }
     }
-    // SAFETY: the library is this crate, which has no initialisers.
-    let library = unsafe { Library::new(&path) }
-        .unwrap_or_else(|error| panic!("the simulator is not at {}: {error}", path.display()));
-    // It is never unloaded.
-    std::mem::forget(library);
-
-    // SAFETY: this name finds the library above, or else a real driver that is loaded already.
-    let driver = unsafe { Library::new("libcuda.so") }.expect("the simulator answers to the name");
-    type Accessor = extern "C" fn() -> &'static Mutex<Machine>;
-    // SAFETY: that is the function's type. One run of rustc builds both libraries, so they agree on
-    // the layout of `Machine`, and both allocate from the system's allocator.
-    let machine = unsafe { driver.get::<Accessor>("simulated_machine") }
-        .expect("a process has one driver; run the tests for a GPU apart, with `--ignored`");
-    machine()
 }
 
 impl fmt::Debug for Simulator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Simulator").finish_non_exhaustive()
+        f.debug_struct("Simulator").field("is_simulated", &self.is_simulated()).finish()
     }
 }

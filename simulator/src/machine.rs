@@ -1,26 +1,28 @@
-//! All of the simulator's state.
+//! All of the simulator's state, and how much of it lasts from one test to the next.
 
 use std::collections::HashMap;
 
-use cudarc::driver::sys::{CUdevice_attribute, CUresult};
-
+use crate::HostKernel;
 use crate::driver::Thread;
 use crate::driver::capture::Capture;
 use crate::driver::context::Context;
+use crate::driver::device::Model;
 use crate::driver::event::Event;
 use crate::driver::function::Function;
 use crate::driver::graph::Graph;
 use crate::driver::module::Module;
 use crate::driver::stream::Stream;
+use crate::hooks::Hooks;
 use crate::memory::Memory;
 use crate::queue::Queue;
+use crate::reporting::Reporting;
 use crate::table::Table;
-use crate::{HostKernel, Launch};
 
 #[derive(Default)]
 pub struct Machine {
     /// The thread whose call is under way.
     pub caller: Thread,
+    pub calls_so_far: u64,
 
     pub contexts: Table<Context>,
     pub streams: Table<Stream>,
@@ -30,41 +32,59 @@ pub struct Machine {
     pub modules: Table<Module>,
     pub functions: Table<Function>,
     pub memory: Memory,
+    /// At least the bytes that are allocated. Frees are taken off only when that matters.
+    pub allocated: usize,
     pub queue: Queue,
 
+    // The rest belongs to one test.
     pub settings: Settings,
+    pub reporting: Reporting,
+    pub hooks: Hooks,
     /// What the work that is queued from now on is labelled with.
     pub label: Option<usize>,
-    pub calls: Vec<&'static str>,
-    pub failed_calls: Vec<&'static str>,
-    pub launches: Vec<Launch>,
 }
 
 /// What a test has chosen.
 pub struct Settings {
+    pub step_limit: u64,
+    pub memory_limit: usize,
+    pub model: Option<Model>,
     pub driver_version: i32,
-    pub attributes: HashMap<CUdevice_attribute, i32>,
+    /// Attributes of the devices that differ from their model's, by their numbers.
+    pub attributes: HashMap<u32, i32>,
     pub kernels: fn(&str) -> HostKernel,
-    pub failure: Option<Failure>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            step_limit: 100_000_000,
+            memory_limit: 4 << 30,
+            model: None,
             driver_version: 13000,
             attributes: HashMap::new(),
             kernels: |_| HostKernel::IDLE,
-            failure: None,
         }
     }
 }
 
-/// A call that is going to fail.
-pub struct Failure {
-    pub call: String,
-    /// How many calls of that name succeed first.
-    pub skip: usize,
-    pub error: CUresult,
-    /// Whether the later calls of that name fail too.
-    pub repeats: bool,
+impl Machine {
+    pub fn begin_turn(&mut self) {
+        // This is for what was done outside any turn, or in one that was leaked.
+        self.end_turn();
+        if !self.contexts.values().any(Context::is_active) {
+            *self = Self::default();
+        }
+    }
+
+    /// Finishes a test's work and forgets its choices. Sums up a fault that the test has not seen.
+    pub fn end_turn(&mut self) -> Option<String> {
+        let unseen = self.take_unseen_fault();
+        for capture in self.captures.select(|_| true) {
+            let _ = self.close_capture(capture);
+        }
+        self.memory.faults.allowed.clear();
+        (self.settings, self.reporting, self.hooks, self.label) = Default::default();
+        unseen
+    }
 }

@@ -1,5 +1,7 @@
 //! Work that has been submitted. It runs when the host waits for it, and no sooner.
 
+use std::thread::JoinHandle;
+
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS;
 
 use crate::clock::{Clock, Timeline};
@@ -8,6 +10,10 @@ use crate::machine::Machine;
 use crate::memory::{Actor, Attachment};
 use crate::table::Handle;
 use crate::{Execution, Fault, Launch, Operation, Trap};
+
+/// How much may be queued before it runs, so that a program that never waits does not fill the memory.
+const MOST_TASKS: usize = 4096;
+const MOST_BYTES: usize = 256 << 20;
 
 #[derive(Clone)]
 pub enum Work {
@@ -20,7 +26,13 @@ pub enum Work {
         to: u64,
         len: usize,
     },
-    /// A memset, or a copy from pageable memory, which the driver reads before it returns.
+    /// A memset.
+    Fill {
+        to: u64,
+        len: usize,
+        element: Vec<u8>,
+    },
+    /// A copy from pageable memory, which the driver reads before it returns.
     Write {
         to: u64,
         bytes: Vec<u8>,
@@ -39,7 +51,8 @@ impl Work {
         match self {
             Self::Kernel { launch, .. } => &launch.kernel,
             Self::Copy { .. } => "copy",
-            Self::Write { .. } => "write",
+            Self::Fill { .. } => "memset",
+            Self::Write { .. } => "upload",
             Self::Download { .. } => "download",
             Self::Allocate(_) => "allocation",
             Self::Free(_) => "free",
@@ -60,13 +73,28 @@ pub struct Queue {
     pub downloaded: Vec<u8>,
     /// In the order of submission, which no ordering between tasks can contradict.
     pending: Vec<Task>,
+    pending_bytes: usize,
+    /// All that has run because the queue was full.
+    overflowed: Clock,
+    /// It comes before all that is pending on its stream.
+    pub host_function: Option<JoinHandle<()>>,
     timelines: usize,
+    /// Timelines that have ended, each with its end.
+    retired: Vec<(Timeline, Clock)>,
 }
 
 impl Queue {
+    /// One that the host has waited for to its end is used again, which keeps clocks short.
     pub fn new_timeline(&mut self) -> Timeline {
+        if let Some(at) = self.retired.iter().rposition(|(_, end)| self.host.includes_all(end)) {
+            return self.retired.swap_remove(at).0;
+        }
         self.timelines += 1;
         Timeline(self.timelines)
+    }
+
+    pub fn retire(&mut self, timeline: Timeline, end: Clock) {
+        self.retired.push((timeline, end));
     }
 
     /// Queues `work` as the next operation of `timeline`, after `clock`, and adds it to `clock`.
@@ -82,12 +110,15 @@ impl Queue {
         let (stamp, is_kernel) = (clock.tick(timeline), matches!(work, Work::Kernel { .. }));
         let operation = Operation { name: work.name().to_owned(), is_kernel, label };
         let actor = Actor { operation, stamp, clock: clock.clone() };
+        if let Work::Write { bytes, .. } = &work {
+            self.pending_bytes += bytes.len();
+        }
         self.pending.push(Task { work, stream, actor });
     }
 
     /// The point at which all the work so far is done.
     pub fn end(&self) -> Clock {
-        let mut end = Clock::START;
+        let mut end = self.overflowed.clone();
         self.pending.iter().for_each(|task| end.join(&task.actor.clock));
         end
     }
@@ -109,18 +140,37 @@ impl Machine {
     /// Makes the host wait for `clock`, which runs the work up to there.
     pub fn wait_for(&mut self, clock: &Clock) {
         self.queue.host.join(clock);
-        for task in std::mem::take(&mut self.queue.pending) {
-            if self.queue.host.includes(task.actor.stamp) {
-                // A trap has been reported as a fault, and ends only its own task.
-                let _ = self.run(&task);
-            } else {
-                self.queue.pending.push(task);
-            }
-        }
-        if self.queue.pending.is_empty() {
+        self.run_up_to(&self.queue.host.clone());
+        if self.queue.pending.is_empty() && self.queue.host.includes_all(&self.queue.overflowed) {
             self.memory.forget_history();
         }
         self.move_unified_memory();
+    }
+
+    /// The host does not count as having waited for this work.
+    pub fn run_if_queue_is_full(&mut self) {
+        if self.queue.pending.len() > MOST_TASKS || self.queue.pending_bytes > MOST_BYTES {
+            self.queue.overflowed = self.queue.end();
+            self.run_up_to(&self.queue.overflowed.clone());
+        }
+    }
+
+    fn run_up_to(&mut self, clock: &Clock) {
+        if let Some(function) = self.queue.host_function.take() {
+            // A panic cannot leave an `extern "C"` function.
+            let _ = function.join();
+        }
+        for task in std::mem::take(&mut self.queue.pending) {
+            if !clock.includes(task.actor.stamp) {
+                self.queue.pending.push(task);
+            } else if !task.actor.operation.is_kernel || self.fatal_fault().is_none() {
+                // A trap has been reported as a fault.
+                let _ = self.run(&task);
+            }
+        }
+        if self.queue.pending.is_empty() {
+            self.queue.pending_bytes = 0;
+        }
     }
 
     /// The host as the actor of one operation, now.
@@ -142,6 +192,7 @@ impl Machine {
         match &task.work {
             Work::Kernel { function, launch } => self.run_kernel(*function, launch, actor),
             Work::Copy { from, to, len } => memory.copy(actor, *from, *to, *len),
+            Work::Fill { to, len, element } => self.fill(actor, *to, *len, element),
             Work::Write { to, bytes } => memory.write(actor, *to, bytes),
             Work::Download { from, len } => {
                 self.queue.downloaded = memory.read(actor, *from, *len)?.bytes;

@@ -6,6 +6,7 @@ use std::cell::Cell;
 
 use cudarc::driver::{CudaSlice, LaunchConfig};
 use device_repr::{KernelArgument, LaunchOptions, Module, ModuleOptions, Policy, Span, SpanMut};
+use device_repr_simulator::Simulator;
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::{Gpu, ONE, queue};
 use device_repr_tests::on_both_drivers;
@@ -18,17 +19,23 @@ thread_local! {
     static BYTES: Cell<isize> = const { Cell::new(0) };
 }
 
+fn count(allocations: usize, bytes: isize) {
+    if !Simulator::is_in_call() {
+        ALLOCATIONS.set(ALLOCATIONS.get() + allocations);
+        BYTES.set(BYTES.get() + bytes);
+    }
+}
+
 // SAFETY: it only counts, and leaves the rest to `System`.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        BYTES.set(BYTES.get() + layout.size().cast_signed());
+        count(1, layout.size().cast_signed());
         // SAFETY: the caller promises a layout whose size is not 0.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        BYTES.set(BYTES.get() - layout.size().cast_signed());
+        count(0, -layout.size().cast_signed());
         // SAFETY: the caller passes a pointer from `alloc` above, and so from `System`, with its layout.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -37,7 +44,6 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// The simulator is a library of its own, so what it allocates is not counted.
 on_both_drivers! {
     only_the_first_launch_allocates,
     structs_and_spans_allocate_no_more,

@@ -45,12 +45,9 @@ impl Architecture {
 
     /// Whether a device of architecture `device` can run this code, or compile it.
     pub fn runs_on(self, device: u32) -> bool {
-        let is_same_family = self.sm / 10 == device / 10;
-        match (self.features, self.form) {
-            (Features::Specific, _) => self.sm == device,
-            (Features::Family, _) | (_, Form::Cubin) => self.sm <= device && is_same_family,
-            (Features::Portable, _) => self.sm <= device,
-        }
+        // Machine code never runs outside its family.
+        let least = if self.form == Form::Cubin { Features::Family } else { Features::Portable };
+        Target { sm: self.sm, features: self.features.max(least) }.runs_on(device)
     }
 }
 

@@ -11,15 +11,49 @@ use crate::memory::{Allocation, Attachment, Kind};
 use crate::queue::Work;
 use crate::table::{Handle, new_handle};
 
-/// The most that one allocation can have. It comes out of the host's memory.
-const LARGEST: usize = 1 << 30;
+/// From this size on, the host is asked whether it has the memory.
+const LARGE: usize = 64 << 20;
 
 impl Machine {
     pub fn allocate(&mut self, kind: Kind, len: usize, context: Handle) -> Result<u64> {
-        if len > LARGEST {
-            return Err(CUDA_ERROR_OUT_OF_MEMORY);
-        }
+        self.take_room(len)?;
         Ok(self.memory.allocate(None, kind, len, self.device_of(context)?, context))
+    }
+
+    /// Counts `len` more bytes against the limit.
+    fn take_room(&mut self, len: usize) -> Result {
+        let limit = self.settings.memory_limit;
+        if len > limit.saturating_sub(self.allocated) {
+            self.count_allocated();
+        }
+        if len > limit.saturating_sub(self.allocated) {
+            let reason = format!(
+                "{len} more bytes do not fit the simulator's memory, which has a limit of {limit} \
+                 bytes with {} in use; use smaller buffers, or call `set_memory_limit`",
+                self.allocated
+            );
+            return Err(self.refuse(CUDA_ERROR_OUT_OF_MEMORY, reason));
+        }
+        // The compiler would assume that an allocation which nothing uses succeeds.
+        if len >= LARGE && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve(len).is_err() {
+            let reason =
+                format!("the host has no {len} bytes for the simulator; use smaller buffers");
+            return Err(self.refuse(CUDA_ERROR_OUT_OF_MEMORY, reason));
+        }
+        self.allocated += len;
+        Ok(())
+    }
+
+    fn count_allocated(&mut self) {
+        let known = self.memory.allocations().filter(|allocation| allocation.is_known);
+        self.allocated = known.map(|allocation| allocation.len).sum();
+    }
+
+    fn check_unified(&mut self, address: u64) -> Result {
+        match self.memory.find_known(address) {
+            Some(Allocation { kind: Kind::Unified(_), .. }) => Ok(()),
+            _ => Err(CUDA_ERROR_INVALID_VALUE),
+        }
     }
 
     fn allocate_now(&mut self, kind: Kind, len: usize) -> Result<u64> {
@@ -32,7 +66,7 @@ impl Machine {
     }
 
     /// The allocation that starts at `address`.
-    fn allocation_at(&mut self, address: u64) -> Result<&mut Allocation> {
+    pub(super) fn allocation_at(&mut self, address: u64) -> Result<&mut Allocation> {
         let found = self.memory.find_known(address);
         found.filter(|allocation| allocation.address == address).ok_or(CUDA_ERROR_INVALID_VALUE)
     }
@@ -107,36 +141,37 @@ exports!(
         self.free_now(address)
     }
 
-    fn cuMemAllocAsync(&mut self, address: Out<u64>, len: usize, stream: Handle) -> Result {
-        let (address, stream) = (address.write(0), self.resolve_stream(stream)?);
-        let is_captured = self.is_captured(stream)?;
-        if !is_captured {
-            self.forbid_beside_capture()?;
-        }
-        if len == 0 {
-            return Ok(());
-        }
-        *address = self.allocate(Kind::Pool, len, self.streams.get(stream)?.context)?;
-        // A graph's allocation exists once the graph is launched.
-        self.allocation_at(*address)?.is_known = !is_captured;
-        self.submit(stream, Work::Allocate(*address))
+    fn cuMemAllocHost_v2(&mut self, address: Out<u64>, len: usize) -> Result {
+        self.cuMemHostAlloc(address, len, 0)
     }
 
-    fn cuMemFreeAsync(&mut self, address: u64, stream: Handle) -> Result {
-        let stream = self.resolve_stream(stream)?;
-        if address == 0 {
-            return Ok(());
-        }
-        if self.is_captured(stream)? {
-            // A graph can free only what a graph allocates, which is not known yet.
-            if self.memory.find(address).is_none_or(|allocation| allocation.is_known) {
-                return Err(CUDA_ERROR_INVALID_VALUE);
-            }
-            return self.submit(stream, Work::Free(address));
-        }
-        self.forbid_beside_capture()?;
-        self.allocation_at(address)?.is_known = false;
-        self.submit(stream, Work::Free(address))
+    fn cuMemHostGetDevicePointer_v2(&mut self, on_device: Out<u64>, address: u64) -> Result {
+        let found = self.memory.find_known(address).filter(|found| found.kind == Kind::Pinned);
+        answer(on_device, found.map(|_| address).ok_or(CUDA_ERROR_INVALID_VALUE)?)
+    }
+
+    fn cuMemGetInfo_v2(&mut self, free: Out<usize>, total: Out<usize>) -> Result {
+        self.current_context()?;
+        self.count_allocated();
+        free.write(self.settings.memory_limit.saturating_sub(self.allocated));
+        answer(total, self.settings.memory_limit)
+    }
+
+    // Advice and prefetches change only the speed.
+    fn cuMemAdvise(&mut self, address: u64) -> Result {
+        self.check_unified(address)
+    }
+
+    fn cuMemAdvise_v2(&mut self, address: u64) -> Result {
+        self.check_unified(address)
+    }
+
+    fn cuMemPrefetchAsync(&mut self, address: u64) -> Result {
+        self.check_unified(address)
+    }
+
+    fn cuMemPrefetchAsync_v2(&mut self, address: u64) -> Result {
+        self.check_unified(address)
     }
 
     /// The memory itself is made when it is mapped, on the device of the current context.
@@ -159,6 +194,7 @@ exports!(
 
     fn cuMemMap(&mut self, address: u64, len: usize) -> Result {
         let context = self.current_context()?;
+        self.take_room(len)?;
         let (kind, device) = (Kind::Mapped { has_access: false }, self.device_of(context)?);
         self.memory.allocate(Some(address), kind, len, device, context);
         Ok(())

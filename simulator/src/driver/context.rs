@@ -1,7 +1,9 @@
 //! Contexts, and each thread's current one.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 
+use cudarc::driver::sys::CUlimit::*;
 use cudarc::driver::sys::CUresult::*;
 
 use super::{Out, answer, device, exports};
@@ -17,6 +19,15 @@ pub struct Context {
     references: usize,
     /// The work of streams that have been destroyed.
     pub orphaned: Clock,
+    /// The limits that have been set, by their numbers.
+    limits: BTreeMap<u32, usize>,
+    cache_config: u32,
+}
+
+impl Context {
+    pub fn is_active(&self) -> bool {
+        self.references > 0
+    }
 }
 
 impl Machine {
@@ -44,8 +55,14 @@ impl Machine {
     }
 
     fn create_context(&mut self, device: usize, is_primary: bool) -> Handle {
-        let orphaned = Clock::START;
-        self.contexts.insert(Context { device, is_primary, references: 0, orphaned })
+        self.contexts.insert(Context {
+            device,
+            is_primary,
+            references: 0,
+            orphaned: Clock::START,
+            limits: BTreeMap::new(),
+            cache_config: 0,
+        })
     }
 
     fn primary_context(&mut self, device: i32) -> Result<Handle> {
@@ -65,7 +82,9 @@ impl Machine {
         for module in self.modules.select(|module| module.context == handle) {
             self.unload(module)?;
         }
-        self.streams.retain(|stream| stream.context != handle);
+        for stream in self.streams.select(|stream| stream.context == handle) {
+            self.remove_stream(stream)?;
+        }
         self.events.retain(|event| event.context != handle);
         let free = self.host_actor("end of the context").operation;
         for allocation in self.memory.allocations() {
@@ -105,6 +124,21 @@ exports!(
         Ok(())
     }
 
+    fn cuCtxCreate_v3(
+        &mut self,
+        context: Out<Handle>,
+        affinities: *const c_void,
+        _count: i32,
+        flags: u32,
+        device: i32,
+    ) -> Result {
+        self.cuCtxCreate_v4(context, affinities, flags, device)
+    }
+
+    fn cuCtxCreate_v2(&mut self, context: Out<Handle>, flags: u32, device: i32) -> Result {
+        self.cuCtxCreate_v4(context, std::ptr::null(), flags, device)
+    }
+
     fn cuCtxDestroy_v2(&mut self, context: Handle) -> Result {
         self.release_context(context)?;
         self.caller.context.take_if(|current| *current == context);
@@ -130,14 +164,33 @@ exports!(
         Ok(())
     }
 
-    /// Every limit is 8 MiB, which is the default size of the device's heap.
-    fn cuCtxGetLimit(&mut self, value: Out<usize>, _limit: u32) -> Result {
-        self.current_context()?;
-        answer(value, 8 << 20)
+    fn cuCtxGetDevice(&mut self, device: Out<i32>) -> Result {
+        answer(device, self.device_of(self.current_context()?)? as i32)
     }
 
-    /// No simulated kernel calls `malloc`, so a limit can always be set. It is not kept.
-    fn cuCtxSetLimit(&mut self, _limit: u32, _value: usize) -> Result {
+    fn cuCtxGetLimit(&mut self, value: Out<usize>, limit: u32) -> Result {
+        let default = if limit == CU_LIMIT_STACK_SIZE as u32 { 1 << 10 } else { 8 << 20 };
+        let limits = &self.contexts.get(self.current_context()?)?.limits;
+        answer(value, limits.get(&limit).copied().unwrap_or(default))
+    }
+
+    // A limit and the choice of cache are kept, and have no effect.
+    fn cuCtxSetLimit(&mut self, limit: u32, value: usize) -> Result {
+        self.contexts.get_mut(self.current_context()?)?.limits.insert(limit, value);
+        Ok(())
+    }
+
+    fn cuCtxGetCacheConfig(&mut self, config: Out<u32>) -> Result {
+        answer(config, self.contexts.get(self.current_context()?)?.cache_config)
+    }
+
+    fn cuCtxSetCacheConfig(&mut self, config: u32) -> Result {
+        self.contexts.get_mut(self.current_context()?)?.cache_config = config;
+        Ok(())
+    }
+
+    /// The flags say how the host waits, which changes no result.
+    fn cuCtxSetFlags(&mut self) -> Result {
         self.current_context().map(drop)
     }
 
@@ -146,6 +199,7 @@ exports!(
         // This would wait for the captured streams too, so no capture mode allows it.
         let captures = self.captures.select(|capture| capture.context == context);
         self.invalidate(&captures, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)?;
-        self.wait_for_context(context)
+        self.wait_for_context(context)?;
+        self.fail_after_fault()
     }
 );

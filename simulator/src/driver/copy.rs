@@ -3,11 +3,16 @@
 //! The device reads and writes pinned and unified memory when the copy runs. Pageable memory is
 //! read before the call returns, and a copy into it waits.
 
-use cudarc::driver::sys::CUresult::{self, *};
+use std::ptr;
 
-use super::{call, exports};
-use crate::fault::Rule;
+use cudarc::driver::sys::CUresult::*;
+
+use super::exports;
+use super::stream::LEGACY;
+use crate::fault::{Rule, Trap};
 use crate::machine::Machine;
+use crate::memory::contents::Contents;
+use crate::memory::{Actor, Use, is_of_host};
 use crate::queue::Work;
 use crate::table::Handle;
 use crate::{Fault, Result};
@@ -20,15 +25,40 @@ impl Machine {
             return Ok(());
         }
         for &end in ends {
-            if self.memory.find(end).is_none_or(|allocation| !allocation.holds(end, len)) {
+            let found = self.memory.find(end);
+            if found.is_none_or(|allocation| len > allocation.len || !allocation.holds(end, len)) {
                 return Err(self.spoil(stream, CUDA_ERROR_INVALID_VALUE));
             }
         }
         self.submit(stream, work)
     }
 
+    fn submit_fill(&mut self, to: u64, element: &[u8], count: usize, stream: Handle) -> Result {
+        let len = count.checked_mul(element.len());
+        let len = len.filter(|_| to.is_multiple_of(element.len() as u64));
+        let len = len.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        self.submit_copy(stream, &[to], len, Work::Fill { to, len, element: element.to_vec() })
+    }
+
+    /// Runs a memset.
+    pub fn fill(&mut self, actor: &Actor, to: u64, len: usize, element: &[u8]) -> Result<(), Trap> {
+        let (contents, offset) = self.memory.touch(actor, to, len, Use::Write)?;
+        if len == contents.len() && !is_of_host(to) && element.iter().all(|&byte| byte == 0) {
+            // New pages take none of the host's memory until they are touched.
+            *contents = Contents::zeroed(len);
+        } else if let [byte] = *element {
+            contents.fill(offset, len, byte);
+        } else {
+            let run = element.repeat(1024);
+            for start in (0..len).step_by(run.len()) {
+                contents.write(offset + start, &run[..run.len().min(len - start)]);
+            }
+        }
+        Ok(())
+    }
+
     fn is_pageable(&mut self, address: u64, len: usize) -> bool {
-        len > 0 && self.memory.find(address).is_none()
+        len > 0 && address != 0 && is_of_host(address) && self.memory.find(address).is_none()
     }
 
     /// Reports a copy of pageable memory that is being captured, and returns whether it is.
@@ -44,58 +74,75 @@ impl Machine {
         }
         Ok(is_captured)
     }
-}
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
-    to: u64,
-    from: *const u8,
-    len: usize,
-    stream: Handle,
-) -> CUresult {
-    call("cuMemcpyHtoDAsync", |machine| {
-        let stream = machine.resolve_stream(stream)?;
-        if !machine.is_pageable(from.addr() as u64, len) {
-            return machine.cuMemcpyDtoDAsync_v2(to, from.addr() as u64, len, stream);
+    /// A call without `Async` waits if the work that it has queued uses memory that the host can see.
+    fn wait_if_host_sees(&mut self, ends: &[u64]) -> Result {
+        if ends.iter().any(|&end| is_of_host(end) && self.memory.find(end).is_some()) {
+            self.wait_for_stream(LEGACY)?;
         }
-        machine.report_if_captured(stream)?;
-        // SAFETY: the caller passes `len` readable bytes.
-        let bytes = unsafe { std::slice::from_raw_parts(from, len) }.to_vec();
-        machine.submit_copy(stream, &[to], len, Work::Write { to, bytes })
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
-    to: *mut u8,
-    from: u64,
-    len: usize,
-    stream: Handle,
-) -> CUresult {
-    call("cuMemcpyDtoHAsync", |machine| {
-        let stream = machine.resolve_stream(stream)?;
-        if !machine.is_pageable(to.addr() as u64, len) {
-            return machine.cuMemcpyDtoDAsync_v2(to.addr() as u64, from, len, stream);
-        }
-        machine.submit_copy(stream, &[from], len, Work::Download { from, len })?;
-        if machine.report_if_captured(stream)? {
-            return Ok(());
-        }
-        let end = machine.streams.get(stream)?.clock.clone();
-        machine.wait_for(&end);
-        let bytes = std::mem::take(&mut machine.queue.downloaded);
-        if bytes.len() != len {
-            return Err(CUDA_ERROR_ILLEGAL_ADDRESS);
-        }
-        // SAFETY: the caller passes `len` writable bytes.
-        unsafe { to.copy_from(bytes.as_ptr(), len) };
         Ok(())
-    })
+    }
 }
 
 exports!(
+    unsafe fn cuMemcpyHtoDAsync_v2(
+        &mut self,
+        to: u64,
+        from: u64,
+        len: usize,
+        stream: Handle,
+    ) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        if !self.is_pageable(from, len) {
+            return self.cuMemcpyDtoDAsync_v2(to, from, len, stream);
+        }
+        self.report_if_captured(stream)?;
+        let from = ptr::with_exposed_provenance(from as usize);
+        // SAFETY: the caller passes `len` readable bytes.
+        let bytes = unsafe { std::slice::from_raw_parts(from, len) }.to_vec();
+        self.submit_copy(stream, &[to], len, Work::Write { to, bytes })
+    }
+
+    unsafe fn cuMemcpyDtoHAsync_v2(
+        &mut self,
+        to: u64,
+        from: u64,
+        len: usize,
+        stream: Handle,
+    ) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        if !self.is_pageable(to, len) {
+            return self.cuMemcpyDtoDAsync_v2(to, from, len, stream);
+        }
+        self.submit_copy(stream, &[from], len, Work::Download { from, len })?;
+        if self.report_if_captured(stream)? {
+            return Ok(());
+        }
+        self.wait_for(&self.streams.get(stream)?.clock.clone());
+        let bytes = std::mem::take(&mut self.queue.downloaded);
+        self.fail_after_fault()?;
+        if bytes.len() != len {
+            return Err(CUDA_ERROR_ILLEGAL_ADDRESS);
+        }
+        let to = ptr::with_exposed_provenance_mut::<u8>(to as usize);
+        // SAFETY: the caller passes `len` writable bytes.
+        unsafe { to.copy_from(bytes.as_ptr(), len) };
+        Ok(())
+    }
+
     fn cuMemcpyDtoDAsync_v2(&mut self, to: u64, from: u64, len: usize, stream: Handle) -> Result {
         self.submit_copy(stream, &[to, from], len, Work::Copy { from, to, len })
+    }
+
+    unsafe fn cuMemcpyAsync(&mut self, to: u64, from: u64, len: usize, stream: Handle) -> Result {
+        // SAFETY: the caller passes `len` bytes at each end.
+        unsafe {
+            match (self.is_pageable(to, len), self.is_pageable(from, len)) {
+                (true, true) => Err(self.not_simulated("a copy with pageable memory at both ends")),
+                (true, false) => self.cuMemcpyDtoHAsync_v2(to, from, len, stream),
+                (false, _) => self.cuMemcpyHtoDAsync_v2(to, from, len, stream),
+            }
+        }
     }
 
     fn cuMemcpyPeerAsync(
@@ -110,7 +157,53 @@ exports!(
         self.cuMemcpyDtoDAsync_v2(to, from, len, stream)
     }
 
-    fn cuMemsetD8Async(&mut self, to: u64, value: u8, len: usize, stream: Handle) -> Result {
-        self.submit_copy(stream, &[to], len, Work::Write { to, bytes: vec![value; len] })
+    unsafe fn cuMemcpy(&mut self, to: u64, from: u64, len: usize) -> Result {
+        // SAFETY: the caller passes `len` bytes at each end.
+        unsafe { self.cuMemcpyAsync(to, from, len, LEGACY) }?;
+        self.wait_if_host_sees(&[to, from])
+    }
+
+    unsafe fn cuMemcpyHtoD_v2(&mut self, to: u64, from: u64, len: usize) -> Result {
+        // SAFETY: the caller passes `len` readable bytes.
+        unsafe { self.cuMemcpyHtoDAsync_v2(to, from, len, LEGACY) }?;
+        self.wait_if_host_sees(&[to, from])
+    }
+
+    unsafe fn cuMemcpyDtoH_v2(&mut self, to: u64, from: u64, len: usize) -> Result {
+        // SAFETY: the caller passes `len` writable bytes.
+        unsafe { self.cuMemcpyDtoHAsync_v2(to, from, len, LEGACY) }?;
+        self.wait_if_host_sees(&[to, from])
+    }
+
+    fn cuMemcpyDtoD_v2(&mut self, to: u64, from: u64, len: usize) -> Result {
+        self.cuMemcpyDtoDAsync_v2(to, from, len, LEGACY)?;
+        self.wait_if_host_sees(&[to, from])
+    }
+
+    fn cuMemsetD8Async(&mut self, to: u64, value: u8, count: usize, stream: Handle) -> Result {
+        self.submit_fill(to, &[value], count, stream)
+    }
+
+    fn cuMemsetD16Async(&mut self, to: u64, value: u16, count: usize, stream: Handle) -> Result {
+        self.submit_fill(to, &value.to_le_bytes(), count, stream)
+    }
+
+    fn cuMemsetD32Async(&mut self, to: u64, value: u32, count: usize, stream: Handle) -> Result {
+        self.submit_fill(to, &value.to_le_bytes(), count, stream)
+    }
+
+    fn cuMemsetD8_v2(&mut self, to: u64, value: u8, count: usize) -> Result {
+        self.cuMemsetD8Async(to, value, count, LEGACY)?;
+        self.wait_if_host_sees(&[to])
+    }
+
+    fn cuMemsetD16_v2(&mut self, to: u64, value: u16, count: usize) -> Result {
+        self.cuMemsetD16Async(to, value, count, LEGACY)?;
+        self.wait_if_host_sees(&[to])
+    }
+
+    fn cuMemsetD32_v2(&mut self, to: u64, value: u32, count: usize) -> Result {
+        self.cuMemsetD32Async(to, value, count, LEGACY)?;
+        self.wait_if_host_sees(&[to])
     }
 );

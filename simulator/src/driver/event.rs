@@ -122,7 +122,7 @@ exports!(
     fn cuStreamWaitEvent(&mut self, stream: Handle, event: Handle, flags: u32) -> Result {
         let stream = self.resolve_stream(stream)?;
         match self.position(stream)? {
-            _ if flags != 0 => Err(CUDA_ERROR_NOT_SUPPORTED),
+            _ if flags != 0 => Err(self.not_simulated("a graph's wait for an event outside it")),
             Some(position) => self.wait_in_capture(stream, position, event),
             None => self.wait_outside_capture(stream, event),
         }
@@ -131,11 +131,11 @@ exports!(
     fn cuEventSynchronize(&mut self, event: Handle) -> Result {
         let end = self.end_of_event(event)?;
         self.wait_for(&end);
-        Ok(())
+        self.fail_once_after_fault()
     }
 
     /// Work is not ready when it is first asked about, and is done by the second time. So a program
-    /// sees both answers, and a loop that polls ends.
+    /// sees both answers, and a loop that polls ends. It would not if this failed after a fault.
     fn cuEventQuery(&mut self, event: Handle) -> Result {
         let end = self.end_of_event(event)?;
         let State::Recorded { was_polled, .. } = &mut self.events.get_mut(event)?.state else {

@@ -1,25 +1,41 @@
-//! Which grids, blocks and clusters the driver takes, and how many blocks are resident at once.
+//! Which grids, blocks and clusters the driver takes.
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::sys::CUlaunchConfig;
 use cudarc::driver::sys::CUresult::{self, *};
 
+use super::device::CLUSTER_LAUNCH;
 use super::function::Function;
-use super::{Out, answer, call, exports};
 use crate::machine::Machine;
-use crate::table::Handle;
 use crate::{Launch, Result};
+
+/// cudarc has this error only from CUDA 11.8 on. There the inner name shadows the outer one.
+pub const INVALID_CLUSTER_SIZE: CUresult = {
+    #[allow(dead_code)]
+    const CUDA_ERROR_INVALID_CLUSTER_SIZE: CUresult = CUDA_ERROR_INVALID_VALUE;
+    {
+        #[allow(unused_imports)]
+        use CUresult::*;
+        CUDA_ERROR_INVALID_CLUSTER_SIZE
+    }
+};
 
 /// The most blocks in a cluster, without and with opting in to sizes that are not portable.
 const PORTABLE_CLUSTER: u32 = 8;
 const LARGEST_CLUSTER: u32 = 16;
 
-fn volume(dimensions: [u32; 3]) -> u128 {
+pub fn volume(dimensions: [u32; 3]) -> u128 {
     dimensions.map(u128::from).iter().product()
 }
 
 fn fits(dimensions: [u32; 3], limits: [u32; 3]) -> bool {
     dimensions.iter().zip(limits).all(|(dimension, limit)| (1..=limit).contains(dimension))
+}
+
+impl Function {
+    pub fn largest_cluster(&self) -> u32 {
+        let most = if self.allows_large_clusters { LARGEST_CLUSTER } else { PORTABLE_CLUSTER };
+        most.min(self.entry.bounds.max_cluster_blocks.unwrap_or(most))
+    }
 }
 
 impl Machine {
@@ -61,83 +77,20 @@ impl Machine {
     }
 
     /// Returns the cluster that the launch asks for or the kernel requires, if any.
-    fn check_cluster(&self, function: &Function, launch: &Launch) -> Result<Option<[u32; 3]>> {
+    pub fn check_cluster(&self, function: &Function, launch: &Launch) -> Result<Option<[u32; 3]>> {
         let bounds = &function.entry.bounds;
         let asked = launch.cluster.filter(|&cluster| cluster != [0; 3]);
         let Some(cluster) = asked.or(bounds.required_cluster) else {
-            return if bounds.needs_cluster {
-                Err(CUDA_ERROR_INVALID_CLUSTER_SIZE)
-            } else {
-                Ok(None)
-            };
+            return if bounds.needs_cluster { Err(INVALID_CLUSTER_SIZE) } else { Ok(None) };
         };
-        if self.attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 {
+        if self.numbered_attribute(CLUSTER_LAUNCH) == 0 {
             return Err(CUDA_ERROR_NOT_SUPPORTED);
         }
-        let most = if function.allows_large_clusters { LARGEST_CLUSTER } else { PORTABLE_CLUSTER };
-        let most = most.min(bounds.max_cluster_blocks.unwrap_or(most));
         let divides = (0..3).all(|axis| launch.grid[axis].is_multiple_of(cluster[axis]));
         let is_required = bounds.required_cluster.is_none_or(|required| required == cluster);
-        if !divides || !is_required || volume(cluster) > most.into() {
-            return Err(CUDA_ERROR_INVALID_CLUSTER_SIZE);
+        if !divides || !is_required || volume(cluster) > function.largest_cluster().into() {
+            return Err(INVALID_CLUSTER_SIZE);
         }
         Ok(Some(cluster))
     }
-
-    /// How many of a launch's blocks the device holds at once. On hardware, clusters lower this.
-    fn resident(&self, function: &Function, launch: &Launch) -> u32 {
-        let threads = u32::try_from(volume(launch.block)).unwrap_or(u32::MAX);
-        self.blocks_per_processor(function, threads, launch.shared_memory)
-            * self.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-    }
-
-    fn blocks_per_processor(&self, function: &Function, threads: u32, dynamic_shared: u32) -> u32 {
-        let fits = (1..=function.max_threads).contains(&threads);
-        if !fits || dynamic_shared > function.max_dynamic_shared {
-            return 0;
-        }
-        let warps = threads.div_ceil(32);
-        let shared = dynamic_shared
-            + function.entry.static_shared
-            + self.attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
-        let registers = warps * function.registers_per_warp();
-        let needs = [
-            (CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 1),
-            (CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, warps * 32),
-            (CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, registers),
-            (CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, shared.max(1)),
-        ];
-        needs.map(|(limit, each)| self.attribute(limit) / each).into_iter().fold(u32::MAX, u32::min)
-    }
-}
-
-exports!(
-    fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-        &mut self,
-        blocks: Out<u32>,
-        function: Handle,
-        threads: u32,
-        dynamic_shared: usize,
-        _flags: u32,
-    ) -> Result {
-        let function = self.functions.get(function)?;
-        let dynamic_shared = u32::try_from(dynamic_shared).unwrap_or(u32::MAX);
-        answer(blocks, self.blocks_per_processor(function, threads, dynamic_shared))
-    }
-);
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuOccupancyMaxActiveClusters(
-    clusters: Out<u32>,
-    function: Handle,
-    config: &CUlaunchConfig,
-) -> CUresult {
-    // SAFETY: the caller passes as many attributes as the configuration counts.
-    let launch = unsafe { Launch::from_config(config) };
-    call("cuOccupancyMaxActiveClusters", |machine| {
-        let (function, launch) = (machine.functions.get(function)?, launch?);
-        let cluster = machine.check_cluster(function, &launch)?;
-        let blocks: u32 = cluster.ok_or(CUDA_ERROR_INVALID_CLUSTER_SIZE)?.iter().product();
-        answer(clusters, machine.resident(function, &launch) / blocks)
-    })
 }

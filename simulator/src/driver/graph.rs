@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use cudarc::driver::sys::CUDA_KERNEL_NODE_PARAMS;
-use cudarc::driver::sys::CUresult::{self, *};
+use cudarc::driver::sys::CUresult::*;
 
-use super::{Out, answer, call, exports};
-use crate::clock::Clock;
+use super::{Out, answer, exports};
+use crate::clock::{Clock, Timeline};
 use crate::machine::Machine;
 use crate::queue::Work;
 use crate::table::{Handle, new_handle};
@@ -18,6 +18,8 @@ pub struct Graph {
     nodes: Vec<Node>,
     /// The end of its last launch, which the next one comes after.
     end: Clock,
+    /// One for each node, from the first launch on.
+    timelines: Vec<Timeline>,
 }
 
 #[derive(Clone)]
@@ -29,26 +31,27 @@ pub struct Node {
 
 impl Machine {
     pub fn create_graph(&mut self, nodes: Vec<Node>) -> Handle {
-        self.graphs.insert(Graph { nodes, end: Clock::START })
+        self.graphs.insert(Graph { nodes, end: Clock::START, timelines: Vec::new() })
     }
 
     fn launch_graph(&mut self, graph: Handle, stream: Handle) -> Result {
         let mut start = self.advance(stream)?.clone();
-        let Graph { nodes, end } = self.graphs.get(graph)?;
+        let Graph { nodes, end, timelines } = self.graphs.get_mut(graph)?;
         start.join(end);
+        timelines.resize_with(nodes.len(), || self.queue.new_timeline());
 
         let (mut ends, mut end) = (Vec::<Clock>::new(), start.clone());
-        for node in nodes.clone() {
+        for (node, timeline) in nodes.clone().into_iter().zip(timelines.clone()) {
             let mut clock = start.clone();
             node.after.iter().for_each(|&earlier| clock.join(&ends[earlier]));
             self.update_known_addresses(&node.work);
-            let timeline = self.queue.new_timeline();
             self.queue.push(node.work, node.label, stream, timeline, &mut clock);
             end.join(&clock);
             ends.push(clock);
         }
         self.streams.get_mut(stream)?.clock.join(&end);
         self.graphs.get_mut(graph)?.end = end;
+        self.run_if_queue_is_full();
         Ok(())
     }
 }
@@ -73,43 +76,47 @@ exports!(
         if self.is_captured(stream)? {
             return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
         }
+        self.fail_if_lost()?;
         self.launch_graph(instance, stream)
     }
 
     fn cuGraphExecDestroy(&mut self, instance: Handle) -> Result {
-        self.graphs.remove(instance).map(drop)
+        let Graph { end, timelines, .. } = self.graphs.remove(instance)?;
+        timelines.into_iter().for_each(|timeline| self.queue.retire(timeline, end.clone()));
+        Ok(())
+    }
+
+    fn cuGraphUpload(&mut self, instance: Handle) -> Result {
+        self.graphs.get(instance).map(drop)
     }
 
     fn cuGraphDestroy(&mut self, graph: Handle) -> Result {
         self.graphs.remove(graph).map(drop)
     }
-);
 
-/// Only a node that depends on no other is modelled.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuGraphAddKernelNode_v2(
-    node: Out<Handle>,
-    graph: Handle,
-    _dependencies: *const Handle,
-    dependency_count: usize,
-    kernel: &CUDA_KERNEL_NODE_PARAMS,
-) -> CUresult {
-    let launch = Launch {
-        grid: [kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ],
-        block: [kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ],
-        shared_memory: kernel.sharedMemBytes,
-        ..Launch::default()
-    };
-    call("cuGraphAddKernelNode", |machine| {
+    unsafe fn cuGraphAddKernelNode_v2(
+        &mut self,
+        node: Out<Handle>,
+        graph: Handle,
+        _dependencies: *const Handle,
+        dependency_count: usize,
+        kernel: &CUDA_KERNEL_NODE_PARAMS,
+    ) -> Result {
         if dependency_count > 0 {
-            return Err(CUDA_ERROR_NOT_SUPPORTED);
+            return Err(self.not_simulated("`cuGraphAddKernelNode` with dependencies"));
         }
-        let function = kernel.func.addr();
-        // SAFETY: the driver's API demands a pointer for each of the kernel's parameters, to all its bytes.
+        let launch = Launch {
+            grid: [kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ],
+            block: [kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ],
+            shared_memory: kernel.sharedMemBytes,
+            ..Launch::default()
+        };
+        let (function, pointers) = (kernel.func.addr(), kernel.kernelParams.cast());
+        // SAFETY: the caller passes all of the kernel's parameters, in one of the two ways.
         let launch =
-            unsafe { machine.finish_launch(function, launch, kernel.kernelParams.cast()) }?;
-        let (work, label) = (Work::Kernel { function, launch }, machine.label);
-        machine.graphs.get_mut(graph)?.nodes.push(Node { work, label, after: BTreeSet::new() });
+            unsafe { self.finish_launch(function, launch, pointers, kernel.extra.cast()) }?;
+        let (work, label) = (Work::Kernel { function, launch }, self.label);
+        self.graphs.get_mut(graph)?.nodes.push(Node { work, label, after: BTreeSet::new() });
         answer(node, new_handle())
-    })
-}
+    }
+);

@@ -2,11 +2,20 @@
 
 use std::ffi::{CStr, c_char};
 
-use cudarc::driver::sys::CUresult;
+use cudarc::driver::sys::CUjit_option::*;
+use cudarc::driver::sys::CUresult::{self, *};
+use device_repr_ptx::Target;
+use device_repr_ptx::module::Module;
 
-use super::{Out, answer, call};
+use super::device::write_text;
+use super::{Out, answer, exports};
+use crate::Result;
 use crate::image::{FATBIN, Image};
+use crate::machine::Machine;
 use crate::table::Handle;
+
+/// An error, and the reason for it.
+type Refusal = (CUresult, String);
 
 /// The bytes of the image at `start`. Of a cubin, which cannot be run, they are only the first few.
 ///
@@ -27,19 +36,82 @@ unsafe fn bytes_at<'a>(start: *const c_char) -> &'a [u8] {
     }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char) -> CUresult {
-    // SAFETY: the driver's API demands PTX that ends in a NUL, or a whole binary.
-    let bytes = unsafe { bytes_at(image) };
-    call("cuModuleLoadData", |machine| {
-        let image = Image::new(bytes, 90).map_err(|(error, _)| error)?;
-        answer(module, machine.load(image)?)
-    })
+impl Machine {
+    fn read_image(&self, bytes: &[u8]) -> Result<Image, Refusal> {
+        let is_fatbin = bytes.starts_with(&FATBIN);
+        let instead = self.hooks.code_of_binaries.as_ref().filter(|_| is_fatbin);
+        let image = Image::new(instead.map_or(bytes, String::as_bytes), self.model().sm)?;
+        let module = Module::parse(image.ptx())
+            .map_err(|error| (CUDA_ERROR_INVALID_PTX, format!("the PTX is malformed: {error}")))?;
+        let target = module.target.and_then(|name| name.parse::<Target>().ok());
+        if let (Some(model), Some(target)) = (self.settings.model, target)
+            && !target.runs_on(model.sm)
+        {
+            let reason = format!(
+                "the PTX is for {target}, and the test has chosen a device of compute capability {}",
+                model.capability()
+            );
+            let error =
+                if is_fatbin { CUDA_ERROR_NO_BINARY_FOR_GPU } else { CUDA_ERROR_INVALID_PTX };
+            return Err((error, reason));
+        }
+        Ok(image)
+    }
+
+    fn load_or_refuse(&mut self, image: Result<Image, Refusal>) -> Result<Handle> {
+        let image = image.map_err(|(error, reason)| self.refuse(error, reason))?;
+        self.load(image)
+    }
 }
 
-/// The options that follow the image are ignored, so the log of errors stays empty.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleLoadDataEx(module: Out<Handle>, image: *const c_char) -> CUresult {
-    // SAFETY: the driver's API demands PTX that ends in a NUL, or a whole binary.
-    unsafe { cuModuleLoadData(module, image) }
-}
+exports!(
+    unsafe fn cuModuleLoad(&mut self, module: Out<Handle>, path: *const c_char) -> Result {
+        // SAFETY: the caller passes a C string.
+        let path = unsafe { CStr::from_ptr(path) }.to_string_lossy();
+        let file = std::fs::read(&*path).map_err(|error| {
+            (CUDA_ERROR_FILE_NOT_FOUND, format!("{path} cannot be read: {error}"))
+        });
+        answer(module, self.load_or_refuse(file.and_then(|bytes| self.read_image(&bytes)))?)
+    }
+
+    unsafe fn cuModuleLoadData(&mut self, module: Out<Handle>, image: *const c_char) -> Result {
+        // SAFETY: the caller passes PTX that ends in a NUL, or a whole binary.
+        let image = self.read_image(unsafe { bytes_at(image) });
+        answer(module, self.load_or_refuse(image)?)
+    }
+
+    unsafe fn cuModuleLoadFatBinary(
+        &mut self,
+        module: Out<Handle>,
+        image: *const c_char,
+    ) -> Result {
+        // SAFETY: the caller passes a whole fatbin.
+        unsafe { self.cuModuleLoadData(module, image) }
+    }
+
+    /// Of the options, only the log of errors has any effect.
+    unsafe fn cuModuleLoadDataEx(
+        &mut self,
+        module: Out<Handle>,
+        image: *const c_char,
+        count: u32,
+        options: *const u32,
+        values: *mut *mut u8,
+    ) -> Result {
+        // SAFETY: the caller passes PTX that ends in a NUL, or a whole binary.
+        let image = self.read_image(unsafe { bytes_at(image) });
+        // SAFETY: the caller passes `count` options, each with its value. The log has that many bytes.
+        unsafe {
+            let find = |option| (0..count as usize).find(|&at| *options.add(at) == option as u32);
+            if let Some(log) = find(CU_JIT_ERROR_LOG_BUFFER)
+                && let Some(size) = find(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+                && let room @ 1.. = (*values.add(size)).addr() as u32
+            {
+                let reason = image.as_ref().err().map_or("", |(_, reason)| reason);
+                let len = write_text(reason, *values.add(log), room as usize);
+                *values.add(size) = std::ptr::without_provenance_mut(len);
+            }
+        }
+        answer(module, self.load_or_refuse(image)?)
+    }
+);

@@ -1,4 +1,4 @@
-//! The calls that the shared library exports, each beside the kind of object that it works on.
+//! The driver's calls, each beside the kind of object that it works on.
 //!
 //! A parameter that C declares as a pointer is a reference here wherever the driver's documentation
 //! requires a valid one. The errors are those of driver 580 on an H100.
@@ -9,7 +9,8 @@ mod allocation;
 pub mod capture;
 pub mod context;
 mod copy;
-mod device;
+pub mod device;
+pub mod error_names;
 pub mod event;
 pub mod function;
 mod geometry;
@@ -17,17 +18,22 @@ pub mod graph;
 pub mod launch;
 mod loading;
 pub mod module;
+mod occupancy;
 mod pointer;
+mod pool;
 pub mod stream;
 mod version;
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use cudarc::driver::sys::{CUresult, CUstreamCaptureMode};
 
 use crate::Result;
+use crate::control::VARIABLE;
+use crate::fault::{Fault, Rule};
 use crate::machine::Machine;
 use crate::table::{Handle, new_handle};
 
@@ -53,30 +59,84 @@ static MACHINE: LazyLock<Mutex<Machine>> = LazyLock::new(Mutex::default);
 
 thread_local! {
     static THREAD: Cell<Thread> = Cell::new(Thread { id: new_handle(), ..Thread::default() });
+    pub static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The state behind the exported calls. The copy of this crate that a test links has statics of its
-/// own, and asks the shared library for these.
-#[unsafe(no_mangle)]
-extern "C" fn simulated_machine() -> &'static Mutex<Machine> {
-    &MACHINE
+pub fn machine() -> MutexGuard<'static, Machine> {
+    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Defines methods of [`Machine`], and exports each through [`call`] under its own name. A call
-/// that is `unsafe`, or that counts as another, is written out instead.
+/// How many calls there have been, or `None` while one is under way.
+pub fn calls_so_far() -> Option<u64> {
+    match MACHINE.try_lock() {
+        Ok(machine) => Some(machine.calls_so_far),
+        Err(TryLockError::Poisoned(machine)) => Some(machine.get_ref().calls_so_far),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
+/// A call that is simulated.
+pub struct Call {
+    pub name: &'static str,
+    /// How many of the driver's parameters it takes. It may leave out the last ones.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub parameters: usize,
+    /// An `extern "C"` function.
+    pub function: *const (),
+}
+
+// SAFETY: the pointer is to a function, which any thread may call.
+unsafe impl Sync for Call {}
+
+pub fn calls() -> impl Iterator<Item = &'static Call> {
+    const ALL: &[&[Call]] = &[
+        allocation::CALLS,
+        capture::CALLS,
+        context::CALLS,
+        copy::CALLS,
+        device::CALLS,
+        error_names::CALLS,
+        event::CALLS,
+        function::CALLS,
+        graph::CALLS,
+        launch::CALLS,
+        loading::CALLS,
+        module::CALLS,
+        occupancy::CALLS,
+        pointer::CALLS,
+        pool::CALLS,
+        stream::CALLS,
+        version::CALLS,
+    ];
+    ALL.iter().copied().flatten()
+}
+
+pub fn find(name: &str) -> Option<&'static Call> {
+    calls().find(|call| call.name == name)
+}
+
+/// Defines methods of [`Machine`], and lists each in `CALLS` as the driver's call of that name. One
+/// that is `unsafe` has the preconditions that the driver's documentation states.
 macro_rules! exports {
-    ($($(#[$doc:meta])* fn $name:ident(&mut $self:ident $(, $parameter:ident: $ty:ty)* $(,)?)
-        -> $result:ty $body:block)*) => {$(
-        impl $crate::machine::Machine {
+    ($($(#[$doc:meta])* $(unsafe $(@$never:tt)?)? fn $name:ident(
+        &mut $self:ident $(, $parameter:ident: $ty:ty)* $(,)?
+    ) -> $result:ty $body:block)*) => {
+        #[allow(clippy::too_many_arguments)]
+        impl $crate::machine::Machine {$(
             $(#[$doc])*
-            fn $name(&mut $self $(, $parameter: $ty)*) -> $result $body
-        }
+            $(unsafe $($never)?)? fn $name(&mut $self $(, $parameter: $ty)*) -> $result $body
+        )*}
 
-        #[unsafe(no_mangle)]
-        extern "C" fn $name($($parameter: $ty),*) -> cudarc::driver::sys::CUresult {
-            super::call(stringify!($name), |machine| machine.$name($($parameter),*))
-        }
-    )*};
+        pub(super) const CALLS: &[super::Call] = &[$({
+            #[allow(unused_unsafe)]
+            unsafe extern "C" fn entry($($parameter: $ty),*) -> cudarc::driver::sys::CUresult {
+                // SAFETY: the caller meets the preconditions of the driver's call of this name.
+                super::call(stringify!($name), |machine| unsafe { machine.$name($($parameter),*) })
+            }
+            let parameters = <[&str]>::len(&[$(stringify!($parameter)),*]);
+            super::Call { name: stringify!($name), parameters, function: entry as *const () }
+        }),*];
+    };
 }
 use exports;
 
@@ -88,27 +148,37 @@ fn answer<T>(place: Out<T>, value: T) -> Result {
 
 /// Runs the `body` of the call `name`, unless a test has asked for it to fail.
 fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresult {
+    IS_IN_CALL.set(true);
+    let earlier_reason = error_names::begin_call();
     let name = name.split_once("_v").map_or(name, |(unversioned, _)| unversioned);
-    let mut machine = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut machine = machine();
     machine.caller = THREAD.get();
-    let result = machine.admit(name).and_then(|()| body(&mut machine));
-    // A real driver that is too old for a call lacks it, and so cannot fail it.
-    if result.is_err() && version::introduced(name) <= machine.settings.driver_version {
-        machine.failed_calls.push(name);
-    }
-    machine.move_unified_memory();
+    // A panic that left this call would abort the process, and all its other tests.
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        machine.admit(name)?;
+        body(&mut machine)
+    }));
+    let result = result.unwrap_or_else(|_| machine.report_own_bug(name));
+    machine.conclude(name, result);
     THREAD.set(machine.caller);
-    result.err().unwrap_or(CUresult::CUDA_SUCCESS)
+    let result = result.err().unwrap_or(CUresult::CUDA_SUCCESS);
+    error_names::end_call(earlier_reason, result);
+    IS_IN_CALL.set(false);
+    result
 }
 
 impl Machine {
     /// Notes the call `name`, and fails it if the driver is too old or a test has asked for that.
     fn admit(&mut self, name: &'static str) -> Result {
-        self.calls.push(name);
+        self.calls_so_far += 1;
+        self.note_next_call(name);
+        if let Some(log) = &mut self.hooks.log {
+            log.calls.push(name);
+        }
         if version::introduced(name) > self.settings.driver_version {
             return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED);
         }
-        let failure = self.settings.failure.as_mut().filter(|failure| failure.call == name);
+        let failure = self.hooks.failure.as_mut().filter(|failure| failure.call == name);
         let Some(failure) = failure else { return Ok(()) };
         if failure.skip > 0 {
             failure.skip -= 1;
@@ -116,8 +186,34 @@ impl Machine {
         }
         let error = failure.error;
         if !failure.repeats {
-            self.settings.failure = None;
+            self.hooks.failure = None;
         }
         Err(error)
+    }
+
+    fn conclude(&mut self, name: &'static str, result: Result) {
+        // A real driver that is too old for a call lacks it, and so cannot fail it.
+        if let Some(log) = &mut self.hooks.log
+            && result.is_err()
+            && version::introduced(name) <= self.settings.driver_version
+        {
+            log.failed_calls.push(name);
+        }
+        self.move_unified_memory();
+        self.print_new_faults();
+    }
+
+    fn report_own_bug(&mut self, name: &str) -> Result {
+        let fault = Fault::new(Rule::NotSimulated)
+            .saying(format!("the simulator itself has panicked in `{name}`"))
+            .advising("report this as a bug of device-repr-simulator");
+        self.memory.faults.stop(fault);
+        Err(CUresult::CUDA_ERROR_UNKNOWN)
+    }
+
+    /// Refuses a form of a call, which `what` names.
+    fn not_simulated(&mut self, what: &str) -> CUresult {
+        let reason = format!("{what} is not simulated; run this test on a GPU, with {VARIABLE}=0");
+        self.refuse(CUresult::CUDA_ERROR_NOT_SUPPORTED, reason)
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 
-use cudarc::driver::sys::CUresult::{self, *};
+use cudarc::driver::sys::CUresult::*;
 use device_repr_ptx::{Space, module as ptx};
 
-use super::{Out, answer, call, exports};
+use super::{Out, answer, exports};
 use crate::Result;
 use crate::image::Image;
 use crate::machine::Machine;
@@ -69,51 +69,45 @@ exports!(
     fn cuModuleGetFunctionCount(&mut self, count: Out<u32>, module: Handle) -> Result {
         answer(count, self.functions_of(module)?.len() as u32)
     }
-);
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleGetFunction(
-    function: Out<Handle>,
-    module: Handle,
-    name: *const c_char,
-) -> CUresult {
-    // SAFETY: the caller passes a C string.
-    let name = unsafe { CStr::from_ptr(name) };
-    call("cuModuleGetFunction", |machine| {
-        machine.modules.get(module)?;
-        let found =
-            machine.functions.select(|found| found.module == module && *found.name == *name);
+    unsafe fn cuModuleGetFunction(
+        &mut self,
+        function: Out<Handle>,
+        module: Handle,
+        name: *const c_char,
+    ) -> Result {
+        // SAFETY: the caller passes a C string.
+        let name = unsafe { CStr::from_ptr(name) };
+        self.modules.get(module)?;
+        let found = self.functions.select(|found| found.module == module && *found.name == *name);
         answer(function, *found.first().ok_or(CUDA_ERROR_NOT_FOUND)?)
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleGetGlobal_v2(
-    address: Out<u64>,
-    size: Out<usize>,
-    module: Handle,
-    name: *const c_char,
-) -> CUresult {
-    // SAFETY: the caller passes a C string.
-    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    call("cuModuleGetGlobal", |machine| {
-        let variables = &machine.modules.get(module)?.variables;
-        let found = *address.write(*variables.get(&*name).ok_or(CUDA_ERROR_NOT_FOUND)?);
-        size.write(machine.memory.find(found).ok_or(CUDA_ERROR_NOT_FOUND)?.len);
-        Ok(())
-    })
-}
+    unsafe fn cuModuleGetGlobal_v2(
+        &mut self,
+        address: Option<Out<u64>>,
+        size: Option<Out<usize>>,
+        module: Handle,
+        name: *const c_char,
+    ) -> Result {
+        // SAFETY: the caller passes a C string.
+        let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+        let variables = &self.modules.get(module)?.variables;
+        let found = *variables.get(&*name).ok_or(CUDA_ERROR_NOT_FOUND)?;
+        let len = self.memory.find(found).ok_or(CUDA_ERROR_NOT_FOUND)?.len;
+        address.map_or(Ok(()), |address| answer(address, found))?;
+        size.map_or(Ok(()), |size| answer(size, len))
+    }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleEnumerateFunctions(
-    functions: *mut Handle,
-    room: u32,
-    module: Handle,
-) -> CUresult {
-    call("cuModuleEnumerateFunctions", |machine| {
-        let found = machine.functions_of(module)?;
+    unsafe fn cuModuleEnumerateFunctions(
+        &mut self,
+        functions: *mut Handle,
+        room: u32,
+        module: Handle,
+    ) -> Result {
+        let found = self.functions_of(module)?;
         // SAFETY: the caller gives room for `room` handles.
         unsafe { functions.copy_from(found.as_ptr(), found.len().min(room as usize)) };
         Ok(())
-    })
-}
+    }
+);

@@ -4,9 +4,9 @@ use std::ffi::c_void;
 
 use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
 use cudarc::driver::sys::CUpointer_attribute::{self, *};
-use cudarc::driver::sys::CUresult::{self, *};
+use cudarc::driver::sys::CUresult::*;
 
-use super::{Out, call, exports};
+use super::{Out, exports};
 use crate::Result;
 use crate::machine::Machine;
 use crate::memory::Kind;
@@ -40,7 +40,7 @@ impl Machine {
             CU_POINTER_ATTRIBUTE_ACCESS_FLAGS if is_reachable? => READ_AND_WRITE,
             CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => 0,
             CU_POINTER_ATTRIBUTE_DEVICE_POINTER => return Ok(is_reachable?.then_some(address)),
-            _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
+            _ => return Err(self.not_simulated(&format!("`{attribute:?}`"))),
         };
         Ok(Some(value))
     }
@@ -62,41 +62,6 @@ unsafe fn store(attribute: CUpointer_attribute, value: u64, place: *mut c_void) 
     unsafe { place.cast::<u8>().copy_from(value.to_le_bytes().as_ptr(), width) };
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuPointerGetAttribute(
-    place: *mut c_void,
-    attribute: CUpointer_attribute,
-    address: u64,
-) -> CUresult {
-    call("cuPointerGetAttribute", |machine| {
-        let value =
-            machine.pointer_attribute(attribute, address)?.ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        // SAFETY: the caller gives room for the attribute that it asks for.
-        unsafe { store(attribute, value, place) };
-        Ok(())
-    })
-}
-
-/// Unlike the call for one attribute, this one gives zeros for an unknown address.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuPointerGetAttributes(
-    count: u32,
-    attributes: *const CUpointer_attribute,
-    places: *const *mut c_void,
-    address: u64,
-) -> CUresult {
-    call("cuPointerGetAttributes", |machine| {
-        for at in 0..count as usize {
-            // SAFETY: the caller passes two arrays of `count` elements.
-            let (attribute, place) = unsafe { (*attributes.add(at), *places.add(at)) };
-            let value = machine.pointer_attribute(attribute, address)?.unwrap_or(0);
-            // SAFETY: the caller gives room for each attribute that it asks for.
-            unsafe { store(attribute, value, place) };
-        }
-        Ok(())
-    })
-}
-
 exports!(
     fn cuMemGetAddressRange_v2(
         &mut self,
@@ -114,6 +79,36 @@ exports!(
         }
         if let Some(len) = len {
             len.write(allocation.len);
+        }
+        Ok(())
+    }
+
+    unsafe fn cuPointerGetAttribute(
+        &mut self,
+        place: *mut c_void,
+        attribute: CUpointer_attribute,
+        address: u64,
+    ) -> Result {
+        let value = self.pointer_attribute(attribute, address)?.ok_or(CUDA_ERROR_INVALID_VALUE)?;
+        // SAFETY: the caller gives room for the attribute that it asks for.
+        unsafe { store(attribute, value, place) };
+        Ok(())
+    }
+
+    /// Unlike the call for one attribute, this one gives zeros for an unknown address.
+    unsafe fn cuPointerGetAttributes(
+        &mut self,
+        count: u32,
+        attributes: *const CUpointer_attribute,
+        places: *const *mut c_void,
+        address: u64,
+    ) -> Result {
+        for at in 0..count as usize {
+            // SAFETY: the caller passes two arrays of `count` elements.
+            let (attribute, place) = unsafe { (*attributes.add(at), *places.add(at)) };
+            let value = self.pointer_attribute(attribute, address)?.unwrap_or(0);
+            // SAFETY: the caller gives room for each attribute that it asks for.
+            unsafe { store(attribute, value, place) };
         }
         Ok(())
     }

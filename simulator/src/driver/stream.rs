@@ -1,6 +1,8 @@
 //! Streams, and the order that the default stream imposes on the blocking ones.
 
-use cudarc::driver::sys::CUresult::{self, *};
+use std::ffi::c_void;
+
+use cudarc::driver::sys::CUresult::*;
 
 use super::capture::Position;
 use super::{Out, answer, exports};
@@ -9,6 +11,9 @@ use crate::clock::{Clock, Timeline};
 use crate::machine::Machine;
 use crate::queue::Work;
 use crate::table::Handle;
+
+/// The handle of the current context's default stream.
+pub const LEGACY: Handle = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -43,7 +48,7 @@ impl Machine {
     /// The stream that the caller means by `handle`, which may name a default stream.
     pub fn resolve_stream(&mut self, handle: Handle) -> Result<Handle> {
         let kind = match handle {
-            0 | 1 => Kind::Legacy,
+            0 | LEGACY => Kind::Legacy,
             2 => Kind::PerThread { thread: self.caller.id },
             _ => return self.streams.get(handle).map(|_| handle),
         };
@@ -83,13 +88,34 @@ impl Machine {
 
     /// Queues `work` on a stream, or adds it to the stream's capture.
     pub fn submit(&mut self, handle: Handle, work: Work) -> Result {
+        if !matches!(work, Work::Allocate(_) | Work::Free(_)) {
+            self.fail_if_lost()?;
+        }
         if self.is_captured(handle)? {
             return self.capture_work(handle, work);
         }
         self.advance(handle)?;
         let stream = self.streams.get_mut(handle)?;
         self.queue.push(work, self.label, handle, stream.timeline, &mut stream.clock);
+        self.run_if_queue_is_full();
         Ok(())
+    }
+
+    pub fn remove_stream(&mut self, handle: Handle) -> Result<Stream> {
+        let stream = self.streams.remove(handle)?;
+        self.queue.retire(stream.timeline, stream.clock.clone());
+        Ok(stream)
+    }
+
+    pub fn wait_for_stream(&mut self, stream: Handle) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        if self.is_captured(stream)? {
+            return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+        }
+        self.forbid_beside_capture()?;
+        let end = self.advance(stream)?.clone();
+        self.wait_for(&end);
+        self.fail_after_fault()
     }
 }
 
@@ -100,7 +126,7 @@ exports!(
     }
 
     fn cuStreamDestroy_v2(&mut self, handle: Handle) -> Result {
-        let stream = self.streams.remove(handle)?;
+        let stream = self.remove_stream(handle)?;
         for capture in self.captures.select(|capture| capture.origin == handle) {
             self.close_capture(capture)?;
         }
@@ -108,19 +134,39 @@ exports!(
         Ok(())
     }
 
+    fn cuStreamCreateWithPriority(&mut self, stream: Out<Handle>, flags: u32) -> Result {
+        self.cuStreamCreate(stream, flags)
+    }
+
     fn cuStreamSynchronize(&mut self, stream: Handle) -> Result {
+        self.wait_for_stream(stream)
+    }
+
+    /// The work runs now, so it is always done.
+    fn cuStreamQuery(&mut self, stream: Handle) -> Result {
+        self.wait_for_stream(stream)
+    }
+
+    /// The stream's work runs now, because the host may wait for the function where no driver sees it.
+    /// The function gets a thread of its own, as it may need a lock that the caller holds.
+    unsafe fn cuLaunchHostFunc(
+        &mut self,
+        stream: Handle,
+        function: unsafe extern "C" fn(*mut c_void),
+        data: *mut c_void,
+    ) -> Result {
         let stream = self.resolve_stream(stream)?;
         if self.is_captured(stream)? {
-            return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+            let error = self.not_simulated("a host function in a graph");
+            return Err(self.spoil(stream, error));
         }
-        self.forbid_beside_capture()?;
         let end = self.advance(stream)?.clone();
         self.wait_for(&end);
+        self.fail_after_fault()?;
+        let data = data.expose_provenance();
+        // SAFETY: the caller passes a function that another thread may call with `data`.
+        let call = move || unsafe { function(std::ptr::with_exposed_provenance_mut(data)) };
+        self.queue.host_function = Some(std::thread::spawn(call));
         Ok(())
     }
 );
-
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _: i32) -> CUresult {
-    cuStreamCreate(stream, flags)
-}

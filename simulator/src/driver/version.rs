@@ -1,10 +1,4 @@
-//! The driver's version, and the names of its errors.
-
-use std::collections::BTreeMap;
-use std::ffi::{CString, c_char};
-use std::sync::{Mutex, PoisonError};
-
-use cudarc::driver::sys::CUresult;
+//! The driver's version, and the calls that concern no object.
 
 use super::{Out, answer, exports};
 use crate::Result;
@@ -28,19 +22,12 @@ exports!(
     fn cuDriverGetVersion(&mut self, version: Out<i32>) -> Result {
         answer(version, self.settings.driver_version)
     }
+
+    fn cuProfilerStart(&mut self) -> Result {
+        Ok(())
+    }
+
+    fn cuProfilerStop(&mut self) -> Result {
+        Ok(())
+    }
 );
-
-/// It does not go through `call`, so that printing an error cannot fail or change the state.
-#[unsafe(no_mangle)]
-extern "C" fn cuGetErrorName(error: CUresult, name: Out<*const c_char>) -> CUresult {
-    static NAMES: Mutex<BTreeMap<CUresult, CString>> = Mutex::new(BTreeMap::new());
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-    let spell = || CString::new(format!("{error:?}")).expect("a variant's name has no NUL");
-    name.write(names.entry(error).or_insert_with(spell).as_ptr());
-    CUresult::CUDA_SUCCESS
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuGetErrorString(error: CUresult, text: Out<*const c_char>) -> CUresult {
-    cuGetErrorName(error, text)
-}

@@ -54,7 +54,12 @@ macro_rules! on_both_drivers {
 /// The simulated driver, with an implementation of each kernel that the tests run.
 pub fn simulator() -> Simulator {
     choose_driver("simulated");
-    Simulator::start(kernels::find)
+    let simulator = device_repr_simulator::start().unwrap();
+    assert!(simulator.is_simulated(), "the tests for a GPU are chosen with `--ignored`");
+    simulator.set_kernels(kernels::find);
+    simulator.keep_going();
+    simulator.keep_log();
+    simulator
 }
 
 fn choose_driver(wanted: &'static str) {

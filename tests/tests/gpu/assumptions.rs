@@ -94,7 +94,6 @@ fn a_raw_launch_leaves_the_limit_on_shared_memory_to_the_driver(gpu: &Gpu) {
 /// compute-sanitizer counts each failed call as an error of the program.
 #[test]
 fn no_call_fails_for_a_correct_program() {
-    let unreadable = fatbin([Entry::ptx(90, DEVICE).with(field::KIND, 99)]);
     for version in [13000, 13020] {
         let simulator = simulator();
         simulator.set_driver_version(version);
@@ -105,7 +104,8 @@ fn no_call_fails_for_a_correct_program() {
         let given = Module::load_with_ptx(&gpu.context, TYPED, typed_ptx().text()).unwrap();
         given.kernel("affine").unwrap();
         if version == 13020 {
-            Module::load(&gpu.context, &unreadable).unwrap().kernel("between<8>").unwrap();
+            let module = Module::load(&gpu.context, crate::binaries::unreadable(&gpu)).unwrap();
+            module.kernel("between<8>").unwrap();
         }
         let memory = Module::load(&gpu.context, MEMORY).unwrap();
         memory.kernel("allocate").unwrap();
@@ -135,6 +135,7 @@ fn a_wrong_choice_among_look_alikes_never_leaves_the_driver_short_of_parameters(
         Entry::ptx(90, &text)
     };
     let longer = ptx("sm_90", ", .param .u32 b");
+    gpu.simulator().set_code_of_binaries(longer.text());
     let image = fatbin([longer, ptx("sm_90a", "").with(field::FLAGS, SPECIFIC)]);
     let kernel = Module::load(&gpu.context, image).unwrap().kernel("k").unwrap();
     gpu.refused(unsafe { kernel.launch(&gpu.stream, ONE, (1_u32,)) }, &["missing-argument"]);
@@ -142,6 +143,7 @@ fn a_wrong_choice_among_look_alikes_never_leaves_the_driver_short_of_parameters(
     // And PTX, where a driver would run the cubin.
     let last = ".param .u64 warp_slot_param_0";
     let longer = typed_ptx().text().replace(last, &format!("{last}, .param .u32 more"));
+    gpu.simulator().set_code_of_binaries(&longer);
     let image = fatbin([Entry::cubin(90, CUBIN), Entry::ptx(90, &longer)]);
     let kernel = Module::load(&gpu.context, image).unwrap().kernel("warp_slot").unwrap();
     gpu.refused(unsafe { kernel.launch(&gpu.stream, ONE, (0_u64,)) }, &["missing-argument"]);

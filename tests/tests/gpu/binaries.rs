@@ -1,5 +1,5 @@
-//! A binary that is loaded without its PTX. The simulator runs no cubin: it runs a fatbin's first
-//! other entry as PTX, whatever that entry's kind.
+//! A binary that is loaded without its PTX. The simulator runs only PTX that we can read, so a test of
+//! any other binary tells it what that holds.
 
 use cudarc::driver::PushKernelArg;
 use cudarc::nvrtc::Ptx;
@@ -113,8 +113,9 @@ fn what_follows_the_first_fatbin_is_ignored(gpu: &Gpu) {
     assert_eq!(module.kernel("affine").unwrap().signature().evidence(), Evidence::Typed);
 }
 
-/// `device.ptx`, in an entry of a kind that only the simulator can read.
-fn unreadable() -> Vec<u8> {
+/// `device.ptx`, in an entry of a kind that only the driver can read.
+pub fn unreadable(gpu: &Gpu) -> Vec<u8> {
+    gpu.simulator().set_code_of_binaries(DEVICE);
     fatbin([Entry::ptx(90, DEVICE).with(field::KIND, 99)])
 }
 
@@ -128,6 +129,7 @@ fn with_an_old_driver() -> Gpu {
 fn a_cubin_is_checked_on_an_old_driver() {
     let gpu = with_an_old_driver();
     let ptx = entries(TYPED).into_iter().find(Entry::is_ptx).unwrap();
+    gpu.simulator().set_code_of_binaries(ptx.text());
     let image = fatbin([Entry::cubin(90, CUBIN), ptx.with(field::KIND, 99)]);
     let module = Module::load(&gpu.context, image).unwrap();
     let (affine, mut y) =
@@ -149,7 +151,8 @@ fn ptx_for_another_architecture_than_the_cubin_is_not_dry_run() {
         let image = fatbin([Entry::cubin(90, CUBIN), ptx.clone().with(field::SM, sm)]);
         let module = ModuleOptions::new().dry_run(true).load(&gpu.context, image).unwrap();
         let null = DevicePointer::<u32>::null();
-        unsafe { module.kernel("warp_slot").unwrap().launch(&gpu.stream, ONE, (null,)) }
+        let kernel = module.kernel("warp_slot").unwrap();
+        unsafe { kernel.launch_raw(&gpu.stream, ONE, (null,), |_| ()) }
     };
     gpu.refused(launch_with_ptx_for(90), &["null-access"]);
     launch_with_ptx_for(80).unwrap();
@@ -158,7 +161,7 @@ fn ptx_for_another_architecture_than_the_cubin_is_not_dry_run() {
 #[test]
 fn the_driver_describes_what_we_cannot_read() {
     let gpu = Gpu::simulated();
-    let module = Module::load(&gpu.context, unreadable()).unwrap();
+    let module = Module::load(&gpu.context, unreadable(&gpu)).unwrap();
     assert!(module.signatures().is_none());
     let (narrow, out) =
         (module.kernel("narrow").unwrap(), gpu.stream.alloc_zeros::<i32>(1).unwrap());
@@ -177,7 +180,7 @@ fn the_driver_describes_what_we_cannot_read() {
 #[test]
 fn an_older_driver_gives_nothing_and_the_launch_goes_ahead() {
     let gpu = with_an_old_driver();
-    let narrow = Module::load(&gpu.context, unreadable()).unwrap().kernel("narrow").unwrap();
+    let narrow = Module::load(&gpu.context, unreadable(&gpu)).unwrap().kernel("narrow").unwrap();
     assert_eq!(narrow.signature().evidence(), Evidence::None);
     let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
     unsafe { narrow.launch(&gpu.stream, ONE, (&mut out, 9)) }.unwrap();
@@ -190,7 +193,8 @@ fn the_driver_wins_where_it_runs_other_code_than_we_expect() {
     let expected = DEVICE
         .replace(".param .u32 narrow_param_1", ".param .u64 narrow_param_1")
         .replace(".entry idle", ".entry renamed");
-    let image = fatbin([Entry::ptx(80, DEVICE), Entry::ptx(90, &expected)]);
+    gpu.simulator().set_code_of_binaries(DEVICE);
+    let image = fatbin([Entry::ptx(90, &expected)]);
     let module = Module::load(&gpu.context, image).unwrap();
     let mut out = gpu.stream.alloc_zeros::<i32>(1).unwrap();
     unsafe { module.kernel("narrow").unwrap().launch(&gpu.stream, ONE, (&mut out, 9)) }.unwrap();

@@ -10,8 +10,14 @@ use device_repr_tests::gpu::{Gpu, ONE, shape};
 use crate::capture::capture;
 use crate::forms::{Form, Kernels, zeros};
 
+/// Each fault's name, and what took part in it.
 fn faults(gpu: &Gpu) -> Vec<String> {
-    gpu.simulator().take_faults().iter().map(Fault::to_string).collect()
+    let faults = gpu.simulator().take_faults();
+    let describe = |fault: &Fault| {
+        let names: Vec<_> = fault.operations().iter().map(|operation| &*operation.name).collect();
+        format!("{}: {}", fault.name(), names.join(", "))
+    };
+    faults.iter().map(describe).collect()
 }
 
 #[test]
@@ -33,7 +39,7 @@ fn unordered_work_races_where_it_overlaps_and_writes() {
 
     kernels.fill(Form::Cudarc, &first, &mut x, 4.0).unwrap();
     kernels.copy(Form::Cudarc, &second, &mut z, &x).unwrap();
-    assert_eq!(faults(&gpu), ["`slow_fill` races with `shift`"]);
+    assert_eq!(faults(&gpu), ["stream-race: slow_fill, shift"]);
 }
 
 #[test]
@@ -46,7 +52,7 @@ fn a_host_that_does_not_wait_sees_stale_data_and_races() {
     let seen = unified.as_slice().unwrap();
     gpu.simulator().host_reads(seen);
     assert_eq!(seen, [1.0]);
-    assert_eq!(faults(&gpu), ["`host` races with `write`"]);
+    assert_eq!(faults(&gpu), ["stream-race: host, upload"]);
 }
 
 #[test]
@@ -59,7 +65,7 @@ fn a_use_after_free_is_seen_whichever_runs_first() {
         kernels.fill(Form::Cudarc, &other, &mut x, 3.0).unwrap();
         drop(x);
         runs_first.synchronize().unwrap();
-        assert_eq!(faults(&gpu), ["`slow_fill` may come after `free`"]);
+        assert_eq!(faults(&gpu), ["use-after-free: slow_fill, free"]);
     }
 }
 
@@ -68,7 +74,7 @@ fn an_access_past_an_allocation_is_seen() {
     let gpu = Gpu::simulated();
     let (quad, mut short) = (gpu.kernel("quad"), zeros(&gpu.stream, 3));
     unsafe { gpu.stream.launch_builder(quad.function()).arg(&mut short).launch(ONE) }.unwrap();
-    assert!(matches!(gpu.simulator().take_faults()[..], [Fault::BadAddress { .. }]));
+    assert_eq!(faults(&gpu), ["out-of-bounds: quad"]);
 }
 
 #[test]
@@ -80,7 +86,7 @@ fn a_graph_that_outlives_its_kernel_is_seen() {
     });
     drop(module);
     graph.launch().unwrap();
-    assert_eq!(faults(&gpu), ["a graph runs `idle`, whose module has been unloaded"]);
+    assert_eq!(faults(&gpu), ["dangling-graph: idle"]);
 }
 
 #[test]

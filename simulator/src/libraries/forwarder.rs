@@ -1,0 +1,41 @@
+//! A shared library that passes each call on to the program that has loaded it. It is no module of
+//! this crate: the build script compiles it once for each library, with a `forward!` for each call.
+
+#![allow(non_snake_case)]
+
+use std::mem::transmute;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+/// The program's `find`, which is given the positions of a library and of one of its calls.
+type Find = extern "C" fn(usize, usize) -> *const ();
+
+static FIND: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
+
+#[unsafe(no_mangle)]
+extern "C" fn device_repr_simulator_connect(find: Find) {
+    FIND.store(find as *mut (), Ordering::Release);
+}
+
+/// The function behind a call, or null.
+fn find(call: usize) -> *const () {
+    // SAFETY: the pointer is null or a `Find`.
+    let find = unsafe { transmute::<*mut (), Option<Find>>(FIND.load(Ordering::Acquire)) };
+    find.map_or(std::ptr::null(), |find| find(LIBRARY, call))
+}
+
+macro_rules! forward {
+    ($call:literal $name:ident $($word:ident)*) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($word: usize),*) -> u32 {
+            type Target = unsafe extern "C" fn($($word: usize),*) -> u32;
+            // SAFETY: `find` gives null or this call's function. Each parameter of a simulated call
+            // is an integer or a pointer, which the C ABI passes as it does a word.
+            unsafe {
+                match transmute::<*const (), Option<Target>>(find($call)) {
+                    Some(target) => target($($word),*),
+                    None => REFUSAL,
+                }
+            }
+        }
+    };
+}
