@@ -37,6 +37,11 @@ impl Simulator {
         self.with(|machine| machine.settings.kernels = kernels);
     }
 
+    /// Destroys all that earlier tests have left, and forgets this test's choices.
+    pub fn reset(&self) {
+        self.with(|machine| *machine = Default::default());
+    }
+
     /// Makes faults wait in silence to be taken. No call fails for one, and later kernels still run.
     pub fn keep_going(&self) {
         self.with(|machine| machine.hooks.keeps_going = true);

@@ -11,7 +11,7 @@ use crate::driver::event::Event;
 use crate::driver::function::Function;
 use crate::driver::graph::Graph;
 use crate::driver::module::Module;
-use crate::driver::stream::Stream;
+use crate::driver::stream::{Kind, Stream};
 use crate::hooks::Hooks;
 use crate::memory::Memory;
 use crate::queue::Queue;
@@ -82,6 +82,14 @@ impl Machine {
         let unseen = self.take_unseen_fault();
         for capture in self.captures.select(|_| true) {
             let _ = self.close_capture(capture);
+        }
+        // A thread's own stream is made again if the thread goes on.
+        for stream in self.streams.select(|stream| matches!(stream.kind, Kind::PerThread { .. })) {
+            let _ = self.remove_stream(stream);
+        }
+        // A graph can bring its allocations back to life.
+        if self.graphs.values().next().is_none() {
+            self.memory.forget_freed();
         }
         self.memory.faults.allowed.clear();
         (self.settings, self.reporting, self.hooks, self.label) = Default::default();

@@ -94,7 +94,7 @@ impl Machine {
 
     /// Takes the faults, and sums up the first if no call has failed for it.
     pub fn take_unseen_fault(&mut self) -> Option<String> {
-        let is_unseen = self.reporting.told == Told::No;
+        let is_unseen = self.reporting.told == Told::No && !self.hooks.keeps_going;
         self.take_faults().first().filter(|_| is_unseen).map(summary)
     }
 }

@@ -120,6 +120,10 @@ impl Memory {
         self.allocations.values_mut()
     }
 
+    pub fn forget_freed(&mut self) {
+        self.allocations.retain(|_, allocation| allocation.freed_by.is_none());
+    }
+
     /// The allocation that a bad `address` was most likely meant to be in.
     pub fn nearest(&self, address: u64) -> Option<&Allocation> {
         let before = self.allocations.range(..=address).next_back();

@@ -56,6 +56,7 @@ pub fn simulator() -> Simulator {
     choose_driver("simulated");
     let simulator = device_repr_simulator::start().unwrap();
     assert!(simulator.is_simulated(), "the tests for a GPU are chosen with `--ignored`");
+    simulator.reset();
     simulator.set_kernels(kernels::find);
     simulator.keep_going();
     simulator.keep_log();
