@@ -1,14 +1,17 @@
 //! What only the tests of device-repr itself need. None of it is public API.
 
+use std::collections::HashMap;
+
 use cudarc::driver::sys::{CUdevice_attribute, CUresult};
 
 use crate::memory::Use;
-use crate::{HostKernel, Launch, Simulator, driver};
+use crate::{Launch, Simulator, driver};
 
 #[derive(Default)]
 pub struct Hooks {
     pub keeps_going: bool,
     pub log: Option<Log>,
+    pub registers: HashMap<String, u32>,
     pub failure: Option<Failure>,
     /// The PTX that every binary is taken to hold.
     pub code_of_binaries: Option<String>,
@@ -33,8 +36,9 @@ pub struct Failure {
 
 #[doc(hidden)]
 impl Simulator {
-    pub fn set_kernels(&self, kernels: fn(&str) -> HostKernel) {
-        self.with(|machine| machine.settings.kernels = kernels);
+    /// Says how many registers ptxas gives a thread of `kernel`, in the modules loaded from now on.
+    pub fn set_registers(&self, kernel: &str, registers: u32) {
+        self.with(|machine| machine.hooks.registers.insert(kernel.to_owned(), registers));
     }
 
     /// Destroys all that earlier tests have left, and forgets this test's choices.

@@ -42,7 +42,8 @@ impl Image {
 
     /// A kernel's name in the source.
     pub fn kernel_name(&self, mangled: &str) -> String {
-        self.signature(mangled).map_or(mangled, Signature::name).to_owned()
+        let signature = mangled.starts_with("_Z").then(|| self.signature(mangled));
+        signature.flatten().map_or(mangled, Signature::name).to_owned()
     }
 
     /// A variable's name in the source.

@@ -7,12 +7,15 @@
 // - Each operation carries a vector clock of all that it is ordered after. Two operations that
 //   touch the same bytes in no order are a fault, whichever happens to run first.
 
+mod address;
 mod arithmetic;
 mod clock;
+mod code;
 mod control;
 mod driver;
+mod entry;
 mod error;
-mod execution;
+mod execute;
 mod fault;
 mod hooks;
 mod image;
@@ -22,8 +25,8 @@ mod machine;
 mod matrix;
 mod memory;
 mod printf;
-mod ptx;
 mod queue;
+mod race;
 mod reporting;
 mod table;
 mod turn;
@@ -32,8 +35,8 @@ pub use control::{Simulator, start};
 #[doc(hidden)]
 pub use driver::launch::Launch;
 pub use error::Error;
-pub use execution::{Execution, HostKernel};
-pub use fault::{Fault, Operation, Trap};
+use fault::Trap;
+pub use fault::{Fault, Operation};
 
 /// What a driver call returns.
 type Result<T = (), E = cudarc::driver::sys::CUresult> = std::result::Result<T, E>;

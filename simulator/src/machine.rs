@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::HostKernel;
 use crate::driver::Thread;
 use crate::driver::capture::Capture;
 use crate::driver::context::Context;
@@ -52,7 +51,6 @@ pub struct Settings {
     pub driver_version: i32,
     /// Attributes of the devices that differ from their model's, by their numbers.
     pub attributes: HashMap<u32, i32>,
-    pub kernels: fn(&str) -> HostKernel,
 }
 
 impl Default for Settings {
@@ -63,7 +61,6 @@ impl Default for Settings {
             model: None,
             driver_version: 13000,
             attributes: HashMap::new(),
-            kernels: |_| HostKernel::IDLE,
         }
     }
 }

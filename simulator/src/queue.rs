@@ -2,14 +2,15 @@
 
 use std::thread::JoinHandle;
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS;
+use cudarc::driver::sys::CUdevice_attribute::*;
 
 use crate::clock::{Clock, Timeline};
+use crate::execute::{self, Job};
 use crate::fault::Rule;
 use crate::machine::Machine;
 use crate::memory::{Actor, Attachment};
 use crate::table::Handle;
-use crate::{Execution, Fault, Launch, Operation, Trap};
+use crate::{Fault, Launch, Operation, Trap};
 
 /// How much may be queued before it runs, so that a program that never waits does not fill the memory.
 const MOST_TASKS: usize = 4096;
@@ -49,7 +50,7 @@ pub enum Work {
 impl Work {
     pub fn name(&self) -> &str {
         match self {
-            Self::Kernel { launch, .. } => &launch.kernel,
+            Self::Kernel { launch, .. } => &launch.name,
             Self::Copy { .. } => "copy",
             Self::Fill { .. } => "memset",
             Self::Write { .. } => "upload",
@@ -212,8 +213,25 @@ impl Machine {
                 .advising("keep the module for as long as the graph");
             return Err(self.memory.faults.stop(fault));
         };
-        let module = self.modules.get(function.module).expect("a function goes with its module");
-        let (variables, memory) = (&module.variables, &mut self.memory);
-        (function.code.run)(&mut Execution { launch, variables, actor, memory })
+        let entry = &function.entry;
+        let code = entry.code().map_err(|error| {
+            let fault = Fault::new(Rule::NotSimulated).of(&actor.operation);
+            self.memory.faults.stop(fault.saying(format!("the kernel cannot be read: {error}")))
+        })?;
+        let job = Job {
+            launch,
+            code,
+            image: &entry.image,
+            variables: &entry.variables,
+            actor,
+            cluster: launch
+                .cluster
+                .filter(|&asked| asked != [0; 3])
+                .or(entry.bounds.required_cluster),
+            processors: self.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            resident_blocks: self.resident(function, launch),
+            step_limit: self.settings.step_limit,
+        };
+        execute::run(&job, &mut self.memory)
     }
 }

@@ -7,35 +7,41 @@ use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use cudarc::driver::sys::CUresult::*;
 
 use super::{Out, answer, exports};
+use crate::Result;
+use crate::entry::Entry;
 use crate::machine::Machine;
-use crate::ptx::Entry;
 use crate::table::Handle;
-use crate::{HostKernel, Result};
 
 pub struct Function {
     pub module: Handle,
     pub name: CString,
     pub entry: Entry,
-    pub code: HostKernel,
+    /// Only ptxas knows how many a thread takes, so these are few enough for the largest block.
+    registers: u32,
     pub max_threads: u32,
-    pub max_dynamic_shared: u32,
+    /// The most shared memory that a block may have, static and dynamic together.
+    max_shared: u32,
     pub allows_large_clusters: bool,
 }
 
 impl Function {
+    pub fn max_dynamic_shared(&self) -> u32 {
+        self.max_shared.saturating_sub(self.entry.static_shared())
+    }
+
     /// The registers that a warp takes. A thread's are allocated in eights.
     pub fn registers_per_warp(&self) -> u32 {
-        self.code.registers.next_multiple_of(8) * 32
+        self.registers.next_multiple_of(8) * 32
     }
 
     fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32> {
         let cluster = self.entry.bounds.required_cluster.unwrap_or([0; 3]);
         Ok(match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads,
-            CU_FUNC_ATTRIBUTE_NUM_REGS => self.code.registers,
+            CU_FUNC_ATTRIBUTE_NUM_REGS => self.registers,
             CU_FUNC_ATTRIBUTE_PTX_VERSION => self.entry.sm,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.entry.static_shared,
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.entry.static_shared(),
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared(),
             CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.entry.bounds.needs_cluster.into(),
             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH => cluster[0],
             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT => cluster[1],
@@ -54,9 +60,9 @@ impl Machine {
         let mut function = Function {
             module,
             name: CString::new(entry.name.clone()).expect("the name comes from a C string"),
-            code: (self.settings.kernels)(&entry.name),
+            registers: self.hooks.registers.get(&entry.name).copied().unwrap_or(16),
             max_threads: self.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-            max_dynamic_shared: shared.saturating_sub(entry.static_shared),
+            max_shared: shared,
             allows_large_clusters: false,
             entry,
         };
@@ -90,10 +96,10 @@ exports!(
         let function = self.functions.get_mut(function)?;
         match attribute {
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
-                if value > shared.saturating_sub(function.entry.static_shared) {
+                if value > shared.saturating_sub(function.entry.static_shared()) {
                     return Err(CUDA_ERROR_INVALID_VALUE);
                 }
-                function.max_dynamic_shared = value;
+                function.max_shared = value + function.entry.static_shared();
             }
             CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => {
                 function.allows_large_clusters = value != 0;

@@ -45,7 +45,7 @@ impl Machine {
             self.attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
             self.attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z),
         ];
-        if !fits(launch.grid, grid) || launch.shared_memory > function.max_dynamic_shared {
+        if !fits(launch.grid, grid) || launch.shared_memory > function.max_dynamic_shared() {
             return Err(CUDA_ERROR_INVALID_VALUE);
         }
         self.check_block(function, launch.block)?;

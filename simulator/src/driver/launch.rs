@@ -50,6 +50,8 @@ const HINTS: [u32; 7] = [0, 1, 3, 5, 9, 10, 14];
 pub struct Launch {
     /// The mangled name.
     pub kernel: String,
+    /// The name in the source.
+    pub name: String,
     pub device: usize,
     /// The `CUstream`, as it was passed.
     pub stream: usize,
@@ -108,6 +110,7 @@ impl Machine {
         let function = self.functions.get(handle)?;
         self.check_geometry(function, &launch)?;
         launch.kernel = function.entry.name.clone();
+        launch.name = function.entry.image.kernel_name(&launch.kernel);
         launch.device = self.device_of(self.modules.get(function.module)?.context)?;
         for (at, parameter) in function.entry.parameters.iter().enumerate() {
             let bytes = if pointers.is_null() {

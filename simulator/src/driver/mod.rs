@@ -22,6 +22,7 @@ mod occupancy;
 mod pointer;
 mod pool;
 pub mod stream;
+mod variables;
 mod version;
 
 use std::cell::Cell;

@@ -2,44 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
+use std::sync::Arc;
 
 use cudarc::driver::sys::CUresult::*;
-use device_repr_ptx::{Space, module as ptx};
+use device_repr_ptx::module as ptx;
 
 use super::{Out, answer, exports};
 use crate::Result;
+use crate::entry::Entry;
 use crate::image::Image;
 use crate::machine::Machine;
-use crate::memory::Kind;
-use crate::ptx::Entry;
 use crate::table::Handle;
 
 pub struct Module {
     pub context: Handle,
-    pub image: Image,
     /// The address of each variable.
-    pub variables: BTreeMap<String, u64>,
+    pub variables: Arc<BTreeMap<String, u64>>,
 }
 
 impl Machine {
     pub(super) fn load(&mut self, image: Image) -> Result<Handle> {
-        let context = self.current_context()?;
-        let ptx = ptx::Module::parse(image.ptx()).map_err(|_| CUDA_ERROR_INVALID_PTX)?;
+        let (context, image) = (self.current_context()?, Arc::new(image));
+        let ptx = ptx::Module::parse(image.ptx())
+            .map_err(|error| self.refuse(CUDA_ERROR_INVALID_PTX, error.to_string()))?;
+        let variables = Arc::new(self.create_variables(&ptx, context)?);
         let kernels = ptx.functions.iter().filter(|function| function.is_kernel);
-        let entries: Option<Vec<_>> = kernels.map(|kernel| Entry::new(&ptx, kernel)).collect();
-        let entries = entries.ok_or(CUDA_ERROR_INVALID_PTX)?;
-        let mut variables = BTreeMap::new();
-        for ptx::Declaration { name, size, space, is_extern, .. } in ptx.variables.into_values() {
-            if is_extern || !matches!(space, Space::Global | Space::Const) {
-                continue;
-            }
-            let address = self.allocate(Kind::Plain, size, context)?;
-            let actor = self.host_actor("load");
-            let zeroed = self.memory.write(&actor, address, &vec![0; size]);
-            zeroed.map_err(|_| CUDA_ERROR_INVALID_PTX)?;
-            variables.insert(name.to_owned(), address);
-        }
-        let module = self.modules.insert(Module { context, image, variables });
+        let entries: Vec<_> =
+            kernels.map(|kernel| Entry::new(&ptx, kernel, &image, &variables)).collect();
+        let module = self.modules.insert(Module { context, variables });
         for entry in entries {
             self.create_function(module, entry);
         }
@@ -51,7 +41,7 @@ impl Machine {
         self.wait_for_context(self.modules.get(module)?.context)?;
         self.functions.retain(|function| function.module != module);
         let variables = self.modules.remove(module)?.variables;
-        variables.into_values().try_for_each(|address| self.free_now(address))
+        variables.values().try_for_each(|&address| self.free_now(address))
     }
 
     fn functions_of(&self, module: Handle) -> Result<Vec<Handle>> {
@@ -80,7 +70,11 @@ exports!(
         let name = unsafe { CStr::from_ptr(name) };
         self.modules.get(module)?;
         let found = self.functions.select(|found| found.module == module && *found.name == *name);
-        answer(function, *found.first().ok_or(CUDA_ERROR_NOT_FOUND)?)
+        let found = *found.first().ok_or(CUDA_ERROR_NOT_FOUND)?;
+        if let Err(error) = self.functions.get(found)?.entry.code() {
+            return Err(self.refuse(CUDA_ERROR_INVALID_PTX, error.to_string()));
+        }
+        answer(function, found)
     }
 
     unsafe fn cuModuleGetGlobal_v2(

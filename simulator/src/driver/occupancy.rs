@@ -29,7 +29,7 @@ impl Machine {
         dynamic_shared: usize,
     ) -> u32 {
         let fits = (1..=function.max_threads).contains(&threads);
-        if !fits || dynamic_shared > function.max_dynamic_shared as usize {
+        if !fits || dynamic_shared > function.max_dynamic_shared() as usize {
             return 0;
         }
         let warps = threads.div_ceil(32);
@@ -46,7 +46,7 @@ impl Machine {
 
     /// The shared memory that a block takes whatever its launch.
     fn fixed_shared(&self, function: &Function) -> u32 {
-        function.entry.static_shared
+        function.entry.static_shared()
             + self.attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)
     }
 }
@@ -87,7 +87,7 @@ exports!(
         let each =
             self.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / blocks;
         let left = each - self.fixed_shared(function);
-        answer(bytes, left.min(function.max_dynamic_shared) as usize)
+        answer(bytes, left.min(function.max_dynamic_shared()) as usize)
     }
 
     /// The largest of the blocks with which the most threads are resident.

@@ -31,7 +31,7 @@ pub struct Operation {
 
 /// Ends an operation whose [`Fault`] has been reported.
 #[derive(Clone, Copy, Debug)]
-pub struct Trap;
+pub(crate) struct Trap;
 
 /// The faults that no one has taken yet.
 #[derive(Default)]

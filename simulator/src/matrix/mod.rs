@@ -15,4 +15,4 @@ mod tests;
 mod transfer;
 
 pub use product::Product;
-pub use transfer::{Piece, Place, Transfer};
+pub use transfer::Transfer;

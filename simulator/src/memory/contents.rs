@@ -1,6 +1,7 @@
 //! Some memory's bytes, and which of their bits have been written.
 
 use super::pages::Pages;
+use crate::lanes::{Lanes, WARP};
 
 /// What memory seems to hold before anything writes it. As an `f32` it is -431602080.
 pub const UNWRITTEN: u8 = 0xcd;
@@ -43,8 +44,22 @@ impl Contents {
         self.bytes.len()
     }
 
-    pub fn is_all_written(&self) -> bool {
-        self.written.is_none()
+    /// Those of `lanes` whose number, which is `start` bytes past its offset, is not wholly written.
+    #[inline(always)]
+    pub fn unwritten_in(
+        &self,
+        offsets: &[usize; WARP],
+        start: usize,
+        len: usize,
+        lanes: Lanes,
+    ) -> Lanes {
+        let Some(written) = &self.written else { return Lanes::NONE };
+        let mut bits = [low_bytes(len); WARP];
+        written.gather(offsets, start, len, lanes, &mut bits);
+        if bits.iter().fold(u64::MAX, |all, bits| all & bits) == low_bytes(len) {
+            return Lanes::NONE;
+        }
+        lanes.those(|lane| bits[lane] != low_bytes(len))
     }
 
     /// The bits of the number at `offset` that have not been written.

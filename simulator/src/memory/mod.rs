@@ -130,7 +130,9 @@ impl Memory {
         let after = self.allocations.range(address..).next();
         let both = before.into_iter().chain(after).map(|(_, allocation)| allocation);
         let nearest = both.min_by_key(|allocation| allocation.distance(address))?;
-        (nearest.distance(address) < REACH).then_some(nearest)
+        // The host's own memory lies all around what is pinned.
+        let reach = if is_of_host(nearest.address) { 4096 } else { REACH };
+        (nearest.distance(address) < reach).then_some(nearest)
     }
 
     pub fn read(&mut self, actor: &Actor, address: u64, len: usize) -> Result<Copied, Trap> {

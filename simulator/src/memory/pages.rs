@@ -4,6 +4,8 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
+use crate::lanes::{Lanes, Row, WARP};
+
 /// They begin as zeros, and those that nothing touches take none of the host's memory.
 pub struct Pages {
     allocated: NonNull<u8>,
@@ -86,6 +88,22 @@ impl Pages {
         let mut bytes = [0; 8];
         self.read(offset, &mut bytes[..LEN]);
         u64::from_le_bytes(bytes)
+    }
+
+    /// Sets `lanes` of `numbers`, each from `start` bytes past its offset.
+    #[inline(always)]
+    pub fn gather(
+        &self,
+        offsets: &[usize; WARP],
+        start: usize,
+        len: usize,
+        lanes: Lanes,
+        numbers: &mut Row,
+    ) {
+        match len {
+            4 => lanes.each(|lane| numbers[lane] = self.number_of::<4>(offsets[lane] + start)),
+            _ => lanes.each(|lane| numbers[lane] = self.number(offsets[lane] + start, len)),
+        }
     }
 
     #[inline(always)]

@@ -1,0 +1,102 @@
+//! A slot for each register. PTX has tens of thousands of registers where few are live at once, and each
+//! takes a row in every warp.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use device_repr_ptx::Result;
+use device_repr_ptx::analysis::{Effort, FlowGraph, Liveness};
+use device_repr_ptx::program::{Block, Program, Register};
+
+use super::step::Slot;
+
+/// Holds the local address of the function's frame.
+pub const FRAME: Slot = Slot::new(0);
+/// Takes the results that are thrown away.
+pub const SINK: Slot = Slot::new(1);
+/// The flag of `add.cc` and `sub.cc`, in its two forms.
+pub const FLAGS: [Slot; 2] = [Slot::new(2), Slot::new(3)];
+const RESERVED: usize = 4;
+
+pub struct Slots {
+    /// By register. One of 128 bits has the next slot too.
+    pub of_register: Vec<Slot>,
+    /// By register: whether anything reads it.
+    pub is_read: Vec<bool>,
+    /// Those that a thread may read before it writes them.
+    pub read_unwritten: Vec<Slot>,
+    pub count: usize,
+}
+
+impl Slots {
+    pub fn new(program: &Program, graph: &FlowGraph, effort: &mut Effort) -> Result<Self> {
+        let liveness = Liveness::of(program, graph, effort)?;
+        let mut is_read = vec![false; program.registers.len()];
+        // By register: the first and the last instruction at which it may hold a value.
+        let mut lives = vec![(usize::MAX, 0); program.registers.len()];
+        let mut extend = |register: Register, at: usize| {
+            let (first, last) = &mut lives[register];
+            (*first, *last) = (at.min(*first), at.max(*last));
+        };
+        for (at, instruction) in program.instructions.iter().enumerate() {
+            instruction.writes().for_each(|register| extend(register, at));
+            for register in instruction.reads() {
+                extend(register, at);
+                is_read[register] = true;
+            }
+        }
+        for (index, range) in program.blocks.iter().enumerate() {
+            let block = Block::new(index);
+            liveness.at_start(block).iter().for_each(|&register| extend(register, range.start));
+            for &next in graph.successors(block) {
+                effort.spend(liveness.at_start(next).len())?;
+                liveness.at_start(next).iter().for_each(|&register| extend(register, range.end));
+            }
+        }
+        for register in program.parameters.iter().filter_map(|symbol| symbol.register()) {
+            extend(register, 0);
+        }
+        for register in program.results.iter().filter_map(|symbol| symbol.register()) {
+            extend(register, 0);
+            is_read[register] = true;
+        }
+
+        let mut slots = Self {
+            of_register: vec![SINK; lives.len()],
+            is_read,
+            read_unwritten: FLAGS.to_vec(),
+            count: RESERVED,
+        };
+        slots.assign(program, &lives);
+        let unwritten = liveness.at_start(Block::new(0)).iter();
+        slots.read_unwritten.extend(unwritten.map(|&register| slots.of_register[register]));
+        Ok(slots)
+    }
+
+    fn assign(&mut self, program: &Program, lives: &[(usize, usize)]) {
+        let mut registers: Vec<_> = (0..lives.len()).map(Register::new).collect();
+        registers.sort_by_key(|&register| lives[register]);
+        let (mut taken, mut free) = (BinaryHeap::new(), Vec::new());
+        for register in registers {
+            let (first, last) = lives[register];
+            while let Some(&Reverse((until, slot))) = taken.peek()
+                && until < first
+            {
+                taken.pop();
+                free.push(slot);
+            }
+            self.of_register[register] = if program.registers[register].ty.bits > 64 {
+                self.add(2)
+            } else {
+                let slot = free.pop().unwrap_or_else(|| self.add(1));
+                taken.push(Reverse((last, slot)));
+                slot
+            };
+        }
+    }
+
+    fn add(&mut self, count: usize) -> Slot {
+        self.count += count;
+        Slot::new(self.count - count)
+    }
+}

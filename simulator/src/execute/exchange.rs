@@ -1,0 +1,118 @@
+//! Shuffles, votes, matches and reductions. None of them orders memory.
+
+use device_repr_ptx::integer::apply;
+
+use super::doubt::{Cause, Doubt, Origin};
+use super::register::Register;
+use crate::code::step::{Exchange, Shuffle, Vote};
+use crate::lanes::{Lanes, WARP};
+use crate::memory::contents::UNWRITTEN;
+use crate::race::Site;
+
+/// The value and the predicate that `lanes` get. `members` has each lane's mask.
+pub fn exchange(
+    kind: Exchange,
+    lanes: Lanes,
+    members: &[Lanes; WARP],
+    inputs: &[Register],
+    site: Site,
+) -> [Register; 2] {
+    let (mut value, mut predicate) = <(Register, Register)>::default();
+    if let (Exchange::Shuffle(mode), [from, offsets, bounds]) = (kind, inputs) {
+        lanes.each(|lane| {
+            let source = source_lane(mode, lane, offsets.values[lane], bounds.values[lane]);
+            predicate.values[lane] = source.is_some().into();
+            let source = source.unwrap_or(lane);
+            let choice =
+                offsets.doubt(lane).and_then(|it| it.within(31)).map(|it| it.computed(u64::MAX));
+            if lanes.has(source) {
+                value.set_lane(lane, from.values[source], choice.or(from.doubt(source)));
+            } else {
+                let (cause, address) = (Cause::AbsentLane, source as u64);
+                let origin = Origin { cause, address, element_bytes: 4, site, is_computed: false };
+                value.set_lane(
+                    lane,
+                    u64::from_le_bytes([UNWRITTEN; 8]),
+                    Some(Doubt { bits: u64::MAX, origin }),
+                );
+            }
+        });
+        return [value, predicate];
+    }
+
+    let none = Register::default();
+    let input = inputs.first().unwrap_or(&none);
+    let mut rest = lanes;
+    while let Some(first) = { rest }.next() {
+        let (group, same) =
+            (members[first] & lanes, rest.those(|lane| members[lane] == members[first]));
+        rest &= !same;
+        let doubt = group_doubt(kind, group, input);
+        let of_group = group_result(kind, group, input);
+        for lane in same {
+            let (own, holds) = match kind {
+                Exchange::MatchAny(ty) => {
+                    let equal = group
+                        .those(|other| ty.extend(input.values[other] ^ input.values[lane]) == 0);
+                    (equal.0.into(), true)
+                }
+                Exchange::Elect => (of_group, of_group == lane as u64),
+                _ => (of_group, of_group != 0),
+            };
+            value.set_lane(lane, own, doubt);
+            predicate.set_lane(lane, holds.into(), doubt);
+        }
+    }
+    [value, predicate]
+}
+
+/// `None` if the lane that it would read is outside its segment.
+#[inline(always)]
+fn source_lane(mode: Shuffle, lane: usize, offset: u64, bounds: u64) -> Option<usize> {
+    let (offset, clamp, segment) =
+        (offset as usize & 31, bounds as usize & 31, bounds as usize >> 8 & 31);
+    let (start, limit) = (lane & segment, lane & segment | clamp & !segment);
+    match mode {
+        Shuffle::Up => lane.checked_sub(offset).filter(|&source| source >= limit),
+        Shuffle::Down => Some(lane + offset).filter(|&source| source <= limit),
+        Shuffle::Butterfly => Some(lane ^ offset).filter(|&source| source <= limit),
+        Shuffle::Index => Some(start | offset & !segment).filter(|&source| source <= limit),
+    }
+}
+
+fn group_result(kind: Exchange, group: Lanes, input: &Register) -> u64 {
+    let (holding, mut values) = (input.holds_in(group), group.map(|lane| input.values[lane]));
+    match kind {
+        Exchange::Vote(Vote::All) => (holding == group).into(),
+        Exchange::Vote(Vote::Any) => (!holding.is_empty()).into(),
+        Exchange::Vote(Vote::Uniform) => (holding == group || holding.is_empty()).into(),
+        Exchange::Vote(Vote::Ballot | Vote::Count) => holding.0.into(),
+        Exchange::MatchAll(ty) => {
+            let first = values.next().unwrap_or(0);
+            if values.all(|value| ty.extend(value ^ first) == 0) { group.0.into() } else { 0 }
+        }
+        Exchange::Reduce(operation, ty) => {
+            values.reduce(|a, b| apply(operation, ty, a, b, 0).unwrap_or(0)).unwrap_or(0)
+        }
+        Exchange::Elect => group.0.trailing_zeros().into(),
+        Exchange::MatchAny(_) | Exchange::Shuffle(_) | Exchange::Synchronise => 0,
+    }
+}
+
+fn group_doubt(kind: Exchange, group: Lanes, input: &Register) -> Option<Doubt> {
+    let bits = match kind {
+        Exchange::MatchAny(ty) | Exchange::MatchAll(ty) | Exchange::Reduce(_, ty) => {
+            ty.extend(u64::MAX)
+        }
+        _ => 1,
+    };
+    let (_, doubt) = input.first_doubt(group, bits)?;
+    let doubtful = group.those(|lane| input.first_doubt(Lanes::only(lane), bits).is_some());
+    let (certain, holding) = (group & !doubtful, input.holds_in(group & !doubtful));
+    Some(doubt.computed(match kind {
+        Exchange::Vote(Vote::Ballot) => doubtful.0.into(),
+        Exchange::Vote(Vote::Any) => holding.is_empty().into(),
+        Exchange::Vote(Vote::All) => (holding == certain).into(),
+        _ => u64::MAX,
+    }))
+}

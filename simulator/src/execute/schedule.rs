@@ -1,0 +1,191 @@
+//! Which cluster runs next, and which of its warps.
+//!
+//! One cluster runs to its end before the next begins, so a launch takes the memory of one. Only while
+//! all that have begun wait for memory to change do more begin, up to what the device would hold.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::cluster::{Cluster, volume};
+use super::runner::{Runner, Turn};
+use super::warp::{State, Strand};
+use super::{Grid, Result};
+use crate::fault::{Rule, Trap};
+use crate::race::WarpNumber;
+
+/// A device promises no order of blocks, so each run of so many begins backwards. It does begin them
+/// roughly in order, which the look-back of CUB's scans relies on.
+const WAVE: u64 = 8;
+
+/// The rounds of a cluster's warps without a signal, after which another cluster gets its turn.
+const PATIENCE: u32 = 2;
+
+enum Outcome {
+    Ended,
+    /// A thread waits for another cluster.
+    Waits,
+    Busy,
+}
+
+impl Grid<'_> {
+    pub fn run_clusters(&mut self) -> Result {
+        if self.job.code.is_empty() {
+            return Ok(());
+        }
+        let (count, ranks) = (volume(self.job.clusters()), volume(self.job.cluster_size()));
+        if count * ranks > WarpNumber::BLOCKS {
+            return Err(self.too_many_blocks(count * ranks));
+        }
+        let room = (u64::from(self.job.resident_blocks) / ranks).max(WAVE) as usize;
+        let mut unbegun = (0..count)
+            .step_by(WAVE as usize)
+            .flat_map(|first| (first..count.min(first + WAVE)).rev());
+        let (mut resident, mut ended) = (Vec::new(), Vec::new());
+        let (mut all_wait, mut states) = (true, HashSet::new());
+        loop {
+            // Twice as many each time, so that a whole grid's barrier takes few rounds.
+            let more = if all_wait { resident.len().max(1).min(room - resident.len()) } else { 0 };
+            let before = resident.len();
+            for number in unbegun.by_ref().take(more) {
+                resident.push(self.begin(number as u32, ended.pop())?);
+            }
+            if resident.is_empty() {
+                return Ok(());
+            }
+            if !all_wait || resident.len() > before {
+                states.clear();
+            } else if !states.insert(self.fingerprint(&resident)) {
+                return Err(self.spin_deadlock(&resident));
+            }
+
+            let signals = self.signals;
+            all_wait = true;
+            for mut cluster in std::mem::take(&mut resident) {
+                let outcome = self.turn(&mut cluster)?;
+                all_wait &= matches!(outcome, Outcome::Waits);
+                if let Outcome::Ended = outcome {
+                    self.last_step = self.steps.saturating_add(self.job.step_limit);
+                    ended.push(cluster);
+                } else {
+                    resident.push(cluster);
+                }
+            }
+            if signals != self.signals {
+                states.clear();
+            }
+            all_wait |= resident.is_empty();
+        }
+    }
+
+    fn begin(&mut self, number: u32, ended: Option<Cluster>) -> Result<Cluster> {
+        let mut cluster = Cluster::new(self, number, ended);
+        for warp in &mut cluster.warps {
+            Runner::new(self, &mut cluster.blocks, &mut cluster.barrier, warp).begin()?;
+        }
+        Ok(cluster)
+    }
+
+    fn turn(&mut self, cluster: &mut Cluster) -> Result<Outcome> {
+        let mut rounds_without_signal = 0;
+        loop {
+            let (signals, mut round) = (self.signals, Turn::default());
+            for warp in cluster.warps.iter_mut().filter(|warp| !warp.alive.is_empty()) {
+                Runner::new(self, &mut cluster.blocks, &mut cluster.barrier, warp)
+                    .turn(&mut round)?;
+            }
+            if cluster.blocks.iter().all(|block| block.live_warps == 0) {
+                return Ok(Outcome::Ended);
+            }
+            if !round.has_run {
+                return Err(self.deadlock(cluster));
+            }
+            if round.was_cut_short {
+                return Ok(Outcome::Busy);
+            }
+            rounds_without_signal = if signals == self.signals {
+                rounds_without_signal + u32::from(round.has_polled)
+            } else {
+                0
+            };
+            if rounds_without_signal == PATIENCE {
+                return Ok(Outcome::Waits);
+            }
+        }
+    }
+
+    /// All that decides what the launch does next. If it comes twice, it will come for ever.
+    fn fingerprint(&self, resident: &[Cluster]) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.changes.hash(&mut hasher);
+        for warp in resident.iter().flat_map(|cluster| &cluster.warps) {
+            warp.strands
+                .iter()
+                .for_each(|strand| (strand.lanes, strand.frame.site()).hash(&mut hasher));
+            let values = warp.registers.iter().flat_map(|register| &register.values);
+            values.fold(0, |hash, &value| super::access::mix(hash, value)).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    fn too_many_blocks(&mut self, blocks: u64) -> Trap {
+        let message = format!(
+            "the grid has {blocks} blocks, and the simulator runs at most {}",
+            WarpNumber::BLOCKS
+        );
+        self.stop(
+            self.fault(Rule::SimulatorLimit).saying(message).advising("test with a smaller launch"),
+        )
+    }
+
+    fn deadlock(&mut self, cluster: &Cluster) -> Trap {
+        let mut fault = self.fault(Rule::Deadlock);
+        let mut shown = Vec::new();
+        for warp in &cluster.warps {
+            for strand in &warp.strands {
+                let what = match strand.state {
+                    State::AwaitsLanes => "for the lanes in its mask",
+                    State::AtBarrier => "for the rest of its warp",
+                    State::AwaitsCluster => "for its cluster",
+                    _ => "for other warps",
+                };
+                if shown.len() < 4 && !shown.contains(&(strand.frame.site(), what)) {
+                    shown.push((strand.frame.site(), what));
+                    let number = WarpNumber::new(cluster.blocks[warp.rank].number, warp.index);
+                    fault = fault.witness(self.waiting(number, strand, what));
+                }
+            }
+        }
+        let help = "every thread that a barrier or a mask counts has to reach it, or to return";
+        self.stop(
+            fault.saying("the threads of a block all wait, and none can go on").advising(help),
+        )
+    }
+
+    fn spin_deadlock(&mut self, resident: &[Cluster]) -> Trap {
+        let mut pollers = resident.iter().flat_map(|cluster| {
+            cluster.warps.iter().flat_map(|warp| {
+                let number = WarpNumber::new(cluster.blocks[warp.rank].number, warp.index);
+                warp.strands
+                    .iter()
+                    .filter(|strand| strand.can_run())
+                    .map(move |strand| (number, strand))
+            })
+        });
+        let witness =
+            pollers.next().map(|(number, strand)| self.waiting(number, strand, "in a loop"));
+        let help = "see that some thread makes that change; a block can wait only for blocks that the \
+                    device holds at the same time, and never for the host or for another launch";
+        let fault =
+            witness.into_iter().fold(self.fault(Rule::Deadlock), |fault, it| fault.witness(it));
+        self.stop(
+            fault
+                .saying("threads wait for memory to change, and no thread can change it")
+                .advising(help),
+        )
+    }
+
+    fn waiting(&self, warp: WarpNumber, strand: &Strand, what: &str) -> String {
+        let thread = self.job.thread(warp, { strand.lanes }.next().unwrap_or(0));
+        format!("{thread} waits {what}, {}", self.job.place(&self.sites, strand.frame.site()))
+    }
+}

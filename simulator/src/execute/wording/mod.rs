@@ -1,0 +1,39 @@
+//! How a kernel's faults read.
+
+mod accesses;
+mod names;
+mod threads;
+
+pub use names::Names;
+
+use super::runner::Runner;
+use crate::fault::{Fault, Rule, Trap};
+use crate::lanes::Lanes;
+
+impl Runner<'_, '_> {
+    /// A fault of the first of `lanes`, at the running step.
+    pub fn fault(&self, rule: Rule, mut lanes: Lanes) -> Fault {
+        let (grid, lane) = (&self.grid, lanes.next().unwrap_or(0));
+        grid.fault(rule).witness(grid.job.witness(
+            &grid.sites,
+            self.number(),
+            lane,
+            self.strand.frame.site(),
+        ))
+    }
+
+    pub fn not_simulated(&mut self, instruction: &str) -> Trap {
+        let fault = (self.fault(Rule::NotSimulated, self.strand.lanes))
+            .saying(format!("the simulator does not model `{:.300}`", instruction.trim_end_matches(';')))
+            .advising("run this test on a GPU, or build the kernel for an earlier architecture, such as sm_80");
+        self.grid.stop(fault)
+    }
+
+    pub fn endless(&mut self) -> Trap {
+        let limit = self.grid.job.step_limit;
+        let fault = (self.fault(Rule::SimulatorLimit, self.strand.lanes))
+            .saying(format!("the kernel seems endless: no block has ended in {limit} steps of its warps"))
+            .advising("if it does end, test it on less data, or raise the limit with `Simulator::set_step_limit`");
+        self.grid.stop(fault)
+    }
+}
