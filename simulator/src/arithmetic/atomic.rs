@@ -29,21 +29,19 @@ const ACCESS: &[&str] = &[
     "mbarrier::complete_tx::bytes",
 ];
 
-/// The new value, from the old one and the operands.
-type Update = fn([u64; 3]) -> u64;
-
-/// What an atomic leaves in memory, from the old value and then its own operands. Of a vector, it
-/// works on one element. `None` if the form is not modelled.
+/// What an atomic leaves in memory, unless it only swaps. Of a vector, it works on one element.
+/// `None` if the form is not modelled.
 ///
-/// The fourth input is 1 where a generic address is in shared memory, which adds floats differently.
+/// The inputs are the old value, the operand, and whether the memory is global, which adds floats in
+/// its own way.
 pub fn atomic(instruction: &Instruction) -> Option<Calculation> {
     let mut words = Modifiers::of(instruction);
     for word in ACCESS {
         words.flag(word);
     }
-    let is_shared = matches!(words.take(Space::parse), Some(Space::Shared | Space::Cluster));
+    words.take(Space::parse);
     let calculation = match words.take(FloatType::parse) {
-        Some(ty) => of_floats(ty, is_shared, &mut words)?,
+        Some(ty) => of_floats(ty, &mut words)?,
         None => of_integers(words.integer_type()?, &mut words)?,
     };
     words.are_all_taken().then_some(calculation)
@@ -61,18 +59,19 @@ fn of_integers(ty: IntegerType, words: &mut Modifiers) -> Option<Calculation> {
     if let Some(operation) = words.choice(&operations) {
         return Some(integer(operation, ty));
     }
-    let others: [(_, Update); 4] = [
-        ("exch", |[_, new, _]| new),
-        ("cas", |[old, expected, new]| if old == expected { new } else { old }),
-        ("inc", |[old, limit, _]| if old >= limit { 0 } else { old + 1 }),
-        ("dec", |[old, limit, _]| if old == 0 || old > limit { limit } else { old - 1 }),
-    ];
-    let update = words.choice(&others)?;
-    let update = move |[a, b, c, _]: Inputs| update([a, b, c].map(|input| ty.extend(input)));
-    Some(Calculation::new(Dependence::Whole, update))
+    let counts_up = words.choice(&[("inc", true), ("dec", false)])?;
+    Some(Calculation::new(Dependence::Whole, move |[old, limit, ..]| {
+        let (old, limit) = (ty.extend(old), ty.extend(limit));
+        match counts_up {
+            true if old >= limit => 0,
+            true => old + 1,
+            false if old == 0 || old > limit => limit,
+            false => old - 1,
+        }
+    }))
 }
 
-fn of_floats(ty: FloatType, is_shared: bool, words: &mut Modifiers) -> Option<Calculation> {
+fn of_floats(ty: FloatType, words: &mut Modifiers) -> Option<Calculation> {
     let bits = ty.format.bits();
     if bits == 16 && !words.flag("noftz") {
         return None;
@@ -82,8 +81,8 @@ fn of_floats(ty: FloatType, is_shared: bool, words: &mut Modifiers) -> Option<Ca
         let extreme = Extreme::new(is_maximum, (ty, false));
         return Some(Calculation::new(dependence, move |inputs| extreme.result(inputs)));
     }
-    let sum = move |[old, new, _, is_in_shared]: Inputs| {
-        let is_global = !is_shared && is_in_shared & 1 == 0;
+    let sum = move |[old, new, is_global, _]: Inputs| {
+        let is_global = is_global & 1 == 1;
         let output = Output { flushes: is_global && ty.format == F32, ..Output::PLAIN };
         match ty.format {
             // Global memory's own adder does not make a NaN quiet.

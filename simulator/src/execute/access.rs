@@ -289,6 +289,7 @@ impl Runner<'_, '_> {
         let mut olds = vec![Register::default(); atomic.operands.len()];
         let (mut rest, mut stored) = (lanes, Stored::default());
         while let Some(target) = self.locate(&addresses, &mut rest, &request)? {
+            let is_global = self.grid.regions.all[target.region].is_global();
             for lane in target.lanes.filter(|_| target.bytes > 0) {
                 for (element, old) in olds.iter_mut().enumerate() {
                     let (value, doubt) =
@@ -296,7 +297,7 @@ impl Runner<'_, '_> {
                     old.set_lane(lane, atomic.element.extend(value), doubt);
                 }
                 stored.clear();
-                self.update(atomic, &olds, lane, &mut stored);
+                self.update(atomic, &olds, lane, is_global, &mut stored);
                 self.put(target.region, target.offsets[lane], lane, &stored, mark, None)?;
             }
             // What a lane has stored, the lanes after it may have read.
@@ -317,7 +318,14 @@ impl Runner<'_, '_> {
     }
 
     /// What an atomic leaves in memory.
-    fn update(&mut self, atomic: &Atomic, olds: &[Register], lane: usize, stored: &mut Stored) {
+    fn update(
+        &mut self,
+        atomic: &Atomic,
+        olds: &[Register],
+        lane: usize,
+        is_global: bool,
+        stored: &mut Stored,
+    ) {
         let size = atomic.element.bytes();
         let mut computed = None;
         let mut is_swapped = true;
@@ -335,8 +343,9 @@ impl Runner<'_, '_> {
             let (mut value, mut doubt) = (new.values[lane], new.doubt(lane));
             if let Update::Calculate(calculation) = &atomic.update {
                 let mut result = [0; WARP];
+                let is_global = if is_global { &[1; WARP] } else { &[0; WARP] };
                 calculation.run(
-                    [&old.values, &new.values, &new.values, &new.values],
+                    [&old.values, &new.values, is_global, is_global],
                     Lanes::only(lane),
                     &mut result,
                 );
