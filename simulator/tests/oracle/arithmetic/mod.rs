@@ -26,3 +26,24 @@ fn table() -> Vec<Forms> {
     }
     table
 }
+
+#[test]
+fn a_form_that_is_not_modelled_is_not_taken_for_another() {
+    for text in [
+        "fma.rn.oob.f16x2 %r, %a, %b, %c;",
+        "fma.rz.bf16x2 %r, %a, %b, %c;",
+        "add.rna.f32 %r, %a, %b;",
+        "sin.f32 %r, %a;",
+        "cvt.rs.f16x2.f32 %r, %a, %b, %c;",
+        "cvt.f32.s32 %r, %a;",
+        "vadd4.u32.u32.u32 %r, %a.b0123, %b, %c;",
+        "vadd4.u32.u32.u32 %r.b10, %a, %b, %c;",
+        "prmt.b32.rc4 %r, %a, %b, %c;",
+        "atom.global.mul.f32 %r, [%global], %b;",
+    ] {
+        let outcome = Forms::new("unknown", "b32", "T T T", &[text]).case().simulate();
+        let (name, _) = text.split_once(' ').unwrap();
+        assert!(outcome.output.is_err(), "{text}");
+        assert!(outcome.faults[0].to_string().contains(name), "{}", outcome.faults[0]);
+    }
+}
