@@ -24,6 +24,7 @@ mod libraries;
 mod machine;
 mod matrix;
 mod memory;
+mod modifiers;
 mod printf;
 mod queue;
 mod race;

@@ -8,7 +8,8 @@ use super::calculation::Inputs;
 use super::float::format::{F32, F64, FloatType};
 use super::float::formula::{Formula, Function};
 use super::float::{Extreme, Output};
-use super::{Calculation, Dependence, Modifiers, integer};
+use super::{Calculation, Dependence, integer};
+use crate::modifiers::Modifiers;
 
 /// The modifiers that say how memory is reached, and not what is left there.
 const ACCESS: &[&str] = &[

@@ -7,7 +7,8 @@ use device_repr_ptx::integer::Comparison;
 use super::calculation::{Inputs, WarpLoop, by_parts, own_loops};
 use super::float::format::{F32, F64};
 use super::float::{NumberType, Output};
-use super::{Calculation, Dependence, Modifiers};
+use super::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 use NumberType::{Float, Integer};
 

@@ -7,13 +7,13 @@ mod calculation;
 mod compare;
 mod float;
 mod integer;
-mod modifiers;
 
 pub use atomic::atomic;
 pub use calculation::{Calculation, Dependence};
 use device_repr_ptx::program::{Instruction, Opcode, Operand};
 pub use integer::integer;
-use modifiers::Modifiers;
+
+use crate::modifiers::Modifiers;
 
 /// A calculation for each item of the first operand, or `None` if the form is not modelled. The inputs
 /// are the other operands, with their lists flattened.

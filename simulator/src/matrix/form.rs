@@ -3,40 +3,23 @@
 use device_repr_ptx::program::Instruction;
 
 use super::float::Format;
-
-/// The modifiers that have not been understood yet. A form is modelled only if none is left.
-pub struct Modifiers<'a>(Vec<&'a str>);
+use crate::modifiers::Modifiers;
 
 impl<'a> Modifiers<'a> {
-    pub fn of(instruction: &Instruction<'a>) -> Self {
-        let mut modifiers = Self(instruction.modifiers.clone());
-        modifiers.take("sync");
-        modifiers.take("aligned");
+    /// Without those that every matrix instruction has.
+    pub fn of_matrix(instruction: &Instruction<'a>) -> Self {
+        let mut modifiers = Self::of(instruction);
+        modifiers.flag("sync");
+        modifiers.flag("aligned");
         modifiers
     }
 
-    /// Removes the first one that `parse` accepts.
-    fn parse<T>(&mut self, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let (at, found) = self.0.iter().enumerate().find_map(|(at, it)| Some((at, parse(it)?)))?;
-        self.0.remove(at);
-        Some(found)
-    }
-
-    /// Removes the first one that is among the `choices`, and gives its meaning.
-    pub fn choose<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        self.parse(|word| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1))
-    }
-
-    pub fn take(&mut self, word: &str) -> bool {
-        self.choose(&[(word, ())]).is_some()
-    }
-
     pub fn order(&mut self) -> Option<Order> {
-        self.choose(&[("row", Order::Rows), ("col", Order::Columns)])
+        self.choice(&[("row", Order::Rows), ("col", Order::Columns)])
     }
 
     pub fn shape(&mut self) -> Option<Shape> {
-        self.parse(|word| {
+        self.take(|word| {
             let (m, rest) = word.strip_prefix('m')?.split_once('n')?;
             let (n, k) = rest.split_once('k')?;
             Some(Shape { m: m.parse().ok()?, n: n.parse().ok()?, k: k.parse().ok()? })
@@ -46,7 +29,7 @@ impl<'a> Modifiers<'a> {
     pub fn element(&mut self) -> Option<Element> {
         use Element::*;
 
-        self.choose(&[
+        self.choice(&[
             ("b1", B1),
             ("s4", S4),
             ("u4", U4),
@@ -61,10 +44,6 @@ impl<'a> Modifiers<'a> {
             ("f32", F32),
             ("f64", F64),
         ])
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
     }
 }
 

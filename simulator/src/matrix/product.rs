@@ -3,12 +3,13 @@
 use device_repr_ptx::program::{Instruction, Opcode, Operand};
 use rustc_apfloat::Round;
 
-use super::form::{Element, Modifiers, Order, Shape};
+use super::form::{Element, Order, Shape};
 use super::layout::{Fragment, Matrix, Tiling};
 use super::matrices::Matrices;
 use super::sparse::Metadata;
 use super::sum::{Doubles, Floats, Integers, Steps};
 use crate::lanes::Row;
+use crate::modifiers::Modifiers;
 
 /// `mma`, `wmma.mma` or `movmatrix`. Its results are the items of the first operand, and its inputs
 /// the other operands, with their lists flattened.
@@ -22,10 +23,10 @@ enum Kind {
 impl Product {
     /// `None` if the form is not modelled.
     pub fn new(instruction: &Instruction) -> Option<Self> {
-        let mut modifiers = Modifiers::of(instruction);
+        let mut modifiers = Modifiers::of_matrix(instruction);
         let operands = &instruction.operands[..];
         let (kind, lengths) = if instruction.opcode == Opcode::Movmatrix {
-            let is_known = ["m8n8", "trans", "b16"].iter().all(|word| modifiers.take(word));
+            let is_known = ["m8n8", "trans", "b16"].iter().all(|word| modifiers.flag(word));
             (is_known.then_some(Kind::Transpose)?, vec![1, 1])
         } else {
             let form = Form::parse(instruction.opcode, &mut modifiers)?;
@@ -35,7 +36,7 @@ impl Product {
             (Kind::Multiply(Box::new(matrices), arithmetic), lengths)
         };
         let has_operands = operands.iter().map(|operand| operand.items().len()).eq(lengths);
-        (has_operands && modifiers.is_empty()).then_some(Self(kind))
+        (has_operands && modifiers.are_all_taken()).then_some(Self(kind))
     }
 
     /// The results, from the values of the inputs.
@@ -94,10 +95,10 @@ impl Form {
         };
         let [_, a, ..] = elements;
         let family = match opcode {
-            Opcode::Wmma if modifiers.take("mma") => Family::Wmma,
+            Opcode::Wmma if modifiers.flag("mma") => Family::Wmma,
             Opcode::Mma if shape.m == 8 && a == Element::F16 => Family::Stacked(orders.0, orders.1),
             Opcode::Mma if orders == (Order::Rows, Order::Columns) => {
-                let is_sparse = modifiers.take("sp") || modifiers.take("sp::ordered_metadata");
+                let is_sparse = modifiers.flag("sp") || modifiers.flag("sp::ordered_metadata");
                 if is_sparse { Family::Sparse } else { Family::Dense }
             }
             _ => return None,
@@ -127,14 +128,14 @@ impl Form {
         };
         match self.elements {
             [S32, S8 | U8, S8 | U8, S32] | [S32, S4 | U4, S4 | U4, S32] => {
-                let sum = modifiers.choose(&[("satfinite", Integers::Saturating)]);
+                let sum = modifiers.choice(&[("satfinite", Integers::Saturating)]);
                 Some(Arithmetic::Integers(sum.unwrap_or(Integers::Wrapping)))
             }
-            [S32, B1, B1, S32] if modifiers.take("popc") => modifiers
-                .choose(&[("and", Integers::Wrapping), ("xor", Integers::Differing)])
+            [S32, B1, B1, S32] if modifiers.flag("popc") => modifiers
+                .choice(&[("and", Integers::Wrapping), ("xor", Integers::Differing)])
                 .map(Arithmetic::Integers),
             [F64, F64, F64, F64] => {
-                let round = modifiers.choose(&[
+                let round = modifiers.choice(&[
                     ("rn", Round::NearestTiesToEven),
                     ("rz", Round::TowardZero),
                     ("rm", Round::TowardNegative),
@@ -144,7 +145,7 @@ impl Form {
             }
             [_, E4M3 | E5M2, E4M3 | E5M2, _] if c == d => {
                 // It only allows more types.
-                modifiers.take("kind::f8f6f4");
+                modifiers.flag("kind::f8f6f4");
                 floats(Steps::Halves)
             }
             [_, F16, F16, _] if matches!(self.family, Family::Stacked(..)) => floats(Steps::Scalar),

@@ -2,9 +2,10 @@
 
 use device_repr_ptx::program::{Instruction, Opcode};
 
-use super::form::{Element, Modifiers, Order, Shape};
+use super::form::{Element, Order, Shape};
 use super::layout::{Matrix, Tiling};
 use crate::lanes::WARP;
+use crate::modifiers::Modifiers;
 
 /// `ldmatrix`, `stmatrix`, `wmma.load` or `wmma.store`.
 pub struct Transfer {
@@ -43,24 +44,24 @@ pub struct Place {
 impl Transfer {
     /// `None` if the form is not modelled.
     pub fn new(instruction: &Instruction) -> Option<Self> {
-        let mut modifiers = Modifiers::of(instruction);
-        let is_shared = modifiers.take("shared") || modifiers.take("shared::cta");
+        let mut modifiers = Modifiers::of_matrix(instruction);
+        let is_shared = modifiers.flag("shared") || modifiers.flag("shared::cta");
         let (transfer, list) = match (instruction.opcode, &instruction.operands[..]) {
             (Opcode::Ldmatrix, [list, _]) | (Opcode::Stmatrix, [_, list]) => {
                 (Self::of_rows(instruction.opcode, &mut modifiers)?, list)
             }
-            (Opcode::Wmma, [list, _] | [list, _, _]) if modifiers.take("load") => {
+            (Opcode::Wmma, [list, _] | [list, _, _]) if modifiers.flag("load") => {
                 let matrices = [("a", Matrix::A), ("b", Matrix::B), ("c", Matrix::C)];
-                (Self::of_wmma(modifiers.choose(&matrices)?, is_shared, &mut modifiers)?, list)
+                (Self::of_wmma(modifiers.choice(&matrices)?, is_shared, &mut modifiers)?, list)
             }
-            (Opcode::Wmma, [_, list] | [_, list, _]) if modifiers.take("store") => {
-                let matrix = modifiers.choose(&[("d", Matrix::C)])?;
+            (Opcode::Wmma, [_, list] | [_, list, _]) if modifiers.flag("store") => {
+                let matrix = modifiers.choice(&[("d", Matrix::C)])?;
                 (Self::of_wmma(matrix, is_shared, &mut modifiers)?, list)
             }
             _ => return None,
         };
         let has_registers = list.items().len() == transfer.pieces.last()?.register + 1;
-        (has_registers && modifiers.is_empty()).then_some(transfer)
+        (has_registers && modifiers.are_all_taken()).then_some(transfer)
     }
 
     /// For `ldmatrix` and `stmatrix`, in which each lane may give the address of a row of 16 bytes.
@@ -68,11 +69,11 @@ impl Transfer {
         /// The row, and the offset in it, of a lane's piece of one matrix.
         type Position = fn(usize, usize) -> (usize, usize);
 
-        let matrices = modifiers.choose(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
-        let shape = modifiers.choose(&[("m8n8", (8, 8)), ("m16n8", (16, 8)), ("m16n16", (16, 16))]);
-        let element_bits = modifiers.choose(&[("b16", 16), ("b8", 8)])?;
+        let matrices = modifiers.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
+        let shape = modifiers.choice(&[("m8n8", (8, 8)), ("m16n8", (16, 8)), ("m16n16", (16, 16))]);
+        let element_bits = modifiers.choice(&[("b16", 16), ("b8", 8)])?;
         let (rows, piece_bytes, position): (usize, usize, Position) =
-            match (opcode, shape?, element_bits, modifiers.take("trans")) {
+            match (opcode, shape?, element_bits, modifiers.flag("trans")) {
                 (_, (8, 8), 16, false) => (8, 4, |lane, _| (lane / 4, lane % 4 * 4)),
                 (_, (8, 8), 16, true) => (8, 2, |lane, at| (lane % 4 * 2 + at, lane / 4 * 2)),
                 (Opcode::Stmatrix, (16, 8), 8, true) => {
@@ -94,7 +95,7 @@ impl Transfer {
 
     fn of_wmma(matrix: Matrix, is_shared: bool, modifiers: &mut Modifiers) -> Option<Self> {
         if !is_shared {
-            modifiers.take("global");
+            modifiers.flag("global");
         }
         let (shape, order, element) =
             (modifiers.shape()?, modifiers.order()?, modifiers.element()?);

@@ -7,7 +7,8 @@ use super::output::{Clamp, Output};
 use super::rounding::Rounding;
 use super::{NumberType, scale};
 use crate::arithmetic::calculation::{Inputs, WarpLoop, by_parts, own_loops};
-use crate::arithmetic::{Calculation, Dependence, Modifiers};
+use crate::arithmetic::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 use NumberType::{Float, Integer};
 

@@ -2,7 +2,8 @@
 
 use super::format::{F16, F32, F64, FloatType};
 use crate::arithmetic::calculation::{Inputs, WarpLoop, by_parts, own_loops};
-use crate::arithmetic::{Calculation, Dependence, Modifiers};
+use crate::arithmetic::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Extreme {

@@ -8,7 +8,8 @@ use super::format::{BF16, F16, F32, F64, FloatType, Format};
 use super::output::{Clamp, Output};
 use super::rounding::Rounding;
 use crate::arithmetic::calculation::{Inputs, WarpLoop, by_parts, own_loops};
-use crate::arithmetic::{Calculation, Dependence, Modifiers};
+use crate::arithmetic::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Formula {

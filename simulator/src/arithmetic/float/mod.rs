@@ -14,8 +14,8 @@ pub use extreme::Extreme;
 use format::{F32, F64, FloatType, Format};
 pub use output::Output;
 
-use super::modifiers::integer_type;
-use super::{Calculation, Dependence, Modifiers};
+use super::{Calculation, Dependence};
+use crate::modifiers::{Modifiers, integer_type};
 
 /// The type of a side of `cvt` or of a comparison.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,7 +2,8 @@
 
 use super::format::{BF16, F32, FloatType};
 use crate::arithmetic::calculation::by_parts;
-use crate::arithmetic::{Calculation, Dependence, Modifiers};
+use crate::arithmetic::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 pub const TYPE: &str = "ue8m0x2";
 const NAN: u64 = 0xff;

@@ -4,7 +4,8 @@ use device_repr_ptx::integer::IntegerType;
 
 use super::word_type;
 use crate::arithmetic::calculation::{Inputs, WarpLoop, own_loops};
-use crate::arithmetic::{Calculation, Dependence, Modifiers};
+use crate::arithmetic::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 /// Adds to the third input each part of the first, times a byte of the second.
 #[derive(Clone, Copy, PartialEq)]

@@ -10,7 +10,8 @@ pub use operation::integer;
 use operation::{S16, S32, U16, U32, result};
 
 use super::calculation::{Inputs, by_parts};
-use super::{Calculation, Dependence, Modifiers};
+use super::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 pub fn calculation(opcode: Opcode, words: &mut Modifiers, inputs: usize) -> Option<Calculation> {
     match (opcode, inputs) {

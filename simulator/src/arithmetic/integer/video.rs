@@ -5,7 +5,8 @@ use device_repr_ptx::program::Opcode::{self, *};
 
 use super::{saturated, word_type};
 use crate::arithmetic::calculation::{Inputs, by_parts};
-use crate::arithmetic::{Calculation, Dependence, Modifiers};
+use crate::arithmetic::{Calculation, Dependence};
+use crate::modifiers::Modifiers;
 
 pub fn calculation(opcode: Opcode, words: &mut Modifiers) -> Option<Calculation> {
     let count = match opcode {
