@@ -62,23 +62,19 @@ impl Runner<'_, '_> {
             if let Some((lane, doubt)) = base.first_doubt(givers, u32::MAX.into()) {
                 self.use_of_unwritten(lane, doubt.origin, "decides an address")?;
             }
-            if let Some(lane) =
-                (givers & lanes).find(|&lane| !starts[lane].is_multiple_of(transfer.align))
-            {
-                return Err(self.misaligned(
-                    lane,
-                    starts[lane],
-                    &Request { align: transfer.align as usize, ..request },
-                ));
-            }
-            let addresses = piece.places.map(|place| {
+            let mut addresses = Row::default();
+            for (address, place) in addresses.iter_mut().zip(&piece.places) {
                 let lane = usize::from(place.addressing_lane);
                 let line_bytes =
                     (stride.values[lane] as i64).wrapping_mul(transfer.element_bits as i64) / 8;
-                let within =
-                    line_bytes.wrapping_mul(place.line.into()).wrapping_add(place.offset.into());
-                starts[lane].wrapping_add_signed(within)
-            });
+                let line =
+                    starts[lane].wrapping_add_signed(line_bytes.wrapping_mul(place.line.into()));
+                if line & (transfer.align - 1) != 0 && lanes.has(lane) {
+                    let request = Request { align: transfer.align as usize, ..request };
+                    return Err(self.misaligned(lane, line, &request));
+                }
+                *address = line.wrapping_add(place.offset.into());
+            }
             let mut rest = lanes;
             while let Some(target) = self.locate(&addresses, &mut rest, &request)? {
                 if target.bytes == 0 {
