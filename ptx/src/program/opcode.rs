@@ -11,6 +11,9 @@ macro_rules! opcodes {
         }
 
         impl Opcode {
+            /// All but [`Unknown`](Self::Unknown).
+            pub const KNOWN: &[Self] = &[$(Self::$variant,)*];
+
             pub(crate) fn parse(word: &str) -> Self {
                 match word {
                     $($name => Self::$variant,)*

@@ -14,12 +14,15 @@
 
 mod arithmetic;
 pub mod assemble;
+mod coverage;
 mod record;
 mod recording;
 mod replay;
 
 macro_rules! families {
     ($($family:ident,)*) => {
+        const FAMILIES: &[fn() -> Vec<crate::case::Case>] = &[$($family::cases,)*];
+
         mod family {
             $(mod $family {
                 use crate::oracle::{assemble, record, replay, $family::cases};
