@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 
 use device_repr_ptx::Result;
 use device_repr_ptx::analysis::{Effort, FlowGraph, Liveness};
+use device_repr_ptx::module::Declaration;
 use device_repr_ptx::program::{Block, Program, Register};
 
 use super::step::Slot;
@@ -19,13 +20,18 @@ pub const FLAGS: [Slot; 2] = [Slot::new(2), Slot::new(3)];
 const RESERVED: usize = 4;
 
 pub struct Slots {
-    /// By register. One of 128 bits has the next slot too.
+    /// By register. A vector, or one of 128 bits, has the next slots too.
     pub of_register: Vec<Slot>,
     /// By register: whether anything reads it.
     pub is_read: Vec<bool>,
     /// Those that a thread may read before it writes them.
     pub read_unwritten: Vec<Slot>,
     pub count: usize,
+}
+
+/// How many slots a register takes.
+pub fn count_for(register: &Declaration) -> usize {
+    usize::from(register.lanes) * usize::from(register.ty.bits).div_ceil(64)
 }
 
 impl Slots {
@@ -85,8 +91,9 @@ impl Slots {
                 taken.pop();
                 free.push(slot);
             }
-            self.of_register[register] = if program.registers[register].ty.bits > 64 {
-                self.add(2)
+            let count = count_for(&program.registers[register]);
+            self.of_register[register] = if count > 1 {
+                self.add(count)
             } else {
                 let slot = free.pop().unwrap_or_else(|| self.add(1));
                 taken.push(Reverse((last, slot)));

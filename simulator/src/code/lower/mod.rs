@@ -193,10 +193,12 @@ impl<'a> Lowering<'_, 'a> {
             Bar | Barrier => self.barrier(instruction),
             Shfl | Vote | Match | Redux | Elect | Activemask => self.exchange(instruction),
             Mma | Movmatrix | Wmma | Ldmatrix | Stmatrix => self.matrix(instruction),
-            Mov if instruction.modifiers == ["b128"] => self.move_words(instruction),
+            Mov if instruction.has("b128") || instruction.lanes() > 1 => self.move_parts(instruction),
             // These change only when things happen, or how fast.
             Nanosleep | Prefetch | Prefetchu | Applypriority | Pmevent | Setmaxnreg
             | Griddepcontrol => Some(()),
+            // It lets the bytes be anything, and so also what they were.
+            Discard => Some(()),
             Createpolicy => {
                 let (to, policy) = (self.slot(instruction.operands.first()?)?, self.constant(0));
                 self.operate_into(to, Operation::Copy, IntegerType::U64, &[policy]);
@@ -237,14 +239,38 @@ impl<'a> Lowering<'_, 'a> {
         Some(())
     }
 
-    /// `mov.b128`, whose operands are each two words.
-    fn move_words(&mut self, instruction: &Instruction<'a>) -> Option<()> {
+    /// A `mov` of a vector or of 128 bits, whose operands each take several slots.
+    fn move_parts(&mut self, instruction: &Instruction<'a>) -> Option<()> {
         let [to, from] = &instruction.operands[..] else { return None };
-        let (to, from) = (self.slots(to)?, self.values(std::slice::from_ref(from))?);
-        for (&to, &from) in to.iter().zip(&from) {
-            self.operate_into(to, Operation::Copy, IntegerType::U64, &[from]);
+        let to = self.slots(to)?;
+        let from = match *from {
+            Operand::Symbol(Symbol::Special(name)) => {
+                (0..4).map(|axis| self.along(name, axis)).collect::<Option<_>>()?
+            }
+            _ => self.values(std::slice::from_ref(from))?,
+        };
+        // All are read before any is written.
+        let (half, word) = (self.constant(32), IntegerType::U64);
+        let mut parts = Vec::new();
+        if (from.len(), to.len()) == (4, 2) {
+            for pair in from.chunks(2) {
+                let inputs = [pair[0], self.constant(u32::MAX.into())];
+                let low = self.operate(Operation::And, word, &inputs);
+                let high = self.operate(Operation::ShiftLeft, word, &[pair[1], half]);
+                parts.push(self.operate(Operation::Or, word, &[low, high]));
+            }
+        } else {
+            for &part in &from {
+                parts.push(self.operate(Operation::Copy, word, &[part]));
+                if (from.len(), to.len()) == (2, 4) {
+                    parts.push(self.operate(Operation::ShiftRight, word, &[part, half]));
+                }
+            }
         }
-        (to.len() == 2 && from.len() == 2).then_some(())
+        for (&to, &part) in to.iter().zip(&parts) {
+            self.operate_into(to, Operation::Copy, word, &[part]);
+        }
+        (to.len() == parts.len()).then_some(())
     }
 
     fn emit(&mut self, action: Action) {

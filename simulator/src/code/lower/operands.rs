@@ -8,8 +8,10 @@ use super::Lowering;
 use crate::address;
 use crate::code::parameter_ranges;
 use crate::code::shared::{RESERVED_BYTES, SharedKind};
-use crate::code::slots::{FLAGS, FRAME, SINK};
+use crate::code::slots::{FLAGS, FRAME, SINK, count_for};
 use crate::code::step::{Action, Address, Slot, Source, Special};
+
+const AXES: [&str; 4] = ["x", "y", "z", "w"];
 
 impl<'a> Lowering<'_, 'a> {
     pub fn value(&mut self, operand: &Operand<'a>) -> Option<Source> {
@@ -21,11 +23,11 @@ impl<'a> Lowering<'_, 'a> {
                 self.operate(Operation::Xor, IntegerType::PREDICATE, &inputs)
             }
             Operand::Component(Symbol::Special(name), axis) => {
-                self.along(name, ["x", "y", "z"].iter().position(|known| *known == axis)?)?
+                self.along(name, AXES.iter().position(|known| *known == axis)?)?
             }
-            // A video instruction picks the bytes itself.
+            // A video instruction picks the bytes of a scalar itself.
             Operand::Component(Symbol::Register(register), _) => {
-                Source::Slot(self.scalar(register)?)
+                Source::Slot(self.scalar(register).or_else(|| self.slot(operand))?)
             }
             Operand::Integer(bits) => self.constant(bits),
             Operand::Single(value) if self.current.float_bits == Some(64) => {
@@ -40,12 +42,12 @@ impl<'a> Lowering<'_, 'a> {
         })
     }
 
-    /// With lists flattened, and a register of 128 bits as two.
+    /// With lists flattened, a vector as its elements, and a register of 128 bits as two.
     pub fn values(&mut self, operands: &[Operand<'a>]) -> Option<Vec<Source>> {
         let mut values = Vec::new();
         for item in operands.iter().flat_map(Operand::items) {
-            match self.halves(item) {
-                Some(halves) => values.extend(halves.map(Source::Slot)),
+            match self.parts(item) {
+                Some(parts) => values.extend(parts.map(Source::Slot)),
                 None => values.push(self.value(item)?),
             }
         }
@@ -55,6 +57,10 @@ impl<'a> Lowering<'_, 'a> {
     pub fn slot(&mut self, operand: &Operand<'a>) -> Option<Slot> {
         match *operand {
             Operand::Symbol(Symbol::Register(register)) => self.scalar(register),
+            Operand::Component(vector, axis) => {
+                let position = AXES.iter().position(|known| *known == axis)?;
+                self.parts(&Operand::Symbol(vector))?.nth(position)
+            }
             Operand::Sink => Some(SINK),
             _ => None,
         }
@@ -64,8 +70,8 @@ impl<'a> Lowering<'_, 'a> {
     pub fn slots(&mut self, operand: &Operand<'a>) -> Option<Vec<Slot>> {
         let mut slots = Vec::new();
         for item in operand.items() {
-            match self.halves(item) {
-                Some(halves) => slots.extend(halves),
+            match self.parts(item) {
+                Some(parts) => slots.extend(parts),
                 None => slots.push(self.slot(item)?),
             }
         }
@@ -91,11 +97,12 @@ impl<'a> Lowering<'_, 'a> {
         (self.program.registers[register].lanes == 1).then(|| self.slots.of_register[register])
     }
 
-    fn halves(&self, operand: &Operand) -> Option<[Slot; 2]> {
+    /// The slots of a register that has more than one.
+    fn parts(&self, operand: &Operand) -> Option<impl Iterator<Item = Slot> + use<>> {
         let Operand::Symbol(Symbol::Register(register)) = *operand else { return None };
-        let low =
-            self.scalar(register).filter(|_| self.program.registers[register].ty.bits > 64)?;
-        Some([low, Slot::new(low.index() + 1)])
+        let first = self.slots.of_register[register].index();
+        let count = count_for(&self.program.registers[register]);
+        (count > 1).then(|| (first..first + count).map(Slot::new))
     }
 
     fn sum(&mut self, symbol: Symbol<'a>, offset: i64) -> Option<Source> {
@@ -149,7 +156,7 @@ impl<'a> Lowering<'_, 'a> {
         Source::Slot(to)
     }
 
-    fn along(&mut self, name: &str, axis: usize) -> Option<Source> {
+    pub fn along(&mut self, name: &str, axis: usize) -> Option<Source> {
         let which = match name {
             "%tid" => Special::Thread,
             "%ntid" => Special::BlockSize,
@@ -161,7 +168,7 @@ impl<'a> Lowering<'_, 'a> {
             "%cluster_nctaid" => Special::ClusterSize,
             _ => return None,
         };
-        Some(self.read_special(which(axis)))
+        Some(if axis < 3 { self.read_special(which(axis)) } else { self.constant(0) })
     }
 
     fn special(&mut self, name: &str) -> Option<Source> {
@@ -185,6 +192,8 @@ impl<'a> Lowering<'_, 'a> {
             "%clock_hi" | "%globaltimer_hi" => Special::Clock(32),
             "%envreg1" => Special::GridWorkspace(32),
             "%envreg2" => Special::GridWorkspace(0),
+            // It is not defined beyond being the same in all of a launch.
+            "%gridid" => return Some(self.constant(1)),
             "%nwarpid" => return Some(self.constant(64)),
             "%reserved_smem_offset_begin"
             | "%reserved_smem_offset_0"
