@@ -180,8 +180,8 @@ pub struct AsyncCopy {
 pub enum Completion {
     /// The thread waits for its group.
     Group,
-    /// It counts its bytes on this `mbarrier`.
-    Counted(Address),
+    /// It counts its bytes on this `mbarrier`. With a mask of ranks, it does all that in each of those blocks.
+    Counted(Address, Option<Source>),
     /// A bulk copy to global memory, which is made at once.
     Immediate,
 }

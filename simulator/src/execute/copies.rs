@@ -6,7 +6,9 @@
 use super::Result;
 use super::access::Stored;
 use super::locate::{Request, Target};
+use super::regions::RegionId;
 use super::runner::Runner;
+use crate::address;
 use crate::code::step::{AsyncCopy, Completion};
 use crate::lanes::{Lanes, Row, WARP};
 use crate::race::{How, Mark, Record};
@@ -31,8 +33,8 @@ impl Runner<'_, '_> {
         self.require(copy.read_bytes, lanes, u32::MAX.into(), "the size of a copy")?;
         let counts = self.get(copy.read_bytes).values.map(|count| count & 0xffff_ffff);
         // A lane that reads nothing may give any address.
-        let mut from = self.addresses(&copy.from, lanes.those(|lane| counts[lane] > 0))?;
-        let mut to = self.addresses(&copy.to, lanes)?;
+        let from = self.addresses(&copy.from, lanes.those(|lane| counts[lane] > 0))?;
+        let to = self.addresses(&copy.to, lanes)?;
         if let Completion::Group = copy.completion {
             for target in self.copy_piece(copy, lanes, &from, &to, &counts)? {
                 self.warp.copies.in_flight.push((target, self.warp.copies.groups));
@@ -40,17 +42,42 @@ impl Runner<'_, '_> {
             return Ok(());
         }
         for lane in lanes {
-            let mut landing = Vec::new();
-            for _ in 0..counts[lane].div_ceil(16) {
-                let targets = self.copy_piece(copy, Lanes::only(lane), &from, &to, &[16; WARP])?;
-                landing.extend(targets.iter().map(|target| (target.region, target.offsets[lane])));
-                (from[lane], to[lane]) = (from[lane].wrapping_add(16), to[lane].wrapping_add(16));
-            }
-            if let Completion::Counted(barrier) = &copy.completion {
-                self.count_copy(barrier, lane, counts[lane], landing)?;
+            let (from, to, bytes) = (from[lane], to[lane], counts[lane]);
+            let Completion::Counted(barrier, ranks) = &copy.completion else {
+                self.copy_in_bulk(copy, lane, from, to, bytes)?;
+                continue;
+            };
+            let barrier = self.addresses(barrier, Lanes::only(lane))?[lane];
+            let places = match *ranks {
+                None => vec![[to, barrier]],
+                Some(ranks) => Lanes(self.get(ranks).values[lane] as u32 & 0xffff)
+                    .map(|rank| [to, barrier].map(|it| address::in_block(it, rank as u64)))
+                    .collect(),
+            };
+            for [to, barrier] in places {
+                let pieces = self.copy_in_bulk(copy, lane, from, to, bytes)?;
+                self.count_copy(barrier, lane, bytes, pieces)?;
             }
         }
         Ok(())
+    }
+
+    /// Returns where each piece went.
+    fn copy_in_bulk(
+        &mut self,
+        copy: &AsyncCopy,
+        lane: usize,
+        from: u64,
+        to: u64,
+        bytes: u64,
+    ) -> Result<Vec<(RegionId, usize)>> {
+        let mut pieces = Vec::new();
+        for start in (0..bytes).step_by(16) {
+            let [from, to] = [from, to].map(|address| [address.wrapping_add(start); WARP]);
+            let targets = self.copy_piece(copy, Lanes::only(lane), &from, &to, &[16; WARP])?;
+            pieces.extend(targets.iter().map(|target| (target.region, target.offsets[lane])));
+        }
+        Ok(pieces)
     }
 
     /// Copies one piece in each lane, of which it reads as many bytes as `counts` says.

@@ -1,11 +1,13 @@
 //! `mbarrier` objects. Their state is opaque, so it is kept beside their memory and not in it.
 
+use device_repr_ptx::Space;
+
 use super::Result;
 use super::access::Stored;
 use super::locate::{Request, Target};
 use super::regions::{Kind, RegionId};
 use super::runner::Runner;
-use crate::code::step::{Address, MBarrier, MBarrierOperation, Source};
+use crate::code::step::{MBarrier, MBarrierOperation, Source};
 use crate::fault::Rule;
 use crate::lanes::Lanes;
 use crate::race::{How, Knowledge, Mark, Scope, Time, WarpNumber};
@@ -168,13 +170,12 @@ impl Runner<'_, '_> {
     /// Counts the `bytes` of a bulk copy that `lane` has just made.
     pub fn count_copy(
         &mut self,
-        at: &Address,
+        barrier: u64,
         lane: usize,
         bytes: u64,
         pieces: Vec<(RegionId, usize)>,
     ) -> Result {
-        let address = self.addresses(at, Lanes::only(lane))?[lane];
-        let target = self.locate_one(lane, address, &Request::of(at.space, How::Update, 8, 1))?;
+        let target = self.locate_one(lane, barrier, &Request::of(Space::Cluster, How::Update, 8, 1))?;
         self.check_mbarrier(&target, target.offsets[lane])?;
         let (by, warp) = (self.number(), self.warp.index);
         let (time, told) = (self.order().view(warp).time, self.order().tell(warp, target.lanes));

@@ -1,10 +1,10 @@
 //! Asynchronous copies, and the `mbarrier` objects that count them.
 
 use device_repr_ptx::integer::{IntegerType, Operation};
-use device_repr_ptx::program::{Instruction, Operand, Symbol};
+use device_repr_ptx::program::{Instruction, Opcode, Operand, Symbol};
 use device_repr_ptx::{Kind, Space};
 
-use super::memory::{CACHE_HINTS, ORDERS, SCOPES, SPACES, space};
+use super::memory::{CACHE_HINTS, ORDERS, SCOPES, SPACES, elements, space};
 use super::{Lowering, has_only};
 use crate::code::slots::SINK;
 use crate::code::step::{Action, AsyncCopy, Completion, MBarrier, MBarrierOperation};
@@ -36,6 +36,19 @@ impl<'a> Lowering<'_, 'a> {
         Some(())
     }
 
+    /// `st.async` and `red.async`: a write, whose bytes an `mbarrier` then counts.
+    pub fn counted_write(&mut self, instruction: &Instruction<'a>) -> Option<()> {
+        let [_, _, barrier] = &instruction.operands[..] else { return None };
+        let mut write = instruction.clone();
+        write.modifiers.retain(|word| !["async", "mbarrier::complete_tx::bytes"].contains(word));
+        if write.opcode == Opcode::St { self.store(&write) } else { self.atomic(&write) }?;
+        let (element, count) = elements(&write)?;
+        let operation = MBarrierOperation::CompleteBytes(self.constant((element.bytes() * count) as u64));
+        let at = self.address(barrier, space(&write))?;
+        self.emit(Action::MBarrier(Box::new(MBarrier { at, operation, result: SINK })));
+        Some(())
+    }
+
     fn one_copy(&mut self, instruction: &Instruction<'a>) -> Option<AsyncCopy> {
         let policy = usize::from(instruction.has("L2::cache_hint"));
         let operands = &instruction.operands[..instruction.operands.len().checked_sub(policy)?];
@@ -45,14 +58,17 @@ impl<'a> Lowering<'_, 'a> {
         let bytes = self.value(size)?;
         if !has_only(
             instruction,
-            &[SPACES, CACHE_HINTS, &["async", "bulk", "bulk_group", "mbarrier"]],
+            &[SPACES, CACHE_HINTS, &["async", "bulk", "bulk_group", "mbarrier", "multicast"]],
         ) {
             return None;
         }
         if instruction.has("bulk") {
             let completion = match rest {
                 [] => Completion::Immediate,
-                [barrier] => Completion::Counted(self.address(barrier, Space::Cluster)?),
+                [barrier] => Completion::Counted(self.address(barrier, Space::Cluster)?, None),
+                [barrier, ranks] => {
+                    Completion::Counted(self.address(barrier, Space::Cluster)?, Some(self.value(ranks)?))
+                }
                 _ => return None,
             };
             return Some(AsyncCopy { to, from, read_bytes: bytes, piece_bytes: 16, completion });

@@ -76,8 +76,6 @@ impl<'a> Lowering<'_, 'a> {
             ))
         } else if is_plain && instruction.has("exch") {
             Update::Exchange
-        } else if instruction.has("async") {
-            return None;
         } else {
             Update::Calculate(arithmetic::atomic(instruction)?)
         };
@@ -116,7 +114,7 @@ pub fn space(instruction: &Instruction) -> Space {
 }
 
 /// The type and the number of the elements in an access. 128 bits are two.
-fn elements(instruction: &Instruction) -> Option<(IntegerType, usize)> {
+pub fn elements(instruction: &Instruction) -> Option<(IntegerType, usize)> {
     let ty = instruction.first_type().filter(|ty| ty.bits >= 8)?;
     let element = IntegerType { bits: ty.bits.min(64), is_signed: ty.kind == Kind::Signed };
     let count = instruction.lanes() * usize::from(ty.bits / element.bits);

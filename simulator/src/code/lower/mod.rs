@@ -181,6 +181,7 @@ impl<'a> Lowering<'_, 'a> {
 
         match instruction.opcode {
             Ld | Ldu => self.load(instruction),
+            St | Red if instruction.has("async") => self.counted_write(instruction),
             St => self.store(instruction),
             Atom | Red => self.atomic(instruction),
             Fence | Membar => self.fence(instruction),
