@@ -222,6 +222,7 @@ impl Runner<'_, '_> {
                 }
             }
             if store.ordering.scope.is_some() {
+                self.end_publication(&target);
                 self.publish(&target, &store.ordering);
             }
         }
@@ -360,6 +361,15 @@ impl Runner<'_, '_> {
                 value,
                 doubt.or(computed.map(|doubt: Doubt| doubt.computed(doubt.bits))),
             );
+        }
+    }
+
+    /// Unlike an update, a store passes on nothing that earlier writes have published. Narrower
+    /// stores share their word's entry with others, and so leave it.
+    fn end_publication(&mut self, target: &Target) {
+        let published = &mut self.grid.regions.all[target.region].published;
+        if target.bytes >= 4 && !published.is_empty() {
+            target.lanes.for_each(|lane| _ = published.remove(&(target.offsets[lane] / 4)));
         }
     }
 

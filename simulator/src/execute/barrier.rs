@@ -62,10 +62,11 @@ impl Block {
         if !is_whole && barrier.expected.is_none_or(|expected| barrier.arrived < expected) {
             return;
         }
-        let BlockBarrier { waiting, tally, mut gathered, .. } = std::mem::take(barrier);
+        let BlockBarrier { arrived, waiting, tally, mut gathered, .. } = std::mem::take(barrier);
         // The set is of warps, not of lanes.
         let warps = Lanes(waiting);
-        if is_whole {
+        // A warp that arrived and then left is not ordered by what it did in between.
+        if is_whole && arrived == waiting.count_ones() {
             self.order.join_block();
         } else {
             warps.for_each(|warp| gathered.join(&self.order.tell(warp, Lanes::ALL)));
