@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaContext, DevicePtr, DriverError, result};
 use cudarc::nvrtc::Ptx;
-use device_repr_simulator::Fault;
+use device_repr_simulator::{Fault, Simulator};
 
 /// Says what is wrong with an output, given the input and then the output.
 pub type Judge = Box<dyn Fn(&[u8], &[u8]) -> Result<(), String>>;
@@ -64,7 +64,11 @@ impl Case {
 
     /// Runs the case on a fresh simulator.
     pub fn simulate(&self) -> Outcome {
-        let simulator = device_repr_simulator::start().unwrap();
+        self.simulate_on(device_repr_simulator::start().unwrap())
+    }
+
+    /// The same on a simulator that the test has set up.
+    pub fn simulate_on(&self, simulator: Simulator) -> Outcome {
         let output = CudaContext::new(0).and_then(|context| self.run(&context));
         Outcome { output, faults: simulator.take_faults() }
     }

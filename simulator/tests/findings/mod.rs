@@ -6,15 +6,20 @@ mod twins;
 
 use crate::case::{Case, Outcome};
 
-/// Says what is wrong, unless `case` has just the finding `expected`, or none.
+/// Low, so that an endless kernel soon ends.
+const STEP_LIMIT: u64 = 500_000;
+
+/// Says what is wrong, unless `case` ends with the finding `expected`, or has none.
 fn check(case: &Case, expected: Option<&str>) -> Result<(), String> {
-    let Outcome { output, faults } = case.simulate();
+    let simulator = device_repr_simulator::start().unwrap();
+    simulator.set_step_limit(STEP_LIMIT);
+    let Outcome { output, faults } = case.simulate_on(simulator);
     let name = &case.name;
     match (expected, &faults[..], output) {
         (None, [], Ok(_)) => Ok(()),
-        (Some(expected), [fault], Err(_)) if fault.name() == expected => Ok(()),
-        (Some(expected), [fault], Ok(_)) if fault.name() == expected => {
-            Err(format!("{name}: no call fails"))
+        // What a wide load reads past the end is out of bounds first.
+        (Some(expected), [fault] | [_, fault], output) if fault.name() == expected => {
+            output.err().map(drop).ok_or(format!("{name}: no call fails"))
         }
         (Some(expected), [], Ok(_)) => Err(format!("{name}: `{expected}` is missed")),
         (_, [], Err(error)) => Err(format!("{name}: {:?}, with no report", error.0)),

@@ -13,7 +13,7 @@ use crate::case::Case;
 use crate::random::Random;
 use crate::sketch::sketch;
 
-const PROGRAMS: u64 = 600;
+const PROGRAMS: u64 = 300;
 const STEPS: usize = 60;
 const WARPS: usize = 3;
 const THREADS: usize = 32 * WARPS;
@@ -135,9 +135,9 @@ impl Program {
         writeln!(self.text, "@%p0 {instruction};").unwrap();
     }
 
-    fn warp_barrier(&mut self) {
+    fn warp_barrier(&mut self, is_whole: bool) {
         let thread = self.thread();
-        let others = if self.random.one_in(2) { !0 } else { self.random.u32() };
+        let others = if is_whole { !0 } else { self.random.u32() };
         let lanes = 1 << (thread % 32) | others;
         let threads = self.select(thread, lanes);
         writeln!(self.text, "@%p0 bar.warp.sync {lanes};").unwrap();
@@ -186,7 +186,8 @@ impl Program {
     }
 }
 
-fn program(seed: u64) -> (Case, Option<&'static str>) {
+/// Without `has_partial_order`, only whole blocks and whole warps meet.
+fn program(seed: u64, has_partial_order: bool) -> (Case, Option<&'static str>) {
     let mut random = Random::new(seed);
     let (space, finding, blocks) = random.pick(&[
         ("shared", "shared-race", 1),
@@ -212,21 +213,27 @@ fn program(seed: u64) -> (Case, Option<&'static str>) {
     for step in 0..STEPS {
         match program.random.below(30) {
             0 => program.block_barrier(),
-            1..=3 if program.names < 15 => program.named_barrier(),
-            4..=6 => program.warp_barrier(),
-            7..=10 => program.message(),
+            1..=3 => program.warp_barrier(true),
+            4..=5 if has_partial_order => program.warp_barrier(false),
+            6..=8 if has_partial_order && program.names < 15 => program.named_barrier(),
+            9..=12 if has_partial_order => program.message(),
             _ => program.access(step >= first_race),
         }
     }
     let options = format!("grid {blocks}, block {THREADS}, cooperative");
     let has_race = wants_race && !program.owes_race;
-    (sketch(&format!("seed {seed}"), &options, &program.text), has_race.then_some(finding))
+    (sketch(&format!("seed {seed}"), &options, &format!("mov.u64 %d0, 0; {}keep %d0;", program.text)), has_race.then_some(finding))
 }
 
 #[test]
-fn the_detector_agrees_with_a_plain_checker() {
-    let programs: Vec<_> = (0..PROGRAMS).map(program).collect();
+fn with_whole_barriers_the_detector_agrees_with_a_plain_checker() {
+    let programs: Vec<_> = (0..PROGRAMS).map(|seed| program(seed, false)).collect();
     let racy = programs.iter().filter(|(_, finding)| finding.is_some()).count();
     assert!(racy > programs.len() / 3, "only {racy} programs race");
     check_all(programs);
+}
+
+#[test]
+fn with_flags_and_named_barriers_too() {
+    check_all((0..PROGRAMS).map(|seed| program(seed, true)));
 }

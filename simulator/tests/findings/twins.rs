@@ -2,7 +2,7 @@
 //! kernel, and one that begins `+ ` only in its mended twin. A sketch with neither is correct.
 
 use super::check_all;
-use crate::case::Case;
+use crate::case::{Case, Outcome};
 use crate::oracle::assemble::assemble;
 use crate::sketch::{Sketch, sketch, sketches};
 
@@ -55,11 +55,25 @@ fn cases(finding: &'static str, table: &str) -> Expectations {
     sketches(table).flat_map(|sketch| twins(sketch, finding)).chain(races(finding)).collect()
 }
 
+/// Where a finding can be allowed, each faulty kernel gets past it.
+fn check_allowed(cases: &Expectations) {
+    for (case, finding) in cases {
+        let (Some(finding), simulator) = (finding, device_repr_simulator::start().unwrap()) else { continue };
+        if simulator.allow(finding).is_ok() {
+            let Outcome { output, faults } = case.simulate_on(simulator);
+            assert!(faults.iter().all(|fault| fault.name() != *finding), "{}: {faults:?}", case.name);
+            assert!(output.is_ok() || !faults.is_empty(), "{}: {output:?}", case.name);
+        }
+    }
+}
+
 macro_rules! tables {
     ($($test:ident $finding:literal,)*) => {
         $(#[test]
         fn $test() {
-            check_all(cases($finding, include_str!(concat!("tables/", $finding, ".txt"))));
+            let cases = cases($finding, include_str!(concat!("tables/", $finding, ".txt")));
+            check_allowed(&cases);
+            check_all(cases);
         })*
 
         #[test]

@@ -8,7 +8,7 @@ use device_repr_ptx::program::{Opcode, Program};
 use crate::sketch::sketch;
 
 /// An instruction of each opcode that the simulator refuses.
-const REFUSED: [&str; 13] = [
+const REFUSED: [&str; 22] = [
     "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %p0, %q0",
     "istypep.texref %p0, %da",
     "multimem.ld_reduce.relaxed.gpu.global.add.u32 %r0, [%mine]",
@@ -21,6 +21,15 @@ const REFUSED: [&str; 13] = [
     "tex.1d.v4.u32.s32 {%r0, %r1, %r2, %r3}, [%da, {%a}]",
     "tld4.r.2d.v4.u32.f32 {%r0, %r1, %r2, %r3}, [%da, {%a, %b}]",
     "txq.width.b32 %r0, [%da]",
+    "vabsdiff.u32.u32.u32 %r0, %a, %b",
+    "vadd.u32.u32.u32 %r0, %a, %b",
+    "vmad.u32.u32.u32 %r0, %a, %b, %c",
+    "vmax.u32.u32.u32 %r0, %a, %b",
+    "vmin.u32.u32.u32 %r0, %a, %b",
+    "vset.u32.u32.lt %r0, %a, %b",
+    "vshl.u32.u32.u32.clamp %r0, %a, %b",
+    "vshr.u32.u32.u32.clamp %r0, %a, %b",
+    "vsub.u32.u32.u32 %r0, %a, %b",
     "wgmma.fence.sync.aligned",
 ];
 
