@@ -175,7 +175,8 @@ impl Runner<'_, '_> {
         bytes: u64,
         pieces: Vec<(RegionId, usize)>,
     ) -> Result {
-        let target = self.locate_one(lane, barrier, &Request::of(Space::Cluster, How::Update, 8, 1))?;
+        let target =
+            self.locate_one(lane, barrier, &Request::of(Space::Cluster, How::Update, 8, 1))?;
         self.check_mbarrier(&target, target.offsets[lane])?;
         let (by, warp) = (self.number(), self.warp.index);
         let (time, told) = (self.order().view(warp).time, self.order().tell(warp, target.lanes));

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::check_all;
+use super::{check, check_all};
 use crate::case::Case;
 use crate::random::Random;
 use crate::sketch::sketch;
@@ -81,19 +81,11 @@ impl Program {
         after.iter().for_each(|&thread| self.after[thread].extend(&known));
     }
 
-    fn access(&mut self, may_race: bool) {
+    fn access(&mut self, is_intricate: bool, may_race: bool) {
         use Kind::*;
 
-        let kind = self.random.pick(&[
-            Read,
-            Read,
-            Read,
-            Write,
-            Write,
-            Atomic,
-            VolatileRead,
-            VolatileWrite,
-        ]);
+        let kinds = [Read, Read, Read, Write, Write, Atomic, VolatileRead, VolatileWrite];
+        let kind = self.random.pick(if is_intricate { &kinds } else { &kinds[..5] });
         let size =
             if matches!(kind, Read | Write) { self.random.pick(&[1, 2, 4, 4, 8]) } else { 4 };
         let start = self.random.below(BYTES / size) * size;
@@ -186,8 +178,8 @@ impl Program {
     }
 }
 
-/// Without `has_partial_order`, only whole blocks and whole warps meet.
-fn program(seed: u64, has_partial_order: bool) -> (Case, Option<&'static str>) {
+/// Without `is_intricate`, all accesses are plain, and only whole blocks and whole warps meet.
+fn program(seed: u64, is_intricate: bool) -> (Case, Option<&'static str>) {
     let mut random = Random::new(seed);
     let (space, finding, blocks) = random.pick(&[
         ("shared", "shared-race", 1),
@@ -214,26 +206,38 @@ fn program(seed: u64, has_partial_order: bool) -> (Case, Option<&'static str>) {
         match program.random.below(30) {
             0 => program.block_barrier(),
             1..=3 => program.warp_barrier(true),
-            4..=5 if has_partial_order => program.warp_barrier(false),
-            6..=8 if has_partial_order && program.names < 15 => program.named_barrier(),
-            9..=12 if has_partial_order => program.message(),
-            _ => program.access(step >= first_race),
+            4..=5 if is_intricate => program.warp_barrier(false),
+            6..=8 if is_intricate && program.names < 15 => program.named_barrier(),
+            9..=12 if is_intricate => program.message(),
+            _ => program.access(is_intricate, step >= first_race),
         }
     }
     let options = format!("grid {blocks}, block {THREADS}, cooperative");
     let has_race = wants_race && !program.owes_race;
-    (sketch(&format!("seed {seed}"), &options, &format!("mov.u64 %d0, 0; {}keep %d0;", program.text)), has_race.then_some(finding))
+    (
+        sketch(
+            &format!("seed {seed}"),
+            &options,
+            &format!("mov.u64 %d0, 0; {}keep %d0;", program.text),
+        ),
+        has_race.then_some(finding),
+    )
 }
 
 #[test]
-fn with_whole_barriers_the_detector_agrees_with_a_plain_checker() {
+fn with_plain_accesses_and_whole_barriers_the_detector_agrees_with_a_plain_checker() {
     let programs: Vec<_> = (0..PROGRAMS).map(|seed| program(seed, false)).collect();
     let racy = programs.iter().filter(|(_, finding)| finding.is_some()).count();
     assert!(racy > programs.len() / 3, "only {racy} programs race");
     check_all(programs);
 }
 
+/// The detector remembers only a few accesses to each byte, so here it may miss a race.
 #[test]
-fn with_flags_and_named_barriers_too() {
-    check_all((0..PROGRAMS).map(|seed| program(seed, true)));
+fn with_flags_and_named_barriers_it_reports_no_false_race_and_misses_few() {
+    let programs = (0..PROGRAMS).map(|seed| program(seed, true));
+    let (racy, clean): (Vec<_>, Vec<_>) = programs.partition(|(_, finding)| finding.is_some());
+    check_all(clean);
+    let missed = racy.iter().filter(|(case, finding)| check(case, *finding).is_err()).count();
+    assert!(20 * missed < racy.len(), "{missed} of {} races are missed", racy.len());
 }

@@ -58,10 +58,16 @@ fn cases(finding: &'static str, table: &str) -> Expectations {
 /// Where a finding can be allowed, each faulty kernel gets past it.
 fn check_allowed(cases: &Expectations) {
     for (case, finding) in cases {
-        let (Some(finding), simulator) = (finding, device_repr_simulator::start().unwrap()) else { continue };
+        let (Some(finding), simulator) = (finding, device_repr_simulator::start().unwrap()) else {
+            continue;
+        };
         if simulator.allow(finding).is_ok() {
             let Outcome { output, faults } = case.simulate_on(simulator);
-            assert!(faults.iter().all(|fault| fault.name() != *finding), "{}: {faults:?}", case.name);
+            assert!(
+                faults.iter().all(|fault| fault.name() != *finding),
+                "{}: {faults:?}",
+                case.name
+            );
             assert!(output.is_ok() || !faults.is_empty(), "{}: {output:?}", case.name);
         }
     }

@@ -38,8 +38,12 @@ const WITHOUT_EFFECT: &str = "setmaxnreg.dec.sync.aligned.u32 40";
 
 fn opcodes(ptx: &str) -> HashSet<Opcode> {
     let module = Module::parse(ptx).unwrap();
-    let programs = module.functions.iter().map(|it| Program::parse(&module, it, usize::MAX).unwrap());
-    programs.flat_map(|program| program.instructions).map(|instruction| instruction.opcode).collect()
+    let programs =
+        module.functions.iter().map(|it| Program::parse(&module, it, usize::MAX).unwrap());
+    programs
+        .flat_map(|program| program.instructions)
+        .map(|instruction| instruction.opcode)
+        .collect()
 }
 
 #[test]

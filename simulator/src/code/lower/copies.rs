@@ -43,7 +43,8 @@ impl<'a> Lowering<'_, 'a> {
         write.modifiers.retain(|word| !["async", "mbarrier::complete_tx::bytes"].contains(word));
         if write.opcode == Opcode::St { self.store(&write) } else { self.atomic(&write) }?;
         let (element, count) = elements(&write)?;
-        let operation = MBarrierOperation::CompleteBytes(self.constant((element.bytes() * count) as u64));
+        let operation =
+            MBarrierOperation::CompleteBytes(self.constant((element.bytes() * count) as u64));
         let at = self.address(barrier, space(&write))?;
         self.emit(Action::MBarrier(Box::new(MBarrier { at, operation, result: SINK })));
         Some(())
@@ -66,9 +67,10 @@ impl<'a> Lowering<'_, 'a> {
             let completion = match rest {
                 [] => Completion::Immediate,
                 [barrier] => Completion::Counted(self.address(barrier, Space::Cluster)?, None),
-                [barrier, ranks] => {
-                    Completion::Counted(self.address(barrier, Space::Cluster)?, Some(self.value(ranks)?))
-                }
+                [barrier, ranks] => Completion::Counted(
+                    self.address(barrier, Space::Cluster)?,
+                    Some(self.value(ranks)?),
+                ),
                 _ => return None,
             };
             return Some(AsyncCopy { to, from, read_bytes: bytes, piece_bytes: 16, completion });

@@ -194,7 +194,9 @@ impl<'a> Lowering<'_, 'a> {
             Bar | Barrier => self.barrier(instruction),
             Shfl | Vote | Match | Redux | Elect | Activemask => self.exchange(instruction),
             Mma | Movmatrix | Wmma | Ldmatrix | Stmatrix => self.matrix(instruction),
-            Mov if instruction.has("b128") || instruction.lanes() > 1 => self.move_parts(instruction),
+            Mov if instruction.has("b128") || instruction.lanes() > 1 => {
+                self.move_parts(instruction)
+            }
             // These change only when things happen, or how fast.
             Nanosleep | Prefetch | Prefetchu | Applypriority | Pmevent | Setmaxnreg
             | Griddepcontrol => Some(()),
