@@ -1,4 +1,5 @@
-//! Random numbers for cases. Recordings depend on the stream, which a crate would be free to change.
+//! Random numbers for cases. Recordings depend on the stream, which a crate would be free to
+//! change.
 
 /// The SplitMix64 generator.
 pub struct Random(u64);

@@ -54,6 +54,15 @@ fn each_mistake_is_found() {
 }
 
 #[test]
+fn reports_read_as_they_did() {
+    let faults =
+        KERNELS.iter().flat_map(|entry| case("", CHECKED_IN, entry.0, false).simulate().faults);
+    let reports: Vec<String> = faults.map(|fault| format!("{fault}\n")).collect();
+    let (found, pinned) = (reports.join("\n"), include_str!("reports.txt"));
+    assert!(found.lines().eq(pinned.lines()), "`reports.txt` does not hold these:\n{found}");
+}
+
+#[test]
 #[ignore = "needs nvcc and clang"]
 fn each_mistake_is_found_in_every_build() {
     let clang = "clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib -S --cuda-gpu-arch=sm_80 \

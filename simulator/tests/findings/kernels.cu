@@ -42,7 +42,7 @@ KERNEL(halo) {
 
 KERNEL(local_histogram) {
     int bins[8] = {};
-    for (int i = 0; i < 9; i++) bins[mended ? input[i] % 8 : input[i]]++;
+    for (int i = 0; i < 9; i++) bins[mended ? input[i] % 8 : input[i] * 50]++;
     output[INDEX] = bins[input[INDEX] % 8];
 }
 

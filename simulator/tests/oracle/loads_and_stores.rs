@@ -15,7 +15,8 @@ const GLOBAL: &str = "mov.u64 %d15, %own;";
 const SHARED: &str = "cvt.u64.u32 %d15, %tile; mad.wide.u32 %d15, %thread, 64, %d15;";
 const LOCAL: &str = ".local .align 16 .b8 frame[64]; mov.u64 %d15, frame;";
 
-/// A name, the space as a modifier, and the lines that point `%d15` at 64 bytes of the thread's own.
+/// A name, the space as a modifier, and the lines that point `%d15` at 64 bytes of the thread's
+/// own.
 pub fn places() -> [(&'static str, &'static str, String); 8] {
     let generic = |lines, space| format!("{lines} cvta.{space}.u64 %d15, %d15;");
     [

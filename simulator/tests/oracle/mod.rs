@@ -9,8 +9,9 @@
 //!   `ORACLE_DIR=out PROGRAM --ignored ::record` writes `out/FAMILY.txt`, to be checked in, and
 //!   each case's whole output under `out/FAMILY/`.
 //!
-//! With `ORACLE_DIR` set to such a folder, `replay` shows which words differ, and leaves the PTX and
-//! the simulator's output of those cases there. `ORACLE_CASE` limits it to names that contain a text.
+//! With `ORACLE_DIR` set to such a folder, `replay` shows which words differ, and leaves the PTX
+//! and the simulator's output of those cases there. `ORACLE_CASE` limits it to names that contain a
+//! text.
 
 mod arithmetic;
 pub mod assemble;

@@ -8,8 +8,9 @@ use crate::random::Random;
 use crate::sketch::sketch;
 
 const PROGRAMS: u64 = 120;
-/// This program waits for no other thread in its loops, yet the code that CUDA 13.0 makes of it never ends.
-const MISCOMPILED: u64 = 32;
+/// This program waits for no other thread in its loops, yet the code that CUDA 13.0 makes of it
+/// never ends.
+const HANGS_ON_A_GPU: u64 = 32;
 const FUNCTIONS: usize = 3;
 /// The registers that hold a program's state.
 const VALUES: [&str; 6] = ["%v0", "%v1", "%v2", "%v3", "%v4", "%v5"];
@@ -302,5 +303,5 @@ fn program(seed: u64) -> Case {
 }
 
 pub fn cases() -> Vec<Case> {
-    (0..PROGRAMS).filter(|&seed| seed != MISCOMPILED).map(program).collect()
+    (0..PROGRAMS).filter(|&seed| seed != HANGS_ON_A_GPU).map(program).collect()
 }

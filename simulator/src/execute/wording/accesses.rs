@@ -184,7 +184,7 @@ impl Runner<'_, '_> {
         } else if scopes.iter().all(Option::is_some) && scopes != [Some(Scope::Device); 2] {
             "give both atomics a scope that has both threads in it"
         } else if earlier.warp == self.number() {
-            "a warp's threads need not run in step; give each its own element, or put `__syncwarp()` between the two"
+            "a warp's threads need not run in step; give each its own element, use atomics, or put `__syncwarp()` between the two"
         } else if earlier.warp.block() == self.number().block() {
             "give each thread its own element, use atomics, or put `__syncthreads()` between the two"
         } else {
