@@ -1,15 +1,16 @@
-//! From a source string to a typed module in one line. It needs a GPU and NVRTC.
+//! From a source string to a typed module in one line. It needs NVRTC.
 
+use device_repr::Module;
 use device_repr::cudarc::driver::LaunchConfig;
 use device_repr::cudarc::nvrtc::CompileOptions;
-use device_repr::{Module, Result};
 
 const SOURCE: &str = r#"
 extern "C" __global__ void count(float* out, unsigned n) {
     if (threadIdx.x < n) out[threadIdx.x] = threadIdx.x;
 }"#;
 
-fn main() -> Result<()> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let _simulator = device_repr_simulator::start_if_no_gpu()?;
     let context = device_repr::context(0)?;
     let count = Module::compile(&context, SOURCE, CompileOptions::default())?.kernel("count")?;
 
@@ -20,6 +21,8 @@ fn main() -> Result<()> {
     println!("{refusal}\n");
     // SAFETY: as above.
     unsafe { count.launch(&stream, config, (&mut floats, 4_u32)) }?;
-    println!("With an `f32` buffer: {:?}", stream.clone_dtoh(&floats)?);
+    let floats = stream.clone_dtoh(&floats)?;
+    assert_eq!(floats, [0.0, 1.0, 2.0, 3.0]);
+    println!("With an `f32` buffer: {floats:?}");
     Ok(())
 }

@@ -24,18 +24,34 @@ pub const VARIABLE: &str = "DEVICE_REPR_SIMULATOR";
 /// If the program is linked to the driver, as with cudarc's feature `dynamic-linking`, or has already
 /// loaded a real one.
 pub fn start() -> Result<Simulator, Error> {
-    if !is_wanted()? {
+    start_if(wish_of_environment()?.unwrap_or(true))
+}
+
+/// [`start`], unless this machine has a GPU. It suits an example, which should run anywhere.
+///
+/// `DEVICE_REPR_SIMULATOR` overrides the choice: 1 for the simulator, and 0 for a GPU.
+///
+/// # Errors
+///
+/// As for [`start`].
+pub fn start_if_no_gpu() -> Result<Simulator, Error> {
+    start_if(wish_of_environment()?.unwrap_or_else(|| !libraries::has_gpu()))
+}
+
+fn start_if(is_wanted: bool) -> Result<Simulator, Error> {
+    if !is_wanted {
         return Ok(Simulator { turn: None });
     }
     libraries::install()?;
     Ok(Simulator { turn: Some(Turn::take(|| driver::machine().begin_turn())) })
 }
 
-fn is_wanted() -> Result<bool, Error> {
+fn wish_of_environment() -> Result<Option<bool>, Error> {
     let value = std::env::var_os(VARIABLE).unwrap_or_default();
     match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-        "" | "1" | "on" | "true" => Ok(true),
-        "0" | "off" | "false" => Ok(false),
+        "" => Ok(None),
+        "1" | "on" | "true" => Ok(Some(true)),
+        "0" | "off" | "false" => Ok(Some(false)),
         _ => Err(Error::new(format!(
             "the environment variable {VARIABLE} is {value:?}; set it to 1 to run on the simulator, \
              or to 0 to run on a GPU"

@@ -32,7 +32,7 @@ mod reporting;
 mod table;
 mod turn;
 
-pub use control::{Simulator, start};
+pub use control::{Simulator, start, start_if_no_gpu};
 #[doc(hidden)]
 pub use driver::launch::Launch;
 pub use error::Error;

@@ -44,3 +44,9 @@ fn the_blur_stays_within_its_buffers() -> device_repr::Result<()> {
     assert!(outcome.report().findings().is_empty(), "{}", outcome.report());
     Ok(())
 }
+
+#[test]
+fn the_program_runs_on_the_simulator() -> Result<(), Box<dyn std::error::Error>> {
+    let _simulator = device_repr_simulator::start()?;
+    Ok(main()?)
+}

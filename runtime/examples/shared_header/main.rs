@@ -1,7 +1,7 @@
 //! Types that are written once, in Rust. `area.cu` includes `shapes.h`, which is generated from them.
 
 use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
-use device_repr::{Copier, DeviceOption, DeviceRepr, Float2, Module, Result};
+use device_repr::{Copier, DeviceOption, DeviceRepr, Float2, Module};
 
 #[derive(Clone, Copy, DeviceRepr)]
 #[repr(C, u8)]
@@ -18,7 +18,8 @@ struct Batch {
     limit: DeviceOption<f32>,
 }
 
-fn main() -> Result<()> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let _simulator = device_repr_simulator::start_if_no_gpu()?;
     let context = device_repr::context(0)?;
     let stream = context.default_stream();
     let area = Module::load(&context, include_str!("area.ptx"))?.kernel("area")?;

@@ -1,12 +1,12 @@
 //! A wave on a chain of springs: a struct of spans, two streams, a captured graph and a cluster
-//! launch. It needs a GPU of compute capability 9.0 or more.
+//! launch. A GPU needs compute capability 9.0 or more for it. Without one, it runs on the simulator.
 
 /// What `device-repr bindings springs.ptx` prints.
 mod springs;
 
 use device_repr::cudarc::driver::LaunchConfig;
 use device_repr::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use device_repr::{LaunchOptions, Result, Span, SpanMut};
+use device_repr::{LaunchOptions, Span, SpanMut};
 use springs::{ChainBorrowed, DriftArgs, EnergyArgs, Kernels, KickArgs};
 
 const MASSES: usize = 4000;
@@ -17,7 +17,8 @@ const GRAPH_LAUNCHES: usize = 20;
 const BLOCK: u32 = 256;
 const BLOCKS_PER_CLUSTER: u32 = 4;
 
-fn main() -> Result<()> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let _simulator = device_repr_simulator::start_if_no_gpu()?;
     let context = device_repr::context(0)?;
     let (stepping, measuring) = (context.new_stream()?, context.new_stream()?);
     let kernels = Kernels::load(&context)?;
@@ -103,7 +104,7 @@ fn on_the_cpu(mut position: Vec<f32>, mass: &[f32], steps: usize) -> (Vec<f32>, 
 }
 
 #[test]
-fn spans_match_the_kernels() -> Result<()> {
+fn spans_match_the_kernels() -> device_repr::Result<()> {
     type Chain<'a> = ChainBorrowed<SpanMut<'a, f32>, SpanMut<'a, f32>, Span<'a, f32>>;
     for report in [
         Kernels::KICK.signature()?.check::<(Chain,)>(),

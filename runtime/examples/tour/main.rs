@@ -1,10 +1,10 @@
-//! Two launches that cudarc would let through, their refusals, and the fix. The checks need no GPU.
+//! Two launches that cudarc would let through, their refusals, and the fix. It needs no GPU.
 
 /// What `device-repr bindings step.ptx` prints. That PTX is nvcc's for `step.cu`, with its types attached.
 mod step;
 
 use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
-use device_repr::{Copier, Float4, Result};
+use device_repr::{Copier, Float4};
 use step::{Kernels, Params, StepArgs};
 
 mod by_hand {
@@ -20,7 +20,7 @@ mod by_hand {
 
 type Arguments<'a, P> = (&'a mut CudaSlice<Float4>, &'a CudaSlice<Float4>, P);
 
-fn main() -> Result<()> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Through the bindings, the struct written by hand would not even compile. Without them, a
     // launch makes this check.
     let step = Kernels::STEP.signature()?;
@@ -40,13 +40,11 @@ fn main() -> Result<()> {
     let outcome = dry_run.config(config).args(StepArgs { positions, velocities, params }).run()?;
     println!("With 1,000 positions for 10,000 particles:\n\n{}\n", outcome.report());
 
-    let context = match device_repr::context(0) {
-        Ok(context) => context,
-        Err(error) => {
-            println!("The tour stops short of the launch: {error}.");
-            return Ok(());
-        }
-    };
+    let simulator = device_repr_simulator::start_if_no_gpu()?;
+    if simulator.is_simulated() {
+        println!("With no GPU at hand, the launch is made on the simulator.\n");
+    }
+    let context = device_repr::context(0)?;
     let velocities: Vec<_> =
         (0..params.n).map(|i| Float4::new(i as f32 / 1e3, 1.0, -2.0, 0.0)).collect();
 
@@ -65,7 +63,7 @@ fn main() -> Result<()> {
     for (position, &velocity) in positions.iter().zip(&velocities) {
         for (axis, speed) in <[f32; 4]>::from(velocity).into_iter().enumerate() {
             let error = (position[axis] - (speed + gravity[axis] * params.dt) * params.dt).abs();
-            assert!(error < 1e-6, "the GPU and the CPU differ by {error}");
+            assert!(error < 1e-6, "the kernel and the CPU differ by {error}");
             worst = worst.max(error);
         }
     }

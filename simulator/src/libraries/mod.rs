@@ -27,6 +27,22 @@ pub fn install() -> Result<(), Error> {
     INSTALLED.clone()
 }
 
+/// Whether a real driver finds a device. This goes past cudarc, which would keep that driver for good.
+pub fn has_gpu() -> bool {
+    // cudarc asks for another name first, so it still gets ours if that is loaded later.
+    let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+    // SAFETY: the driver's initialisers have no preconditions, and these are its functions' types. It
+    // is never unloaded, since it may have started threads.
+    let count_devices = || unsafe {
+        let driver = Box::leak(Box::new(libloading::Library::new(name).ok()?));
+        let init = driver.get::<extern "C" fn(u32) -> u32>("cuInit").ok()?;
+        let get_count = driver.get::<extern "C" fn(&mut i32) -> u32>("cuDeviceGetCount").ok()?;
+        let mut count = 0;
+        (init(0) == 0 && get_count(&mut count) == 0).then_some(count)
+    };
+    count_devices().is_some_and(|count| count > 0)
+}
+
 fn load_all() -> Result<(), Error> {
     if is_driver_linked() {
         return Err(Error::new(format!(

@@ -1,0 +1,92 @@
+//! How a fault reaches a test.
+
+use std::panic::catch_unwind;
+
+use cudarc::driver::sys::CUresult::*;
+use device_repr_simulator::start;
+
+use crate::{Device, alone};
+
+#[test]
+fn a_fault_is_printed_once_and_fails_each_call_that_waits_or_queues() {
+    let printed = alone(&[], || {
+        let (_simulator, device) = (start().unwrap(), Device::open());
+        let out = device.launch("count", 3).unwrap();
+        let error = device.stream.clone_dtoh(&out).unwrap_err();
+        assert_eq!(error.0, CUDA_ERROR_ILLEGAL_ADDRESS);
+        assert!(error.to_string().contains("`out-of-bounds` in kernel `count`"), "{error}");
+        assert_eq!(device.stream.synchronize(), Err(error));
+        assert_eq!(device.context.synchronize(), Err(error));
+        assert_eq!(device.stream.clone_dtoh(&out), Err(error));
+        assert_eq!(device.launch("count", 4).err(), Some(error));
+    });
+    assert!(printed.is_none_or(|text| text.matches("[out-of-bounds]").count() == 1));
+}
+
+#[test]
+fn a_download_to_pinned_memory_fails_when_it_is_read() {
+    let (_simulator, device) = (start().unwrap(), Device::open());
+    let mut pinned = unsafe { device.context.alloc_pinned::<u32>(3) }.unwrap();
+    device.stream.memcpy_dtoh(&device.launch("count", 3).unwrap(), &mut pinned).unwrap();
+    assert_eq!(pinned.as_slice().unwrap_err().0, CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+#[test]
+fn a_fault_that_no_call_has_returned_fails_the_test_at_its_end() {
+    let never_waits = |device: &Device| drop(device.launch("count", 3));
+    // cudarc waits when it drops pinned memory, and keeps the error to itself.
+    let waits_in_a_drop = |device: &Device| {
+        let mut pinned = unsafe { device.context.alloc_pinned::<u32>(3) }.unwrap();
+        device.stream.memcpy_dtoh(&device.launch("count", 3).unwrap(), &mut pinned).unwrap();
+    };
+    for test in [never_waits, waits_in_a_drop] {
+        let panic = catch_unwind(|| start().map(|_simulator| test(&Device::open()))).unwrap_err();
+        assert!(panic.downcast::<String>().unwrap().contains("`out-of-bounds`"));
+    }
+}
+
+#[test]
+fn a_test_goes_on_once_it_has_taken_the_faults() {
+    let (simulator, device) = (start().unwrap(), Device::open());
+    for waits_first in [false, true] {
+        device.launch("race", 1).unwrap();
+        device.launch("count", 3).unwrap();
+        if waits_first {
+            device.stream.synchronize().unwrap_err();
+        }
+        let faults = simulator.take_faults();
+        let found: Vec<_> = faults.iter().map(|fault| (fault.name(), fault.kernel())).collect();
+        assert_eq!(found, [("global-race", Some("race"))]);
+        device.assert_works();
+    }
+}
+
+#[test]
+fn a_finding_that_cannot_be_allowed_is_an_error() {
+    let simulator = start().unwrap();
+    for (name, problem) in [("shared_race", "has no finding"), ("deadlock", "cannot be allowed")] {
+        let error = simulator.allow(name).unwrap_err().to_string();
+        assert!(error.contains(problem) && error.contains("shared-race"), "{error}");
+    }
+}
+
+#[test]
+fn an_endless_kernel_ends_at_the_step_limit() {
+    let (simulator, device) = (start().unwrap(), Device::open());
+    simulator.set_step_limit(10_000);
+    assert_eq!(device.run("endless", 1).unwrap_err().0, CUDA_ERROR_LAUNCH_TIMEOUT);
+    assert_eq!(simulator.take_faults()[0].name(), "simulator-limit");
+}
+
+#[test]
+fn work_that_has_run_because_the_queue_was_full_can_still_race() {
+    let (simulator, device) = (start().unwrap(), Device::open());
+    unsafe { device.context.disable_event_tracking() };
+    let [first, second] = [(); 2].map(|()| device.context.new_stream().unwrap());
+    let mut shared = first.alloc_zeros::<u8>(1).unwrap();
+    let mut other = first.alloc_zeros::<u8>(1).unwrap();
+    (0..10_000).for_each(|_| first.memset_zeros(&mut other).unwrap());
+    second.synchronize().unwrap();
+    second.memset_zeros(&mut shared).unwrap();
+    assert_eq!(simulator.take_faults()[0].name(), "stream-race");
+}
