@@ -1,5 +1,5 @@
-// The kernels that the GPU tests and the benchmarks run. `src/gpu/kernels.rs` has what each does
-// on the simulator.
+// The kernels that the tests of the driver and the benchmarks run, whether on the simulator or on
+// a GPU.
 
 #include <cooperative_groups.h>
 #include <cuda.h>

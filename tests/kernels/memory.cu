@@ -1,4 +1,4 @@
-// The kernels of the tests that dry-run real launches. On the simulator they do nothing.
+// The kernels of the tests that dry-run real launches.
 
 #include <assert.h>
 

@@ -12,6 +12,12 @@ use crate::entry::Entry;
 use crate::machine::Machine;
 use crate::table::Handle;
 
+// Values of `CUfunction_attribute` that cudarc has only from CUDA 11.8 on.
+const NEEDS_CLUSTER: u32 = 10;
+const CLUSTER_WIDTH: u32 = 11;
+const CLUSTER_DEPTH: u32 = 13;
+const ALLOWS_LARGE_CLUSTERS: u32 = 14;
+
 pub struct Function {
     pub module: Handle,
     pub name: CString,
@@ -22,6 +28,8 @@ pub struct Function {
     /// The most shared memory that a block may have, static and dynamic together.
     max_shared: u32,
     pub allows_large_clusters: bool,
+    /// The share of the cache that is asked for as shared memory. It changes no result.
+    carveout: u32,
 }
 
 impl Function {
@@ -34,23 +42,10 @@ impl Function {
         self.registers.next_multiple_of(8) * 32
     }
 
-    fn attribute(&self, attribute: CUfunction_attribute) -> Result<u32> {
-        let cluster = self.entry.bounds.required_cluster.unwrap_or([0; 3]);
-        Ok(match attribute {
-            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads,
-            CU_FUNC_ATTRIBUTE_NUM_REGS => self.registers,
-            CU_FUNC_ATTRIBUTE_PTX_VERSION => self.entry.sm,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.entry.static_shared(),
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared(),
-            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.entry.bounds.needs_cluster.into(),
-            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH => cluster[0],
-            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT => cluster[1],
-            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH => cluster[2],
-            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => {
-                self.allows_large_clusters.into()
-            }
-            _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
-        })
+    /// The bytes of the kernel's own local variables. ptxas would add what it spills and what it calls.
+    fn local_bytes(&self) -> usize {
+        let kernel = self.entry.code().ok().and_then(|code| code.functions.first());
+        kernel.map_or(0, |kernel| kernel.frame_bytes.saturating_sub(kernel.addressable_from))
     }
 }
 
@@ -64,6 +59,7 @@ impl Machine {
             max_threads: self.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
             max_shared: shared,
             allows_large_clusters: false,
+            carveout: u32::MAX,
             entry,
         };
         // Registers go to warps four at a time.
@@ -74,6 +70,38 @@ impl Machine {
         function.max_threads = function.max_threads.min(warps * 32).min(bound);
         self.functions.insert(function);
     }
+
+    fn function_attribute(
+        &mut self,
+        function: Handle,
+        attribute: CUfunction_attribute,
+    ) -> Result<u32> {
+        let function = self.functions.get(function)?;
+        let bounds = &function.entry.bounds;
+        let cluster = bounds.required_cluster.unwrap_or([0; 3]);
+        Ok(match attribute {
+            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => function.max_threads,
+            CU_FUNC_ATTRIBUTE_NUM_REGS => function.registers,
+            CU_FUNC_ATTRIBUTE_PTX_VERSION => function.entry.sm,
+            CU_FUNC_ATTRIBUTE_BINARY_VERSION => self.model().sm,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => function.entry.static_shared(),
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => function.max_dynamic_shared(),
+            CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => function.local_bytes() as u32,
+            CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => {
+                self.modules.get(function.module)?.const_bytes as u32
+            }
+            CU_FUNC_ATTRIBUTE_CACHE_MODE_CA => 0,
+            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => function.carveout,
+            _ => match attribute as u32 {
+                NEEDS_CLUSTER => bounds.needs_cluster.into(),
+                number @ CLUSTER_WIDTH..=CLUSTER_DEPTH => {
+                    cluster[(number - CLUSTER_WIDTH) as usize]
+                }
+                ALLOWS_LARGE_CLUSTERS => function.allows_large_clusters.into(),
+                _ => return Err(self.not_simulated(&format!("`{attribute:?}`"))),
+            },
+        })
+    }
 }
 
 exports!(
@@ -83,7 +111,7 @@ exports!(
         attribute: CUfunction_attribute,
         function: Handle,
     ) -> Result {
-        answer(value, self.functions.get(function)?.attribute(attribute)?)
+        answer(value, self.function_attribute(function, attribute)?)
     }
 
     fn cuFuncSetAttribute(
@@ -101,12 +129,18 @@ exports!(
                 }
                 function.max_shared = value + function.entry.static_shared();
             }
-            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => {
+            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => function.carveout = value,
+            _ if attribute as u32 == ALLOWS_LARGE_CLUSTERS => {
                 function.allows_large_clusters = value != 0;
             }
-            _ => return Err(CUDA_ERROR_NOT_SUPPORTED),
+            _ => return Err(self.not_simulated(&format!("setting `{attribute:?}`"))),
         }
         Ok(())
+    }
+
+    /// The choice of cache changes no result.
+    fn cuFuncSetCacheConfig(&mut self, function: Handle) -> Result {
+        self.functions.get(function).map(drop)
     }
 
     fn cuFuncGetName(&mut self, name: Out<*const c_char>, function: Handle) -> Result {

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUresult::*;
-use device_repr_ptx::module as ptx;
+use device_repr_ptx::{Space, module as ptx};
 
 use super::{Out, answer, exports};
 use crate::Result;
@@ -18,6 +18,7 @@ pub struct Module {
     pub context: Handle,
     /// The address of each variable.
     pub variables: Arc<BTreeMap<String, u64>>,
+    pub const_bytes: usize,
 }
 
 impl Machine {
@@ -29,7 +30,9 @@ impl Machine {
         let kernels = ptx.functions.iter().filter(|function| function.is_kernel);
         let entries: Vec<_> =
             kernels.map(|kernel| Entry::new(&ptx, kernel, &image, &variables)).collect();
-        let module = self.modules.insert(Module { context, variables });
+        let constants = ptx.variables.values().filter(|declared| declared.space == Space::Const);
+        let const_bytes = constants.map(|declared| declared.size).sum();
+        let module = self.modules.insert(Module { context, variables, const_bytes });
         for entry in entries {
             self.create_function(module, entry);
         }

@@ -26,6 +26,8 @@ fn a_fault_is_printed_once_and_fails_each_call_that_waits_or_queues() {
 #[test]
 fn a_download_to_pinned_memory_fails_when_it_is_read() {
     let (_simulator, device) = (start().unwrap(), Device::open());
+    // With only one stream, cudarc would not wait before it reads.
+    let _second = device.context.new_stream().unwrap();
     let mut pinned = unsafe { device.context.alloc_pinned::<u32>(3) }.unwrap();
     device.stream.memcpy_dtoh(&device.launch("count", 3).unwrap(), &mut pinned).unwrap();
     assert_eq!(pinned.as_slice().unwrap_err().0, CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -36,6 +38,7 @@ fn a_fault_that_no_call_has_returned_fails_the_test_at_its_end() {
     let never_waits = |device: &Device| drop(device.launch("count", 3));
     // cudarc waits when it drops pinned memory, and keeps the error to itself.
     let waits_in_a_drop = |device: &Device| {
+        let _second = device.context.new_stream().unwrap();
         let mut pinned = unsafe { device.context.alloc_pinned::<u32>(3) }.unwrap();
         device.stream.memcpy_dtoh(&device.launch("count", 3).unwrap(), &mut pinned).unwrap();
     };

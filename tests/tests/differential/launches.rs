@@ -1,6 +1,6 @@
 //! One launch, in each of the ways that a program can write it.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use cudarc::driver::{CudaContext, CudaStream, LaunchConfig, PushKernelArg};
 use device_repr::{Kernel, KernelArgument, LaunchOptions, Module, Result};
@@ -9,12 +9,38 @@ use device_repr_tests::gpu::{queue, shape};
 use crate::buffers::{Source, Target, with_source, with_target};
 use crate::program::{Form, LEN};
 
-/// The simulator needs only the declarations, and `device.ptx` is slow to load for every run.
-const PTX: &str = "
-.version 8.0
-.entry shift(.param .u64 y, .param .u64 x, .param .f32 a, .param .u32 n) { ret; }
-.entry shift_struct(.param .align 8 .b8 s[24]) { ret; }
-";
+/// `device.ptx` has these kernels too, but is slow to load for every run.
+static PTX: LazyLock<String> = LazyLock::new(|| {
+    let body = |y, x, a, n| {
+        format!(
+            "{{
+            .reg .b64 %y, %x;
+            .reg .b32 %i, %n, %a, %sum;
+            .reg .pred %is_past;
+            ld.param.u64 %y, [{y}];
+            ld.param.u64 %x, [{x}];
+            ld.param.f32 %a, [{a}];
+            ld.param.u32 %n, [{n}];
+            mov.u32 %i, %tid.x;
+            setp.ge.u32 %is_past, %i, %n;
+            @%is_past ret;
+            mad.wide.u32 %y, %i, 4, %y;
+            mad.wide.u32 %x, %i, 4, %x;
+            ld.f32 %sum, [%x];
+            add.f32 %sum, %sum, %a;
+            st.f32 [%y], %sum;
+            ret;
+            }}"
+        )
+    };
+    format!(
+        ".version 8.0
+        .entry shift(.param .u64 y, .param .u64 x, .param .f32 a, .param .u32 n) {}
+        .entry shift_struct(.param .align 8 .b8 s[24]) {}",
+        body("y", "x", "a", "n"),
+        body("s", "s+8", "s+16", "s+20"),
+    )
+});
 
 const CONFIG: LaunchConfig = shape((1, 1, 1), (LEN as u32, 1, 1));
 
@@ -26,7 +52,7 @@ pub struct Kernels {
 
 impl Kernels {
     pub fn load(context: &Arc<CudaContext>) -> Result<Self> {
-        let module = Module::load(context, PTX)?;
+        let module = Module::load(context, &*PTX)?;
         Ok(Self { loose: module.kernel("shift")?, whole: module.kernel("shift_struct")? })
     }
 }

@@ -5,8 +5,50 @@ use std::fmt::Debug;
 use cudarc::driver::{CudaSlice, DeviceRepr};
 use device_repr::{Conversion, Copier, DeviceConversion, DeviceLayout, Lossy};
 use device_repr_tests::gpu::Gpu;
-use device_repr_tests::gpu::conversions::{Number, Wide};
+use device_repr_tests::on_both_drivers;
 use half::{bf16, f16};
+
+on_both_drivers!(every_pair_agrees_with_the_host);
+
+/// A number without loss: every `f32` and half is an `f64`, and every integer an `i128`.
+#[derive(Clone, Copy, Debug)]
+enum Wide {
+    Integer(i128),
+    Float(f64),
+}
+
+/// A number that converts as Rust's `as` does. The halves go through `f32`.
+trait Number: Copy {
+    fn widen(self) -> Wide;
+    fn narrow(wide: Wide) -> Self;
+}
+
+macro_rules! numbers {
+    ($($ty:ty: $kind:ident, $to_wide:expr, $via:ty, $finish:expr;)*) => {$(
+        impl Number for $ty {
+            fn widen(self) -> Wide {
+                Wide::$kind($to_wide(self))
+            }
+
+            fn narrow(wide: Wide) -> Self {
+                $finish(match wide {
+                    Wide::Integer(value) => value as $via,
+                    Wide::Float(value) => value as $via,
+                })
+            }
+        }
+    )*};
+    ($kind:ident $wide:ty: $($ty:ty)*) => {
+        numbers!($($ty: $kind, |value| value as $wide, $ty, std::convert::identity;)*);
+    };
+}
+
+numbers!(Integer i128: i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+numbers!(Float f64: f32 f64);
+numbers! {
+    f16: Float, f16::to_f64, f32, f16::from_f32;
+    bf16: Float, bf16::to_f64, f32, bf16::from_f32;
+}
 
 /// Each power of two with its neighbours and its rounding ties, in both signs, and the specials.
 fn edges<T: Number>() -> Vec<T> {
@@ -54,8 +96,12 @@ where
         Wide::Integer(value) => Some(value),
     };
     let expected: Vec<_> = edges.iter().map(|edge| bits(D::narrow(edge.widen()))).collect();
-    // The larger length is past the point where the device takes over.
-    for len in [edges.len(), (2 << 20) / size_of::<S>().min(size_of::<D>()) + 77] {
+    // A copy always runs the kernel. An upload or a download does so only at the larger length, which
+    // would take the simulator minutes for all the pairs.
+    let larger = (2 << 20) / size_of::<S>().min(size_of::<D>()) + 77;
+    let takes_larger = !gpu.is_simulated()
+        || matches!((S::LAYOUT.name(), D::LAYOUT.name()), ("f32", "f64") | ("i64", "f32"));
+    for len in [edges.len()].into_iter().chain(takes_larger.then_some(larger)) {
         let source: Vec<_> = edges.iter().copied().cycle().take(len).collect();
         let on_device = gpu.stream.clone_htod(&source).unwrap();
         let fetch = |buffer: CudaSlice<D>| gpu.stream.clone_dtoh(&buffer).unwrap();
@@ -80,17 +126,14 @@ where
     }
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn every_pair_agrees_with_the_host() {
-    let gpu = Gpu::real();
+fn every_pair_agrees_with_the_host(gpu: &Gpu) {
     let copier = Copier::new(&gpu.stream).lossy();
     macro_rules! pairs {
         ($($ty:ty)*) => { pairs!(@all [$($ty)*] $($ty)*) };
         (@all $all:tt $($from:ty)*) => { $(pairs!(@from $from, $all);)* };
-        (@from $from:ty, [$($to:ty)*]) => { $(check::<$from, $to>(&gpu, &copier);)* };
+        (@from $from:ty, [$($to:ty)*]) => { $(check::<$from, $to>(gpu, &copier);)* };
     }
     pairs!(i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64);
-    check::<usize, f32>(&gpu, &copier);
-    check::<f64, isize>(&gpu, &copier);
+    check::<usize, f32>(gpu, &copier);
+    check::<f64, isize>(gpu, &copier);
 }

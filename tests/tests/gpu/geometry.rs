@@ -12,6 +12,7 @@ on_both_drivers! {
     launch_bounds_registers_and_clusters,
     shared_memory_before_and_after_opting_in,
     a_cooperative_grid_has_to_be_resident,
+    warpid_is_not_the_index_of_a_warp_in_its_block,
 }
 
 #[track_caller]
@@ -87,10 +88,7 @@ fn a_cooperative_grid_has_to_be_resident(gpu: &Gpu) {
     gpu.refused(launch(most + 1), &["cooperative-grid"]);
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn warpid_is_not_the_index_of_a_warp_in_its_block() {
-    let gpu = Gpu::real();
+fn warpid_is_not_the_index_of_a_warp_in_its_block(gpu: &Gpu) {
     let mut highest = gpu.stream.alloc_zeros::<u32>(2).unwrap();
     unsafe {
         gpu.kernel("warps").launch(&gpu.stream, shape((4096, 1, 1), (16, 4, 4)), (&mut highest,))

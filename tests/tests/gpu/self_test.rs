@@ -26,9 +26,9 @@ struct Script {
 }
 
 #[test]
-#[ignore = "needs a GPU"]
+#[ignore = "needs NVRTC"]
 fn right_types_pass() {
-    let gpu = Gpu::real();
+    let gpu = Gpu::with_tools();
     self_test::<Everything>(&gpu.context).unwrap();
     self_test::<Script>(&gpu.context).unwrap();
     self_test::<[u16; 3]>(&gpu.context).unwrap();
@@ -36,9 +36,9 @@ fn right_types_pass() {
 }
 
 #[test]
-#[ignore = "needs a GPU"]
+#[ignore = "needs NVRTC"]
 fn a_wrong_header_fails_on_the_right_field() {
-    let gpu = Gpu::real();
+    let gpu = Gpu::with_tools();
     let header = Header::definitions().with::<Script>().generate().unwrap();
     let header: String =
         header.split_inclusive('\n').filter(|line| !line.starts_with("static_assert")).collect();

@@ -1,9 +1,5 @@
 //! The setting of a test that calls the driver, which is the simulated one or a real one.
 
-pub mod conversions;
-mod kernels;
-mod shapes;
-
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, LaunchConfig, result};
@@ -51,13 +47,13 @@ macro_rules! on_both_drivers {
     };
 }
 
-/// The simulated driver, with an implementation of each kernel that the tests run.
+/// The simulated driver, as new. It keeps a log, and no call fails for a fault.
 pub fn simulator() -> Simulator {
     choose_driver("simulated");
     let simulator = device_repr_simulator::start().unwrap();
     assert!(simulator.is_simulated(), "the tests for a GPU are chosen with `--ignored`");
     simulator.reset();
-    simulator.set_kernels(kernels::find);
+    simulator.set_registers("hungry", 108);
     simulator.keep_going();
     simulator.keep_log();
     simulator
@@ -109,10 +105,22 @@ impl Gpu {
         Self::open(Driver::Real { _turn: TURNS.lock().unwrap_or_else(PoisonError::into_inner) })
     }
 
+    /// For a test that is ignored because it needs NVIDIA's compilers. It runs on a GPU, unless
+    /// `DEVICE_REPR_SIMULATOR` is 1.
+    pub fn with_tools() -> Self {
+        let is_simulated =
+            std::env::var_os("DEVICE_REPR_SIMULATOR").is_some_and(|value| value == "1");
+        if is_simulated { Self::simulated() } else { Self::real() }
+    }
+
     fn open(driver: Driver) -> Self {
         let context = device_repr::context(0).unwrap();
         let (stream, module) = (context.default_stream(), Module::load(&context, DEVICE).unwrap());
         Self { context, stream, module, refusals: Mutex::default(), driver }
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        matches!(self.driver, Driver::Simulated(_))
     }
 
     /// # Panics
