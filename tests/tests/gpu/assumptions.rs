@@ -6,7 +6,7 @@ use cudarc::driver::LaunchConfig;
 use device_repr::{DevicePointer, DryRun, Error, Evidence, Module};
 use device_repr_tests::fatbin::{Entry, entries, fatbin, field};
 use device_repr_tests::fixtures::binary::{CUBIN, TYPED};
-use device_repr_tests::fixtures::{DEVICE, MEMORY};
+use device_repr_tests::fixtures::MEMORY;
 use device_repr_tests::gpu::{Gpu, ONE, shape, simulator};
 use device_repr_tests::on_both_drivers;
 

@@ -18,7 +18,7 @@ enum Wide {
 }
 
 /// A number that converts as Rust's `as` does. The halves go through `f32`.
-trait Number: Copy {
+trait Number: bytemuck::Pod {
     fn widen(self) -> Wide;
     fn narrow(wide: Wide) -> Self;
 }
@@ -99,8 +99,9 @@ where
     // A copy always runs the kernel. An upload or a download does so only at the larger length, which
     // would take the simulator minutes for all the pairs.
     let larger = (2 << 20) / size_of::<S>().min(size_of::<D>()) + 77;
-    let takes_larger = !gpu.is_simulated()
-        || matches!((S::LAYOUT.name(), D::LAYOUT.name()), ("f32", "f64") | ("i64", "f32"));
+    let (from, to) = (S::LAYOUT.name(), D::LAYOUT.name());
+    let takes_larger =
+        !gpu.is_simulated() || matches!((&*from, &*to), ("f32", "f64") | ("i64", "f32"));
     for len in [edges.len()].into_iter().chain(takes_larger.then_some(larger)) {
         let source: Vec<_> = edges.iter().copied().cycle().take(len).collect();
         let on_device = gpu.stream.clone_htod(&source).unwrap();
@@ -115,7 +116,6 @@ where
             assert_eq!(result.len(), len - skipped);
             let mut pairs = result.iter().zip(expected.iter().cycle().skip(skipped));
             if let Some(at) = pairs.position(|(&got, &wanted)| bits(got) != wanted) {
-                let (from, to) = (S::LAYOUT.name(), D::LAYOUT.name());
                 panic!(
                     "{path} of {len} from {from} to {to} made {:?} of {:?}",
                     result[at],
