@@ -51,6 +51,11 @@ impl Simulator {
         self.with(|machine| machine.hooks.keeps_going = true);
     }
 
+    /// Reports each pair of operations that race, where one pair would show the mistake.
+    pub fn report_every_race(&self) {
+        self.with(|machine| machine.memory.faults.wants_every_race = true);
+    }
+
     /// Overrides an attribute of both devices.
     pub fn set_attribute(&self, attribute: CUdevice_attribute, value: i32) {
         self.with(|machine| machine.settings.attributes.insert(attribute as u32, value));

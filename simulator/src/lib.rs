@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![deny(missing_docs)]
 
 // `libraries` makes cudarc's calls arrive in `driver`. Two rules make faults of ordering deterministic:
 //

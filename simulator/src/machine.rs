@@ -88,7 +88,7 @@ impl Machine {
         if self.graphs.values().next().is_none() {
             self.memory.forget_freed();
         }
-        self.memory.faults.allowed.clear();
+        self.memory.faults = Default::default();
         (self.settings, self.reporting, self.hooks, self.label) = Default::default();
         unseen
     }

@@ -133,6 +133,13 @@ impl Gpu {
         }
     }
 
+    /// For a launch that has to be let through, though the simulator cannot run it.
+    #[track_caller]
+    pub fn expect_fault(&self, name: &str) {
+        let faults = self.simulator().take_faults();
+        assert_eq!(Vec::from_iter(faults.iter().map(|fault| fault.name())), [name]);
+    }
+
     pub fn kernel(&self, name: &str) -> Kernel {
         self.module.kernel(name).unwrap()
     }

@@ -46,6 +46,7 @@ const PRIORITY: u32 = 8;
 const HINTS: [u32; 7] = [0, 1, 3, 5, 9, 10, 14];
 
 /// All that a launch has told the driver.
+#[allow(missing_docs)]
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Launch {
     /// The mangled name.

@@ -38,6 +38,8 @@ pub(crate) struct Trap;
 pub(crate) struct Faults {
     pub found: Vec<Fault>,
     pub allowed: Vec<Rule>,
+    /// Whether each pair of operations that race is reported, which takes quadratic time.
+    pub wants_every_race: bool,
 }
 
 impl Faults {

@@ -64,8 +64,11 @@ impl History {
                 });
             }
         }
-        // Whatever would conflict with such an access conflicts with the new one too.
-        self.0.retain(|old| !(actor.clock.includes(old.stamp) && new.access.covers(&old.access)));
+        if !faults.wants_every_race {
+            // Whatever would conflict with such an access conflicts with the new one too.
+            self.0
+                .retain(|old| !(actor.clock.includes(old.stamp) && new.access.covers(&old.access)));
+        }
         self.0.push(new);
     }
 

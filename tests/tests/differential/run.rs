@@ -43,6 +43,7 @@ pub struct Failure {
 
 pub fn run(program: &Program, library: Library) -> Result<Outcome, Failure> {
     let simulator = device_repr_tests::gpu::simulator();
+    simulator.report_every_race();
     // A program may read a buffer that nothing has written, and that is no matter of order.
     simulator.allow("uninitialised-read").unwrap();
     let mut run = Run::new(program, library, &simulator).expect("the set-up is valid");

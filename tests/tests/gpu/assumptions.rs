@@ -5,8 +5,8 @@ use std::process::Command;
 use cudarc::driver::LaunchConfig;
 use device_repr::{DevicePointer, DryRun, Error, Evidence, Module};
 use device_repr_tests::fatbin::{Entry, entries, fatbin, field};
-use device_repr_tests::fixtures::binary::{CUBIN, TYPED};
 use device_repr_tests::fixtures::MEMORY;
+use device_repr_tests::fixtures::binary::{CUBIN, TYPED};
 use device_repr_tests::gpu::{Gpu, ONE, shape, simulator};
 use device_repr_tests::on_both_drivers;
 
@@ -114,6 +114,7 @@ fn no_call_fails_for_a_correct_program() {
 
         assert_eq!(gpu.simulator().take_failed_calls(), [""; 0]);
         assert!(!gpu.simulator().take_calls().contains(&"cuCtxSetLimit"));
+        gpu.expect_fault("unknown-address");
     }
 }
 

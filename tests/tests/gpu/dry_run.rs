@@ -417,6 +417,7 @@ fn on_a_device_that_reads_host_memory_a_host_address_is_no_finding() {
         .set_attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 1);
     let mut on_host = vec![0.0_f32; 8];
     launch(&load(&gpu), &gpu.stream, "fill", (on_host.as_mut_ptr(), 8_u32)).unwrap();
+    gpu.expect_fault("unknown-address");
 }
 
 #[test]
@@ -426,6 +427,7 @@ fn once_kernels_have_a_heap_an_unknown_address_is_no_finding() {
     gpu.refused(launch(&module, &gpu.stream, "fill", (address, 8_u32)), &["unknown-address"]);
     module.kernel("allocate").unwrap();
     launch(&module, &gpu.stream, "fill", (address, 8_u32)).unwrap();
+    gpu.expect_fault("unknown-address");
 }
 
 #[test]

@@ -87,6 +87,10 @@ fn a_warning_is_logged_once_for_each_kernel_and_argument_list(gpu: &Gpu) {
 }
 
 fn one_warning_hides_no_other_argument_and_no_write(gpu: &Gpu) {
+    // The threads of `shift_down` race, but only the warnings matter here.
+    if gpu.is_simulated() {
+        gpu.simulator().allow("global-race").unwrap();
+    }
     let module = Module::load(&gpu.context, MEMORY).unwrap().with_policy(Policy::lenient());
     let (copy, shift) = (module.kernel("copy").unwrap(), module.kernel("shift_down").unwrap());
     let (stream, block) = (gpu.new_stream(), shape((1, 1, 1), (32, 1, 1)));
