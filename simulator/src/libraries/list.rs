@@ -7,6 +7,7 @@ pub struct Library {
     /// What it exports, one on each line. A call that can be simulated has its number of parameters.
     calls: &'static str,
     /// What a call returns that is not simulated. It is "not supported", where there is such a status.
+    #[allow(dead_code, reason = "only the build script reads it")]
     pub refusal: u32,
 }
 
