@@ -67,7 +67,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let stream = context.default_stream();
 
     println!("| Kernel | Size | Simulator, ms | Rust, ms | Ratio |\n|---|---|---|---|---|");
-    for &(name, n, (x, y), work) in ROWS.iter().filter(|row| format!("{} {}", row.0, row.1).contains(&wanted)) {
+    for &(name, n, (x, y), work) in
+        ROWS.iter().filter(|row| format!("{} {}", row.0, row.1).contains(&wanted))
+    {
         let rows = if y == 1 { 1 } else { n };
         // Small whole numbers, whose sums are exact in any order.
         let a: Vec<_> = (0..n * rows).map(|i| (i * 7 % 13) as f32).collect();

@@ -41,11 +41,19 @@ impl Lanes {
         (other & !self).is_empty()
     }
 
+    /// The lowest, which stays in the set.
+    #[inline(always)]
+    pub fn lowest(mut self) -> Option<usize> {
+        self.next()
+    }
+
     /// Those for which `holds`.
     #[inline(always)]
     pub fn those(self, mut holds: impl FnMut(usize) -> bool) -> Self {
         let mut found = 0;
-        self.each(|lane| found |= u32::from(holds(lane)) << lane);
+        for lane in self {
+            found |= u32::from(holds(lane)) << lane;
+        }
         Self(found)
     }
 

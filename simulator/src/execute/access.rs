@@ -11,7 +11,7 @@ use super::locate::{Request, Target};
 use super::regions::{Kind, RegionId};
 use super::register::Register;
 use super::runner::Runner;
-use crate::code::step::{Atomic, Load, Ordering, Store, Update};
+use crate::code::step::{Atomic, Load, Ordering, Source, Store, Update};
 use crate::lanes::{Lanes, Row, WARP};
 use crate::memory::contents::{UNWRITTEN, low_bytes};
 use crate::race::{How, Mark, Record, Scope, Time};
@@ -63,6 +63,7 @@ pub fn mix(hash: u64, value: u64) -> u64 {
 }
 
 impl Runner<'_, '_> {
+    #[inline(never)]
     pub fn load(&mut self, load: &Load, lanes: Lanes) -> Result {
         let (addresses, size) = (self.addresses(&load.from, lanes)?, load.element.bytes());
         let scope = load.ordering.scope;
@@ -95,11 +96,7 @@ impl Runner<'_, '_> {
             }
         }
         if scope.is_some() {
-            let results = load
-                .to
-                .iter()
-                .flatten()
-                .map(|&to| &self.get(crate::code::step::Source::Slot(to)).values);
+            let results = load.to.iter().flatten().map(|&to| &self.get(Source::Slot(to)).values);
             let hash = self.hash_of_poll(lanes, results.chain([&addresses]));
             self.warp.polls.note(hash);
         }
@@ -194,6 +191,7 @@ impl Runner<'_, '_> {
         }
     }
 
+    #[inline(never)]
     pub fn store(&mut self, store: &Store, lanes: Lanes) -> Result {
         let (addresses, size) = (self.addresses(&store.to, lanes)?, store.element_bytes);
         let request = Request::of(store.to.space, How::Store, size, store.values.len());
@@ -203,7 +201,12 @@ impl Runner<'_, '_> {
             if store.values.iter().all(Option::is_some) { store.values.len() } else { 1 };
         let (mut rest, mut stored) = (lanes, Stored::default());
         while let Some(target) = self.locate(&addresses, &mut rest, &request)? {
-            for lane in target.lanes.filter(|_| target.bytes > 0) {
+            let rest = if target.bytes == 0 {
+                Lanes::NONE
+            } else {
+                self.store_at_once(store, &target, mark)
+            };
+            for lane in rest {
                 for (position, values) in store.values.chunks(together).enumerate() {
                     stored.clear();
                     for register in values.iter().flatten().map(|&value| self.get(value)) {
@@ -227,6 +230,47 @@ impl Runner<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Makes a plain store for those lanes in which nothing about it needs care. Returns the others.
+    fn store_at_once(&mut self, store: &Store, target: &Target, mark: Mark) -> Lanes {
+        let is_certain = |value: &Option<Source>| {
+            value.is_some_and(|it| (self.get(it).doubtful & target.lanes).is_empty())
+        };
+        if self.grid.changes.is_some()
+            || store.ordering.scope.is_some()
+            || !store.values.iter().all(is_certain)
+        {
+            return target.lanes;
+        }
+        let (region, mut rest) = (&mut self.grid.regions.all[target.region], Lanes::NONE);
+        if region.kind != Kind::Private {
+            let view = self.blocks[self.warp.rank].order.view(self.warp.index);
+            rest = region.shadow.write_ordered(
+                &view,
+                mark,
+                target.lanes,
+                &target.offsets,
+                target.bytes,
+            );
+        }
+        for (element, &value) in store.values.iter().flatten().enumerate() {
+            let values = match value {
+                Source::Slot(slot) => {
+                    &self.warp.registers[self.strand.frame.registers + slot.index()].values
+                }
+                Source::Constant(constant) => &self.grid.constants[constant].values,
+            };
+            let size = store.element_bytes;
+            region.contents.scatter(
+                &target.offsets,
+                element * size,
+                size,
+                target.lanes & !rest,
+                values,
+            );
+        }
+        rest
     }
 
     /// Makes one lane's store, now or at the `time` that it gives.
@@ -273,11 +317,12 @@ impl Runner<'_, '_> {
         for &(at, len, doubt) in &stored.doubts {
             region.store(offset + at, len, stored.number(at, len), Some(doubt));
         }
-        self.grid.changes += u64::from(changes);
+        self.grid.changes = self.grid.changes.map(|count| count + u64::from(changes));
         self.grid.signals += u64::from(changes && mark.scope().is_some());
         Ok(())
     }
 
+    #[inline(never)]
     pub fn atomic(&mut self, atomic: &Atomic, lanes: Lanes) -> Result {
         let (addresses, size) = (self.addresses(&atomic.at, lanes)?, atomic.element.bytes());
         let how = if let Update::CompareAndSwap(_) = atomic.update {

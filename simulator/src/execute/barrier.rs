@@ -155,7 +155,7 @@ impl<'a> Runner<'_, 'a> {
             let Action::Barrier(barrier) = self.action_of(&frame) else { continue };
             (self.strand.lanes, self.strand.frame) = (lanes, frame);
             self.require(barrier.number, lanes, 15, "which barrier is awaited")?;
-            let lane = { lanes }.next().unwrap_or(0);
+            let lane = lanes.lowest().unwrap_or(0);
             let number = self.get(barrier.number).values[lane] as usize % 16;
             let threads = barrier.threads.map(|threads| self.get(threads).values[lane] as u32);
             let (first_barrier, first_number, _) = *first.get_or_insert((barrier, number, threads));
@@ -199,7 +199,7 @@ impl<'a> Runner<'_, 'a> {
         }
         let mut fault = self.grid.fault(Rule::BarrierDivergence);
         for strand in [0, position].map(|position| &self.warp.strands[position]) {
-            let lane = { strand.lanes }.next().unwrap_or(0);
+            let lane = strand.lanes.lowest().unwrap_or(0);
             fault = fault.witness(self.grid.job.witness(
                 &self.grid.sites,
                 self.number(),

@@ -206,7 +206,7 @@ impl<'a> Runner<'_, 'a> {
     }
 
     fn fail_assertion(&mut self, call: &Call) -> Result {
-        let lane = { self.strand.lanes }.next().unwrap_or(0);
+        let lane = self.strand.lanes.lowest().unwrap_or(0);
         let [condition, file, line] = self.arguments(call, lane);
         let condition = self.reading_bytes(lane, |read| printf::string(condition, read))?;
         let file = self.reading_bytes(lane, |read| printf::string(file, read))?;

@@ -1,11 +1,11 @@
 //! How the lanes that a mask names meet, perhaps from different instructions, and trade their values.
 
 use super::Result;
-use super::exchange::exchange;
+use super::exchange::{exchange, shuffle};
 use super::register::Register;
 use super::runner::Runner;
 use super::warp::{Frame, State};
-use crate::code::step::{Action, Collective, CollectiveKind, Exchange};
+use crate::code::step::{Action, Collective, CollectiveKind, Exchange, Source};
 use crate::lanes::Lanes;
 
 /// The lanes of one strand that take part.
@@ -33,6 +33,16 @@ impl<'a> Runner<'_, 'a> {
             return Ok(false);
         }
         self.require(collective.members, lanes, u32::MAX.into(), "a mask of lanes")?;
+        if let (CollectiveKind::Exchange(Exchange::Shuffle(mode)), &[from, offsets, bounds]) =
+            (&collective.kind, &collective.inputs[..])
+        {
+            let inputs = [from, offsets, bounds].map(|input| self.get(input));
+            let results = shuffle(*mode, lanes, inputs, self.strand.frame.site());
+            for (&to, result) in collective.results.iter().zip(&results) {
+                self.slot(to).copy_from(lanes, result);
+            }
+            return Ok(true);
+        }
         self.meet(&[Party { lanes, frame: self.strand.frame, collective }]).map(|()| true)
     }
 
@@ -96,7 +106,7 @@ impl<'a> Runner<'_, 'a> {
     fn meet(&mut self, parties: &[Party<'a>]) -> Result {
         let (collective, lanes) =
             (parties[0].collective, parties.iter().fold(Lanes::NONE, |all, it| all | it.lanes));
-        let gather = |source: &dyn Fn(&Collective) -> crate::code::step::Source| {
+        let gather = |source: &dyn Fn(&Collective) -> Source| {
             let mut all = Register::default();
             for party in parties {
                 all.copy_from(party.lanes, self.get_in(&party.frame, source(party.collective)));
@@ -109,15 +119,23 @@ impl<'a> Runner<'_, 'a> {
         let results = match &collective.kind {
             CollectiveKind::Exchange(Exchange::Synchronise) => {
                 let mut rest = lanes;
-                while let Some(lane) = { rest }.next() {
+                while let Some(lane) = rest.lowest() {
                     let group = members[lane] & lanes | Lanes::only(lane);
                     self.synchronise(group);
                     rest &= !group;
                 }
                 Vec::new()
             }
+            CollectiveKind::Exchange(Exchange::Shuffle(mode)) => shuffle(
+                *mode,
+                lanes,
+                [&inputs[0], &inputs[1], &inputs[2]],
+                self.strand.frame.site(),
+            )
+            .into(),
             CollectiveKind::Exchange(kind) => {
-                exchange(*kind, lanes, &members, &inputs, self.strand.frame.site()).into()
+                exchange(*kind, lanes, &members, inputs.first().unwrap_or(&Register::default()))
+                    .into()
             }
             CollectiveKind::Product(product) => self.multiply(product, &inputs),
             CollectiveKind::Transfer { transfer, space, offset } => {

@@ -92,7 +92,7 @@ impl Runner<'_, '_> {
         let (size, word) = (copy.piece_bytes, copy.piece_bytes.min(8));
         let mut pieces: [Stored; WARP] = Default::default();
         let mut unread = lanes;
-        while let Some(first) = { unread }.next() {
+        while let Some(first) = unread.lowest() {
             let mut rest = unread.those(|lane| counts[lane] == counts[first]);
             let bytes = size.min(counts[first] as usize);
             unread &= !rest;

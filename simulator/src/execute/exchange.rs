@@ -9,41 +9,53 @@ use crate::lanes::{Lanes, WARP};
 use crate::memory::contents::UNWRITTEN;
 use crate::race::Site;
 
-/// The value and the predicate that `lanes` get. `members` has each lane's mask.
+/// The value and the predicate that `lanes` get.
+pub fn shuffle(
+    mode: Shuffle,
+    lanes: Lanes,
+    [from, offsets, bounds]: [&Register; 3],
+    site: Site,
+) -> [Register; 2] {
+    let (mut value, mut predicate) = <(Register, Register)>::default();
+    let (mut sources, mut read) = ([0; WARP], Lanes::NONE);
+    for lane in lanes {
+        let source = source_lane(mode, lane, offsets.values[lane], bounds.values[lane]);
+        sources[lane] = source.unwrap_or(lane) % WARP;
+        (value.values[lane], predicate.values[lane]) =
+            (from.values[sources[lane]], source.is_some().into());
+        read |= Lanes::only(sources[lane]);
+    }
+    if (read & (from.doubtful | !lanes) | lanes & offsets.doubtful).is_empty() {
+        return [value, predicate];
+    }
+    for (lane, source) in lanes.map(|lane| (lane, sources[lane])) {
+        if lanes.has(source) {
+            let choice =
+                offsets.doubt(lane).and_then(|it| it.within(31)).map(|it| it.computed(u64::MAX));
+            value.set_doubt(lane, choice.or(from.doubt(source)));
+        } else {
+            let (cause, address) = (Cause::AbsentLane, source as u64);
+            let origin = Origin { cause, address, element_bytes: 4, site, is_computed: false };
+            value.set_lane(
+                lane,
+                u64::from_le_bytes([UNWRITTEN; 8]),
+                Some(Doubt { bits: u64::MAX, origin }),
+            );
+        }
+    }
+    [value, predicate]
+}
+
+/// The same for any other exchange. `members` has each lane's mask.
 pub fn exchange(
     kind: Exchange,
     lanes: Lanes,
     members: &[Lanes; WARP],
-    inputs: &[Register],
-    site: Site,
+    input: &Register,
 ) -> [Register; 2] {
     let (mut value, mut predicate) = <(Register, Register)>::default();
-    if let (Exchange::Shuffle(mode), [from, offsets, bounds]) = (kind, inputs) {
-        lanes.each(|lane| {
-            let source = source_lane(mode, lane, offsets.values[lane], bounds.values[lane]);
-            predicate.values[lane] = source.is_some().into();
-            let source = source.unwrap_or(lane);
-            let choice =
-                offsets.doubt(lane).and_then(|it| it.within(31)).map(|it| it.computed(u64::MAX));
-            if lanes.has(source) {
-                value.set_lane(lane, from.values[source], choice.or(from.doubt(source)));
-            } else {
-                let (cause, address) = (Cause::AbsentLane, source as u64);
-                let origin = Origin { cause, address, element_bytes: 4, site, is_computed: false };
-                value.set_lane(
-                    lane,
-                    u64::from_le_bytes([UNWRITTEN; 8]),
-                    Some(Doubt { bits: u64::MAX, origin }),
-                );
-            }
-        });
-        return [value, predicate];
-    }
-
-    let none = Register::default();
-    let input = inputs.first().unwrap_or(&none);
     let mut rest = lanes;
-    while let Some(first) = { rest }.next() {
+    while let Some(first) = rest.lowest() {
         let (group, same) =
             (members[first] & lanes, rest.those(|lane| members[lane] == members[first]));
         rest &= !same;

@@ -9,6 +9,7 @@ use super::runner::Runner;
 use crate::address::{self, BLOCK_SPAN, FRAME_SPAN, LOCAL, SHARED};
 use crate::code::step::Address;
 use crate::lanes::{Lanes, Row, WARP};
+use crate::memory::Offsets;
 use crate::race::How;
 
 /// An access by some lanes, before it is known where they go.
@@ -27,7 +28,7 @@ pub struct Request {
 pub struct Target {
     pub region: RegionId,
     pub lanes: Lanes,
-    pub offsets: [usize; WARP],
+    pub offsets: Offsets,
     /// How many of the bytes are there. It is less than all for a widened load, and none for a fault that
     /// the test allows.
     pub bytes: usize,
@@ -63,6 +64,20 @@ pub fn generic(base: &Register, offset: i64, space: Space) -> Row {
     addresses
 }
 
+/// See [`Offsets::step`].
+#[inline(always)]
+fn even_step(addresses: &Row, lanes: Lanes, request: &Request) -> Option<usize> {
+    let step = addresses[1].wrapping_sub(addresses[0]);
+    if lanes != Lanes::ALL
+        || step != 0 && (step != request.bytes as u64 || request.bytes < request.align)
+    {
+        return None;
+    }
+    let uneven = (1..WARP)
+        .fold(0, |uneven, lane| uneven | addresses[lane].wrapping_sub(addresses[lane - 1]) ^ step);
+    (uneven == 0).then_some(step as usize)
+}
+
 #[inline(always)]
 fn window(space: Space) -> Option<u64> {
     match space {
@@ -88,10 +103,19 @@ impl Runner<'_, '_> {
         rest: &mut Lanes,
         request: &Request,
     ) -> Result<Option<Target>> {
-        let Some(lane) = { *rest }.next() else { return Ok(None) };
+        let Some(lane) = rest.lowest() else { return Ok(None) };
         let span = self.span(lane, addresses[lane], request)?;
+        let mut offsets = Offsets { of_lane: [0; WARP], step: None };
+        for (offset, address) in offsets.of_lane.iter_mut().zip(addresses) {
+            *offset = (address.wrapping_sub(span.first) as usize).wrapping_add(span.offset);
+        }
+        if span.lane_stride != 0 {
+            for (lane, offset) in offsets.of_lane.iter_mut().enumerate() {
+                *offset = offset.wrapping_add(lane * span.lane_stride);
+            }
+        }
         let mut target =
-            Target { region: span.region, lanes: *rest, offsets: [0; WARP], bytes: request.bytes };
+            Target { region: span.region, lanes: *rest, offsets, bytes: request.bytes };
 
         // A bit is set here if a lane's access is misaligned, or is not wholly within the span.
         let last = (span.len as u64).wrapping_sub(request.bytes as u64);
@@ -99,18 +123,17 @@ impl Runner<'_, '_> {
             let within = address.wrapping_sub(span.first);
             (within | last | last.wrapping_sub(within)) >> 63 | address & (request.align as u64 - 1)
         };
-        let mut any_flaws = 0;
-        rest.each(|lane| {
-            any_flaws |= flaws(addresses[lane]);
-            target.offsets[lane] =
-                (addresses[lane].wrapping_sub(span.first) as usize).wrapping_add(span.offset);
-        });
-        if span.lane_stride != 0 {
-            rest.each(|lane| {
-                target.offsets[lane] = target.offsets[lane].wrapping_add(lane * span.lane_stride)
-            });
+        let (step, mut any_flaws) = (even_step(addresses, *rest, request), 0);
+        match step {
+            Some(_) => any_flaws = flaws(addresses[0]) | flaws(addresses[WARP - 1]),
+            None => rest.each(
+                #[inline(always)]
+                |lane| any_flaws |= flaws(addresses[lane]),
+            ),
         }
-        if any_flaws != 0 {
+        if any_flaws == 0 {
+            target.offsets.step = step.filter(|_| span.lane_stride == 0);
+        } else {
             target.lanes = rest.those(|lane| flaws(addresses[lane]) == 0);
             if !target.lanes.has(lane) {
                 target.lanes = Lanes::only(lane);

@@ -53,7 +53,7 @@ impl Runner<'_, '_> {
     pub fn mbarrier(&mut self, barrier: &MBarrier, lanes: Lanes) -> Result {
         let addresses = self.addresses(&barrier.at, lanes)?;
         let mut rest = lanes;
-        while let Some(first) = { rest }.next() {
+        while let Some(first) = rest.lowest() {
             let mut same = rest.those(|lane| addresses[lane] == addresses[first]);
             rest &= !same;
             let request = Request::of(barrier.at.space, How::Update, 8, 1);

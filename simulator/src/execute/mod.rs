@@ -70,8 +70,8 @@ struct Grid<'a> {
     clock_readings: u64,
     /// How often a thread has done something that could end another's wait.
     signals: u64,
-    /// How often a store has changed memory.
-    changes: u64,
+    /// How often a store has changed memory. That is counted only while a deadlock is suspected.
+    changes: Option<u64>,
 }
 
 pub fn run(job: &Job, memory: &mut Memory) -> Result {
@@ -86,7 +86,7 @@ pub fn run(job: &Job, memory: &mut Memory) -> Result {
         last_step: job.step_limit,
         clock_readings: 0,
         signals: 0,
-        changes: 0,
+        changes: None,
     };
     let outcome = grid.run_clusters();
     grid.return_allocations();

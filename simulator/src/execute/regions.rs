@@ -197,7 +197,7 @@ impl Grid<'_> {
                     Some(job.witness(
                         sites,
                         record.warp,
-                        { record.lanes }.next()?,
+                        record.lanes.lowest()?,
                         record.mark.site(),
                     ))
                 };

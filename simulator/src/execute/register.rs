@@ -62,12 +62,22 @@ impl Register {
     /// The doubt of the first of `lanes` that has one among `bits`.
     #[inline(always)]
     pub fn first_doubt(&self, lanes: Lanes, bits: u64) -> Option<(usize, Doubt)> {
-        (lanes & self.doubtful).find_map(|lane| Some((lane, self.doubt(lane)?.within(bits)?)))
+        let mut doubtful = lanes & self.doubtful;
+        if doubtful.is_empty() {
+            return None;
+        }
+        doubtful.find_map(|lane| Some((lane, self.doubt(lane)?.within(bits)?)))
     }
 
     /// Those of `lanes` in which it is a predicate that holds.
     #[inline(always)]
     pub fn holds_in(&self, lanes: Lanes) -> Lanes {
-        lanes.those(|lane| self.values[lane] & 1 == 1)
+        let (any, all) =
+            self.values.iter().fold((0, 1), |(any, all), value| (any | value, all & value));
+        match (any & 1, all) {
+            (0, _) => Lanes::NONE,
+            (_, 1) => lanes,
+            _ => lanes.those(|lane| self.values[lane] & 1 == 1),
+        }
     }
 }

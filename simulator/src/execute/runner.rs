@@ -238,7 +238,7 @@ impl<'r, 'a> Runner<'r, 'a> {
     /// Returns some `bits` of the first lane's value. Lanes with other bits take this step later.
     pub fn keep_lanes_that_agree(&mut self, source: Source, bits: u64) -> u64 {
         let (values, lanes) = (&self.get(source).values, self.strand.lanes);
-        let first = values[{ lanes }.next().unwrap_or(0)] & bits;
+        let first = values[lanes.lowest().unwrap_or(0)] & bits;
         let others = lanes.those(|lane| values[lane] & bits != first);
         if !others.is_empty() {
             self.park(others, State::Ready);

@@ -4,8 +4,8 @@
 //! all that have begun wait for memory to change do more begin, up to what the device would hold.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::access::mix;
 use super::cluster::{Cluster, volume};
 use super::runner::{Runner, Turn};
 use super::warp::{State, Strand};
@@ -53,9 +53,14 @@ impl Grid<'_> {
                 return Ok(());
             }
             if !all_wait || resident.len() > before {
-                states.clear();
-            } else if !states.insert(self.fingerprint(&resident)) {
-                return Err(self.spin_deadlock(&resident));
+                self.changes = None;
+            } else {
+                if self.changes.replace(0) != Some(0) {
+                    states.clear();
+                }
+                if !states.insert(fingerprint(&resident)) {
+                    return Err(self.spin_deadlock(&resident));
+                }
             }
 
             let signals = self.signals;
@@ -71,7 +76,7 @@ impl Grid<'_> {
                 }
             }
             if signals != self.signals {
-                states.clear();
+                self.changes = None;
             }
             all_wait |= resident.is_empty();
         }
@@ -111,20 +116,6 @@ impl Grid<'_> {
                 return Ok(Outcome::Waits);
             }
         }
-    }
-
-    /// All that decides what the launch does next. If it comes twice, it will come for ever.
-    fn fingerprint(&self, resident: &[Cluster]) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.changes.hash(&mut hasher);
-        for warp in resident.iter().flat_map(|cluster| &cluster.warps) {
-            warp.strands
-                .iter()
-                .for_each(|strand| (strand.lanes, strand.frame.site()).hash(&mut hasher));
-            let values = warp.registers.iter().flat_map(|register| &register.values);
-            values.fold(0, |hash, &value| super::access::mix(hash, value)).hash(&mut hasher);
-        }
-        hasher.finish()
     }
 
     fn too_many_blocks(&mut self, blocks: u64) -> Trap {
@@ -185,7 +176,17 @@ impl Grid<'_> {
     }
 
     fn waiting(&self, warp: WarpNumber, strand: &Strand, what: &str) -> String {
-        let thread = self.job.thread(warp, { strand.lanes }.next().unwrap_or(0));
+        let thread = self.job.thread(warp, strand.lanes.lowest().unwrap_or(0));
         format!("{thread} waits {what}, {}", self.job.place(&self.sites, strand.frame.site()))
     }
+}
+
+/// Beside memory, all that decides what the launch does next. If it comes twice, it will come for ever.
+fn fingerprint(resident: &[Cluster]) -> u64 {
+    let warps = resident.iter().flat_map(|cluster| &cluster.warps);
+    warps.fold(0, |hash, warp| {
+        let places = warp.strands.iter().flat_map(|strand| [strand.lanes.0, strand.frame.site().0]);
+        let values = warp.registers.iter().flat_map(|register| &register.values);
+        places.map(u64::from).chain(values.copied()).fold(hash, mix)
+    })
 }

@@ -1,7 +1,8 @@
 //! Some memory's bytes, and which of their bits have been written.
 
+use super::Offsets;
 use super::pages::Pages;
-use crate::lanes::{Lanes, WARP};
+use crate::lanes::{Lanes, Row, WARP};
 
 /// What memory seems to hold before anything writes it. As an `f32` it is -431602080.
 pub const UNWRITTEN: u8 = 0xcd;
@@ -46,13 +47,7 @@ impl Contents {
 
     /// Those of `lanes` whose number, which is `start` bytes past its offset, is not wholly written.
     #[inline(always)]
-    pub fn unwritten_in(
-        &self,
-        offsets: &[usize; WARP],
-        start: usize,
-        len: usize,
-        lanes: Lanes,
-    ) -> Lanes {
+    pub fn unwritten_in(&self, offsets: &Offsets, start: usize, len: usize, lanes: Lanes) -> Lanes {
         let Some(written) = &self.written else { return Lanes::NONE };
         let mut bits = [low_bytes(len); WARP];
         written.gather(offsets, start, len, lanes, &mut bits);
@@ -74,6 +69,21 @@ impl Contents {
         self.bytes.set_number(offset, len, number);
         if unwritten != 0 || self.written.is_some() {
             self.written_mut().set_number(offset, len, !unwritten);
+        }
+    }
+
+    /// Stores each lane's number, `start` bytes past its offset.
+    pub fn scatter(
+        &mut self,
+        offsets: &Offsets,
+        start: usize,
+        len: usize,
+        lanes: Lanes,
+        numbers: &Row,
+    ) {
+        self.bytes.scatter(offsets, start, len, lanes, numbers);
+        if let Some(written) = &mut self.written {
+            written.scatter(offsets, start, len, lanes, &[u64::MAX; WARP]);
         }
     }
 

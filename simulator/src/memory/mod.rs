@@ -2,6 +2,7 @@
 
 pub mod contents;
 pub mod history;
+mod offsets;
 mod pages;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use contents::{Contents, Copied, UNWRITTEN};
 use history::{Access, History, KEEP_ALIVE};
 pub use history::{Actor, Use};
+pub use offsets::Offsets;
 
 use crate::fault::{Fault, Faults, Operation, Rule, Trap};
 use crate::table::Handle;

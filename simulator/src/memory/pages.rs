@@ -4,6 +4,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
+use super::Offsets;
 use crate::lanes::{Lanes, Row, WARP};
 
 /// They begin as zeros, and those that nothing touches take none of the host's memory.
@@ -91,19 +92,77 @@ impl Pages {
     }
 
     /// Sets `lanes` of `numbers`, each from `start` bytes past its offset.
-    #[inline(always)]
     pub fn gather(
         &self,
-        offsets: &[usize; WARP],
+        offsets: &Offsets,
         start: usize,
         len: usize,
         lanes: Lanes,
         numbers: &mut Row,
     ) {
         match len {
-            4 => lanes.each(|lane| numbers[lane] = self.number_of::<4>(offsets[lane] + start)),
-            _ => lanes.each(|lane| numbers[lane] = self.number(offsets[lane] + start, len)),
+            1 => self.gather_of::<1>(offsets, start, lanes, numbers),
+            2 => self.gather_of::<2>(offsets, start, lanes, numbers),
+            4 => self.gather_of::<4>(offsets, start, lanes, numbers),
+            _ => self.gather_of::<8>(offsets, start, lanes, numbers),
         }
+    }
+
+    #[inline(always)]
+    fn gather_of<const LEN: usize>(
+        &self,
+        offsets: &Offsets,
+        start: usize,
+        lanes: Lanes,
+        numbers: &mut Row,
+    ) {
+        match offsets.step {
+            Some(0) => numbers.fill(self.number_of::<LEN>(offsets[0] + start)),
+            Some(step) if step == LEN => {
+                let mut elements = [[0; LEN]; WARP];
+                self.read(offsets[0] + start, elements.as_flattened_mut());
+                for (number, element) in numbers.iter_mut().zip(elements) {
+                    let mut bytes = [0; 8];
+                    bytes[..LEN].copy_from_slice(&element);
+                    *number = u64::from_le_bytes(bytes);
+                }
+            }
+            _ => lanes.each(
+                #[inline(always)]
+                |lane| numbers[lane] = self.number_of::<LEN>(offsets[lane] + start),
+            ),
+        }
+    }
+
+    /// The reverse of [`gather`](Self::gather). Where lanes have one offset, the last one's number stays.
+    pub fn scatter(
+        &mut self,
+        offsets: &Offsets,
+        start: usize,
+        len: usize,
+        lanes: Lanes,
+        numbers: &Row,
+    ) {
+        match len {
+            1 => self.scatter_of::<1>(offsets, start, lanes, numbers),
+            2 => self.scatter_of::<2>(offsets, start, lanes, numbers),
+            4 => self.scatter_of::<4>(offsets, start, lanes, numbers),
+            _ => self.scatter_of::<8>(offsets, start, lanes, numbers),
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_of<const LEN: usize>(
+        &mut self,
+        offsets: &Offsets,
+        start: usize,
+        lanes: Lanes,
+        numbers: &Row,
+    ) {
+        lanes.each(
+            #[inline(always)]
+            |lane| self.write(offsets[lane] + start, &numbers[lane].to_le_bytes()[..LEN]),
+        );
     }
 
     #[inline(always)]

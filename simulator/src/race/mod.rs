@@ -6,6 +6,7 @@
 
 mod clock;
 mod order;
+mod page;
 mod record;
 mod shadow;
 

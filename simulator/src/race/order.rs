@@ -223,7 +223,7 @@ impl Order {
 
 fn clock_of(warp: WarpNumber, mut lanes: Lanes, time: Time) -> Clock {
     let mut clock = Clock::default();
-    while let Some(first) = { lanes }.next() {
+    while let Some(first) = lanes.lowest() {
         let level = (lanes.0 >> first).trailing_ones().ilog2().min(first.trailing_zeros());
         clock.join(&Clock::of(Span::around(warp.thread(first), level), time));
         lanes &= !Lanes::first(first + (1 << level));
@@ -239,12 +239,39 @@ pub struct View<'o> {
     cluster_size: u32,
     block_met: Time,
     warp_met: Time,
-    has_clocks: bool,
+    /// Whether it knows more than barriers say.
+    pub has_clocks: bool,
     clocks: [&'o Clock; 2],
     lanes: &'o [Knowledge],
 }
 
+/// How far an earlier access is from being ordered before a thread's.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Distance {
+    Ordered,
+    SameWarp,
+    SameBlock,
+    OtherBlock,
+}
+
 impl View<'_> {
+    /// Whether the access is none, or came before the last barrier of the whole block.
+    #[inline(always)]
+    pub fn is_before_barrier(&self, record: &Record) -> bool {
+        record.time < self.block_met && record.warp.block() == self.warp.block()
+            || record.lanes.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn distance(&self, record: &Record, lane: usize) -> Distance {
+        match record.warp {
+            _ if self.unordered(record, lane).is_empty() => Distance::Ordered,
+            warp if warp == self.warp => Distance::SameWarp,
+            warp if warp.block() == self.warp.block() => Distance::SameBlock,
+            _ => Distance::OtherBlock,
+        }
+    }
+
     /// Those of the record's lanes whose access does not come before the next one of `lane`.
     #[inline(always)]
     pub fn unordered(&self, record: &Record, lane: usize) -> Lanes {
@@ -275,10 +302,12 @@ impl View<'_> {
     }
 
     /// Whether an atomic access with `scope` is atomic with the recorded one.
+    #[inline(always)]
     pub fn is_atomic_with(&self, scope: Scope, record: &Record) -> bool {
-        [Some(scope), record.mark.scope()].into_iter().all(|scope| {
-            let group = |warp: WarpNumber| Some(scope?.group(warp.block(), self.cluster_size));
-            scope.is_some() && group(self.warp) == group(record.warp)
+        record.mark.scope().is_some_and(|other| {
+            let narrower = if other < scope { other } else { scope };
+            let group = |warp: WarpNumber| narrower.group(warp.block(), self.cluster_size);
+            group(self.warp) == group(record.warp)
         })
     }
 }

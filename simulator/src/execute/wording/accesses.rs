@@ -165,7 +165,7 @@ impl Runner<'_, '_> {
         } else {
             format!("{title}: one thread {first} {element} and another {second} it, in no order")
         };
-        let earlier_lane = { earlier.lanes }.next().unwrap_or(0);
+        let earlier_lane = earlier.lanes.lowest().unwrap_or(0);
         let mut fault = grid.fault(rule).saying(message).advising(self.race_help(&earlier, mark));
         for (warp, lane, mark) in
             [(earlier.warp, earlier_lane, earlier.mark), (self.number(), lane, mark)]
