@@ -39,5 +39,5 @@ pub fn rank(address: u64) -> Option<u64> {
 /// The same place as `address` in the block of `rank`, in the same form.
 pub fn in_block(address: u64, rank: u64) -> u64 {
     let rank_bits = u64::from(u32::MAX) & !(BLOCK_SPAN - 1);
-    address & !rank_bits | (rank.min(254) + 1) * BLOCK_SPAN
+    (address & !rank_bits) + (rank.min(254) + 1) * BLOCK_SPAN
 }

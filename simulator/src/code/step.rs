@@ -53,9 +53,13 @@ pub enum Action {
     Atomic(Box<Atomic>),
     Fence(Scope),
     Copy(Box<AsyncCopy>),
-    CommitCopies,
-    /// Waits for all but so many of the latest groups.
-    AwaitCopies(u32),
+    CommitCopies(Groups),
+    /// Waits for all but so many of the `latest` groups, or only until they have read their sources.
+    AwaitCopies {
+        groups: Groups,
+        latest: u32,
+        only_reads: bool,
+    },
     MBarrier(Box<MBarrier>),
 
     /// To a position among the function's steps.
@@ -179,11 +183,16 @@ pub struct AsyncCopy {
 #[derive(Clone, Copy)]
 pub enum Completion {
     /// The thread waits for its group.
-    Group,
+    Group(Groups),
     /// It counts its bytes on this `mbarrier`. With a mask of ranks, it does all that in each of those blocks.
     Counted(Address, Option<Source>),
-    /// A bulk copy to global memory, which is made at once.
-    Immediate,
+}
+
+/// A thread counts the groups of its bulk copies apart from the others.
+#[derive(Clone, Copy)]
+pub enum Groups {
+    Plain,
+    Bulk,
 }
 
 pub struct MBarrier {

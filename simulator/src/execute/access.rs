@@ -72,13 +72,13 @@ impl Runner<'_, '_> {
         let mut rest = lanes;
         while let Some(target) = self.locate(&addresses, &mut rest, &request)? {
             if target.bytes == request.bytes && load.to.iter().all(Option::is_some) {
-                self.note_read(&target, 0, request.bytes, scope)?;
+                self.note_read(&target, 0..request.bytes, scope, None)?;
             } else {
                 let used = (0..load.to.len()).filter(|&element| load.to[element].is_some());
                 for start in
                     used.map(|element| element * size).filter(|start| start + size <= target.bytes)
                 {
-                    self.note_read(&target, start, size, scope)?;
+                    self.note_read(&target, start..start + size, scope, None)?;
                 }
             }
             for (element, &to) in load.to.iter().enumerate() {
@@ -170,14 +170,14 @@ impl Runner<'_, '_> {
         Ok(self.element(&target, lane, address, 0, 1).0 as u8)
     }
 
-    /// Checks a read of `bytes`, which lie `start` bytes into each lane's access, for races.
+    /// Checks a read of a `part` of each lane's access for races. It is made now, or at `time`.
     #[inline(always)]
     pub fn note_read(
         &mut self,
         target: &Target,
-        start: usize,
-        bytes: usize,
+        part: Range<usize>,
         scope: Option<Scope>,
+        time: Option<Time>,
     ) -> Result {
         let region = &mut self.grid.regions.all[target.region];
         if region.kind == Kind::Private {
@@ -185,7 +185,9 @@ impl Runner<'_, '_> {
         }
         let view = self.blocks[self.warp.rank].order.view(self.warp.index);
         let mark = Mark::new(self.strand.frame.site(), How::Read, scope);
-        match region.shadow.read(&view, mark, target.lanes, &target.offsets, start, bytes) {
+        let read =
+            Record { warp: view.warp, lanes: target.lanes, time: time.unwrap_or(view.time), mark };
+        match region.shadow.read(&view, read, &target.offsets, part.start, part.len()) {
             None => Ok(()),
             Some(conflict) => self.race(target.region, conflict, mark),
         }

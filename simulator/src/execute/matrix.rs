@@ -81,7 +81,7 @@ impl Runner<'_, '_> {
                     continue;
                 }
                 if let Some(to) = loaded.get_mut(piece.register) {
-                    self.note_read(&target, 0, size, None)?;
+                    self.note_read(&target, 0..size, None, None)?;
                     for lane in target.lanes {
                         let (value, doubt) = self.element(&target, lane, addresses[lane], 0, size);
                         let earlier = to.doubt(lane).map_or(0, |earlier| earlier.bits);

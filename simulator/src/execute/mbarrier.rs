@@ -4,10 +4,11 @@ use device_repr_ptx::Space;
 
 use super::Result;
 use super::access::Stored;
+use super::copies::Piece;
 use super::locate::{Request, Target};
-use super::regions::{Kind, RegionId};
+use super::regions::Kind;
 use super::runner::Runner;
-use crate::code::step::{MBarrier, MBarrierOperation, Source};
+use crate::code::step::{Groups, MBarrier, MBarrierOperation, Source};
 use crate::fault::Rule;
 use crate::lanes::Lanes;
 use crate::race::{How, Knowledge, Mark, Scope, Time, WarpNumber};
@@ -31,8 +32,7 @@ struct CountedCopy {
     phase: u32,
     by: WarpNumber,
     time: Time,
-    /// Each has 16 bytes.
-    pieces: Vec<(RegionId, usize)>,
+    pieces: Vec<Piece>,
 }
 
 impl MBarrierState {
@@ -81,7 +81,7 @@ impl Runner<'_, '_> {
         }
         self.check_mbarrier(target, offset)?;
         if let ArriveAfterCopies { .. } = barrier.operation {
-            self.land_copies(lanes, None);
+            self.land_copies(lanes, Groups::Plain, None, false);
         }
         if let Test { parity } = barrier.operation {
             return self.test_mbarrier(barrier, target, offset, parity);
@@ -132,7 +132,7 @@ impl Runner<'_, '_> {
     /// Every use has to come after the `mbarrier.init`.
     fn check_mbarrier(&mut self, target: &Target, offset: usize) -> Result {
         if self.grid.regions.all[target.region].mbarriers.contains_key(&offset) {
-            return self.note_read(target, 0, 8, Some(Scope::Device));
+            return self.note_read(target, 0..8, Some(Scope::Device), None);
         }
         let fault = (self.fault(Rule::UninitialisedRead, target.lanes))
             .saying("the kernel uses an `mbarrier` that no thread has initialised")
@@ -150,14 +150,14 @@ impl Runner<'_, '_> {
         self.require(parity, target.lanes, 1, "which phase is awaited")?;
         let odd = self.get(parity).holds_in(target.lanes);
         let state = self.state(target, offset);
-        let over = if state.phase % 2 == 0 { odd } else { target.lanes & !odd };
+        let over = if state.phase.is_multiple_of(2) { odd } else { target.lanes & !odd };
         if !over.is_empty() {
             let (phase, released) = (state.phase, state.released.clone());
             let landed: Vec<_> = state.copies.extract_if(.., |copy| copy.phase != phase).collect();
             for copy in landed {
-                for (region, offset) in copy.pieces {
-                    self.grid.regions.all[region].shadow.land(offset, 16, copy.by, copy.time);
-                }
+                copy.pieces
+                    .iter()
+                    .for_each(|piece| piece.land(&mut self.grid.regions, copy.by, copy.time));
             }
             let (warp, learners) = (self.warp.index, self.with_departed(over));
             self.order().learn(warp, learners, &released);
@@ -173,7 +173,7 @@ impl Runner<'_, '_> {
         barrier: u64,
         lane: usize,
         bytes: u64,
-        pieces: Vec<(RegionId, usize)>,
+        pieces: Vec<Piece>,
     ) -> Result {
         let target =
             self.locate_one(lane, barrier, &Request::of(Space::Cluster, How::Update, 8, 1))?;

@@ -146,8 +146,10 @@ impl<'r, 'a> Runner<'r, 'a> {
                 self.order().release(warp, lanes, *scope);
             }
             Action::Copy(copy) => self.copy(copy, lanes)?,
-            Action::CommitCopies => self.warp.copies.commit(lanes),
-            Action::AwaitCopies(latest) => self.land_copies(lanes, Some(*latest)),
+            Action::CommitCopies(groups) => self.warp.copies[*groups as usize].commit(lanes),
+            Action::AwaitCopies { groups, latest, only_reads } => {
+                self.land_copies(lanes, *groups, Some(*latest), *only_reads);
+            }
             Action::MBarrier(barrier) => self.mbarrier(barrier, lanes)?,
             Action::ArriveInCluster => self.arrive_in_cluster(lanes),
             Action::Reserve { to, bytes, align } => self.reserve(*to, *bytes, *align, lanes)?,

@@ -22,7 +22,8 @@ pub struct Warp {
     pub registers: Vec<Register>,
     /// One equal part for each lane.
     pub stack: RegionId,
-    pub copies: Copies,
+    /// By their kind of group.
+    pub copies: [Copies; 2],
     /// By lane: how often it has arrived at the cluster's barrier.
     pub cluster_arrivals: [u32; WARP],
     pub polls: Polls,

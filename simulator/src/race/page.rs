@@ -2,8 +2,8 @@
 //!
 //! Of the accesses of one kind that are in no order among themselves, a page keeps the latest and the one
 //! that is furthest from that: in another block, or else in another warp. No barrier can order both
-//! before a thread without ordering the rest, so with barriers alone no race is missed. Where fences or
-//! named barriers order just those two, a race with a third is.
+//! before a thread without ordering the rest, so among plain accesses and whole barriers no race is missed.
+//! Where fences or named barriers order just those two, a race with a third is.
 
 use std::ops::Range;
 
@@ -296,8 +296,8 @@ impl Page {
         earlier
     }
 
-    pub fn land(&mut self, records: Range<usize>, warp: WarpNumber, time: Time) {
-        let planes = self.planes[WRITES..][..2].iter_mut();
+    pub fn land(&mut self, records: Range<usize>, how: How, warp: WarpNumber, time: Time) {
+        let planes = self.planes[if how == How::Read { READS } else { WRITES }..][..2].iter_mut();
         for record in planes.filter_map(|plane| plane.get_mut(records.clone())).flatten() {
             if record.warp == warp && record.time == Record::IN_FLIGHT {
                 record.time = time;

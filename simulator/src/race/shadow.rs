@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::page::{PAGE, Page};
-use super::{Mark, Record, Time, View, WarpNumber};
+use super::{How, Mark, Record, Time, View, WarpNumber};
 use crate::lanes::{Lanes, WARP};
 use crate::memory::{Offsets, Use};
 
@@ -45,22 +45,21 @@ impl Shadow {
         page
     }
 
-    /// Notes a read by `lanes`, each `start` bytes past its offset, and returns the first race.
+    /// Notes a `read`, which is `start` bytes past each lane's offset, and returns the first race.
     pub fn read(
         &mut self,
         view: &View,
-        mark: Mark,
-        mut lanes: Lanes,
+        read: Record,
         offsets: &Offsets,
         start: usize,
         bytes: usize,
     ) -> Option<Conflict> {
-        let mut conflict = None;
+        let (mut conflict, mut lanes) = (None, read.lanes);
         while let Some(first) = lanes.lowest() {
             let page = self.page(offsets[first] + start, bytes);
             let is_within =
                 offsets.step.is_some() && (offsets[WARP - 1] + start) / PAGE == page.number;
-            if is_within && page.needs_no_more_reads(view, mark) {
+            if is_within && page.needs_no_more_reads(view, read.mark) {
                 break;
             }
             while let Some(lane) = lanes.lowest()
@@ -72,7 +71,7 @@ impl Shadow {
                 {
                     (same, lanes) = (same | Lanes::only(next), lanes & !Lanes::only(next));
                 }
-                let new = Record { warp: view.warp, lanes: same, time: view.time, mark };
+                let new = Record { lanes: same, ..read };
                 for at in page.records(offsets[lane] + start, bytes) {
                     if !page.has_only_earlier_writes(at, view) {
                         page.check_read(at, view, new, &mut conflict);
@@ -134,10 +133,10 @@ impl Shadow {
         conflict
     }
 
-    /// Gives an asynchronous copy by `warp` the time at which it has landed.
-    pub fn land(&mut self, offset: usize, bytes: usize, warp: WarpNumber, time: Time) {
+    /// Gives a read or a store of an asynchronous copy by `warp` the time at which it has landed.
+    pub fn land(&mut self, offset: usize, bytes: usize, how: How, warp: WarpNumber, time: Time) {
         let page = self.page(offset, bytes);
-        page.land(page.records(offset, bytes), warp, time);
+        page.land(page.records(offset, bytes), how, warp, time);
     }
 
     /// The bytes that the launch has used in one way, in order.

@@ -7,18 +7,20 @@ use device_repr_ptx::{Kind, Space};
 use super::memory::{CACHE_HINTS, ORDERS, SCOPES, SPACES, elements, space};
 use super::{Lowering, has_only};
 use crate::code::slots::SINK;
-use crate::code::step::{Action, AsyncCopy, Completion, MBarrier, MBarrierOperation};
+use crate::code::step::{Action, AsyncCopy, Completion, Groups, MBarrier, MBarrierOperation};
 
 impl<'a> Lowering<'_, 'a> {
     pub fn copy(&mut self, instruction: &Instruction<'a>) -> Option<()> {
+        let groups = if instruction.has("bulk") { Groups::Bulk } else { Groups::Plain };
+        let only_reads = instruction.has("read");
         match (&instruction.modifiers[..], &instruction.operands[..]) {
-            (["async", "commit_group"], []) => self.emit(Action::CommitCopies),
-            (["async", "wait_group"], &[Operand::Integer(latest)]) => {
-                self.emit(Action::AwaitCopies(latest as u32));
+            ([.., "commit_group"], []) => self.emit(Action::CommitCopies(groups)),
+            ([.., "wait_group"] | [.., "wait_group", "read"], &[Operand::Integer(latest)]) => {
+                self.emit(Action::AwaitCopies { groups, latest: latest as u32, only_reads });
             }
             (["async", "wait_all"], []) => {
-                self.emit(Action::CommitCopies);
-                self.emit(Action::AwaitCopies(0));
+                self.emit(Action::CommitCopies(groups));
+                self.emit(Action::AwaitCopies { groups, latest: 0, only_reads });
             }
             (["async", "mbarrier", "arrive", ..], [at]) => {
                 let operation =
@@ -26,8 +28,7 @@ impl<'a> Lowering<'_, 'a> {
                 let at = self.address(at, space(instruction))?;
                 self.emit(Action::MBarrier(Box::new(MBarrier { at, operation, result: SINK })));
             }
-            // The copies that such a group holds are made at once.
-            (["async", "bulk", "commit_group" | "wait_group" | "prefetch", ..], _) => {}
+            (["async", "bulk", "prefetch", ..], _) => {}
             _ => {
                 let copy = self.one_copy(instruction)?;
                 self.emit(Action::Copy(Box::new(copy)));
@@ -65,7 +66,7 @@ impl<'a> Lowering<'_, 'a> {
         }
         if instruction.has("bulk") {
             let completion = match rest {
-                [] => Completion::Immediate,
+                [] => Completion::Group(Groups::Bulk),
                 [barrier] => Completion::Counted(self.address(barrier, Space::Cluster)?, None),
                 [barrier, ranks] => Completion::Counted(
                     self.address(barrier, Space::Cluster)?,
@@ -85,7 +86,7 @@ impl<'a> Lowering<'_, 'a> {
             [count] => self.value(count)?,
             _ => return None,
         };
-        let (piece_bytes, completion) = (piece_bytes as usize, Completion::Group);
+        let (piece_bytes, completion) = (piece_bytes as usize, Completion::Group(Groups::Plain));
         Some(AsyncCopy { to, from, read_bytes, piece_bytes, completion })
     }
 

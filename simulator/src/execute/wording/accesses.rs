@@ -161,7 +161,7 @@ impl Runner<'_, '_> {
         let message = if (earlier.mark.how(), mark.how()) == (How::Store, How::Store) {
             format!("{title}: two threads write different values to {element}, in no order")
         } else if earlier.time == Record::IN_FLIGHT {
-            format!("{title}: a thread {second} {element} while an asynchronous copy writes it")
+            format!("{title}: a thread {second} {element} while an asynchronous copy {first} it")
         } else {
             format!("{title}: one thread {first} {element} and another {second} it, in no order")
         };
@@ -210,17 +210,20 @@ impl Runner<'_, '_> {
                 .saying(format!("{what}, and {value} {how}"))
                 .witness(&read)
         };
-        let unwritten = match origin.cause {
-            Cause::AbsentLane => fault(Rule::UninitialisedRead, format!("a shuffle reads lane {}, which takes no part", origin.address))
-                .advising("have every lane that is read take part, or leave that value unused"),
-            _ => fault(Rule::UninitialisedRead, format!("{title}: {element} was never written"))
-                .advising("write it first; `alloc` leaves a buffer unwritten, and shared and local memory begin so"),
+        let past_end = |rule: Rule| {
+            fault(rule, format!("{title}: a wide load reads {element}, past the end"))
+                .advising(overrun_help(&named, origin.address))
         };
-        let outside = fault(
-            overrun_rule(origin.address),
-            format!("{title}: a wide load reads {element}, past the end"),
-        )
-        .advising(overrun_help(&named, origin.address));
+        let unwritten = match origin.cause {
+            Cause::Unwritten => fault(Rule::UninitialisedRead, format!("{title}: {element} was never written"))
+                .advising("write it first; `alloc` leaves a buffer unwritten, and shared and local memory begin so"),
+            Cause::Outside => past_end(Rule::UninitialisedRead),
+            Cause::AbsentLane => {
+                let what = format!("a shuffle reads lane {}, which takes no part", origin.address);
+                fault(Rule::UninitialisedRead, what).advising("have every lane that is read take part, or leave that value unused")
+            }
+        };
+        let outside = past_end(overrun_rule(origin.address));
         // What lies past the end is both, and a test may allow either.
         if is_outside {
             self.grid.stop(outside);
