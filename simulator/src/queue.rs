@@ -3,6 +3,7 @@
 use std::thread::JoinHandle;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE;
 
 use crate::clock::{Clock, Timeline};
 use crate::execute::{self, Job};
@@ -218,7 +219,12 @@ impl Machine {
             let fault = Fault::new(Rule::NotSimulated).of(&actor.operation);
             self.memory.faults.stop(fault.saying(format!("the kernel cannot be read: {error}")))
         })?;
+        let context = self.modules.get(function.module).map_err(|_| Trap)?.context;
+        let heap_bytes =
+            self.contexts.get(context).map_err(|_| Trap)?.limit(CU_LIMIT_MALLOC_HEAP_SIZE as u32);
         let job = Job {
+            context,
+            heap_bytes: heap_bytes.min(self.settings.memory_limit),
             launch,
             code,
             image: &entry.image,

@@ -234,8 +234,16 @@ pub struct Call {
 pub enum CallTarget {
     Direct(Callee),
     Indirect(Source),
+    Provided(Provided),
+}
+
+/// The functions that the driver provides.
+#[derive(Clone, Copy)]
+pub enum Provided {
     Printf,
     AssertFail,
+    Malloc,
+    Free,
 }
 
 /// Where an argument or a result is, on one side of a call.

@@ -25,6 +25,11 @@ pub struct Context {
 }
 
 impl Context {
+    pub fn limit(&self, limit: u32) -> usize {
+        let default = if limit == CU_LIMIT_STACK_SIZE as u32 { 1 << 10 } else { 8 << 20 };
+        self.limits.get(&limit).copied().unwrap_or(default)
+    }
+
     pub fn is_active(&self) -> bool {
         self.references > 0
     }
@@ -169,12 +174,10 @@ exports!(
     }
 
     fn cuCtxGetLimit(&mut self, value: Out<usize>, limit: u32) -> Result {
-        let default = if limit == CU_LIMIT_STACK_SIZE as u32 { 1 << 10 } else { 8 << 20 };
-        let limits = &self.contexts.get(self.current_context()?)?.limits;
-        answer(value, limits.get(&limit).copied().unwrap_or(default))
+        answer(value, self.contexts.get(self.current_context()?)?.limit(limit))
     }
 
-    // A limit and the choice of cache are kept, and have no effect.
+    // Of the limits and the choice of cache, only the heap's size has an effect.
     fn cuCtxSetLimit(&mut self, limit: u32, value: usize) -> Result {
         self.contexts.get_mut(self.current_context()?)?.limits.insert(limit, value);
         Ok(())

@@ -1,15 +1,15 @@
-//! Calls, their frames, and the two functions that the driver provides.
+//! Calls, and their frames.
 
 use super::Result;
 use super::doubt::{Cause, Doubt};
 use super::runner::Runner;
 use super::warp::Frame;
+use crate::address;
 use crate::code::slots::FRAME;
 use crate::code::step::{Action, Call, CallTarget, Callee, Passed, Slot, Source};
 use crate::fault::Rule;
 use crate::lanes::{Lanes, WARP};
 use crate::memory::contents::UNWRITTEN;
-use crate::{address, printf};
 
 const DEEPEST_CALL: usize = 1024;
 /// As on a device.
@@ -20,8 +20,7 @@ impl<'a> Runner<'_, 'a> {
         let callee = match call.target {
             CallTarget::Direct(callee) => callee,
             CallTarget::Indirect(pointer) => self.pointed_to(pointer)?,
-            CallTarget::Printf => return self.print(call),
-            CallTarget::AssertFail => return self.fail_assertion(call),
+            CallTarget::Provided(function) => return self.call_provided(function, call),
         };
         let (code, caller) = (self.grid.job.code, self.strand.frame);
         self.strand.callers.push(caller);
@@ -143,7 +142,7 @@ impl<'a> Runner<'_, 'a> {
         }
     }
 
-    fn passed_value(&self, passed: Passed, frame: &Frame, lane: usize) -> (u64, Option<Doubt>) {
+    pub fn passed_value(&self, passed: Passed, frame: &Frame, lane: usize) -> (u64, Option<Doubt>) {
         match passed {
             Passed::Value(source) => {
                 let register = self.get_in(frame, source);
@@ -159,7 +158,7 @@ impl<'a> Runner<'_, 'a> {
         }
     }
 
-    fn set_passed(
+    pub fn set_passed(
         &mut self,
         passed: Passed,
         frame: &Frame,
@@ -181,49 +180,5 @@ impl<'a> Runner<'_, 'a> {
 
     fn stack_offset(&self, frame: &Frame, lane: usize) -> usize {
         self.grid.regions.all[self.warp.stack].contents.len() / WARP * lane + frame.stack_start
-    }
-
-    /// The first arguments of a call, in one lane. Those that it lacks are zero.
-    fn arguments<const COUNT: usize>(&self, call: &Call, lane: usize) -> [u64; COUNT] {
-        let value = |&passed: &Passed| self.passed_value(passed, &self.strand.frame, lane).0;
-        std::array::from_fn(|position| call.arguments.get(position).map_or(0, value))
-    }
-
-    fn print(&mut self, call: &Call) -> Result {
-        let frame = self.strand.frame;
-        for lane in self.strand.lanes {
-            let [format, arguments] = self.arguments(call, lane);
-            let (text, result) =
-                self.reading_bytes(lane, |read| printf::format(format, arguments, read))?;
-            // The macro, so that a test's harness captures it.
-            print!("{text}");
-            for &passed in &call.results {
-                self.set_passed(passed, &frame, lane, result.into(), None);
-            }
-        }
-        self.strand.frame.at += 1;
-        Ok(())
-    }
-
-    fn fail_assertion(&mut self, call: &Call) -> Result {
-        let lane = self.strand.lanes.lowest().unwrap_or(0);
-        let [condition, file, line] = self.arguments(call, lane);
-        let condition = self.reading_bytes(lane, |read| printf::string(condition, read))?;
-        let file = self.reading_bytes(lane, |read| printf::string(file, read))?;
-        let file = file.rsplit(['/', '\\']).next().unwrap_or_default();
-        let thread = self.grid.job.thread(self.number(), lane);
-        let fault = (self.grid.fault(Rule::FailedAssert))
-            .saying(format!("the kernel's assertion `{condition}` fails"))
-            .witness(format!("in {thread}, at {file}:{}", line as u32));
-        Err(self.grid.stop(fault))
-    }
-
-    /// Lets `work` read bytes as `lane` would. It gives `None` only after a read has.
-    fn reading_bytes<T>(
-        &mut self,
-        lane: usize,
-        work: impl FnOnce(&mut dyn FnMut(u64) -> Option<u8>) -> Option<T>,
-    ) -> Result<T> {
-        work(&mut |address| self.peek(lane, address).ok()).ok_or(crate::Trap)
     }
 }

@@ -41,6 +41,7 @@ impl<'a> Runner<'_, 'a> {
             for (&to, result) in collective.results.iter().zip(&results) {
                 self.slot(to).copy_from(lanes, result);
             }
+            self.share(lanes);
             return Ok(true);
         }
         self.meet(&[Party { lanes, frame: self.strand.frame, collective }]).map(|()| true)
@@ -142,6 +143,9 @@ impl<'a> Runner<'_, 'a> {
                 self.transfer(transfer, *space, *offset, lanes, &inputs, collective.results.len())?
             }
         };
+        if !results.is_empty() {
+            self.share(lanes);
+        }
         for party in parties {
             for (&to, result) in party.collective.results.iter().zip(&results) {
                 self.warp.registers[party.frame.registers + to.index()]
@@ -149,6 +153,11 @@ impl<'a> Runner<'_, 'a> {
             }
         }
         Ok(())
+    }
+
+    fn share(&mut self, lanes: Lanes) {
+        let (warp, lanes) = (self.warp.index, self.with_departed(lanes));
+        self.order().share(warp, lanes);
     }
 
     /// Orders the accesses of `lanes` among themselves.

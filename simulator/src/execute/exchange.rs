@@ -1,4 +1,4 @@
-//! Shuffles, votes, matches and reductions. None of them orders memory.
+//! Shuffles, votes, matches and reductions.
 
 use device_repr_ptx::integer::apply;
 

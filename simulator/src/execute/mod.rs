@@ -11,9 +11,11 @@ mod collective;
 mod copies;
 mod doubt;
 mod exchange;
+mod heap;
 mod locate;
 mod matrix;
 mod mbarrier;
+mod provided;
 mod regions;
 mod register;
 mod runner;
@@ -36,6 +38,7 @@ use crate::code::Code;
 use crate::fault::{Fault, Rule, Trap};
 use crate::image::Image;
 use crate::memory::{Actor, Memory};
+use crate::table::Handle;
 
 type Result<T = ()> = std::result::Result<T, Trap>;
 
@@ -48,6 +51,9 @@ pub struct Job<'a> {
     pub variables: &'a Arc<BTreeMap<String, u64>>,
     pub actor: &'a Actor,
     pub cluster: Option<[u32; 3]>,
+    pub context: Handle,
+    /// How much its `malloc` may have given out.
+    pub heap_bytes: usize,
     pub processors: u32,
     /// How many blocks the device holds at once.
     pub resident_blocks: u32,

@@ -171,6 +171,14 @@ impl Regions {
         id
     }
 
+    /// Forgets an allocation that the kernel has freed.
+    pub fn remove_global(&mut self, address: u64) {
+        if let Ok(position) = self.global.binary_search_by_key(&address, |(known, _)| known.start) {
+            let (_, id) = self.global.remove(position);
+            self.all[id] = Region::new(Kind::Private, Contents::zeroed(0));
+        }
+    }
+
     /// The region that holds a global address, and its first address.
     #[inline(always)]
     pub fn global(&self, address: u64) -> Option<(RegionId, u64)> {

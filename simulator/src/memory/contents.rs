@@ -7,6 +7,9 @@ use crate::lanes::{Lanes, Row, WARP};
 /// What memory seems to hold before anything writes it. As an `f32` it is -431602080.
 pub const UNWRITTEN: u8 = 0xcd;
 
+/// What the driver aligns the host's memory to.
+const HOST_ALIGN: usize = 4096;
+
 pub struct Contents {
     pub bytes: Pages,
     /// A bit is set where the same bit of `bytes` holds a value. `None` if all do.
@@ -36,7 +39,7 @@ impl Contents {
 
     /// Memory that the host writes unseen, and that so counts as written from the start.
     pub fn of_host(len: usize) -> Self {
-        let mut contents = Self::zeroed(len);
+        let mut contents = Self { bytes: Pages::aligned(len, HOST_ALIGN), written: None };
         contents.fill(0, len, UNWRITTEN);
         contents
     }

@@ -28,6 +28,8 @@ pub enum Kind {
     Pool,
     /// From `cuMemAlloc`, or a module's variable.
     Plain,
+    /// From a kernel's `malloc`. The driver does not know its address.
+    Heap,
     /// From `cuMemMap`.
     Mapped {
         has_access: bool,
@@ -66,6 +68,7 @@ pub struct Memory {
     allocations: BTreeMap<u64, Allocation>,
     with_history: BTreeSet<u64>,
     reserved: u64,
+    pub heap_in_use: usize,
     pub faults: Faults,
 }
 
@@ -97,7 +100,7 @@ impl Memory {
             kind,
             device,
             context,
-            is_known: true,
+            is_known: kind != Kind::Heap,
             contents: Some(contents),
             vacated: None,
             freed_by: None,
@@ -267,7 +270,7 @@ impl Allocation {
     pub fn is_reachable_from(&self, device: usize) -> bool {
         match self.kind {
             Kind::Unified(_) | Kind::Pinned => true,
-            Kind::Pool | Kind::Plain => self.device == device,
+            Kind::Pool | Kind::Plain | Kind::Heap => self.device == device,
             Kind::Mapped { has_access } => has_access && self.device == device,
         }
     }

@@ -10,6 +10,7 @@ use crate::lanes::{Lanes, Row, WARP};
 /// They begin as zeros, and those that nothing touches take none of the host's memory.
 pub struct Pages {
     allocated: NonNull<u8>,
+    layout: Layout,
     /// Within the allocation, and at least `len` bytes before its end.
     start: NonNull<u8>,
     len: usize,
@@ -18,25 +19,23 @@ pub struct Pages {
 // SAFETY: the pages belong to this value, and nothing ties them to a thread.
 unsafe impl Send for Pages {}
 
-/// What the driver aligns host memory to.
-const PAGE: usize = 4096;
-
 impl Pages {
     pub fn new(len: usize) -> Self {
-        let layout = Self::layout(len);
-        // SAFETY: the layout has a spare page, so its size is never 0.
+        Self::aligned(len, 1)
+    }
+
+    /// Asked for a large alignment, the allocator would write the zeros itself. So this takes spare
+    /// bytes, which also keep the address after the end out of any other allocation.
+    pub fn aligned(len: usize, align: usize) -> Self {
+        let layout = Layout::array::<u8>(len.saturating_add(align.max(1)));
+        let layout = layout.expect("the size fits the address space");
+        // SAFETY: the layout has a spare byte, so its size is never 0.
         let allocated = unsafe { alloc::alloc_zeroed(layout) };
         let allocated =
             NonNull::new(allocated).unwrap_or_else(|| alloc::handle_alloc_error(layout));
-        // SAFETY: this skips less than the spare page.
-        let start = unsafe { allocated.add(allocated.addr().get().wrapping_neg() % PAGE) };
-        Self { allocated, start, len }
-    }
-
-    /// With a larger alignment, the allocator would write the zeros itself. The spare page also keeps
-    /// the address after the end out of any other allocation.
-    fn layout(len: usize) -> Layout {
-        Layout::array::<u8>(len.saturating_add(PAGE)).expect("the size fits the address space")
+        // SAFETY: this skips fewer than the `align` spare bytes.
+        let start = unsafe { allocated.add(allocated.addr().get().wrapping_neg() % align) };
+        Self { allocated, layout, start, len }
     }
 
     pub fn len(&self) -> usize {
@@ -57,7 +56,7 @@ impl Pages {
     #[inline(always)]
     pub fn read(&self, offset: usize, bytes: &mut [u8]) {
         let from = self.range(offset, bytes.len());
-        // SAFETY: `range` has checked the source, `new` has initialised it, and overlap is allowed.
+        // SAFETY: `range` has checked the source, it began as zeros, and overlap is allowed.
         unsafe { bytes.as_mut_ptr().copy_from(from, bytes.len()) };
     }
 
@@ -178,7 +177,7 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: `new` made this allocation, with this layout.
-        unsafe { alloc::dealloc(self.allocated.as_ptr(), Self::layout(self.len)) };
+        // SAFETY: `aligned` made this allocation, with this layout.
+        unsafe { alloc::dealloc(self.allocated.as_ptr(), self.layout) };
     }
 }

@@ -111,6 +111,20 @@ impl Order {
         lanes.drain(..).for_each(|lane| common.knowledge.join(&lane));
     }
 
+    /// `lanes` have traded values. PTX lets that order nothing, and here it orders none of their own
+    /// accesses. But CUDA's headers have one lane acquire for the others, which works on every device.
+    #[inline(always)]
+    pub fn share(&mut self, warp: usize, lanes: Lanes) {
+        if !self.warps[warp].lanes.is_empty() {
+            let mut all = Knowledge::default();
+            lanes.for_each(|lane| all.join(&self.warps[warp].lanes[lane]));
+            if lanes == Lanes::ALL {
+                self.warps[warp].lanes.clear();
+            }
+            self.learn(warp, lanes, &all);
+        }
+    }
+
     /// All that `lanes` have done and know, for another thread to [`learn`](Self::learn).
     pub fn tell(&mut self, warp: usize, lanes: Lanes) -> Knowledge {
         let (mut told, now) = (self.common_to(warp), self.tick());

@@ -94,6 +94,7 @@ macro_rules! tables {
 tables! {
     out_of_bounds "out-of-bounds",
     null_access "null-access",
+    use_after_free "use-after-free",
     unknown_address "unknown-address",
     misaligned_access "misaligned-access",
     shared_memory_overrun "shared-memory-overrun",

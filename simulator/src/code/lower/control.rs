@@ -3,7 +3,7 @@
 use device_repr_ptx::program::{Instruction, Opcode, Operand, Symbol};
 
 use super::{Lowering, has_only};
-use crate::code::step::{Action, Call, CallTarget, Passed};
+use crate::code::step::{Action, Call, CallTarget, Passed, Provided};
 
 impl<'a> Lowering<'_, 'a> {
     pub fn jump(&mut self, instruction: &Instruction<'a>) -> Option<()> {
@@ -31,8 +31,10 @@ impl<'a> Lowering<'_, 'a> {
         let target = match *target {
             Operand::Symbol(Symbol::Other(name)) => match (self.linkage.address_of(name), name) {
                 (Some(address), _) => CallTarget::Direct(*self.reached.by_address.get(&address)?),
-                (None, "vprintf") => CallTarget::Printf,
-                (None, "__assertfail") => CallTarget::AssertFail,
+                (None, "vprintf") => CallTarget::Provided(Provided::Printf),
+                (None, "__assertfail") => CallTarget::Provided(Provided::AssertFail),
+                (None, "malloc") => CallTarget::Provided(Provided::Malloc),
+                (None, "free") => CallTarget::Provided(Provided::Free),
                 _ => return None,
             },
             _ => CallTarget::Indirect(self.value(target)?),

@@ -25,7 +25,7 @@ impl Runner<'_, '_> {
     pub fn not_simulated(&mut self, instruction: &str) -> Trap {
         let fault = (self.fault(Rule::NotSimulated, self.strand.lanes))
             .saying(format!("the simulator does not model `{:.300}`", instruction.trim_end_matches(';')))
-            .advising("run this test on a GPU, or build the kernel for an earlier architecture, such as sm_80");
+            .advising("run this test on a GPU, with DEVICE_REPR_SIMULATOR=0; for sm_80, compilers emit little that is not modelled");
         self.grid.stop(fault)
     }
 
