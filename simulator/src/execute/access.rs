@@ -317,7 +317,11 @@ impl Runner<'_, '_> {
             region.store(offset + at, size, value, None);
         }
         for &(at, len, doubt) in &stored.doubts {
-            region.store(offset + at, len, stored.number(at, len), Some(doubt));
+            // A load would give garbage for the bits in doubt, and they may be right, as in `x - x`.
+            if !self.may_use(doubt.origin) {
+                let value = stored.number(at, len);
+                self.grid.regions.all[id].store(offset + at, len, value, Some(doubt));
+            }
         }
         self.grid.changes = self.grid.changes.map(|count| count + u64::from(changes));
         self.grid.signals += u64::from(changes && mark.scope().is_some());

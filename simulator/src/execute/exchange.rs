@@ -6,7 +6,6 @@ use super::doubt::{Cause, Doubt, Origin};
 use super::register::Register;
 use crate::code::step::{Exchange, Shuffle, Vote};
 use crate::lanes::{Lanes, WARP};
-use crate::memory::contents::UNWRITTEN;
 use crate::race::Site;
 
 /// The value and the predicate that `lanes` get.
@@ -36,11 +35,8 @@ pub fn shuffle(
         } else {
             let (cause, address) = (Cause::AbsentLane, source as u64);
             let origin = Origin { cause, address, element_bytes: 4, site, is_computed: false };
-            value.set_lane(
-                lane,
-                u64::from_le_bytes([UNWRITTEN; 8]),
-                Some(Doubt { bits: u64::MAX, origin }),
-            );
+            // It is undefined. Devices mostly give zero, and sums that rely on that are common.
+            value.set_lane(lane, 0, Some(Doubt { bits: u64::MAX, origin }));
         }
     }
     [value, predicate]

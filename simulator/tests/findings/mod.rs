@@ -1,5 +1,6 @@
 //! What the simulator finds in faulty kernels, and that it finds nothing in their mended twins.
 
+mod allowed;
 mod compiled;
 mod random_races;
 mod twins;

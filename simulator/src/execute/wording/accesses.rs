@@ -193,12 +193,20 @@ impl Runner<'_, '_> {
         }
     }
 
+    /// Whether the test allows every use of a value with this `origin`.
+    #[cold]
+    pub fn may_use(&self, origin: Origin) -> bool {
+        self.grid.allows(Rule::UninitialisedRead) && !self.is_refused_overrun(origin)
+    }
+
+    fn is_refused_overrun(&self, origin: Origin) -> bool {
+        origin.cause == Cause::Outside && !self.grid.allows(overrun_rule(origin.address))
+    }
+
     /// The running step is about to let a value with this `origin` count. `how` says in what way.
     #[cold]
     pub fn use_of_unwritten(&mut self, lane: usize, origin: Origin, how: &str) -> Result {
-        let is_outside =
-            origin.cause == Cause::Outside && !self.grid.allows(overrun_rule(origin.address));
-        if self.grid.allows(Rule::UninitialisedRead) && !is_outside {
+        if self.may_use(origin) {
             return Ok(());
         }
         let named = self.grid.name(origin.address, origin.element_bytes.into());
@@ -225,7 +233,7 @@ impl Runner<'_, '_> {
         };
         let outside = past_end(overrun_rule(origin.address));
         // What lies past the end is both, and a test may allow either.
-        if is_outside {
+        if self.is_refused_overrun(origin) {
             self.grid.stop(outside);
         }
         if !self.grid.allows(Rule::UninitialisedRead) {
