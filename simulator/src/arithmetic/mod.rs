@@ -11,6 +11,7 @@ mod integer;
 pub use atomic::atomic;
 pub use calculation::{Calculation, Dependence};
 use device_repr_ptx::program::{Instruction, Opcode, Operand};
+pub use float::{Rounding, format};
 pub use integer::integer;
 
 use crate::modifiers::Modifiers;

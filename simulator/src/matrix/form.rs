@@ -2,7 +2,7 @@
 
 use device_repr_ptx::program::Instruction;
 
-use super::float::Format;
+use crate::arithmetic::format::{self, Format};
 use crate::modifiers::Modifiers;
 
 impl<'a> Modifiers<'a> {
@@ -130,8 +130,8 @@ impl Element {
     /// The format of a C or a D of `f16` or `f32`.
     pub fn accumulator(self) -> Option<Format> {
         match self {
-            Self::F16 => Some(Format::HALF),
-            Self::F32 => Some(Format::SINGLE),
+            Self::F16 => Some(format::F16),
+            Self::F32 => Some(format::F32),
             _ => None,
         }
     }

@@ -5,8 +5,9 @@ use std::iter::zip;
 use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round};
 
-use super::float::{Format, Number};
+use super::float::{Number, fused_sum, nearest};
 use super::form::Element;
+use crate::arithmetic::format::{BF16, E4M3, F16, F32, Format};
 
 /// The arithmetic of one family of types.
 pub trait Sum {
@@ -103,28 +104,28 @@ impl Sum for Floats {
     fn factor(element: Element, bits: u64) -> Number {
         match element {
             // The tensor core gets these as `f16`, in which none is subnormal.
-            Element::E4M3 => {
-                Format::HALF.decode(Format::HALF.towards_zero(Format::E4M3.decode(bits).value()))
-            }
-            Element::E5M2 => Format::HALF.decode(bits << 8),
-            Element::BF16 => Format::BFLOAT.decode(bits),
-            Element::TF32 => Format::SINGLE.decode(bits & !0x1fff),
-            _ => Format::HALF.decode(bits),
+            Element::E4M3 => Number::decode(F16, nearest(F16, E4M3.value(bits))),
+            Element::E5M2 => Number::decode(F16, bits << 8),
+            Element::BF16 => Number::decode(BF16, bits),
+            Element::TF32 => Number::decode(F32, bits & !0x1fff),
+            _ => Number::decode(F16, bits),
         }
     }
 
     fn sum(&self, a: &[Number], b: &[Number], c: u64) -> u64 {
-        let c = self.c.decode(c);
-        let format = if self.c == self.d { self.c } else { Format::SINGLE };
+        let c = Number::decode(self.c, c);
+        let format = if self.c == self.d { self.c } else { F32 };
         let sum = match self.steps {
             Steps::Fused(count) if count == a.len() && self.c == self.d => {
-                return format.fused_sum(zip(a, b), c);
+                return fused_sum(format, zip(a, b), c);
             }
             Steps::Fused(count) => {
-                let c = format.decode(format.nearest(c.value()));
+                let c = Number::decode(format, nearest(format, c.value()));
                 let chunks = a.chunks(count).zip(b.chunks(count));
                 chunks
-                    .fold(c, |sum, (a, b)| format.decode(format.fused_sum(zip(a, b), sum)))
+                    .fold(c, |sum, (a, b)| {
+                        Number::decode(format, fused_sum(format, zip(a, b), sum))
+                    })
                     .value()
             }
             Steps::Halves => {
@@ -132,17 +133,17 @@ impl Sum for Floats {
                 let half = |at| {
                     registers.clone().flat_map(move |(a, b)| zip(&a[at..at + 2], &b[at..at + 2]))
                 };
-                let low = format.decode(format.fused_sum(half(0), Number::ZERO));
-                format.decode(format.fused_sum(half(2), low)).value() + c.value()
+                let low = Number::decode(format, fused_sum(format, half(0), Number::ZERO));
+                Number::decode(format, fused_sum(format, half(2), low)).value() + c.value()
             }
             Steps::Scalar => {
                 let products = a.iter().zip(b).map(|(a, b)| (a.value() * b.value()) as f32);
                 // For an `f16` the first step is a multiplication, which keeps a negative zero.
-                let zero = if self.d == Format::HALF { -0.0 } else { 0.0 };
+                let zero = if self.d == F16 { -0.0 } else { 0.0 };
                 (products.fold(zero, |sum, product| sum + product) + c.value() as f32).into()
             }
         };
-        self.d.nearest(sum)
+        nearest(self.d, sum)
     }
 }
 

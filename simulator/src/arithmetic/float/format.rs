@@ -190,7 +190,7 @@ impl Format {
         }
         // Every format overflows at this, and the steps below stay few.
         let bounded = value.clamp(-power_of_two(200), power_of_two(200));
-        let exponent = ((bounded.abs().to_bits() >> 52) as i64 - 1023).max(self.least_exponent());
+        let exponent = self.exponent_of(bounded);
         let steps = rounding.to_integer(bounded * power_of_two(self.precision() - exponent)).abs();
         // A cast would do, but is not vectorised.
         let steps = (steps + power_of_two(52)).to_bits() & u64::from(u32::MAX);
@@ -210,9 +210,15 @@ impl Format {
         self.least_normal() / 2
     }
 
+    /// The exponent with which it holds a finite `value`.
+    #[inline]
+    pub fn exponent_of(self, value: f64) -> i64 {
+        ((value.abs().to_bits() >> 52) as i64 - 1023).max(self.least_exponent())
+    }
+
     /// The exponent of the least normal number.
     #[inline]
-    fn least_exponent(self) -> i64 {
+    pub fn least_exponent(self) -> i64 {
         2 - (1 << (self.exponent_bits - 1))
     }
 
@@ -223,6 +229,6 @@ impl Format {
 }
 
 #[inline]
-fn power_of_two(exponent: i64) -> f64 {
+pub fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }

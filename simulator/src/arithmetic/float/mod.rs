@@ -13,6 +13,7 @@ use device_repr_ptx::program::Opcode;
 pub use extreme::Extreme;
 use format::{F32, F64, FloatType, Format};
 pub use output::Output;
+pub use rounding::Rounding;
 
 use super::{Calculation, Dependence};
 use crate::modifiers::{Modifiers, integer_type};
