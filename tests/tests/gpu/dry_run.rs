@@ -36,6 +36,7 @@ on_both_drivers!(
     a_refusal_leaves_a_capture_intact,
     threads_share_a_kernel_and_each_gets_its_own_verdict,
     a_module_can_turn_the_dry_run_off,
+    addresses_that_come_from_a_kernel_are_no_findings,
 );
 
 const BLOCK: LaunchConfig = shape((1, 1, 1), (256, 1, 1));
@@ -430,19 +431,16 @@ fn once_kernels_have_a_heap_an_unknown_address_is_no_finding() {
     gpu.expect_fault("unknown-address");
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn addresses_that_come_from_a_kernel_are_no_findings() {
-    let gpu = Gpu::real();
+fn addresses_that_come_from_a_kernel_are_no_findings(gpu: &Gpu) {
     // A context of its own, since a device heap hides freed memory from the other tests for good.
-    let context = crate::contexts::other_context(&gpu);
+    let context = crate::contexts::other_context(gpu);
     let module = ModuleOptions::new().dry_run(true).load(&context, MEMORY).unwrap();
     let stream = &context.default_stream();
     let mut out = stream.alloc_zeros::<u64>(1).unwrap();
     launch(&module, stream, "find_table", (&mut out,)).unwrap();
     launch(&module, stream, "fill", (stream.clone_dtoh(&out).unwrap()[0], 16_u32)).unwrap();
 
-    launch(&module, stream, "allocate", (&mut out, 400_u32)).unwrap();
+    unsafe { module.kernel("allocate").unwrap().launch(stream, ONE, (&mut out, 400_u32)) }.unwrap();
     launch(&module, stream, "fill", (stream.clone_dtoh(&out).unwrap()[0], 100_u32)).unwrap();
     stream.synchronize().unwrap();
 }
