@@ -49,12 +49,13 @@ impl SharedKind {
 
 impl SharedLayout {
     pub fn new<'p>(programs: impl Iterator<Item = &'p Program<'p>>) -> Self {
-        let mut arrays = Vec::<SharedArray>::new();
+        let (mut arrays, mut align) = (Vec::<SharedArray>::new(), 1024);
         for (function, program) in programs.enumerate() {
             for (variable, (owner, declared)) in program.variables.iter().enumerate() {
                 if declared.space == Space::Shared {
                     let kind = SharedKind::of(Callee::new(function), variable, *owner, declared);
                     let bytes = if declared.is_extern { 0 } else { declared.size };
+                    align = declared.align.max(align);
                     if arrays.iter().all(|array| array.kind != kind) {
                         arrays.push(SharedArray { kind, address: 0, bytes });
                     }
@@ -66,9 +67,10 @@ impl SharedLayout {
         arrays.push(SharedArray { kind: SharedKind::Reserved, address: 0, bytes: RESERVED_BYTES });
         arrays.sort_by_key(|array| array.kind == grows);
 
-        let aligned = |bytes: usize| bytes.next_multiple_of(1024) as u64;
+        let aligned = |bytes: usize| bytes.next_multiple_of(align) as u64;
         let needed: u64 = arrays.iter().map(|array| aligned(array.bytes)).sum();
-        let gap = (BLOCK_SPAN / 2).saturating_sub(needed) / arrays.len() as u64 / 1024 * 1024;
+        let gap = (BLOCK_SPAN / 2).saturating_sub(needed) / arrays.len() as u64;
+        let gap = gap - gap % align as u64;
         let mut end = 0;
         for array in &mut arrays {
             array.address = end + gap;

@@ -159,6 +159,8 @@ pub struct Atomic {
     pub operands: Vec<Source>,
     /// By element. A reduction has none.
     pub results: Vec<Slot>,
+    /// Whether anything reads them.
+    pub is_seen: bool,
     pub ordering: Ordering,
 }
 

@@ -4,6 +4,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUresult::{self, *};
 
 use super::device::CLUSTER_LAUNCH;
+use super::error_names::explain;
 use super::function::Function;
 use crate::machine::Machine;
 use crate::{Launch, Result};
@@ -48,12 +49,32 @@ impl Machine {
         if !fits(launch.grid, grid) || launch.shared_memory > function.max_dynamic_shared() {
             return Err(CUDA_ERROR_INVALID_VALUE);
         }
+        self.check_static_shared(function)?;
         self.check_block(function, launch.block)?;
         self.check_cluster(function, launch)?;
         if launch.is_cooperative && volume(launch.grid) > self.resident(function, launch).into() {
             return Err(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
         }
         Ok(())
+    }
+
+    /// A driver refuses the whole module for this, when it compiles the PTX.
+    fn check_static_shared(&self, function: &Function) -> Result {
+        let most = self.attribute(if function.entry.is_specific {
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+        } else {
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK
+        });
+        let (name, bytes) = (&function.entry.name, function.entry.static_shared());
+        if bytes <= most {
+            return Ok(());
+        }
+        let reason = format!(
+            "`{name}` declares {bytes} bytes of shared arrays, and a device takes at most {most}; \
+             make them smaller, or use dynamic shared memory"
+        );
+        explain(CUDA_ERROR_INVALID_PTX, &reason);
+        Err(CUDA_ERROR_INVALID_PTX)
     }
 
     fn check_block(&self, function: &Function, block: [u32; 3]) -> Result {

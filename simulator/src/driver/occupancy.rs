@@ -33,7 +33,7 @@ impl Machine {
             return 0;
         }
         let warps = threads.div_ceil(32);
-        let shared = dynamic_shared as u32 + self.fixed_shared(function);
+        let shared = self.fixed_shared(function).saturating_add(dynamic_shared as u32);
         let registers = warps * function.registers_per_warp();
         let needs = [
             (CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 1),
@@ -46,8 +46,8 @@ impl Machine {
 
     /// The shared memory that a block takes whatever its launch.
     fn fixed_shared(&self, function: &Function) -> u32 {
-        function.entry.static_shared()
-            + self.attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)
+        let reserved = self.attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
+        function.entry.static_shared().saturating_add(reserved)
     }
 }
 

@@ -5,12 +5,12 @@ use std::ops::Range;
 use device_repr_ptx::Space;
 use device_repr_ptx::integer::IntegerType;
 
-use super::Result;
 use super::doubt::{Cause, Doubt, Origin};
 use super::locate::{Request, Target};
 use super::regions::{Kind, RegionId};
 use super::register::Register;
 use super::runner::Runner;
+use super::{Result, cost};
 use crate::code::step::{Atomic, Load, Ordering, Source, Store, Update};
 use crate::lanes::{Lanes, Row, WARP};
 use crate::memory::contents::{UNWRITTEN, low_bytes};
@@ -287,9 +287,8 @@ impl Runner<'_, '_> {
         time: Option<Time>,
     ) -> Result {
         if self.grid.regions.all[id].is_global()
-            && let Some((_, _, doubt)) = (stored.doubts.iter()).find(|(.., doubt)| {
-                doubt.origin.is_computed || doubt.origin.cause == Cause::Outside
-            })
+            && let Some((_, _, doubt)) =
+                (stored.doubts.iter()).find(|(.., doubt)| !doubt.origin.is_only_copied())
         {
             self.use_of_unwritten(lane, doubt.origin, "is stored to global memory")?;
         }
@@ -331,13 +330,14 @@ impl Runner<'_, '_> {
     #[inline(never)]
     pub fn atomic(&mut self, atomic: &Atomic, lanes: Lanes) -> Result {
         let (addresses, size) = (self.addresses(&atomic.at, lanes)?, atomic.element.bytes());
-        let how = if let Update::CompareAndSwap(_) = atomic.update {
-            How::CompareAndSwap
-        } else {
-            How::Update
+        let how = match atomic.update {
+            Update::CompareAndSwap(_) => How::CompareAndSwap,
+            _ if atomic.is_seen => How::Update,
+            _ => How::Reduce,
         };
         let request = Request::of(atomic.at.space, how, size, atomic.operands.len());
         let mark = Mark::new(self.strand.frame.site(), how, atomic.ordering.scope);
+        self.spend(lanes, cost::LANE_BY_LANE);
         let mut olds = vec![Register::default(); atomic.operands.len()];
         let (mut rest, mut stored) = (lanes, Stored::default());
         while let Some(target) = self.locate(&addresses, &mut rest, &request)? {
@@ -361,7 +361,7 @@ impl Runner<'_, '_> {
         for (&to, old) in atomic.results.iter().zip(&olds) {
             self.slot(to).copy_from(lanes, old);
         }
-        if !atomic.results.is_empty() {
+        if atomic.is_seen {
             let hash =
                 self.hash_of_poll(lanes, olds.iter().map(|old| &old.values).chain([&addresses]));
             self.warp.polls.note(hash);

@@ -1,9 +1,9 @@
 //! Calls, and their frames.
 
-use super::Result;
 use super::doubt::{Cause, Doubt};
 use super::runner::Runner;
 use super::warp::Frame;
+use super::{Result, cost};
 use crate::address;
 use crate::code::slots::FRAME;
 use crate::code::step::{Action, Call, CallTarget, Callee, Passed, Slot, Source};
@@ -88,6 +88,10 @@ impl<'a> Runner<'_, 'a> {
             stack.forget(lane * each + stack_start + stack_bytes, bytes - stack_bytes);
         }
         self.strand.frame.stack_bytes = bytes;
+        self.spend(
+            self.strand.lanes,
+            (bytes.saturating_sub(stack_bytes) / cost::FRAME_BYTES) as u64,
+        );
         Ok(())
     }
 

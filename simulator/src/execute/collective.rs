@@ -36,7 +36,7 @@ impl<'a> Runner<'_, 'a> {
         if let (CollectiveKind::Exchange(Exchange::Shuffle(mode)), &[from, offsets, bounds]) =
             (&collective.kind, &collective.inputs[..])
         {
-            let inputs = [from, offsets, bounds].map(|input| self.get(input));
+            let inputs = [from, offsets, bounds, collective.members].map(|input| self.get(input));
             let results = shuffle(*mode, lanes, inputs, self.strand.frame.site());
             for (&to, result) in collective.results.iter().zip(&results) {
                 self.slot(to).copy_from(lanes, result);
@@ -116,7 +116,8 @@ impl<'a> Runner<'_, 'a> {
         };
         let inputs: Vec<_> =
             (0..collective.inputs.len()).map(|at| gather(&|own| own.inputs[at])).collect();
-        let members = gather(&|own| own.members).values.map(|mask| Lanes(mask as u32));
+        let masks = gather(&|own| own.members);
+        let members = masks.values.map(|mask| Lanes(mask as u32));
         let results = match &collective.kind {
             CollectiveKind::Exchange(Exchange::Synchronise) => {
                 let mut rest = lanes;
@@ -130,7 +131,7 @@ impl<'a> Runner<'_, 'a> {
             CollectiveKind::Exchange(Exchange::Shuffle(mode)) => shuffle(
                 *mode,
                 lanes,
-                [&inputs[0], &inputs[1], &inputs[2]],
+                [&inputs[0], &inputs[1], &inputs[2], &masks],
                 self.strand.frame.site(),
             )
             .into(),

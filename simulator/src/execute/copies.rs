@@ -3,11 +3,11 @@
 //! The bytes move at once, but until a thread has waited for a copy, its read and its store come before
 //! no other access. So a use that is too early is a race, whether or not it saw the right values.
 
-use super::Result;
 use super::access::Stored;
 use super::locate::{Request, Target};
 use super::regions::{Kind, RegionId, Regions};
 use super::runner::Runner;
+use super::{Result, cost};
 use crate::address;
 use crate::code::step::{AsyncCopy, Completion, Groups};
 use crate::lanes::{Lanes, Row, WARP};
@@ -133,6 +133,7 @@ impl Runner<'_, '_> {
         pieces: &mut Vec<Piece>,
     ) -> Result {
         let (size, word) = (copy.piece_bytes, copy.piece_bytes.min(8));
+        self.spend(lanes, cost::COPY);
         let mut copied: [Stored; WARP] = Default::default();
         let mut unread = lanes;
         while let Some(first) = unread.lowest() {

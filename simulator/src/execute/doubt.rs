@@ -34,6 +34,15 @@ pub enum Cause {
     Outside,
     /// No load, but an exchange with a lane that takes no part. The address is that lane.
     AbsentLane,
+    /// An exchange whose mask leaves out the lane that makes it. The address is that lane.
+    OutsideMask,
+}
+
+impl Origin {
+    /// Whether the value may be stored to global memory, as padding is.
+    pub fn is_only_copied(self) -> bool {
+        !self.is_computed && matches!(self.cause, Cause::Unwritten | Cause::AbsentLane)
+    }
 }
 
 impl Doubt {
@@ -107,6 +116,8 @@ fn moved_bits(
             on_bits(b)?
         }
         Operation::Permute if in_c as u16 == 0 => on_bits(in_b)?,
+        // Compilers widen and shift in one step.
+        Operation::MultiplyWide if in_b == 0 && ty.extend(b).is_power_of_two() => on_bits(b)?,
         Operation::And | Operation::Or | Operation::Logic(_) => {
             // A bit is in doubt if any choice of the doubtful ones gives another result.
             let choose = |value: u64, bits: u64, flips: u8| {

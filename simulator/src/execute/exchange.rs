@@ -12,28 +12,35 @@ use crate::race::Site;
 pub fn shuffle(
     mode: Shuffle,
     lanes: Lanes,
-    [from, offsets, bounds]: [&Register; 3],
+    [from, offsets, bounds, members]: [&Register; 4],
     site: Site,
 ) -> [Register; 2] {
     let (mut value, mut predicate) = <(Register, Register)>::default();
-    let (mut sources, mut read) = ([0; WARP], Lanes::NONE);
+    let (mut sources, mut read, mut named) = ([0; WARP], Lanes::NONE, lanes);
+    let mask = |lane: usize| Lanes(members.values[lane] as u32);
     for lane in lanes {
         let source = source_lane(mode, lane, offsets.values[lane], bounds.values[lane]);
         sources[lane] = source.unwrap_or(lane) % WARP;
         (value.values[lane], predicate.values[lane]) =
             (from.values[sources[lane]], source.is_some().into());
         read |= Lanes::only(sources[lane]);
+        named &= mask(lane);
     }
-    if (read & (from.doubtful | !lanes) | lanes & offsets.doubtful).is_empty() {
+    if named.includes(lanes | read) && (read & from.doubtful | lanes & offsets.doubtful).is_empty()
+    {
         return [value, predicate];
     }
     for (lane, source) in lanes.map(|lane| (lane, sources[lane])) {
-        if lanes.has(source) {
+        if mask(lane).has(lane) && (lanes & mask(lane)).has(source) {
             let choice =
                 offsets.doubt(lane).and_then(|it| it.within(31)).map(|it| it.computed(u64::MAX));
             value.set_doubt(lane, choice.or(from.doubt(source)));
         } else {
-            let (cause, address) = (Cause::AbsentLane, source as u64);
+            let (cause, address) = if mask(lane).has(lane) {
+                (Cause::AbsentLane, source as u64)
+            } else {
+                (Cause::OutsideMask, lane as u64)
+            };
             let origin = Origin { cause, address, element_bytes: 4, site, is_computed: false };
             // It is undefined. Devices mostly give zero, and sums that rely on that are common.
             value.set_lane(lane, 0, Some(Doubt { bits: u64::MAX, origin }));

@@ -2,12 +2,12 @@
 
 use device_repr_ptx::Space;
 
-use super::Result;
 use super::access::Stored;
 use super::copies::Piece;
 use super::locate::{Request, Target};
 use super::regions::Kind;
 use super::runner::Runner;
+use super::{Result, cost};
 use crate::code::step::{Groups, MBarrier, MBarrierOperation, Source};
 use crate::fault::Rule;
 use crate::lanes::Lanes;
@@ -52,6 +52,7 @@ impl MBarrierState {
 impl Runner<'_, '_> {
     pub fn mbarrier(&mut self, barrier: &MBarrier, lanes: Lanes) -> Result {
         let addresses = self.addresses(&barrier.at, lanes)?;
+        self.spend(lanes, cost::LANE_BY_LANE);
         let mut rest = lanes;
         while let Some(first) = rest.lowest() {
             let mut same = rest.those(|lane| addresses[lane] == addresses[first]);

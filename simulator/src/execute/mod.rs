@@ -9,12 +9,14 @@ mod calls;
 mod cluster;
 mod collective;
 mod copies;
+mod cost;
 mod doubt;
 mod exchange;
 mod heap;
 mod locate;
 mod matrix;
 mod mbarrier;
+mod origins;
 mod provided;
 mod regions;
 mod register;
@@ -69,7 +71,7 @@ struct Grid<'a> {
     regions: Regions,
     sites: Sites,
     names: Arc<Names>,
-    /// By all warps so far.
+    /// By all warps so far. One that takes long counts as [several](cost).
     steps: u64,
     /// The step at which the launch counts as endless.
     last_step: u64,

@@ -1,13 +1,14 @@
 //! Calls of the functions that the driver provides.
 
-use super::Result;
 use super::runner::Runner;
+use super::{Result, cost};
 use crate::code::step::{Call, Passed, Provided};
 use crate::fault::{Rule, Trap};
 use crate::printf;
 
 impl Runner<'_, '_> {
     pub fn call_provided(&mut self, function: Provided, call: &Call) -> Result {
+        self.spend(self.strand.lanes, cost::PROVIDED_CALL);
         match function {
             Provided::Printf => self.print(call)?,
             Provided::AssertFail => self.fail_assertion(call)?,

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use device_repr_ptx::index_type;
 
-use super::doubt::{Cause, Doubt, Origin};
+use super::doubt::{Doubt, Origin};
 use super::mbarrier::MBarrierState;
+use super::origins::Origins;
 use super::{Grid, Job};
 use crate::memory::Use;
 use crate::memory::contents::Contents;
@@ -38,8 +39,7 @@ pub struct Region {
     pub kind: Kind,
     pub contents: Contents,
     pub shadow: Shadow,
-    /// By byte: where a value that was never written came from. Empty until one is stored.
-    origins: Vec<Option<Origin>>,
+    origins: Origins,
     /// By offset, in words.
     pub published: HashMap<usize, Published>,
     pub mbarriers: HashMap<usize, MBarrierState>,
@@ -56,8 +56,8 @@ pub struct Regions {
 impl Region {
     pub fn new(kind: Kind, contents: Contents) -> Self {
         let shadow = Shadow::new(if kind == Kind::Private { 0 } else { contents.len() });
-        let (published, mbarriers) = Default::default();
-        Self { kind, contents, shadow, origins: Vec::new(), published, mbarriers, element_bytes: 1 }
+        let (origins, published, mbarriers) = Default::default();
+        Self { kind, contents, shadow, origins, published, mbarriers, element_bytes: 1 }
     }
 
     pub fn is_global(&self) -> bool {
@@ -74,7 +74,7 @@ impl Region {
 
     pub fn forget(&mut self, offset: usize, len: usize) {
         self.contents.forget(offset, len);
-        self.origins.get_mut(offset..offset + len).unwrap_or_default().fill(None);
+        self.origins.forget(offset, len);
     }
 
     /// The doubt of the number at `offset`. `here` is its origin, unless it is a copy.
@@ -84,8 +84,7 @@ impl Region {
         if bits == 0 {
             return None;
         }
-        let copied =
-            self.origins.get(offset + bits.trailing_zeros() as usize / 8).copied().flatten();
+        let copied = self.origins.get(offset + bits.trailing_zeros() as usize / 8);
         Some(Doubt { bits, origin: copied.unwrap_or_else(here) })
     }
 
@@ -104,16 +103,13 @@ impl Region {
         // is not found a second time.
         let is_settled = match self.kind {
             Kind::Allocation { address } => {
-                crate::memory::is_of_host(address)
-                    || doubt.origin.is_computed
-                    || doubt.origin.cause == Cause::Outside
+                crate::memory::is_of_host(address) || !doubt.origin.is_only_copied()
             }
             _ => false,
         };
         self.contents.store(offset, len, value, if is_settled { 0 } else { doubt.bits });
         if !self.is_global() {
-            self.origins.resize(self.contents.len(), None);
-            self.origins[offset..offset + len].fill(Some(doubt.origin));
+            (offset..offset + len).for_each(|at| self.origins.set(at, doubt.origin));
         }
     }
 
@@ -124,9 +120,9 @@ impl Region {
             let unwritten = self.contents.unwritten_bits(from, len);
             self.contents.store(to, len, self.contents.bytes.number(from, len), unwritten);
         }
-        if !self.origins.is_empty() {
-            self.origins.copy_within(from..from + len, to);
-        }
+        let origins = self.origins.within(from, len);
+        self.origins.forget(to, len);
+        self.origins.paste(to, origins);
     }
 
     /// Gives each of `parts` equal parts more room at its end.
@@ -134,15 +130,10 @@ impl Region {
         let old =
             std::mem::replace(self, Self::new(self.kind, Contents::unwritten(parts * part_bytes)));
         let old_bytes = old.contents.len() / parts;
-        if !old.origins.is_empty() {
-            self.origins.resize(parts * part_bytes, None);
-        }
         for part in (0..parts).filter(|_| old_bytes > 0) {
             let (from, to) = (part * old_bytes, part * part_bytes);
             self.contents.paste(to, &old.contents.read(from, old_bytes));
-            if let Some(origins) = old.origins.get(from..from + old_bytes) {
-                self.origins[to..to + old_bytes].copy_from_slice(origins);
-            }
+            self.origins.paste(to, old.origins.within(from, old_bytes));
         }
     }
 }

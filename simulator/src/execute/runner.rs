@@ -6,7 +6,7 @@ use super::doubt::spread;
 use super::register::Register;
 use super::sites::KERNEL;
 use super::warp::{Frame, State, Strand, Warp};
-use super::{Grid, Result};
+use super::{Grid, Result, cost};
 use crate::arithmetic::Calculation;
 use crate::code::step::{Action, Slot, Source, Step};
 use crate::fault::Rule;
@@ -141,6 +141,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             Action::Store(store) => self.store(store, lanes)?,
             Action::Atomic(atomic) => self.atomic(atomic, lanes)?,
             Action::Fence(scope) => {
+                self.spend(lanes, cost::FENCE);
                 let warp = self.warp.index;
                 self.order().acquire(warp, lanes, *scope);
                 self.order().release(warp, lanes, *scope);
@@ -218,6 +219,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         calculation: &Calculation,
         lanes: Lanes,
     ) {
+        self.spend(lanes, cost::LANE_BY_LANE);
         for lane in lanes {
             let values = inputs.map(|input| self.get(input).values[lane]);
             let doubts = inputs.map(|input| self.get(input).doubt(lane));

@@ -20,6 +20,12 @@ const WAVE: u64 = 8;
 /// The rounds of a cluster's warps without a signal, after which another cluster gets its turn.
 const PATIENCE: u32 = 2;
 
+/// The steps after which another gets its turn all the same, since a thread that waits may also signal.
+const LONGEST_WAIT: u64 = 1 << 16;
+
+pub const END_THE_WAIT: &str = "see that some thread makes that change; a block can wait only for blocks that \
+                                the device holds at the same time, and never for the host or for another launch";
+
 enum Outcome {
     Ended,
     /// A thread waits for another cluster.
@@ -36,10 +42,8 @@ impl Grid<'_> {
         if count * ranks > WarpNumber::BLOCKS {
             return Err(self.too_many_blocks(count * ranks));
         }
-        let room = (u64::from(self.job.resident_blocks) / ranks).max(WAVE) as usize;
-        let mut unbegun = (0..count)
-            .step_by(WAVE as usize)
-            .flat_map(|first| (first..count.min(first + WAVE)).rev());
+        let room = (u64::from(self.job.resident_blocks) / ranks).max(2 * WAVE) as usize;
+        let mut unbegun = order(count);
         let (mut resident, mut ended) = (Vec::new(), Vec::new());
         let (mut all_wait, mut states) = (true, HashSet::new());
         loop {
@@ -54,13 +58,10 @@ impl Grid<'_> {
             }
             if !all_wait || resident.len() > before {
                 self.changes = None;
-            } else {
-                if self.changes.replace(0) != Some(0) {
-                    states.clear();
-                }
-                if !states.insert(fingerprint(&resident)) {
-                    return Err(self.spin_deadlock(&resident));
-                }
+            } else if self.changes.replace(0) != Some(0) {
+                states.clear();
+            } else if !states.insert(self.fingerprint(&resident)) {
+                return Err(self.spin_deadlock(&resident));
             }
 
             let signals = self.signals;
@@ -91,7 +92,7 @@ impl Grid<'_> {
     }
 
     fn turn(&mut self, cluster: &mut Cluster) -> Result<Outcome> {
-        let mut rounds_without_signal = 0;
+        let (mut rounds_without_signal, last_step) = (0, self.steps + LONGEST_WAIT);
         loop {
             let (signals, mut round) = (self.signals, Turn::default());
             for warp in cluster.warps.iter_mut().filter(|warp| !warp.alive.is_empty()) {
@@ -115,7 +116,22 @@ impl Grid<'_> {
             if rounds_without_signal == PATIENCE {
                 return Ok(Outcome::Waits);
             }
+            if round.has_polled && signals != self.signals && self.steps > last_step {
+                return Ok(Outcome::Busy);
+            }
         }
+    }
+
+    /// Beside memory, all that decides what the launch does next. If it comes twice, it will come for ever.
+    fn fingerprint(&mut self, resident: &[Cluster]) -> u64 {
+        let warps = resident.iter().flat_map(|cluster| &cluster.warps);
+        warps.fold(0, |hash, warp| {
+            self.steps += warp.registers.len() as u64;
+            let places =
+                warp.strands.iter().flat_map(|strand| [strand.lanes.0, strand.frame.site().0]);
+            let values = warp.registers.iter().flat_map(|register| &register.values);
+            places.map(u64::from).chain(values.copied()).fold(hash, mix)
+        })
     }
 
     fn too_many_blocks(&mut self, blocks: u64) -> Trap {
@@ -164,14 +180,12 @@ impl Grid<'_> {
         });
         let witness =
             pollers.next().map(|(number, strand)| self.waiting(number, strand, "in a loop"));
-        let help = "see that some thread makes that change; a block can wait only for blocks that the \
-                    device holds at the same time, and never for the host or for another launch";
         let fault =
             witness.into_iter().fold(self.fault(Rule::Deadlock), |fault, it| fault.witness(it));
         self.stop(
             fault
                 .saying("threads wait for memory to change, and no thread can change it")
-                .advising(help),
+                .advising(END_THE_WAIT),
         )
     }
 
@@ -181,12 +195,11 @@ impl Grid<'_> {
     }
 }
 
-/// Beside memory, all that decides what the launch does next. If it comes twice, it will come for ever.
-fn fingerprint(resident: &[Cluster]) -> u64 {
-    let warps = resident.iter().flat_map(|cluster| &cluster.warps);
-    warps.fold(0, |hash, warp| {
-        let places = warp.strands.iter().flat_map(|strand| [strand.lanes.0, strand.frame.site().0]);
-        let values = warp.registers.iter().flat_map(|register| &register.values);
-        places.map(u64::from).chain(values.copied()).fold(hash, mix)
-    })
+/// The order in which `count` clusters begin. A kernel that forgets to wait for the others mostly gives
+/// the last word to its first block or its last, so neither of those comes last.
+fn order(count: u64) -> impl Iterator<Item = u64> {
+    let waves = (count / WAVE).max(1);
+    let end = move |wave: u64| if wave + 1 == waves { count } else { (wave + 1) * WAVE };
+    let backwards = (0..waves).flat_map(move |wave| (wave * WAVE..end(wave)).rev());
+    backwards.map(move |number| if count > 2 && number < 2 { 1 - number } else { number })
 }

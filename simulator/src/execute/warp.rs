@@ -126,20 +126,25 @@ impl Warp {
 /// Tells a warp that waits for memory to change from one that works.
 #[derive(Default)]
 pub struct Polls {
-    /// A hash of each of the latest atomic reads: its site, its addresses and its values.
-    latest: [u64; 8],
-    next: usize,
-    /// How many in a row were the same as one of those.
+    /// A hash of one earlier atomic read: its site, its addresses and its values.
+    sample: u64,
+    /// How often that has come again.
     repeats: u32,
+    /// The other reads since it last came.
+    misses: u64,
+    /// The misses after which another read becomes the sample. It doubles each time, so a loop is found
+    /// however many places it reads.
+    patience: u64,
 }
 
 impl Polls {
     pub fn note(&mut self, hash: u64) {
-        if self.latest.contains(&hash) {
-            self.repeats += 1;
+        if hash == self.sample {
+            (self.repeats, self.patience, self.misses) = (self.repeats + 1, self.misses, 0);
+        } else if self.misses < self.patience {
+            self.misses += 1;
         } else {
-            self.latest[self.next] = hash;
-            (self.next, self.repeats) = ((self.next + 1) % self.latest.len(), 0);
+            *self = Self { sample: hash, repeats: 0, misses: 0, patience: 2 * self.patience + 1 };
         }
     }
 

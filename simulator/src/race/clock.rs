@@ -3,7 +3,8 @@
 //! It is a binary trie of thread numbers, in which a node can speak for all the threads under it, such as
 //! a warp or a block. Clocks share their nodes, so a join costs only as much as the two differ.
 
-use std::rc::Rc;
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
 
 use super::Time;
 
@@ -19,6 +20,9 @@ struct Node {
     latest: Time,
     /// Each lies within its half of `threads`.
     halves: [Clock; 2],
+    /// The last node that a join found to add nothing to this one. After a barrier of the whole grid,
+    /// every block joins the same two.
+    covers: RefCell<Weak<Node>>,
 }
 
 /// The `1 << level` threads that have the same number as `first` above that bit.
@@ -50,7 +54,11 @@ impl Clock {
 
     fn node(threads: Span, time: Time, halves: [Self; 2]) -> Self {
         let latest = time.max(halves[0].latest()).max(halves[1].latest());
-        Self((latest > 0).then(|| Rc::new(Node { threads, time, latest, halves })))
+        Self(
+            (latest > 0).then(|| {
+                Rc::new(Node { threads, time, latest, halves, covers: RefCell::default() })
+            }),
+        )
     }
 
     #[inline(always)]
@@ -92,8 +100,11 @@ impl Clock {
         let (Some(a), Some(b)) = (&self.0, &other.0) else {
             return if self.is_empty() { other.clone() } else { self.clone() };
         };
-        if Rc::ptr_eq(a, b) {
+        if Rc::ptr_eq(a, b) || a.covers.borrow().as_ptr() == Rc::as_ptr(b) {
             return self.clone();
+        }
+        if b.covers.borrow().as_ptr() == Rc::as_ptr(a) {
+            return other.clone();
         }
         let level = (a.threads.first ^ b.threads.first).checked_ilog2().map_or(0, |bit| bit + 1);
         let threads =
@@ -106,9 +117,10 @@ impl Clock {
                 |clock: &Self| if clock.latest() > time { clock.clone() } else { Self(None) };
             later(&a_halves[half]).joined(&later(&b_halves[half]))
         });
-        for (clock, node) in [(other, b), (self, a)] {
+        for (clock, node, covered) in [(other, b, a), (self, a, b)] {
             let has_halves = node.halves[0].is(&halves[0]) && node.halves[1].is(&halves[1]);
             if node.threads == threads && node.time == time && has_halves {
+                node.covers.replace(Rc::downgrade(covered));
                 return clock.clone();
             }
         }

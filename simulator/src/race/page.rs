@@ -18,15 +18,16 @@ const READS: usize = 0;
 /// The two are there together only if they stored the same value.
 const WRITES: usize = 2;
 const ATOMIC_READS: usize = 4;
-/// It needs no second, since an atomic comes after the write whose value it reads.
-const ATOMIC_WRITE: usize = 6;
+/// An atomic comes after the writes whose value it reads. So there are two only while no thread has seen
+/// that value, and none can know whose update was the last.
+const ATOMIC_WRITES: usize = 6;
 
 pub struct Page {
     pub number: usize,
     /// A record stands for `1 << shift` bytes, which is the narrowest access so far.
     shift: u32,
     /// Each is empty until it has a record.
-    planes: [Box<[Record]>; 7],
+    planes: [Box<[Record]>; 8],
     /// A bit for each plane that is not empty.
     used: u8,
     /// How many of its bytes have plain reads by two blocks. Any write races with one of those.
@@ -78,7 +79,7 @@ impl Page {
             Use::Read => READS,
             Use::Write | Use::Free => WRITES,
             Use::AtomicRead => ATOMIC_READS,
-            Use::AtomicWrite => ATOMIC_WRITE,
+            Use::AtomicWrite => ATOMIC_WRITES,
         }]
     }
 
@@ -171,7 +172,10 @@ impl Page {
     pub fn has_only_earlier_writes(&self, at: usize, view: &View) -> bool {
         let is_earlier =
             |plane: usize| self.planes[plane].get(at).is_none_or(|it| view.is_before_barrier(it));
-        self.used >> WRITES == 0 || is_earlier(WRITES) && is_earlier(ATOMIC_WRITE)
+        self.used >> WRITES == 0
+            || is_earlier(WRITES)
+                && (self.used >> ATOMIC_WRITES == 0
+                    || is_earlier(ATOMIC_WRITES) && is_earlier(ATOMIC_WRITES + 1))
     }
 
     /// Gives the race of a read, unless one has been `found` already.
@@ -207,17 +211,19 @@ impl Page {
                 return Some(earlier);
             }
         }
-        let earlier = self.unordered(ATOMIC_WRITE, at, view, lane)?;
-        match mark.scope() {
-            Some(scope) if view.is_atomic_with(scope, &earlier) => {
+        for plane in [ATOMIC_WRITES, ATOMIC_WRITES + 1] {
+            let Some(earlier) = self.unordered(plane, at, view, lane) else { continue };
+            match mark.scope() {
                 // A write comes before all that follows an atomic read of it.
-                self.get_mut(ATOMIC_WRITE, at).mark.excuse();
-                None
+                Some(scope) if view.is_atomic_with(scope, &earlier) => {
+                    self.get_mut(plane, at).mark.excuse()
+                }
+                // A loop around a compare-and-swap begins with a plain read, whose value is only a guess.
+                None if earlier.mark.is_excused() || earlier.mark.how() == How::CompareAndSwap => {}
+                _ => return Some(earlier),
             }
-            // A loop around a compare-and-swap begins with a plain read, whose value is only a guess.
-            None if earlier.mark.is_excused() || earlier.mark.how() == How::CompareAndSwap => None,
-            _ => Some(earlier),
         }
+        None
     }
 
     #[inline(always)]
@@ -242,12 +248,9 @@ impl Page {
     /// Notes a write that is not one of several with the same value.
     #[inline(always)]
     pub fn note_sole_write(&mut self, at: usize, new: Record) {
-        if new.mark.scope().is_some() {
-            *self.get_mut(ATOMIC_WRITE, at) = new;
-            return;
-        }
-        *self.get_mut(WRITES, at) = new;
-        if let Some(furthest) = self.planes[WRITES + 1].get_mut(at) {
+        let plane = if new.mark.scope().is_some() { ATOMIC_WRITES } else { WRITES };
+        *self.get_mut(plane, at) = new;
+        if let Some(furthest) = self.planes[plane + 1].get_mut(at) {
             *furthest = Record::default();
         }
     }
@@ -267,10 +270,10 @@ impl Page {
         let is_plain_to =
             |earlier: &Record| scope.is_none_or(|scope| !view.is_atomic_with(scope, earlier));
         let is_seen = |earlier: &Record| scope.is_none() && earlier.mark.is_excused();
-        let mut earlier = get(WRITES).or(get(WRITES + 1));
-        if earlier.is_none() {
-            earlier = get(ATOMIC_WRITE).filter(|it| is_plain_to(it) && !is_seen(it));
-        }
+        let atomic = |plane: usize| get(plane).filter(|it| is_plain_to(it) && !is_seen(it));
+        // Updates come first, since after one, two stores of one value would seem to differ.
+        let mut earlier =
+            atomic(ATOMIC_WRITES + 1).or(atomic(ATOMIC_WRITES)).or(get(WRITES)).or(get(WRITES + 1));
         let is_store = |mark: Mark| mark.how() == How::Store;
         // What a store of the same value races with, the first one has been checked against.
         if earlier
@@ -292,7 +295,11 @@ impl Page {
             earlier =
                 get(ATOMIC_READS).filter(is_plain_to).or(get(ATOMIC_READS + 1).filter(is_plain_to));
         }
-        self.note_sole_write(at, new);
+        if how == How::Reduce {
+            self.remember(ATOMIC_WRITES, at, view, lane, new);
+        } else {
+            self.note_sole_write(at, new);
+        }
         earlier
     }
 

@@ -8,7 +8,7 @@ use crate::lanes::Lanes;
 pub struct Site(pub u32);
 
 impl Site {
-    pub const COUNT: u32 = 1 << 27;
+    pub const COUNT: u32 = 1 << 26;
 }
 
 /// The same access by some lanes of one warp. Without lanes it is no access.
@@ -32,6 +32,8 @@ pub enum How {
     /// An atomic's read and write.
     Update,
     CompareAndSwap,
+    /// An update whose thread does not look at the old value.
+    Reduce,
 }
 
 /// An access's site, kind and scope, in one word.
@@ -41,16 +43,22 @@ pub struct Mark(u32);
 impl Mark {
     #[inline(always)]
     pub fn new(site: Site, how: How, scope: Option<Scope>) -> Self {
-        Self(site.0 << 5 | (how as u32) << 3 | scope.map_or(3, |scope| scope as u32) << 1)
+        Self(site.0 << 6 | (how as u32) << 3 | scope.map_or(3, |scope| scope as u32) << 1)
     }
 
     pub fn site(self) -> Site {
-        Site(self.0 >> 5)
+        Site(self.0 >> 6)
     }
 
     #[inline(always)]
     pub fn how(self) -> How {
-        [How::Read, How::Store, How::Update, How::CompareAndSwap][(self.0 >> 3) as usize % 4]
+        match self.0 >> 3 & 7 {
+            0 => How::Read,
+            1 => How::Store,
+            2 => How::Update,
+            3 => How::CompareAndSwap,
+            _ => How::Reduce,
+        }
     }
 
     /// `None` for a plain access.

@@ -76,3 +76,21 @@ fn any_target_loads_until_a_test_chooses_a_device() {
     );
     assert!(simulator.set_compute_capability((6, 1)).unwrap_err().to_string().contains("7.5, 8.0"));
 }
+
+#[test]
+fn a_kernel_with_more_shared_arrays_than_ptxas_takes_is_refused() {
+    let _simulator = start().unwrap();
+    for (target, bytes, fits) in [
+        ("sm_80", 49_152_u64, true),
+        ("sm_80", 49_153, false),
+        ("sm_90a", 60_000, true),
+        ("sm_90a", 1 << 32, false),
+    ] {
+        let array = format!(".shared .b8 tile[{bytes}]; st.shared.u8 [tile], 1; ret;");
+        let device = load(PTX.replace("sm_80", target).replacen("ret;", &array, 1)).unwrap();
+        match device.run("count", 4) {
+            Ok(_) => assert!(fits, "{bytes} bytes"),
+            Err(error) => assert!(!fits && error.to_string().contains("shared arrays"), "{error}"),
+        }
+    }
+}

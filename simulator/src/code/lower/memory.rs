@@ -92,6 +92,7 @@ impl<'a> Lowering<'_, 'a> {
             update,
             operands,
             results,
+            is_seen: instruction.writes().any(|register| self.slots.is_read[register]),
             ordering,
         })));
         Some(())

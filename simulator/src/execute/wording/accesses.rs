@@ -16,7 +16,7 @@ fn verb(how: How) -> &'static str {
     match how {
         How::Read => "reads",
         How::Store => "writes",
-        How::Update | How::CompareAndSwap => "updates",
+        How::Update | How::CompareAndSwap | How::Reduce => "updates",
     }
 }
 
@@ -226,9 +226,13 @@ impl Runner<'_, '_> {
             Cause::Unwritten => fault(Rule::UninitialisedRead, format!("{title}: {element} was never written"))
                 .advising("write it first; `alloc` leaves a buffer unwritten, and shared and local memory begin so"),
             Cause::Outside => past_end(Rule::UninitialisedRead),
+            Cause::OutsideMask => {
+                let what = format!("lane {} makes a shuffle whose mask leaves it out", origin.address);
+                fault(Rule::UninitialisedRead, what).advising("put every lane that runs the shuffle in its mask")
+            }
             Cause::AbsentLane => {
                 let what = format!("a shuffle reads lane {}, which takes no part", origin.address);
-                fault(Rule::UninitialisedRead, what).advising("have every lane that is read take part, or leave that value unused")
+                fault(Rule::UninitialisedRead, what).advising("have every lane that is read take part and be in the mask, or leave that value unused")
             }
         };
         let outside = past_end(overrun_rule(origin.address));

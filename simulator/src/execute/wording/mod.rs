@@ -7,6 +7,7 @@ mod threads;
 pub use names::Names;
 
 use super::runner::Runner;
+use super::schedule::END_THE_WAIT;
 use crate::fault::{Fault, Rule, Trap};
 use crate::lanes::Lanes;
 
@@ -31,9 +32,16 @@ impl Runner<'_, '_> {
 
     pub fn endless(&mut self) -> Trap {
         let limit = self.grid.job.step_limit;
-        let fault = (self.fault(Rule::SimulatorLimit, self.strand.lanes))
-            .saying(format!("the kernel seems endless: no block has ended in {limit} steps of its warps"))
-            .advising("if it does end, test it on less data, or raise the limit with `Simulator::set_step_limit`");
-        self.grid.stop(fault)
+        let mut message =
+            format!("the kernel seems endless: no block has ended in {limit} steps of its warps");
+        let mut help = "if it does end, test it on less data, or raise the limit with `Simulator::set_step_limit`".to_owned();
+        // A loop that counts its rounds or reads the clock never repeats itself, and so is no sure deadlock.
+        if self.grid.changes == Some(0) {
+            message += ", which all wait for memory or an `mbarrier` to change";
+            help = format!("{END_THE_WAIT}; {help}");
+        }
+        self.grid.stop(
+            self.fault(Rule::SimulatorLimit, self.strand.lanes).saying(message).advising(help),
+        )
     }
 }
