@@ -88,6 +88,7 @@ pub fn spread(
             values[0] ^ values[1] | bits[0] | bits[1]
         }
         Dependence::Integer(operation, ty) => match moved_bits(operation, ty, values, bits) {
+            Some(moved) if is_scaling(operation, ty, values[1], bits[0]) => moved,
             Some(bits) => {
                 // Of parts that are packed together, a computed one makes the whole computed.
                 let origin = doubts.into_iter().flatten().find(|doubt| doubt.origin.is_computed);
@@ -97,6 +98,17 @@ pub fn spread(
         },
     };
     Some(first.computed(result))
+}
+
+/// Whether a shift is arithmetic, as in `x * 2`. One that packs moves whole bytes, or a value that is
+/// written in part.
+fn is_scaling(operation: Operation, ty: IntegerType, by: u64, bits: u64) -> bool {
+    let count = match operation {
+        Operation::ShiftLeft | Operation::ShiftRight => by as u32,
+        Operation::MultiplyWide => by.trailing_zeros(),
+        _ => 0,
+    };
+    !count.is_multiple_of(8) && ty.extend(!bits) == 0
 }
 
 /// For the operations with which compilers copy, pack and unpack. `None` for any other.
