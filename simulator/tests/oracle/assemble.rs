@@ -11,7 +11,8 @@ pub fn assemble(cases: &[Case]) {
     for case in cases.iter().filter(|case| case.name.contains(&only)) {
         std::fs::write(folder.path().join("case.ptx"), &case.ptx).unwrap();
         let mut ptxas = Command::new("ptxas");
-        ptxas.args(["-arch=sm_90", "-O0", "case.ptx"]).current_dir(&folder);
+        // It does not link, since a case may call a function that its module lacks.
+        ptxas.args(["-arch=sm_90", "-O0", "--compile-only", "case.ptx"]).current_dir(&folder);
         let output = ptxas.output().expect("ptxas is on the path");
         if !output.status.success() {
             let messages = String::from_utf8_lossy(&output.stderr);
