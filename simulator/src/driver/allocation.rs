@@ -1,18 +1,23 @@
 //! Allocating and freeing each kind of memory.
 
-use cudarc::driver::sys::CUmemAttach_flags::{self, *};
+use cudarc::driver::sys::CUmemAttach_flags::*;
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::sys::{CUmemAccess_flags, CUmemAccessDesc};
 
 use super::{Out, answer, exports};
 use crate::Result;
 use crate::machine::Machine;
-use crate::memory::{Allocation, Attachment, Kind};
+use crate::memory::{Allocation, Attachment, Kind, is_of_host};
 use crate::queue::Work;
 use crate::table::{Handle, new_handle};
 
 /// From this size on, the host is asked whether it has the memory.
 const LARGE: usize = 64 << 20;
+
+// The calls take these flags as a plain number, which may be none of them.
+const GLOBAL: u32 = CU_MEM_ATTACH_GLOBAL as u32;
+const HOST: u32 = CU_MEM_ATTACH_HOST as u32;
+const SINGLE: u32 = CU_MEM_ATTACH_SINGLE as u32;
 
 impl Machine {
     pub fn allocate(&mut self, kind: Kind, len: usize, context: Handle) -> Result<u64> {
@@ -98,16 +103,11 @@ exports!(
         answer(address, self.allocate_now(Kind::Pinned, len)?)
     }
 
-    fn cuMemAllocManaged(
-        &mut self,
-        address: Out<u64>,
-        len: usize,
-        flags: CUmemAttach_flags,
-    ) -> Result {
+    fn cuMemAllocManaged(&mut self, address: Out<u64>, len: usize, flags: u32) -> Result {
         let attachment = match flags {
-            CU_MEM_ATTACH_GLOBAL => Attachment::Global,
-            CU_MEM_ATTACH_HOST => Attachment::Host,
-            CU_MEM_ATTACH_SINGLE => return Err(CUDA_ERROR_INVALID_VALUE),
+            GLOBAL => Attachment::Global,
+            HOST => Attachment::Host,
+            _ => return Err(CUDA_ERROR_INVALID_VALUE),
         };
         answer(address, self.allocate_now(Kind::Unified(attachment), len)?)
     }
@@ -117,16 +117,17 @@ exports!(
         stream: Handle,
         address: u64,
         _len: usize,
-        flags: CUmemAttach_flags,
+        flags: u32,
     ) -> Result {
         let stream = self.resolve_stream(stream)?;
         let Kind::Unified(attachment) = &mut self.allocation_at(address)?.kind else {
             return Err(CUDA_ERROR_INVALID_VALUE);
         };
         *attachment = match flags {
-            CU_MEM_ATTACH_GLOBAL => Attachment::Global,
-            CU_MEM_ATTACH_HOST => Attachment::Host,
-            CU_MEM_ATTACH_SINGLE => Attachment::Stream(stream),
+            GLOBAL => Attachment::Global,
+            HOST => Attachment::Host,
+            SINGLE => Attachment::Stream(stream),
+            _ => return Err(CUDA_ERROR_INVALID_VALUE),
         };
         Ok(())
     }
@@ -179,7 +180,7 @@ exports!(
         answer(handle, new_handle())
     }
 
-    /// A `wanted` address other than 0 is granted if no allocation is there. Ask only for the gap
+    /// A `wanted` address of a device is granted if no allocation is there. Ask only for the gap
     /// that follows an earlier reservation.
     fn cuMemAddressReserve(
         &mut self,
@@ -188,7 +189,7 @@ exports!(
         _alignment: usize,
         wanted: u64,
     ) -> Result {
-        let is_granted = wanted != 0 && self.memory.find(wanted).is_none();
+        let is_granted = !is_of_host(wanted) && self.memory.find(wanted).is_none();
         answer(address, if is_granted { wanted } else { self.memory.reserve(len) })
     }
 

@@ -162,11 +162,14 @@ exports!(
         Ok(())
     }
 
-    fn cuCtxGetStreamPriorityRange(&mut self, least: Out<i32>, greatest: Out<i32>) -> Result {
+    fn cuCtxGetStreamPriorityRange(
+        &mut self,
+        least: Option<Out<i32>>,
+        greatest: Option<Out<i32>>,
+    ) -> Result {
         self.current_context()?;
-        least.write(0);
-        greatest.write(-5);
-        Ok(())
+        least.map_or(Ok(()), |least| answer(least, 0))?;
+        greatest.map_or(Ok(()), |greatest| answer(greatest, -5))
     }
 
     fn cuCtxGetDevice(&mut self, device: Out<i32>) -> Result {

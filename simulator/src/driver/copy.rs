@@ -98,7 +98,8 @@ exports!(
         }
         self.report_if_captured(stream)?;
         let from = ptr::with_exposed_provenance(from as usize);
-        // SAFETY: the caller passes `len` readable bytes.
+        // SAFETY: the caller passes `len` readable bytes. Those of padding have some value too, since
+        // the compiler cannot see through the library that forwards this call.
         let bytes = unsafe { std::slice::from_raw_parts(from, len) }.to_vec();
         self.submit_copy(stream, &[to], len, Work::Write { to, bytes })
     }

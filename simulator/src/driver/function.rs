@@ -156,13 +156,12 @@ exports!(
         &mut self,
         function: Handle,
         index: usize,
-        offset: Out<usize>,
-        size: Out<usize>,
+        offset: Option<Out<usize>>,
+        size: Option<Out<usize>>,
     ) -> Result {
         let parameters = &self.functions.get(function)?.entry.parameters;
         let wanted = parameters.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        offset.write(wanted.start);
-        size.write(wanted.len());
-        Ok(())
+        offset.map_or(Ok(()), |offset| answer(offset, wanted.start))?;
+        size.map_or(Ok(()), |size| answer(size, wanted.len()))
     }
 );

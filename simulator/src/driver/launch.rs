@@ -120,6 +120,7 @@ impl Machine {
                 buffer.get(parameter.clone()).ok_or(CUDA_ERROR_INVALID_VALUE)?
             } else {
                 // SAFETY: the caller passes a pointer to at least this many bytes for this parameter.
+                // Padding has some value, as the compiler cannot see through the forwarding library.
                 unsafe { std::slice::from_raw_parts(*pointers.add(at), parameter.len()) }
             };
             launch.parameters.push(bytes.to_vec());

@@ -21,8 +21,12 @@ type Refusal = (CUresult, String);
 ///
 /// # Safety
 ///
-/// `start` points to PTX that ends in a NUL, or to a whole binary.
+/// `start` points to PTX that ends in a NUL, or to a whole binary, or is the pointer of an empty
+/// `Vec`. No call gives an image's length, so like the driver this has to trust `Ptx::from_binary`.
 unsafe fn bytes_at<'a>(start: *const c_char) -> &'a [u8] {
+    if start.is_null() || start == std::ptr::dangling() {
+        return &[];
+    }
     // SAFETY: a binary has a NUL within its header, so each kind of image begins with a C string.
     let text = unsafe { CStr::from_ptr(start) }.to_bytes();
     if !text.starts_with(&FATBIN) {

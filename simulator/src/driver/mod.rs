@@ -189,6 +189,8 @@ impl Machine {
         if !failure.repeats {
             self.hooks.failure = None;
         }
+        // The caller would read results that nothing has written.
+        assert_ne!(error, CUresult::CUDA_SUCCESS, "a call cannot fail with success");
         Err(error)
     }
 

@@ -12,7 +12,7 @@ use crate::table::Handle;
 use crate::{Launch, Result};
 
 /// The program's function from a block's threads to its bytes of dynamic shared memory.
-type SharedFor = Option<unsafe extern "C" fn(u32) -> usize>;
+type SharedFor = Option<unsafe extern "C" fn(i32) -> usize>;
 
 impl Machine {
     /// How many of a launch's blocks the device holds at once.
@@ -105,7 +105,7 @@ exports!(
         let choices = (1..=limit.div_ceil(32)).map(|warps| {
             let threads = limit.min(warps * 32);
             // SAFETY: the caller passes a function that takes any size of a block.
-            let shared = shared_for.map_or(dynamic_shared, |of| unsafe { of(threads) });
+            let shared = shared_for.map_or(dynamic_shared, |of| unsafe { of(threads as i32) });
             (self.blocks_per_processor(function, threads, shared), threads)
         });
         let best = choices.filter(|&(blocks, _)| blocks > 0).max_by_key(|(blocks, of)| blocks * of);

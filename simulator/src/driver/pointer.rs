@@ -44,22 +44,32 @@ impl Machine {
         };
         Ok(Some(value))
     }
-}
 
-/// # Safety
-///
-/// `place` has room for the type of `attribute`.
-unsafe fn store(attribute: CUpointer_attribute, value: u64, place: *mut c_void) {
-    let width = match attribute {
-        CU_POINTER_ATTRIBUTE_DEVICE_POINTER
-        | CU_POINTER_ATTRIBUTE_CONTEXT
-        | CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
-        | CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
-        | CU_POINTER_ATTRIBUTE_RANGE_SIZE => 8,
-        _ => 4,
-    };
-    // SAFETY: `width` is the size of the attribute's type, for which the caller gives room.
-    unsafe { place.cast::<u8>().copy_from(value.to_le_bytes().as_ptr(), width) };
+    /// # Safety
+    ///
+    /// `place` has room for the type of `attribute`.
+    unsafe fn store(
+        &mut self,
+        attribute: CUpointer_attribute,
+        value: u64,
+        place: *mut c_void,
+    ) -> Result {
+        let width = match attribute {
+            CU_POINTER_ATTRIBUTE_DEVICE_POINTER
+            | CU_POINTER_ATTRIBUTE_CONTEXT
+            | CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+            | CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
+            | CU_POINTER_ATTRIBUTE_RANGE_SIZE => 8,
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+            | CU_POINTER_ATTRIBUTE_IS_MANAGED
+            | CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+            | CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => 4,
+            _ => return Err(self.not_simulated(&format!("`{attribute:?}`"))),
+        };
+        // SAFETY: `width` is the size of the attribute's type, for which the caller gives room.
+        unsafe { place.cast::<u8>().copy_from(value.to_le_bytes().as_ptr(), width) };
+        Ok(())
+    }
 }
 
 exports!(
@@ -91,8 +101,7 @@ exports!(
     ) -> Result {
         let value = self.pointer_attribute(attribute, address)?.ok_or(CUDA_ERROR_INVALID_VALUE)?;
         // SAFETY: the caller gives room for the attribute that it asks for.
-        unsafe { store(attribute, value, place) };
-        Ok(())
+        unsafe { self.store(attribute, value, place) }
     }
 
     /// Unlike the call for one attribute, this one gives zeros for an unknown address.
@@ -108,7 +117,7 @@ exports!(
             let (attribute, place) = unsafe { (*attributes.add(at), *places.add(at)) };
             let value = self.pointer_attribute(attribute, address)?.unwrap_or(0);
             // SAFETY: the caller gives room for each attribute that it asks for.
-            unsafe { store(attribute, value, place) };
+            unsafe { self.store(attribute, value, place) }?;
         }
         Ok(())
     }

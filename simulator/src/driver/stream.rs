@@ -152,9 +152,10 @@ exports!(
     unsafe fn cuLaunchHostFunc(
         &mut self,
         stream: Handle,
-        function: unsafe extern "C" fn(*mut c_void),
+        function: Option<unsafe extern "C" fn(*mut c_void)>,
         data: *mut c_void,
     ) -> Result {
+        let function = function.ok_or(CUDA_ERROR_INVALID_VALUE)?;
         let stream = self.resolve_stream(stream)?;
         if self.is_captured(stream)? {
             let error = self.not_simulated("a host function in a graph");

@@ -6,6 +6,9 @@
 use std::mem::transmute;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("the simulator needs a 64-bit target, as CUDA does");
+
 /// The program's `find`, which is given the positions of a library and of one of its calls.
 type Find = extern "C" fn(usize, usize) -> *const ();
 
@@ -28,8 +31,9 @@ macro_rules! forward {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($word: usize),*) -> u32 {
             type Target = unsafe extern "C" fn($($word: usize),*) -> u32;
-            // SAFETY: `find` gives null or this call's function. Each parameter of a simulated call
-            // is an integer or a pointer, which the C ABI passes as it does a word.
+            // SAFETY: `find` gives null or this call's function. That takes the first of these
+            // parameters, each an integer or a pointer, which the C ABI passes as it does a word.
+            // Apple packs narrow ones on the stack, but none that is taken comes after the eighth.
             unsafe {
                 match transmute::<*const (), Option<Target>>(find($call)) {
                     Some(target) => target($($word),*),

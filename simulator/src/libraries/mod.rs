@@ -64,7 +64,11 @@ fn load_all() -> Result<(), Error> {
             if cfg!(windows) { "TMP" } else { "TMPDIR" },
         ))
     };
-    let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
+    let mut folder = tempfile::Builder::new();
+    // Whatever the umask, no other user may replace a library before it is loaded.
+    #[cfg(unix)]
+    folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let folder = folder.prefix("device-repr").tempdir().map_err(|error| failed(&error))?;
     let load = |at: usize| {
         let path = folder.path().join(libloading::library_filename(LIBRARIES[at].name));
         load(&path, files[at]).map_err(|error| failed(&*error))
@@ -93,7 +97,8 @@ fn load(path: &Path, bytes: &[u8]) -> Result<Connect, Box<dyn std::error::Error>
     Ok(connect)
 }
 
-/// The function behind one of a library's calls. If there is none, it says so and returns null.
+/// The function behind one of a library's calls. If there is none, it says so, and returns null or
+/// a function that only fails.
 extern "C" fn find(library: usize, call: usize) -> *const () {
     static DRIVER: LazyLock<Vec<Option<&driver::Call>>> =
         LazyLock::new(|| LIBRARIES[0].calls().map(|(name, _)| driver::find(name)).collect());
@@ -111,7 +116,24 @@ extern "C" fn find(library: usize, call: usize) -> *const () {
     };
     let advice = format!("run this test on a GPU, with {VARIABLE}=0");
     driver::machine().refuse(CUDA_ERROR_NOT_SUPPORTED, format!("{problem}; {advice}"));
-    std::ptr::null()
+    if name == "cudnnCreate" { refusal_of_cudnn as *const () } else { std::ptr::null() }
+}
+
+/// cudarc takes a status as a Rust enum, and cuDNN 8 and 9 have no error's number in common.
+extern "C" fn refusal_of_cudnn() -> u32 {
+    #[allow(unused_imports)]
+    use cudarc::*;
+    cudnn::sys::cudnnStatus_t::CUDNN_STATUS_NOT_SUPPORTED as u32
+}
+
+// cudarc has this module only if the program asks for it. Then `use cudarc::*` shadows this one.
+#[allow(dead_code, non_camel_case_types)]
+mod cudnn {
+    pub mod sys {
+        pub enum cudnnStatus_t {
+            CUDNN_STATUS_NOT_SUPPORTED = 3000,
+        }
+    }
 }
 
 // cudarc has `culib` only where it loads the driver itself. There, `use sys::*` shadows this one.

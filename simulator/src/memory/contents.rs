@@ -41,6 +41,7 @@ impl Contents {
     pub fn of_host(len: usize) -> Self {
         let mut contents = Self { bytes: Pages::aligned(len, HOST_ALIGN), written: None };
         contents.fill(0, len, UNWRITTEN);
+        contents.bytes.is_lent = true;
         contents
     }
 

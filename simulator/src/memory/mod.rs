@@ -278,6 +278,9 @@ impl Allocation {
     /// Makes every later access a fault.
     pub fn release(&mut self, free: Operation) {
         self.freed_by = Some(free);
+        for contents in self.contents.iter_mut().chain(&mut self.vacated) {
+            contents.bytes.is_lent = false;
+        }
         // Pages that the host can see stay, or its allocator would reuse their address.
         if !is_of_host(self.address) {
             self.contents = None;

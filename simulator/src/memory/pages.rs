@@ -14,6 +14,9 @@ pub struct Pages {
     /// Within the allocation, and at least `len` bytes before its end.
     start: NonNull<u8>,
     len: usize,
+    /// Whether the program may still use their address. Then a drop leaks them, as when a panic
+    /// unwinds a kernel that has borrowed them.
+    pub is_lent: bool,
 }
 
 // SAFETY: the pages belong to this value, and nothing ties them to a thread.
@@ -35,7 +38,7 @@ impl Pages {
             NonNull::new(allocated).unwrap_or_else(|| alloc::handle_alloc_error(layout));
         // SAFETY: this skips fewer than the `align` spare bytes.
         let start = unsafe { allocated.add(allocated.addr().get().wrapping_neg() % align) };
-        Self { allocated, layout, start, len }
+        Self { allocated, layout, start, len, is_lent: false }
     }
 
     pub fn len(&self) -> usize {
@@ -56,7 +59,8 @@ impl Pages {
     #[inline(always)]
     pub fn read(&self, offset: usize, bytes: &mut [u8]) {
         let from = self.range(offset, bytes.len());
-        // SAFETY: `range` has checked the source, it began as zeros, and overlap is allowed.
+        // SAFETY: `range` has checked the source, it began as zeros, and overlap is allowed. The
+        // program leaves lent pages alone while its queued work uses them, as a device requires.
         unsafe { bytes.as_mut_ptr().copy_from(from, bytes.len()) };
     }
 
@@ -177,7 +181,10 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: `aligned` made this allocation, with this layout.
+        if self.is_lent {
+            return;
+        }
+        // SAFETY: `aligned` made this allocation, with this layout, and the program is done with it.
         unsafe { alloc::dealloc(self.allocated.as_ptr(), self.layout) };
     }
 }

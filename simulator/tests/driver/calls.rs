@@ -30,6 +30,11 @@ fn a_library_says_that_it_is_not_simulated() {
         let create = unsafe { cublas.get::<extern "C" fn(&mut usize) -> u32>("cublasCreate_v2") };
         const NOT_SUPPORTED: u32 = 15;
         assert_eq!(create.unwrap()(&mut 0), NOT_SUPPORTED);
+
+        let cudnn = unsafe { libloading::Library::new(libloading::library_filename("cudnn")) };
+        let cudnn = cudnn.unwrap();
+        let create = unsafe { cudnn.get::<extern "C" fn(&mut usize) -> u32>("cudnnCreate") };
+        assert_eq!(create.unwrap()(&mut 0), 3000);
     });
     assert!(printed.is_none_or(|text| text.contains("cuBLAS is not simulated")));
 }
@@ -132,4 +137,44 @@ fn a_host_function_runs_after_its_stream_though_no_call_waits() {
     device.stream.memcpy_dtoh(&device.launch("count", 4).unwrap(), &mut pinned).unwrap();
     unsafe { result::stream::launch_host_function(null_mut(), send_last, data.cast()) }.unwrap();
     assert_eq!(receiver.recv(), Ok(3));
+}
+
+#[test]
+fn a_result_that_is_optional_may_be_null() {
+    let (_simulator, _device) = (start().unwrap(), Device::open());
+    let mut greatest = 0;
+    unsafe { sys::cuCtxGetStreamPriorityRange(null_mut(), &mut greatest) }.result().unwrap();
+    assert_eq!(greatest, -5);
+}
+
+#[test]
+fn unknown_flags_and_a_null_function_are_refused() {
+    let (_simulator, _device) = (start().unwrap(), Device::open());
+    unsafe {
+        assert_eq!(sys::cuMemAllocManaged(&mut 0, 4, 3), CUDA_ERROR_INVALID_VALUE);
+        assert_eq!(sys::cuLaunchHostFunc(null_mut(), None, null_mut()), CUDA_ERROR_INVALID_VALUE);
+    }
+}
+
+#[test]
+fn an_attribute_of_an_unknown_address_is_never_half_written() {
+    let (_simulator, _device) = (start().unwrap(), Device::open());
+    let mut attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER;
+    let mut value = u64::MAX;
+    let mut place = (&raw mut value).cast();
+    let status = unsafe { sys::cuPointerGetAttributes(1, &mut attribute, &mut place, 8) };
+    assert_eq!((status, value), (CUDA_ERROR_NOT_SUPPORTED, u64::MAX));
+}
+
+#[test]
+fn pinned_memory_outlives_the_simulators_state() {
+    alone(&[], || {
+        let (simulator, device) = (start().unwrap(), Device::open());
+        // The allocator would give this much back to the system at once.
+        let mut pinned = unsafe { device.context.alloc_pinned::<u8>(40 << 20) }.unwrap();
+        let bytes = pinned.as_mut_slice().unwrap();
+        bytes[0] = 7;
+        simulator.reset();
+        assert_eq!(bytes[0], 7);
+    });
 }

@@ -51,6 +51,7 @@ fn an_image_that_cannot_run_says_why() {
     for (image, code, reason) in [
         (binary("sm_90.cubin"), CUDA_ERROR_NO_BINARY_FOR_GPU, "only machine code"),
         (binary("lto.fatbin"), CUDA_ERROR_NO_BINARY_FOR_GPU, "only machine code"),
+        (Ptx::from_binary(Vec::new()), CUDA_ERROR_INVALID_PTX, ""),
         (Ptx::from_file("absent.ptx"), CUDA_ERROR_FILE_NOT_FOUND, "absent.ptx cannot be read"),
         (PTX.replace('}', "").into(), CUDA_ERROR_INVALID_PTX, "line"),
     ] {
