@@ -14,7 +14,7 @@ use crate::driver::stream::{Kind, Stream};
 use crate::hooks::Hooks;
 use crate::memory::Memory;
 use crate::queue::Queue;
-use crate::reporting::Reporting;
+use crate::reporting::{Reporting, summary};
 use crate::table::Table;
 
 #[derive(Default)]
@@ -22,6 +22,7 @@ pub struct Machine {
     /// The thread whose call is under way.
     pub caller: Thread,
     pub calls_so_far: u64,
+    pub is_between_turns: bool,
 
     pub contexts: Table<Context>,
     pub streams: Table<Stream>,
@@ -72,11 +73,12 @@ impl Machine {
         if !self.contexts.values().any(Context::is_active) {
             *self = Self::default();
         }
+        self.is_between_turns = false;
     }
 
-    /// Finishes a test's work and forgets its choices. Sums up a fault that the test has not seen.
+    /// Finishes a test's work and forgets its choices. Sums up a fault that the test has not taken.
     pub fn end_turn(&mut self) -> Option<String> {
-        let unseen = self.take_unseen_fault();
+        let untaken = self.take_faults().first().filter(|_| !self.hooks.keeps_going).map(summary);
         for capture in self.captures.select(|_| true) {
             let _ = self.close_capture(capture);
         }
@@ -90,6 +92,7 @@ impl Machine {
         }
         self.memory.faults = Default::default();
         (self.settings, self.reporting, self.hooks, self.label) = Default::default();
-        unseen
+        self.is_between_turns = true;
+        untaken
     }
 }

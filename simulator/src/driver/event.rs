@@ -12,12 +12,15 @@ use crate::clock::Clock;
 use crate::machine::Machine;
 use crate::table::Handle;
 
+const BLOCKING_SYNC: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 
 pub struct Event {
     pub context: Handle,
     pub state: State,
     has_timing: bool,
+    /// cudarc gives such an event to pinned and unified memory, and waits for it in their `Drop`.
+    is_blocking: bool,
 }
 
 /// Where an event was last recorded.
@@ -95,7 +98,8 @@ impl Machine {
 exports!(
     fn cuEventCreate(&mut self, event: Out<Handle>, flags: u32) -> Result {
         let (context, has_timing) = (self.current_context()?, flags & DISABLE_TIMING == 0);
-        answer(event, self.events.insert(Event { context, state: State::Unrecorded, has_timing }))
+        let (state, is_blocking) = (State::Unrecorded, flags & BLOCKING_SYNC != 0);
+        answer(event, self.events.insert(Event { context, state, has_timing, is_blocking }))
     }
 
     fn cuEventDestroy_v2(&mut self, event: Handle) -> Result {
@@ -131,7 +135,7 @@ exports!(
     fn cuEventSynchronize(&mut self, event: Handle) -> Result {
         let end = self.end_of_event(event)?;
         self.wait_for(&end);
-        self.fail_once_after_fault()
+        if self.events.get(event)?.is_blocking { Ok(()) } else { self.fail_after_fault() }
     }
 
     /// Work is not ready when it is first asked about, and is done by the second time. So a program

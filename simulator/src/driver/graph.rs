@@ -76,7 +76,8 @@ exports!(
         if self.is_captured(stream)? {
             return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
         }
-        self.fail_if_lost()?;
+        self.fail_after_fault()?;
+        self.fail_between_turns()?;
         self.launch_graph(instance, stream)
     }
 

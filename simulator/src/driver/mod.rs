@@ -56,6 +56,16 @@ impl Default for Thread {
     }
 }
 
+/// The calls whose errors a `Drop` of cudarc's keeps in its context. None of them has a result.
+const CALLS_OF_DROPS: &[&str] = &[
+    "cuEventSynchronize",
+    "cuMemFree",
+    "cuMemFreeAsync",
+    "cuMemFreeHost",
+    "cuModuleUnload",
+    "cuStreamWaitEvent",
+];
+
 static MACHINE: LazyLock<Mutex<Machine>> = LazyLock::new(Mutex::default);
 
 thread_local! {
@@ -162,7 +172,9 @@ fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresu
     let result = result.unwrap_or_else(|_| machine.report_own_bug(name));
     machine.conclude(name, result);
     THREAD.set(machine.caller);
-    let result = result.err().unwrap_or(CUresult::CUDA_SUCCESS);
+    // A panic within a capture drops buffers that cannot be freed there. No later test is to blame.
+    let is_excused = std::thread::panicking() && CALLS_OF_DROPS.contains(&name);
+    let result = result.err().filter(|_| !is_excused).unwrap_or(CUresult::CUDA_SUCCESS);
     error_names::end_call(earlier_reason, result);
     IS_IN_CALL.set(false);
     result
@@ -172,7 +184,6 @@ impl Machine {
     /// Notes the call `name`, and fails it if the driver is too old or a test has asked for that.
     fn admit(&mut self, name: &'static str) -> Result {
         self.calls_so_far += 1;
-        self.note_next_call(name);
         if let Some(log) = &mut self.hooks.log {
             log.calls.push(name);
         }

@@ -89,7 +89,10 @@ impl Machine {
     /// Queues `work` on a stream, or adds it to the stream's capture.
     pub fn submit(&mut self, handle: Handle, work: Work) -> Result {
         if !matches!(work, Work::Allocate(_) | Work::Free(_)) {
-            self.fail_if_lost()?;
+            self.fail_after_fault()?;
+        }
+        if matches!(work, Work::Kernel { .. }) {
+            self.fail_between_turns()?;
         }
         if self.is_captured(handle)? {
             return self.capture_work(handle, work);

@@ -10,7 +10,7 @@ use crate::{Device, alone};
 #[test]
 fn a_fault_is_printed_once_and_fails_each_call_that_waits_or_queues() {
     let printed = alone(&[], || {
-        let (_simulator, device) = (start().unwrap(), Device::open());
+        let (simulator, device) = (start().unwrap(), Device::open());
         let out = device.launch("count", 3).unwrap();
         let error = device.stream.clone_dtoh(&out).unwrap_err();
         assert_eq!(error.0, CUDA_ERROR_ILLEGAL_ADDRESS);
@@ -19,32 +19,27 @@ fn a_fault_is_printed_once_and_fails_each_call_that_waits_or_queues() {
         assert_eq!(device.context.synchronize(), Err(error));
         assert_eq!(device.stream.clone_dtoh(&out), Err(error));
         assert_eq!(device.launch("count", 4).err(), Some(error));
+        assert_eq!(device.stream.record_event(None).unwrap().synchronize(), Err(error));
+        assert_eq!(simulator.take_faults().len(), 1);
     });
     assert!(printed.is_none_or(|text| text.matches("[out-of-bounds]").count() == 1));
 }
 
 #[test]
-fn a_download_to_pinned_memory_fails_when_it_is_read() {
-    let (_simulator, device) = (start().unwrap(), Device::open());
-    // With only one stream, cudarc would not wait before it reads.
-    let _second = device.context.new_stream().unwrap();
-    let mut pinned = unsafe { device.context.alloc_pinned::<u32>(3) }.unwrap();
-    device.stream.memcpy_dtoh(&device.launch("count", 3).unwrap(), &mut pinned).unwrap();
-    assert_eq!(pinned.as_slice().unwrap_err().0, CUDA_ERROR_ILLEGAL_ADDRESS);
-}
-
-#[test]
-fn a_fault_that_no_call_has_returned_fails_the_test_at_its_end() {
+fn a_fault_that_is_not_taken_fails_its_own_test_and_no_other() {
     let never_waits = |device: &Device| drop(device.launch("count", 3));
-    // cudarc waits when it drops pinned memory, and keeps the error to itself.
+    let ignores_the_error = |device: &Device| drop(device.run("count", 3));
+    // cudarc waits when it drops pinned memory, and would keep an error in the context.
     let waits_in_a_drop = |device: &Device| {
         let _second = device.context.new_stream().unwrap();
         let mut pinned = unsafe { device.context.alloc_pinned::<u32>(3) }.unwrap();
         device.stream.memcpy_dtoh(&device.launch("count", 3).unwrap(), &mut pinned).unwrap();
     };
-    for test in [never_waits, waits_in_a_drop] {
-        let panic = catch_unwind(|| start().map(|_simulator| test(&Device::open()))).unwrap_err();
+    let shared = start().map(|_simulator| Device::open()).unwrap();
+    for test in [never_waits, ignores_the_error, waits_in_a_drop] {
+        let panic = catch_unwind(|| start().map(|_simulator| test(&shared))).unwrap_err();
         assert!(panic.downcast::<String>().unwrap().contains("`out-of-bounds`"));
+        start().map(|_simulator| shared.assert_works()).unwrap();
     }
 }
 

@@ -1,7 +1,9 @@
 //! Tests side by side do not fail each other.
 
+use std::panic::catch_unwind;
 use std::thread;
 
+use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 use device_repr_simulator::start;
 
 use crate::{Device, alone};
@@ -21,6 +23,7 @@ fn faults_and_allowed_findings_stay_with_their_test() {
             simulator.allow("global-race").unwrap();
         }
         assert_eq!(device.run("race", 1).is_ok(), number.is_multiple_of(2));
+        assert_eq!(simulator.take_faults().len(), number % 2);
     };
     thread::scope(|scope| {
         for number in 0..16 {
@@ -40,6 +43,7 @@ fn what_tests_share_survives_a_fault() {
     let (stream, event) = (device.context.new_stream().unwrap(), device.context.new_event(None));
     device.run("count", 3).unwrap_err();
     drop((pinned, stream, event));
+    assert_eq!(simulator.take_faults().len(), 1);
     drop(simulator);
 
     as_a_test(|| {
@@ -82,6 +86,29 @@ fn a_leaked_turn_ends_with_its_thread() {
         simulator.allow("global-race").unwrap();
         std::mem::forget(simulator);
     });
-    let _simulator = start().unwrap();
-    Device::open().run("race", 1).unwrap_err();
+    let simulator = start().unwrap();
+    Device::open().launch("race", 1).unwrap();
+    assert_eq!(simulator.take_faults().len(), 1);
+}
+
+#[test]
+fn a_launch_after_the_turn_has_ended_is_refused() {
+    alone(&[], || {
+        let _ = start().unwrap();
+        let error = Device::open().launch("race", 1).unwrap_err();
+        assert!(error.to_string().contains("keep its result to the end"), "{error}");
+    });
+}
+
+#[test]
+fn a_panic_within_a_capture_leaves_a_shared_context_usable() {
+    let shared = start().map(|_simulator| Device::open()).unwrap();
+    let panic = catch_unwind(|| {
+        let (_simulator, stream) = (start().unwrap(), shared.context.new_stream().unwrap());
+        let _buffer = stream.alloc_zeros::<u32>(1).unwrap();
+        stream.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        panic!("in the capture");
+    });
+    assert_eq!(panic.unwrap_err().downcast_ref(), Some(&"in the capture"));
+    start().map(|_simulator| shared.assert_works()).unwrap();
 }
