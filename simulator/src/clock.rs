@@ -1,6 +1,6 @@
 //! Vector clocks, which say whether one operation is ordered before another.
 
-/// A sequence of operations that run one after the other: a stream, a graph's node, or the host.
+/// A sequence of operations that run one after the other: a stream, a chain of a graph's nodes, or the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timeline(pub usize);
 
@@ -12,7 +12,7 @@ impl Timeline {
 /// One operation's place on its timeline.
 #[derive(Clone, Copy, Debug)]
 pub struct Stamp {
-    timeline: Timeline,
+    pub timeline: Timeline,
     count: u32,
 }
 

@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE;
 
-use crate::clock::{Clock, Timeline};
+use crate::clock::{Clock, Stamp, Timeline};
 use crate::execute::{self, Job};
 use crate::fault::Rule;
 use crate::machine::Machine;
@@ -81,34 +81,33 @@ pub struct Queue {
     /// It comes before all that is pending on its stream.
     pub host_function: Option<JoinHandle<()>>,
     timelines: usize,
-    /// Timelines that have ended, each with its end.
-    retired: Vec<(Timeline, Clock)>,
+    /// The last operation of each timeline that has ended.
+    pub retired: Vec<Stamp>,
 }
 
 impl Queue {
-    /// One that the host has waited for to its end is used again, which keeps clocks short.
-    pub fn new_timeline(&mut self) -> Timeline {
-        if let Some(at) = self.retired.iter().rposition(|(_, end)| self.host.includes_all(end)) {
-            return self.retired.swap_remove(at).0;
+    /// A timeline for work after `clock`. One that has ended by then is used again, which keeps clocks
+    /// short.
+    fn new_timeline(&mut self, clock: &Clock) -> Timeline {
+        if let Some(at) = self.retired.iter().rposition(|&last| clock.includes(last)) {
+            return self.retired.swap_remove(at).timeline;
         }
         self.timelines += 1;
         Timeline(self.timelines)
     }
 
-    pub fn retire(&mut self, timeline: Timeline, end: Clock) {
-        self.retired.push((timeline, end));
-    }
-
-    /// Queues `work` as the next operation of `timeline`, after `clock`, and adds it to `clock`.
+    /// Queues `work` after `clock`, and adds it to `clock`. It continues the timeline that ends in
+    /// `previous`, or begins one.
     pub fn push(
         &mut self,
         work: Work,
         label: Option<usize>,
         stream: Handle,
-        timeline: Timeline,
+        previous: Option<Stamp>,
         clock: &mut Clock,
-    ) {
+    ) -> Stamp {
         clock.join(&self.host);
+        let timeline = previous.map_or_else(|| self.new_timeline(clock), |stamp| stamp.timeline);
         let (stamp, is_kernel) = (clock.tick(timeline), matches!(work, Work::Kernel { .. }));
         let operation = Operation { name: work.name().to_owned(), is_kernel, label };
         let actor = Actor { operation, stamp, clock: clock.clone() };
@@ -116,6 +115,7 @@ impl Queue {
             self.pending_bytes += bytes.len();
         }
         self.pending.push(Task { work, stream, actor });
+        stamp
     }
 
     /// The point at which all the work so far is done.

@@ -28,7 +28,7 @@ pub struct Capture {
 #[derive(Clone)]
 pub struct Position {
     pub capture: Handle,
-    /// Every node that comes before it, directly or not.
+    /// The nodes that it comes directly after.
     pub after: BTreeSet<usize>,
 }
 
@@ -46,8 +46,8 @@ impl Machine {
     pub fn capture_work(&mut self, stream: Handle, work: Work) -> Result {
         let mut position = self.position(stream)?.ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
         let nodes = &mut self.captures.get_mut(position.capture)?.nodes;
-        nodes.push(Node { work, label: self.label, after: position.after.clone() });
-        position.after.insert(nodes.len() - 1);
+        nodes.push(Node { work, label: self.label, after: position.after });
+        position.after = BTreeSet::from([nodes.len() - 1]);
         self.streams.get_mut(stream)?.capture = Some(position);
         Ok(())
     }
@@ -124,7 +124,10 @@ exports!(
         if capture.is_invalidated {
             return Err(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
         }
-        if end.after.len() < capture.nodes.len() {
+        // If each node has something after it, all of them lead to the end.
+        let mut followed = end.after;
+        followed.extend(capture.nodes.iter().flat_map(|node| &node.after));
+        if followed.len() < capture.nodes.len() {
             return Err(CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
         }
         *graph = self.create_graph(capture.nodes);

@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUDA_KERNEL_NODE_PARAMS;
 use cudarc::driver::sys::CUresult::*;
 
 use super::{Out, answer, exports};
-use crate::clock::{Clock, Timeline};
+use crate::clock::{Clock, Stamp};
 use crate::machine::Machine;
 use crate::queue::Work;
 use crate::table::{Handle, new_handle};
@@ -18,39 +18,43 @@ pub struct Graph {
     nodes: Vec<Node>,
     /// The end of its last launch, which the next one comes after.
     end: Clock,
-    /// One for each node, from the first launch on.
-    timelines: Vec<Timeline>,
+    /// The last operation on each of its timelines. Nodes that follow each other share one.
+    lasts: Vec<Stamp>,
 }
 
 #[derive(Clone)]
 pub struct Node {
     pub work: Work,
     pub label: Option<usize>,
+    /// The nodes that it depends on directly.
     pub after: BTreeSet<usize>,
 }
 
 impl Machine {
     pub fn create_graph(&mut self, nodes: Vec<Node>) -> Handle {
-        self.graphs.insert(Graph { nodes, end: Clock::START, timelines: Vec::new() })
+        self.graphs.insert(Graph { nodes, end: Clock::START, lasts: Vec::new() })
     }
 
     fn launch_graph(&mut self, graph: Handle, stream: Handle) -> Result {
         let mut start = self.advance(stream)?.clone();
-        let Graph { nodes, end, timelines } = self.graphs.get_mut(graph)?;
+        let Graph { nodes, end, lasts } = self.graphs.get_mut(graph)?;
         start.join(end);
-        timelines.resize_with(nodes.len(), || self.queue.new_timeline());
+        let mut lasts = std::mem::take(lasts);
 
         let (mut ends, mut end) = (Vec::<Clock>::new(), start.clone());
-        for (node, timeline) in nodes.clone().into_iter().zip(timelines.clone()) {
+        for node in nodes.clone() {
             let mut clock = start.clone();
             node.after.iter().for_each(|&earlier| clock.join(&ends[earlier]));
             self.update_known_addresses(&node.work);
-            self.queue.push(node.work, node.label, stream, timeline, &mut clock);
+            let previous = lasts.iter().position(|&last| clock.includes(last));
+            let previous = previous.map(|at| lasts.swap_remove(at));
+            lasts.push(self.queue.push(node.work, node.label, stream, previous, &mut clock));
             end.join(&clock);
             ends.push(clock);
         }
         self.streams.get_mut(stream)?.clock.join(&end);
-        self.graphs.get_mut(graph)?.end = end;
+        let graph = self.graphs.get_mut(graph)?;
+        (graph.end, graph.lasts) = (end, lasts);
         self.run_if_queue_is_full();
         Ok(())
     }
@@ -82,8 +86,7 @@ exports!(
     }
 
     fn cuGraphExecDestroy(&mut self, instance: Handle) -> Result {
-        let Graph { end, timelines, .. } = self.graphs.remove(instance)?;
-        timelines.into_iter().for_each(|timeline| self.queue.retire(timeline, end.clone()));
+        self.queue.retired.extend(self.graphs.remove(instance)?.lasts);
         Ok(())
     }
 

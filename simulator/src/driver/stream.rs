@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUresult::*;
 use super::capture::Position;
 use super::{Out, answer, exports};
 use crate::Result;
-use crate::clock::{Clock, Timeline};
+use crate::clock::{Clock, Stamp};
 use crate::machine::Machine;
 use crate::queue::Work;
 use crate::table::Handle;
@@ -32,7 +32,7 @@ pub struct Stream {
     /// The point at which its work so far is done.
     pub clock: Clock,
     pub capture: Option<Position>,
-    timeline: Timeline,
+    last: Option<Stamp>,
 }
 
 impl Stream {
@@ -58,8 +58,13 @@ impl Machine {
     }
 
     fn create_stream(&mut self, context: Handle, kind: Kind) -> Handle {
-        let (timeline, clock) = (self.queue.new_timeline(), Clock::START);
-        self.streams.insert(Stream { context, kind, clock, capture: None, timeline })
+        self.streams.insert(Stream {
+            context,
+            kind,
+            clock: Clock::START,
+            capture: None,
+            last: None,
+        })
     }
 
     /// The captures that any use of `stream` would make it depend on.
@@ -99,14 +104,15 @@ impl Machine {
         }
         self.advance(handle)?;
         let stream = self.streams.get_mut(handle)?;
-        self.queue.push(work, self.label, handle, stream.timeline, &mut stream.clock);
+        let stamp = self.queue.push(work, self.label, handle, stream.last, &mut stream.clock);
+        stream.last = Some(stamp);
         self.run_if_queue_is_full();
         Ok(())
     }
 
     pub fn remove_stream(&mut self, handle: Handle) -> Result<Stream> {
         let stream = self.streams.remove(handle)?;
-        self.queue.retire(stream.timeline, stream.clock.clone());
+        self.queue.retired.extend(stream.last);
         Ok(stream)
     }
 

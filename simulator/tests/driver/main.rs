@@ -8,6 +8,7 @@ mod calls;
 mod faults;
 mod images;
 mod starting;
+mod streams;
 mod turns;
 
 use std::process::Command;
