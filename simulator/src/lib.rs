@@ -18,6 +18,7 @@ mod entry;
 mod error;
 mod execute;
 mod fault;
+mod freed;
 mod hooks;
 mod image;
 mod lanes;

@@ -11,6 +11,7 @@ use crate::driver::function::Function;
 use crate::driver::graph::Graph;
 use crate::driver::module::Module;
 use crate::driver::stream::{Kind, Stream};
+use crate::freed::Freed;
 use crate::hooks::Hooks;
 use crate::memory::Memory;
 use crate::queue::Queue;
@@ -34,6 +35,7 @@ pub struct Machine {
     pub memory: Memory,
     /// At least the bytes that are allocated. Frees are taken off only when that matters.
     pub allocated: usize,
+    pub freed: Freed,
     pub queue: Queue,
 
     // The rest belongs to one test.

@@ -201,7 +201,11 @@ impl Machine {
                 Ok(())
             }
             Work::Allocate(address) => memory.begin_life(actor, *address),
-            Work::Free(address) => memory.end_life(actor, *address),
+            Work::Free(address) => {
+                memory.end_life(actor, *address)?;
+                self.remember_freed(*address);
+                Ok(())
+            }
         }
     }
 

@@ -82,7 +82,9 @@ impl Machine {
         self.wait_for_context(context)?;
         self.allocation_at(address)?.is_known = false;
         let actor = self.host_actor("free");
-        self.memory.end_life(&actor, address).map_err(|_| CUDA_ERROR_INVALID_VALUE)
+        self.memory.end_life(&actor, address).map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
+        self.remember_freed(address);
+        Ok(())
     }
 
     /// The driver knows an address from when its allocation is queued until its free is.

@@ -64,7 +64,7 @@ pub struct Allocation {
 
 #[derive(Default)]
 pub struct Memory {
-    /// Freed allocations stay, so that no address is used twice.
+    /// Freed allocations stay for a while, so that a report can name the free.
     allocations: BTreeMap<u64, Allocation>,
     with_history: BTreeSet<u64>,
     reserved: u64,
@@ -123,6 +123,10 @@ impl Memory {
 
     pub fn allocations(&mut self) -> impl Iterator<Item = &mut Allocation> {
         self.allocations.values_mut()
+    }
+
+    pub fn forget(&mut self, address: u64) {
+        self.allocations.remove(&address);
     }
 
     pub fn forget_freed(&mut self) {

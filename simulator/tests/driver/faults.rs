@@ -3,9 +3,10 @@
 use std::panic::catch_unwind;
 
 use cudarc::driver::sys::CUresult::*;
+use cudarc::driver::{DevicePtr, PushKernelArg};
 use device_repr_simulator::start;
 
-use crate::{Device, alone};
+use crate::{Device, FOUR_THREADS, alone};
 
 #[test]
 fn a_fault_is_printed_once_and_fails_each_call_that_waits_or_queues() {
@@ -87,4 +88,21 @@ fn work_that_has_run_because_the_queue_was_full_can_still_race() {
     second.synchronize().unwrap();
     second.memset_zeros(&mut shared).unwrap();
     assert_eq!(simulator.take_faults()[0].name(), "stream-race");
+}
+
+#[test]
+fn a_use_long_after_the_free_is_still_a_fault() {
+    let (simulator, Device { context, stream, module }) = (start().unwrap(), Device::open());
+    let count = module.load_function("count").unwrap();
+    let on_device = || stream.alloc_zeros::<u32>(4).unwrap().device_ptr(&stream).0;
+    let pinned = || unsafe { context.alloc_pinned::<u8>(40 << 20) }.unwrap().as_ptr().unwrap();
+    let finding = |address: u64| {
+        unsafe { stream.launch_builder(&count).arg(&address).launch(FOUR_THREADS) }.unwrap();
+        simulator.take_faults()[0].name()
+    };
+    let freed: Vec<_> = (0..10_001).map(|_| on_device()).collect();
+    assert_eq!([freed[0], freed[1]].map(finding), ["unknown-address", "use-after-free"]);
+    // Pinned memory is forgotten much sooner, since it holds the host's pages until then.
+    let freed = [(); 3].map(|()| pinned().addr() as u64);
+    assert_eq!([freed[0], freed[2]].map(finding), ["unknown-address", "use-after-free"]);
 }
