@@ -11,7 +11,8 @@ use std::time::Duration;
 use crate::driver;
 
 /// How long a turn may lie unused before a thread shares it. A thread with a name such as a test's is
-/// almost surely another test, for which the first may be compiling its kernels.
+/// almost surely another test, for which the first may be compiling its kernels. So is any thread, if the
+/// turn began on one without such a name: some harnesses give each test's body a thread of its own.
 const PATIENCE: Duration = Duration::from_secs(3);
 const PATIENCE_OF_A_TEST: Duration = Duration::from_secs(120);
 
@@ -20,9 +21,11 @@ struct Turns {
     holders: Vec<ThreadId>,
     /// Whether a spawned thread shares this turn, so that the next one need not wait.
     has_spawned: bool,
+    began_in_test: bool,
 }
 
-static TURNS: Mutex<Turns> = Mutex::new(Turns { holders: Vec::new(), has_spawned: false });
+static TURNS: Mutex<Turns> =
+    Mutex::new(Turns { holders: Vec::new(), has_spawned: false, began_in_test: false });
 static FREED: Condvar = Condvar::new();
 
 /// Gives up a thread's turn when it ends, in case the program has leaked that.
@@ -53,7 +56,8 @@ impl Turn {
         };
         let mut turns = turns();
         while must_wait(&mut turns) {
-            let patience = if is_test { PATIENCE_OF_A_TEST } else { PATIENCE };
+            let seems_spawned = turns.began_in_test && !is_test;
+            let patience = if seems_spawned { PATIENCE } else { PATIENCE_OF_A_TEST };
             let before = (turns.holders.clone(), driver::calls_so_far());
             let waited = FREED.wait_timeout_while(turns, patience, must_wait);
             turns = waited.unwrap_or_else(PoisonError::into_inner).0;
@@ -64,7 +68,7 @@ impl Turn {
             }
         }
         if turns.holders.is_empty() {
-            turns.has_spawned = false;
+            (turns.has_spawned, turns.began_in_test) = (false, is_test);
             begin();
         }
         turns.holders.push(thread);

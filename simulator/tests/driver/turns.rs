@@ -2,6 +2,7 @@
 
 use std::panic::catch_unwind;
 use std::thread;
+use std::time::Duration;
 
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 use device_repr_simulator::start;
@@ -76,6 +77,26 @@ fn spawned_threads_may_start_too() {
             let work = || start().map(|_simulator| Device::open().assert_works());
             thread::spawn(work).join().unwrap().unwrap();
         }
+    });
+}
+
+#[test]
+fn tests_on_threads_without_names_do_not_share_a_turn() {
+    alone(&[], || {
+        let second = || {
+            let simulator = start().unwrap();
+            Device::open().launch("race", 1).unwrap();
+            simulator.take_faults().len()
+        };
+        let first = move || {
+            let simulator = start().unwrap();
+            simulator.allow("global-race").unwrap();
+            let second = thread::spawn(second);
+            // This is longer than a thread waits that a test has spawned.
+            thread::sleep(Duration::from_secs(4));
+            second
+        };
+        assert_eq!(thread::spawn(first).join().unwrap().join().unwrap(), 1);
     });
 }
 
