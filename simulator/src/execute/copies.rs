@@ -3,10 +3,10 @@
 //! The bytes move at once, but until a thread has waited for a copy, its read and its store come before
 //! no other access. So a use that is too early is a race, whether or not it saw the right values.
 
-use super::access::Stored;
 use super::locate::{Request, Target};
 use super::regions::{Kind, RegionId, Regions};
 use super::runner::Runner;
+use super::store::Stored;
 use super::{Result, cost};
 use crate::address;
 use crate::code::step::{AsyncCopy, Completion, Groups};

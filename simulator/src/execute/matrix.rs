@@ -3,11 +3,11 @@
 use device_repr_ptx::Space;
 
 use super::Result;
-use super::access::Stored;
 use super::doubt::Doubt;
 use super::locate::{Request, generic};
 use super::register::Register;
 use super::runner::Runner;
+use super::store::Stored;
 use crate::lanes::{Lanes, Row};
 use crate::matrix::{Product, Transfer};
 use crate::race::{How, Mark};

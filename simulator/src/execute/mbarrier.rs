@@ -2,11 +2,12 @@
 
 use device_repr_ptx::Space;
 
-use super::access::Stored;
 use super::copies::Piece;
 use super::locate::{Request, Target};
+use super::polls::hash_of_read;
 use super::regions::Kind;
 use super::runner::Runner;
+use super::store::Stored;
 use super::{Result, cost};
 use crate::code::step::{Groups, MBarrier, MBarrierOperation, Source};
 use crate::fault::Rule;
@@ -65,7 +66,7 @@ impl Runner<'_, '_> {
         if let MBarrierOperation::Test { .. } = barrier.operation {
             let results = &self.get(Source::Slot(barrier.result));
             if results.holds_in(lanes) != lanes {
-                let hash = self.hash_of_poll(lanes, [&addresses].into_iter());
+                let hash = hash_of_read(self.strand.frame.site(), lanes, [&addresses].into_iter());
                 self.warp.polls.note(hash);
             }
         }

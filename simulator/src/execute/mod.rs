@@ -3,7 +3,7 @@
 //! A warp's lanes run together while they are at the same step, and apart while they are not. Nothing
 //! depends on time or chance, so a launch does the same on every run.
 
-mod access;
+mod atomic;
 mod barrier;
 mod calls;
 mod cluster;
@@ -13,10 +13,12 @@ mod cost;
 mod doubt;
 mod exchange;
 mod heap;
+mod load;
 mod locate;
 mod matrix;
 mod mbarrier;
 mod origins;
+mod polls;
 mod provided;
 mod regions;
 mod register;
@@ -24,6 +26,7 @@ mod runner;
 mod schedule;
 mod sites;
 mod special;
+mod store;
 mod warp;
 mod wording;
 

@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 
-use super::access::mix;
 use super::cluster::{Cluster, volume};
+use super::polls::mix;
 use super::runner::{Runner, Turn};
 use super::warp::{State, Strand};
 use super::{Grid, Result};

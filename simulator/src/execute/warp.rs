@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::copies::Copies;
+use super::polls::Polls;
 use super::regions::RegionId;
 use super::register::Register;
 use crate::code::step::Callee;
@@ -120,41 +121,5 @@ impl Warp {
             (frame.first_site == strand.frame.first_site).then_some(frame.at)
         });
         positions.filter(|&at| at > strand.frame.at).min().unwrap_or(usize::MAX)
-    }
-}
-
-/// Tells a warp that waits for memory to change from one that works.
-#[derive(Default)]
-pub struct Polls {
-    /// A hash of one earlier atomic read: its site, its addresses and its values.
-    sample: u64,
-    /// How often that has come again.
-    repeats: u32,
-    /// The other reads since it last came.
-    misses: u64,
-    /// The misses after which another read becomes the sample. It doubles each time, so a loop is found
-    /// however many places it reads.
-    patience: u64,
-}
-
-impl Polls {
-    pub fn note(&mut self, hash: u64) {
-        if hash == self.sample {
-            (self.repeats, self.patience, self.misses) = (self.repeats + 1, self.misses, 0);
-        } else if self.misses < self.patience {
-            self.misses += 1;
-        } else {
-            *self = Self { sample: hash, repeats: 0, misses: 0, patience: 2 * self.patience + 1 };
-        }
-    }
-
-    /// Whether it seems to be waiting, since this was last so.
-    #[inline(always)]
-    pub fn take_waiting(&mut self) -> bool {
-        let is_waiting = self.repeats >= 4;
-        if is_waiting {
-            self.repeats = 0;
-        }
-        is_waiting
     }
 }
