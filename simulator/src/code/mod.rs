@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use device_repr_ptx::module::{self, Module};
 use device_repr_ptx::program::{Opcode, Operand, Program, Symbol};
-use device_repr_ptx::{Error, Result};
+use device_repr_ptx::{Error, Result, Space};
 use lines::Lines;
 use shared::SharedLayout;
 use step::{Callee, Passed, Slot, Step};
@@ -30,6 +30,8 @@ pub struct Code {
     pub by_address: HashMap<u64, Callee>,
     pub parameters: Vec<Range<usize>>,
     pub constants: Vec<u64>,
+    /// The addresses of the module's `__constant__` variables.
+    pub constant_memory: Vec<Range<u64>>,
     pub shared: SharedLayout,
     /// The name of each source file, without its folder.
     pub files: HashMap<u32, String>,
@@ -58,6 +60,15 @@ impl Linkage<'_, '_> {
     pub fn address_of(&self, name: &str) -> Option<u64> {
         let function = || Some(function_address(self.module.function(name)?));
         self.variables.get(name).copied().or_else(function)
+    }
+
+    fn constant_memory(&self) -> Vec<Range<u64>> {
+        let constants = self.module.variables.values().filter(|it| it.space == Space::Const);
+        let ranges = constants.filter_map(|declared| {
+            let start = *self.variables.get(declared.name)?;
+            Some(start..start + declared.size as u64)
+        });
+        ranges.collect()
     }
 }
 
@@ -92,6 +103,7 @@ impl Code {
             parameters: parameter_ranges(reached.programs[0].0),
             by_address: reached.by_address,
             constants: constants.values,
+            constant_memory: linkage.constant_memory(),
             shared,
             files: files.collect(),
         })

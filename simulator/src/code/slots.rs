@@ -35,8 +35,7 @@ pub fn count_for(register: &Declaration) -> usize {
 }
 
 impl Slots {
-    pub fn new(program: &Program, graph: &FlowGraph, effort: &mut Effort) -> Result<Self> {
-        let liveness = Liveness::of(program, graph, effort)?;
+    pub fn new(program: &Program, graph: &FlowGraph) -> Self {
         let mut is_read = vec![false; program.registers.len()];
         // By register: the first and the last instruction at which it may hold a value.
         let mut lives = vec![(usize::MAX, 0); program.registers.len()];
@@ -51,19 +50,20 @@ impl Slots {
                 is_read[register] = true;
             }
         }
-        for (index, range) in program.blocks.iter().enumerate() {
-            let block = Block::new(index);
-            liveness.at_start(block).iter().for_each(|&register| extend(register, range.start));
-            for &next in graph.successors(block) {
-                effort.spend(liveness.at_start(next).len())?;
-                liveness.at_start(next).iter().for_each(|&register| extend(register, range.end));
+        let unwritten = across_blocks(program, graph, &mut extend).unwrap_or_else(|_| {
+            let all = read_from_other_blocks(program);
+            for &register in &all {
+                extend(register, 0);
+                extend(register, program.instructions.len());
             }
-        }
+            all
+        });
         for register in program.parameters.iter().filter_map(|symbol| symbol.register()) {
             extend(register, 0);
         }
         for register in program.results.iter().filter_map(|symbol| symbol.register()) {
             extend(register, 0);
+            extend(register, program.instructions.len());
             is_read[register] = true;
         }
 
@@ -74,9 +74,10 @@ impl Slots {
             count: RESERVED,
         };
         slots.assign(program, &lives);
-        let unwritten = liveness.at_start(Block::new(0)).iter();
-        slots.read_unwritten.extend(unwritten.map(|&register| slots.of_register[register]));
-        Ok(slots)
+        slots
+            .read_unwritten
+            .extend(unwritten.into_iter().map(|register| slots.of_register[register]));
+        slots
     }
 
     fn assign(&mut self, program: &Program, lives: &[(usize, usize)]) {
@@ -106,4 +107,41 @@ impl Slots {
         self.count += count;
         Slot::new(self.count - count)
     }
+}
+
+/// Extends each register's life to the ends of the blocks where it is live. Returns those that are live
+/// from the start.
+fn across_blocks(
+    program: &Program,
+    graph: &FlowGraph,
+    mut extend: impl FnMut(Register, usize),
+) -> Result<Vec<Register>> {
+    let mut effort = Effort::default();
+    let liveness = Liveness::of(program, graph, &mut effort)?;
+    for (index, range) in program.blocks.iter().enumerate() {
+        let block = Block::new(index);
+        liveness.at_start(block).iter().for_each(|&register| extend(register, range.start));
+        for &next in graph.successors(block) {
+            effort.spend(liveness.at_start(next).len())?;
+            liveness.at_start(next).iter().for_each(|&register| extend(register, range.end));
+        }
+    }
+    Ok(liveness.at_start(Block::new(0)).to_vec())
+}
+
+/// The registers that a block reads before it writes them. Where a function is too large for an analysis,
+/// as a debug build of CUTLASS can be, these count as live throughout.
+fn read_from_other_blocks(program: &Program) -> Vec<Register> {
+    let (mut written_in, mut all) = (vec![None; program.registers.len()], Vec::new());
+    for (index, range) in program.blocks.iter().enumerate() {
+        for instruction in &program.instructions[range.clone()] {
+            all.extend(instruction.reads().filter(|&register| written_in[register] != Some(index)));
+            if instruction.guard.is_none() {
+                instruction.writes().for_each(|register| written_in[register] = Some(index));
+            }
+        }
+    }
+    all.sort();
+    all.dedup();
+    all
 }

@@ -1,5 +1,7 @@
 //! Atomics, and what atomic writes pass on to atomic reads.
 
+use device_repr_ptx::integer::Operation;
+
 use super::doubt::{Doubt, spread};
 use super::locate::{Request, Target};
 use super::polls::hash_of_read;
@@ -8,6 +10,7 @@ use super::register::Register;
 use super::runner::Runner;
 use super::store::Stored;
 use super::{Result, cost};
+use crate::arithmetic::{Calculation, Dependence};
 use crate::code::step::{Atomic, Ordering, Update};
 use crate::lanes::{Lanes, WARP};
 use crate::memory::contents::low_bytes;
@@ -94,6 +97,13 @@ impl Runner<'_, '_> {
                 let (values, doubts) =
                     ([old.values[lane], value, 0, 0], [old.doubt(lane), doubt, None, None]);
                 (value, doubt) = (result[lane], spread(calculation.dependence, values, doubts));
+            }
+            // An `or` only moves bits, but into a word that nothing has written it is a missing reset.
+            if let Update::Calculate(Calculation { dependence, .. }) = &atomic.update
+                && let Dependence::Integer(Operation::Or, _) = dependence
+                && old.doubt(lane).is_some_and(|old| !old.bits & low_bytes(size) == 0)
+            {
+                doubt = doubt.map(|doubt| doubt.computed(doubt.bits));
             }
             // Of a word that a loop swaps for the sake of one half, the other half is only copied.
             stored.push(

@@ -130,6 +130,12 @@ fn moved_bits(
         Operation::Permute if in_c as u16 == 0 => on_bits(in_b)?,
         // Compilers widen and shift in one step.
         Operation::MultiplyWide if in_b == 0 && ty.extend(b).is_power_of_two() => on_bits(b)?,
+        // They also pack by adding parts that have no bit in common.
+        Operation::Add
+            if ty.extend((a | in_a) & (b | in_b)) == 0 && ty.extend(!(in_a | in_b)) != 0 =>
+        {
+            ty.extend(in_a | in_b)
+        }
         Operation::And | Operation::Or | Operation::Logic(_) => {
             // A bit is in doubt if any choice of the doubtful ones gives another result.
             let choose = |value: u64, bits: u64, flips: u8| {

@@ -96,7 +96,7 @@ impl Runner<'_, '_> {
     }
 
     /// Takes the first of `rest` out of it, with all that go to the same place. `None` once it is empty.
-    #[inline(always)]
+    #[inline]
     pub fn locate(
         &mut self,
         addresses: &Row,
@@ -177,6 +177,9 @@ impl Runner<'_, '_> {
                 return self.shared_span(lane, address, request);
             }
             if address::is_in(LOCAL, address) {
+                if !matches!(request.how, How::Read | How::Store) {
+                    return Err(self.forbidden(lane, address, request, "which takes no atomics"));
+                }
                 return Ok(self.local_span(address, request));
             }
         }
@@ -184,6 +187,9 @@ impl Runner<'_, '_> {
             Some(found) => found,
             None => self.borrow_allocation(lane, address, request)?,
         };
+        if request.how != How::Read && self.grid.regions.all[region].is_constant {
+            return Err(self.forbidden(lane, address, request, "which is constant"));
+        }
         let len = self.grid.regions.all[region].contents.len();
         Ok(Span { region, first, len, offset: 0, lane_stride: 0 })
     }
@@ -203,9 +209,10 @@ impl Runner<'_, '_> {
             return Err(self.unknown_address(lane, address, request));
         };
         if let Some(contents) = self.grid.memory.find(first).and_then(|it| it.contents.take()) {
-            self.grid
-                .regions
-                .add_global(first, Region::new(Kind::Allocation { address: first }, contents));
+            let mut region = Region::new(Kind::Allocation { address: first }, contents);
+            region.is_constant =
+                self.grid.job.code.constant_memory.iter().any(|it| it.start == first);
+            self.grid.regions.add_global(first, region);
         }
         self.grid.regions.global(first).ok_or_else(|| self.unknown_address(lane, address, request))
     }

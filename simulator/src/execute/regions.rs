@@ -45,6 +45,8 @@ pub struct Region {
     pub mbarriers: HashMap<usize, MBarrierState>,
     /// The size of the elements that it was last used as.
     pub element_bytes: usize,
+    /// Whether it is a `__constant__` variable.
+    pub is_constant: bool,
 }
 
 pub struct Regions {
@@ -57,7 +59,16 @@ impl Region {
     pub fn new(kind: Kind, contents: Contents) -> Self {
         let shadow = Shadow::new(if kind == Kind::Private { 0 } else { contents.len() });
         let (origins, published, mbarriers) = Default::default();
-        Self { kind, contents, shadow, origins, published, mbarriers, element_bytes: 1 }
+        Self {
+            kind,
+            contents,
+            shadow,
+            origins,
+            published,
+            mbarriers,
+            element_bytes: 1,
+            is_constant: false,
+        }
     }
 
     pub fn is_global(&self) -> bool {

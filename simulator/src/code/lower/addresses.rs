@@ -1,6 +1,7 @@
 //! The instructions that work on an address, and touch no memory.
 
 use device_repr_ptx::Space;
+use device_repr_ptx::integer::{IntegerType, Operation};
 use device_repr_ptx::program::{Instruction, Opcode};
 
 use super::Lowering;
@@ -22,10 +23,7 @@ impl<'a> Lowering<'_, 'a> {
             inputs.push(self.read_special(Special::Rank));
         }
         // A pointer that was never written may be converted, and still be only a copy.
-        let moved = Dependence::Integer(
-            device_repr_ptx::integer::Operation::Copy,
-            device_repr_ptx::integer::IntegerType::U64,
-        );
+        let moved = Dependence::Integer(Operation::Copy, IntegerType::U64);
         let calculation = match (instruction.opcode, &instruction.modifiers[..], window) {
             (Opcode::Cvta, [_, "u64"] | ["to", _, "u64"], None) => {
                 Calculation::new(moved, |[a, ..]| a)
@@ -37,7 +35,7 @@ impl<'a> Lowering<'_, 'a> {
                 Calculation::new(moved, move |[a, ..]| a.wrapping_sub(window))
             }
             (Opcode::Isspacep, [_], _) => {
-                let constants = self.constant_ranges();
+                let constants = self.linkage.constant_memory();
                 Calculation::new(Dependence::Whole, move |[a, rank, ..]| {
                     let is_constant = constants.iter().any(|range| range.contains(&a));
                     is_in_space(space, a, rank, is_constant).into()
@@ -54,16 +52,6 @@ impl<'a> Lowering<'_, 'a> {
             _ => return None,
         };
         (inputs.len() <= 2).then(|| self.calculate(to, calculation, &inputs))
-    }
-
-    fn constant_ranges(&self) -> Vec<std::ops::Range<u64>> {
-        let constants =
-            self.linkage.module.variables.values().filter(|it| it.space == Space::Const);
-        let ranges = constants.filter_map(|declared| {
-            let start = *self.linkage.variables.get(declared.name)?;
-            Some(start..start + declared.size as u64)
-        });
-        ranges.collect()
     }
 }
 

@@ -78,7 +78,7 @@ pub fn function(
         constants,
         callee,
         program,
-        slots: Slots::new(program, &graph, &mut Effort::default())?,
+        slots: Slots::new(program, &graph),
         frame: FrameLayout::new(program, declared.is_kernel),
         steps: Vec::new(),
         most_temporaries: 0,

@@ -123,6 +123,14 @@ impl Runner<'_, '_> {
         self.grid.stop(fault)
     }
 
+    /// For memory that is there, but not for an access of this kind.
+    #[cold]
+    pub fn forbidden(&mut self, lane: usize, address: u64, request: &Request, why: &str) -> Trap {
+        let (title, verb) = (self.grid.name(address, 1).title, verb(request.how));
+        let fault = self.fault(Rule::UnknownAddress, Lanes::only(lane));
+        self.grid.stop(fault.saying(format!("the kernel {verb} {title}, {why}")))
+    }
+
     pub fn block_has_ended(&mut self, lane: usize, block: u32, request: &Request) -> Trap {
         let [x, y, z] = self.grid.job.block_index(block);
         let fault = (self.fault(Rule::UnknownAddress, Lanes::only(lane)))
