@@ -65,8 +65,8 @@ fn wish_of_environment() -> Result<Option<bool>, Error> {
 ///
 /// # Panics
 ///
-/// Dropping it runs the work that is still queued. It then panics if there is a fault that was not
-/// [taken](Self::take_faults), so a test cannot pass by ignoring an error.
+/// Dropping it runs the work that is still queued. It then panics if there is a fault that no call has
+/// failed for and that was not [taken](Self::take_faults).
 #[must_use = "the test's turn ends when this is dropped, so bind it, as in `let _simulator = ...`"]
 pub struct Simulator {
     turn: Option<Turn>,
@@ -142,8 +142,8 @@ impl Simulator {
 impl Drop for Simulator {
     fn drop(&mut self) {
         let end = || driver::machine().end_turn();
-        let untaken = self.turn.as_ref().and_then(|turn| turn.leave(end)).flatten();
-        if let Some(summary) = untaken
+        let unseen = self.turn.as_ref().and_then(|turn| turn.leave(end)).flatten();
+        if let Some(summary) = unseen
             && !std::thread::panicking()
         {
             panic!("{summary}; a test that expects it calls `take_faults`");

@@ -78,9 +78,10 @@ impl Machine {
         self.is_between_turns = false;
     }
 
-    /// Finishes a test's work and forgets its choices. Sums up a fault that the test has not taken.
+    /// Finishes a test's work and forgets its choices. Sums up a fault that the test has not seen.
     pub fn end_turn(&mut self) -> Option<String> {
-        let untaken = self.take_faults().first().filter(|_| !self.hooks.keeps_going).map(summary);
+        let is_unseen = !(self.reporting.has_told || self.hooks.keeps_going);
+        let unseen = self.take_faults().first().filter(|_| is_unseen).map(summary);
         for capture in self.captures.select(|_| true) {
             let _ = self.close_capture(capture);
         }
@@ -95,6 +96,6 @@ impl Machine {
         self.memory.faults = Default::default();
         (self.settings, self.reporting, self.hooks, self.label) = Default::default();
         self.is_between_turns = true;
-        untaken
+        unseen
     }
 }

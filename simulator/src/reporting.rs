@@ -1,8 +1,8 @@
 //! How the program learns of a fault, and of why a call is refused.
 //!
-//! A fault is printed once. From then on it fails the calls that wait or queue work, as in a lost context,
-//! and at last the test itself, unless that has taken it. The calls of a `Drop` never fail for it, because
-//! cudarc keeps their errors in its context, where they would fail the next test that shares that.
+//! A fault is printed once. From then on it fails the calls that wait or queue work, as in a lost context.
+//! If none does, it fails the test itself. The calls of a `Drop` never fail for it, because cudarc keeps
+//! their errors in its context, where they would fail the next test that shares that.
 
 use std::collections::HashSet;
 
@@ -16,6 +16,8 @@ use crate::{Fault, Result};
 pub struct Reporting {
     /// How many of the faults have been printed.
     printed: usize,
+    /// Whether a call has failed for them.
+    pub has_told: bool,
     printed_refusals: HashSet<String>,
 }
 
@@ -36,10 +38,11 @@ impl Machine {
     }
 
     /// Ends a call that has waited, or begins one that queues work.
-    pub fn fail_after_fault(&self) -> Result {
+    pub fn fail_after_fault(&mut self) -> Result {
         let Some(fault) = self.fatal_fault() else { return Ok(()) };
         let error = fault.rule.error();
         explain(error, &summary(fault));
+        self.reporting.has_told = true;
         Err(error)
     }
 
@@ -64,7 +67,7 @@ impl Machine {
     pub fn take_faults(&mut self) -> Vec<Fault> {
         self.wait_for(&self.queue.end());
         self.print_new_faults();
-        self.reporting.printed = 0;
+        (self.reporting.printed, self.reporting.has_told) = (0, false);
         std::mem::take(&mut self.memory.faults.found)
     }
 }

@@ -27,9 +27,14 @@ fn a_fault_is_printed_once_and_fails_each_call_that_waits_or_queues() {
 }
 
 #[test]
-fn a_fault_that_is_not_taken_fails_its_own_test_and_no_other() {
+fn a_test_that_expects_the_error_passes_as_on_a_gpu() {
+    let (_simulator, device) = (start().unwrap(), Device::open());
+    assert_eq!(device.run("count", 3).unwrap_err().0, CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+#[test]
+fn a_fault_that_no_call_has_returned_fails_its_own_test_and_no_other() {
     let never_waits = |device: &Device| drop(device.launch("count", 3));
-    let ignores_the_error = |device: &Device| drop(device.run("count", 3));
     // cudarc waits when it drops pinned memory, and would keep an error in the context.
     let waits_in_a_drop = |device: &Device| {
         let _second = device.context.new_stream().unwrap();
@@ -37,7 +42,7 @@ fn a_fault_that_is_not_taken_fails_its_own_test_and_no_other() {
         device.stream.memcpy_dtoh(&device.launch("count", 3).unwrap(), &mut pinned).unwrap();
     };
     let shared = start().map(|_simulator| Device::open()).unwrap();
-    for test in [never_waits, ignores_the_error, waits_in_a_drop] {
+    for test in [never_waits, waits_in_a_drop] {
         let panic = catch_unwind(|| start().map(|_simulator| test(&shared))).unwrap_err();
         assert!(panic.downcast::<String>().unwrap().contains("`out-of-bounds`"));
         start().map(|_simulator| shared.assert_works()).unwrap();
