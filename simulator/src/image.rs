@@ -14,6 +14,7 @@ pub struct Image {
     ptx: String,
     /// Read when the first fault is worded.
     signatures: OnceLock<Option<Signatures>>,
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Image {
@@ -33,11 +34,18 @@ impl Image {
                            `nvcc -ptx` writes, or a fatbin built with `code=compute_NN` in a `-gencode`";
             return Err((CUDA_ERROR_NO_BINARY_FOR_GPU, problem.to_owned()));
         };
-        Ok(Self { ptx, signatures: OnceLock::new() })
+        Ok(Self { ptx, signatures: OnceLock::new(), line_ends: OnceLock::new() })
     }
 
     pub fn ptx(&self) -> &str {
         &self.ptx
+    }
+
+    /// The line of the PTX that has the byte at `offset`, counted from 1.
+    pub fn line_at(&self, offset: usize) -> usize {
+        let ends =
+            self.line_ends.get_or_init(|| self.ptx.match_indices('\n').map(|(at, _)| at).collect());
+        ends.partition_point(|&end| end < offset) + 1
     }
 
     /// A kernel's name in the source.

@@ -211,7 +211,8 @@ impl Grid<'_> {
                         record.mark.site(),
                     ))
                 };
-                let access = Access { how, bytes, namer: Some(namer.clone()) };
+                let (namer, first_witness) = (Some(namer.clone()), witness(bytes[0].start));
+                let access = Access { how, bytes, namer, first_witness };
                 self.memory.note(job.actor, address, access, witness);
             }
             if let Some(allocation) = self.memory.find(address) {

@@ -1,5 +1,6 @@
 //! Which operations have used an allocation, so that a later one can be checked against them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -32,6 +33,8 @@ pub struct Access {
     /// In order, with gaps between them.
     pub bytes: Vec<Range<usize>>,
     pub namer: Option<Namer>,
+    /// Of a launch, a thread that made the access to the first of the bytes.
+    pub first_witness: Option<String>,
 }
 
 struct Past {
@@ -41,8 +44,12 @@ struct Past {
 }
 
 /// The accesses that an operation still to come may not be ordered after.
+/// They are kept by timeline, in order, so that those which come before an operation cost it nothing.
 #[derive(Default)]
-pub struct History(Vec<Past>);
+pub struct History(BTreeMap<usize, Vec<Past>>);
+
+/// How many of a timeline's latest accesses a new one may replace.
+const REPLACEABLE: usize = 16;
 
 impl History {
     /// Notes `access`, and reports what it conflicts with. `witness` says who in `actor` used a byte.
@@ -54,22 +61,26 @@ impl History {
         witness: impl Fn(usize) -> Option<String>,
     ) {
         let new = Past { operation: actor.operation.clone(), stamp: actor.stamp, access };
-        for old in self.0.iter().filter(|old| !actor.clock.includes(old.stamp)) {
+        let unordered = self
+            .0
+            .values()
+            .flat_map(|all| &all[all.partition_point(|old| actor.clock.includes(old.stamp))..]);
+        for old in unordered {
             if let Some(offset) = old.access.conflict(&new.access) {
                 let rule =
                     if new.access.how == Use::Free { Rule::UseAfterFree } else { Rule::StreamRace };
                 // Both have run, so there is nothing left to stop.
-                let _ = faults.report(rule, |fault| {
-                    witness(offset).into_iter().fold(word(fault, old, &new, offset), Fault::witness)
-                });
+                let _ =
+                    faults.report(rule, |fault| word(fault, old, &new, offset, witness(offset)));
             }
         }
+        let own = self.0.entry(actor.stamp.timeline.0).or_default();
         if !faults.wants_every_race {
             // Whatever would conflict with such an access conflicts with the new one too.
-            self.0
-                .retain(|old| !(actor.clock.includes(old.stamp) && new.access.covers(&old.access)));
+            let latest = own.len().saturating_sub(REPLACEABLE)..;
+            own.extract_if(latest, |old| new.access.covers(&old.access)).for_each(drop);
         }
-        self.0.push(new);
+        own.push(new);
     }
 
     pub fn clear(&mut self) {
@@ -77,12 +88,24 @@ impl History {
     }
 }
 
-fn word(fault: Fault, old: &Past, new: &Past, offset: usize) -> Fault {
+impl Past {
+    /// A line of a report, from the `witness` of the byte at `offset`.
+    fn witness(&self, offset: usize, witness: Option<&String>) -> Option<String> {
+        let [_, element] = self.access.namer.as_ref()?(offset);
+        Some(format!("{} {} {element} {}", self.operation, self.access.how.verb(), witness?))
+    }
+}
+
+fn word(fault: Fault, old: &Past, new: &Past, offset: usize, witness: Option<String>) -> Fault {
     let named =
         [new, old].iter().find_map(|past| past.access.namer.as_ref()).map(|name| name(offset));
     let [buffer, element] = named.unwrap_or_else(|| ["a buffer".into(), format!("byte {offset}")]);
     let (first, verb, second) = (&old.operation, old.access.how.verb(), &new.operation);
-    let fault = fault.of(first).of(second);
+    let witnesses = [
+        old.witness(old.access.bytes[0].start, old.access.first_witness.as_ref()),
+        new.witness(offset, witness.as_ref()),
+    ];
+    let fault = witnesses.into_iter().flatten().fold(fault.of(first).of(second), Fault::witness);
     if new.access.how == Use::Free {
         return fault
             .saying(format!("{buffer}: {first} {verb} {element}, and may do so after {second}"))

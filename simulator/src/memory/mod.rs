@@ -207,7 +207,9 @@ impl Memory {
         }
         let offset = (address - allocation.address) as usize;
         let bytes = Vec::from_iter(Some(offset..offset + len));
-        self.note(actor, address, Access { how, bytes, namer: None }, |_| None);
+        self.note(actor, address, Access { how, bytes, namer: None, first_witness: None }, |_| {
+            None
+        });
         Ok((self.find(address).and_then(|found| found.contents.as_mut()).ok_or(Trap)?, offset))
     }
 

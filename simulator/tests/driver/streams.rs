@@ -5,10 +5,10 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUgraphInstantiate_flags;
 use cudarc::driver::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
-use cudarc::driver::{CudaGraph, CudaSlice, CudaStream, DriverError};
+use cudarc::driver::{CudaGraph, CudaSlice, CudaStream, DriverError, PushKernelArg};
 use device_repr_simulator::{Fault, start};
 
-use crate::Device;
+use crate::{Device, FOUR_THREADS};
 
 /// A stream and a buffer, for which cudarc orders nothing.
 fn untracked() -> (Arc<CudaStream>, CudaSlice<u8>) {
@@ -65,4 +65,35 @@ fn a_capture_with_a_loose_end_is_refused() {
         fork.memset_zeros(&mut buffer).unwrap();
     });
     assert_eq!(graph.err().unwrap().0, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+}
+
+#[test]
+fn a_report_about_two_streams_names_a_thread_and_a_line_of_each_kernel() {
+    let (simulator, (first, _)) = (start().unwrap(), untracked());
+    let mut buffer = first.alloc_zeros(4).unwrap();
+    first.synchronize().unwrap();
+    let (device, second) = (Device::open(), first.context().new_stream().unwrap());
+    let count = device.module.load_function("count").unwrap();
+    let launch = |stream: &Arc<CudaStream>, buffer: &mut CudaSlice<u32>| {
+        unsafe { stream.launch_builder(&count).arg(buffer).launch(FOUR_THREADS) }.unwrap();
+    };
+    let witness =
+        "kernel `count` writes element 0 in thread (0, 0, 0) of block (0, 0, 0), at line 11";
+    let summary = || {
+        let fault = simulator.take_faults().remove(0);
+        assert!(
+            fault.message().starts_with("argument 1: kernel `count` writes element 0"),
+            "{fault}"
+        );
+        assert!(fault.witnesses().iter().all(|line| line.starts_with(witness)), "{fault}");
+        (fault.name(), fault.witnesses().len())
+    };
+
+    launch(&first, &mut buffer);
+    launch(&second, &mut buffer);
+    assert_eq!(summary(), ("stream-race", 2));
+
+    launch(&second, &mut buffer);
+    drop(buffer);
+    assert_eq!(summary(), ("use-after-free", 1));
 }

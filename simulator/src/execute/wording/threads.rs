@@ -36,7 +36,7 @@ impl Job<'_> {
             return format!("at {}", lines.join(", then "));
         }
         let offset = sites.outwards(self.code, site).next().map_or(0, |(_, step)| step.text_offset);
-        let line = self.image.ptx()[..offset].matches('\n').count() + 1;
+        let line = self.image.line_at(offset);
         format!("at line {line} of the PTX (`-lineinfo` adds the source's)")
     }
 }
