@@ -4,11 +4,11 @@ use super::Result;
 use super::cluster::Block;
 use super::doubt::Doubt;
 use super::runner::Runner;
-use super::warp::{Frame, State, Strand};
+use super::warp::{State, Strand};
 use crate::code::step::{Action, Vote};
 use crate::fault::Rule;
 use crate::lanes::{Lanes, WARP};
-use crate::race::{Knowledge, WarpNumber};
+use crate::race::Knowledge;
 
 /// One of a block's named barriers, since it was last released.
 #[derive(Default)]
@@ -16,20 +16,11 @@ pub struct BlockBarrier {
     /// The warps that it takes, where an instruction says so.
     expected: Option<u32>,
     arrived: u32,
-    /// The first to arrive by an aligned instruction for the whole block, which all then have to run.
-    first: Option<Arrival>,
     /// A bit for each warp that has arrived and waits.
     waiting: u32,
     tally: Tally,
     /// Of the warps that have arrived and gone on.
     gathered: Knowledge,
-}
-
-#[derive(Clone, Copy)]
-struct Arrival {
-    warp: WarpNumber,
-    lanes: Lanes,
-    frame: Frame,
 }
 
 /// The predicates of a `bar.red`.
@@ -156,7 +147,8 @@ impl<'a> Runner<'_, 'a> {
         Ok(has_moved)
     }
 
-    /// All of the warp's lanes are at barriers.
+    /// All of the warp's lanes are at barriers. The ISA wants an aligned one to be one instruction for the
+    /// whole block, but devices count by warps, and kernels rely on that.
     fn arrive(&mut self) -> Result {
         let (mut tally, mut first) = (Tally::default(), None);
         for position in 0..self.warp.strands.len() {
@@ -170,7 +162,7 @@ impl<'a> Runner<'_, 'a> {
             let (first_barrier, first_number, _) = *first.get_or_insert((barrier, number, threads));
             let must_be_one = barrier.is_aligned || first_barrier.is_aligned;
             if number != first_number || must_be_one && !std::ptr::eq(barrier, first_barrier) {
-                self.divergence([self.arrival(0), self.arrival(position)])?;
+                self.divergence(position)?;
             }
             tally.threads += lanes.0.count_ones();
             if let Some((_, predicate, _)) = barrier.reduction {
@@ -184,14 +176,6 @@ impl<'a> Runner<'_, 'a> {
             self.warp.strands[position].state = State::AwaitsBlock;
         }
         let Some((barrier, number, threads)) = first else { return Ok(()) };
-
-        if barrier.is_aligned && threads.is_none() {
-            let own = self.arrival(0);
-            let first = *self.block().barriers[number].first.get_or_insert(own);
-            if (first.frame.function, first.frame.at) != (own.frame.function, own.frame.at) {
-                self.divergence([first, own])?;
-            }
-        }
 
         let (warp, block) = (self.warp.index, self.block());
         let state = &mut block.barriers[number];
@@ -210,22 +194,21 @@ impl<'a> Runner<'_, 'a> {
         Ok(())
     }
 
-    fn arrival(&self, position: usize) -> Arrival {
-        let Strand { lanes, frame, .. } = self.warp.strands[position];
-        Arrival { warp: self.number(), lanes, frame }
-    }
-
-    fn divergence(&mut self, both: [Arrival; 2]) -> Result {
+    fn divergence(&mut self, position: usize) -> Result {
         if self.grid.allows(Rule::BarrierDivergence) {
             return Ok(());
         }
         let mut fault = self.grid.fault(Rule::BarrierDivergence);
-        for Arrival { warp, lanes, frame } in both {
-            let lane = lanes.lowest().unwrap_or(0);
-            fault =
-                fault.witness(self.grid.job.witness(&self.grid.sites, warp, lane, frame.site()));
+        for strand in [0, position].map(|position| &self.warp.strands[position]) {
+            let lane = strand.lanes.lowest().unwrap_or(0);
+            fault = fault.witness(self.grid.job.witness(
+                &self.grid.sites,
+                self.number(),
+                lane,
+                strand.frame.site(),
+            ));
         }
-        let fault = fault.saying("two threads of a block wait at different barriers").advising(
+        let fault = fault.saying("two threads of one warp wait at different barriers").advising(
             "move the barrier out of the branch, so that every thread reaches the same one",
         );
         Err(self.grid.stop(fault))
