@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use device_repr_ptx::module::{Bounds, Function, Module};
-use device_repr_ptx::{Error, Features, Target};
+use device_repr_ptx::{Error, Target};
 
 use crate::code::{Code, Linkage, parameter_ranges};
 use crate::image::Image;
@@ -16,8 +16,6 @@ pub struct Entry {
     pub bounds: Bounds,
     /// The number in the file's `.target`.
     pub sm: u32,
-    /// Whether that is one such as `sm_90a`, for one architecture alone.
-    pub is_specific: bool,
     pub image: Arc<Image>,
     /// The address of each of the module's variables.
     pub variables: Arc<BTreeMap<String, u64>>,
@@ -38,7 +36,6 @@ impl Entry {
             parameters: parameter_ranges(kernel),
             bounds: kernel.bounds,
             sm: target.map_or(0, |target| target.sm),
-            is_specific: target.is_some_and(|target| target.features == Features::Specific),
             image: image.clone(),
             variables: variables.clone(),
             code: OnceLock::new(),

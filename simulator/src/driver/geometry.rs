@@ -58,20 +58,16 @@ impl Machine {
         Ok(())
     }
 
-    /// A driver refuses the whole module for this, when it compiles the PTX.
+    /// A driver refuses the whole module for this. It takes more than ptxas, whose limit is 48 KiB.
     fn check_static_shared(&self, function: &Function) -> Result {
-        let most = self.attribute(if function.entry.is_specific {
-            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-        } else {
-            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK
-        });
+        let most = self.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
         let (name, bytes) = (&function.entry.name, function.entry.static_shared());
         if bytes <= most {
             return Ok(());
         }
         let reason = format!(
             "`{name}` declares {bytes} bytes of shared arrays, and a device takes at most {most}; \
-             make them smaller, or use dynamic shared memory"
+             make them smaller"
         );
         explain(CUDA_ERROR_INVALID_PTX, &reason);
         Err(CUDA_ERROR_INVALID_PTX)

@@ -79,12 +79,13 @@ fn any_target_loads_until_a_test_chooses_a_device() {
 }
 
 #[test]
-fn a_kernel_with_more_shared_arrays_than_ptxas_takes_is_refused() {
+fn a_kernel_with_more_shared_arrays_than_a_device_takes_is_refused() {
     let _simulator = start().unwrap();
     for (target, bytes, fits) in [
         ("sm_80", 49_152_u64, true),
-        ("sm_80", 49_153, false),
-        ("sm_90a", 60_000, true),
+        // ptxas would refuse this, and an H200's driver takes it.
+        ("sm_80", 80_000, true),
+        ("sm_80", 280_000, false),
         ("sm_90a", 1 << 32, false),
     ] {
         let array = format!(".shared .b8 tile[{bytes}]; st.shared.u8 [tile], 1; ret;");
