@@ -131,7 +131,7 @@ impl<'a> Runner<'_, 'a> {
                     );
                     lanes.for_each(|lane| to.set_lane(lane, value, tally.doubt));
                 }
-            } else if state == State::AwaitsCluster && { lanes }.all(is_released) {
+            } else if state == State::AwaitsCluster && lanes.those(is_released) == lanes {
                 let learners = self.with_departed(lanes);
                 self.blocks[self.warp.rank].order.learn(
                     index,

@@ -136,7 +136,8 @@ impl Runner<'_, '_> {
         if self.grid.regions.all[target.region].mbarriers.contains_key(&offset) {
             return self.note_read(target, 0..8, Some(Scope::Device), None);
         }
-        let fault = (self.fault(Rule::UninitialisedRead, target.lanes))
+        let fault = self
+            .fault(Rule::UninitialisedRead, target.lanes)
             .saying("the kernel uses an `mbarrier` that no thread has initialised")
             .advising("put a barrier between `mbarrier.init` and its first use by another thread");
         Err(self.grid.stop(fault))

@@ -49,7 +49,9 @@ impl Runner<'_, '_> {
         let file = self.reading_bytes(lane, |read| printf::string(file, read))?;
         let file = file.rsplit(['/', '\\']).next().unwrap_or_default();
         let thread = self.grid.job.thread(self.number(), lane);
-        let fault = (self.grid.fault(Rule::FailedAssert))
+        let fault = self
+            .grid
+            .fault(Rule::FailedAssert)
             .saying(format!("the kernel's assertion `{condition}` fails"))
             .witness(format!("in {thread}, at {file}:{}", line as u32));
         Err(self.grid.stop(fault))

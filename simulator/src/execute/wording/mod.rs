@@ -1,8 +1,10 @@
 //! How a kernel's faults read.
 
-mod accesses;
+mod addresses;
 mod names;
+mod races;
 mod threads;
+mod unwritten;
 
 pub use names::Names;
 
@@ -10,6 +12,15 @@ use super::runner::Runner;
 use super::schedule::END_THE_WAIT;
 use crate::fault::{Fault, Rule, Trap};
 use crate::lanes::Lanes;
+use crate::race::How;
+
+fn verb(how: How) -> &'static str {
+    match how {
+        How::Read => "reads",
+        How::Store => "writes",
+        How::Update | How::CompareAndSwap | How::Reduce => "updates",
+    }
+}
 
 impl Runner<'_, '_> {
     /// A fault of the first of `lanes`, at the running step.
@@ -24,17 +35,20 @@ impl Runner<'_, '_> {
     }
 
     pub fn not_simulated(&mut self, instruction: &str) -> Trap {
-        let fault = (self.fault(Rule::NotSimulated, self.strand.lanes))
-            .saying(format!("the simulator does not model `{:.300}`", instruction.trim_end_matches(';')))
-            .advising("run this test on a GPU, with DEVICE_REPR_SIMULATOR=0; for sm_80, compilers emit little that is not modelled");
-        self.grid.stop(fault)
+        let instruction = instruction.trim_end_matches(';');
+        let help = "run this test on a GPU, with DEVICE_REPR_SIMULATOR=0; \
+                    for sm_80, compilers emit little that is not modelled";
+        let fault = self.fault(Rule::NotSimulated, self.strand.lanes).advising(help);
+        self.grid.stop(fault.saying(format!("the simulator does not model `{instruction:.300}`")))
     }
 
     pub fn endless(&mut self) -> Trap {
         let limit = self.grid.job.step_limit;
         let mut message =
             format!("the kernel seems endless: no block has ended in {limit} steps of its warps");
-        let mut help = "if it does end, test it on less data, or raise the limit with `Simulator::set_step_limit`".to_owned();
+        let mut help = "if it does end, test it on less data, or raise the limit with \
+                        `Simulator::set_step_limit`"
+            .to_owned();
         // A loop that counts its rounds or reads the clock never repeats itself, and so is no sure deadlock.
         if self.grid.changes == Some(0) {
             message += ", which all wait for memory or an `mbarrier` to change";

@@ -21,12 +21,29 @@ pub struct Names {
 /// A piece of memory, as the kernel's source knows it.
 pub struct Named {
     pub title: String,
-    /// What it is: a "buffer", an "array" or a "frame".
-    pub noun: &'static str,
+    pub piece: Piece,
     /// The address of element 0.
     pub first: u64,
     pub end: u64,
     pub element_bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Piece {
+    Buffer,
+    Array,
+    DynamicArray,
+    Frame,
+}
+
+impl Piece {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Buffer => "buffer",
+            Self::Array | Self::DynamicArray => "array",
+            Self::Frame => "frame",
+        }
+    }
 }
 
 impl Named {
@@ -66,7 +83,7 @@ impl Names {
             Some((name, _)) => format!("the variable `{}`", self.image.symbol_name(name)),
             None => format!("the buffer at {start:#x}"),
         };
-        Named { title, noun: "buffer", first: start, end, element_bytes }
+        Named { title, piece: Piece::Buffer, first: start, end, element_bytes }
     }
 
     /// The null pointer that `address` most likely comes from.
@@ -85,7 +102,7 @@ impl Names {
             ([], _) if (address as i64).unsigned_abs() >= 1 << 16 => None,
             _ => Some(Named {
                 title: "a pointer".to_owned(),
-                noun: "buffer",
+                piece: Piece::Buffer,
                 first: 0,
                 end: 0,
                 element_bytes,
@@ -118,7 +135,7 @@ impl Names {
         let typed = pointer.and_then(|pointer| pointer.element_bytes).filter(|&bytes| bytes > 0);
         Named {
             title,
-            noun: "buffer",
+            piece: Piece::Buffer,
             first,
             end: first,
             element_bytes: typed.unwrap_or(element_bytes),
@@ -129,9 +146,9 @@ impl Names {
 impl Grid<'_> {
     /// The memory that a generic `address` is in or near. Without types, its elements have `element_bytes`.
     pub fn name(&self, address: u64, element_bytes: usize) -> Named {
-        let named = |title: &str, noun, first, bytes: usize| Named {
+        let named = |title: &str, piece, first, bytes: usize| Named {
             title: title.to_owned(),
-            noun,
+            piece,
             first,
             end: first + bytes as u64,
             element_bytes,
@@ -146,9 +163,11 @@ impl Grid<'_> {
                 SharedKind::Dynamic => "the dynamic shared memory".to_owned(),
                 SharedKind::Reserved => "the shared memory that CUDA reserves".to_owned(),
             };
+            let piece =
+                if array.kind == SharedKind::Dynamic { Piece::DynamicArray } else { Piece::Array };
             return named(
                 &title,
-                "array",
+                piece,
                 address / BLOCK_SPAN * BLOCK_SPAN + array.address,
                 layout.bytes_of(array, dynamic),
             );
@@ -158,13 +177,13 @@ impl Grid<'_> {
             let title =
                 if depth == 0 { "the kernel's arguments" } else { "the thread's local memory" };
             let first = LOCAL.wrapping_add(address::frame(depth % (1 << 20)));
-            return Named { element_bytes: 1, ..named(title, "frame", first, 0) };
+            return Named { element_bytes: 1, ..named(title, Piece::Frame, first, 0) };
         }
         match self.memory.nearest(address) {
             Some(nearest) => {
                 self.names.allocation(nearest.address, nearest.len, address, element_bytes)
             }
-            None => named("the grid's barrier", "buffer", address, 0),
+            None => named("the grid's barrier", Piece::Buffer, address, 0),
         }
     }
 }
