@@ -1,6 +1,8 @@
 //! Where each state space lies among the generic addresses. Global and constant memory are allocations,
 //! whose addresses are the same in either form.
 
+use device_repr_ptx::Space;
+
 /// The generic address of shared address 0. It is so far inside its window that no index leaves that.
 pub const SHARED: u64 = 1 << 56 | 1 << 40;
 /// The same for local memory, which holds parameters too.
@@ -18,6 +20,16 @@ pub const FRAME_SPAN: u64 = 1 << 21;
 /// The local address of a frame's first byte.
 pub const fn frame(depth: usize) -> u64 {
     depth as u64 * FRAME_SPAN + FRAME_SPAN / 2
+}
+
+/// The window in which `space` lies, unless its addresses are generic ones already.
+#[inline(always)]
+pub fn window(space: Space) -> Option<u64> {
+    match space {
+        Space::Shared | Space::Cluster => Some(SHARED),
+        Space::Local | Space::Parameter => Some(LOCAL),
+        _ => None,
+    }
 }
 
 #[inline(always)]

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use device_repr_ptx::module::{Bounds, Function, Module};
 use device_repr_ptx::{Error, Target};
 
+use crate::Launch;
 use crate::code::{Code, Linkage, parameter_ranges};
 use crate::image::Image;
 
@@ -48,6 +49,11 @@ impl Entry {
             Code::new(&Linkage { module: &module, variables: &self.variables }, &self.name)
         };
         self.code.get_or_init(lower).as_ref()
+    }
+
+    /// The cluster that a launch asks for, or else the one that the kernel requires.
+    pub fn cluster_of(&self, launch: &Launch) -> Option<[u32; 3]> {
+        launch.cluster.filter(|&asked| asked != [0; 3]).or(self.bounds.required_cluster)
     }
 
     pub fn static_shared(&self) -> u32 {

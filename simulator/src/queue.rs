@@ -234,10 +234,7 @@ impl Machine {
             image: &entry.image,
             variables: &entry.variables,
             actor,
-            cluster: launch
-                .cluster
-                .filter(|&asked| asked != [0; 3])
-                .or(entry.bounds.required_cluster),
+            cluster: entry.cluster_of(launch),
             processors: self.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
             resident_blocks: self.resident(function, launch),
             step_limit: self.settings.step_limit,

@@ -66,3 +66,8 @@ impl<'a> Module<'a> {
         self.function_positions.get(name).map(|&at| &self.functions[at])
     }
 }
+
+/// A source file's name without its folder. The path may be from another platform.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}

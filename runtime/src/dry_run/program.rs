@@ -131,11 +131,6 @@ impl Program {
     }
 }
 
-/// What a report gives of a source file's `path`, which may be from another system.
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
-}
-
 /// Why a body cannot be made into a program.
 #[derive(Clone, Debug)]
 pub(super) struct Unreadable(pub String);

@@ -95,9 +95,11 @@ impl Code {
         let functions = (0..reached.programs.len())
             .map(|at| lower::function(linkage, &reached, &shared, &mut constants, Callee::new(at)))
             .collect::<Result<_>>()?;
-        let files = linkage.module.files.iter().map(|(&number, path)| {
-            (number, path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned())
-        });
+        let files = linkage
+            .module
+            .files
+            .iter()
+            .map(|(&number, path)| (number, module::file_name(path).to_owned()));
         Ok(Self {
             functions,
             parameters: parameter_ranges(reached.programs[0].0),

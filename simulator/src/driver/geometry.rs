@@ -96,8 +96,7 @@ impl Machine {
     /// Returns the cluster that the launch asks for or the kernel requires, if any.
     pub fn check_cluster(&self, function: &Function, launch: &Launch) -> Result<Option<[u32; 3]>> {
         let bounds = &function.entry.bounds;
-        let asked = launch.cluster.filter(|&cluster| cluster != [0; 3]);
-        let Some(cluster) = asked.or(bounds.required_cluster) else {
+        let Some(cluster) = function.entry.cluster_of(launch) else {
             return if bounds.needs_cluster { Err(INVALID_CLUSTER_SIZE) } else { Ok(None) };
         };
         if self.numbered_attribute(CLUSTER_LAUNCH) == 0 {

@@ -6,7 +6,7 @@ use super::Result;
 use super::regions::{Kind, PARAMETERS, Region, RegionId};
 use super::register::Register;
 use super::runner::Runner;
-use crate::address::{self, BLOCK_SPAN, FRAME_SPAN, LOCAL, SHARED};
+use crate::address::{self, BLOCK_SPAN, FRAME_SPAN, LOCAL, SHARED, window};
 use crate::code::step::Address;
 use crate::lanes::{Lanes, Row, WARP};
 use crate::memory::Offsets;
@@ -76,15 +76,6 @@ fn even_step(addresses: &Row, lanes: Lanes, request: &Request) -> Option<usize> 
     let uneven = (1..WARP)
         .fold(0, |uneven, lane| uneven | addresses[lane].wrapping_sub(addresses[lane - 1]) ^ step);
     (uneven == 0).then_some(step as usize)
-}
-
-#[inline(always)]
-fn window(space: Space) -> Option<u64> {
-    match space {
-        Space::Shared | Space::Cluster => Some(SHARED),
-        Space::Local | Space::Parameter => Some(LOCAL),
-        _ => None,
-    }
 }
 
 impl Runner<'_, '_> {

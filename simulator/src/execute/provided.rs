@@ -1,5 +1,7 @@
 //! Calls of the functions that the driver provides.
 
+use device_repr_ptx::module::file_name;
+
 use super::runner::Runner;
 use super::{Result, cost};
 use crate::code::step::{Call, Passed, Provided};
@@ -47,7 +49,7 @@ impl Runner<'_, '_> {
         let [condition, file, line] = self.arguments(call, lane);
         let condition = self.reading_bytes(lane, |read| printf::string(condition, read))?;
         let file = self.reading_bytes(lane, |read| printf::string(file, read))?;
-        let file = file.rsplit(['/', '\\']).next().unwrap_or_default();
+        let file = file_name(&file);
         let thread = self.grid.job.thread(self.number(), lane);
         let fault = self
             .grid

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use calls::Pieces;
 use device_repr_ptx::index_type;
 use device_repr_ptx::integer::{self, Builder, Comparison, IntegerType, Operation};
-use device_repr_ptx::module::{Function, Module};
+use device_repr_ptx::module::{Function, Module, file_name};
 use device_repr_ptx::program::{self as ptx, Opcode, Operand, Register, Symbol};
 use frame::{Binding, Frame};
 use lines::Lines;
@@ -20,7 +20,7 @@ use lines::Lines;
 use super::machine::value::Value;
 use super::narrow::CheckedLoad;
 use super::program::{
-    ArgumentRead, Branch, Compute, Failure, Instruction, Program, Unreadable, file_name, fixed,
+    ArgumentRead, Branch, Compute, Failure, Instruction, Program, Unreadable, fixed,
 };
 use crate::image::limits::STATEMENTS;
 

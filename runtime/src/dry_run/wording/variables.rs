@@ -2,12 +2,12 @@
 
 use device_repr_ptx::Space;
 use device_repr_ptx::module::data::listed_bytes;
+use device_repr_ptx::module::file_name;
 
 use super::{Wording, below_zero};
 use crate::dry_run::causes::Overrun;
 use crate::dry_run::machine::events::Failed;
 use crate::dry_run::machine::value::Value;
-use crate::dry_run::program::file_name;
 use crate::dry_run::usage::Witness;
 use crate::dry_run::variable::Variable;
 use crate::image::names;

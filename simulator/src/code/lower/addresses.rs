@@ -5,6 +5,7 @@ use device_repr_ptx::integer::{IntegerType, Operation};
 use device_repr_ptx::program::{Instruction, Opcode};
 
 use super::Lowering;
+use super::memory::space;
 use crate::address::{self, FRAME_SPAN, LOCAL, SHARED, is_in};
 use crate::arithmetic::{Calculation, Dependence};
 use crate::code::step::Special;
@@ -13,12 +14,8 @@ impl<'a> Lowering<'_, 'a> {
     pub fn on_address(&mut self, instruction: &Instruction<'a>) -> Option<()> {
         let (to, inputs) = instruction.operands.split_first()?;
         let (to, mut inputs) = (self.slot(to)?, self.values(inputs)?);
-        let space = instruction.spaces().next().unwrap_or(Space::Generic);
-        let window = match space {
-            Space::Shared | Space::Cluster => Some(SHARED),
-            Space::Local | Space::Parameter => Some(LOCAL),
-            _ => None,
-        };
+        let space = space(instruction);
+        let window = address::window(space);
         if matches!(instruction.opcode, Opcode::Isspacep | Opcode::Getctarank) {
             inputs.push(self.read_special(Special::Rank));
         }

@@ -48,7 +48,12 @@ impl<'a> Lowering<'_, 'a> {
         Some(())
     }
 
-    pub fn passed(&mut self, operand: &Operand<'a>) -> Option<Passed> {
+    /// Where the function has its own parameters or results. A kernel's are in no frame.
+    pub fn signature(&mut self, symbols: &[Symbol<'a>]) -> Vec<Passed> {
+        symbols.iter().filter_map(|&symbol| self.passed(&Operand::Symbol(symbol))).collect()
+    }
+
+    fn passed(&mut self, operand: &Operand<'a>) -> Option<Passed> {
         let Operand::Symbol(Symbol::Variable(variable)) = *operand else {
             return self.value(operand).map(Passed::Value);
         };

@@ -87,15 +87,8 @@ pub fn function(
     let (lines, of_locations) = Lines::new(&program.locations);
     lowering.blocks(&order(&graph, &mut Effort::default())?, &of_locations);
 
-    let mut signature = |symbols: &[Symbol<'_>]| -> Vec<_> {
-        let own = symbols.iter().filter_map(|symbol| match *symbol {
-            Symbol::Register(register) => Some(Symbol::Register(register)),
-            Symbol::Variable(variable) => Some(Symbol::Variable(variable)),
-            _ => None,
-        });
-        own.filter_map(|symbol| lowering.passed(&Operand::Symbol(symbol))).collect()
-    };
-    let (parameters, results) = (signature(&program.parameters), signature(&program.results));
+    let parameters = lowering.signature(&program.parameters);
+    let results = lowering.signature(&program.results);
     Ok(Function {
         steps: lowering.steps,
         slots: lowering.slots.count + lowering.most_temporaries,
@@ -209,16 +202,9 @@ impl<'a> Lowering<'_, 'a> {
             }
             _ => match arithmetic::calculations(instruction) {
                 Some(calculations) => self.calculations(instruction, calculations),
-                None => self.integers(instruction),
+                None => integer::expand(instruction, self).then_some(()),
             },
         }
-    }
-
-    fn integers(&mut self, instruction: &Instruction<'a>) -> Option<()> {
-        // It gives a conversion to a float as an operation that it does not know.
-        let is_whole =
-            instruction.opcode != Opcode::Cvt || instruction.first_type()?.integer().is_some();
-        (is_whole && integer::expand(instruction, self)).then_some(())
     }
 
     fn calculations(&mut self, instruction: &Instruction<'a>, all: Vec<Calculation>) -> Option<()> {
