@@ -44,6 +44,7 @@
 compile_error!("CUDA needs a 64-bit, little-endian host");
 
 mod argument;
+mod bounds;
 mod check;
 #[cfg(feature = "cudarc")]
 mod cuda;

@@ -62,4 +62,5 @@ pub(crate) mod trace;
 mod usage;
 mod variable;
 pub(crate) mod verdict;
+pub(crate) mod wide_loads;
 mod wording;

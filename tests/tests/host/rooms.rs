@@ -16,6 +16,7 @@ const ROOMS: &[&str] = &[
     "argument",
     "check",
     "dry_run",
+    "bounds",
     "generate",
     "toolchain",
     "cuda",

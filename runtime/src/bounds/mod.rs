@@ -1,0 +1,128 @@
+//! Makes the *checked copy* of a kernel, which a safe launch runs in its place.
+//! `docs/soundness.md` has the argument that such a copy touches only what it was lent.
+//!
+//! 1. [`Checkable::read`] finds out whether a kernel can be checked. It needs only the PTX.
+//! 2. [`Checkable::copy`] writes the copy for one list of [`Pointer`]s, as a module of its own.
+//! 3. Each launch gives the copy one more parameter than the original has: its [table](CheckedCopy).
+//! 4. A thread that fails a check fills in a record and traps. [`CheckedCopy::stop`] reads that.
+
+// Only a launch on a device asks for a copy.
+#![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+
+use std::fmt;
+
+use device_repr_ptx::module::Module;
+
+/// Why a kernel has no checked copy. It ends a sentence such as "`k` cannot be checked, since …".
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Uncheckable(pub String);
+
+impl fmt::Display for Uncheckable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A kernel whose every instruction can be bounded.
+#[derive(Debug)]
+pub(crate) struct Checkable {
+    /// The size of each of the kernel's parameters. The driver reads that many bytes for it.
+    pub parameter_sizes: Vec<usize>,
+}
+
+/// What a copy is made for.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms<'a> {
+    pub pointers: &'a [Pointer],
+    /// Whether the kernel may rightly use other memory too, as in an `unsafe` launch. An access to
+    /// global memory is then checked only if its address is known to come from a pointer or a variable.
+    pub allows_other_memory: bool,
+    /// The most registers that a thread may use.
+    pub max_registers: Option<u32>,
+    /// Whether the loaded original has a variable of this name. If not, the copy has its own.
+    pub has_variable: &'a dyn Fn(&str) -> bool,
+}
+
+/// A place among the kernel's parameters that holds a buffer's address, or null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pointer {
+    pub parameter: usize,
+    /// A multiple of 8. The pointer's eight bytes lie within the parameter.
+    pub offset: usize,
+    pub is_writable: bool,
+}
+
+/// A module whose one kernel has the original's name and parameters, and then a *table* of `u64`s:
+///
+/// 1. the address of the record, in host memory that the device can write, zeroed and aligned to 8;
+/// 2. for each of the [`Terms::pointers`], the bytes that it lends, which is 0 for null;
+/// 3. for each of the [`variables`](Self::variables), its address in the loaded original.
+#[derive(Debug)]
+pub(crate) struct CheckedCopy {
+    pub ptx: String,
+    /// The name of each variable that the copy shares with the original, and the bytes that it uses.
+    pub variables: Vec<(String, usize)>,
+    /// The `u64`s in a record. The first is written last, and is never zero then.
+    pub record_words: usize,
+}
+
+/// What stopped a kernel.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stop {
+    pub cause: Cause,
+    pub thread: [u32; 3],
+    pub block: [u32; 3],
+    /// Such as `embedding.cu:4`, if the PTX has lines.
+    pub line: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cause {
+    /// An access of `bytes` at `offset` in a `region` of `size` bytes. If it lies within them, it is a
+    /// write to what may only be read.
+    Outside { region: Region, offset: i64, bytes: u64, size: u64, is_write: bool },
+    /// An access whose address has no known origin, and is near nothing that the kernel may use.
+    Stray { address: u64, bytes: u64, is_write: bool },
+    /// An asynchronous copy whose address or size is not a multiple of `align`, or whose size is more
+    /// than the instruction allows.
+    Misaligned { align: u64 },
+    /// A `switch` has jumped past the end of its table, which `__builtin_unreachable` allows.
+    Jump { index: u32, targets: usize },
+    /// `printf` or `assert` was given a string that is no literal.
+    String,
+}
+
+/// Some memory that a kernel may use.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Region {
+    /// What the pointer at this position among the [`Terms::pointers`] lends.
+    Lent { pointer: usize, is_null: bool },
+    /// A `__device__` or `__constant__` variable or a literal, by its name in the PTX.
+    Variable(String),
+    /// The thread's local variables.
+    Local,
+    /// The bytes of the kernel's parameter at this position.
+    Parameter(usize),
+}
+
+impl Checkable {
+    /// Reads the kernel whose name in the PTX is `symbol`, and all that it calls.
+    pub fn read(module: &Module, symbol: &str) -> Result<Self, Uncheckable> {
+        let _ = (module, symbol);
+        todo!()
+    }
+
+    /// It fails if the table does not fit beside the parameters, or if the kernel is too large.
+    pub fn copy(&self, terms: Terms) -> Result<CheckedCopy, Uncheckable> {
+        let _ = terms;
+        todo!()
+    }
+}
+
+impl CheckedCopy {
+    /// What a `record` says whose first word is not zero. `None` if it makes no sense.
+    pub fn stop(&self, record: &[u64]) -> Option<Stop> {
+        let _ = record;
+        todo!()
+    }
+}
