@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use device_repr_ptx::module::{Function, Module};
 
-use super::inline::inline;
+use super::inline::{Inlined, inline};
 use super::launch::Launch;
 use super::narrow::narrow;
 use super::program::{Program, Unreadable};
@@ -76,8 +76,8 @@ impl<'a> Index<'a> {
 }
 
 fn read(module: &Module, kernel: &Function) -> Result<Arc<Program>, Unreadable> {
-    let (mut program, loads) = inline(module, kernel)?;
-    narrow(&mut program, loads);
+    let Inlined { mut program, loads, .. } = inline(module, kernel)?;
+    narrow(&mut program, &loads);
     prune(&mut program)?;
     Ok(Arc::new(program))
 }

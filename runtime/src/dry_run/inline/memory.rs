@@ -9,7 +9,7 @@ use device_repr_ptx::program::{self as ptx, Opcode, Operand, Register, Symbol};
 use super::Inliner;
 use super::frame::Binding;
 use crate::dry_run::machine::value::Place;
-use crate::dry_run::narrow::CheckedLoad;
+use crate::dry_run::narrow::asked::Load;
 use crate::dry_run::program::{Access, AccessId, ArgumentRead, Instruction, Transfer, fixed};
 
 /// An access of the table, at `[base + offset]`.
@@ -81,13 +81,11 @@ impl<'a> Inliner<'_, 'a> {
             return Some(());
         };
         let binding = self.binding(from.base);
-        let (mut address, mut checked) = (fixed::UNKNOWN, None);
+        let mut address = fixed::UNKNOWN;
+        let mut load = Load { access: None, ty, lanes: Vec::new() };
         if matches!(binding, None | Some(Binding::Address(_))) {
             address = self.named(from.base);
-            if let Some(access) = self.check(from) {
-                let at = self.program.instructions.len() - 1;
-                checked = Some(CheckedLoad { access, at, ty, lanes: Vec::new() });
-            }
+            load.access = self.check(from).map(|id| (self.program.instructions.len() - 1, id));
             // An early lane must not overwrite the address of a later one.
             if lanes.contains(&address) {
                 address = self.computed(Operation::Copy, IntegerType::U64, &[address]);
@@ -104,14 +102,12 @@ impl<'a> Inliner<'_, 'a> {
                     self.load_call_parameter(index, offset, ty, value)
                 }
                 _ => {
-                    if let Some(checked) = &mut checked {
-                        checked.lanes.push((self.program.instructions.len(), value));
-                    }
                     self.emit(Instruction::Load(Transfer { space, address, offset, ty, value }));
                 }
             }
+            load.lanes.push((self.program.instructions.len() - 1, value));
         }
-        self.loads.extend(checked);
+        self.loads.push(load);
         Some(())
     }
 

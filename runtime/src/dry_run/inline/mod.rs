@@ -18,7 +18,7 @@ use frame::{Binding, Frame};
 use lines::Lines;
 
 use super::machine::value::Value;
-use super::narrow::CheckedLoad;
+use super::narrow::asked::Load;
 use super::program::{
     ArgumentRead, Branch, Compute, Failure, Instruction, Program, Unreadable, fixed,
 };
@@ -34,8 +34,18 @@ index_type! {
     struct Label;
 }
 
-/// The program of `kernel`, and the loads in it that the next pass may narrow.
-pub(super) fn inline(module: &Module, kernel: &Function) -> Result<(Program, Vec<CheckedLoad>)> {
+/// A kernel's program, and what the kernel's own PTX has become in it.
+pub(super) struct Inlined {
+    pub program: Program,
+    /// The loads that the next pass may narrow.
+    pub loads: Vec<Load>,
+    /// By the kernel's instruction: the position at which it starts. Its guard is a branch there.
+    pub starts: Vec<usize>,
+    /// By the kernel's register: the one that stands for it.
+    pub registers: Vec<Register>,
+}
+
+pub(super) fn inline(module: &Module, kernel: &Function) -> Result<Inlined> {
     if kernel.bounds.grid_counts_clusters {
         return Err(Unreadable("`.blocksareclusters` changes what the grid means".to_owned()));
     }
@@ -56,6 +66,7 @@ pub(super) fn inline(module: &Module, kernel: &Function) -> Result<(Program, Vec
         callers: Vec::new(),
         inlined_bytes: 0,
         loads: Vec::new(),
+        starts: Vec::new(),
         lines: Lines::default(),
     };
     inliner.frame = inliner.new_frame(&body, None);
@@ -87,12 +98,13 @@ struct Inliner<'m, 'a> {
     /// The functions that are being inlined, outermost first.
     callers: Vec<&'a str>,
     inlined_bytes: usize,
-    loads: Vec<CheckedLoad>,
+    loads: Vec<Load>,
+    starts: Vec<usize>,
     lines: Lines,
 }
 
 impl<'a> Inliner<'_, 'a> {
-    fn finish(mut self) -> (Program, Vec<CheckedLoad>) {
+    fn finish(mut self) -> Inlined {
         let path = self.lines.file.and_then(|file| self.module.files.get(&file));
         self.program.file = path.map(|path| file_name(path).to_owned());
         for (at, label) in self.jumps {
@@ -100,7 +112,8 @@ impl<'a> Inliner<'_, 'a> {
                 *target = self.labels[label];
             }
         }
-        (self.program, self.loads)
+        let Self { program, loads, starts, frame, .. } = self;
+        Inlined { program, loads, starts, registers: frame.registers }
     }
 
     /// Adds the function whose frame is the current one.
@@ -114,6 +127,9 @@ impl<'a> Inliner<'_, 'a> {
                     .iter()
                     .for_each(|at| self.lines.set(at));
                 next_location = after_location;
+                if self.callers.is_empty() {
+                    self.starts.push(self.program.instructions.len());
+                }
                 self.guarded(instruction, body)?;
                 if self.is_too_large() {
                     return Err(Unreadable("it is too large".to_owned()));

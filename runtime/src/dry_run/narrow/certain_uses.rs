@@ -16,7 +16,8 @@ use crate::dry_run::program::{Compute, Instruction, Program};
 /// The most uses that are kept for one register. The nearest to it stay.
 const MOST_USES: usize = 8;
 const MOST_GUARDS: usize = 4;
-/// How many instructions are searched for the point from which a variable keeps its value.
+/// How many instructions are searched for the point from which a variable keeps its value, and how many
+/// runs for a way round a use.
 const FURTHEST_SEARCH: usize = 256;
 
 /// These `bits` of a register take effect when a thread gets to the instruction `at`, if all the
@@ -30,24 +31,26 @@ pub(super) struct Use {
 
 /// Holds if `condition` has the value `when`.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Guard {
+pub(in crate::dry_run) struct Guard {
     pub condition: Register,
     pub when: bool,
 }
 
 pub(super) struct CertainUses {
-    /// By the position of a `Load`.
+    /// By the position of the instruction that gives a load's lane.
     of_loads: HashMap<usize, Vec<Use>>,
     /// By position: the number of its run, which is a stretch that a thread executes whole or not at all.
     runs: Vec<usize>,
+    /// By run: where a thread may go from its end, other than to the next one. An exit is past them all.
+    leaps: Vec<Option<usize>>,
 }
 
 impl CertainUses {
-    /// The uses of what the `Load`s at `positions` give.
+    /// The uses of what the instructions at `positions` give.
     pub fn new(program: &Program, used: &UsedBits, positions: impl Iterator<Item = usize>) -> Self {
         let of_loads = positions.map(|at| (at, Vec::new())).collect();
         let mut search = Search::new(program, used, &of_loads);
-        let mut uses = Self { of_loads, runs: Vec::new() };
+        let mut uses = Self { of_loads, runs: Vec::new(), leaps: Vec::new() };
         for at in (0..program.instructions.len()).rev() {
             let of_result = search.step_back(at);
             if let Some(of_load) = uses.of_loads.get_mut(&at) {
@@ -55,6 +58,11 @@ impl CertainUses {
             }
         }
         uses.runs = search.runs;
+        uses.leaps = vec![None; uses.runs[program.instructions.len()] + 1];
+        for (at, mut instruction) in program.instructions.iter().copied().enumerate() {
+            let exit = instruction.ends_thread().then_some(usize::MAX);
+            uses.leaps[uses.runs[at]] = instruction.target_mut().copied().or(exit);
+        }
         uses
     }
 
@@ -62,9 +70,13 @@ impl CertainUses {
         &self.of_loads[&at]
     }
 
-    /// Whether every thread that gets to the instruction `at` goes on to make `later`.
+    /// Whether every thread that gets to the instruction `at` goes on to make `later`. A loop between
+    /// the two is taken to end.
     pub fn always_follows(&self, at: usize, later: &Use) -> bool {
-        later.guards.is_empty() && self.runs[at] == self.runs[later.at]
+        let between = &self.leaps[self.runs[at]..self.runs[later.at]];
+        later.guards.is_empty()
+            && between.len() <= FURTHEST_SEARCH
+            && between.iter().flatten().all(|&target| at < target && target <= later.at)
     }
 
     /// Whether a thread makes both uses or neither.
@@ -101,10 +113,9 @@ impl<'a> Search<'a> {
             }
             if let Some(register) = instruction.written() {
                 last_writers[register] = at;
-                is_followed[register] |= match instruction {
-                    Instruction::Compute(compute) => compute.from.iter().any(|&r| is_followed[r]),
-                    _ => loads.contains_key(&at),
-                };
+                is_followed[register] |= loads.contains_key(&at)
+                    || matches!(instruction, Instruction::Compute(compute)
+                        if compute.from.iter().any(|&input| is_followed[input]));
             }
             starts_run[at + 1] |= instruction.ends_thread();
         }
