@@ -15,6 +15,8 @@ pub enum Borrow {
     AssumedConst,
     /// With `&mut`.
     Mutable,
+    /// With `&mut`, for several pointers at once, of which some may be `const`.
+    InPlace,
 }
 
 /// The descriptor of a buffer, from that of a pointer to its element.

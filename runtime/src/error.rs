@@ -13,6 +13,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A launch or the use of a symbol did not happen, for the reasons in the report.
     Refused(Report),
+    /// An earlier kernel has failed a bounds check, and its context is lost.
+    Stopped(Report),
+    /// A kernel has no safe launch. Its `unsafe` one remains.
+    #[non_exhaustive]
+    Uncheckable {
+        /// What cannot be checked, with the kernel's name.
+        problem: String,
+    },
     /// The input is something other than PTX.
     #[non_exhaustive]
     NotPtx {
@@ -173,7 +181,13 @@ pub enum Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Refused(report) => report.fmt(f),
+            Self::Refused(report) | Self::Stopped(report) => report.fmt(f),
+            Self::Uncheckable { problem } => {
+                write!(
+                    f,
+                    "{problem}; change that, or launch it with `unsafe`, through `Module::kernel`"
+                )
+            }
             Self::NotPtx { problem } => write!(f, "the input is not PTX: {problem}"),
             Self::Syntax { line, problem } => write!(
                 f,
@@ -267,12 +281,5 @@ impl From<device_repr_ptx::Error> for Error {
             device_repr_ptx::Error::Syntax { line, problem } => Self::Syntax { line, problem },
             device_repr_ptx::Error::Limit { what, limit } => Self::Limit { what, limit },
         }
-    }
-}
-
-#[cfg(feature = "cudarc")]
-impl From<cudarc::driver::DriverError> for Error {
-    fn from(error: cudarc::driver::DriverError) -> Self {
-        Self::Driver(error)
     }
 }

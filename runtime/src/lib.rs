@@ -23,7 +23,7 @@
 //! |---|---|
 //! | have rustc check your launches | [`Bindings`], [`include_bindings!`] |
 //! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
-//! | launch | [`Module`], [`Kernel`], [`Argument`], [`LaunchOptions`] |
+//! | launch | [`Module`], [`SafeKernel`], [`Kernel`], [`Argument`], [`LaunchOptions`] |
 //! | pass a struct of buffers | [`KernelArgument`], [`Span`] |
 //! | check without a GPU | [`Signatures`], [`DryRun`], [`Report`], [`lint`] |
 //! | check fields as well as sizes | [`toolchain`], [`annotate`], [`Evidence`] |
@@ -138,14 +138,14 @@ pub use argument::bindings::explicit::{AssumeConst, Null};
 pub use argument::{Argument, Arguments, TritonScratch};
 #[cfg(feature = "cudarc")]
 pub use argument::{
-    Buffer, BufferMut, BuilderArgument, Opaque, OpaqueBuffer, Span, SpanLength, SpanMut,
+    Buffer, BufferMut, BuilderArgument, InPlace, Opaque, OpaqueBuffer, Span, SpanLength, SpanMut,
 };
 pub use check::{Checker, Policy, lint};
 #[cfg(feature = "cudarc")]
 pub use cuda::{
     Builder, Conversion, Copier, DeviceConversion, Kernel, LaunchOptions, Lossless, Lossy, Module,
-    ModuleOptions, Pending, RawLaunch, Symbol, cast, cast_mut, context, self_test,
-    self_test_against,
+    ModuleOptions, Pending, RawLaunch, SafeBuilder, SafeKernel, Symbol, cast, cast_mut, context,
+    self_test, self_test_against, stopped,
 };
 #[doc(inline)]
 pub use device_repr_core::*;
@@ -193,6 +193,8 @@ pub mod __private {
     #[cfg(feature = "cudarc")]
     pub use crate::argument::bindings::push;
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
+    #[cfg(feature = "cudarc")]
+    pub use crate::cuda::checked::stops::simulated as stops;
     #[cfg(feature = "cli")]
     pub use crate::dry_run::offline::command::{__Field, __Kind, __Type};
     #[cfg(feature = "binaries")]

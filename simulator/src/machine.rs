@@ -76,6 +76,7 @@ impl Machine {
             *self = Self::default();
         }
         self.is_between_turns = false;
+        device_repr::__private::stops::set_reported_by_driver(true);
     }
 
     /// Finishes a test's work and forgets its choices. Sums up a fault that the test has not seen.

@@ -239,6 +239,6 @@ impl Machine {
             resident_blocks: self.resident(function, launch),
             step_limit: self.settings.step_limit,
         };
-        execute::run(&job, &mut self.memory)
+        execute::run(&job, &mut self.memory).inspect_err(|Trap| self.explain_trap(launch))
     }
 }

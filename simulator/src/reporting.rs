@@ -7,10 +7,12 @@
 use std::collections::HashSet;
 
 use cudarc::driver::sys::CUresult;
+use device_repr::__private::stops;
 
 use crate::driver::error_names::explain;
+use crate::fault::Rule;
 use crate::machine::Machine;
-use crate::{Fault, Result};
+use crate::{Fault, Launch, Result};
 
 #[derive(Default)]
 pub struct Reporting {
@@ -56,6 +58,18 @@ impl Machine {
         Err(self.refuse(CUresult::CUDA_ERROR_NOT_PERMITTED, reason.to_owned()))
     }
 
+    /// If the `trap` that has just ended `launch` is that of a bounds check, gives its fault that report.
+    pub fn explain_trap(&mut self, launch: &Launch) {
+        // The last parameter of a checked copy begins with the address of its record.
+        let record = launch.parameters.last().and_then(|table| table.first_chunk().copied());
+        if let Some(fault) = self.memory.faults.found.last_mut()
+            && fault.rule == Rule::Trap
+            && let Some(stop) = record.and_then(|address| stops::take(u64::from_le_bytes(address)))
+        {
+            fault.explain_by(stop);
+        }
+    }
+
     pub fn print_new_faults(&mut self) {
         let found = &self.memory.faults.found;
         if !self.hooks.keeps_going {
@@ -68,11 +82,17 @@ impl Machine {
         self.wait_for(&self.queue.end());
         self.print_new_faults();
         (self.reporting.printed, self.reporting.has_told) = (0, false);
+        stops::forget();
         std::mem::take(&mut self.memory.faults.found)
     }
 }
 
 pub fn summary(fault: &Fault) -> String {
+    if let (Some(kernel), Some(_)) = (fault.kernel(), fault.stop()) {
+        return format!(
+            "kernel `{kernel}` has failed a bounds check; its report is on standard error"
+        );
+    }
     let place = fault.kernel().map(|kernel| format!(" in kernel `{kernel}`")).unwrap_or_default();
     format!("the simulator found `{}`{place}; its report is on standard error", fault.name())
 }

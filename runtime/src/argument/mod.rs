@@ -6,6 +6,8 @@ pub(crate) mod bindings;
 mod buffer;
 #[cfg(feature = "cudarc")]
 pub(crate) mod handle;
+#[cfg(feature = "cudarc")]
+mod in_place;
 mod member;
 #[cfg(feature = "cudarc")]
 mod opaque;
@@ -20,6 +22,8 @@ mod tuple;
 #[cfg(feature = "cudarc")]
 pub use buffer::{Buffer, BufferMut};
 use device_repr_core::__private::Passed;
+#[cfg(feature = "cudarc")]
+pub use in_place::InPlace;
 pub use member::{Member, member};
 #[cfg(feature = "cudarc")]
 pub use opaque::{Opaque, OpaqueBuffer};
@@ -38,6 +42,7 @@ pub use tuple::{Arguments, Sealed as SealedArguments};
 /// |---|---|
 /// | a [`DeviceLayout`](crate::DeviceLayout) value, or a reference to one | the value |
 /// | `&` or `&mut` of a cudarc slice or view, unified ones too | a pointer |
+/// | `&InPlace` | a pointer to a `&mut` buffer that other arguments may share |
 /// | an `Option` of such a reference | a pointer, or null |
 /// | a `Span` or a `SpanMut` of a buffer | a pointer and a length, as one struct |
 /// | a [`KernelArgument`](crate::KernelArgument) struct, or a `&mut` to one | its fields, laid out as C would |

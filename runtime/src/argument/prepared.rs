@@ -25,8 +25,8 @@ const INLINE_BYTES: usize = 4096;
 type Word = MaybeUninit<u64>;
 
 /// What the driver takes: one pointer for each parameter. One packed buffer would be no faster,
-/// and from alignment 32 up the driver's offsets in it differ from C's.
-pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_PARAMETERS]>;
+/// and from alignment 32 up the driver's offsets in it differ from C's. A checked copy has one more.
+pub(crate) type Parameters = SmallVec<[*mut c_void; INLINE_PARAMETERS + 1]>;
 
 /// The arguments of one launch. Every form of launch makes one of these.
 ///

@@ -1,7 +1,9 @@
 //! What is known of an argument at compile time.
 
+use std::ffi::c_void;
+
 use device_repr_core::__private::{Borrow, has_buffers};
-use device_repr_core::{Field, Layout};
+use device_repr_core::{DeviceLayout, DevicePointer, Field, Layout};
 
 use crate::model::{Kind, LayoutDetails};
 
@@ -12,6 +14,9 @@ pub struct Spec {
     pub(crate) layout: &'static Layout,
     /// How many of the kernel's parameters the argument fills, each with the same bytes.
     pub(crate) parameter_count: usize,
+    /// Whether it is always a null pointer.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+    pub(crate) is_null: bool,
 }
 
 /// What one parameter is given.
@@ -33,7 +38,12 @@ pub(crate) struct BufferField {
 impl Spec {
     /// An argument that fills one parameter.
     pub const fn new(layout: &'static Layout) -> Self {
-        Self { layout, parameter_count: 1 }
+        Self { layout, parameter_count: 1, is_null: false }
+    }
+
+    /// An argument that fills each of its parameters with a null pointer.
+    pub(super) const fn null(parameter_count: usize) -> Self {
+        Self { layout: DevicePointer::<c_void>::LAYOUT, parameter_count, is_null: true }
     }
 
     /// The fields of a struct, at the offsets where the kernel gets them.

@@ -1,9 +1,6 @@
 //! The parameters that Triton adds to a kernel.
 
-use std::ffi::c_void;
-
 use device_repr_core::__private::{AsBorrows, Passed};
-use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::pass::Pass;
 use super::prepared::Prepared;
@@ -22,8 +19,7 @@ impl Passed for TritonScratch {
 
 // SAFETY: the storage is left zero, which is a null pointer.
 unsafe impl Pass<AsBorrows> for TritonScratch {
-    const SPEC: &'static Spec =
-        &Spec { layout: DevicePointer::<c_void>::LAYOUT, parameter_count: 2 };
+    const SPEC: &'static Spec = &Spec::null(2);
 
     #[inline]
     unsafe fn write(&mut self, _: &mut Prepared, _: usize) {}

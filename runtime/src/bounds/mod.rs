@@ -9,6 +9,9 @@
 // Only a launch on a device asks for a copy.
 #![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 
+#[cfg(feature = "cudarc")]
+pub(crate) mod wording;
+
 use std::fmt;
 
 use device_repr_ptx::module::Module;

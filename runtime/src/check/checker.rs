@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use super::guard::{Guard, may_be_address};
-use super::plan::{Plan, Plans};
+use super::plan::{ByTypes, Plan};
 use super::policy::Policy;
 #[cfg(feature = "cudarc")]
 use crate::argument::handle::UsedBuffer;
@@ -40,7 +40,7 @@ use crate::warning::warn;
 pub struct Checker {
     signature: Signature,
     pub(crate) policy: Policy,
-    plans: Plans,
+    plans: ByTypes<Plan>,
     /// The reports without findings that have been logged.
     logged: Mutex<HashSet<String>>,
     /// The findings that have been warned of.
@@ -61,7 +61,7 @@ impl Checker {
 
     pub(crate) fn with(signature: Signature, policy: Policy) -> Self {
         let (logged, warned) = Default::default();
-        Self { signature, policy, plans: Plans::default(), logged, warned }
+        Self { signature, policy, plans: ByTypes::default(), logged, warned }
     }
 
     /// What the kernel expects.

@@ -8,6 +8,8 @@ pub(crate) mod guard;
 mod help;
 mod launch;
 mod lint;
+#[cfg(feature = "cudarc")]
+pub(crate) mod loans;
 pub(crate) mod plan;
 mod policy;
 pub(crate) mod symbol;

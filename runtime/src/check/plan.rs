@@ -12,7 +12,6 @@ use crate::report::Report;
 
 /// What a kernel makes of one list of argument types.
 pub(crate) struct Plan {
-    specs: Box<[&'static Spec]>,
     pub report: Report,
     /// What is left to check of the values at each launch.
     pub guards: Vec<Guard>,
@@ -30,7 +29,6 @@ impl Plan {
         Self {
             #[cfg(feature = "cudarc")]
             alignment: guards.iter().try_fold(1, |most, guard| Some(guard.alignment()?.max(most))),
-            specs: launch.specs().collect(),
             report,
             guards,
             has_launched: AtomicBool::new(false),
@@ -61,36 +59,44 @@ impl Plan {
 /// How many bits of a hash choose among a node's children.
 const BITS_PER_LEVEL: u32 = 4;
 
-/// A hash tree that only grows, so that reading it takes no lock. Most kernels have one plan, at the
-/// root. Among 4,096, a plan is about four steps down.
-#[derive(Default)]
-pub(crate) struct Plans(OnceLock<Box<Node>>);
+/// A plan for each list of argument types, in a hash tree that only grows, so that reading it takes no
+/// lock. Most kernels have one plan, at the root. Among 4,096, a plan is about four steps down.
+pub(crate) struct ByTypes<P>(OnceLock<Box<Node<P>>>);
 
-struct Node {
-    plan: Plan,
+struct Node<P> {
+    specs: Box<[&'static Spec]>,
+    plan: P,
     hash: u64,
-    children: [Plans; 1 << BITS_PER_LEVEL],
+    children: [ByTypes<P>; 1 << BITS_PER_LEVEL],
 }
 
-impl Plans {
+impl<P> Default for ByTypes<P> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl<P> ByTypes<P> {
     /// The plan for the types of `launch`. If there is none yet, `make` is called for one. A type
     /// that has several specs has a plan for each.
     #[inline(always)]
-    pub fn get_or_insert(&self, launch: &Prepared, make: impl Fn() -> Plan) -> &Plan {
+    pub fn get_or_insert(&self, launch: &Prepared, make: impl Fn() -> P) -> &P {
         match self.0.get() {
-            Some(root) if launch.has_specs(&root.plan.specs) => &root.plan,
+            Some(root) if launch.has_specs(&root.specs) => &root.plan,
             _ => self.search(launch, make),
         }
     }
 
     #[cold]
-    fn search(&self, launch: &Prepared, make: impl Fn() -> Plan) -> &Plan {
-        let node =
-            || Box::new(Node { plan: make(), hash: hash(launch), children: Default::default() });
+    fn search(&self, launch: &Prepared, make: impl Fn() -> P) -> &P {
+        let node = || {
+            let (specs, children) = (launch.specs().collect(), Default::default());
+            Box::new(Node { specs, plan: make(), hash: hash(launch), children })
+        };
         let mut current = self.0.get_or_init(node);
         let wanted = hash(launch);
         let mut route = wanted;
-        while current.hash != wanted || !launch.has_specs(&current.plan.specs) {
+        while current.hash != wanted || !launch.has_specs(&current.specs) {
             route = route.rotate_left(BITS_PER_LEVEL);
             current = current.children[route as usize % current.children.len()].0.get_or_init(node);
         }

@@ -76,6 +76,15 @@ impl Policy {
         Ok(self)
     }
 
+    /// This policy for a safe launch, whose checks would stop the kernel for a read outside a view, as
+    /// for any other access out of bounds. A refusal saves the context.
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn for_safe_launch(mut self) -> Self {
+        let level = self.level(Rule::OutsideView).max(self.level(Rule::OutOfBounds));
+        self.levels[Rule::OutsideView as usize] = level;
+        self
+    }
+
     pub(crate) fn level(&self, rule: Rule) -> Level {
         self.levels[rule as usize]
     }

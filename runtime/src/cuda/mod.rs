@@ -1,6 +1,7 @@
 //! Every call to the driver: modules, launches, stream ordering, symbols, copies and the self-test.
 
 pub(crate) mod bindings;
+pub(crate) mod checked;
 mod copy;
 mod driver;
 mod launch;
@@ -8,8 +9,9 @@ pub(crate) mod module;
 mod ordering;
 mod self_test;
 
+pub use checked::stops::stopped;
 pub use copy::{Conversion, Copier, DeviceConversion, Lossless, Lossy, Pending, cast, cast_mut};
 pub use driver::context::context;
-pub use launch::{Builder, Kernel, LaunchOptions, RawLaunch};
+pub use launch::{Builder, Kernel, LaunchOptions, RawLaunch, SafeBuilder, SafeKernel};
 pub use module::{Module, ModuleOptions, Symbol};
 pub use self_test::{self_test, self_test_against};

@@ -41,6 +41,15 @@ impl Bodies {
         Self::new(text.into(), |_| OnceLock::new())
     }
 
+    /// Gives `work` the module's declarations, or says why they cannot be read.
+    #[cfg(feature = "cudarc")]
+    pub fn with_module<T>(&self, work: impl FnOnce(&Module) -> T) -> Result<T, String> {
+        self.with_dependent(|text, index| match index.get_or_init(|| Index::new(text)) {
+            Ok(index) => Ok(work(&index.module)),
+            Err(Unreadable(problem)) => Err(problem.clone()),
+        })
+    }
+
     /// The kernel whose name in the PTX is `symbol`.
     pub fn body(&self, symbol: &str) -> Body {
         let body = self.with_dependent(|text, index| {

@@ -63,4 +63,4 @@ mod usage;
 mod variable;
 pub(crate) mod verdict;
 pub(crate) mod wide_loads;
-mod wording;
+pub(crate) mod wording;

@@ -113,7 +113,7 @@ impl Finding {
         &self.message
     }
 
-    /// For a finding of the dry run, the thread that makes the access and the values that it used.
+    /// For a finding of the dry run or of the bounds checks, the thread that makes the access.
     pub fn witness(&self) -> Option<&str> {
         self.witness.as_deref()
     }

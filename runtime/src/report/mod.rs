@@ -26,6 +26,9 @@ pub(crate) enum Subject {
     Launch(String),
     /// A launch of which only the geometry and the memory accesses were checked.
     DryRun(String),
+    /// A kernel that has failed a bounds check on the device.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code))]
+    Stop(String),
     Symbol(String),
     Lint(String),
     VariableLint(String),
@@ -72,7 +75,10 @@ impl Report {
     /// The name of the kernel that was checked, or `None` if it was a variable.
     pub fn kernel(&self) -> Option<&str> {
         match &self.subject {
-            Subject::Launch(name) | Subject::DryRun(name) | Subject::Lint(name) => Some(name),
+            Subject::Launch(name)
+            | Subject::DryRun(name)
+            | Subject::Stop(name)
+            | Subject::Lint(name) => Some(name),
             Subject::Symbol(_) | Subject::VariableLint(_) => None,
         }
     }
@@ -82,7 +88,7 @@ impl Report {
     pub fn symbol(&self) -> Option<&str> {
         match &self.subject {
             Subject::Symbol(name) | Subject::VariableLint(name) => Some(name),
-            Subject::Launch(_) | Subject::DryRun(_) | Subject::Lint(_) => None,
+            Subject::Launch(_) | Subject::DryRun(_) | Subject::Stop(_) | Subject::Lint(_) => None,
         }
     }
 
@@ -103,6 +109,7 @@ impl fmt::Display for Report {
             Subject::Launch(name) | Subject::DryRun(name) => {
                 write!(f, "launch of `{name}` {verdict}")?
             }
+            Subject::Stop(name) => write!(f, "kernel `{name}` was stopped by its bounds checks")?,
             Subject::Symbol(name) => write!(f, "access to `{name}` {verdict}")?,
             Subject::Lint(name) => write!(f, "kernel `{name}`")?,
             Subject::VariableLint(name) => write!(f, "variable `{name}`")?,
@@ -130,6 +137,9 @@ impl fmt::Display for Report {
                     shown.push(help);
                 }
             }
+        }
+        if matches!(self.subject, Subject::Stop(_)) {
+            return Ok(());
         }
         if !self.findings.is_empty() {
             writeln!(f)?;

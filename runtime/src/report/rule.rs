@@ -3,7 +3,8 @@
 /// How bad a finding is, which decides its level under a policy. The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Class {
-    /// No policy lets it through: the driver would read or write out of bounds, or has refused.
+    /// No policy lets it through: the driver would read or write out of bounds or has refused, or a safe
+    /// launch could not keep its promise.
     Fatal,
     Wrong,
     /// Works by luck.
@@ -55,6 +56,11 @@ rules! {
         CooperativeGrid "cooperative-grid"
         ForeignStream "foreign-stream"
         TrackedCapture "tracked-capture"
+
+        RawAddress "raw-address"
+        RestrictedElement "restricted-element"
+        SafeCapture "safe-capture"
+        PerThreadStream "per-thread-stream"
     }
     Wrong {
         ArgumentTooLarge "argument-too-large"

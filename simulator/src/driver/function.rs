@@ -17,6 +17,7 @@ const NEEDS_CLUSTER: u32 = 10;
 const CLUSTER_WIDTH: u32 = 11;
 const CLUSTER_DEPTH: u32 = 13;
 const ALLOWS_LARGE_CLUSTERS: u32 = 14;
+const CLUSTER_SCHEDULING: u32 = 15;
 
 pub struct Function {
     pub module: Handle,
@@ -98,6 +99,7 @@ impl Machine {
                     cluster[(number - CLUSTER_WIDTH) as usize]
                 }
                 ALLOWS_LARGE_CLUSTERS => function.allows_large_clusters.into(),
+                CLUSTER_SCHEDULING => 0,
                 _ => return Err(self.not_simulated(&format!("`{attribute:?}`"))),
             },
         })

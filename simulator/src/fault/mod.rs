@@ -4,6 +4,7 @@ mod rule;
 
 use std::fmt;
 
+use device_repr::{Finding, Report};
 pub(crate) use rule::Rule;
 
 /// A mistake that the simulator has seen. `Display` and `Debug` both print its report.
@@ -15,6 +16,8 @@ pub struct Fault {
     message: String,
     witnesses: Vec<String>,
     help: Option<String>,
+    /// For the `trap` of a failed bounds check.
+    stop: Option<Box<Report>>,
 }
 
 /// Something that touches memory: a launch, a copy, a free.
@@ -63,7 +66,7 @@ impl Faults {
 impl Fault {
     pub(crate) fn new(rule: Rule) -> Self {
         let (operations, witnesses) = (Vec::new(), Vec::new());
-        Self { rule, operations, message: String::new(), witnesses, help: None }
+        Self { rule, operations, message: String::new(), witnesses, help: None, stop: None }
     }
 
     pub(crate) fn of(mut self, operation: &Operation) -> Self {
@@ -85,9 +88,25 @@ impl Fault {
         Self { help: Some(help.into()), ..self }
     }
 
+    /// Makes a `trap` say what the bounds checks of a launch have found.
+    pub(crate) fn explain_by(&mut self, stop: Report) {
+        if let Some(finding) = stop.findings().first() {
+            self.message = finding.message().to_owned();
+            self.witnesses = Vec::from_iter(finding.witness().map(str::to_owned));
+            self.help = finding.help().map(str::to_owned);
+        }
+        self.stop = Some(Box::new(stop));
+    }
+
     /// The name in the report's brackets, such as `shared-race`.
     pub fn name(&self) -> &'static str {
-        self.rule.name()
+        let finding = self.stop().and_then(|stop| stop.findings().first());
+        finding.map_or(self.rule.name(), Finding::name)
+    }
+
+    /// For a kernel that was stopped by its own bounds checks, the report that a GPU would give too.
+    pub fn stop(&self) -> Option<&Report> {
+        self.stop.as_deref()
     }
 
     /// The kernel that was running. Of two, it is the later one.
@@ -130,6 +149,9 @@ impl fmt::Display for Operation {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(stop) = &self.stop {
+            return stop.fmt(f);
+        }
         match self.kernel() {
             Some(kernel) => write!(f, "kernel `{kernel}` failed on the simulator")?,
             None => write!(f, "the program failed on the simulator")?,

@@ -1,9 +1,6 @@
 //! Arguments that say at the call that something unusual is meant.
 
-use std::ffi::c_void;
-
 use device_repr_core::__private::{AsBorrows, Borrow, Passed, buffer_layout};
-use device_repr_core::{DeviceLayout, DevicePointer};
 
 use crate::argument::buffer::BufferReference;
 use crate::argument::{Argument, Pass, Prepared, Spec};
@@ -18,7 +15,7 @@ impl Passed for Null {
 
 // SAFETY: the storage is left zero, which is a null pointer.
 unsafe impl Pass<AsBorrows> for Null {
-    const SPEC: &'static Spec = &Spec::new(DevicePointer::<c_void>::LAYOUT);
+    const SPEC: &'static Spec = &Spec::null(1);
 
     #[inline]
     unsafe fn write(&mut self, _: &mut Prepared, _: usize) {}
@@ -43,7 +40,7 @@ unsafe impl<B: BufferReference + Argument> Pass<AsBorrows> for AssumeConst<B> {
         &const {
             let borrow = match B::BORROW {
                 Borrow::Shared | Borrow::AssumedConst => Borrow::AssumedConst,
-                Borrow::Mutable => Borrow::Mutable,
+                writable => writable,
             };
             buffer_layout(B::SPEC.layout, borrow)
         },

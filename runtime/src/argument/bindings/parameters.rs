@@ -8,7 +8,7 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, UnifiedSlice, UnifiedView
 use device_repr_core::{DeviceLayout, DevicePointer};
 
 use super::explicit::{AssumeConst, Null};
-use crate::argument::{Argument, OpaqueBuffer};
+use crate::argument::{Argument, InPlace, OpaqueBuffer};
 
 /// What a `const T*` takes: a `&` slice or view of `T`, an `Option` of one, a [`DevicePointer<T>`],
 /// or [`Null`].
@@ -130,6 +130,19 @@ macro_rules! writable {
 readable!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
 readable!(UnifiedSlice<T>, UnifiedView<'_, T>, UnifiedViewMut<'_, T>);
 writable!(CudaSlice<T>, CudaViewMut<'_, T>, UnifiedSlice<T>, UnifiedViewMut<'_, T>);
+
+/// Lets a buffer that is used in place be given to each of the pointers.
+macro_rules! in_place {
+    ($($ty:ty),*) => {$(
+        pointers_take!(MutPointer, MutVoidPointer: $ty);
+        #[diagnostic::do_not_recommend]
+        impl<T: DeviceLayout, Name> ConstPointer<T, Name> for $ty {}
+        #[diagnostic::do_not_recommend]
+        impl<T: DeviceLayout, Name> ConstVoidPointer<Name> for $ty {}
+    )*};
+}
+
+in_place!(&InPlace<'_, T>, Option<&InPlace<'_, T>>);
 
 /// Lets a raw address and null be given to each of the pointers.
 macro_rules! addresses {

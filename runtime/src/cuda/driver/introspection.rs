@@ -54,6 +54,14 @@ pub(crate) fn function_attribute(
         .map(i32::cast_unsigned)
 }
 
+/// The attribute of a function that has this number, unless cudarc's bindings are too old for it.
+#[inline]
+pub(crate) fn numbered_attribute(number: u32) -> Option<CUfunction_attribute> {
+    // SAFETY: the enum is `repr(u32)` and has a variant for every number below its `MAX`.
+    (number < CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX as u32)
+        .then(|| unsafe { std::mem::transmute::<u32, CUfunction_attribute>(number) })
+}
+
 #[inline]
 pub(crate) fn device_attribute(
     context: &CudaContext,

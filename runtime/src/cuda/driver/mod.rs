@@ -5,6 +5,7 @@ pub(super) mod context;
 pub(super) mod extended;
 pub(super) mod heap;
 pub(super) mod introspection;
+pub(super) mod mapped;
 pub(super) mod memory;
 pub(super) mod newer;
 pub(super) mod stream;

@@ -26,7 +26,7 @@ pub struct RawLaunch<'a> {
 }
 
 /// All that the driver is told of a launch, beside the kernel and the arguments.
-pub(super) struct Call<'a> {
+pub(in crate::cuda) struct Call<'a> {
     pub stream: &'a CudaStream,
     pub config: LaunchConfig,
     pub options: LaunchOptions,

@@ -22,6 +22,8 @@ use crate::report::{Finding, Level, Rule, Subject};
 pub(super) struct DryRunner {
     /// The whole module's, since kernels share the functions that they call.
     pub bodies: Arc<Bodies>,
+    /// Whether the launches are safe ones.
+    is_safe: bool,
     state: Mutex<State>,
 }
 
@@ -36,10 +38,11 @@ struct State {
 }
 
 impl DryRunner {
-    pub fn new(bodies: Arc<Bodies>) -> Self {
+    pub fn new(bodies: Arc<Bodies>, is_safe: bool) -> Self {
         let (cache, described) = (TraceCache::new(), Launch::default());
         Self {
             bodies,
+            is_safe,
             state: Mutex::new(State { cache, body: None, described, logged_notes: None }),
         }
     }
@@ -61,7 +64,7 @@ impl DryRunner {
             return Ok(());
         }
         // SAFETY: the caller still borrows the arguments, so the bytes that `launch` points to are live.
-        unsafe { describe(&geometry, launch, &mut state.described) };
+        unsafe { describe(&geometry, launch, self.is_safe, &mut state.described) };
         self.judge(state, checker, call, launch)
     }
 
@@ -123,7 +126,7 @@ impl DryRunner {
 ///
 /// The arguments of `launch` are still borrowed.
 #[inline(never)]
-unsafe fn describe(geometry: &Geometry, launch: &Prepared, described: &mut Launch) {
+unsafe fn describe(geometry: &Geometry, launch: &Prepared, is_safe: bool, described: &mut Launch) {
     described.geometry = *geometry;
     described.clear();
     for (index, spec) in launch.specs().enumerate() {
@@ -139,9 +142,9 @@ unsafe fn describe(geometry: &Geometry, launch: &Prepared, described: &mut Launc
             element_size: buffer.layout.pointee().map_or(1, Layout::size),
             is_writable: match buffer.layout.buffer_borrow() {
                 // Without event tracking, a `&` and a `&mut` buffer are ordered alike.
-                Some(Borrow::Shared) => !launch.is_tracked,
+                Some(Borrow::Shared) => !launch.is_tracked && !is_safe,
                 Some(Borrow::AssumedConst) => false,
-                Some(Borrow::Mutable) | None => true,
+                Some(Borrow::Mutable | Borrow::InPlace) | None => true,
             },
         });
     }

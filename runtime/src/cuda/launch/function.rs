@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction_attribute::*;
-use cudarc::driver::sys::{CUfunction_attribute, CUresult};
+use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DriverError};
 
 use super::call::Call;
@@ -13,7 +13,9 @@ use crate::check::Checker;
 use crate::check::geometry::{Limits, PLACEHOLDER_BLOCK, rejected_cluster};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::extended::INVALID_CLUSTER_SIZE;
-use crate::cuda::driver::introspection::{device_attribute, function_attribute};
+use crate::cuda::driver::introspection::{
+    device_attribute, function_attribute, numbered_attribute,
+};
 use crate::cuda::driver::newer;
 use crate::error::{Error, Result};
 use crate::image::{LaunchBounds, Signature};
@@ -242,13 +244,7 @@ impl Function {
 
     /// `None` where cudarc's bindings or the driver are too old for clusters.
     fn cluster_attribute(&self, number: u32) -> Option<u32> {
-        if number >= CU_FUNC_ATTRIBUTE_MAX as u32 {
-            return None;
-        }
-        // SAFETY: the enum is `repr(u32)` and has a variant for every number below its `MAX`, as
-        // `number` is.
-        let attribute = unsafe { std::mem::transmute::<u32, CUfunction_attribute>(number) };
-        function_attribute(&self.loaded, attribute).ok()
+        function_attribute(&self.loaded, numbered_attribute(number)?).ok()
     }
 
     /// Runs `query` with the kernel's context current, and then the stream's again.

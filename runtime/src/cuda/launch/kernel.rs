@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig};
+use cudarc::driver::{CudaFunction, CudaStream, LaunchConfig};
 
 use super::builder::Builder;
 use super::call::{Call, RawLaunch};
@@ -13,6 +13,7 @@ use super::launcher::Launcher;
 use super::options::LaunchOptions;
 use crate::argument::{Arguments, Prepared};
 use crate::check::{Checker, Policy};
+use crate::cuda::checked::{BoundsChecks, Copies, Original};
 use crate::cuda::module::own_kernels::OwnKernels;
 use crate::cuda::ordering::events::tracks_events;
 use crate::dry_run::body::Bodies;
@@ -28,19 +29,28 @@ use crate::image::Signature;
 pub struct Kernel(Arc<Launcher>);
 
 impl Kernel {
-    pub(crate) fn new(
-        context: Arc<CudaContext>,
-        function: CudaFunction,
-        signature: Signature,
+    /// With `bodies` its launches are dry-run, and with `copies` they run those.
+    pub(in crate::cuda) fn new(
+        original: Original,
         policy: Policy,
         bodies: Option<Arc<Bodies>>,
+        copies: Option<Arc<Copies>>,
     ) -> Self {
+        let Original { context, function, signature, is_exposed } = original;
+        let is_safe = copies.as_ref().is_some_and(|copies| copies.is_safe);
+        let policy = if is_safe { policy.for_safe_launch() } else { policy };
         Self(Arc::new(Launcher {
             function: Function::new(context, function, &signature),
             checker: Checker::with(signature, policy),
-            dry_runner: bodies.map(DryRunner::new),
+            dry_runner: bodies.map(|bodies| DryRunner::new(bodies, is_safe)),
+            bounds_checks: copies.map(BoundsChecks::new),
             own_kernels: OwnKernels::new(),
+            is_exposed,
         }))
+    }
+
+    pub(super) fn is_safe(&self) -> bool {
+        self.0.is_safe()
     }
 
     /// Checks `arguments`, a tuple of [`Argument`](crate::Argument)s, and queues the kernel.
@@ -157,7 +167,14 @@ impl Kernel {
     pub fn with_policy(&self, policy: Policy) -> Self {
         let Function { context, loaded, .. } = &self.0.function;
         let bodies = self.0.dry_runner.as_ref().map(|runner| runner.bodies.clone());
-        Self::new(context.clone(), loaded.clone(), self.signature().clone(), policy, bodies)
+        let copies = self.0.bounds_checks.as_ref().map(|checks| checks.copies.clone());
+        let original = Original {
+            context: context.clone(),
+            function: loaded.clone(),
+            signature: self.signature().clone(),
+            is_exposed: self.0.is_exposed.clone(),
+        };
+        Self::new(original, policy, bodies, copies)
     }
 
     /// What the kernel expects.
@@ -167,6 +184,7 @@ impl Kernel {
 
     /// cudarc's function, for attributes and occupancy. A launch through it is not checked.
     pub fn function(&self) -> &CudaFunction {
+        self.0.expose();
         &self.0.function.loaded
     }
 }

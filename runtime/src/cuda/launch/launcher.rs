@@ -2,9 +2,12 @@
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::CUevent_flags;
-use cudarc::driver::{CudaEvent, CudaStream, DriverError, LaunchConfig};
+use cudarc::driver::{CudaEvent, CudaFunction, CudaStream, DriverError, LaunchConfig};
 
 use super::call::{Call, RawLaunch, Timing};
 use super::dry_run::DryRunner;
@@ -16,6 +19,7 @@ use crate::argument::prepared::{Extent, Parameters};
 use crate::check::Checker;
 use crate::check::guard::Guard;
 use crate::check::plan::Plan;
+use crate::cuda::checked::{BoundsChecks, Table};
 use crate::cuda::driver::capture::{is_capturing, rehearse};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::memory::is_reachable;
@@ -29,7 +33,11 @@ pub(super) struct Launcher {
     pub function: Function,
     pub checker: Checker,
     pub dry_runner: Option<DryRunner>,
+    /// With these, a launch runs a checked copy of the kernel.
+    pub bounds_checks: Option<BoundsChecks>,
     pub own_kernels: OwnKernels,
+    /// See [`Original::is_exposed`](crate::cuda::checked::Original::is_exposed).
+    pub is_exposed: Arc<AtomicBool>,
 }
 
 /// A launch that has passed its checks, and whose stream has waited for its buffers.
@@ -45,7 +53,7 @@ impl Launcher {
     /// # Safety
     ///
     /// The arguments of `launch` are still borrowed, and the user has vouched for what the kernel
-    /// does with them, as `Kernel::launch` demands.
+    /// does with them, as `Kernel::launch` demands. For a [safe](Self::is_safe) launcher, the checks do.
     pub unsafe fn launch(
         &self,
         call: &Call,
@@ -58,22 +66,48 @@ impl Launcher {
             unsafe { self.check_and_wait(stream, Some(call), launch) }?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
+        let (mut loaded, mut table, mut is_safe) = (&function.loaded, Table::new(), false);
+        if let Some(checks) = &self.bounds_checks {
+            let copy = checks.prepare(&self.checker, call, launch, &mut parameters, &mut table)?;
+            (loaded, is_safe) = (copy.unwrap_or(loaded), checks.is_safe());
+        }
+        if is_safe {
+            ordering.before_safe_launch(&self.checker, launch)?;
+        }
         if let Some(Timing { flags, start, .. }) = &mut timing {
             record_time(stream, *flags, start)?;
         }
         if may_be_rejected {
             // SAFETY: the parameters are checked.
-            unsafe { self.rehearse_if_captured(call, &mut parameters) }?;
+            unsafe { self.rehearse_if_captured(loaded, call, &mut parameters) }?;
         }
         // SAFETY: the parameters are checked, and the user has vouched for the kernel.
-        if let Err(error) = unsafe { call.make(&function.loaded, stream, &mut parameters) } {
+        if let Err(error) = unsafe { call.make(loaded, stream, &mut parameters) } {
             return Err(function.explain(error, call, &self.checker));
         }
         // The kernel is queued, so its buffers are recorded even if this fails.
         let ended =
             timing.map_or(Ok(()), |Timing { flags, end, .. }| record_time(stream, *flags, end));
-        ordering.record(launch)?;
+        if is_safe {
+            ordering.after_safe_launch(launch)?;
+        } else {
+            ordering.record(launch)?;
+        }
         Ok(ended?)
+    }
+
+    /// Whether every launch is a safe one.
+    pub fn is_safe(&self) -> bool {
+        self.bounds_checks.as_ref().is_some_and(BoundsChecks::is_safe)
+    }
+
+    /// Notes that the user is given the function.
+    #[inline]
+    pub fn expose(&self) {
+        // Most calls only read, so that threads do not contend for the flag.
+        if !self.is_exposed.load(Relaxed) {
+            self.is_exposed.store(true, Relaxed);
+        }
     }
 
     /// Finds out whether the driver takes the call, where a rejection would spoil the user's capture.
@@ -84,6 +118,7 @@ impl Launcher {
     #[cold]
     unsafe fn rehearse_if_captured(
         &self,
+        loaded: &CudaFunction,
         call: &Call,
         parameters: &mut [*mut c_void],
     ) -> Result<()> {
@@ -91,7 +126,7 @@ impl Launcher {
             return Ok(());
         }
         // SAFETY: the parameters are checked, and a rehearsal runs nothing.
-        let queue = |on: &CudaStream| unsafe { call.make(&self.function.loaded, on, parameters) };
+        let queue = |on: &CudaStream| unsafe { call.make(loaded, on, parameters) };
         rehearse(call.stream.context(), queue)?
             .map_err(|error| self.function.explain(error, call, &self.checker))
     }
@@ -108,6 +143,11 @@ impl Launcher {
         launch: &mut Prepared,
         queue: impl FnOnce(RawLaunch<'_>) -> R,
     ) -> Result<R> {
+        if let Some(checks) = &self.bounds_checks {
+            checks.skip_raw_launch(self.checker.signature());
+        }
+        // The user's call gets the function, and may set its attributes.
+        self.expose();
         let call = Call { stream, config, options: LaunchOptions::new(), is_raw: true };
         // SAFETY: the caller still borrows the arguments of `launch`.
         let Checked { ordering, .. } = unsafe { self.check_and_wait(stream, Some(&call), launch) }?;
@@ -145,6 +185,10 @@ impl Launcher {
             Some(call) => self.function.check(call, &self.checker)?,
             None => false,
         };
+        if let Some(checks) = &self.bounds_checks {
+            // SAFETY: the caller still borrows the arguments of `launch`.
+            unsafe { checks.admit(&self.checker, stream, launch) }?;
+        }
         let ordering = Ordering::begin(&self.checker, stream, launch)?;
         if ordering.has_special_buffers || !plan.is_met_by_addresses(launch) {
             // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.

@@ -14,7 +14,7 @@ use crate::image::ptx::source::{self, Binary};
 use crate::image::target::Device;
 use crate::image::{binary, structure};
 
-pub(super) fn load_ptx(context: &Arc<CudaContext>, ptx: &[u8]) -> Result<Arc<CudaModule>> {
+pub(in crate::cuda) fn load_ptx(context: &Arc<CudaContext>, ptx: &[u8]) -> Result<Arc<CudaModule>> {
     let text = source::loadable(ptx)?;
     let loaded = context.load_module(Ptx::from_src(text));
     loaded.map_err(|error| rejected(error, "PTX", || introspection::jit_log(text)))

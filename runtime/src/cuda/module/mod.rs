@@ -1,40 +1,48 @@
 //! A loaded module, with what is known of its kernels.
 
 mod binary;
-mod loading;
+mod kernels;
+pub(super) mod loading;
 mod options;
 mod origin;
 pub(super) mod own_kernels;
 pub(crate) mod symbol;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use cudarc::driver::{CudaContext, CudaModule};
 use cudarc::nvrtc::CompileOptions;
+use kernels::Kernels;
 pub use options::ModuleOptions;
 use origin::{Found, Origin};
 pub use symbol::Symbol;
 
-use super::Kernel;
+use super::checked::{Copies, Original};
 use super::driver::heap::Allocators;
+use super::{Kernel, SafeKernel};
 use crate::check::Policy;
 use crate::dry_run::body::Bodies;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::image::Signatures;
+use crate::warning::warn;
 
 /// A CUDA module whose launches are checked. Share it between threads in an `Arc`.
 pub struct Module {
     context: Arc<CudaContext>,
     module: Arc<CudaModule>,
     policy: Policy,
-    /// The PTX, if launches are dry-run.
+    options: ModuleOptions,
+    /// The PTX of the code that runs, if it is known. It is read only for a dry run or a checked copy.
     bodies: Option<Arc<Bodies>>,
     origin: Origin,
     allocators: Allocators,
-    /// By every name that has been asked for.
-    kernels: RwLock<HashMap<Box<str>, Kernel>>,
+    kernels: Kernels,
+    safe_kernels: Kernels,
+    /// See [`Original::is_exposed`].
+    is_exposed: Arc<AtomicBool>,
     /// The reports on variables that have been warned of.
     symbol_warnings: Mutex<HashSet<String>>,
 }
@@ -94,17 +102,20 @@ impl Module {
         context: &Arc<CudaContext>,
         module: Arc<CudaModule>,
         origin: Origin,
-        ptx: Option<&str>,
+        ptx: Option<Box<str>>,
         options: &ModuleOptions,
     ) -> Self {
         Self {
             context: context.clone(),
             module,
             policy: Policy::default(),
-            bodies: ptx.filter(|_| options.dry_run).map(|ptx| Arc::new(Bodies::of(ptx))),
-            allocators: origin.allocators(ptx),
+            options: options.clone(),
+            allocators: origin.allocators(ptx.as_deref()),
+            bodies: ptx.map(|ptx| Arc::new(Bodies::of(ptx))),
             origin,
-            kernels: RwLock::default(),
+            kernels: Kernels::default(),
+            safe_kernels: Kernels::default(),
+            is_exposed: Arc::default(),
             symbol_warnings: Mutex::default(),
         }
     }
@@ -112,7 +123,7 @@ impl Module {
     /// Sets the policy for the kernels and symbols that are looked up from now on.
     #[must_use]
     pub fn with_policy(self, policy: Policy) -> Self {
-        Self { policy, kernels: RwLock::default(), ..self }
+        Self { policy, kernels: Kernels::default(), safe_kernels: Kernels::default(), ..self }
     }
 
     /// The kernel called `name`; see [`Signatures::kernel`] for the names that it answers to.
@@ -122,22 +133,71 @@ impl Module {
     ///
     /// If no kernel or several go by that name.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        if let Some(kernel) = self.kernels.read().unwrap_or_else(PoisonError::into_inner).get(name)
-        {
-            return Ok(kernel.clone());
+        if let Some(kernel) = self.kernels.get(name) {
+            return Ok(kernel);
         }
+        let (original, bodies) = self.find(name)?;
+        let copies = self.options.checks_bounds.then(|| self.copies(&original, bodies, false));
+        let (copies, unchecked) = match copies.transpose() {
+            Err(Error::Uncheckable { problem }) => (None, Some(problem)),
+            copies => (copies?, None),
+        };
+        let symbol = original.signature.mangled_name().to_owned();
+        let (kernel, is_new) =
+            self.kernels.insert(name, &symbol, || self.new_kernel(original, bodies, copies));
+        if is_new && let Some(problem) = unchecked {
+            warn(problem);
+        }
+        Ok(kernel)
+    }
+
+    /// [`kernel`](Self::kernel), for launches that need no `unsafe`. They see the same variables as
+    /// that one's.
+    ///
+    /// # Errors
+    ///
+    /// As for [`kernel`](Self::kernel). [`Error::Uncheckable`] if the kernel does something whose
+    /// bounds cannot be checked, or if the module is a binary without PTX for this device's code.
+    pub fn safe_kernel(&self, name: &str) -> Result<SafeKernel> {
+        if let Some(kernel) = self.safe_kernels.get(name) {
+            return Ok(SafeKernel::new(kernel));
+        }
+        let (original, bodies) = self.find(name)?;
+        let copies = Some(self.copies(&original, bodies, true)?);
+        let symbol = original.signature.mangled_name().to_owned();
+        let (kernel, _) =
+            self.safe_kernels.insert(name, &symbol, || self.new_kernel(original, bodies, copies));
+        Ok(SafeKernel::new(kernel))
+    }
+
+    /// The kernel called `name`, and the PTX if that has its body.
+    fn find(&self, name: &str) -> Result<(Original, Option<&Arc<Bodies>>)> {
         self.context.bind_to_thread()?;
         let Found { function, signature, is_as_read } = self.origin.find(&self.module, name)?;
         self.allocators.note_lookup(&self.context, signature.mangled_name());
-        let bodies = if is_as_read { self.bodies.clone() } else { None };
-        let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
-        // All of a kernel's names share its verdicts, so that a warning is logged once.
-        let kernel = kernels.entry(signature.mangled_name().into()).or_insert_with(|| {
-            Kernel::new(self.context.clone(), function, signature, self.policy.clone(), bodies)
-        });
-        let kernel = kernel.clone();
-        kernels.insert(name.into(), kernel.clone());
-        Ok(kernel)
+        let (context, is_exposed) = (self.context.clone(), self.is_exposed.clone());
+        let original = Original { context, function, signature, is_exposed };
+        Ok((original, self.bodies.as_ref().filter(|_| is_as_read)))
+    }
+
+    fn copies(
+        &self,
+        original: &Original,
+        bodies: Option<&Arc<Bodies>>,
+        is_safe: bool,
+    ) -> Result<Arc<Copies>> {
+        let bodies = bodies.map(Arc::as_ref);
+        Copies::new(original.clone(), self.module.clone(), bodies, is_safe).map(Arc::new)
+    }
+
+    fn new_kernel(
+        &self,
+        original: Original,
+        bodies: Option<&Arc<Bodies>>,
+        copies: Option<Arc<Copies>>,
+    ) -> Kernel {
+        let bodies = bodies.filter(|_| self.options.dry_run).cloned();
+        Kernel::new(original, self.policy.clone(), bodies, copies)
     }
 
     /// What is known of every kernel and symbol. A binary that cannot be read has none.
@@ -147,6 +207,7 @@ impl Module {
 
     /// cudarc's module, through which nothing is checked.
     pub fn cuda_module(&self) -> &Arc<CudaModule> {
+        self.is_exposed.store(true, Ordering::Relaxed);
         &self.module
     }
 }

@@ -15,6 +15,7 @@ use crate::image::target::Runnable;
 use crate::toolchain;
 
 const DRY_RUN_VARIABLE: &str = "DEVICE_REPR_DRY_RUN";
+const BOUNDS_CHECKS_VARIABLE: &str = "DEVICE_REPR_BOUNDS_CHECKS";
 
 /// Options for loading a [`Module`].
 ///
@@ -28,6 +29,8 @@ const DRY_RUN_VARIABLE: &str = "DEVICE_REPR_DRY_RUN";
 #[must_use]
 pub struct ModuleOptions {
     pub(super) dry_run: bool,
+    /// Whether `unsafe` launches run checked copies. Only the environment turns it on.
+    pub(super) checks_bounds: bool,
 }
 
 impl Default for ModuleOptions {
@@ -39,14 +42,13 @@ impl Default for ModuleOptions {
 impl ModuleOptions {
     /// The choices of [`Module::load`].
     pub fn new() -> Self {
-        Self { dry_run: true }
+        Self { dry_run: true, checks_bounds: false }
     }
 
     /// Whether each launch is first run in part on the host, to find accesses outside its buffers.
     ///
     /// It is on by default, in every build. The environment variable `DEVICE_REPR_DRY_RUN`, set to 1
-    /// or 0, overrides both the default and this call. It is a choice at load because only a module
-    /// that dry-runs keeps its PTX.
+    /// or 0, overrides both the default and this call.
     pub fn dry_run(mut self, is_on: bool) -> Self {
         self.dry_run = is_on;
         self
@@ -66,11 +68,17 @@ impl ModuleOptions {
         let Some(kind) = Binary::recognise(image) else {
             let origin = Origin::Ptx(Signatures::from_ptx(image)?);
             let module = loading::load_ptx(context, image)?;
-            return Ok(Module::new(context, module, origin, Some(source::text(image)?), self));
+            return Ok(Module::new(
+                context,
+                module,
+                origin,
+                Some(source::text(image)?.into()),
+                self,
+            ));
         };
         let (module, mut binary) = loading::load_binary(context, kind, image)?;
         let ptx = binary.read.as_mut().ok().and_then(|runnable| runnable.ptx.take());
-        Ok(Module::new(context, module, Origin::Binary(binary), ptx.as_deref(), self))
+        Ok(Module::new(context, module, Origin::Binary(binary), ptx.map(Into::into), self))
     }
 
     /// [`Module::load_with_ptx`] with these choices.
@@ -94,7 +102,7 @@ impl ModuleOptions {
         let (module, binary) = loading::load_binary(context, kind, binary)?;
         let runnable = binary.read.ok().map(|runnable| Runnable { ptx: None, ..runnable });
         let origin = Origin::BinaryAndPtx(signatures, runnable);
-        Ok(Module::new(context, module, origin, Some(source::text(ptx)?), &options))
+        Ok(Module::new(context, module, origin, Some(source::text(ptx)?.into()), &options))
     }
 
     /// [`Module::compile`] with these choices.
@@ -113,17 +121,26 @@ impl ModuleOptions {
 
     /// These choices, with the environment's in their place.
     fn overridden(&self) -> Result<Self> {
-        let value = std::env::var_os(DRY_RUN_VARIABLE).unwrap_or_default();
-        match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
-            "" => Ok(self.clone()),
-            "1" | "on" | "true" => Ok(self.clone().dry_run(true)),
-            "0" | "off" | "false" => Ok(self.clone().dry_run(false)),
-            _ => Err(Error::Load {
-                problem: format!(
-                    "the environment variable {DRY_RUN_VARIABLE} is {value:?}; set it to 1 to turn \
-                     the dry run on, or to 0 to turn it off"
-                ),
-            }),
-        }
+        Ok(Self {
+            dry_run: switch(DRY_RUN_VARIABLE, "the dry run")?.unwrap_or(self.dry_run),
+            checks_bounds: switch(BOUNDS_CHECKS_VARIABLE, "checking bounds in `unsafe` launches")?
+                .unwrap_or(false),
+        })
+    }
+}
+
+/// Whether the environment `variable` turns `what` on or off, if it is set.
+fn switch(variable: &str, what: &str) -> Result<Option<bool>> {
+    let value = std::env::var_os(variable).unwrap_or_default();
+    match value.to_string_lossy().trim().to_ascii_lowercase().as_str() {
+        "" => Ok(None),
+        "1" | "on" | "true" => Ok(Some(true)),
+        "0" | "off" | "false" => Ok(Some(false)),
+        _ => Err(Error::Load {
+            problem: format!(
+                "the environment variable {variable} is {value:?}; set it to 1 to turn {what} on, or \
+                 to 0 to turn it off"
+            ),
+        }),
     }
 }

@@ -10,6 +10,7 @@
 
 pub(super) mod events;
 mod private_context;
+pub(super) mod safe;
 pub(super) mod tracked_capture;
 
 use std::sync::Arc;

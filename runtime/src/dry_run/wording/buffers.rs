@@ -1,6 +1,6 @@
 //! The findings about a buffer or a raw address.
 
-use super::{Wording, below_zero};
+use super::{Wording, below_zero, unit};
 use crate::check::geometry::MAX_BLOCKS;
 use crate::dry_run::causes::Overrun;
 use crate::dry_run::launch::Buffer;
@@ -21,7 +21,7 @@ impl Wording<'_> {
         needed: i64,
         is_in_allocation: bool,
     ) -> Finding {
-        let (unit, size) = unit(buffer);
+        let (unit, size) = unit(buffer.element_size);
         let (verb, name) = (self.verb(witness), self.names.quoted(place));
         let what = if is_in_allocation { "view" } else { "buffer" };
         // A stencil may mean to read its neighbours. A write there destroys what others have borrowed.
@@ -58,7 +58,7 @@ impl Wording<'_> {
         reached: &Witness,
         furthest: i64,
     ) -> Finding {
-        let (unit, size) = unit(buffer);
+        let (unit, size) = unit(buffer.element_size);
         let (axis, blocks) = (["x", "y", "z"][grid.dimension], grid.blocks);
         let (way, last) =
             if grid.is_upwards { ("up", reached.end() - 1) } else { ("down", reached.offset) };
@@ -86,7 +86,7 @@ impl Wording<'_> {
     }
 
     pub fn index_overflow(&self, place: Place, buffer: &Buffer, wrapped: &Wrapped) -> Finding {
-        let (unit, size) = unit(buffer);
+        let (unit, size) = unit(buffer.element_size);
         let message = format!(
             "an index wraps in 32 bits, so the kernel {} {unit} {} in place of {unit} {}",
             self.verb(&wrapped.witness),
@@ -101,7 +101,7 @@ impl Wording<'_> {
     }
 
     pub fn shared_borrow(&self, place: Place, buffer: &Buffer, witness: &Witness) -> Finding {
-        let (unit, size) = unit(buffer);
+        let (unit, size) = unit(buffer.element_size);
         let index = witness.offset.div_euclid(size);
         let message =
             format!("the kernel writes {unit} {index}, and the buffer is borrowed with `&`");
@@ -163,13 +163,5 @@ impl Wording<'_> {
     fn placed(&self, place: Place, finding: Finding) -> Finding {
         let (path, _) = self.names.launch.field_at(place);
         finding.at(Some(place.parameter.into()), self.names.parameter(place), &path)
-    }
-}
-
-/// What a buffer is counted in, and the size of that.
-fn unit(buffer: &Buffer) -> (&'static str, i64) {
-    match i64::try_from(buffer.element_size) {
-        Ok(size @ 2..) => ("element", size),
-        _ => ("byte", 1),
     }
 }

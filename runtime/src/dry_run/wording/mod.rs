@@ -96,8 +96,16 @@ impl Wording<'_> {
     }
 }
 
+/// What a buffer with elements of this size is counted in, and the size of that.
+pub(crate) fn unit(element_size: usize) -> (&'static str, i64) {
+    match i64::try_from(element_size) {
+        Ok(size @ 2..) => ("element", size),
+        _ => ("byte", 1),
+    }
+}
+
 /// The help for an access before the start of `name`, which a `change` of the launch would avoid.
-fn below_zero(name: &str, change: Option<String>) -> String {
+pub(crate) fn below_zero(name: &str, change: Option<String>) -> String {
     let cause = change.map_or(String::new(), |change| format!("; it does not with {change}"));
     format!("check the index into {name}: it goes below 0, or it overflows{cause}")
 }

@@ -1,0 +1,164 @@
+//! What a safe launch orders beyond cudarc's rule, so that no buffer is freed under its kernel.
+//!
+//! A buffer is allocated and freed in the order of its *owner*, the stream that it was allocated on.
+//! cudarc makes a free wait for the buffer's events, which is not enough: it stops tracking when the last
+//! stream is dropped, and a second reader overwrites the first one's event. So the owner waits for the
+//! kernel itself. Unified memory needs none of this, since its free waits for the whole context.
+
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::driver::sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
+use cudarc::driver::{CudaStream, DriverError, result};
+
+use super::{Ordering, can_join};
+use crate::argument::Prepared;
+use crate::argument::handle::{Handle, Order, UsedBuffer};
+use crate::check::Checker;
+use crate::cuda::driver::capture::is_capturing;
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::stream::{join, wait};
+use crate::error::Result;
+use crate::report::{Finding, Rule};
+
+/// `CU_STREAM_PER_THREAD`, which means another stream on each thread.
+const PER_THREAD: usize = 2;
+
+#[inline]
+fn is_same(a: &CudaStream, b: &CudaStream) -> bool {
+    a.cu_stream() == b.cu_stream() && a.context().cu_ctx() == b.context().cu_ctx()
+}
+
+/// The buffers that another stream than `stream` could free under the kernel.
+#[inline]
+fn of_other_streams<'a>(
+    stream: &CudaStream,
+    launch: &'a Prepared,
+) -> impl Iterator<Item = &'a UsedBuffer> {
+    launch.buffers().iter().filter(|UsedBuffer { handle, .. }| {
+        !matches!(handle, Handle::Unified(_))
+            && !is_same(handle.owner(), stream)
+            && handle.size() > 0
+    })
+}
+
+/// Calls `work` once for each owner of the `buffers`.
+#[inline]
+fn for_each_owner<'a>(
+    buffers: impl Iterator<Item = &'a UsedBuffer>,
+    mut work: impl FnMut(&CudaStream) -> Result<(), DriverError>,
+) -> Result<(), DriverError> {
+    // Most launches have one such owner or none, and to repeat one does no harm.
+    let mut previous = None;
+    for owner in buffers.map(|buffer| &**buffer.handle.owner()) {
+        if previous.replace(owner).is_none_or(|previous| !is_same(previous, owner)) {
+            work(owner)?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds a finding for each stream that a safe launch cannot be ordered with. The stream's context is
+/// current, and stays so.
+#[inline]
+pub(in crate::cuda) fn judge_streams(
+    checker: &Checker,
+    stream: &CudaStream,
+    launch: &Prepared,
+    findings: &mut Vec<Finding>,
+) -> Result<(), DriverError> {
+    if stream.cu_stream().addr() == PER_THREAD {
+        findings.push(per_thread("the launch is on"));
+        return Ok(());
+    }
+    if is_capturing(stream)? {
+        findings.push(captured());
+        return Ok(());
+    }
+    for buffer in of_other_streams(stream, launch) {
+        let owner = buffer.handle.owner();
+        let finding = if owner.cu_stream().addr() == PER_THREAD {
+            per_thread("the buffer was allocated on")
+        } else if !can_join(stream, owner)? {
+            let message = "the stream that the buffer was allocated on is held by a capture, and so \
+                           cannot wait for the kernel";
+            let help = "launch before the capture begins, or after it ends";
+            Finding::new(Rule::SafeCapture, message, help)
+        } else {
+            continue;
+        };
+        findings.push(checker.at_buffer(finding, launch, buffer));
+    }
+    Ok(())
+}
+
+#[cold]
+fn per_thread(subject: &str) -> Finding {
+    let message = format!(
+        "{subject} a per-thread stream, which cudarc does not order with other threads' work"
+    );
+    Finding::new(Rule::PerThreadStream, message, "use `default_stream` or `new_stream`")
+}
+
+#[cold]
+fn captured() -> Finding {
+    let message = "the stream is being captured, and a graph could run the kernel after its buffers \
+                   are freed";
+    let help = "capture an `unsafe` launch, and keep its buffers for as long as the graph";
+    Finding::new(Rule::SafeCapture, message, help)
+}
+
+impl Ordering<'_> {
+    /// The last step before a safe launch's driver call. No code of the user's runs after it.
+    #[inline]
+    pub fn before_safe_launch(&self, checker: &Checker, launch: &Prepared) -> Result<()> {
+        let stream = self.stream;
+        // A logger may have begun a capture by now, or an event may have drawn the stream into one.
+        if is_capturing(stream)? {
+            checker.act_on(vec![captured()])?;
+        }
+        // Without an event, nothing else puts the kernel after the buffer's allocation.
+        let unordered = of_other_streams(stream, launch)
+            .filter(|buffer| matches!(buffer.order, Order::Unordered));
+        Ok(for_each_owner(unordered, |owner| join(stream, owner))?)
+    }
+
+    /// [`record`](Self::record) for a safe launch. When it returns, even with an error, no buffer can be
+    /// freed before the kernel has ended.
+    #[inline]
+    pub fn after_safe_launch(&self, launch: &Prepared) -> Result<()> {
+        let stream = self.stream;
+        let recorded = if self.has_special_buffers {
+            self.record_in_turn(launch)
+        } else {
+            self.record(launch)
+        };
+        let held_back = for_each_owner(of_other_streams(stream, launch), |owner| {
+            join(owner, stream).and(make_current(stream.context()))
+        });
+        let outcome = recorded.and(held_back);
+        if outcome.is_err() {
+            // Then only the host's own wait keeps the buffers. It fails if the context is lost.
+            wait(stream)?;
+        }
+        Ok(outcome?)
+    }
+
+    /// The host reads unified memory once its one event has passed. Two threads can launch on parts of
+    /// one buffer at once, so each makes its record stand for the other's as well.
+    #[cold]
+    fn record_in_turn(&self, launch: &Prepared) -> Result<(), DriverError> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut outcome = Ok(());
+        for buffer in launch.buffers() {
+            if let (Handle::Unified(_), Order::ByEvent(event)) = (&buffer.handle, buffer.order) {
+                let (stream, event) = (self.stream.cu_stream(), event.cu_event());
+                // SAFETY: the stream and the event are borrowed, so both handles are valid.
+                let waited =
+                    unsafe { result::stream::wait_event(stream, event, CU_EVENT_WAIT_DEFAULT) };
+                outcome = outcome.and(waited);
+            }
+        }
+        outcome.and(self.record(launch))
+    }
+}
