@@ -13,6 +13,7 @@ pub const STRUCTS: &str = include_str!("../kernels/structs.ptx");
 pub const DRY_RUN: &str = include_str!("../kernels/dry_run.ptx");
 pub const DEVICE: &str = include_str!("../kernels/device.ptx");
 pub const DECODE: &str = include_str!("../kernels/decode.ptx");
+pub const TIMED: &str = include_str!("../kernels/timed.ptx");
 
 /// rustc's debug build of `rust.rs`, which `scripts/regenerate-rust` makes.
 pub const RUST_DEBUG: &str = include_str!("../kernels/rust.debug.ptx");
@@ -21,6 +22,8 @@ pub const RUST_DEBUG: &str = include_str!("../kernels/rust.debug.ptx");
 pub const TRITON_SCALE_ADD: &str = include_str!("../kernels/triton.scale_add.ptx");
 /// Triton 3.6's output for a kernel that takes a tensor descriptor.
 pub const TRITON_COPY_TILE: &str = include_str!("../kernels/triton.copy_tile.ptx");
+/// Triton 3.9's output for `triton.matmul.py`.
+pub const TRITON_MATMUL: &str = include_str!("../kernels/triton.matmul.ptx");
 
 /// `binary.cu` in each form.
 pub mod binary {
