@@ -11,6 +11,7 @@ pub const MEMORY: &str = include_str!("../kernels/memory.ptx");
 pub const SHAPES: &str = include_str!("../kernels/bindings/shapes.ptx");
 pub const STRUCTS: &str = include_str!("../kernels/structs.ptx");
 pub const DRY_RUN: &str = include_str!("../kernels/dry_run.ptx");
+pub const SAFE: &str = include_str!("../kernels/safe.ptx");
 pub const DEVICE: &str = include_str!("../kernels/device.ptx");
 pub const DECODE: &str = include_str!("../kernels/decode.ptx");
 pub const TIMED: &str = include_str!("../kernels/timed.ptx");

@@ -1,6 +1,7 @@
 //! What the tests and the benchmarks share.
 
 pub mod cases;
+pub mod child;
 pub mod conventions;
 pub mod dry_run;
 pub mod fatbin;

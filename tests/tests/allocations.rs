@@ -5,7 +5,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use cudarc::driver::{CudaSlice, LaunchConfig};
-use device_repr::{KernelArgument, LaunchOptions, Module, ModuleOptions, Policy, Span, SpanMut};
+use device_repr::{
+    InPlace, KernelArgument, LaunchOptions, Module, ModuleOptions, Null, Policy, Span, SpanMut,
+};
 use device_repr_simulator::Simulator;
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::{Gpu, ONE, queue};
@@ -48,7 +50,8 @@ on_both_drivers! {
     only_the_first_launch_allocates,
     structs_and_spans_allocate_no_more,
     options_and_raw_launches_allocate_no_more,
-    only_a_module_that_dry_runs_keeps_its_ptx,
+    safe_launches_allocate_no_more,
+    a_module_keeps_its_ptx_once_and_reads_it_only_on_demand,
 }
 
 #[track_caller]
@@ -112,16 +115,31 @@ fn options_and_raw_launches_allocate_no_more(gpu: &Gpu) {
     });
 }
 
-fn only_a_module_that_dry_runs_keeps_its_ptx(gpu: &Gpu) {
+fn safe_launches_allocate_no_more(gpu: &Gpu) {
+    let (own, other) = (gpu.new_stream(), gpu.new_stream());
+    let [mut y, x] = [(); 2].map(|()| own.alloc_zeros::<f32>(1).unwrap());
+    assert_only_the_first_call_allocates(|| {
+        let [add, long] = ["add", "takes_32"].map(|name| gpu.module.safe_kernel(name).unwrap());
+        add.launch(&own, ONE, (&mut y, &x, 1.0_f32, 1_u32)).unwrap();
+        add.launch(&other, ONE, (&mut y, Null, 1.0_f32, 1_u32)).unwrap();
+        let both = InPlace::new(&mut y);
+        let mut builder = long.builder(&own);
+        (0..8).for_each(|_| _ = builder.arg(&both).arg(&x).arg(&1.0_f32).arg(&1_u32));
+        builder.launch(ONE).unwrap();
+    });
+}
+
+fn a_module_keeps_its_ptx_once_and_reads_it_only_on_demand(gpu: &Gpu) {
     let body = "mov.u32 %r, 1;\n".repeat(10_000);
     let header = ".version 8.0\n.target sm_90\n.address_size 64\n";
     let ptx = format!("{header}.visible .entry long() {{\n.reg .u32 %r;\n{body}ret;\n}}\n");
-    let [without, with] = [false, true].map(|is_on| {
+    let kept = [false, true].map(|is_on| {
         let before = BYTES.get();
         let module = ModuleOptions::new().dry_run(is_on).load(&gpu.context, &ptx).unwrap();
         // SAFETY: the kernel touches no memory.
         unsafe { module.kernel("long").unwrap().launch(&gpu.stream, ONE, ()) }.unwrap();
         (BYTES.get() - before).cast_unsigned()
     });
-    assert!(without < body.len() / 10 && with >= body.len(), "{without} and {with} bytes are kept");
+    let once = ptx.len()..ptx.len() + ptx.len() / 5;
+    assert!(kept.iter().all(|bytes| once.contains(bytes)), "{kept:?} bytes are kept");
 }

@@ -9,6 +9,7 @@
 mod bindings;
 mod forms;
 mod lookups;
+mod safe;
 #[path = "../stub/mod.rs"]
 mod stub;
 
@@ -67,6 +68,9 @@ fn main() {
     forms::table("new_stream, without event tracking", &SetUp::new_stream_without_tracking());
     bindings::table("bindings, the default stream", &default_stream);
     bindings::table("bindings, with event tracking", &SetUp::new_stream_with_tracking());
+    safe::table("safe launches, the default stream", &SetUp::default_stream());
+    safe::table("safe launches, with event tracking", &SetUp::new_stream_with_tracking());
+    safe::first_launch(&default_stream);
     println!();
     lookups::argument_lists(&default_stream);
     lookups::dry_run(&default_stream);

@@ -25,9 +25,9 @@ macro_rules! calls {
 calls!(cuInit cuCtxSetCurrent cuCtxSynchronize cuDevicePrimaryCtxRelease_v2 cuModuleUnload => nothing);
 calls!(cuLaunchKernel cuMemsetD8Async cuMemFreeAsync cuThreadExchangeStreamCaptureMode => nothing);
 calls!(cuStreamSynchronize cuStreamWaitEvent cuStreamDestroy_v2 cuEventRecord cuEventDestroy_v2 => nothing);
-calls!(cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 => nothing);
+calls!(cuMemFreeHost cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 => nothing);
 calls!(cuDevicePrimaryCtxRetain cuCtxGetCurrent cuModuleLoadData cuModuleGetFunction => 0x100_0000_0000 as u64);
-calls!(cuStreamCreate cuEventCreate => 0x100_0000_0000 as u64);
+calls!(cuStreamCreate cuEventCreate cuMemHostGetDevicePointer_v2 => 0x100_0000_0000 as u64);
 calls!(cuDeviceGet => 0 as i32);
 
 // The device has every feature, and limits that all the benchmarks' launches meet.
@@ -47,6 +47,20 @@ extern "C" fn cuMemAllocAsync(address: &mut u64, size: u64) -> u32 {
     static NEXT: AtomicU64 = AtomicU64::new(0x100_0000_0000);
     *address = NEXT.fetch_add(size.next_multiple_of(512), Ordering::Relaxed);
     0
+}
+
+/// The host reads this memory, so it is real.
+#[no_mangle]
+extern "C" fn cuMemHostAlloc(address: &mut *mut u64, size: usize) -> u32 {
+    *address = vec![0; size.div_ceil(8)].leak().as_mut_ptr();
+    0
+}
+
+/// A module has no variables.
+#[no_mangle]
+extern "C" fn cuModuleGetGlobal_v2() -> u32 {
+    const NOT_FOUND: u32 = 500;
+    NOT_FOUND
 }
 
 #[no_mangle]

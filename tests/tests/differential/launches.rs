@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use cudarc::driver::{CudaContext, CudaStream, LaunchConfig, PushKernelArg};
-use device_repr::{Kernel, KernelArgument, LaunchOptions, Module, Result};
+use device_repr::{Kernel, KernelArgument, LaunchOptions, Module, Result, SafeKernel};
 use device_repr_tests::gpu::{queue, shape};
 
 use crate::buffers::{Source, Target, with_source, with_target};
@@ -35,6 +35,8 @@ static PTX: LazyLock<String> = LazyLock::new(|| {
     };
     format!(
         ".version 8.0
+        .target sm_90
+        .address_size 64
         .entry shift(.param .u64 y, .param .u64 x, .param .f32 a, .param .u32 n) {}
         .entry shift_struct(.param .align 8 .b8 s[24]) {}",
         body("y", "x", "a", "n"),
@@ -48,12 +50,19 @@ const CONFIG: LaunchConfig = shape((1, 1, 1), (LEN as u32, 1, 1));
 pub struct Kernels {
     loose: Kernel,
     whole: Kernel,
+    safe_loose: SafeKernel,
+    safe_whole: SafeKernel,
 }
 
 impl Kernels {
     pub fn load(context: &Arc<CudaContext>) -> Result<Self> {
         let module = Module::load(context, &*PTX)?;
-        Ok(Self { loose: module.kernel("shift")?, whole: module.kernel("shift_struct")? })
+        Ok(Self {
+            loose: module.kernel("shift")?,
+            whole: module.kernel("shift_struct")?,
+            safe_loose: module.safe_kernel("shift")?,
+            safe_whole: module.safe_kernel("shift_struct")?,
+        })
     }
 }
 
@@ -86,7 +95,7 @@ impl Shift<'_> {
         kernels: &'a Kernels,
         stream: &'a CudaStream,
     ) -> Ready<'a> {
-        let Kernels { loose, whole } = kernels;
+        let Kernels { loose, whole, safe_loose, safe_whole } = kernels;
         let (a, n) = (&self.by, &self.len);
         with_target!(&mut self.to, |y| with_source!(&self.from, |x| match form {
             Form::Cudarc => {
@@ -115,6 +124,14 @@ impl Shift<'_> {
                 let options = LaunchOptions::new().priority(0);
                 unsafe { loose.launch_with(stream, CONFIG, options, (&mut *y, x, a, n)) }
             }),
+            Form::SafeTuple => {
+                Box::new(move || safe_loose.launch(stream, CONFIG, (&mut *y, x, a, n)))
+            }
+            Form::SafeStructInBuilder => {
+                let mut builder = safe_whole.builder(stream);
+                builder.arg(Whole { y, x, a: *a, n: *n });
+                Box::new(move || builder.launch(CONFIG).map(drop))
+            }
             Form::Raw => Box::new(move || {
                 Ok(unsafe { loose.launch_raw(stream, CONFIG, (&mut *y, x, a, n), queue) }??)
             }),

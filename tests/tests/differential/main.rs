@@ -1,6 +1,6 @@
 //! Random programs on the simulator, once through cudarc and once through us. Whatever succeeds
 //! there succeeds here, and whatever cudarc orders, we order. A struct of buffers does
-//! exactly what the same buffers do when they are passed loose.
+//! exactly what the same buffers do when they are passed loose. `safe.rs` holds safe launches to more.
 //!
 //! `SEEDS=0..50000` chooses the programs, and `SEEDS=17..18` repeats one.
 
@@ -11,6 +11,7 @@ mod generate;
 mod launches;
 mod program;
 mod run;
+mod safe;
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -119,6 +119,8 @@ pub enum Form {
     /// A tuple, with an option that takes `cuLaunchKernelEx`.
     Extended,
     Raw,
+    SafeTuple,
+    SafeStructInBuilder,
 }
 
 /// How a copy is written.

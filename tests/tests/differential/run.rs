@@ -27,6 +27,8 @@ pub enum Library {
     Ours,
     /// The same, except that the buffers of a struct are passed loose.
     OursLoose,
+    /// As `Ours`, with a safe launch for each of our launches.
+    Safe,
 }
 
 pub struct Outcome {
@@ -168,6 +170,8 @@ impl<'a> Run<'a> {
             (Library::Cudarc | Library::CudarcUndisturbed, _) => Form::Cudarc,
             (Library::OursLoose, Form::StructInTuple) => Form::Tuple,
             (Library::OursLoose, Form::StructInBuilder) => Form::Builder,
+            (Library::Safe, Form::Builder | Form::StructInBuilder) => Form::SafeStructInBuilder,
+            (Library::Safe, _) if form != Form::Cudarc => Form::SafeTuple,
             _ => form,
         }
     }
@@ -175,7 +179,7 @@ impl<'a> Run<'a> {
     fn route(&self, route: Route) -> Route {
         match self.library {
             Library::Cudarc | Library::CudarcUndisturbed => Route::Cudarc,
-            Library::Ours | Library::OursLoose => route,
+            Library::Ours | Library::OursLoose | Library::Safe => route,
         }
     }
 

@@ -8,7 +8,7 @@ use device_repr_tests::conventions;
 use device_repr_tests::fixtures::{CASES_PLAIN, CASES_TYPED, CONVENTIONS, LIBRARY_PLAIN, binary};
 use device_repr_tests::gpu::Gpu;
 
-use crate::{arguments, capture, contexts, dry_run, geometry, modules, values};
+use crate::{arguments, capture, contexts, dry_run, geometry, modules, safe_refusals, values};
 
 /// The scenarios whose refusals count. A new finding needs one here, or a case in `src/cases.rs`.
 const SCENARIOS: &[&[fn(&Gpu)]] = &[
@@ -18,6 +18,7 @@ const SCENARIOS: &[&[fn(&Gpu)]] = &[
     dry_run::SCENARIOS,
     geometry::SCENARIOS,
     modules::SCENARIOS,
+    safe_refusals::SCENARIOS,
     values::SCENARIOS,
 ];
 

@@ -40,7 +40,7 @@ impl log::Log for Logger {
 }
 
 /// The warnings that `work` logs. The logger calls `on_warning` for each.
-fn warnings(on_warning: fn(), work: impl FnOnce()) -> Vec<String> {
+pub fn warnings(on_warning: fn(), work: impl FnOnce()) -> Vec<String> {
     messages(log::LevelFilter::Warn, on_warning, work)
 }
 

@@ -9,12 +9,14 @@
 //! - a thread of ours wakes, which it does for as long as there is a record.
 
 use std::ffi::c_int;
+use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::time::Duration;
 use std::{panic, thread};
 
+use cudarc::driver::sys::CUcontext;
 use cudarc::driver::sys::CUresult::*;
 use cudarc::driver::{CudaContext, DriverError, result};
 
@@ -126,18 +128,29 @@ impl Stops {
         }
         self.watched.retain(|watched| {
             let Some(found) = watched.read() else { return true };
-            // `eprintln!` would panic on a closed pipe, and a logger may be gone at exit.
-            _ = writeln!(io::stderr(), "{}", found.report);
+            _ = print(&found.report);
             self.found.push(found);
             false
         });
     }
 
-    fn report(&mut self, context: usize) -> Option<Report> {
+    /// The first stop in `context`, or in any if that is not known.
+    fn report(&mut self, context: Option<CUcontext>) -> Option<Report> {
         self.look();
         self.found.retain(|found| found.context.strong_count() > 0);
-        self.found.iter().find(|found| found.handle == context).map(|found| found.report.clone())
+        let is_meant = |found: &&Found| context.is_none_or(|it| it.addr() == found.handle);
+        self.found.iter().find(is_meant).map(|found| found.report.clone())
     }
+}
+
+/// Writes to standard error without its lock, whose holder may be waiting for ours. A logger may be gone
+/// at exit.
+fn print(report: &Report) -> io::Result<()> {
+    #[cfg(unix)]
+    let own = std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned()?;
+    #[cfg(windows)]
+    let own = std::os::windows::io::AsHandle::as_handle(&io::stderr()).try_clone_to_owned()?;
+    File::from(own).write_all(format!("{report}\n").as_bytes())
 }
 
 fn watch() {
@@ -182,7 +195,7 @@ fn look_before_the_end() {
 /// It does not wait for any kernel, so call it after a call of cudarc's has failed. This crate's own
 /// calls return the report by themselves, as [`Error::Stopped`].
 pub fn stopped(context: &CudaContext) -> Option<Report> {
-    stops().report(context.cu_ctx().addr())
+    stops().report(Some(context.cu_ctx()))
 }
 
 /// An error that says that the current context is lost becomes [`Error::Stopped`], if a kernel's bounds
@@ -190,17 +203,23 @@ pub fn stopped(context: &CudaContext) -> Option<Report> {
 impl From<DriverError> for Error {
     #[cold]
     fn from(error: DriverError) -> Self {
-        // Drivers differ in what they call a trap.
-        let may_be_trap =
-            matches!(error.0, CUDA_ERROR_LAUNCH_FAILED | CUDA_ERROR_ILLEGAL_INSTRUCTION);
+        // Drivers differ in what they call a trap, and another thread may have failed before it.
+        let is_lost = matches!(
+            error.0,
+            CUDA_ERROR_LAUNCH_FAILED
+                | CUDA_ERROR_ILLEGAL_INSTRUCTION
+                | CUDA_ERROR_ILLEGAL_ADDRESS
+                | CUDA_ERROR_MISALIGNED_ADDRESS
+                | CUDA_ERROR_ASSERT
+        );
         let has_records = || {
             let stops = stops();
             !(stops.watched.is_empty() && stops.found.is_empty())
         };
-        if may_be_trap
+        if is_lost
             && has_records()
-            && let Ok(Some(context)) = result::ctx::get_current()
-            && let Some(report) = stops().report(context.addr())
+            && let context = result::ctx::get_current().ok().flatten()
+            && let Some(report) = stops().report(context)
         {
             return Self::Stopped(report);
         }
