@@ -43,6 +43,10 @@ pub struct Bounds {
     pub needs_cluster: bool,
     /// `.blocksareclusters`: the launch's grid counts clusters, not blocks.
     pub grid_counts_clusters: bool,
+    /// `.minnctapersm`: the blocks that should fit on one multiprocessor.
+    pub min_resident_blocks: Option<u32>,
+    /// `.maxnreg`.
+    pub max_registers: Option<u32>,
 }
 
 impl<'a> Function<'a> {
@@ -98,6 +102,8 @@ fn bounds(lexer: &mut Lexer) -> Result<Bounds> {
             "reqntid" => bounds.required_block = Some(dimensions(lexer)?),
             "reqnctapercluster" => bounds.required_cluster = Some(dimensions(lexer)?),
             "maxclusterrank" => bounds.max_cluster_blocks = Some(lexer.number()?),
+            "minnctapersm" => bounds.min_resident_blocks = Some(lexer.number()?),
+            "maxnreg" => bounds.max_registers = Some(lexer.number()?),
             "explicitcluster" => bounds.needs_cluster = true,
             "blocksareclusters" => bounds.grid_counts_clusters = true,
             "pragma" => lexer.skip_statement()?,

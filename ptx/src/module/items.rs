@@ -49,6 +49,8 @@ pub struct Items<'a> {
     /// In the middle of `.global .u32 a, b;`, what the next name is declared as.
     listing: Option<Declaration<'a>>,
     has_ended: bool,
+    /// What `.version` has said.
+    pub(super) version: (u32, u32),
 }
 
 impl<'a> Iterator for Items<'a> {
@@ -72,7 +74,7 @@ impl<'a> Items<'a> {
         if lexer.token != Token::Directive("version") {
             return Err(Error::NotPtx);
         }
-        Ok(Self { lexer, listing: None, has_ended: false })
+        Ok(Self { lexer, listing: None, has_ended: false, version: (0, 0) })
     }
 
     /// The offset of the last line comment so far, outside any braces, that begins with the mark. A
@@ -109,8 +111,10 @@ impl<'a> Items<'a> {
         };
         match directive {
             "version" => {
-                lexer.number::<u32>()?;
-                lexer.directive()?.ok_or_else(|| lexer.expected("a version such as `8.0`"))?;
+                let major = lexer.number()?;
+                let minor = lexer.directive()?.and_then(|digits| digits.parse().ok());
+                let minor = minor.ok_or_else(|| lexer.expected("a version such as `8.0`"))?;
+                self.version = (major, minor);
             }
             "address_size" => _ = lexer.number::<u32>()?,
             "target" => return target(lexer).map(Some),

@@ -20,6 +20,8 @@ use crate::lexer::line_ends;
 pub struct Module<'a> {
     /// What was parsed. Every span is a part of it.
     pub text: &'a str,
+    /// The version of the ISA, such as `(8, 5)`.
+    pub version: (u32, u32),
     /// The architecture that `.target` names, such as `sm_80`.
     pub target: Option<&'a str>,
     /// The kernels and device functions that have a body, in the text's order.
@@ -37,7 +39,8 @@ impl<'a> Module<'a> {
         let mut module = Self { text, ..Self::default() };
         let (mut counted, mut line) = (0, 1);
         let mut aliases = Vec::new();
-        for item in Items::new(text, None)? {
+        let mut items = Items::new(text, None)?;
+        for item in &mut items {
             match item? {
                 Item::Target { architecture, .. } => module.target = architecture,
                 Item::Function(function) => {
@@ -52,6 +55,7 @@ impl<'a> Module<'a> {
                 Item::Section { .. } => {}
             }
         }
+        module.version = items.version;
         // An alias may come before the body.
         for (name, function) in aliases {
             if let Some(&position) = module.function_positions.get(function) {

@@ -14,6 +14,14 @@ macro_rules! opcodes {
             /// All but [`Unknown`](Self::Unknown).
             pub const KNOWN: &[Self] = &[$(Self::$variant,)*];
 
+            /// The word itself, which is empty for [`Unknown`](Self::Unknown).
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                    Self::Unknown => "",
+                }
+            }
+
             pub(crate) fn parse(word: &str) -> Self {
                 match word {
                     $($name => Self::$variant,)*

@@ -9,16 +9,37 @@
 // Only a launch on a device asks for a copy.
 #![cfg_attr(not(feature = "cudarc"), allow(dead_code))]
 
+mod code;
+mod copy;
+mod flat;
+mod record;
 #[cfg(feature = "cudarc")]
 pub(crate) mod wording;
 
 use std::fmt;
 
 use device_repr_ptx::module::Module;
+use flat::Flat;
 
 /// Why a kernel has no checked copy. It ends a sentence such as "`k` cannot be checked, since …".
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Uncheckable(pub String);
+
+impl Uncheckable {
+    fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+
+    fn too_large() -> Self {
+        Self::new("it is too large, with all that it calls")
+    }
+}
+
+impl From<device_repr_ptx::Error> for Uncheckable {
+    fn from(error: device_repr_ptx::Error) -> Self {
+        Self(format!("its PTX cannot be read: {error}"))
+    }
+}
 
 impl fmt::Display for Uncheckable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -31,6 +52,7 @@ impl fmt::Display for Uncheckable {
 pub(crate) struct Checkable {
     /// The size of each of the kernel's parameters. The driver reads that many bytes for it.
     pub parameter_sizes: Vec<usize>,
+    flat: Flat,
 }
 
 /// What a copy is made for.
@@ -67,6 +89,7 @@ pub(crate) struct CheckedCopy {
     pub variables: Vec<(String, usize)>,
     /// The `u64`s in a record. The first is written last, and is never zero then.
     pub record_words: usize,
+    key: record::Key,
 }
 
 /// What stopped a kernel.
@@ -111,21 +134,21 @@ pub(crate) enum Region {
 impl Checkable {
     /// Reads the kernel whose name in the PTX is `symbol`, and all that it calls.
     pub fn read(module: &Module, symbol: &str) -> Result<Self, Uncheckable> {
-        let _ = (module, symbol);
-        todo!()
+        let kernel = module.function(symbol).filter(|function| function.is_kernel);
+        let kernel = kernel.ok_or_else(|| Uncheckable::new("the PTX does not have it"))?;
+        let flat = flat::flatten(module, kernel)?;
+        Ok(Self { parameter_sizes: flat.parameters.iter().map(|&(size, _)| size).collect(), flat })
     }
 
     /// It fails if the table does not fit beside the parameters, or if the kernel is too large.
     pub fn copy(&self, terms: Terms) -> Result<CheckedCopy, Uncheckable> {
-        let _ = terms;
-        todo!()
+        copy::write_copy(&self.flat, terms)
     }
 }
 
 impl CheckedCopy {
     /// What a `record` says whose first word is not zero. `None` if it makes no sense.
     pub fn stop(&self, record: &[u64]) -> Option<Stop> {
-        let _ = record;
-        todo!()
+        self.key.read(record)
     }
 }

@@ -47,6 +47,7 @@ mod counted_loop;
 mod inline;
 mod input;
 pub(crate) mod launch;
+pub(crate) mod lines;
 mod machine;
 mod narrow;
 mod notes;

@@ -12,6 +12,7 @@ use device_repr_ptx::program::Register;
 use device_repr_ptx::{Space, index_type};
 
 use super::counted_loop::CountedLoop;
+use super::lines::Line;
 use super::machine::value::{Place, Value};
 use super::variable::Variable;
 
@@ -101,13 +102,8 @@ impl Program {
         *self.constants.entry(value).or_insert_with(|| Register::push(&mut self.registers, value))
     }
 
-    /// "saxpy.cu:9, in a helper at saxpy.cu:3", if the PTX says so much.
-    pub fn source(&self, Line { own, helper }: Line) -> Option<String> {
-        let file = self.file.as_ref().filter(|_| own != 0)?;
-        Some(match helper {
-            0 => format!("{file}:{own}"),
-            _ => format!("{file}:{own}, in a helper at {file}:{helper}"),
-        })
+    pub fn source(&self, line: Line) -> Option<String> {
+        line.source(self.file.as_deref())
     }
 
     /// By position, up to the end: whether a thread can get there from elsewhere than the one before.
@@ -253,15 +249,6 @@ pub(super) struct Failure {
     /// What an `assert` passes on: the addresses of its condition and of its file's name, and its line.
     pub assertion: Option<[Register; 3]>,
     pub line: Line,
-}
-
-/// Where an instruction is in [`Program::file`]. A line that is not known is 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Line {
-    /// The line of the kernel itself.
-    pub own: u32,
-    /// The line of a function that the kernel calls from there.
-    pub helper: u32,
 }
 
 /// A read or a write at `address + offset`, whose bounds and alignment are checked. It moves no

@@ -2,7 +2,6 @@
 
 mod calls;
 mod frame;
-mod lines;
 mod memory;
 mod special;
 
@@ -15,8 +14,8 @@ use device_repr_ptx::integer::{self, Builder, Comparison, IntegerType, Operation
 use device_repr_ptx::module::{Function, Module, file_name};
 use device_repr_ptx::program::{self as ptx, Opcode, Operand, Register, Symbol};
 use frame::{Binding, Frame};
-use lines::Lines;
 
+use super::lines::Lines;
 use super::machine::value::Value;
 use super::narrow::asked::Load;
 use super::program::{

@@ -3,7 +3,7 @@
 use device_repr_ptx::analysis::Origins;
 
 use super::value::Value;
-use crate::dry_run::program::Line;
+use crate::dry_run::lines::Line;
 use crate::dry_run::thread::Thread;
 
 #[derive(Debug, Default)]

@@ -7,7 +7,8 @@ mod variables;
 pub(super) use names::Names;
 
 use super::causes::Overrun;
-use super::program::{Line, Program};
+use super::lines::Line;
+use super::program::Program;
 use super::trace::Trace;
 use super::usage::Witness;
 use crate::check::Policy;

@@ -6,10 +6,28 @@ use std::collections::HashMap;
 
 use device_repr_ptx::program::{Position, Source};
 
-use crate::dry_run::program::Line;
+/// Where an instruction is in the kernel's file. A line that is not known is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Line {
+    /// The line of the kernel itself.
+    pub own: u32,
+    /// The line of a function that the kernel calls from there.
+    pub helper: u32,
+}
+
+impl Line {
+    /// "saxpy.cu:9, in a helper at saxpy.cu:3", if the PTX says so much.
+    pub fn source(self, file: Option<&str>) -> Option<String> {
+        let (Self { own, helper }, file) = (self, file.filter(|_| self.own != 0)?);
+        Some(match helper {
+            0 => format!("{file}:{own}"),
+            _ => format!("{file}:{own}, in a helper at {file}:{helper}"),
+        })
+    }
+}
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(crate) struct Lines {
     /// The kernel's file, which its first `.loc` names.
     pub file: Option<u32>,
     /// The line of that `.loc`, where the kernel begins.
