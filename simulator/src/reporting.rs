@@ -58,12 +58,12 @@ impl Machine {
         Err(self.refuse(CUresult::CUDA_ERROR_NOT_PERMITTED, reason.to_owned()))
     }
 
-    /// If the `trap` that has just ended `launch` is that of a bounds check, gives its fault that report.
+    /// If the fault that has just ended `launch` is that of a bounds check, gives it that report.
     pub fn explain_trap(&mut self, launch: &Launch) {
         // The last parameter of a checked copy begins with the address of its record.
         let record = launch.parameters.last().and_then(|table| table.first_chunk().copied());
         if let Some(fault) = self.memory.faults.found.last_mut()
-            && fault.rule == Rule::Trap
+            && matches!(fault.rule, Rule::Trap | Rule::NullAccess)
             && let Some(stop) = record.and_then(|address| stops::take(u64::from_le_bytes(address)))
         {
             fault.explain_by(stop);

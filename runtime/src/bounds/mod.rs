@@ -81,15 +81,32 @@ pub(crate) struct Pointer {
 ///
 /// 1. the address of the record, in host memory that the device can write, zeroed and aligned to 8;
 /// 2. for each of the [`Terms::pointers`], the bytes that it lends, which is 0 for null;
-/// 3. for each of the [`variables`](Self::variables), its address in the loaded original.
+/// 3. for each of the [`variables`](Self::variables), its address in the loaded original;
+/// 4. the value of each of the [`limits`](Self::limits).
 #[derive(Debug)]
 pub(crate) struct CheckedCopy {
     pub ptx: String,
     /// The name of each variable that the copy shares with the original, and the bytes that it uses.
     pub variables: Vec<(String, usize)>,
+    pub limits: Vec<Limit>,
     /// The `u64`s in a record. The first is written last, and is never zero then.
     pub record_words: usize,
     key: record::Key,
+}
+
+/// The number of offsets at which `bytes` fit in what the pointer at this position lends. The host
+/// works it out once, where each thread would take six instructions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Limit {
+    pub pointer: usize,
+    bytes: u64,
+}
+
+impl Limit {
+    #[inline]
+    pub fn value(self, lent: u64) -> u64 {
+        lent.saturating_sub(self.bytes - 1)
+    }
 }
 
 /// What stopped a kernel.

@@ -13,8 +13,10 @@ pub(super) mod word {
     /// An address, an offset in the frame or in a parameter, or an index.
     pub const VALUE: usize = 7;
     pub const BYTES: usize = 8;
+    /// The first thread that stops sets this, and only it writes the rest.
+    pub const TAKEN: usize = 9;
     /// The address and the size of each area in global memory.
-    pub const AREAS: usize = 9;
+    pub const AREAS: usize = 10;
 }
 
 /// An address of unknown origin is blamed on an area that is no further from it than this.

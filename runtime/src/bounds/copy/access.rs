@@ -22,6 +22,8 @@ pub(super) struct Access<'k> {
     pub is_write: bool,
     pub extent: Extent<'k, 'k>,
     pub align: u64,
+    /// For a `cp.async` that reads all of its bytes or none, what says which.
+    pub switch: Option<&'k Operand<'k>>,
     /// The areas that the address comes from. It is empty if they are not known.
     pub origins: Vec<Area>,
     /// Where the access may be made.
@@ -56,7 +58,12 @@ impl<'k> Access<'k> {
         let access = all.find(|it| std::ptr::eq(it.operand, &instruction.operands[position]));
         let access = access.expect("`need` has found it");
         let (is_write, align) = (access.mode != Mode::Read, access.align);
+        let mut switch = None;
         let extent = match access.extent {
+            Extent::Limited { most, limit } if kernel.is_switch(limit, most) => {
+                switch = Some(limit);
+                Extent::Bytes(most)
+            }
             Extent::Matrix { lines, length, bits, stride: None } => {
                 Extent::Bytes(u64::from(lines * length * u32::from(bits)).div_ceil(8))
             }
@@ -80,7 +87,7 @@ impl<'k> Access<'k> {
 
         let fixed_offset = match (&kernel.origins[base], &allowed[..], extent) {
             (Origin::In(from, Some(start)), &[area], Extent::Bytes(bytes))
-                if from[..] == [area] =>
+                if from[..] == [area] && switch.is_none() =>
             {
                 let (start, size) = (start.wrapping_add(offset), memory.fixed_size(area));
                 let is_inside = u64::try_from(start).is_ok_and(|start| Some(start + bytes) <= size);
@@ -97,6 +104,7 @@ impl<'k> Access<'k> {
             is_write,
             extent,
             align,
+            switch,
             origins,
             allowed,
             fixed_offset,
@@ -118,15 +126,26 @@ impl<'k> Access<'k> {
             | Extent::Masked(count)
             | Extent::Limited { limit: count, .. } => Some(count),
             Extent::Matrix { stride, .. } => stride,
-            _ => None,
+            _ => self.switch,
+        }
+    }
+
+    /// What to give the instruction for the `value` of its count. For a switch, that is the predicate
+    /// that tells it to read nothing.
+    pub fn held_count(&self, code: &mut Code, value: Reg) -> Reg {
+        match (self.switch, value.bits()) {
+            (Some(_), bits @ 2..) => {
+                code.compute(1, format_args!("setp.eq.b{bits}"), &[&value, &0])
+            }
+            _ => value,
         }
     }
 
     /// How many bytes it takes, when its [`count`](Self::count) has the value in this register.
     pub fn bytes(&self, code: &mut Code, count: Option<Reg>) -> Bytes {
         Bytes::Held(match (self.extent, count) {
-            (Extent::Bytes(bytes), _) => return Bytes::Fixed(bytes),
-            (Extent::Limited { most, .. }, Some(ignores)) if ignores.bits() == 1 => {
+            (Extent::Bytes(bytes), None) => return Bytes::Fixed(bytes),
+            (Extent::Bytes(most), Some(ignores)) => {
                 code.compute(64, "selp.b64", &[&0, &most, &ignores])
             }
             (Extent::Matrix { lines, length, bits, .. }, Some(stride)) => {
@@ -148,7 +167,8 @@ impl<'k> Access<'k> {
     /// For a copy of a counted size, a predicate that holds if it breaks a rule that the hardware
     /// does not enforce. The size may travel in the address's low bits.
     pub fn is_malformed(&self, code: &mut Code, address: Reg, bytes: Bytes) -> Option<Reg> {
-        let (Bytes::Held(bytes), false) = (bytes, matches!(self.extent, Extent::Matrix { .. }))
+        let (Bytes::Held(bytes), false) =
+            (bytes, matches!(self.extent, Extent::Matrix { .. } | Extent::Bytes(_)))
         else {
             return None;
         };

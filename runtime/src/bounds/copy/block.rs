@@ -11,13 +11,14 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use device_repr_ptx::Space;
 use device_repr_ptx::program::{Instruction, Opcode, Operand, Symbol};
 
 use super::access::Access;
 use super::ahead::Ahead;
 use super::groups::{Group, groups};
 use super::kernel::Kernel;
-use super::memory::Bytes;
+use super::memory::{Bytes, disguised};
 use super::search::check_and_make;
 use super::stops::Stops;
 use super::strings::call;
@@ -46,13 +47,43 @@ impl Plan {
 /// A group whose check has been computed.
 #[derive(Clone, Copy)]
 struct Checked {
-    /// The lowest address, in the area's own space, and its distance from the first access.
-    low: (Reg, i64),
+    inputs: Inputs,
+    /// An address in the area's own space, and its distance from the first access.
+    own: (Reg, i64),
+    fails: Reg,
+}
+
+/// The values, each in a register of ours, that a group's first access depends on.
+#[derive(Clone, Copy)]
+struct Inputs {
+    base: Reg,
     count: Option<Reg>,
     /// Whether the kernel wants the accesses, if they have a guard.
     is_wanted: Option<Reg>,
-    fails: Reg,
-    stop: Label,
+}
+
+/// A predicate that holds if `group` fails with these `inputs`, and the offset of its lowest byte.
+fn fails(kernel: &Kernel, group: &Group, inputs: Inputs, code: &mut Code) -> (Reg, Reg) {
+    let (memory, first, (low, span)) = (&kernel.memory, group.first(), group.hull());
+    let offset = memory.offset_in(code, group.area, inputs.base, first.space);
+    let offset = code.offset(offset, first.offset + low);
+    let is_counted = inputs.count.is_some() && first.switch.is_none();
+    let bytes = if is_counted { first.bytes(code, inputs.count) } else { Bytes::Fixed(span) };
+    let mut fails = memory.is_outside(code, group.area, offset, bytes);
+    if is_counted {
+        let address = code.offset(inputs.base, first.offset);
+        if let Some(is_malformed) = first.is_malformed(code, address, bytes) {
+            fails = code.compute(1, "or.pred", &[&fails, &is_malformed]);
+        }
+    }
+    let reads = inputs
+        .count
+        .filter(|_| !is_counted)
+        .map(|ignores| code.compute(1, "not.pred", &[&ignores]));
+    for condition in reads.into_iter().chain(inputs.is_wanted) {
+        fails = code.compute(1, "and.pred", &[&fails, &condition]);
+    }
+    (fails, offset)
 }
 
 pub(super) fn write_block<'k>(
@@ -123,7 +154,7 @@ impl<'k> Writer<'_, 'k> {
         let instruction = &self.kernel.program.instructions[access.at];
         let checked = self.checked[group]
             .or_else(|| self.check(group, &mut Ahead::new(self.kernel, access.at)));
-        let Checked { low: (low, start), count, is_wanted, fails, .. } =
+        let Checked { inputs: Inputs { count, is_wanted, .. }, own: (own, start), fails } =
             checked.expect("all is known of an access where it stands");
         let can_wait = match instruction.opcode {
             Opcode::Ld => instruction.operands.len() == 2,
@@ -135,7 +166,7 @@ impl<'k> Writer<'_, 'k> {
         }
 
         let space = self.groups[group].area.space();
-        let mut statement = access.statement(self.kernel, space, (low, distance - start), count);
+        let mut statement = access.statement(self.kernel, space, (own, distance - start), count);
         statement.guard = match (self.waiting.contains(&group), is_wanted) {
             (false, is_wanted) => is_wanted.map(|it| (it.to_string(), true)),
             (true, Some(is_wanted)) => {
@@ -172,37 +203,52 @@ impl<'k> Writer<'_, 'k> {
     /// Computes whether a group fails, if `ahead` can tell. The group is then waiting.
     fn check(&mut self, index: usize, ahead: &mut Ahead) -> Option<Checked> {
         let (kernel, code, group) = (self.kernel, &mut *self.code, &self.groups[index]);
-        let (memory, first, (start, span)) = (&kernel.memory, group.first(), group.hull());
+        let first = group.first();
         let base = ahead.value(code, first.base, first.at)?;
         let count = match first.count() {
             Some(count) => Some(ahead.operand(code, count, 32, first.at)?),
             None => None,
         };
-        let is_wanted = ahead.guard(code, first.at)?;
-        let bytes = if count.is_some() { first.bytes(code, count) } else { Bytes::Fixed(span) };
-        let address = code.offset(base, first.offset.wrapping_add(start));
-        let offset = memory.offset_in(code, group.area, address, first.space);
-        let mut fails = memory.is_outside(code, group.area, offset, bytes);
-        if let Some(is_malformed) = first.is_malformed(code, address, bytes) {
-            fails = code.compute(1, "or.pred", &[&fails, &is_malformed]);
-        }
-        if let Some(is_wanted) = is_wanted {
-            fails = code.compute(1, "and.pred", &[&fails, &is_wanted]);
-        }
-        let parts: Vec<_> =
-            group.members.iter().map(|&(it, distance)| (it, distance - start)).collect();
-        let stop = self.stops.at_access(kernel, code, &parts, address, bytes);
-        let low = (memory.own_address(code, group.area, address, offset), start);
+        let count = count.map(|value| first.held_count(code, value));
+        let inputs = Inputs { base, count, is_wanted: ahead.guard(code, first.at)? };
+        let (fails, offset) = fails(kernel, group, inputs, code);
+        let own = match group.area.space() {
+            Space::Global => (base, -first.offset),
+            _ => (kernel.memory.own_address(code, group.area, base, offset), group.hull().0),
+        };
         self.waiting.push(index);
-        self.checked[index] = Some(Checked { low, count, is_wanted, fails, stop });
+        self.checked[index] = Some(Checked { inputs, own, fails });
         self.checked[index]
     }
 
+    /// One branch serves all that are waiting. The code aside finds out which of them it was for.
     fn stop_if_any_has_failed(&mut self) {
-        for Checked { fails, stop, .. } in self.waiting.drain(..).filter_map(|it| self.checked[it])
-        {
-            emit!(self.code, "@{fails} bra {stop}");
+        let (kernel, code) = (self.kernel, &mut *self.code);
+        let waiting =
+            self.waiting.drain(..).filter_map(|it| Some((&self.groups[it], self.checked[it]?)));
+        let waiting: Vec<_> = waiting.collect();
+        let all = waiting.iter().map(|(_, checked)| checked.fails);
+        let Some(any) = all.reduce(|a, b| code.compute(1, "or.pred", &[&a, &b])) else { return };
+        let interrupted = code.set_aside();
+        let which = code.here();
+        for (position, &(group, Checked { inputs, .. })) in (1..).zip(&waiting) {
+            let (first, (low, _)) = (group.first(), group.hull());
+            // If ptxas knew these values, it would keep those of the check in registers for them.
+            let base = disguised(code, inputs.base);
+            let (address, bytes) =
+                (code.offset(base, first.offset + low), first.bytes(code, inputs.count));
+            let parts: Vec<_> =
+                group.members.iter().map(|&(it, distance)| (it, distance - low)).collect();
+            let stop = self.stops.at_access(kernel, code, &parts, address, bytes);
+            if position < waiting.len() {
+                let (fails, _) = fails(kernel, group, Inputs { base, ..inputs }, code);
+                emit!(code, "@{fails} bra {stop}");
+            } else {
+                emit!(code, "bra {stop}");
+            }
         }
+        code.resume(interrupted);
+        emit!(code, "@{any} bra {which}");
     }
 
     /// An access that is in no group.

@@ -132,6 +132,37 @@ impl<'k> Kernel<'k> {
         }
     }
 
+    /// Whether the limit of a `cp.async` of `most` bytes can be given as a predicate, which makes its
+    /// check much shorter. Triton chooses between 0 and `most` for a mask.
+    pub fn is_switch(&self, limit: &Operand, most: u64) -> bool {
+        let is_predicate =
+            |it: &Symbol| it.register().is_some_and(|it| self.registers[it].bits() == 1);
+        limit.symbols().iter().any(is_predicate)
+            || (self.flat.version >= (7, 5) && self.is_zero_or(limit, most, &mut 64))
+    }
+
+    fn is_zero_or(&self, value: &Operand, most: u64, steps_left: &mut usize) -> bool {
+        match *value {
+            Operand::Integer(number) => number == 0 || number == most,
+            Operand::Symbol(Symbol::Register(register)) => {
+                self.writers[register].iter().all(|&at| {
+                    let instruction = &self.program.instructions[at];
+                    *steps_left = steps_left.saturating_sub(1);
+                    *steps_left > 0
+                        && matches!(
+                            (instruction.opcode, &instruction.operands[0]),
+                            (Opcode::Mov | Opcode::Selp, Operand::Symbol(_))
+                        )
+                        && instruction.operands[1..]
+                            .iter()
+                            .take(2)
+                            .all(|it| self.is_zero_or(it, most, steps_left))
+                })
+            }
+            _ => false,
+        }
+    }
+
     /// Every area that an address of `space` may be in.
     pub fn areas_for(&self, space: Space) -> Vec<Area> {
         let mut areas: Vec<_> = self.memory.areas_at_hand().chain([Area::Shared]).collect();

@@ -1,18 +1,23 @@
 //! The stretches of memory that a copy may use, and the comparison of an address with one of them.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 
 use device_repr_ptx::Space;
 
 use crate::bounds::code::{Code, Label, Listed, Reg, address_text, emit};
 use crate::bounds::flat::{FRAME, Flat, parameter_name};
-use crate::bounds::{Pointer, Terms};
+use crate::bounds::{Limit, Pointer, Terms};
 
 /// The copy's last parameter.
 pub(super) const TABLE: &str = "$table";
 /// An array in the copy: for each variable that is only in the table, the bytes that may be read and
 /// those that may be written.
 const SIZES: &str = "$sizes";
+/// The most limits that the table has. The threads work out any others.
+const MOST_LIMITS: usize = 32;
+/// With more bytes of parameters than this, it has none, so that they never take the last room.
+const ROOM_FOR_LIMITS: usize = 3072;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::bounds) enum Area {
@@ -71,6 +76,8 @@ pub(super) struct Memory<'k> {
     own: Vec<usize>,
     frame: Option<(Reg, usize)>,
     grid_barrier: Option<(Reg, Reg)>,
+    /// Those that the comparisons so far have asked for.
+    pub limits: RefCell<Vec<Limit>>,
 }
 
 impl<'k> Memory<'k> {
@@ -100,12 +107,10 @@ impl<'k> Memory<'k> {
             in_table.extend(others.map(|(index, _)| index));
         }
         let frame = uses.frame.map(|size| {
-            // ptxas cannot know that this adds nothing, so it keeps the frame in memory. In registers,
-            // a local that was never written could have one value in a check and another after it.
-            let record = table_word(code, 0);
-            let zero = code.compute(64, "and.b64", &[&record, &1]);
+            // So ptxas keeps the frame in memory. In registers, a local that was never written could
+            // have one value in a check and another after it.
             let start = code.hold(64, FRAME);
-            (code.compute(64, "add.s64", &[&start, &zero]), size)
+            (disguised(code, start), size)
         });
         let grid_barrier = uses.grid_barrier.then(|| {
             let (low, high) = (code.hold(32, "%envreg2"), code.hold(32, "%envreg1"));
@@ -113,12 +118,23 @@ impl<'k> Memory<'k> {
             let is_cooperative = code.compute(1, "setp.ne.b64", &[&address, &0]);
             (address, code.compute(64, "selp.b64", &[&8, &0, &is_cooperative]))
         });
-        let pointers = terms.pointers;
-        Self { flat, pointers, lent, named, in_table, named_in_table, own, frame, grid_barrier }
+        let (pointers, limits) = (terms.pointers, RefCell::default());
+        Self {
+            flat,
+            pointers,
+            lent,
+            named,
+            in_table,
+            named_in_table,
+            own,
+            frame,
+            grid_barrier,
+            limits,
+        }
     }
 
     pub fn table_size(&self) -> usize {
-        8 * (1 + self.lent.len() + self.in_table.len())
+        8 * (self.first_limit_word() + self.limits.borrow().len())
     }
 
     /// The frame, and every area in global memory whose address is at hand.
@@ -213,12 +229,32 @@ impl<'k> Memory<'k> {
 
     /// A predicate that holds unless all the `bytes` from `offset` are in `area`.
     pub fn is_outside(&self, code: &mut Code, area: Area, offset: Reg, bytes: Bytes) -> Reg {
+        if let Some(word) = self.limit_word(area, bytes) {
+            let limit = table_word(code, word);
+            return code.compute(1, "setp.ge.u64", &[&offset, &limit]);
+        }
         match (self.fixed_size(area), bytes) {
             (Some(size), Bytes::Fixed(bytes)) => {
                 code.compute(1, "setp.ge.u64", &[&offset, &(size + 1).saturating_sub(bytes)])
             }
             _ => exceeds(code, &self.size(area), offset, bytes),
         }
+    }
+
+    /// Where the table has the limit for `bytes` in `area`, if it can.
+    fn limit_word(&self, area: Area, bytes: Bytes) -> Option<usize> {
+        let (Area::Lent(pointer), Bytes::Fixed(bytes @ 2..)) = (area, bytes) else { return None };
+        let (limit, mut limits) = (Limit { pointer, bytes }, self.limits.borrow_mut());
+        let has_room = limits.len() < MOST_LIMITS
+            && self.flat.parameter_bytes() + 8 * self.first_limit_word() <= ROOM_FOR_LIMITS;
+        if has_room && !limits.contains(&limit) {
+            limits.push(limit);
+        }
+        Some(self.first_limit_word() + limits.iter().position(|&known| known == limit)?)
+    }
+
+    fn first_limit_word(&self) -> usize {
+        1 + self.lent.len() + self.in_table.len()
     }
 
     /// The variables that are in the table, and that the kernel does not name.
@@ -284,6 +320,14 @@ impl<'k> Memory<'k> {
 
 pub(super) fn table_word(code: &mut Code, index: usize) -> Reg {
     code.compute(64, "ld.param.b64", &[&address_text(TABLE, 8 * index as i64)])
+}
+
+/// A register with the value of `address`, which ptxas cannot know to be the same.
+pub(super) fn disguised(code: &mut Code, address: Reg) -> Reg {
+    // The record is aligned.
+    let record = table_word(code, 0);
+    let zero = code.compute(64, "and.b64", &[&record, &1]);
+    code.compute(64, "add.s64", &[&address, &zero])
 }
 
 pub(super) fn global_array(name: &str, align: usize, size: usize, initial: &[u8]) -> String {

@@ -47,14 +47,15 @@ pub(super) fn write_copy(flat: &Flat, terms: Terms) -> Result<CheckedCopy, Unche
     let program = Program::parse(&module, &module.functions[0], usize::MAX)?;
     let mut code = Code::default();
     let kernel = &Kernel::new(flat, terms, (&module, &program), &mut code)?;
+    let stops = write_body(kernel, &mut code)?;
+    stops.finish(kernel, &mut code);
+
     let (memory, table_size) = (&kernel.memory, kernel.memory.table_size());
     let mut ptx = flat.header(version_for(flat, table_size)?) + &flat.shared;
-    let stops = write_body(kernel, &mut code)?;
-
     ptx += &memory.declarations().map_err(|name| {
         Uncheckable::new(format!("the loaded module does not show its variable `{name:.80}`"))
     })?;
-    ptx += &(stops.finish(kernel, &mut code) + &strings::declarations(kernel));
+    ptx += &strings::declarations(kernel);
     ptx += &flat.signature(Some(format!(".param .align 8 .b8 {TABLE}[{table_size}]")));
     ptx += &directives(flat.bounds, terms.max_registers);
     ptx += &code.finish(&local_declarations(kernel));
@@ -73,7 +74,13 @@ pub(super) fn write_copy(flat: &Flat, terms: Terms) -> Result<CheckedCopy, Unche
     };
     let shared = memory.in_table.iter().map(|&index| &flat.variables[index]);
     let variables = shared.map(|it| (it.symbol.clone(), it.size)).collect();
-    Ok(CheckedCopy { ptx, variables, record_words: key.record_words(), key })
+    Ok(CheckedCopy {
+        ptx,
+        variables,
+        limits: memory.limits.take(),
+        record_words: key.record_words(),
+        key,
+    })
 }
 
 fn write_body<'k>(kernel: &'k Kernel<'k>, code: &mut Code) -> Result<Stops, Uncheckable> {
@@ -128,8 +135,7 @@ fn local_declarations(kernel: &Kernel) -> String {
 
 /// The version of PTX that has room for the parameters and a table of `table_size` bytes.
 fn version_for(flat: &Flat, table_size: usize) -> Result<(u32, u32), Uncheckable> {
-    let parameters = flat.parameters.iter().copied().chain([(table_size, 8)]);
-    let size = parameters.fold(0_usize, |end, (size, align)| end.next_multiple_of(align) + size);
+    let size = flat.parameter_bytes() + table_size;
     let is_old = flat.target.parse().is_ok_and(|target: Target| target.sm < 70);
     match (size, if is_old { OLD_PARAMETER_SPACE } else { PARAMETER_SPACE }) {
         (..=OLD_PARAMETER_SPACE, _) => Ok(flat.version),

@@ -12,6 +12,7 @@ use crate::bounds::code::{Code, Label, Reg, Statement, emit};
 pub(super) fn check_and_make(kernel: &Kernel, access: &Access, code: &mut Code, stops: &mut Stops) {
     let (address, done) = begin(kernel, access, code);
     let count = access.count().map(|count| kernel.hold(code, count));
+    let count = count.map(|value| access.held_count(code, value));
     let bytes = access.bytes(code, count);
     let missed = stops.at_access(kernel, code, &[(access, 0)], address, bytes);
     if let Some(is_malformed) = access.is_malformed(code, address, bytes) {

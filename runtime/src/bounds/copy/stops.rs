@@ -8,12 +8,9 @@ use device_repr_ptx::program::Opcode;
 use super::access::Access;
 use super::kernel::Kernel;
 use super::memory::{Area, Bytes, table_word};
-use crate::bounds::code::{Code, Label, Reg, emit};
+use crate::bounds::code::{Code, Label, Reg, address_text, emit};
 use crate::bounds::record::{Part, Site, word};
 use crate::dry_run::lines::Line;
-
-/// The copy's variable that lets only one thread write the record.
-const TAKEN: &str = "$taken";
 
 pub(super) struct Stops {
     pub sites: Vec<Site>,
@@ -126,26 +123,22 @@ impl Stops {
         label
     }
 
-    /// Adds the code that all sites share, and returns what the module has to declare for it.
-    ///
-    /// The first thread that comes writes the record and traps. The others must not trap before it
-    /// has, so they wait. It has no branch, since before Volta a waiting thread could hold up its warp.
-    pub fn finish(&self, kernel: &Kernel, code: &mut Code) -> String {
+    /// Adds the code that all sites share. The first thread that comes writes the record and traps.
+    /// The others must not trap before it has.
+    pub fn finish(&self, kernel: &Kernel, code: &mut Code) {
         if self.sites.is_empty() {
-            return String::new();
+            return;
         }
+        let has_wgmma = kernel.program.instructions.iter().any(|it| it.opcode == Opcode::Wgmma);
         let interrupted = code.set_aside();
         code.place(self.shared);
-        let before = code.compute(32, "atom.global.exch.b32", &[&format_args!("[{TAKEN}]"), &1]);
-        let is_first = code.compute(1, "setp.eq.b32", &[&before, &0]);
-        let record = table_word(code, 0);
+        let (record, end) = (table_word(code, 0), code.label());
+        let place = |word: usize| address_text(record, 8 * word as i64);
+        let before = code.compute(32, "atom.global.exch.b32", &[&place(word::TAKEN), &1]);
+        let is_late = code.compute(1, "setp.ne.b32", &[&before, &0]);
+        emit!(code, "@{is_late} bra {end}");
         let store = |code: &mut Code, word: usize, value: Reg| {
-            emit!(
-                code,
-                "@{is_first} st.volatile.global.b{} [{record}+{}], {value}",
-                value.bits(),
-                8 * word
-            );
+            emit!(code, "st.volatile.global.b{} {}, {value}", value.bits(), place(word));
         };
         let names = ["%tid.x", "%tid.y", "%tid.z", "%ctaid.x", "%ctaid.y", "%ctaid.z"];
         for (word, name) in (word::THREAD..).zip(names) {
@@ -160,16 +153,21 @@ impl Stops {
             store(code, word, start);
             store(code, word + 1, size);
         }
-        emit!(code, "@{is_first} membar.sys");
+        emit!(code, "membar.sys");
         store(code, word::SITE, self.site);
-        emit!(code, "@{is_first} membar.sys");
-        emit!(code, "@{is_first} trap");
-        // Without this, ptxas sees a way out of a pipeline of `wgmma`, and runs them one at a time.
-        if kernel.program.instructions.iter().any(|it| it.opcode == Opcode::Wgmma) {
-            emit!(code, "wgmma.wait_group.sync.aligned 0");
+        emit!(code, "membar.sys");
+        if has_wgmma {
+            // If ptxas sees a way out of the kernel, it runs each `wgmma` only after the last has ended.
+            // A write to null ends the kernel too, and no thread leaves this loop.
+            let null = code.hold(64, 0);
+            emit!(code, "st.volatile.global.b32 [{null}], 0");
+            code.place(end);
+            emit!(code, "bra {end}");
+        } else {
+            emit!(code, "trap");
+            code.place(end);
+            emit!(code, "exit");
         }
-        emit!(code, "bra {}", self.shared);
         code.resume(interrupted);
-        format!(".global .align 4 .b32 {TAKEN};\n")
     }
 }

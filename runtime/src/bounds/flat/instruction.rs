@@ -167,6 +167,11 @@ impl<'a> Flattener<'_, 'a> {
         space: Space,
         scope: &Scope<'a>,
     ) -> std::result::Result<(Reg, i64), &'static str> {
+        // ptxas may cut a constant short that does not fit in the instruction.
+        if base.is_some() && offset.unsigned_abs() > MAX_OFFSET {
+            let (start, _) = self.address(base, 0, space, scope)?;
+            return Ok((self.code.offset(start, offset), 0));
+        }
         let Some(base) = base else { return Ok((self.code.hold(64, offset), 0)) };
         if let Symbol::Register(register) = base {
             return match (scope.registers[register], scope.registers[register].bits()) {
@@ -211,4 +216,5 @@ impl<'a> Flattener<'_, 'a> {
     }
 }
 
+const MAX_OFFSET: u64 = 1 << 22;
 const UNDECLARED: &str = "uses a name in a way that is not known";

@@ -3,7 +3,7 @@
 //! In that function:
 //! - the only calls are to `vprintf` and `__assertfail`, and their arguments are registers;
 //! - all local variables lie in one array, [`FRAME`], so no return address or spill lies among them;
-//! - an address that needs a check is a 64-bit register and a constant;
+//! - an address that needs a check is a 64-bit register and a small constant;
 //! - only `mov` takes the address of a variable that is not in shared memory.
 
 pub(super) mod allowed;
@@ -97,6 +97,12 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
 impl Flat {
     pub fn header(&self, (major, minor): (u32, u32)) -> String {
         format!(".version {major}.{minor}\n.target {}\n.address_size 64\n", self.target)
+    }
+
+    /// Where a further parameter that is aligned to 8 would begin.
+    pub fn parameter_bytes(&self) -> usize {
+        let add = |end: usize, &(size, align): &(usize, usize)| end.next_multiple_of(align) + size;
+        self.parameters.iter().fold(0, add).next_multiple_of(8)
     }
 
     /// The position of the variable that the original calls `symbol`, which the kernel names.

@@ -61,7 +61,7 @@ pub(super) struct LoadedCopy {
     pub variables: Vec<u64>,
     attributes: Attributes,
     /// Without its PTX.
-    written: Arc<CheckedCopy>,
+    pub written: Arc<CheckedCopy>,
 }
 
 /// All that the launches with one list of loans need.

@@ -122,6 +122,9 @@ impl BoundsChecks {
             table.push(extent.map_or(0, |extent| extent.size as u64));
         }
         table.extend_from_slice(&ready.copy.variables);
+        for limit in &ready.copy.written.limits {
+            table.push(limit.value(table[1 + limit.pointer]));
+        }
         // A policy may have let extra arguments through.
         parameters.truncate(self.copies.parameter_sizes().len());
         parameters.push(table.as_mut_ptr().cast());
