@@ -5,7 +5,7 @@ use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_
 use cudarc::driver::sys::CUfunction_attribute::*;
 use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
 use device_repr::{Error, LaunchOptions, Module, ModuleOptions, Null, Policy, Result, SafeKernel};
-use device_repr_tests::fatbin::{Entry, entries};
+use device_repr_tests::fatbin::{Entry, entries, fatbin};
 use device_repr_tests::fixtures::SAFE;
 use device_repr_tests::fixtures::binary::{CUBIN, LZ4, TYPED};
 use device_repr_tests::gpu::{Gpu, ONE, shape};
@@ -41,11 +41,12 @@ fn embedded_ptx() -> String {
 }
 
 /// A cubin for sm_90, which the simulator runs as its PTX.
-fn cubin(gpu: &Gpu) -> &'static [u8] {
-    if gpu.is_simulated() {
-        gpu.simulator().set_code_of_binaries(&embedded_ptx());
+fn cubin(gpu: &Gpu) -> Vec<u8> {
+    if !gpu.is_simulated() {
+        return CUBIN.to_vec();
     }
-    CUBIN
+    gpu.simulator().set_code_of_binaries(&embedded_ptx());
+    fatbin([Entry::cubin(90, CUBIN)])
 }
 
 fn a_binary_has_safe_launches_if_its_ptx_is_known(gpu: &Gpu) {
