@@ -4,7 +4,7 @@ use core::fmt::Debug;
 use core::hash::Hash;
 use core::ops::{Deref, DerefMut};
 
-use crate::derive::{ZeroValid, field};
+use crate::derive::{AnyBytes, ZeroValid, field};
 use crate::descriptor::{Described, DeviceLayout, Kind, Layout};
 
 /// The default cap on alignment. By-value structs aligned to 64 or 128 corrupted the next argument
@@ -126,7 +126,7 @@ where
 
 crate::__implement!(#[diagnostic::do_not_recommend]
     [<T, const N: usize>] Aligned<T, N>, [T: DeviceLayout, Align<N>: Alignment,],
-    described [T: Described, Align<N>: Alignment,], zero [T: ZeroValid],
+    described [T: Described, Align<N>: Alignment,], zero [T: ZeroValid], any [T: AnyBytes],
     &Layout {
         // It is the field that holds this which needs `allow_bool`.
         is_bool: T::__LAYOUT.is_bool,

@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use crate::derive::{AnyBytes, ZeroValid};
 use crate::descriptor::{Described, DeviceLayout, Kind, Layout, Scalar};
 
 /// A `cfg` is also passed on to the impls, since only there does rustdoc show it.
@@ -9,13 +10,16 @@ macro_rules! scalars {
     ($($(#[$attr:meta])* $ty:ty => $scalar:ident $cuda:literal,)*) => {$(
         $(#[$attr])*
         crate::__implement!($(#[$attr])* #[diagnostic::do_not_recommend]
-            ours [] $ty, [], described [], zero [],
+            ours [] $ty, [], described [], zero [], any [],
             &Layout::new::<Self>(Kind::Scalar(Scalar::$scalar)).known_as($cuda));
     )*};
 }
 
+crate::__implement!(#[diagnostic::do_not_recommend]
+    ours [] bool, [], described [], zero [], any never,
+    &Layout::new::<Self>(Kind::Scalar(Scalar::Bool)).known_as("bool"));
+
 scalars! {
-    bool => Bool "bool",
     i8 => Signed "signed char",
     i16 => Signed "short",
     i32 => Signed "int",
@@ -38,20 +42,21 @@ scalars! {
 
 crate::__implement!(#[diagnostic::do_not_recommend]
     layout [<T, const N: usize>] [T; N], [T: DeviceLayout,], described [T: Described,],
-    zero [T: crate::derive::ZeroValid],
+    zero [T: ZeroValid], any [T: AnyBytes],
     &Layout::new::<Self>(Kind::Array(T::__LAYOUT, N)));
 
 crate::__implement!(#[diagnostic::do_not_recommend]
-    ours [<T: ?Sized>] PhantomData<T>, [], described [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
+    ours [<T: ?Sized>] PhantomData<T>, [], described [], zero [], any [],
+    &Layout::new::<Self>(Kind::Struct(&[])));
 
 crate::__implement!(#[diagnostic::do_not_recommend]
-    ours [] (), [], described [], zero [], &Layout::new::<Self>(Kind::Struct(&[])));
+    ours [] (), [], described [], zero [], any [], &Layout::new::<Self>(Kind::Struct(&[])));
 
 // Described as it is: a pair aligned as one `T`, where `float2` and `double2` are aligned as both.
 #[cfg(feature = "num-complex")]
 crate::__implement!(#[cfg(feature = "num-complex")] #[diagnostic::do_not_recommend]
     ours [<T>] num_complex::Complex<T>, [T: DeviceLayout,], described [T: Described,],
-    zero [T: crate::derive::ZeroValid],
+    zero [T: ZeroValid], any [T: AnyBytes],
 &Layout::new::<Self>(Kind::Struct(&[
     crate::derive::field("re", core::mem::offset_of!(Self, re), T::__LAYOUT, false),
     crate::derive::field("im", core::mem::offset_of!(Self, im), T::__LAYOUT, false),
@@ -72,6 +77,7 @@ mod tensor_map {
         #[allow(dead_code)]
         type Map = CUtensorMap;
         crate::__implement!(#[diagnostic::do_not_recommend]
-            ours [] Map, [], described [], zero [], &Layout::new::<Self>(Kind::Opaque).known_as("CUtensorMap"));
+            ours [] Map, [], described [], zero [], any [],
+            &Layout::new::<Self>(Kind::Opaque).known_as("CUtensorMap"));
     };
 }

@@ -16,12 +16,13 @@ use crate::message::Message;
 /// | `layout` | arrays | those, and `Passed`, which `passing.rs` implements for all arrays |
 ///
 /// The caller promises that `$layout` describes the type, that the type is as `DeviceLayout` demands
-/// wherever `$bounds` hold, and that zero bytes are a valid value wherever `$zero` holds too.
+/// wherever `$bounds` hold, and that zero bytes are a valid value wherever `$zero` holds too. `$any` is
+/// `never`, or in brackets the further bounds under which the type is [`AnyBytes`].
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __implement {
     ($(#[$attr:meta])* layout [$($generics:tt)*] $ty:ty, [$($bounds:tt)*],
-        described [$($described:tt)*], zero [$($zero:tt)*], $layout:expr) => {
+        described [$($described:tt)*], zero [$($zero:tt)*], any $any:tt, $layout:expr) => {
         $(#[$attr])*
         #[automatically_derived]
         impl $($generics)* $crate::__private::Described for $ty where $($described)* {
@@ -35,6 +36,7 @@ macro_rules! __implement {
         // SAFETY: the macro's caller promises that zero bytes are a value under these bounds.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::__private::ZeroValid for $ty where $($bounds)* $($zero)* {}
+        $crate::__implement_any_bytes!([$($generics)*] $ty, [$($bounds)*], $any);
     };
     ($(#[$attr:meta])* ours [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], $($rest:tt)*) => {
         $crate::__implement!($(#[$attr])* layout [$($generics)*] $ty, [$($bounds)*], $($rest)*);
@@ -46,6 +48,17 @@ macro_rules! __implement {
     ($(#[$attr:meta])* [$($generics:tt)*] $ty:ty, $bounds:tt, $($rest:tt)*) => {
         $crate::__implement!($(#[$attr])* ours [$($generics)*] $ty, $bounds, $($rest)*);
         $crate::__implement_cudarc!([$($generics)*] $ty, $bounds);
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __implement_any_bytes {
+    ($generics:tt $ty:ty, $bounds:tt, never) => {};
+    ([$($generics:tt)*] $ty:ty, [$($bounds:tt)*], [$($any:tt)*]) => {
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        impl $($generics)* $crate::__private::AnyBytes for $ty where $($bounds)* $($any)* {}
     };
 }
 
@@ -184,6 +197,20 @@ pub const fn lacks_zero(mut values: &[i128]) -> bool {
     }
     true
 }
+
+/// A type of which any bytes are a valid value, since it holds no `bool` and no enum outside a union.
+/// A safe launch lets a kernel write only such elements.
+///
+/// `#[derive(DeviceRepr)]` implements it wherever it holds. It serves compile errors and is not
+/// trusted: a launch goes by the type's [`Layout`].
+#[diagnostic::on_unimplemented(
+    message = "a safe launch cannot let a kernel write `{Self}`, since some bytes may be no valid value of it",
+    label = "lends a `&mut` buffer of `{Self}`",
+    note = "in the kernel and in Rust, use an integer in place of each `bool` and enum that is written; `Bindings::flag_enum` makes an enum one",
+    note = "if the kernel only reads the buffer, make the pointer `const`, or pass `AssumeConst(&buffer)`",
+    note = "in generic code, add the bound `device_repr::bindings::AnyBytes`"
+)]
+pub trait AnyBytes {}
 
 /// Stands for cudarc's `ValidAsZeroBits`, which we cannot implement for pointers or `PhantomData`.
 ///

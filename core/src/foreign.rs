@@ -45,4 +45,4 @@ pub const fn like(name: &str, real: &Layout, declared: &'static Layout) -> &'sta
 pub struct PodBytes<T>(pub T);
 
 crate::__implement!(#[diagnostic::do_not_recommend]
-    ours [<T>] PodBytes<T>, [T: Pod,], described [], zero [], opaque_layout::<T>());
+    ours [<T>] PodBytes<T>, [T: Pod,], described [], zero [], any [], opaque_layout::<T>());

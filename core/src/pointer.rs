@@ -84,11 +84,11 @@ impl Pointee for c_void {
 }
 
 crate::__implement!([<T>] DevicePointer<T>, [T: Pointee,], described [T: Pointee,], zero [],
-    &Layout::new::<Self>(Kind::Pointer(T::layout)));
+    any [], &Layout::new::<Self>(Kind::Pointer(T::layout)));
 crate::__implement!(ours [<T>] *mut T, [T: Pointee,], described [T: Pointee,], zero [],
-    &Layout::new::<Self>(Kind::Pointer(T::layout)));
+    any [], &Layout::new::<Self>(Kind::Pointer(T::layout)));
 crate::__implement!(ours [<T>] *const T, [T: Pointee,], described [T: Pointee,], zero [],
-    &Layout::new::<Self>(Kind::Pointer(T::layout)));
+    any [], &Layout::new::<Self>(Kind::Pointer(T::layout)));
 
 // SAFETY: it is a transparent `u64`, and zero is the null pointer.
 unsafe impl<T> bytemuck::Zeroable for DevicePointer<T> {}

@@ -14,7 +14,8 @@ macro_rules! stand_ins {
         pub struct $name($bits);
 
         crate::__implement!(#[diagnostic::do_not_recommend]
-            [] $name, [], described [], zero [], &Layout::new::<Self>($kind).known_as($cuda));
+            [] $name, [], described [], zero [], any [],
+            &Layout::new::<Self>($kind).known_as($cuda));
     )*};
 }
 

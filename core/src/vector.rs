@@ -44,7 +44,7 @@ macro_rules! vector {
         unsafe impl bytemuck::Pod for $name {}
 
         crate::__implement!(#[diagnostic::do_not_recommend]
-            [] $name, [], described [], zero [], &Layout::new::<Self>(Kind::Struct(&[$(
+            [] $name, [], described [], zero [], any [], &Layout::new::<Self>(Kind::Struct(&[$(
             field(stringify!($lane), core::mem::offset_of!(Self, $lane), <$scalar>::LAYOUT, false)
         ),+])).known_as($cuda));
     };

@@ -20,7 +20,7 @@ pub fn derive(item: &Item) -> TokenStream {
     let layout = quote_spanned!(item.ident.span()=> #derived::<Self>(#name, #cap, #kind));
     let reader = reader(item);
     let layout = quote!({ use __device_repr::#derived; #reader &#layout });
-    let impls = head.impls(&described, layout, &zero_predicates(item));
+    let impls = head.impls(&described, layout, &zero_predicates(item), &any_bytes(item));
     let evaluation = evaluation(item);
     scoped(item, quote!(#fields #proofs #impls #evaluation))
 }
@@ -28,7 +28,8 @@ pub fn derive(item: &Item) -> TokenStream {
 /// Stands in for the real impls after an error, so that no use of the type adds another.
 pub fn stub(item: &Item) -> TokenStream {
     let head = ImplHead::new(item, Vec::new());
-    scoped(item, head.impls(&head, quote!(__device_repr::opaque_layout::<Self>()), &[]))
+    let layout = quote!(__device_repr::opaque_layout::<Self>());
+    scoped(item, head.impls(&head, layout, &[], &quote!([])))
 }
 
 pub fn scoped(item: &Item, items: TokenStream) -> TokenStream {
@@ -70,13 +71,19 @@ impl ImplHead {
         quote!(impl #parameters #ty where #(#predicates,)* { #items })
     }
 
-    fn impls(&self, described: &Self, layout: TokenStream, zero: &[TokenStream]) -> TokenStream {
+    fn impls(
+        &self,
+        described: &Self,
+        layout: TokenStream,
+        zero: &[TokenStream],
+        any: &TokenStream,
+    ) -> TokenStream {
         let Self { parameters, ty, predicates } = self;
         let described = &described.predicates;
         quote! {
             __device_repr::implement! {
                 [#parameters] #ty, [#(#predicates,)*], described [#(#described,)*],
-                zero [#(#zero,)*], #layout
+                zero [#(#zero,)*], any #any, #layout
             }
         }
     }
@@ -138,12 +145,7 @@ fn zero_predicates(item: &Item) -> Vec<TokenStream> {
         valid(quote!(__device_repr::When<{ #selected }, #ty>))
     };
     match &item.body {
-        Body::Struct(fields) => {
-            // One spelling is one type, except that the `$crate`s of two crates' macros look alike.
-            let mut seen = HashSet::new();
-            let mut may_be_new = |text: String| text.contains("$crate") || seen.insert(text);
-            fields.iter().map(ty).filter(|ty| may_be_new(ty.to_string())).map(valid).collect()
-        }
+        Body::Struct(fields) => distinct(fields.iter().map(ty)).map(valid).collect(),
         Body::Union(_) => Vec::new(),
         Body::Enum(variants) => {
             let values: Vec<_> = variants.iter().map(|v| discriminant(item, v)).collect();
@@ -156,6 +158,29 @@ fn zero_predicates(item: &Item) -> Vec<TokenStream> {
             predicates
         }
     }
+}
+
+/// What must hold for any bytes to be a valid value, in brackets, or else `never`.
+fn any_bytes(item: &Item) -> TokenStream {
+    match &item.body {
+        Body::Struct(fields) => {
+            let described = fields.iter().filter_map(Field::described_type);
+            let types = distinct(described.map(|ty| quote!(#ty)));
+            quote!([#(for<'__any> #types: __device_repr::AnyBytes,)*])
+        }
+        Body::Union(_) => quote!([]),
+        Body::Enum(_) => quote!(never),
+    }
+}
+
+/// Each of `types` once. One spelling is one type, except that the `$crate`s of two crates' macros
+/// look alike.
+fn distinct(types: impl Iterator<Item = TokenStream>) -> impl Iterator<Item = TokenStream> {
+    let mut seen = HashSet::new();
+    types.filter(move |ty| {
+        let text = ty.to_string();
+        text.contains("$crate") || seen.insert(text)
+    })
 }
 
 /// Tells the dead-code lint that a variant's fields are read, as they are by a kernel. For other
