@@ -1,4 +1,5 @@
-//! Checks what Rust passes to a CUDA kernel against what the kernel reads, field by field.
+//! Launches CUDA kernels with no `unsafe`. What Rust passes is checked against what the kernel reads,
+//! field by field, and bounds checks hold the kernel to the buffers that it is lent.
 //!
 //! ```no_run
 //! use device_repr::cudarc::driver::LaunchConfig;
@@ -10,12 +11,12 @@
 //!
 //! let context = device_repr::context(0)?;
 //! let stream = context.default_stream();
-//! let step = Module::load(&context, std::fs::read("step.ptx")?)?.kernel("step")?;
+//! let step = Module::load(&context, std::fs::read("step.ptx")?)?.safe_kernel("step")?;
 //!
 //! let mut positions = stream.alloc_zeros::<f32>(1024)?;
 //! let params = Params { dt: 0.01, n: 1024 };
 //! // Refused, with both layouts side by side, unless the kernel takes just this.
-//! unsafe { step.launch(&stream, LaunchConfig::for_num_elems(1024), (&mut positions, params)) }?;
+//! step.launch(&stream, LaunchConfig::for_num_elems(1024), (&mut positions, params))?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -23,7 +24,8 @@
 //! |---|---|
 //! | have rustc check your launches | [`Bindings`], [`include_bindings!`] |
 //! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
-//! | launch | [`Module`], [`SafeKernel`], [`Kernel`], [`Argument`], [`LaunchOptions`] |
+//! | launch | [`Module`], [`SafeKernel`], [`Argument`], [`LaunchOptions`] |
+//! | launch with `unsafe`, and no bounds checks | [`Kernel`] |
 //! | pass a struct of buffers | [`KernelArgument`], [`Span`] |
 //! | check without a GPU | [`Signatures`], [`DryRun`], [`Report`], [`lint`] |
 //! | check fields as well as sizes | [`toolchain`], [`annotate`], [`Evidence`] |
@@ -123,11 +125,11 @@ pub use device_repr_derive::DeviceRepr;
 ///
 /// let context = device_repr::context(0)?;
 /// let stream = context.default_stream();
-/// let step = device_repr::Module::load(&context, std::fs::read("step.ptx")?)?.kernel("step")?;
+/// let step = device_repr::Module::load(&context, std::fs::read("step.ptx")?)?.safe_kernel("step")?;
 /// let (x, mut y) = (stream.alloc_zeros(1024)?, stream.alloc_zeros(1024)?);
 /// let mut scene = Scene { x: &x, y: &mut y, n: 1024 };
 /// for _ in 0..100 {
-///     unsafe { step.launch(&stream, LaunchConfig::for_num_elems(1024), (&mut scene,)) }?;
+///     step.launch(&stream, LaunchConfig::for_num_elems(1024), (&mut scene,))?;
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -171,12 +173,15 @@ pub mod bindings {
         AnyInteger, AnyPointer, ConstPointer, ConstVoidPointer, MutPointer, MutVoidPointer,
         PassesAs, PointerOrInteger,
     };
+    pub use crate::argument::bindings::safe::SafeArgument;
     pub use crate::cuda::bindings::KernelId;
     pub use crate::cuda::module::symbol::ConstSymbol;
+    pub use device_repr_core::__private::AnyBytes;
     // Only generated code uses these. That may be checked in, so they are kept for good too.
     #[doc(hidden)]
     pub use {
         crate::__arguments as arguments,
+        crate::__method as method,
         crate::argument::bindings::fields::{
             from_first_bytes, read_bits, read_signed_bits, write_bits,
         },
@@ -197,6 +202,8 @@ pub mod __private {
     pub use crate::cuda::checked::stops::simulated as stops;
     #[cfg(feature = "cli")]
     pub use crate::dry_run::offline::command::{__Field, __Kind, __Type};
+    #[cfg(feature = "cli")]
+    pub use crate::generate::bindings::checkable::Obstacles;
     #[cfg(feature = "binaries")]
     pub use crate::image::simulated::{Pointer, pointer_at, ptx_to_run, variable_name};
     #[cfg(feature = "cli")]

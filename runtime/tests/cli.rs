@@ -42,6 +42,22 @@ kernel ns::reduce
 }
 
 #[test]
+fn show_says_why_a_kernel_has_no_safe_launch() {
+    for (arguments, reason) in [
+        (&["bindings/shapes.ptx", "sample<float>"][..], Some("tex")),
+        (&["bindings/shapes.ptx", "sample<int>"], None),
+        (&["binary/sm_90.cubin"], Some("does not hold the PTX")),
+        (&["binary/typed.fatbin", "affine", "--arch", "sm_80"], Some("does not hold the PTX")),
+        (&["binary/typed.fatbin", "affine", "--arch", "sm_90"], None),
+    ] {
+        let (code, stdout, _) = run(&[&["show"], arguments].concat());
+        let said = stdout.split_once("it has no safe launch, since ").map(|(_, why)| why);
+        assert_eq!((code, said.is_some()), (0, reason.is_some()), "{stdout}");
+        assert!(said.zip(reason).is_none_or(|(said, reason)| said.contains(reason)), "{stdout}");
+    }
+}
+
+#[test]
 fn bindings_prints_the_module_and_warns_of_what_it_leaves_out() {
     let own_type = "Physics=crate::shared_types::Physics";
     let options = ["--include-from", ".", "--family", "offset", "--replace-type", own_type];

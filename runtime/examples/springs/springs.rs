@@ -10,7 +10,7 @@ pub use self::generated::*;
 #[allow(clippy::all, clippy::nursery, clippy::pedantic)]
 #[rustfmt::skip]
 mod generated {
-    /// The loaded kernels, with a method that launches each.
+    /// The loaded kernels, with an `unsafe` method that launches each.
     ///
     /// Clones are cheap, and threads can share one.
     #[derive(Clone, Debug)]
@@ -68,26 +68,15 @@ mod generated {
             &["chain\nChain{} = 00\nspan<const float,18446744073709551615UL>{} = 00\nspan<float,18446744073709551615UL>{} = 00"],
         );
 
-        /// Launches `kick`.
-        ///
-        /// ```cpp
-        /// __global__ void kick(Chain chain)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn kick(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: KickArgs<impl device_repr::bindings::PassesAs<Chain, names::chain>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::KICK, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `kick`.
+            ///
+            /// ```cpp
+            /// __global__ void kick(Chain chain)
+            /// ```
+            pub unsafe fn kick(KickArgs<
+                impl device_repr::bindings::PassesAs<Chain, names::chain>,
+            >) = Self::KICK;
         }
     }
 
@@ -110,26 +99,15 @@ mod generated {
             &["chain\nChain{} = 00\nspan<const float,18446744073709551615UL>{} = 00\nspan<float,18446744073709551615UL>{} = 00"],
         );
 
-        /// Launches `drift`.
-        ///
-        /// ```cpp
-        /// __global__ void drift(Chain chain)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn drift(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: DriftArgs<impl device_repr::bindings::PassesAs<Chain, names::chain>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::DRIFT, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `drift`.
+            ///
+            /// ```cpp
+            /// __global__ void drift(Chain chain)
+            /// ```
+            pub unsafe fn drift(DriftArgs<
+                impl device_repr::bindings::PassesAs<Chain, names::chain>,
+            >) = Self::DRIFT;
         }
     }
 
@@ -159,33 +137,94 @@ mod generated {
             &["sums\nspan<float,18446744073709551615UL>{} = 00", "velocity\nspan<const float,18446744073709551615UL>{} = 00", "mass\nspan<const float,18446744073709551615UL>{} = 00"],
         );
 
-        /// Launches `energy`.
-        ///
-        /// ```cpp
-        /// __global__ void energy(
-        ///     span<float,18446744073709551615UL> sums,
-        ///     span<const float,18446744073709551615UL> velocity,
-        ///     span<const float,18446744073709551615UL> mass)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn energy(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: EnergyArgs<
+        device_repr::bindings::method! {
+            /// Launches `energy`.
+            ///
+            /// ```cpp
+            /// __global__ void energy(
+            ///     span<float,18446744073709551615UL> sums,
+            ///     span<const float,18446744073709551615UL> velocity,
+            ///     span<const float,18446744073709551615UL> mass)
+            /// ```
+            pub unsafe fn energy(EnergyArgs<
                 impl device_repr::bindings::PassesAs<SpanF32, names::sums>,
                 impl device_repr::bindings::PassesAs<SpanConstF32, names::velocity>,
                 impl device_repr::bindings::PassesAs<SpanConstF32, names::mass>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::ENERGY, stream, config, arguments) }
+            >) = Self::ENERGY;
+        }
+    }
+
+    /// The loaded kernels, with a method that launches each with no `unsafe`.
+    ///
+    /// Such a kernel is held to the buffers that it is lent, as [`device_repr::SafeKernel`] says.
+    /// Clones are cheap, and threads can share one.
+    #[derive(Clone, Debug)]
+    pub struct SafeKernels {
+        /// The same kernels and variables, for `unsafe` launches without the bounds checks.
+        pub unchecked: Kernels,
+    }
+
+    impl SafeKernels {
+        /// Loads the embedded code. Each kernel gets its checks when it is first used.
+        pub fn load(
+            context: &std::sync::Arc<device_repr::cudarc::driver::CudaContext>,
+        ) -> device_repr::Result<Self> {
+            Kernels::load(context).map(|unchecked| Self { unchecked })
+        }
+
+        /// [`load`](Self::load), with a choice of the dry run and of what is refused.
+        pub fn load_with(
+            context: &std::sync::Arc<device_repr::cudarc::driver::CudaContext>,
+            options: &device_repr::ModuleOptions,
+            policy: &device_repr::Policy,
+        ) -> device_repr::Result<Self> {
+            Kernels::load_with(context, options, policy).map(|unchecked| Self { unchecked })
+        }
+
+        /// The same kernels, whose launches have `options`, such as a cluster's size.
+        #[must_use]
+        pub fn with_options(&self, options: device_repr::LaunchOptions) -> Self {
+            Self { unchecked: self.unchecked.with_options(options) }
+        }
+
+        /// The kernel behind one of the constants of this type, for all that its method does not offer.
+        pub fn kernel_of(
+            &self,
+            id: device_repr::bindings::KernelId<Kernels>,
+        ) -> device_repr::Result<&device_repr::SafeKernel> {
+            self.unchecked.0.safe_kernel(id)
+        }
+    }
+
+    impl SafeKernels {
+        /// The same as [`Kernels::KICK`].
+        pub const KICK: device_repr::bindings::KernelId<Kernels> = Kernels::KICK;
+        /// The same as [`Kernels::DRIFT`].
+        pub const DRIFT: device_repr::bindings::KernelId<Kernels> = Kernels::DRIFT;
+        /// The same as [`Kernels::ENERGY`].
+        pub const ENERGY: device_repr::bindings::KernelId<Kernels> = Kernels::ENERGY;
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::kick`].
+            pub fn kick(KickArgs<
+                impl device_repr::bindings::PassesAs<Chain, names::chain> + device_repr::bindings::SafeArgument<names::chain>,
+            >) = Self::KICK;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::drift`].
+            pub fn drift(DriftArgs<
+                impl device_repr::bindings::PassesAs<Chain, names::chain> + device_repr::bindings::SafeArgument<names::chain>,
+            >) = Self::DRIFT;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::energy`].
+            pub fn energy(EnergyArgs<
+                impl device_repr::bindings::PassesAs<SpanF32, names::sums> + device_repr::bindings::SafeArgument<names::sums>,
+                impl device_repr::bindings::PassesAs<SpanConstF32, names::velocity> + device_repr::bindings::SafeArgument<names::velocity>,
+                impl device_repr::bindings::PassesAs<SpanConstF32, names::mass> + device_repr::bindings::SafeArgument<names::mass>,
+            >) = Self::ENERGY;
         }
     }
 
@@ -274,6 +313,10 @@ mod generated {
         Name,
         P1: device_repr::bindings::MutPointer<f32, names::__data_>,
     > device_repr::bindings::PassesAs<SpanF32, Name> for SpanF32Borrowed<P1> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::__data_>,
+    > device_repr::bindings::SafeArgument<Name> for SpanF32Borrowed<P1> {}
 
     /// [`SpanConstF32`] with buffers in place of its pointers. A launch borrows, orders and checks
     /// each as if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -293,6 +336,10 @@ mod generated {
         Name,
         P1: device_repr::bindings::ConstPointer<f32, names::__data_>,
     > device_repr::bindings::PassesAs<SpanConstF32, Name> for SpanConstF32Borrowed<P1> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::__data_>,
+    > device_repr::bindings::SafeArgument<Name> for SpanConstF32Borrowed<P1> {}
 
     /// [`Chain`] with buffers in place of its pointers. A launch borrows, orders and checks each as
     /// if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -318,6 +365,12 @@ mod generated {
         P2: device_repr::bindings::PassesAs<SpanF32, names::velocity>,
         P3: device_repr::bindings::PassesAs<SpanConstF32, names::mass>,
     > device_repr::bindings::PassesAs<Chain, Name> for ChainBorrowed<P1, P2, P3> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::position>,
+        P2: device_repr::bindings::SafeArgument<names::velocity>,
+        P3: device_repr::bindings::SafeArgument<names::mass>,
+    > device_repr::bindings::SafeArgument<Name> for ChainBorrowed<P1, P2, P3> {}
 
     /// A type for each parameter's name, so that a compile error can say which is wrong.
     #[allow(missing_docs, missing_debug_implementations, missing_copy_implementations)]

@@ -10,7 +10,7 @@ pub use self::generated::*;
 #[allow(clippy::all, clippy::nursery, clippy::pedantic)]
 #[rustfmt::skip]
 mod generated {
-    /// The loaded kernels, with a method that launches each.
+    /// The loaded kernels, with an `unsafe` method that launches each.
     ///
     /// Clones are cheap, and threads can share one.
     #[derive(Clone, Debug)]
@@ -76,29 +76,71 @@ mod generated {
             &["positions", "velocities", "params\nParams{} = 00"],
         );
 
-        /// Launches `step`.
-        ///
-        /// ```cpp
-        /// __global__ void step(float4* positions, const float4* velocities, Params params)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn step(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: StepArgs<
+        device_repr::bindings::method! {
+            /// Launches `step`.
+            ///
+            /// ```cpp
+            /// __global__ void step(float4* positions, const float4* velocities, Params params)
+            /// ```
+            pub unsafe fn step(StepArgs<
                 impl device_repr::bindings::MutPointer<device_repr::Float4, names::positions>,
                 impl device_repr::bindings::ConstPointer<device_repr::Float4, names::velocities>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::STEP, stream, config, arguments) }
+            >) = Self::STEP;
+        }
+    }
+
+    /// The loaded kernels, with a method that launches each with no `unsafe`.
+    ///
+    /// Such a kernel is held to the buffers that it is lent, as [`device_repr::SafeKernel`] says.
+    /// Clones are cheap, and threads can share one.
+    #[derive(Clone, Debug)]
+    pub struct SafeKernels {
+        /// The same kernels and variables, for `unsafe` launches without the bounds checks.
+        pub unchecked: Kernels,
+    }
+
+    impl SafeKernels {
+        /// Loads the embedded code. Each kernel gets its checks when it is first used.
+        pub fn load(
+            context: &std::sync::Arc<device_repr::cudarc::driver::CudaContext>,
+        ) -> device_repr::Result<Self> {
+            Kernels::load(context).map(|unchecked| Self { unchecked })
+        }
+
+        /// [`load`](Self::load), with a choice of the dry run and of what is refused.
+        pub fn load_with(
+            context: &std::sync::Arc<device_repr::cudarc::driver::CudaContext>,
+            options: &device_repr::ModuleOptions,
+            policy: &device_repr::Policy,
+        ) -> device_repr::Result<Self> {
+            Kernels::load_with(context, options, policy).map(|unchecked| Self { unchecked })
+        }
+
+        /// The same kernels, whose launches have `options`, such as a cluster's size.
+        #[must_use]
+        pub fn with_options(&self, options: device_repr::LaunchOptions) -> Self {
+            Self { unchecked: self.unchecked.with_options(options) }
+        }
+
+        /// The kernel behind one of the constants of this type, for all that its method does not offer.
+        pub fn kernel_of(
+            &self,
+            id: device_repr::bindings::KernelId<Kernels>,
+        ) -> device_repr::Result<&device_repr::SafeKernel> {
+            self.unchecked.0.safe_kernel(id)
+        }
+    }
+
+    impl SafeKernels {
+        /// The same as [`Kernels::STEP`].
+        pub const STEP: device_repr::bindings::KernelId<Kernels> = Kernels::STEP;
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::step`].
+            pub fn step(StepArgs<
+                impl device_repr::bindings::MutPointer<device_repr::Float4, names::positions> + device_repr::bindings::SafeArgument<names::positions>,
+                impl device_repr::bindings::ConstPointer<device_repr::Float4, names::velocities> + device_repr::bindings::SafeArgument<names::velocities>,
+            >) = Self::STEP;
         }
     }
 

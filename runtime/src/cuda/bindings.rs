@@ -1,4 +1,4 @@
-//! What the `Kernels` of generated bindings are made of.
+//! What the `Kernels` and `SafeKernels` of generated bindings are made of.
 //!
 //! Users check bindings in, so whatever those call here is kept for good, hidden or not.
 
@@ -10,7 +10,7 @@ use cudarc::driver::{CudaContext, CudaStream, LaunchConfig};
 use device_repr_core::DeviceLayout;
 
 use super::module::symbol::{ConstSymbol, Symbol};
-use super::{Kernel, LaunchOptions, Module, ModuleOptions};
+use super::{Kernel, LaunchOptions, Module, ModuleOptions, SafeKernel};
 use crate::argument::{Argument, Arguments, Spec};
 use crate::check::Policy;
 use crate::dry_run::offline::DryRun;
@@ -18,6 +18,51 @@ use crate::error::{Error, Result};
 use crate::image::instance::Enumerated;
 use crate::image::{Signature, Signatures, SymbolSignature, fingerprint};
 use crate::report::Report;
+
+/// Writes a method of `Kernels` or of `SafeKernels`, which launches the kernel `$id`.
+///
+/// The `unsafe` in a macro of another crate passes `#![forbid(unsafe_code)]`, so a program that calls
+/// only safe methods can have that. The syntax is kept for good, and what it expands to is not.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __method {
+    ($(#[$attribute:meta])*
+        pub unsafe fn $name:ident $(<$($generic:ident: $bound:path),*>)? ($arguments:ty) = $id:expr;
+    ) => {
+        $(#[$attribute])*
+        ///
+        /// # Safety
+        ///
+        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
+        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
+        /// allocated while it runs.
+        #[inline]
+        pub unsafe fn $name $(<$($generic: $bound),*>)? (
+            &self,
+            stream: &$crate::cudarc::driver::CudaStream,
+            config: $crate::cudarc::driver::LaunchConfig,
+            arguments: $arguments,
+        ) -> $crate::Result<()> {
+            let (loaded, id): (&$crate::bindings::Loaded, _) = (&self.0, $id);
+            // SAFETY: our caller vouches for what the kernel does with its arguments.
+            unsafe { loaded.launch(id, stream, config, arguments) }
+        }
+    };
+    ($(#[$attribute:meta])*
+        pub fn $name:ident $(<$($generic:ident: $bound:path),*>)? ($arguments:ty) = $id:expr;
+    ) => {
+        $(#[$attribute])*
+        #[inline]
+        pub fn $name $(<$($generic: $bound),*>)? (
+            &self,
+            stream: &$crate::cudarc::driver::CudaStream,
+            config: $crate::cudarc::driver::LaunchConfig,
+            arguments: $arguments,
+        ) -> $crate::Result<()> {
+            self.unchecked.0.launch_safely($id, stream, config, arguments)
+        }
+    };
+}
 
 /// All that generated bindings embed.
 #[derive(Debug)]
@@ -205,6 +250,7 @@ pub struct Loaded {
     modules: Arc<[Module]>,
     /// Each is filled when its kernel is first used.
     kernels: Arc<[OnceLock<Kernel>]>,
+    safe_kernels: Arc<[OnceLock<SafeKernel>]>,
     options: LaunchOptions,
 }
 
@@ -227,6 +273,7 @@ impl Loaded {
         Ok(Self {
             modules: modules.into(),
             kernels: (0..embedded.kernel_count).map(|_| OnceLock::new()).collect(),
+            safe_kernels: (0..embedded.kernel_count).map(|_| OnceLock::new()).collect(),
             options: LaunchOptions::new(),
         })
     }
@@ -268,6 +315,34 @@ impl Loaded {
     ) -> Result<()> {
         // SAFETY: our caller vouches for the kernel's accesses and for any raw addresses.
         unsafe { self.kernel(id)?.launch_with(stream, config, self.options, arguments) }
+    }
+
+    /// The kernel with its bounds checks, which is looked up at the first call.
+    #[inline]
+    pub fn safe_kernel<K>(&self, id: KernelId<K>) -> Result<&SafeKernel> {
+        match self.safe_kernels[id.index].get() {
+            Some(kernel) => Ok(kernel),
+            None => self.look_up_safe(id),
+        }
+    }
+
+    #[cold]
+    fn look_up_safe<K>(&self, id: KernelId<K>) -> Result<&SafeKernel> {
+        let kernel = self.modules[id.image].safe_kernel(id.symbol)?;
+        id.check_is_current(kernel.signature())?;
+        Ok(self.safe_kernels[id.index].get_or_init(|| kernel))
+    }
+
+    /// Launches the kernel with its bounds checks, and these modules' options.
+    #[inline]
+    pub fn launch_safely<K>(
+        &self,
+        id: KernelId<K>,
+        stream: &CudaStream,
+        config: LaunchConfig,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        self.safe_kernel(id)?.launch_with(stream, config, self.options, arguments)
     }
 
     /// The variable `symbol` of an image. `then` is its fingerprint when the bindings were generated.

@@ -122,6 +122,17 @@ template __global__ void amplify(Scaling<double>);
 extern "C" __global__ void offset_i32(int* y, int by) { y[index()] += by; }
 extern "C" __global__ void offset_f16(__half* y, __half by) { y[index()] += by; }
 
+// What a safe launch does not take
+
+extern "C" __global__ void is_right(bool* out, Side* side) { *out = *side == Right; }
+
+// Nothing bounds a texture, so only the instance for `int` can be checked.
+__device__ float texel(float*, cudaTextureObject_t texture) { return tex1Dfetch<float>(texture, 0); }
+__device__ int texel(int*, cudaTextureObject_t) { return 7; }
+template <class T> __global__ void sample(T* out, cudaTextureObject_t texture) { *out = texel(out, texture); }
+template __global__ void sample(float*, cudaTextureObject_t);
+template __global__ void sample(int*, cudaTextureObject_t);
+
 // Names that clash
 
 __global__ void load(int* out) { *out = 1; }

@@ -10,7 +10,7 @@ pub use self::generated::*;
 #[allow(clippy::all, clippy::nursery, clippy::pedantic)]
 #[rustfmt::skip]
 mod generated {
-    /// The loaded kernels, with a method that launches each.
+    /// The loaded kernels, with an `unsafe` method that launches each.
     ///
     /// Clones are cheap, and threads can share one.
     #[derive(Clone, Debug)]
@@ -98,31 +98,18 @@ mod generated {
             &["y", "x", "a", "n"],
         );
 
-        /// Launches `saxpy`.
-        ///
-        /// ```cpp
-        /// __global__ void saxpy(float* y, const float* x, float a, unsigned int n)
-        /// ```
-        ///
-        /// A block has at most 256 threads.
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn saxpy(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: SaxpyArgs<
+        device_repr::bindings::method! {
+            /// Launches `saxpy`.
+            ///
+            /// ```cpp
+            /// __global__ void saxpy(float* y, const float* x, float a, unsigned int n)
+            /// ```
+            ///
+            /// A block has at most 256 threads.
+            pub unsafe fn saxpy(SaxpyArgs<
                 impl device_repr::bindings::MutPointer<f32, names::y>,
                 impl device_repr::bindings::ConstPointer<f32, names::x>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::SAXPY, stream, config, arguments) }
+            >) = Self::SAXPY;
         }
     }
 
@@ -149,29 +136,16 @@ mod generated {
             &["out", "in", "numBytes"],
         );
 
-        /// Launches `copyBytes`.
-        ///
-        /// ```cpp
-        /// __global__ void copyBytes(void* out, unsigned char* in, size_t numBytes)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn copy_bytes(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: CopyBytesArgs<
+        device_repr::bindings::method! {
+            /// Launches `copyBytes`.
+            ///
+            /// ```cpp
+            /// __global__ void copyBytes(void* out, unsigned char* in, size_t numBytes)
+            /// ```
+            pub unsafe fn copy_bytes(CopyBytesArgs<
                 impl device_repr::bindings::MutVoidPointer<names::out>,
                 impl device_repr::bindings::MutPointer<u8, names::in_>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::COPY_BYTES, stream, config, arguments) }
+            >) = Self::COPY_BYTES;
         }
     }
 
@@ -198,26 +172,15 @@ mod generated {
             &["out", "e\nBits = low@16:3 Unsigned, offset@19:7 Signed, isOn@26:1 Unsigned, act@27:2 ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0, wide@64:40 Unsigned\nBits{} = 00\nConfig{} = 00\nEverything{} = 00\nPackedVector{} = 00\nPacked{} = 00\nSpaced{} = 00\nVec<__half,2>{} = 00\nWord{} = 00\nenum Access = kRead:1 kWrite:2 kExecute:4\nenum Side = Left:1 Right:2\n{} = 00", "line\nLine{} = 00"],
         );
 
-        /// Launches `read_fields`.
-        ///
-        /// ```cpp
-        /// __global__ void read_fields(double* out, Everything e, Line line)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn read_fields(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: ReadFieldsArgs<impl device_repr::bindings::MutPointer<f64, names::out>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::READ_FIELDS, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `read_fields`.
+            ///
+            /// ```cpp
+            /// __global__ void read_fields(double* out, Everything e, Line line)
+            /// ```
+            pub unsafe fn read_fields(ReadFieldsArgs<
+                impl device_repr::bindings::MutPointer<f64, names::out>,
+            >) = Self::READ_FIELDS;
         }
     }
 
@@ -242,29 +205,16 @@ mod generated {
             &["out", "list\nNode{} = 00"],
         );
 
-        /// Launches `first_weight`.
-        ///
-        /// ```cpp
-        /// __global__ void first_weight(float* out, const Node* list)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn first_weight(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: FirstWeightArgs<
+        device_repr::bindings::method! {
+            /// Launches `first_weight`.
+            ///
+            /// ```cpp
+            /// __global__ void first_weight(float* out, const Node* list)
+            /// ```
+            pub unsafe fn first_weight(FirstWeightArgs<
                 impl device_repr::bindings::MutPointer<f32, names::out>,
                 impl device_repr::bindings::ConstPointer<Node, names::list>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::FIRST_WEIGHT, stream, config, arguments) }
+            >) = Self::FIRST_WEIGHT;
         }
     }
 
@@ -287,26 +237,15 @@ mod generated {
             &["mix\nFloats{} = 00\nMix{} = 00"],
         );
 
-        /// Launches `mix`.
-        ///
-        /// ```cpp
-        /// __global__ void mix(Mix mix)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn mix(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: MixArgs<impl device_repr::bindings::PassesAs<Mix, names::mix>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::MIX, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `mix`.
+            ///
+            /// ```cpp
+            /// __global__ void mix(Mix mix)
+            /// ```
+            pub unsafe fn mix(MixArgs<
+                impl device_repr::bindings::PassesAs<Mix, names::mix>,
+            >) = Self::MIX;
         }
     }
 
@@ -334,26 +273,15 @@ mod generated {
             &["speed", "extra\nPhysics{} = 00"],
         );
 
-        /// Launches `fall`.
-        ///
-        /// ```cpp
-        /// __global__ void fall(float* speed, Physics extra)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn fall(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: FallArgs<impl device_repr::bindings::MutPointer<f32, names::speed>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::FALL, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `fall`.
+            ///
+            /// ```cpp
+            /// __global__ void fall(float* speed, Physics extra)
+            /// ```
+            pub unsafe fn fall(FallArgs<
+                impl device_repr::bindings::MutPointer<f32, names::speed>,
+            >) = Self::FALL;
         }
     }
 
@@ -378,26 +306,15 @@ mod generated {
             &["out", "tuning\nTuning = shift@96:4 Unsigned\nTuning::shift = signed\nTuning{} = 0000c03f0000000002\nenum Side = Left:1 Right:2"],
         );
 
-        /// Launches `tune`.
-        ///
-        /// ```cpp
-        /// __global__ void tune(float* out, Tuning tuning)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn tune(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: TuneArgs<impl device_repr::bindings::MutPointer<f32, names::out>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::TUNE, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `tune`.
+            ///
+            /// ```cpp
+            /// __global__ void tune(float* out, Tuning tuning)
+            /// ```
+            pub unsafe fn tune(TuneArgs<
+                impl device_repr::bindings::MutPointer<f32, names::out>,
+            >) = Self::TUNE;
         }
     }
 
@@ -422,26 +339,15 @@ mod generated {
             &["y", "range\nRange<int>{} = 00"],
         );
 
-        /// Launches `clamp<int>`.
-        ///
-        /// ```cpp
-        /// __global__ void clamp<int>(int* y, Range<int> range)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn clamp_i32(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: ClampI32Args<impl device_repr::bindings::MutPointer<i32, names::y>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::CLAMP_I32, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `clamp<int>`.
+            ///
+            /// ```cpp
+            /// __global__ void clamp<int>(int* y, Range<int> range)
+            /// ```
+            pub unsafe fn clamp_i32(ClampI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::y>,
+            >) = Self::CLAMP_I32;
         }
     }
 
@@ -466,26 +372,15 @@ mod generated {
             &["y", "range\nRange<double>{} = 00"],
         );
 
-        /// Launches `clamp<double>`.
-        ///
-        /// ```cpp
-        /// __global__ void clamp<double>(double* y, Range<double> range)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn clamp_f64(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: ClampF64Args<impl device_repr::bindings::MutPointer<f64, names::y>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::CLAMP_F64, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `clamp<double>`.
+            ///
+            /// ```cpp
+            /// __global__ void clamp<double>(double* y, Range<double> range)
+            /// ```
+            pub unsafe fn clamp_f64(ClampF64Args<
+                impl device_repr::bindings::MutPointer<f64, names::y>,
+            >) = Self::CLAMP_F64;
         }
     }
 
@@ -508,28 +403,15 @@ mod generated {
             &["scaling\nScaling<int>{} = 00\nView<int>{} = 00"],
         );
 
-        /// Launches `amplify<int>`.
-        ///
-        /// ```cpp
-        /// __global__ void amplify<int>(Scaling<int> scaling)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn amplify_i32(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: AmplifyI32Args<
+        device_repr::bindings::method! {
+            /// Launches `amplify<int>`.
+            ///
+            /// ```cpp
+            /// __global__ void amplify<int>(Scaling<int> scaling)
+            /// ```
+            pub unsafe fn amplify_i32(AmplifyI32Args<
                 impl device_repr::bindings::PassesAs<Scaling<i32>, names::scaling>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::AMPLIFY_I32, stream, config, arguments) }
+            >) = Self::AMPLIFY_I32;
         }
     }
 
@@ -552,28 +434,15 @@ mod generated {
             &["scaling\nScaling<double>{} = 00\nView<double>{} = 00"],
         );
 
-        /// Launches `amplify<double>`.
-        ///
-        /// ```cpp
-        /// __global__ void amplify<double>(Scaling<double> scaling)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn amplify_f64(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: AmplifyF64Args<
+        device_repr::bindings::method! {
+            /// Launches `amplify<double>`.
+            ///
+            /// ```cpp
+            /// __global__ void amplify<double>(Scaling<double> scaling)
+            /// ```
+            pub unsafe fn amplify_f64(AmplifyF64Args<
                 impl device_repr::bindings::PassesAs<Scaling<f64>, names::scaling>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::AMPLIFY_F64, stream, config, arguments) }
+            >) = Self::AMPLIFY_F64;
         }
     }
 
@@ -598,26 +467,15 @@ mod generated {
             &["y", "by"],
         );
 
-        /// Launches `offset_i32`.
-        ///
-        /// ```cpp
-        /// __global__ void offset_i32(int* y, int by)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn offset_i32(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: OffsetI32Args<impl device_repr::bindings::MutPointer<i32, names::y>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::OFFSET_I32, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `offset_i32`.
+            ///
+            /// ```cpp
+            /// __global__ void offset_i32(int* y, int by)
+            /// ```
+            pub unsafe fn offset_i32(OffsetI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::y>,
+            >) = Self::OFFSET_I32;
         }
     }
 
@@ -642,28 +500,117 @@ mod generated {
             &["y", "by"],
         );
 
-        /// Launches `offset_f16`.
-        ///
-        /// ```cpp
-        /// __global__ void offset_f16(__half* y, __half by)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn offset_f16(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: OffsetF16Args<
+        device_repr::bindings::method! {
+            /// Launches `offset_f16`.
+            ///
+            /// ```cpp
+            /// __global__ void offset_f16(__half* y, __half by)
+            /// ```
+            pub unsafe fn offset_f16(OffsetF16Args<
                 impl device_repr::bindings::MutPointer<device_repr::bindings::f16, names::y>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::OFFSET_F16, stream, config, arguments) }
+            >) = Self::OFFSET_F16;
+        }
+    }
+
+    /// The arguments of [`Kernels::is_right`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct IsRightArgs<P1, P2> {
+        /// `bool* out`. It takes a `&mut` buffer of `bool`.
+        pub out: P1,
+        /// `Side* side`. It takes a `&mut` buffer of `Side`.
+        pub side: P2,
+    }
+
+    device_repr::bindings::arguments!(IsRightArgs<P1, P2> { out: P1, side: P2 });
+
+    impl Kernels {
+        /// The kernel `is_right`.
+        pub const IS_RIGHT: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            13,
+            "is_right",
+            &["out", "side\nenum Side = Left:1 Right:2"],
+        );
+
+        device_repr::bindings::method! {
+            /// Launches `is_right`.
+            ///
+            /// ```cpp
+            /// __global__ void is_right(bool* out, Side* side)
+            /// ```
+            pub unsafe fn is_right(IsRightArgs<
+                impl device_repr::bindings::MutPointer<bool, names::out>,
+                impl device_repr::bindings::MutPointer<Side, names::side>,
+            >) = Self::IS_RIGHT;
+        }
+    }
+
+    /// The arguments of [`Kernels::sample_f32`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct SampleF32Args<P1> {
+        /// `float* out`. It takes a `&mut` buffer of `f32`.
+        pub out: P1,
+        /// `cudaTextureObject_t texture`
+        pub texture: u64,
+    }
+
+    device_repr::bindings::arguments!(SampleF32Args<P1> { out: P1, texture: u64 });
+
+    impl Kernels {
+        /// The kernel `sample<float>`.
+        pub const SAMPLE_F32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            14,
+            "_Z6sampleIfEvPT_y",
+            &["out", "texture"],
+        );
+
+        device_repr::bindings::method! {
+            /// Launches `sample<float>`.
+            ///
+            /// ```cpp
+            /// __global__ void sample<float>(float* out, cudaTextureObject_t texture)
+            /// ```
+            ///
+            /// It has no safe method, since it has a texture or malloc.
+            pub unsafe fn sample_f32(SampleF32Args<
+                impl device_repr::bindings::MutPointer<f32, names::out>,
+            >) = Self::SAMPLE_F32;
+        }
+    }
+
+    /// The arguments of [`Kernels::sample_i32`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct SampleI32Args<P1> {
+        /// `int* out`. It takes a `&mut` buffer of `i32`.
+        pub out: P1,
+        /// `cudaTextureObject_t texture`
+        pub texture: u64,
+    }
+
+    device_repr::bindings::arguments!(SampleI32Args<P1> { out: P1, texture: u64 });
+
+    impl Kernels {
+        /// The kernel `sample<int>`.
+        pub const SAMPLE_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            15,
+            "_Z6sampleIiEvPT_y",
+            &["out", "texture"],
+        );
+
+        device_repr::bindings::method! {
+            /// Launches `sample<int>`.
+            ///
+            /// ```cpp
+            /// __global__ void sample<int>(int* out, cudaTextureObject_t texture)
+            /// ```
+            pub unsafe fn sample_i32(SampleI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::out>,
+            >) = Self::SAMPLE_I32;
         }
     }
 
@@ -681,31 +628,20 @@ mod generated {
         pub const SHAPES_LOAD: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            13,
+            16,
             "_Z4loadPi",
             &["out"],
         );
 
-        /// Launches `load`.
-        ///
-        /// ```cpp
-        /// __global__ void load(int* out)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn shapes_load(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: ShapesLoadArgs<impl device_repr::bindings::MutPointer<i32, names::out>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::SHAPES_LOAD, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `load`.
+            ///
+            /// ```cpp
+            /// __global__ void load(int* out)
+            /// ```
+            pub unsafe fn shapes_load(ShapesLoadArgs<
+                impl device_repr::bindings::MutPointer<i32, names::out>,
+            >) = Self::SHAPES_LOAD;
         }
     }
 
@@ -723,31 +659,20 @@ mod generated {
         pub const FILL_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            14,
+            17,
             "_Z4fillPi",
             &["out"],
         );
 
-        /// Launches `fill`.
-        ///
-        /// ```cpp
-        /// __global__ void fill(int* out)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn fill_i32(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: FillI32Args<impl device_repr::bindings::MutPointer<i32, names::out>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::FILL_I32, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `fill`.
+            ///
+            /// ```cpp
+            /// __global__ void fill(int* out)
+            /// ```
+            pub unsafe fn fill_i32(FillI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::out>,
+            >) = Self::FILL_I32;
         }
     }
 
@@ -765,31 +690,20 @@ mod generated {
         pub const FILL_F32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            15,
+            18,
             "_Z4fillPf",
             &["out"],
         );
 
-        /// Launches `fill`.
-        ///
-        /// ```cpp
-        /// __global__ void fill(float* out)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn fill_f32(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: FillF32Args<impl device_repr::bindings::MutPointer<f32, names::out>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::FILL_F32, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `fill`.
+            ///
+            /// ```cpp
+            /// __global__ void fill(float* out)
+            /// ```
+            pub unsafe fn fill_f32(FillF32Args<
+                impl device_repr::bindings::MutPointer<f32, names::out>,
+            >) = Self::FILL_F32;
         }
     }
 
@@ -807,37 +721,26 @@ mod generated {
         pub const DETAIL_SAXPY: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            16,
+            19,
             "_ZN6detail5saxpyEPf",
             &[""],
         );
 
-        /// Launches `detail::saxpy`.
-        ///
-        /// ```cpp
-        /// __global__ void detail::saxpy(float*)
-        /// ```
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn detail_saxpy(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: DetailSaxpyArgs<impl device_repr::bindings::MutPointer<f32, names::arg1>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(Self::DETAIL_SAXPY, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches `detail::saxpy`.
+            ///
+            /// ```cpp
+            /// __global__ void detail::saxpy(float*)
+            /// ```
+            pub unsafe fn detail_saxpy(DetailSaxpyArgs<
+                impl device_repr::bindings::MutPointer<f32, names::arg1>,
+            >) = Self::DETAIL_SAXPY;
         }
     }
 
     /// The types for which [`Kernels::offset`] has a kernel.
     #[diagnostic::on_unimplemented(message = "`offset` has no kernel for `{Self}`")]
-    pub trait OffsetElement: device_repr::DeviceLayout + core::marker::Copy {
+    pub trait OffsetElement: device_repr::DeviceLayout + core::marker::Copy + device_repr::bindings::AnyBytes {
         /// The kernel for these types.
         const OFFSET: device_repr::bindings::KernelId<Kernels>;
     }
@@ -862,30 +765,20 @@ mod generated {
     device_repr::bindings::arguments!(OffsetArgs<P1, P2> { y: P1, by: P2 });
 
     impl Kernels {
-        /// Launches the kernel of this family that takes these types.
-        ///
-        /// The family is [`Self::offset_i32`], [`Self::offset_f16`].
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn offset<T: OffsetElement>(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: OffsetArgs<impl device_repr::bindings::MutPointer<T, names::y>, T>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(<T as OffsetElement>::OFFSET, stream, config, arguments) }
+        device_repr::bindings::method! {
+            /// Launches the kernel of this family that takes these types.
+            ///
+            /// The family is [`Self::offset_i32`], [`Self::offset_f16`].
+            pub unsafe fn offset<T: OffsetElement>(OffsetArgs<
+                impl device_repr::bindings::MutPointer<T, names::y>,
+                T,
+            >) = <T as OffsetElement>::OFFSET;
         }
     }
 
     /// The types for which [`Kernels::amplify`] has a kernel.
     #[diagnostic::on_unimplemented(message = "`amplify` has no kernel for `{Self}`")]
-    pub trait AmplifyElement: device_repr::DeviceLayout + core::marker::Copy {
+    pub trait AmplifyElement: device_repr::DeviceLayout + core::marker::Copy + device_repr::bindings::AnyBytes {
         /// The kernel for these types.
         const AMPLIFY: device_repr::bindings::KernelId<Kernels>;
     }
@@ -909,32 +802,19 @@ mod generated {
     device_repr::bindings::arguments!(AmplifyArgs<P1> { scaling: P1 });
 
     impl Kernels {
-        /// Launches the kernel of this family that takes these types.
-        ///
-        /// The family is [`Self::amplify_i32`], [`Self::amplify_f64`].
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn amplify<T: AmplifyElement>(
-            &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: AmplifyArgs<
+        device_repr::bindings::method! {
+            /// Launches the kernel of this family that takes these types.
+            ///
+            /// The family is [`Self::amplify_i32`], [`Self::amplify_f64`].
+            pub unsafe fn amplify<T: AmplifyElement>(AmplifyArgs<
                 impl device_repr::bindings::PassesAs<Scaling<T>, names::scaling>,
-            >,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(<T as AmplifyElement>::AMPLIFY, stream, config, arguments) }
+            >) = <T as AmplifyElement>::AMPLIFY;
         }
     }
 
     /// The types for which [`Kernels::clamp`] has a kernel.
     #[diagnostic::on_unimplemented(message = "`clamp` has no kernel for `{Self}`")]
-    pub trait ClampElement: device_repr::DeviceLayout + core::marker::Copy {
+    pub trait ClampElement: device_repr::DeviceLayout + core::marker::Copy + device_repr::bindings::AnyBytes {
         /// The kernel for these types.
         const CLAMP: device_repr::bindings::KernelId<Kernels>;
     }
@@ -959,24 +839,333 @@ mod generated {
     device_repr::bindings::arguments!(ClampArgs<P1, P2> { y: P1, range: P2 });
 
     impl Kernels {
-        /// Launches the kernel of this family that takes these types.
-        ///
-        /// The family is [`Self::clamp_i32`], [`Self::clamp_f64`].
-        ///
-        /// # Safety
-        ///
-        /// As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data
-        /// race, and writes only valid `bool`s and enums, and what a raw address points to stays
-        /// allocated while it runs.
-        #[inline]
-        pub unsafe fn clamp<T: ClampElement>(
+        device_repr::bindings::method! {
+            /// Launches the kernel of this family that takes these types.
+            ///
+            /// The family is [`Self::clamp_i32`], [`Self::clamp_f64`].
+            pub unsafe fn clamp<T: ClampElement>(ClampArgs<
+                impl device_repr::bindings::MutPointer<T, names::y>,
+                Range<T>,
+            >) = <T as ClampElement>::CLAMP;
+        }
+    }
+
+    /// The types for which [`Kernels::sample`] has a kernel.
+    #[diagnostic::on_unimplemented(message = "`sample` has no kernel for `{Self}`")]
+    pub trait SampleElement: device_repr::DeviceLayout + core::marker::Copy + device_repr::bindings::AnyBytes {
+        /// The kernel for these types.
+        const SAMPLE: device_repr::bindings::KernelId<Kernels>;
+    }
+
+    impl SampleElement for f32 {
+        const SAMPLE: device_repr::bindings::KernelId<Kernels> = Kernels::SAMPLE_F32;
+    }
+
+    impl SampleElement for i32 {
+        const SAMPLE: device_repr::bindings::KernelId<Kernels> = Kernels::SAMPLE_I32;
+    }
+
+    /// The arguments of [`Kernels::sample`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct SampleArgs<P1> {
+        /// `float* out` in `sample<float>`. It takes a `&mut` buffer of `T`.
+        pub out: P1,
+        /// `cudaTextureObject_t texture`
+        pub texture: u64,
+    }
+
+    device_repr::bindings::arguments!(SampleArgs<P1> { out: P1, texture: u64 });
+
+    impl Kernels {
+        device_repr::bindings::method! {
+            /// Launches the kernel of this family that takes these types.
+            ///
+            /// The family is [`Self::sample_f32`], [`Self::sample_i32`].
+            pub unsafe fn sample<T: SampleElement>(SampleArgs<
+                impl device_repr::bindings::MutPointer<T, names::out>,
+            >) = <T as SampleElement>::SAMPLE;
+        }
+    }
+
+    /// The loaded kernels, with a method that launches each with no `unsafe`.
+    ///
+    /// Such a kernel is held to the buffers that it is lent, as [`device_repr::SafeKernel`] says.
+    /// Clones are cheap, and threads can share one.
+    ///
+    /// [`Kernels::sample_f32`] has no safe method, since it has a texture or malloc.
+    #[derive(Clone, Debug)]
+    pub struct SafeKernels {
+        /// The same kernels and variables, for `unsafe` launches without the bounds checks.
+        pub unchecked: Kernels,
+    }
+
+    impl SafeKernels {
+        /// Loads the embedded code. Each kernel gets its checks when it is first used.
+        pub fn load(
+            context: &std::sync::Arc<device_repr::cudarc::driver::CudaContext>,
+        ) -> device_repr::Result<Self> {
+            Kernels::load(context).map(|unchecked| Self { unchecked })
+        }
+
+        /// [`load`](Self::load), with a choice of the dry run and of what is refused.
+        pub fn load_with(
+            context: &std::sync::Arc<device_repr::cudarc::driver::CudaContext>,
+            options: &device_repr::ModuleOptions,
+            policy: &device_repr::Policy,
+        ) -> device_repr::Result<Self> {
+            Kernels::load_with(context, options, policy).map(|unchecked| Self { unchecked })
+        }
+
+        /// The same kernels, whose launches have `options`, such as a cluster's size.
+        #[must_use]
+        pub fn with_options(&self, options: device_repr::LaunchOptions) -> Self {
+            Self { unchecked: self.unchecked.with_options(options) }
+        }
+
+        /// The kernel behind one of the constants of this type, for all that its method does not offer.
+        pub fn kernel_of(
             &self,
-            stream: &device_repr::cudarc::driver::CudaStream,
-            config: device_repr::cudarc::driver::LaunchConfig,
-            arguments: ClampArgs<impl device_repr::bindings::MutPointer<T, names::y>, Range<T>>,
-        ) -> device_repr::Result<()> {
-            // SAFETY: our caller vouches for what the kernel does with its arguments.
-            unsafe { self.0.launch(<T as ClampElement>::CLAMP, stream, config, arguments) }
+            id: device_repr::bindings::KernelId<Kernels>,
+        ) -> device_repr::Result<&device_repr::SafeKernel> {
+            self.unchecked.0.safe_kernel(id)
+        }
+    }
+
+    /// The types for which [`SafeKernels::sample`] has a kernel.
+    #[diagnostic::on_unimplemented(
+        message = "`sample` has no kernel for `{Self}` that can be checked",
+        note = "the documentation of `SafeKernels` says why a kernel has no safe method"
+    )]
+    pub trait SafeSampleElement: SampleElement {}
+    impl SafeSampleElement for i32 {}
+
+    impl SafeKernels {
+        /// The same as [`Kernels::SAXPY`].
+        pub const SAXPY: device_repr::bindings::KernelId<Kernels> = Kernels::SAXPY;
+        /// The same as [`Kernels::COPY_BYTES`].
+        pub const COPY_BYTES: device_repr::bindings::KernelId<Kernels> = Kernels::COPY_BYTES;
+        /// The same as [`Kernels::READ_FIELDS`].
+        pub const READ_FIELDS: device_repr::bindings::KernelId<Kernels> = Kernels::READ_FIELDS;
+        /// The same as [`Kernels::FIRST_WEIGHT`].
+        pub const FIRST_WEIGHT: device_repr::bindings::KernelId<Kernels> = Kernels::FIRST_WEIGHT;
+        /// The same as [`Kernels::MIX`].
+        pub const MIX: device_repr::bindings::KernelId<Kernels> = Kernels::MIX;
+        /// The same as [`Kernels::FALL`].
+        pub const FALL: device_repr::bindings::KernelId<Kernels> = Kernels::FALL;
+        /// The same as [`Kernels::TUNE`].
+        pub const TUNE: device_repr::bindings::KernelId<Kernels> = Kernels::TUNE;
+        /// The same as [`Kernels::CLAMP_I32`].
+        pub const CLAMP_I32: device_repr::bindings::KernelId<Kernels> = Kernels::CLAMP_I32;
+        /// The same as [`Kernels::CLAMP_F64`].
+        pub const CLAMP_F64: device_repr::bindings::KernelId<Kernels> = Kernels::CLAMP_F64;
+        /// The same as [`Kernels::AMPLIFY_I32`].
+        pub const AMPLIFY_I32: device_repr::bindings::KernelId<Kernels> = Kernels::AMPLIFY_I32;
+        /// The same as [`Kernels::AMPLIFY_F64`].
+        pub const AMPLIFY_F64: device_repr::bindings::KernelId<Kernels> = Kernels::AMPLIFY_F64;
+        /// The same as [`Kernels::OFFSET_I32`].
+        pub const OFFSET_I32: device_repr::bindings::KernelId<Kernels> = Kernels::OFFSET_I32;
+        /// The same as [`Kernels::OFFSET_F16`].
+        pub const OFFSET_F16: device_repr::bindings::KernelId<Kernels> = Kernels::OFFSET_F16;
+        /// The same as [`Kernels::IS_RIGHT`].
+        pub const IS_RIGHT: device_repr::bindings::KernelId<Kernels> = Kernels::IS_RIGHT;
+        /// The same as [`Kernels::SAMPLE_F32`].
+        pub const SAMPLE_F32: device_repr::bindings::KernelId<Kernels> = Kernels::SAMPLE_F32;
+        /// The same as [`Kernels::SAMPLE_I32`].
+        pub const SAMPLE_I32: device_repr::bindings::KernelId<Kernels> = Kernels::SAMPLE_I32;
+        /// The same as [`Kernels::SHAPES_LOAD`].
+        pub const SHAPES_LOAD: device_repr::bindings::KernelId<Kernels> = Kernels::SHAPES_LOAD;
+        /// The same as [`Kernels::FILL_I32`].
+        pub const FILL_I32: device_repr::bindings::KernelId<Kernels> = Kernels::FILL_I32;
+        /// The same as [`Kernels::FILL_F32`].
+        pub const FILL_F32: device_repr::bindings::KernelId<Kernels> = Kernels::FILL_F32;
+        /// The same as [`Kernels::DETAIL_SAXPY`].
+        pub const DETAIL_SAXPY: device_repr::bindings::KernelId<Kernels> = Kernels::DETAIL_SAXPY;
+
+        /// The same variable as [`Kernels::physics`].
+        pub fn physics(&self) -> device_repr::Result<device_repr::Symbol<crate::shared_types::Physics>> {
+            self.unchecked.physics()
+        }
+
+        /// The same variable as [`Kernels::counts`].
+        pub fn counts(&self) -> device_repr::Result<device_repr::Symbol<[i32; 4]>> {
+            self.unchecked.counts()
+        }
+
+        /// The same variable as [`Kernels::switches`].
+        pub fn switches(&self) -> device_repr::Result<device_repr::Symbol<Bits>> {
+            self.unchecked.switches()
+        }
+
+        /// The same variable as [`Kernels::weights`].
+        pub fn weights(&self) -> device_repr::Result<device_repr::bindings::ConstSymbol<[f32; 2]>> {
+            self.unchecked.weights()
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::saxpy`].
+            pub fn saxpy(SaxpyArgs<
+                impl device_repr::bindings::MutPointer<f32, names::y> + device_repr::bindings::SafeArgument<names::y>,
+                impl device_repr::bindings::ConstPointer<f32, names::x> + device_repr::bindings::SafeArgument<names::x>,
+            >) = Self::SAXPY;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::copy_bytes`].
+            pub fn copy_bytes(CopyBytesArgs<
+                impl device_repr::bindings::MutVoidPointer<names::out> + device_repr::bindings::SafeArgument<names::out>,
+                impl device_repr::bindings::MutPointer<u8, names::in_> + device_repr::bindings::SafeArgument<names::in_>,
+            >) = Self::COPY_BYTES;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::read_fields`].
+            pub fn read_fields(ReadFieldsArgs<
+                impl device_repr::bindings::MutPointer<f64, names::out> + device_repr::bindings::SafeArgument<names::out>,
+            >) = Self::READ_FIELDS;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::first_weight`].
+            pub fn first_weight(FirstWeightArgs<
+                impl device_repr::bindings::MutPointer<f32, names::out> + device_repr::bindings::SafeArgument<names::out>,
+                impl device_repr::bindings::ConstPointer<Node, names::list> + device_repr::bindings::SafeArgument<names::list>,
+            >) = Self::FIRST_WEIGHT;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::mix`].
+            pub fn mix(MixArgs<
+                impl device_repr::bindings::PassesAs<Mix, names::mix> + device_repr::bindings::SafeArgument<names::mix>,
+            >) = Self::MIX;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::fall`].
+            pub fn fall(FallArgs<
+                impl device_repr::bindings::MutPointer<f32, names::speed> + device_repr::bindings::SafeArgument<names::speed>,
+            >) = Self::FALL;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::tune`].
+            pub fn tune(TuneArgs<
+                impl device_repr::bindings::MutPointer<f32, names::out> + device_repr::bindings::SafeArgument<names::out>,
+            >) = Self::TUNE;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::clamp_i32`].
+            pub fn clamp_i32(ClampI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::y> + device_repr::bindings::SafeArgument<names::y>,
+            >) = Self::CLAMP_I32;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::clamp_f64`].
+            pub fn clamp_f64(ClampF64Args<
+                impl device_repr::bindings::MutPointer<f64, names::y> + device_repr::bindings::SafeArgument<names::y>,
+            >) = Self::CLAMP_F64;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::amplify_i32`].
+            pub fn amplify_i32(AmplifyI32Args<
+                impl device_repr::bindings::PassesAs<Scaling<i32>, names::scaling> + device_repr::bindings::SafeArgument<names::scaling>,
+            >) = Self::AMPLIFY_I32;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::amplify_f64`].
+            pub fn amplify_f64(AmplifyF64Args<
+                impl device_repr::bindings::PassesAs<Scaling<f64>, names::scaling> + device_repr::bindings::SafeArgument<names::scaling>,
+            >) = Self::AMPLIFY_F64;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::offset_i32`].
+            pub fn offset_i32(OffsetI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::y> + device_repr::bindings::SafeArgument<names::y>,
+            >) = Self::OFFSET_I32;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::offset_f16`].
+            pub fn offset_f16(OffsetF16Args<
+                impl device_repr::bindings::MutPointer<device_repr::bindings::f16, names::y> + device_repr::bindings::SafeArgument<names::y>,
+            >) = Self::OFFSET_F16;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::is_right`].
+            pub fn is_right(IsRightArgs<
+                impl device_repr::bindings::MutPointer<bool, names::out> + device_repr::bindings::SafeArgument<names::out>,
+                impl device_repr::bindings::MutPointer<Side, names::side> + device_repr::bindings::SafeArgument<names::side>,
+            >) = Self::IS_RIGHT;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::sample_i32`].
+            pub fn sample_i32(SampleI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::out> + device_repr::bindings::SafeArgument<names::out>,
+            >) = Self::SAMPLE_I32;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::shapes_load`].
+            pub fn shapes_load(ShapesLoadArgs<
+                impl device_repr::bindings::MutPointer<i32, names::out> + device_repr::bindings::SafeArgument<names::out>,
+            >) = Self::SHAPES_LOAD;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::fill_i32`].
+            pub fn fill_i32(FillI32Args<
+                impl device_repr::bindings::MutPointer<i32, names::out> + device_repr::bindings::SafeArgument<names::out>,
+            >) = Self::FILL_I32;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::fill_f32`].
+            pub fn fill_f32(FillF32Args<
+                impl device_repr::bindings::MutPointer<f32, names::out> + device_repr::bindings::SafeArgument<names::out>,
+            >) = Self::FILL_F32;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::detail_saxpy`].
+            pub fn detail_saxpy(DetailSaxpyArgs<
+                impl device_repr::bindings::MutPointer<f32, names::arg1> + device_repr::bindings::SafeArgument<names::arg1>,
+            >) = Self::DETAIL_SAXPY;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::offset`].
+            pub fn offset<T: OffsetElement>(OffsetArgs<
+                impl device_repr::bindings::MutPointer<T, names::y> + device_repr::bindings::SafeArgument<names::y>,
+                T,
+            >) = <T as OffsetElement>::OFFSET;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::amplify`].
+            pub fn amplify<T: AmplifyElement>(AmplifyArgs<
+                impl device_repr::bindings::PassesAs<Scaling<T>, names::scaling> + device_repr::bindings::SafeArgument<names::scaling>,
+            >) = <T as AmplifyElement>::AMPLIFY;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::clamp`].
+            pub fn clamp<T: ClampElement>(ClampArgs<
+                impl device_repr::bindings::MutPointer<T, names::y> + device_repr::bindings::SafeArgument<names::y>,
+                Range<T>,
+            >) = <T as ClampElement>::CLAMP;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::sample`].
+            pub fn sample<T: SafeSampleElement>(SampleArgs<
+                impl device_repr::bindings::MutPointer<T, names::out> + device_repr::bindings::SafeArgument<names::out>,
+            >) = <T as SampleElement>::SAMPLE;
         }
     }
 
@@ -1742,6 +1931,10 @@ mod generated {
         Name,
         P1: device_repr::bindings::ConstPointer<f32, names::data>,
     > device_repr::bindings::PassesAs<Floats, Name> for FloatsBorrowed<P1> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::data>,
+    > device_repr::bindings::SafeArgument<Name> for FloatsBorrowed<P1> {}
 
     /// [`Mix`] with buffers in place of its pointers. A launch borrows, orders and checks each as
     /// if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -1761,6 +1954,11 @@ mod generated {
         P1: device_repr::bindings::PassesAs<Floats, names::inputs>,
         P2: device_repr::bindings::MutPointer<f32, names::out>,
     > device_repr::bindings::PassesAs<Mix, Name> for MixBorrowed<P1, P2> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::inputs>,
+        P2: device_repr::bindings::SafeArgument<names::out>,
+    > device_repr::bindings::SafeArgument<Name> for MixBorrowed<P1, P2> {}
 
     /// [`View`] with buffers in place of its pointers. A launch borrows, orders and checks each as
     /// if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -1785,6 +1983,10 @@ mod generated {
         T: device_repr::DeviceLayout,
         P1: device_repr::bindings::MutPointer<T, names::data>,
     > device_repr::bindings::PassesAs<View<T>, Name> for ViewBorrowed<P1> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::data>,
+    > device_repr::bindings::SafeArgument<Name> for ViewBorrowed<P1> {}
 
     /// [`Scaling`] with buffers in place of its pointers. A launch borrows, orders and checks each
     /// as if it were an argument of its own. Pass it by `&mut` to use it again.
@@ -1805,6 +2007,11 @@ mod generated {
         T: device_repr::DeviceLayout,
         P1: device_repr::bindings::PassesAs<View<T>, names::view>,
     > device_repr::bindings::PassesAs<Scaling<T>, Name> for ScalingBorrowed<P1, T> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::view>,
+        P2,
+    > device_repr::bindings::SafeArgument<Name> for ScalingBorrowed<P1, P2> {}
 
     /// A type for each parameter's name, so that a compile error can say which is wrong.
     #[allow(missing_docs, missing_debug_implementations, missing_copy_implementations)]
@@ -1817,6 +2024,7 @@ mod generated {
         pub enum mix {}
         pub enum out {}
         pub enum scaling {}
+        pub enum side {}
         pub enum speed {}
         pub enum view {}
         pub enum x {}
@@ -1832,7 +2040,7 @@ mod generated {
         &[
             include_bytes!("./shapes.ptx"),
         ],
-        17,
+        20,
         &[device_repr::bindings::OwnType::parameter::<crate::shared_types::Physics>(0, "fall", 1)],
     );
 }

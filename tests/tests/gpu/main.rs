@@ -10,6 +10,7 @@ mod beside_capture;
 mod binaries;
 mod binary_oracle;
 mod bindings;
+mod bindings_safe;
 mod capture;
 mod contexts;
 mod conversions;

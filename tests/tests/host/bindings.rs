@@ -175,6 +175,25 @@ fn a_kernel_that_cannot_be_bound_is_left_out_with_its_reason() {
 }
 
 #[test]
+fn a_kernel_that_cannot_be_checked_has_no_safe_method_and_says_why() {
+    let module = shapes().generate().unwrap();
+    assert!(module.contains("pub fn sample_i32(") && !module.contains("pub fn sample_f32("));
+    assert!(module.contains("[`Kernels::sample_f32`] has no safe method, since "), "{module}");
+
+    let own = shapes().replace_type("Floats", "crate::Floats").generate().unwrap();
+    assert!(module.contains("pub fn mix(") && !own.contains("pub fn mix("));
+    assert!(own.contains("since `mix` has a pointer in a union"), "{own}");
+
+    let cubin = Bindings::new().image("cubin", CUBIN).generate().unwrap();
+    assert!(cubin.contains("pub unsafe fn affine(") && !cubin.contains("pub fn affine("));
+    assert!(cubin.contains("the binary does not hold the PTX"), "{cubin}");
+
+    // Only the cubin for sm_80 has `only_old`.
+    let fatbin = Bindings::new().image("typed", TYPED).generate().unwrap();
+    assert!(fatbin.contains("pub fn only_new(") && !fatbin.contains("pub fn only_old("));
+}
+
+#[test]
 fn a_file_without_kernels_gets_a_warning() {
     let module = Bindings::new().image("empty", ".version 8.0").generate().unwrap();
     assert!(module.contains("`empty` has no kernels."), "{module}");

@@ -79,7 +79,7 @@ fn the_readme_builds_and_is_refused_as_it_shows() {
     let short_buffer = "
         #[test]
         fn short_buffer() -> device_repr::Result<()> {
-            let mut dry_run = Kernels::SAXPY.dry_run()?;
+            let mut dry_run = SafeKernels::SAXPY.dry_run()?;
             let (y, x) = (dry_run.buffer_mut::<f32>(1000), dry_run.buffer::<f32>(1000));
             dry_run.config(LaunchConfig::for_num_elems(1024));
             println!(\"{}\", dry_run.args(SaxpyArgs { y, x, a: 2.0, n: 1024 }).run()?.report());

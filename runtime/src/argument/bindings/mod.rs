@@ -4,6 +4,7 @@ pub(crate) mod explicit;
 pub(crate) mod fields;
 pub(crate) mod floats;
 pub(crate) mod parameters;
+pub(crate) mod safe;
 
 /// Declares the module of bindings that `Bindings::build` has written in the build script.
 ///
@@ -16,7 +17,7 @@ macro_rules! include_bindings {
     ($(#[$attribute:meta])* $visibility:vis mod $name:ident) => {
         $(#[$attribute])*
         #[doc = ""]
-        #[doc = "Bindings for CUDA kernels. Start at `Kernels`."]
+        #[doc = "Bindings for CUDA kernels. Start at `SafeKernels`."]
         $visibility mod $name {
             ::core::include!(::core::concat!(
                 ::core::env!("OUT_DIR", "this crate has no build script; call `device_repr::Bindings::build` in a build.rs"),

@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use device_repr::Signatures;
+use device_repr::__private::Obstacles;
+use device_repr::{Signature, Signatures};
 use device_repr_ptx::Target;
 
 use crate::Result;
@@ -28,7 +29,7 @@ impl Input {
 
     /// Those of the code that `device` runs, or of all. It warns of each part that was passed over.
     pub fn signatures(&self, device: Option<Target>) -> Result<Signatures> {
-        let read = match device.map(|Target { sm, .. }| ((sm / 10) as i32, (sm % 10) as i32)) {
+        let read = match device.map(compute_capability) {
             Some(compute_capability) => Signatures::from_image_for(&self.bytes, compute_capability),
             None => Signatures::from_image(&self.bytes),
         };
@@ -37,6 +38,12 @@ impl Input {
             eprintln!("warning: {}", self.message(part));
         }
         Ok(signatures)
+    }
+
+    /// What keeps `kernels` from a safe launch on `device`, or on any.
+    pub fn obstacles(&self, kernels: &[Signature], device: Option<Target>) -> Result<Obstacles> {
+        let found = Obstacles::find(&self.bytes, kernels, device.map(compute_capability));
+        Ok(found.map_err(|error| self.message(error))?)
     }
 
     /// `problem`, after the file's name.
@@ -59,6 +66,10 @@ pub fn write(path: &Path, contents: &[u8], standard_output: &mut impl Write) -> 
     }
     let written = device_repr::__private::write_file(path, contents);
     Ok(written.map_err(|error| format!("{}: {error}", path.display()))?)
+}
+
+fn compute_capability(Target { sm, .. }: Target) -> (i32, i32) {
+    ((sm / 10) as i32, (sm % 10) as i32)
 }
 
 fn is_standard(path: &Path) -> bool {

@@ -3,8 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::slice;
 
-use device_repr::SymbolSignature;
+use device_repr::__private::Obstacles;
+use device_repr::{Signature, SymbolSignature};
 use device_repr_ptx::Target;
 
 use crate::Result;
@@ -28,11 +30,15 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
-    let signatures = Input::read(&options.file)?.signatures(options.arch)?;
+    let input = Input::read(&options.file)?;
+    let signatures = input.signatures(options.arch)?;
     if let Some(name) = &options.kernel {
-        writeln!(out, "{}", signatures.kernel(name)?)?;
+        let kernel = signatures.kernel(name)?;
+        let obstacles = input.obstacles(slice::from_ref(kernel), options.arch)?;
+        writeln!(out, "{}", describe(kernel, &obstacles))?;
         return Ok(ExitCode::SUCCESS);
     }
+    let obstacles = input.obstacles(signatures.kernels(), options.arch)?;
     if signatures.architectures().len() > 1 {
         writeln!(out, "built for {}\n", signatures.architectures().join(", "))?;
     }
@@ -40,7 +46,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
         writeln!(out, "the file has no kernels")?;
     }
     for kernel in signatures.kernels() {
-        writeln!(out, "{kernel}\n")?;
+        writeln!(out, "{}\n", describe(kernel, &obstacles))?;
     }
     let mut left_out = 0;
     for symbol in signatures.symbols() {
@@ -54,6 +60,11 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
         writeln!(out, "one-byte symbols of CUDA's headers, which --all shows: {left_out}")?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn describe(kernel: &Signature, obstacles: &Obstacles) -> String {
+    let note = obstacles.of(kernel).map(|why| format!("\n  it has no safe launch, since {why}"));
+    format!("{kernel}{}", note.unwrap_or_default())
 }
 
 /// Whether it is an empty object such as `thrust::seq`. Some headers define dozens.

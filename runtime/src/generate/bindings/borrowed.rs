@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::Kernel;
 use super::catalogue::Catalogue;
+use super::code::with_arguments;
 use super::entry::{Entry, Form, element};
 use super::fields::named_fields;
 use super::layout::{Content, Record, Repr};
@@ -86,12 +87,16 @@ fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer
     for form in [Some(plain), span(entry, &slots)].into_iter().flatten() {
         writer.code.add_generic("impl", &generics, &format!(" {passes_as} for {form} {{}}"));
     }
-    let mut arguments = Vec::new();
-    for (parameter, bound) in written.parameters.into_iter().zip(written.bounds) {
+    let (mut arguments, mut safe_generics) = (Vec::new(), vec![marker.clone()]);
+    for (parameter, bound) in written.parameters.iter().zip(written.bounds) {
+        safe_generics.push(match &bound {
+            Bound::Trait { safe: Some(safe), .. } => format!("{parameter}: {safe}"),
+            _ => parameter.clone(),
+        });
         match bound {
-            Bound::Trait(path) => {
+            Bound::Trait { path, .. } => {
                 generics.push(format!("{parameter}: {path}"));
-                arguments.push(parameter);
+                arguments.push(parameter.clone());
             }
             Bound::Type(ty) => arguments.push(ty.to_string()),
         }
@@ -99,6 +104,9 @@ fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer
     let borrowed = format!("{}<{}>", written.name, arguments.join(", "));
     let rest = format!(" {passes_as} for {borrowed} where Self: device_repr::Argument {{}}");
     writer.code.add_generic("impl", &generics, &rest);
+    let any_instance = with_arguments(&written.name, &written.parameters);
+    let rest = format!(" device_repr::bindings::SafeArgument<{marker}> for {any_instance} {{}}");
+    writer.code.add_generic("impl", &safe_generics, &rest);
 }
 
 /// Our span that has the layout of `entry`, if that is a pointer and then an integer.

@@ -176,6 +176,31 @@ impl<'a> Catalogue<'a> {
         }
     }
 
+    /// The Rust types of which any bytes are known to be a valid value.
+    pub fn any_bytes_types(&self) -> HashSet<RustType> {
+        let entries = self.entries.iter().filter(|entry| entry.traits.any_bytes);
+        entries.filter_map(|entry| self.spell(entry.ty)).collect()
+    }
+
+    /// Whether a parameter of type `ty` has a pointer that can only be given a raw address.
+    pub fn needs_raw_address(&self, ty: Type) -> bool {
+        let (mut pending, mut seen) = (vec![(ty, true)], HashSet::new());
+        while let Some((ty, is_within_borrowed)) = pending.pop() {
+            let entry = self.entry(ty);
+            let takes_buffers = is_within_borrowed && entry.own.is_none();
+            if matches!(entry.form, Form::Pointer) {
+                if !takes_buffers {
+                    return true;
+                }
+            } else if ty.size > 0 && seen.insert((self.merged.position(ty), takes_buffers)) {
+                let passes_on = entry.can_borrow || matches!(entry.form, Form::Array);
+                pending
+                    .extend(parts(ty).into_iter().map(|part| (part, takes_buffers && passes_on)));
+            }
+        }
+        false
+    }
+
     /// Whether `ty` is, holds or points to a type of the user's own.
     pub fn leads_to_own_type(&self, ty: Type) -> bool {
         let (mut pending, mut seen) = (vec![ty], HashSet::new());

@@ -50,17 +50,20 @@ pub(super) struct Traits {
     pub partial_eq: bool,
     /// Whether zero bytes are known to be a valid value.
     pub zero: bool,
+    /// Whether any bytes are.
+    pub any_bytes: bool,
 }
 
 impl Traits {
-    const ALL: Self = Self { default: true, partial_eq: true, zero: true };
-    const NONE: Self = Self { default: false, partial_eq: false, zero: false };
+    const ALL: Self = Self { default: true, partial_eq: true, zero: true, any_bytes: true };
+    const NONE: Self = Self { default: false, partial_eq: false, zero: false, any_bytes: false };
 
     fn and(self, other: Self) -> Self {
         Self {
             default: self.default && other.default,
             partial_eq: self.partial_eq && other.partial_eq,
             zero: self.zero && other.zero,
+            any_bytes: self.any_bytes && other.any_bytes,
         }
     }
 }
@@ -80,7 +83,8 @@ impl<'a> Entry<'a> {
         } else if let Some((spelling, bytes)) = builtin(ty) {
             // Every vector has a `repr(align)`.
             let is_forced = ty.is_composite();
-            (Form::Builtin(spelling), Alignment { bytes, is_forced }, Traits::ALL)
+            let traits = Traits { any_bytes: ty.scalar() != Some(Scalar::Bool), ..Traits::ALL };
+            (Form::Builtin(spelling), Alignment { bytes, is_forced }, traits)
         } else if ty.shape == Shape::Unknown || (ty.shape == Shape::Bytes && !root.is_typed) {
             (Form::Unknown, natural(evidence.exact.unwrap_or(1)), Traits::NONE)
         } else if ty.scalar() == Some(Scalar::BitField) {
@@ -90,8 +94,8 @@ impl<'a> Entry<'a> {
             (Form::Array, align_of(ty.get(of)), traits_of(ty.get(of)).and(of_len))
         } else if let Shape::Enum(values) = &ty.shape {
             let definition = Enum::new(&ty.name, values, ty.size, distinct.holds_flags);
-            let has_zero = definition.has_zero();
-            let traits = Traits { default: has_zero, partial_eq: true, zero: has_zero };
+            let (has_zero, any_bytes) = (definition.has_zero(), definition.holds_flags);
+            let traits = Traits { default: has_zero, partial_eq: true, zero: has_zero, any_bytes };
             (Form::Enum(definition), natural(ty.size), traits)
         } else {
             let record = Record::new(ty, evidence, align_of);
@@ -131,13 +135,13 @@ impl<'a> Entry<'a> {
 
 fn record_traits(ty: Type, record: &Record, traits_of: impl Fn(Type) -> Traits) -> Traits {
     if record.is_union {
-        return Traits { zero: true, ..Traits::NONE };
+        return Traits { zero: true, any_bytes: true, ..Traits::NONE };
     }
     let of_fields = record.fields.iter().map(|field| match field.content {
         Content::Member(member) | Content::Unaligned(member) => traits_of(ty.get(member.ty)),
         // Bytes that hold nothing may differ between equal values.
         Content::Bits(_) | Content::Padding | Content::Opaque => {
-            Traits { default: field.size <= LONGEST_DEFAULT, partial_eq: false, zero: true }
+            Traits { default: field.size <= LONGEST_DEFAULT, partial_eq: false, ..Traits::ALL }
         }
     });
     of_fields.fold(Traits::ALL, Traits::and)

@@ -9,7 +9,8 @@ use std::collections::{HashMap, HashSet};
 use super::choices::Choices;
 use super::code::{Code, quote, with_arguments};
 use super::instances::Set;
-use super::kernels::{Binding, KERNEL_ID, write_arguments, write_method};
+use super::kernels::{Binding, KERNEL_ID, write_arguments};
+use super::launch_method::Method;
 use super::names::{Case, words};
 use super::rust_type::{RustType, what_differs};
 use super::scope::Scope;
@@ -121,14 +122,18 @@ impl<'b, 'a> Family<'b, 'a> {
         Ok(Self { members, columns, variables, key_count })
     }
 
-    pub fn write(&self, method: &str, writer: &mut Writer) {
+    /// Writes its part of `Kernels`. Any bytes are a valid value of each of `any_bytes`.
+    pub fn write(
+        &self,
+        method: &str,
+        any_bytes: &HashSet<RustType>,
+        writer: &mut Writer,
+    ) -> Method {
         let first = self.members[0];
         let element_trait = Case::Camel.spell(&format!("{method}_element"));
         let element_trait = writer.types.take_type(&element_trait, method);
         let constant = method.to_ascii_uppercase();
-        let keys: Vec<_> = (1..=self.key_count)
-            .map(|n| writer.types.unused(&if n == 1 { "T".to_owned() } else { format!("T{n}") }))
-            .collect();
+        let keys = self.keys(writer);
         let bound = with_arguments(&element_trait, &keys[1..]);
 
         // A type that follows from the element is called after the first parameter that has it.
@@ -138,7 +143,7 @@ impl<'b, 'a> Family<'b, 'a> {
             let name = &first.slots[index].name;
             associated.push((trait_items.take_type(&Case::Camel.spell(name), name), name));
         }
-        self.write_trait(method, &element_trait, &bound, &associated, &mut writer.code);
+        self.write_trait(method, &element_trait, &bound, &associated, any_bytes, &mut writer.code);
 
         let following =
             associated.iter().map(|(name, _)| format!("<{} as {bound}>::{name}", keys[0]));
@@ -153,16 +158,67 @@ impl<'b, 'a> Family<'b, 'a> {
             }
         }
         let arguments = write_arguments(method, &slots, writer);
-        let mut generics = vec![format!("{}: {bound}", keys[0])];
-        generics.extend(keys[1..].iter().map(|key| format!("{key}: device_repr::DeviceLayout")));
+        let mut generics = vec![(keys[0].clone(), bound.clone())];
+        generics.extend(
+            keys[1..].iter().map(|key| (key.clone(), "device_repr::DeviceLayout".to_owned())),
+        );
         let members: Vec<_> =
             self.members.iter().map(|m| format!("[`Self::{}`]", m.method)).collect();
         let id = format!("<{} as {bound}>::{constant}", keys[0]);
+        let method = Method { name: method.to_owned(), generics, arguments, id };
         writer.code.add_block("\nimpl Kernels", |code| {
-            code.add_doc("Launches the kernel of this family that takes these types.");
-            code.add_doc(format!("The family is {}.", members.join(", ")));
-            write_method(method, &generics, arguments, &id, code);
+            method.write_unsafe(code, |code| {
+                code.add_doc("Launches the kernel of this family that takes these types.");
+                code.add_doc(format!("The family is {}.", members.join(", ")));
+            });
         });
+        method
+    }
+
+    /// The safe form of its `method`, unless no kernel can be checked. If only some can, this writes a
+    /// trait for their elements.
+    pub fn safe_method(&self, method: &Method, writer: &mut Writer) -> Option<Method> {
+        let rows = (0..self.members.len()).filter(|&row| self.members[row].obstacle.is_none());
+        let (rows, mut method) = (Vec::from_iter(rows), method.clone());
+        if rows.is_empty() || rows.len() == self.members.len() {
+            return (!rows.is_empty()).then_some(method);
+        }
+        let (name, keys) = (&method.name, self.keys(writer));
+        let safe_trait = Case::Camel.spell(&format!("safe_{name}_element"));
+        let safe_trait = writer.types.take_type(&safe_trait, name);
+        let bound = with_arguments(&safe_trait, &keys[1..]);
+        let Writer { code, safe_kernels, .. } = writer;
+        code.blank_line();
+        code.add_doc(format!("The types for which [`{safe_kernels}::{name}`] has a kernel."));
+        code.add(format!(
+            "#[diagnostic::on_unimplemented(
+                message = \"`{name}` has no kernel for `{{Self}}` that can be checked\",
+                note = \"the documentation of `{safe_kernels}` says why a kernel has no safe method\"
+            )]
+            pub trait {bound}: {} {{}}",
+            method.generics[0].1
+        ));
+        for row in rows {
+            let keys = &self.types_of(row)[..self.key_count];
+            code.add(format!(
+                "impl {} for {} {{}}",
+                with_arguments(&safe_trait, &keys[1..]),
+                keys[0]
+            ));
+        }
+        method.generics[0].1 = bound;
+        Some(method)
+    }
+
+    /// The names of the type parameters that choose the kernel.
+    fn keys(&self, writer: &Writer) -> Vec<String> {
+        let wanted = |n| if n == 1 { "T".to_owned() } else { format!("T{n}") };
+        (1..=self.key_count).map(|n| writer.types.unused(&wanted(n))).collect()
+    }
+
+    /// What each variable is in the member at `row`.
+    fn types_of(&self, row: usize) -> Vec<String> {
+        self.variables.iter().map(|&at| self.columns[at][row].to_string()).collect()
     }
 
     /// `generic` is the trait's `name` with its parameters. `associated` has the name of each type
@@ -173,25 +229,31 @@ impl<'b, 'a> Family<'b, 'a> {
         name: &str,
         generic: &str,
         associated: &[(String, &String)],
+        any_bytes: &HashSet<RustType>,
         code: &mut Code,
     ) {
-        const PLAIN: &str = "device_repr::DeviceLayout + core::marker::Copy";
+        // Where it holds for all, generic code can lend a safe method `&mut` buffers with no other bound.
+        let bounds = |variable: usize| {
+            let are_any =
+                self.columns[self.variables[variable]].iter().all(|ty| any_bytes.contains(ty));
+            let any = if are_any { " + device_repr::bindings::AnyBytes" } else { "" };
+            format!("device_repr::DeviceLayout + core::marker::Copy{any}")
+        };
         let constant = format!("const {}: {KERNEL_ID}<Kernels>", method.to_ascii_uppercase());
         code.blank_line();
         code.add_doc(format!("The types for which [`Kernels::{method}`] has a kernel."));
         code.add(format!(
             "#[diagnostic::on_unimplemented(message = \"`{method}` has no kernel for `{{Self}}`\")]"
         ));
-        code.add_block(format!("pub trait {generic}: {PLAIN}"), |code| {
-            for (associated, parameter) in associated {
+        code.add_block(format!("pub trait {generic}: {}", bounds(0)), |code| {
+            for (variable, (associated, parameter)) in (self.key_count..).zip(associated) {
                 code.add_doc(format!("The type in which `{parameter}` differs."));
-                code.add(format!("type {associated}: {PLAIN};"));
+                code.add(format!("type {associated}: {};", bounds(variable)));
             }
             code.add(format!("/// The kernel for these types.\n{constant};"));
         });
         for (row, member) in self.members.iter().enumerate() {
-            let types =
-                Vec::from_iter(self.variables.iter().map(|&at| self.columns[at][row].to_string()));
+            let types = self.types_of(row);
             let (keys, following) = types.split_at(self.key_count);
             let head = format!("\nimpl {} for {}", with_arguments(name, &keys[1..]), keys[0]);
             code.add_block(head, |code| {

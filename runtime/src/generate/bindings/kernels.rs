@@ -3,9 +3,10 @@
 use super::Kernel;
 use super::catalogue::Catalogue;
 use super::code::{Code, literal, quote, sentence, with_arguments};
+use super::launch_method::Method;
 use super::names::Case;
 use super::scope::Scope;
-use super::takes::{Bound, Takes};
+use super::takes::Takes;
 use super::writer::{Slot, Writer, Written};
 use crate::image::instance::Enumerated;
 use crate::image::{LaunchBounds, Parameter, Signature};
@@ -21,13 +22,24 @@ pub(super) struct Binding<'a> {
     /// Empty until all methods are named.
     pub method: String,
     pub slots: Vec<Slot>,
+    /// Why it has no safe method, if it has none.
+    pub obstacle: Option<String>,
 }
 
 impl<'a> Binding<'a> {
     pub fn new(kernel: Kernel<'a>, catalogue: &Catalogue) -> Self {
         let signature = kernel.signature;
         let name = signature.enumerated().map_or(signature.name().to_owned(), |name| name.spelling);
-        Self { kernel, name, method: String::new(), slots: slots(signature, catalogue) }
+        let slots = slots(signature, catalogue);
+        let obstacle = kernel.file.obstacles.of(signature).map(sentence).or_else(|| {
+            let index = kernel.parameter_types().position(|ty| catalogue.needs_raw_address(ty))?;
+            Some(format!(
+                "`{}` has a pointer in a union, a packed struct or a type of your own, which takes \
+                 only a raw address",
+                slots[index].name
+            ))
+        });
+        Self { kernel, name, method: String::new(), slots, obstacle }
     }
 
     /// The name of its `KernelId`.
@@ -35,8 +47,8 @@ impl<'a> Binding<'a> {
         self.method.to_ascii_uppercase()
     }
 
-    /// `index` is its place among all kernels.
-    pub fn write(&self, index: usize, writer: &mut Writer) {
+    /// Writes its part of `Kernels`. `index` is its place among all kernels.
+    pub fn write(&self, index: usize, writer: &mut Writer) -> Method {
         let (signature, image) = (self.kernel.signature, self.kernel.file.position);
         let (constant, symbol) = (self.constant(), literal(signature.mangled_name()));
         let fingerprints =
@@ -48,16 +60,22 @@ impl<'a> Binding<'a> {
         let end =
             if has_enumerators { &format!(").named({});", literal(&self.name)) } else { ");" };
         let arguments = write_arguments(&self.method, &self.slots, writer);
+        let (name, own_id) = (self.method.clone(), format!("Self::{constant}"));
+        let method = Method { name, generics: Vec::new(), arguments, id: own_id };
         writer.code.add_block("\nimpl Kernels", |code| {
             code.add_doc(format!("The kernel {}.", quote(&self.name)));
             code.add_list(&start, &id, end);
-            code.blank_line();
-            code.add_doc(format!("Launches {}.", quote(&self.name)));
-            code.add_cpp_doc(&declaration(&self.name, signature));
-            describe_bounds(signature.bounds(), code);
-            describe_evidence(signature, code);
-            write_method(&self.method, &[], arguments, &format!("Self::{constant}"), code);
+            method.write_unsafe(code, |code| {
+                code.add_doc(format!("Launches {}.", quote(&self.name)));
+                code.add_cpp_doc(&declaration(&self.name, signature));
+                describe_bounds(signature.bounds(), code);
+                describe_evidence(signature, code);
+                if let Some(why) = &self.obstacle {
+                    code.add_doc(format!("It has no safe method, since {why}."));
+                }
+            });
         });
+        method
     }
 }
 
@@ -103,39 +121,6 @@ pub(super) fn write_arguments(method: &str, slots: &[Slot], writer: &mut Writer)
     writer.code.blank_line();
     writer.code.add_list(&open, &written.fields, " });");
     written
-}
-
-/// Writes a method that launches the kernel `id`, after the first part of its documentation.
-pub(super) fn write_method(
-    method: &str,
-    generics: &[String],
-    arguments: Written,
-    id: &str,
-    code: &mut Code,
-) {
-    let instantiate = |bound| match bound {
-        Bound::Trait(path) => format!("impl {path}"),
-        Bound::Type(ty) => ty.to_string(),
-    };
-    let type_arguments: Vec<_> = arguments.bounds.into_iter().map(instantiate).collect();
-    code.add_doc("# Safety");
-    code.add_doc(
-        "As for [`device_repr::Kernel::launch`]: the kernel stays within its buffers, has no data \
-         race, and writes only valid `bool`s and enums, and what a raw address points to stays \
-         allocated while it runs.",
-    );
-    code.add("#[inline]");
-    code.add_generic(&format!("pub unsafe fn {method}"), generics, "(");
-    code.indent(") -> device_repr::Result<()> {", |code| {
-        code.add("&self,");
-        code.add("stream: &device_repr::cudarc::driver::CudaStream,");
-        code.add("config: device_repr::cudarc::driver::LaunchConfig,");
-        code.add_generic(&format!("arguments: {}", arguments.name), &type_arguments, ",");
-    });
-    code.indent("}", |code| {
-        code.add("// SAFETY: our caller vouches for what the kernel does with its arguments.");
-        code.add(format!("unsafe {{ self.0.launch({id}, stream, config, arguments) }}"));
-    });
 }
 
 /// The kernel as its source declares it, as far as that is known.

@@ -8,6 +8,7 @@ mod bit_fields;
 mod borrowed;
 mod builtin;
 mod catalogue;
+pub(crate) mod checkable;
 mod choices;
 mod code;
 mod defaults;
@@ -17,12 +18,14 @@ mod families;
 mod fields;
 mod instances;
 mod kernels;
+mod launch_method;
 mod layout;
 mod merge;
 mod methods;
 mod module;
 mod names;
 mod rust_type;
+mod safe;
 mod scope;
 mod takes;
 mod templates;
@@ -34,6 +37,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use catalogue::Catalogue;
+use checkable::Obstacles;
 pub(crate) use choices::Choices;
 use code::{quote, sentence};
 use entry::Form;
@@ -53,6 +57,7 @@ pub(crate) struct File {
     /// Its place among the images that the bindings embed.
     pub position: usize,
     pub signatures: Signatures,
+    pub obstacles: Obstacles,
     pub embedding: Embedding,
 }
 
@@ -125,13 +130,15 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<(String, Vec
 
     let mut writer = Writer::new(type_names);
     module::write_kernels_type(&kernels, &warnings, &mut writer.code);
-    module::write_variables(&variables, &catalogue, &mut methods, &mut writer.code);
+    let accessors = module::write_variables(&variables, &catalogue, &mut methods, &mut writer.code);
+    let (mut launches, any_bytes) = (Vec::new(), catalogue.any_bytes_types());
     for (index, binding) in bindings.iter().enumerate() {
-        binding.write(index, &mut writer);
+        launches.push(binding.write(index, &mut writer));
     }
     for (method, family) in &families {
-        family.write(method, &mut writer);
+        launches.push(family.write(method, &any_bytes, &mut writer));
     }
+    safe::write(&bindings, &families, &launches, &accessors, &mut writer);
     types::write_all(&catalogue, &mut writer.code);
     borrowed::write_all(&kernels, &catalogue, &mut writer);
     writer.write_names();

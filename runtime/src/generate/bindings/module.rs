@@ -36,7 +36,7 @@ mod generated {{
 }
 
 pub(super) fn write_kernels_type(kernels: &[Kernel], warnings: &[String], code: &mut Code) {
-    code.add_doc("The loaded kernels, with a method that launches each.");
+    code.add_doc("The loaded kernels, with an `unsafe` method that launches each.");
     code.add_doc("Clones are cheap, and threads can share one.");
     let count = kernels.iter().filter(|one| one.signature.evidence() != Evidence::Typed).count();
     if count > 0 {
@@ -87,14 +87,22 @@ pub(super) fn write_kernels_type(kernels: &[Kernel], warnings: &[String], code: 
     );
 }
 
+/// The method that gives a variable.
+pub(super) struct VariableMethod {
+    pub name: String,
+    /// All from `pub fn` to the body.
+    pub signature: String,
+}
+
 pub(super) fn write_variables(
     variables: &[Variable],
     catalogue: &Catalogue,
     methods: &mut Scope,
     code: &mut Code,
-) {
+) -> Vec<VariableMethod> {
+    let mut written = Vec::new();
     if variables.is_empty() {
-        return;
+        return written;
     }
     let wishes = variables.iter().map(|&Variable { signature, file }| {
         let qualified = &cpp_name(signature);
@@ -103,16 +111,22 @@ pub(super) fn write_variables(
     let names = methods.grant(wishes);
     code.add_block("\nimpl Kernels", |code| {
         for (&variable, method) in variables.iter().zip(names) {
-            write_variable(variable, &method, catalogue, code);
+            written.push(write_variable(variable, method, catalogue, code));
         }
     });
+    written
 }
 
 fn cpp_name(variable: &SymbolSignature) -> String {
     variable.enumerated().map_or_else(|| variable.name().to_owned(), |name| name.spelling)
 }
 
-fn write_variable(variable: Variable, method: &str, catalogue: &Catalogue, code: &mut Code) {
+fn write_variable(
+    variable: Variable,
+    method: String,
+    catalogue: &Catalogue,
+    code: &mut Code,
+) -> VariableMethod {
     let Variable { signature, file } = variable;
     let declaration = quote(Language::Cuda.declare(&cpp_name(signature), signature.ty()));
     let (image, file) = (file.position, quote(file.name()));
@@ -134,11 +148,13 @@ fn write_variable(variable: Variable, method: &str, catalogue: &Catalogue, code:
         ("Symbol", "variable")
     };
     let (name, fingerprint) = (literal(&signature.symbol), literal(&signature.fingerprint()));
-    code.add(format!(
-        "pub fn {method}{generics}(&self) -> device_repr::Result<device_repr::{symbol}<{ty}>> {{
-            self.0.{look_up}({image}, {name}, {fingerprint})
-        }}"
-    ));
+    let signature = format!(
+        "pub fn {method}{generics}(&self) -> device_repr::Result<device_repr::{symbol}<{ty}>>"
+    );
+    code.add_block(&signature, |code| {
+        code.add(format!("self.0.{look_up}({image}, {name}, {fingerprint})"));
+    });
+    VariableMethod { name: method, signature }
 }
 
 /// Writes the images, and the checks of the user's own types against them.

@@ -30,8 +30,13 @@ pub(super) enum Takes {
 }
 
 /// What an argument must be for a launch.
+#[derive(Clone)]
 pub(super) enum Bound {
-    Trait(String),
+    Trait {
+        path: String,
+        /// What a safe launch asks beside that.
+        safe: Option<String>,
+    },
     Type(RustType),
 }
 
@@ -103,7 +108,9 @@ impl Takes {
     pub fn bound(&self, name: &str) -> Bound {
         let start = match self {
             Self::Value(ty) => return Bound::Type(ty.clone()),
-            Self::Anything => return Bound::Trait("device_repr::Argument".to_owned()),
+            Self::Anything => {
+                return Bound::Trait { path: "device_repr::Argument".to_owned(), safe: None };
+            }
             Self::Pointer { element, is_const: true } => &format!("ConstPointer<{element}, "),
             Self::Pointer { element, is_const: false } => &format!("MutPointer<{element}, "),
             Self::VoidPointer { is_const: true } => "ConstVoidPointer<",
@@ -113,7 +120,9 @@ impl Takes {
             Self::AnyInteger { bits } => &format!("AnyInteger<{bits}, "),
             Self::PointerOrInteger => "PointerOrInteger<",
         };
-        Bound::Trait(format!("device_repr::bindings::{start}names::{name}>"))
+        let path = |start| format!("device_repr::bindings::{start}names::{name}>");
+        let may_be_address = !matches!(self, Self::AnyInteger { .. });
+        Bound::Trait { path: path(start), safe: may_be_address.then(|| path("SafeArgument<")) }
     }
 
     /// What the documentation says after "It takes", unless the field's type says it all.

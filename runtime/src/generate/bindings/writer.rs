@@ -12,6 +12,8 @@ pub(super) struct Writer {
     pub code: Code,
     /// The names of its types and traits.
     pub types: Scope,
+    /// `SafeKernels`, unless a C++ type has that name.
+    pub safe_kernels: String,
     /// The names of parameters and fields that bounds refer to.
     marked: BTreeSet<String>,
 }
@@ -30,6 +32,7 @@ pub(super) struct Slot {
 }
 
 /// Such a struct, once it is written.
+#[derive(Clone)]
 pub(super) struct Written {
     pub name: String,
     /// Each with its type, as in `y: P1`.
@@ -40,8 +43,11 @@ pub(super) struct Written {
 }
 
 impl Writer {
+    /// `types` has the names of the C++ types.
     pub fn new(types: Scope) -> Self {
-        Self { code: Code::new(), types, marked: BTreeSet::new() }
+        // Every later name has another ending.
+        let safe_kernels = types.unused("SafeKernels");
+        Self { code: Code::new(), types, safe_kernels, marked: BTreeSet::new() }
     }
 
     /// Writes the struct, after its documentation and attributes.
@@ -49,7 +55,7 @@ impl Writer {
         let (mut fields, mut parameters, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
         for slot in slots {
             let bound = slot.takes.bound(&slot.name);
-            if matches!(bound, Bound::Trait(_)) {
+            if matches!(bound, Bound::Trait { .. }) {
                 self.marked.insert(slot.name.clone());
             }
             let element = match bound {

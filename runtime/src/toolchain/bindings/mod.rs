@@ -13,6 +13,7 @@ use compile::Compiler;
 use super::cargo;
 use super::warning::warn;
 use crate::error::{Error, Result};
+use crate::generate::bindings::checkable::Obstacles;
 use crate::generate::bindings::{self, Choices, Embedding, File};
 use crate::image::Signatures;
 use crate::image::ptx::source;
@@ -30,8 +31,9 @@ use crate::system::{file, parallel};
 /// ```
 ///
 /// The program then includes the module with [`include_bindings!`](crate::include_bindings). It has a
-/// type `Kernels` with a method for each kernel, a struct of named arguments for each, and a Rust
-/// type for each C++ type that they use.
+/// struct of named arguments for each kernel, and a Rust type for each C++ type that they use. Its type
+/// `SafeKernels` has a method for each kernel that can be bounds-checked, and `Kernels` an `unsafe` one
+/// for every kernel.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Bindings {
@@ -226,8 +228,9 @@ impl Bindings {
         let mut files = Vec::new();
         for (position, (input, bytes)) in self.inputs.iter().zip(contents).enumerate() {
             let signatures = signatures(input, &bytes)?;
-            let embedding = embed(position, bytes)?;
-            files.push(File { path: input.path.clone(), position, signatures, embedding });
+            let obstacles = Obstacles::find(&bytes, signatures.kernels(), None)?;
+            let (path, embedding) = (input.path.clone(), embed(position, bytes)?);
+            files.push(File { path, position, signatures, obstacles, embedding });
         }
         let (code, warnings) = bindings::generate(&files, &self.choices)?;
         warnings.iter().for_each(|warning| warn(warning));

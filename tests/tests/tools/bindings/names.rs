@@ -13,7 +13,8 @@ fn module(files: &[(&str, &str)]) -> String {
 
 /// The methods for kernels and variables, sorted. A generic one ends in `<`.
 fn methods(module: &str) -> Vec<&str> {
-    let starts = module.lines().filter_map(|line| {
+    let (of_kernels, _) = module.split_once("pub struct SafeKernels").unwrap();
+    let starts = of_kernels.lines().filter_map(|line| {
         let line = line.trim();
         let variable = line.strip_prefix("pub fn ").filter(|_| line.contains("Symbol<"));
         line.strip_prefix("pub unsafe fn ").or(variable)
@@ -38,7 +39,7 @@ fn choices(module: &str) -> Vec<String> {
     let impls = module.split("\n    impl ").filter_map(|item| {
         let (head, body) = item.split_once(" {")?;
         let kernel = body.split_once("> = Kernels::")?.1.split_once(';')?.0;
-        Some(format!("{head}: {kernel}"))
+        head.contains(" for ").then(|| format!("{head}: {kernel}"))
     });
     impls.collect()
 }

@@ -54,9 +54,17 @@ const AWKWARD_NAMES: &str = r#"
     template <class U> __global__ void boxed(Box<U> a, Box<U>* b, U** c, Holds d) {}
     template __global__ void boxed(Box<bool>, Box<bool>*, bool**, Holds);
     template __global__ void boxed(Box<NoEq>, Box<NoEq>*, NoEq**, Holds);
+    struct SafeKernels { bool unchecked; };
+    struct SafeFetchElement { int id, loaded; };
+    extern "C" __global__ void unchecked(SafeKernels* id, SafeFetchElement loaded) { id->unchecked = loaded.id; }
+    template <class U, class V> __global__ void fetch(U* y, V* z) { if (sizeof(U) == 8) *y = (U)malloc(8); }
+    template __global__ void fetch(int*, int*);
+    template __global__ void fetch(int*, bool*);
+    template __global__ void fetch(long*, int*);
 "#;
 
-const STRICT_LINTS: &str = "#![deny(warnings, missing_docs, missing_debug_implementations)]
+const STRICT_LINTS: &str = "#![forbid(unsafe_code)]
+#![deny(warnings, missing_docs, missing_debug_implementations)]
 #![deny(unreachable_pub, unused_qualifications, unused_results, rust_2018_idioms)]
 #![deny(clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
 //! Uses one kernel.";
@@ -90,6 +98,8 @@ fn bindings_of_any_evidence_and_any_names_are_clean() {
             let view = awkward::View::<f32>::default();
             let _ = awkward::Deeper { views: awkward::Views { x: view, y: view } };
             let _ = awkward::Pointers4Borrowed { p: [device_repr::Null; 4] };
+            let _ = (awkward::SafeKernels { unchecked: true }, awkward::SafeKernels_::UNCHECKED);
+            let _ = awkward::SafeFetchElement { id: 0, loaded: 0 };
             assert_eq!(awkward::Kernels::_2D.signature().unwrap().name(), \"_2d\");
             std::fs::write(\"embedded\", fatbin::Kernels::AFFINE.image()).unwrap();
         }";
@@ -132,6 +142,23 @@ fn checked_in_bindings_refuse_a_file_in_which_like_things_have_changed_places() 
     ];
     let typed = |source: &str| Compiler::Nvcc.typed(source, 80);
     assert_after_changes("stale-bindings", typed, source, "K", &changes);
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_safe_method_needs_a_kernel_that_can_be_checked_in_every_architecture() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = r#"extern "C" __global__ void plain(int* y) { *y = 1; }
+        extern "C" __global__ void mixed(void** y) { if (ARCH == 800) *y = malloc(8); }"#;
+    let source = format!(
+        "#ifdef __CUDA_ARCH__\n#define ARCH __CUDA_ARCH__\n#else\n#define ARCH 0\n#endif\n{source}"
+    );
+    std::fs::write(folder.path().join("k.cu"), source).unwrap();
+    let targets = [80, 90].map(|sm| format!("-gencode=arch=compute_{sm},code=compute_{sm}"));
+    let bindings = Bindings::new().file(folder.path().join("k.cu")).nvcc_args(targets);
+    let module = bindings.generate().unwrap();
+    assert!(module.contains("pub fn plain(") && !module.contains("pub fn mixed("));
+    assert!(module.contains("malloc") && module.contains("sm_80)."));
 }
 
 #[test]
