@@ -12,15 +12,14 @@ extern "C" __global__ void count(float* out, unsigned n) {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let _simulator = device_repr_simulator::start_if_no_gpu()?;
     let context = device_repr::context(0)?;
-    let count = Module::compile(&context, SOURCE, CompileOptions::default())?.kernel("count")?;
+    let count =
+        Module::compile(&context, SOURCE, CompileOptions::default())?.safe_kernel("count")?;
 
     let (stream, config) = (context.default_stream(), LaunchConfig::for_num_elems(4));
     let (mut doubles, mut floats) = (stream.alloc_zeros::<f64>(4)?, stream.alloc_zeros::<f32>(4)?);
-    // SAFETY: the buffer holds 4 elements.
-    let refusal = unsafe { count.launch(&stream, config, (&mut doubles, 4_u32)) }.unwrap_err();
+    let refusal = count.launch(&stream, config, (&mut doubles, 4_u32)).unwrap_err();
     println!("{refusal}\n");
-    // SAFETY: as above.
-    unsafe { count.launch(&stream, config, (&mut floats, 4_u32)) }?;
+    count.launch(&stream, config, (&mut floats, 4_u32))?;
     let floats = stream.clone_dtoh(&floats)?;
     assert_eq!(floats, [0.0, 1.0, 2.0, 3.0]);
     println!("With an `f32` buffer: {floats:?}");

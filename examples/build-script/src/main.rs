@@ -1,7 +1,9 @@
 //! Blurs an image and keeps what is bright. Edit a kernel's parameters, and rustc points to its call.
 
+#![forbid(unsafe_code)]
+
 use device_repr::cudarc::driver::LaunchConfig;
-use image::{BlurArgs, Extent, Kernels, ThresholdArgs};
+use image::{BlurArgs, Extent, SafeKernels, ThresholdArgs};
 
 device_repr::include_bindings!(mod image);
 
@@ -19,17 +21,14 @@ fn main() -> device_repr::Result<()> {
             return Ok(());
         }
     };
-    let (stream, kernels) = (context.default_stream(), Kernels::load(&context)?);
+    let (stream, kernels) = (context.default_stream(), SafeKernels::load(&context)?);
     let mut dot = [0.0_f32; PIXELS];
     dot[3] = 3.0;
     let (dot, mut pixels) = (stream.clone_htod(&dot)?, stream.alloc_zeros::<f32>(PIXELS)?);
 
-    // SAFETY: both buffers have a pixel for each of `EXTENT`, and each thread writes only its own.
-    unsafe {
-        kernels.blur(&stream, CONFIG, BlurArgs { out: &mut pixels, in_: &dot, extent: EXTENT })?;
-        let arguments = ThresholdArgs { pixels: &mut pixels, extent: EXTENT, level: 0.5 };
-        kernels.threshold(&stream, CONFIG, arguments)?;
-    }
+    kernels.blur(&stream, CONFIG, BlurArgs { out: &mut pixels, in_: &dot, extent: EXTENT })?;
+    let arguments = ThresholdArgs { pixels: &mut pixels, extent: EXTENT, level: 0.5 };
+    kernels.threshold(&stream, CONFIG, arguments)?;
     let pixels = stream.clone_dtoh(&pixels)?;
     println!("{pixels:?}");
     assert_eq!(pixels[..8], [0.0, 0.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0]);
@@ -38,7 +37,7 @@ fn main() -> device_repr::Result<()> {
 
 #[test]
 fn the_blur_stays_within_its_buffers() -> device_repr::Result<()> {
-    let mut dry_run = Kernels::BLUR.dry_run()?;
+    let mut dry_run = SafeKernels::BLUR.dry_run()?;
     let (out, in_) = (dry_run.buffer_mut::<f32>(PIXELS), dry_run.buffer::<f32>(PIXELS));
     let outcome = dry_run.config(CONFIG).args(BlurArgs { out, in_, extent: EXTENT }).run()?;
     assert!(outcome.report().findings().is_empty(), "{}", outcome.report());

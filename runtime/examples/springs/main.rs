@@ -7,7 +7,7 @@ mod springs;
 use device_repr::cudarc::driver::LaunchConfig;
 use device_repr::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use device_repr::{LaunchOptions, Span, SpanMut};
-use springs::{ChainBorrowed, DriftArgs, EnergyArgs, Kernels, KickArgs};
+use springs::{ChainBorrowed, DriftArgs, EnergyArgs, KickArgs, SafeKernels};
 
 const MASSES: usize = 4000;
 const DT: f32 = 0.1;
@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let _simulator = device_repr_simulator::start_if_no_gpu()?;
     let context = device_repr::context(0)?;
     let (stepping, measuring) = (context.new_stream()?, context.new_stream()?);
-    let kernels = Kernels::load(&context)?;
+    let kernels = SafeKernels::load(&context)?;
 
     let start: Vec<f32> = (0..MASSES).map(|i| (i as f32 / 5.0).sin()).collect();
     let masses: Vec<f32> = (0..MASSES).map(|i| 1.0 + (i % 3) as f32).collect();
@@ -40,12 +40,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         mass: Span::new(&mass),
         dt: DT,
     };
+    // A graph could outlive its buffers, so cudarc cannot capture a safe launch.
     let mut step = || {
         // SAFETY: both kernels stay within the spans, which are equally long, and each thread
         // writes only an element that no other reads.
         unsafe {
-            kernels.kick(&stepping, config, KickArgs { chain: &mut chain })?;
-            kernels.drift(&stepping, config, DriftArgs { chain: &mut chain })
+            kernels.unchecked.kick(&stepping, config, KickArgs { chain: &mut chain })?;
+            kernels.unchecked.drift(&stepping, config, DriftArgs { chain: &mut chain })
         }
     };
 
@@ -73,8 +74,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         velocity: Span::new(&velocity),
         mass: Span::new(&mass),
     };
-    // SAFETY: `sums` has an element for each cluster, and the other two spans are equally long.
-    unsafe { kernels.with_options(options).energy(&measuring, config, arguments) }?;
+    kernels.with_options(options).energy(&measuring, config, arguments)?;
 
     let steps = STEPS_PER_GRAPH * GRAPH_LAUNCHES + 1;
     let (expected_position, expected_energy) = on_the_cpu(start, &masses, steps);
@@ -107,9 +107,9 @@ fn on_the_cpu(mut position: Vec<f32>, mass: &[f32], steps: usize) -> (Vec<f32>, 
 fn spans_match_the_kernels() -> device_repr::Result<()> {
     type Chain<'a> = ChainBorrowed<SpanMut<'a, f32>, SpanMut<'a, f32>, Span<'a, f32>>;
     for report in [
-        Kernels::KICK.signature()?.check::<(Chain,)>(),
-        Kernels::DRIFT.signature()?.check::<(Chain,)>(),
-        Kernels::ENERGY.signature()?.check::<(SpanMut<f32>, Span<f32>, Span<f32>)>(),
+        SafeKernels::KICK.signature()?.check::<(Chain,)>(),
+        SafeKernels::DRIFT.signature()?.check::<(Chain,)>(),
+        SafeKernels::ENERGY.signature()?.check::<(SpanMut<f32>, Span<f32>, Span<f32>)>(),
     ] {
         assert!(report.findings().is_empty(), "{report}");
         assert_eq!(report.evidence(), device_repr::Evidence::Typed);

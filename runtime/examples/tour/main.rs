@@ -5,7 +5,7 @@ mod step;
 
 use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
 use device_repr::{Copier, Float4};
-use step::{Kernels, Params, StepArgs};
+use step::{Params, SafeKernels, StepArgs};
 
 mod by_hand {
     /// It looks like the C++ struct, but `float4` is aligned to 16.
@@ -23,7 +23,7 @@ type Arguments<'a, P> = (&'a mut CudaSlice<Float4>, &'a CudaSlice<Float4>, P);
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Through the bindings, the struct written by hand would not even compile. Without them, a
     // launch makes this check.
-    let step = Kernels::STEP.signature()?;
+    let step = SafeKernels::STEP.signature()?;
     println!(
         "With a `Params` written by hand:\n\n{}\n",
         step.check::<Arguments<by_hand::Params>>()
@@ -34,7 +34,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let config = LaunchConfig::for_num_elems(params.n);
 
     // The types are right now, but a buffer can still be too short. The kernel's body shows that.
-    let mut dry_run = Kernels::STEP.dry_run()?;
+    let mut dry_run = SafeKernels::STEP.dry_run()?;
     let positions = dry_run.buffer_mut::<Float4>(1_000);
     let velocities = dry_run.buffer::<Float4>(10_000);
     let outcome = dry_run.config(config).args(StepArgs { positions, velocities, params }).run()?;
@@ -52,10 +52,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let copier = Copier::new(&stream);
     let mut positions = stream.alloc_zeros::<Float4>(velocities.len())?;
     let on_device: CudaSlice<Float4> = copier.upload(&velocities)?;
-    let kernels = Kernels::load(&context)?;
+    let kernels = SafeKernels::load(&context)?;
     let arguments = StepArgs { positions: &mut positions, velocities: &on_device, params };
-    // SAFETY: both buffers hold `params.n` elements.
-    unsafe { kernels.step(&stream, config, arguments) }?;
+    // The kernel runs with bounds checks, and can touch nothing but these two buffers.
+    kernels.step(&stream, config, arguments)?;
 
     let positions: Vec<[f32; 4]> = copier.download(&positions)?;
     let gravity: [f32; 4] = params.gravity.into();
