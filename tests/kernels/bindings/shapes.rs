@@ -574,7 +574,8 @@ mod generated {
             /// __global__ void sample<float>(float* out, cudaTextureObject_t texture)
             /// ```
             ///
-            /// It has no safe method, since it has a texture or malloc.
+            /// It has no safe method, since it uses a texture or a surface, whose memory is no
+            /// buffer, in `tex.1d.v4.f32.s32 {%f1, %f2, %f3, %f4}, [%rd2, {%r1}];`.
             pub unsafe fn sample_f32(SampleF32Args<
                 impl device_repr::bindings::MutPointer<f32, names::out>,
             >) = Self::SAMPLE_F32;
@@ -892,7 +893,8 @@ mod generated {
     /// Such a kernel is held to the buffers that it is lent, as [`device_repr::SafeKernel`] says.
     /// Clones are cheap, and threads can share one.
     ///
-    /// [`Kernels::sample_f32`] has no safe method, since it has a texture or malloc.
+    /// [`Kernels::sample_f32`] has no safe method, since it uses a texture or a surface, whose
+    /// memory is no buffer, in `tex.1d.v4.f32.s32 {%f1, %f2, %f3, %f4}, [%rd2, {%r1}];`.
     #[derive(Clone, Debug)]
     pub struct SafeKernels {
         /// The same kernels and variables, for `unsafe` launches without the bounds checks.

@@ -123,15 +123,14 @@ fn the_options_and_the_policy_reach_the_launch(gpu: &Gpu) {
 /// On a GPU it would lose the context.
 #[test]
 fn a_safe_method_stops_its_kernel_at_the_end_of_a_view() {
-    let _simulator = device_repr_tests::gpu::simulator();
+    let simulator = device_repr_tests::gpu::simulator();
     let context = device_repr::context(0).unwrap();
     let (stream, options) = (context.default_stream(), ModuleOptions::new().dry_run(false));
     let kernels = SafeKernels::load_with(&context, &options, &Policy::default()).unwrap();
     let mut y = stream.alloc_zeros::<f32>(2).unwrap();
-    let mut launch = || {
-        let arguments = SaxpyArgs { y: &mut y.slice_mut(..1), x: Null, a: 1.0, n: 2 };
-        kernels.saxpy(&stream, shape((1, 1, 1), (2, 1, 1)), arguments)
-    };
-    let message = launch().and_then(|()| launch()).unwrap_err().to_string();
+    let arguments = SaxpyArgs { y: &mut y.slice_mut(..1), x: Null, a: 1.0, n: 2 };
+    kernels.saxpy(&stream, shape((1, 1, 1), (2, 1, 1)), arguments).unwrap();
+    assert_eq!(stream.clone_dtoh(&y).unwrap()[1], 0.0);
+    let message = simulator.take_faults()[0].to_string();
     assert!(message.contains("`saxpy` was stopped by its bounds checks"), "{message}");
 }
