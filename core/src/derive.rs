@@ -36,7 +36,7 @@ macro_rules! __implement {
         // SAFETY: the macro's caller promises that zero bytes are a value under these bounds.
         #[automatically_derived]
         unsafe impl $($generics)* $crate::__private::ZeroValid for $ty where $($bounds)* $($zero)* {}
-        $crate::__implement_any_bytes!([$($generics)*] $ty, [$($bounds)*], $any);
+        $crate::__implement_any_bytes!($(#[$attr])* [$($generics)*] $ty, [$($bounds)*], $any);
     };
     ($(#[$attr:meta])* ours [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], $($rest:tt)*) => {
         $crate::__implement!($(#[$attr])* layout [$($generics)*] $ty, [$($bounds)*], $($rest)*);
@@ -54,10 +54,10 @@ macro_rules! __implement {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __implement_any_bytes {
-    ($generics:tt $ty:ty, $bounds:tt, never) => {};
-    ([$($generics:tt)*] $ty:ty, [$($bounds:tt)*], [$($any:tt)*]) => {
+    ($(#[$attr:meta])* [$($generics:tt)*] $ty:ty, $bounds:tt, never) => {};
+    ($(#[$attr:meta])* [$($generics:tt)*] $ty:ty, [$($bounds:tt)*], [$($any:tt)*]) => {
+        $(#[$attr])*
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         impl $($generics)* $crate::__private::AnyBytes for $ty where $($bounds)* $($any)* {}
     };
 }
@@ -205,7 +205,7 @@ pub const fn lacks_zero(mut values: &[i128]) -> bool {
 /// trusted: a launch goes by the type's [`Layout`].
 #[diagnostic::on_unimplemented(
     message = "a safe launch cannot let a kernel write `{Self}`, since some bytes may be no valid value of it",
-    label = "lends a `&mut` buffer of `{Self}`",
+    label = "lends a `&mut` buffer whose elements are or hold `{Self}`",
     note = "in the kernel and in Rust, use an integer in place of each `bool` and enum that is written; `Bindings::flag_enum` makes an enum one",
     note = "if the kernel only reads the buffer, make the pointer `const`, or pass `AssumeConst(&buffer)`",
     note = "in generic code, add the bound `device_repr::bindings::AnyBytes`"
