@@ -11,6 +11,7 @@ mod binaries;
 mod binary_oracle;
 mod bindings;
 mod bindings_safe;
+mod bounds;
 mod capture;
 mod contexts;
 mod conversions;
