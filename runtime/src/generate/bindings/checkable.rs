@@ -38,6 +38,16 @@ impl Obstacles {
         Ok(found)
     }
 
+    /// What [`of`](Self::of) has said of each kernel before.
+    pub(crate) fn given<'a>(
+        reasons: impl Iterator<Item = (&'a Signature, Option<&'a str>)>,
+    ) -> Self {
+        let owned = |(kernel, reason): (&Signature, Option<&str>)| {
+            (kernel.mangled_name().to_owned(), reason.map(str::to_owned))
+        };
+        Self(reasons.map(owned).collect())
+    }
+
     fn add(&mut self, ptx: &str, kernels: &[Signature], is_embedded: bool) -> Result<()> {
         let module = Module::parse(ptx)?;
         let place = match module.target {

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod compile;
+mod obstacles;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -13,7 +14,6 @@ use compile::Compiler;
 use super::cargo;
 use super::warning::warn;
 use crate::error::{Error, Result};
-use crate::generate::bindings::checkable::Obstacles;
 use crate::generate::bindings::{self, Choices, Embedding, File};
 use crate::image::Signatures;
 use crate::image::ptx::source;
@@ -163,11 +163,12 @@ impl Bindings {
         let images = folder.join(name);
         fs::create_dir_all(&images).map_err(|error| cannot_write(&images, &error))?;
 
-        let code = self.module(self.read_all(Some(&images))?, |position, bytes| {
-            let copy = format!("{name}/{position}.image");
-            write_if_changed(&folder.join(&copy), &bytes)?;
-            Ok(Embedding::Include(copy))
-        })?;
+        let code =
+            self.module(self.read_all(Some(&images))?, Some(&images), |position, bytes| {
+                let copy = format!("{name}/{position}.image");
+                write_if_changed(&folder.join(&copy), &bytes)?;
+                Ok(Embedding::Include(copy))
+            })?;
         let module = format!("{name}.rs");
         write_if_changed(&folder.join(&module), code.as_bytes())?;
         println!("cargo:rustc-env=DEVICE_REPR_BINDINGS_{name}={module}");
@@ -186,7 +187,7 @@ impl Bindings {
         if self.include_from.is_some() {
             self.check_names_differ(&contents)?;
         }
-        self.module(contents, |position, bytes| {
+        self.module(contents, None, |position, bytes| {
             let input = &self.inputs[position];
             Ok(match &self.include_from {
                 Some(folder) if input.is_compiled_file() => {
@@ -223,12 +224,13 @@ impl Bindings {
     fn module(
         &self,
         contents: Vec<Vec<u8>>,
+        cache: Option<&Path>,
         embed: impl Fn(usize, Vec<u8>) -> Result<Embedding>,
     ) -> Result<String> {
         let mut files = Vec::new();
         for (position, (input, bytes)) in self.inputs.iter().zip(contents).enumerate() {
             let signatures = signatures(input, &bytes)?;
-            let obstacles = Obstacles::find(&bytes, signatures.kernels(), None)?;
+            let obstacles = obstacles::find(&input.path, &bytes, signatures.kernels(), cache)?;
             let (path, embedding) = (input.path.clone(), embed(position, bytes)?);
             files.push(File { path, position, signatures, obstacles, embedding });
         }

@@ -122,7 +122,7 @@ fn preprocess(plan: &Plan) -> Option<Vec<Vec<u8>>> {
 
 /// The size and date of the running program. It holds device-repr, and any other build of that may
 /// attach other types, whatever its version number. Its inode changes whenever cargo links it anew.
-fn this_program() -> Option<(u64, SystemTime)> {
+pub(in crate::toolchain) fn this_program() -> Option<(u64, SystemTime)> {
     let program = env::current_exe().and_then(fs::metadata).ok()?;
     Some((program.len(), program.modified().ok()?))
 }
@@ -135,6 +135,6 @@ fn same_in_each_run(word: &str, output: &str) -> String {
     parts.fold(start, |word, part| word + part.trim_start_matches(|c: char| c.is_ascii_hexdigit()))
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub(in crate::toolchain) fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -341,3 +341,27 @@ fn a_package_that_declares_an_old_rust_builds() {
     project.write("src/k.cu", &format!("#warning a warning is a directive too\n{KERNEL}"));
     project.assert_embeds("NAME");
 }
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn the_safe_methods_follow_each_file_whatever_was_remembered() {
+    let project = Project::new("safe-methods", r#".files(["src/a.cu", "src/b.cu"])"#);
+    project.write("src/main.rs", &PROGRAM.replace("kernels/0.image", "kernels.rs"));
+    let write = |name: &str, value: &str| {
+        let source = format!("extern \"C\" __global__ void {name}(void** y) {{ *y = {value}; }}");
+        project.write(&format!("src/{name}.cu"), &source);
+    };
+    let safe = || {
+        let (module, _) = project.run();
+        assert!(module.contains("malloc"), "a reason is lost");
+        ["a", "b"].map(|name| module.contains(&format!("pub fn {name}(")))
+    };
+    write("a", "malloc(8)");
+    write("b", "nullptr");
+    assert_eq!(safe(), [false, true]);
+    write("b", "y");
+    assert_eq!(safe(), [false, true]);
+    write("a", "nullptr");
+    write("b", "malloc(8)");
+    assert_eq!(safe(), [true, false]);
+}
