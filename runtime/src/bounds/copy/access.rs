@@ -209,6 +209,10 @@ impl<'k> Access<'k> {
                 *text = count.to_string();
             }
         }
+        if kernel.can_be_reduction(self.at) {
+            statement.opcode = Opcode::Red;
+            statement.operands.remove(0);
+        }
         if space == self.space {
             return statement;
         }

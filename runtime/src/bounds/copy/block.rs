@@ -16,9 +16,9 @@ use device_repr_ptx::program::{Instruction, Opcode, Operand, Symbol};
 
 use super::access::Access;
 use super::ahead::Ahead;
+use super::check::{Inputs, stop_if_any_fails};
 use super::groups::{Group, groups};
 use super::kernel::Kernel;
-use super::memory::{Bytes, disguised};
 use super::search::check_and_make;
 use super::stops::Stops;
 use super::strings::call;
@@ -32,15 +32,27 @@ pub(super) const WINDOW: usize = 8;
 pub(super) struct Plan {
     pub instructions: Range<usize>,
     pub window: usize,
+    /// Whether a warp decides together to stop.
+    pub votes: bool,
     /// The accesses that a check before the loop has covered.
     pub covered: HashSet<usize>,
+    /// The wide loads that it has shown to be all inside.
+    pub whole_loads: HashSet<usize>,
     /// Where the block's last instruction branches to, in place of its own target.
     pub target: Option<Label>,
 }
 
 impl Plan {
-    pub fn new(instructions: Range<usize>) -> Self {
-        Self { instructions, window: WINDOW, covered: HashSet::new(), target: None }
+    pub fn new(kernel: &Kernel, instructions: Range<usize>) -> Self {
+        let (covered, whole_loads) = Default::default();
+        Self {
+            instructions,
+            window: WINDOW,
+            votes: kernel.votes,
+            covered,
+            whole_loads,
+            target: None,
+        }
     }
 }
 
@@ -51,39 +63,6 @@ struct Checked {
     /// An address in the area's own space, and its distance from the first access.
     own: (Reg, i64),
     fails: Reg,
-}
-
-/// The values, each in a register of ours, that a group's first access depends on.
-#[derive(Clone, Copy)]
-struct Inputs {
-    base: Reg,
-    count: Option<Reg>,
-    /// Whether the kernel wants the accesses, if they have a guard.
-    is_wanted: Option<Reg>,
-}
-
-/// A predicate that holds if `group` fails with these `inputs`, and the offset of its lowest byte.
-fn fails(kernel: &Kernel, group: &Group, inputs: Inputs, code: &mut Code) -> (Reg, Reg) {
-    let (memory, first, (low, span)) = (&kernel.memory, group.first(), group.hull());
-    let offset = memory.offset_in(code, group.area, inputs.base, first.space);
-    let offset = code.offset(offset, first.offset + low);
-    let is_counted = inputs.count.is_some() && first.switch.is_none();
-    let bytes = if is_counted { first.bytes(code, inputs.count) } else { Bytes::Fixed(span) };
-    let mut fails = memory.is_outside(code, group.area, offset, bytes);
-    if is_counted {
-        let address = code.offset(inputs.base, first.offset);
-        if let Some(is_malformed) = first.is_malformed(code, address, bytes) {
-            fails = code.compute(1, "or.pred", &[&fails, &is_malformed]);
-        }
-    }
-    let reads = inputs
-        .count
-        .filter(|_| !is_counted)
-        .map(|ignores| code.compute(1, "not.pred", &[&ignores]));
-    for condition in reads.into_iter().chain(inputs.is_wanted) {
-        fails = code.compute(1, "and.pred", &[&fails, &condition]);
-    }
-    (fails, offset)
 }
 
 pub(super) fn write_block<'k>(
@@ -106,6 +85,7 @@ pub(super) fn write_block<'k>(
             .extend(group.members.iter().map(|&(access, distance)| (access.at, (index, distance))));
     }
     let checked = vec![None; groups.len()];
+    let votes = plan.votes;
     let mut writer = Writer {
         kernel,
         code,
@@ -114,6 +94,7 @@ pub(super) fn write_block<'k>(
         checked,
         window_end: 0,
         waiting: Vec::new(),
+        votes,
     };
     for at in range.clone() {
         let instruction = &kernel.program.instructions[at];
@@ -121,7 +102,7 @@ pub(super) fn write_block<'k>(
             writer.stop_if_any_has_failed();
         }
         writer.code.add_location(kernel.line(at).own);
-        check_uses(kernel, at, writer.code, writer.stops);
+        check_uses(kernel, at, &plan.whole_loads, writer.code, writer.stops);
         match (&kernel.accesses[at], memberships.get(&at)) {
             (Some(access), Some(&(group, distance))) => {
                 writer.member(access, group, distance, plan.window)
@@ -144,6 +125,7 @@ struct Writer<'w, 'k> {
     window_end: usize,
     /// The groups that may have failed without stopping the thread yet.
     waiting: Vec<usize>,
+    votes: bool,
 }
 
 impl<'k> Writer<'_, 'k> {
@@ -203,17 +185,10 @@ impl<'k> Writer<'_, 'k> {
     /// Computes whether a group fails, if `ahead` can tell. The group is then waiting.
     fn check(&mut self, index: usize, ahead: &mut Ahead) -> Option<Checked> {
         let (kernel, code, group) = (self.kernel, &mut *self.code, &self.groups[index]);
-        let first = group.first();
-        let base = ahead.value(code, first.base, first.at)?;
-        let count = match first.count() {
-            Some(count) => Some(ahead.operand(code, count, 32, first.at)?),
-            None => None,
-        };
-        let count = count.map(|value| first.held_count(code, value));
-        let inputs = Inputs { base, count, is_wanted: ahead.guard(code, first.at)? };
-        let (fails, offset) = fails(kernel, group, inputs, code);
+        let inputs = Inputs::of(group, ahead, code)?;
+        let (base, (fails, offset)) = (inputs.base, inputs.fails(kernel, group, code));
         let own = match group.area.space() {
-            Space::Global => (base, -first.offset),
+            Space::Global => (base, -group.first().offset),
             _ => (kernel.memory.own_address(code, group.area, base, offset), group.hull().0),
         };
         self.waiting.push(index);
@@ -221,34 +196,12 @@ impl<'k> Writer<'_, 'k> {
         self.checked[index]
     }
 
-    /// One branch serves all that are waiting. The code aside finds out which of them it was for.
     fn stop_if_any_has_failed(&mut self) {
-        let (kernel, code) = (self.kernel, &mut *self.code);
-        let waiting =
-            self.waiting.drain(..).filter_map(|it| Some((&self.groups[it], self.checked[it]?)));
-        let waiting: Vec<_> = waiting.collect();
-        let all = waiting.iter().map(|(_, checked)| checked.fails);
-        let Some(any) = all.reduce(|a, b| code.compute(1, "or.pred", &[&a, &b])) else { return };
-        let interrupted = code.set_aside();
-        let which = code.here();
-        for (position, &(group, Checked { inputs, .. })) in (1..).zip(&waiting) {
-            let (first, (low, _)) = (group.first(), group.hull());
-            // If ptxas knew these values, it would keep those of the check in registers for them.
-            let base = disguised(code, inputs.base);
-            let (address, bytes) =
-                (code.offset(base, first.offset + low), first.bytes(code, inputs.count));
-            let parts: Vec<_> =
-                group.members.iter().map(|&(it, distance)| (it, distance - low)).collect();
-            let stop = self.stops.at_access(kernel, code, &parts, address, bytes);
-            if position < waiting.len() {
-                let (fails, _) = fails(kernel, group, Inputs { base, ..inputs }, code);
-                emit!(code, "@{fails} bra {stop}");
-            } else {
-                emit!(code, "bra {stop}");
-            }
-        }
-        code.resume(interrupted);
-        emit!(code, "@{any} bra {which}");
+        let check = |it: usize| {
+            self.checked[it].map(|checked| (&self.groups[it], checked.inputs, checked.fails))
+        };
+        let checks: Vec<_> = self.waiting.drain(..).filter_map(check).collect();
+        stop_if_any_fails(self.kernel, &checks, self.votes, self.code, self.stops);
     }
 
     /// An access that is in no group.
@@ -265,8 +218,10 @@ impl<'k> Writer<'_, 'k> {
             }
             (Some(area), None) if is_covered => {
                 wide.into_iter().for_each(|wide| self.code.clear(wide.missing));
+                let count = access.switch.map(|switch| kernel.hold(self.code, switch));
+                let count = count.map(|value| access.held_count(self.code, value));
                 let base = kernel.registers[access.base];
-                self.code.add(access.statement(kernel, area.space(), (base, access.offset), None));
+                self.code.add(access.statement(kernel, area.space(), (base, access.offset), count));
             }
             _ => {
                 // An earlier fault may be why this address is wrong, and is the one to report.

@@ -9,6 +9,7 @@ use device_repr_ptx::module::Module;
 use device_repr_ptx::program::{Opcode, Operand, Program, Register, Symbol};
 
 use super::access::{Access, checked_address};
+use super::in_step::should_vote;
 use super::memory::{Area, Memory, Uses};
 use super::origins::{Origin, origins};
 use super::wide::{MAX_BYTES, Wide};
@@ -24,10 +25,11 @@ pub(super) struct Kernel<'k> {
     pub program: &'k Program<'k>,
     pub allows_other_memory: bool,
     pub memory: Memory<'k>,
-    /// By register: its name in the copy, its origin, and the instructions that write it.
+    /// By register: its name in the copy, its origin, what writes it, and whether anything reads it.
     pub registers: Vec<Reg>,
     pub origins: Vec<Origin>,
     writers: Vec<Vec<usize>>,
+    is_read: Vec<bool>,
     /// By variable. One in shared memory has none.
     areas: Vec<Option<Area>>,
     /// By block.
@@ -42,6 +44,9 @@ pub(super) struct Kernel<'k> {
     /// Whether a generic address can be one of a parameter, and one of another block's shared memory.
     has_generic_parameters: bool,
     reaches_cluster: bool,
+    has_fence: bool,
+    /// Whether a warp decides together to stop.
+    pub votes: bool,
 }
 
 impl<'k> Kernel<'k> {
@@ -79,7 +84,9 @@ impl<'k> Kernel<'k> {
                 || addresses.any(|(_, base, _, space)| origins[base].areas(space).is_empty()),
         };
         let mut writers = vec![Vec::new(); program.registers.len()];
+        let mut is_read = vec![false; writers.len()];
         for (at, instruction) in instructions.iter().enumerate() {
+            instruction.reads().for_each(|read| is_read[read] = true);
             instruction.writes().for_each(|written| writers[written].push(at));
         }
         let converts = |space| {
@@ -93,6 +100,11 @@ impl<'k> Kernel<'k> {
             registers: program.registers.iter().map(|it| code.register(it.ty.bits)).collect(),
             origins,
             writers,
+            is_read,
+            votes: flat.is_for(70) && should_vote(program),
+            has_fence: instructions
+                .iter()
+                .any(|it| matches!(it.opcode, Opcode::Fence | Opcode::Membar)),
             areas,
             labels: program.blocks.iter().map(|_| code.label()).collect(),
             calls: (0..instructions.len())
@@ -188,6 +200,16 @@ impl<'k> Kernel<'k> {
         let writers = &self.writers[register];
         let before_end = &writers[..writers.partition_point(|&at| at < range.end)];
         before_end.last().copied().filter(|&at| at >= range.start)
+    }
+
+    /// Whether the atomic at `at` can be a `red`, which does not wait for a result. ptxas would make it
+    /// one, but not in a function with a fence, and the code that stops a thread has two.
+    pub fn can_be_reduction(&self, at: usize) -> bool {
+        let atomic = &self.program.instructions[at];
+        atomic.opcode == Opcode::Atom
+            && !self.has_fence
+            && !["cas", "exch", "acquire", "acq_rel"].iter().any(|word| atomic.has(word))
+            && atomic.writes().all(|result| !self.is_read[result])
     }
 
     /// Whether the block with these instructions has `.pragma "nounroll"`.

@@ -7,12 +7,13 @@
 mod access;
 mod ahead;
 mod block;
+mod check;
 mod groups;
+mod in_step;
 mod kernel;
 mod loops;
 mod memory;
 mod origins;
-mod rounds;
 mod search;
 mod stops;
 mod strings;
@@ -21,7 +22,6 @@ mod wide;
 use std::fmt::Write;
 
 use block::{Plan, write_block};
-use device_repr_ptx::Target;
 use device_repr_ptx::analysis::{Effort, FlowGraph, Liveness};
 use device_repr_ptx::module::{Bounds, Module};
 use device_repr_ptx::program::{Block, Opcode, Program};
@@ -92,7 +92,7 @@ fn write_body<'k>(kernel: &'k Kernel<'k>, code: &mut Code) -> Result<Stops, Unch
             emit!(code, ".pragma \"nounroll\"");
         }
         if !write_loop(kernel, Block::new(index), code, &mut stops) {
-            write_block(kernel, &Plan::new(range.clone()), code, &mut stops);
+            write_block(kernel, &Plan::new(kernel, range.clone()), code, &mut stops);
         }
         if code.statements > MAX_STATEMENTS {
             return Err(Uncheckable::too_large());
@@ -136,8 +136,7 @@ fn local_declarations(kernel: &Kernel) -> String {
 /// The version of PTX that has room for the parameters and a table of `table_size` bytes.
 fn version_for(flat: &Flat, table_size: usize) -> Result<(u32, u32), Uncheckable> {
     let size = flat.parameter_bytes() + table_size;
-    let is_old = flat.target.parse().is_ok_and(|target: Target| target.sm < 70);
-    match (size, if is_old { OLD_PARAMETER_SPACE } else { PARAMETER_SPACE }) {
+    match (size, if flat.is_for(70) { PARAMETER_SPACE } else { OLD_PARAMETER_SPACE }) {
         (..=OLD_PARAMETER_SPACE, _) => Ok(flat.version),
         (size, limit) if size <= limit => Ok(flat.version.max((8, 1))),
         (size, limit) => Err(Uncheckable::new(format!(

@@ -20,12 +20,14 @@ pub(super) struct Stops {
     site: Reg,
     value: Reg,
     bytes: Reg,
+    /// Where a thread goes that leaves the record to another.
+    pub end: Label,
 }
 
 impl Stops {
     pub fn new(code: &mut Code) -> Self {
         let (site, value, bytes) = (code.register(32), code.register(64), code.register(64));
-        Self { sites: Vec::new(), shared: code.label(), site, value, bytes }
+        Self { sites: Vec::new(), shared: code.label(), site, value, bytes, end: code.label() }
     }
 
     /// Where to jump if any of these accesses fails, each at its distance from `address`.
@@ -132,7 +134,7 @@ impl Stops {
         let has_wgmma = kernel.program.instructions.iter().any(|it| it.opcode == Opcode::Wgmma);
         let interrupted = code.set_aside();
         code.place(self.shared);
-        let (record, end) = (table_word(code, 0), code.label());
+        let (record, end) = (table_word(code, 0), self.end);
         let place = |word: usize| address_text(record, 8 * word as i64);
         let before = code.compute(32, "atom.global.exch.b32", &[&place(word::TAKEN), &1]);
         let is_late = code.compute(1, "setp.ne.b32", &[&before, &0]);

@@ -3,6 +3,7 @@
 //! If such a load is not all inside, the thread reads the bytes that are, one by one, and takes the
 //! others as zero. It stops where one of those takes effect, which `dry_run::wide_loads` has found.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -118,8 +119,15 @@ fn gather(kernel: &Kernel, access: &Access, wide: &Wide, code: &mut Code) {
 }
 
 /// Stops the thread if the instruction `at` is where a byte takes effect that was outside.
-pub(super) fn check_uses(kernel: &Kernel, at: usize, code: &mut Code, stops: &mut Stops) {
-    for &(load, index) in kernel.later_uses.get(&at).into_iter().flatten() {
+pub(super) fn check_uses(
+    kernel: &Kernel,
+    at: usize,
+    whole_loads: &HashSet<usize>,
+    code: &mut Code,
+    stops: &mut Stops,
+) {
+    let uses = kernel.later_uses.get(&at).into_iter().flatten();
+    for &(load, index) in uses.filter(|(load, _)| !whole_loads.contains(load)) {
         let (Some(access), wide) = (&kernel.accesses[load], &kernel.wide[&load]) else { continue };
         let (later, mut is_used) = (&wide.load.uses[index], None);
         for &(predicate, when) in &later.guards {

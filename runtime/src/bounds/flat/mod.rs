@@ -16,6 +16,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::rc::Rc;
 
+use device_repr_ptx::Target;
 use device_repr_ptx::module::{Bounds, Function, Module, file_name};
 use device_repr_ptx::program::{Opcode, Program};
 pub(super) use printing::DriverCall;
@@ -97,6 +98,11 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
 impl Flat {
     pub fn header(&self, (major, minor): (u32, u32)) -> String {
         format!(".version {major}.{minor}\n.target {}\n.address_size 64\n", self.target)
+    }
+
+    /// Whether it was compiled for this architecture or a later one.
+    pub fn is_for(&self, sm: u32) -> bool {
+        self.target.parse().is_ok_and(|target: Target| target.sm >= sm)
     }
 
     /// Where a further parameter that is aligned to 8 would begin.

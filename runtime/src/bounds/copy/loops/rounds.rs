@@ -6,8 +6,8 @@ use std::ops::Range;
 use device_repr_ptx::Type;
 use device_repr_ptx::program::{Instruction, Opcode, Operand, Register, Symbol};
 
-use super::ahead::repeatable_result;
-use super::kernel::Kernel;
+use crate::bounds::copy::ahead::repeatable_result;
+use crate::bounds::copy::kernel::Kernel;
 
 /// An address with more extensions than this is checked in each round.
 const MOST_EXTENSIONS: usize = 4;
