@@ -125,14 +125,15 @@ impl Loans {
         self.known.push(loan);
     }
 
-    /// A finding for each raw address that is not null.
+    /// Why a safe launch cannot have these arguments: for their types, or for an address that is not null.
     ///
     /// # Safety
     ///
     /// These are the loans for the types of `launch`, whose arguments are still borrowed.
     #[inline]
-    pub unsafe fn raw_addresses(&self, signature: &Signature, launch: &Prepared) -> Vec<Finding> {
-        let mut findings = Vec::new();
+    pub unsafe fn refusals(&self, signature: &Signature, launch: &Prepared) -> Vec<Finding> {
+        let mut findings =
+            if self.findings.is_empty() { Vec::new() } else { self.findings.clone() };
         for loan in &self.raw {
             // SAFETY: an address or a 64-bit integer lies there, outside any union or variant.
             let address = unsafe { launch.read_integer(loan.parameter, loan.offset, ADDRESS_SIZE) };

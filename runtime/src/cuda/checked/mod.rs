@@ -18,9 +18,9 @@ use self::copies::Ready;
 use super::driver::capture::is_capturing;
 use super::driver::context::make_current;
 use super::launch::call::Call;
-use super::ordering::safe;
+use super::ordering::safe::Owners;
 use crate::argument::Prepared;
-use crate::argument::prepared::Parameters;
+use crate::argument::prepared::{Extent, Parameters};
 use crate::check::Checker;
 use crate::check::loans::{Loan, Loans};
 use crate::check::plan::ByTypes;
@@ -45,6 +45,15 @@ struct Lending {
     ready: OnceLock<Ready>,
 }
 
+/// A launch that the checks do not refuse.
+#[derive(Clone, Copy)]
+pub(super) struct Admitted<'a> {
+    copies: &'a Copies,
+    lending: &'a Lending,
+    /// Only a safe launch has these.
+    pub owners: Option<Owners>,
+}
+
 impl BoundsChecks {
     pub fn new(copies: Arc<Copies>) -> Self {
         Self { by_types: ByTypes::default(), copies }
@@ -56,16 +65,8 @@ impl BoundsChecks {
         self.copies.is_safe
     }
 
-    #[inline]
-    fn lending(&self, signature: &Signature, launch: &Prepared) -> &Lending {
-        self.by_types.get_or_insert(launch, || {
-            let mut loans = Loans::of(signature, launch);
-            loans.findings.extend(uncovered(self.copies.parameter_sizes(), launch));
-            Lending { loans, ready: OnceLock::new() }
-        })
-    }
-
-    /// Refuses what only an `unsafe` launch may do. The stream's context is current, and stays so.
+    /// Refuses a safe launch that does what only an `unsafe` one may. The stream's context is current,
+    /// and stays so.
     ///
     /// # Safety
     ///
@@ -75,23 +76,36 @@ impl BoundsChecks {
         checker: &Checker,
         stream: &CudaStream,
         launch: &Prepared,
-    ) -> Result<()> {
-        if !self.is_safe() {
-            return Ok(());
+    ) -> Result<Admitted<'_>> {
+        let signature = checker.signature();
+        let lending = self.by_types.get_or_insert(launch, || {
+            let mut loans = Loans::of(signature, launch);
+            loans.findings.extend(uncovered(self.copies.parameter_sizes(), launch));
+            Lending { loans, ready: OnceLock::new() }
+        });
+        let mut owners = None;
+        if self.is_safe() {
+            // SAFETY: the loans are those for the types of `launch`, whose arguments the caller borrows.
+            let mut findings = unsafe { lending.loans.refusals(signature, launch) };
+            owners = Some(Owners::judge(checker, stream, launch, &mut findings)?);
+            // These findings are all fatal, so no policy lets the launch go on.
+            checker.act_on(findings)?;
         }
-        let loans = &self.lending(checker.signature(), launch).loans;
-        // SAFETY: the loans are those for the types of `launch`, whose arguments the caller borrows.
-        let mut findings = unsafe { loans.raw_addresses(checker.signature(), launch) };
-        findings.extend_from_slice(&loans.findings);
-        safe::judge_streams(checker, stream, launch, &mut findings)?;
-        // These findings are all fatal, so no policy lets the launch go on.
-        checker.act_on(findings)
+        Ok(Admitted { copies: &self.copies, lending, owners })
     }
 
+    /// Says that a launch by the user's own call, which knows nothing of the table, runs unchecked.
+    #[cold]
+    pub fn skip_raw_launch(&self, signature: &Signature) {
+        self.copies.warn_once(why_unchecked(signature, "it is launched with `launch_raw`"));
+    }
+}
+
+impl<'a> Admitted<'a> {
     /// Turns `parameters` into those of the checked copy, the last of which is `table`, and returns
     /// that copy. An `unsafe` launch that cannot be checked gets `None`, and keeps its parameters.
     ///
-    /// `launch` has been admitted. The stream's context is current, and stays so.
+    /// `launch` is the one that was admitted. The stream's context is current, and stays so.
     pub fn prepare(
         &self,
         checker: &Checker,
@@ -99,10 +113,10 @@ impl BoundsChecks {
         launch: &Prepared,
         parameters: &mut Parameters,
         table: &mut Table,
-    ) -> Result<Option<&CudaFunction>> {
-        let ready = match self.ready(checker.signature(), call.stream, launch) {
+    ) -> Result<Option<&'a CudaFunction>> {
+        let ready = match self.ready(checker.signature(), call.stream) {
             Ok(ready) => ready,
-            Err(Error::Uncheckable { problem }) if !self.is_safe() => {
+            Err(Error::Uncheckable { problem }) if !self.copies.is_safe => {
                 self.copies.warn_once(problem);
                 // A logger may have made another context current.
                 make_current(call.stream.context())?;
@@ -112,43 +126,20 @@ impl BoundsChecks {
         };
         self.copies.update_attributes(&ready.copy, call)?;
 
-        table.push(ready.record.address());
-        let mut extents = launch.extents().peekable();
-        for loan in ready.record.loans() {
-            // Both lists are in the order of their places. A `None` has a loan and no extent.
-            let place = (loan.parameter, loan.offset);
-            while extents.next_if(|it| (it.parameter, it.offset) < place).is_some() {}
-            let extent = extents.next_if(|it| (it.parameter, it.offset) == place);
-            table.push(extent.map_or(0, |extent| extent.size as u64));
-        }
-        table.extend_from_slice(&ready.copy.variables);
-        for limit in &ready.copy.written.limits {
-            table.push(limit.value(table[1 + limit.pointer]));
-        }
+        fill(table, ready, launch);
         // A policy may have let extra arguments through.
         parameters.truncate(self.copies.parameter_sizes().len());
         parameters.push(table.as_mut_ptr().cast());
         Ok(Some(&ready.copy.function))
     }
 
-    /// Says that a launch by the user's own call, which knows nothing of the table, runs unchecked.
-    #[cold]
-    pub fn skip_raw_launch(&self, signature: &Signature) {
-        self.copies.warn_once(why_unchecked(signature, "it is launched with `launch_raw`"));
-    }
-
     #[inline]
-    fn ready(
-        &self,
-        signature: &Signature,
-        stream: &CudaStream,
-        launch: &Prepared,
-    ) -> Result<&Ready> {
+    fn ready(&self, signature: &Signature, stream: &CudaStream) -> Result<&'a Ready> {
         // The user may change a graph's parameters later, and knows nothing of the table.
-        if !self.is_safe() && is_capturing(stream)? {
+        if !self.copies.is_safe && is_capturing(stream)? {
             return Err(uncheckable(signature, "its launch goes into a graph"));
         }
-        let Lending { loans, ready } = self.lending(signature, launch);
+        let Lending { loans, ready } = self.lending;
         if let Some(ready) = ready.get() {
             return Ok(ready);
         }
@@ -164,7 +155,7 @@ impl BoundsChecks {
     /// small for, is left out. It then lends nothing.
     #[cold]
     fn lent(&self, loans: &Loans) -> Vec<Loan> {
-        let null = if self.is_safe() { &loans.raw[..] } else { &[] };
+        let null = if self.copies.is_safe { &loans.raw[..] } else { &[] };
         let sizes = self.copies.parameter_sizes();
         let fits = |loan: &&Loan| {
             loan.offset.is_multiple_of(size_of::<u64>())
@@ -174,9 +165,33 @@ impl BoundsChecks {
         lent.sort_by_key(|loan| (loan.parameter, loan.offset));
         for loan in &mut lent {
             // cudarc's users pass `&` for what a kernel writes, too.
-            loan.is_writable |= !self.is_safe();
+            loan.is_writable |= !self.copies.is_safe;
         }
         lent
+    }
+}
+
+/// Fills the empty `table` as [`CheckedCopy`](crate::bounds::CheckedCopy) says.
+#[inline]
+fn fill(table: &mut Table, Ready { copy, record }: &Ready, launch: &Prepared) {
+    let (loans, limits) = (record.loans(), &copy.written.limits);
+    table.resize(1 + loans.len() + copy.variables.len() + limits.len(), 0);
+    table[0] = record.address();
+    let (sizes, rest) = table[1..].split_at_mut(loans.len());
+    // Both lists are in the order of their places. A `None` has a loan and no buffer.
+    let (place_of, mut next) = (|loan: &Loan| (loan.parameter, loan.offset), 0);
+    for Extent { parameter, offset, size } in launch.extents() {
+        while loans.get(next).is_some_and(|loan| place_of(loan) < (parameter, offset)) {
+            next += 1;
+        }
+        if loans.get(next).is_some_and(|loan| place_of(loan) == (parameter, offset)) {
+            sizes[next] = size as u64;
+            next += 1;
+        }
+    }
+    let values = limits.iter().map(|limit| limit.value(sizes[limit.pointer]));
+    for (word, value) in rest.iter_mut().zip(copy.variables.iter().copied().chain(values)) {
+        *word = value;
     }
 }
 

@@ -19,7 +19,7 @@ use crate::argument::prepared::{Extent, Parameters};
 use crate::check::Checker;
 use crate::check::guard::Guard;
 use crate::check::plan::Plan;
-use crate::cuda::checked::{BoundsChecks, Table};
+use crate::cuda::checked::{Admitted, BoundsChecks, Table};
 use crate::cuda::driver::capture::{is_capturing, rehearse};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::memory::is_reachable;
@@ -44,6 +44,8 @@ pub(super) struct Launcher {
 pub(super) struct Checked<'a> {
     ordering: Ordering<'a>,
     may_be_rejected: bool,
+    /// If the kernel has bounds checks.
+    admitted: Option<Admitted<'a>>,
 }
 
 impl Launcher {
@@ -62,17 +64,18 @@ impl Launcher {
     ) -> Result<()> {
         let (function, stream) = (&self.function, call.stream);
         // SAFETY: the caller still borrows the arguments of `launch`.
-        let Checked { ordering, may_be_rejected } =
+        let Checked { ordering, may_be_rejected, admitted } =
             unsafe { self.check_and_wait(stream, Some(call), launch) }?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
-        let (mut loaded, mut table, mut is_safe) = (&function.loaded, Table::new(), false);
-        if let Some(checks) = &self.bounds_checks {
-            let copy = checks.prepare(&self.checker, call, launch, &mut parameters, &mut table)?;
-            (loaded, is_safe) = (copy.unwrap_or(loaded), checks.is_safe());
+        let (mut loaded, mut table, mut owners) = (&function.loaded, Table::new(), None);
+        if let Some(admitted) = admitted {
+            let copy =
+                admitted.prepare(&self.checker, call, launch, &mut parameters, &mut table)?;
+            (loaded, owners) = (copy.unwrap_or(loaded), admitted.owners);
         }
-        if is_safe {
-            ordering.before_safe_launch(&self.checker, launch)?;
+        if let Some(owners) = owners {
+            owners.before_launch(&ordering, &self.checker, launch)?;
         }
         if let Some(Timing { flags, start, .. }) = &mut timing {
             record_time(stream, *flags, start)?;
@@ -88,10 +91,9 @@ impl Launcher {
         // The kernel is queued, so its buffers are recorded even if this fails.
         let ended =
             timing.map_or(Ok(()), |Timing { flags, end, .. }| record_time(stream, *flags, end));
-        if is_safe {
-            ordering.after_safe_launch(launch)?;
-        } else {
-            ordering.record(launch)?;
+        match owners {
+            Some(owners) => owners.after_launch(&ordering, launch)?,
+            None => ordering.record(launch)?,
         }
         Ok(ended?)
     }
@@ -171,7 +173,7 @@ impl Launcher {
     /// The arguments of `launch` are still borrowed.
     #[inline(always)]
     pub unsafe fn check_and_wait<'a>(
-        &self,
+        &'a self,
         stream: &'a CudaStream,
         call: Option<&Call>,
         launch: &mut Prepared,
@@ -185,10 +187,11 @@ impl Launcher {
             Some(call) => self.function.check(call, &self.checker)?,
             None => false,
         };
-        if let Some(checks) = &self.bounds_checks {
+        let admitted = match &self.bounds_checks {
             // SAFETY: the caller still borrows the arguments of `launch`.
-            unsafe { checks.admit(&self.checker, stream, launch) }?;
-        }
+            Some(checks) => Some(unsafe { checks.admit(&self.checker, stream, launch) }?),
+            None => None,
+        };
         let ordering = Ordering::begin(&self.checker, stream, launch)?;
         if ordering.has_special_buffers || !plan.is_met_by_addresses(launch) {
             // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.
@@ -199,7 +202,7 @@ impl Launcher {
             unsafe { runner.run(&self.checker, call, launch) }?;
         }
         ordering.wait_for_rest(launch, &self.own_kernels)?;
-        Ok(Checked { ordering, may_be_rejected })
+        Ok(Checked { ordering, may_be_rejected, admitted })
     }
 
     /// Applies the guards on values, and asks the driver about any that look wrong. The stream's

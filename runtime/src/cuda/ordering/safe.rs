@@ -32,9 +32,9 @@ fn is_same(a: &CudaStream, b: &CudaStream) -> bool {
 #[inline]
 fn of_other_streams<'a>(
     stream: &CudaStream,
-    launch: &'a Prepared,
+    buffers: &'a [UsedBuffer],
 ) -> impl Iterator<Item = &'a UsedBuffer> {
-    launch.buffers().iter().filter(|UsedBuffer { handle, .. }| {
+    buffers.iter().filter(|UsedBuffer { handle, .. }| {
         !matches!(handle, Handle::Unified(_))
             && !is_same(handle.owner(), stream)
             && handle.size() > 0
@@ -57,38 +57,114 @@ fn for_each_owner<'a>(
     Ok(())
 }
 
-/// Adds a finding for each stream that a safe launch cannot be ordered with. The stream's context is
-/// current, and stays so.
-#[inline]
-pub(in crate::cuda) fn judge_streams(
-    checker: &Checker,
-    stream: &CudaStream,
-    launch: &Prepared,
-    findings: &mut Vec<Finding>,
-) -> Result<(), DriverError> {
-    if stream.cu_stream().addr() == PER_THREAD {
-        findings.push(per_thread("the launch is on"));
-        return Ok(());
-    }
-    if is_capturing(stream)? {
-        findings.push(captured());
-        return Ok(());
-    }
-    for buffer in of_other_streams(stream, launch) {
-        let owner = buffer.handle.owner();
-        let finding = if owner.cu_stream().addr() == PER_THREAD {
-            per_thread("the buffer was allocated on")
-        } else if !can_join(stream, owner)? {
-            let message = "the stream that the buffer was allocated on is held by a capture, and so \
+/// The owners of a safe launch's buffers, all of which can be made to wait for it.
+#[derive(Clone, Copy)]
+pub(in crate::cuda) struct Owners {
+    /// Whether any is another stream than the launch's.
+    has_others: bool,
+}
+
+impl Owners {
+    /// Adds a finding for each stream that a safe launch cannot be ordered with. The stream's context is
+    /// current, and stays so.
+    #[inline]
+    pub fn judge(
+        checker: &Checker,
+        stream: &CudaStream,
+        launch: &Prepared,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Self, DriverError> {
+        let mut this = Self { has_others: false };
+        if stream.cu_stream().addr() == PER_THREAD {
+            findings.push(per_thread("the launch is on"));
+            return Ok(this);
+        }
+        if is_capturing(stream)? {
+            findings.push(captured());
+            return Ok(this);
+        }
+        for buffer in of_other_streams(stream, launch.buffers()) {
+            this.has_others = true;
+            let owner = buffer.handle.owner();
+            let finding = if owner.cu_stream().addr() == PER_THREAD {
+                per_thread("the buffer was allocated on")
+            } else if !can_join(stream, owner)? {
+                let message = "the stream that the buffer was allocated on is held by a capture, and so \
                            cannot wait for the kernel";
-            let help = "launch before the capture begins, or after it ends";
-            Finding::new(Rule::SafeCapture, message, help)
-        } else {
-            continue;
-        };
-        findings.push(checker.at_buffer(finding, launch, buffer));
+                let help = "launch before the capture begins, or after it ends";
+                Finding::new(Rule::SafeCapture, message, help)
+            } else {
+                continue;
+            };
+            findings.push(checker.at_buffer(finding, launch, buffer));
+        }
+        Ok(this)
     }
-    Ok(())
+
+    /// The last step before a safe launch's driver call. No code of the user's runs after it.
+    #[inline]
+    pub fn before_launch(
+        self,
+        ordering: &Ordering,
+        checker: &Checker,
+        launch: &Prepared,
+    ) -> Result<()> {
+        let stream = ordering.stream;
+        // A logger may have begun a capture by now, or an event may have drawn the stream into one.
+        if is_capturing(stream)? {
+            checker.act_on(vec![captured()])?;
+        }
+        // Without an event, nothing else puts the kernel after the buffer's allocation.
+        let unordered = of_other_streams(stream, self.buffers(launch))
+            .filter(|buffer| matches!(buffer.order, Order::Unordered));
+        Ok(for_each_owner(unordered, |owner| join(stream, owner))?)
+    }
+
+    /// [`record`](Ordering::record) for a safe launch. When it returns, even with an error, no buffer can be
+    /// freed before the kernel has ended.
+    #[inline]
+    pub fn after_launch(self, ordering: &Ordering, launch: &Prepared) -> Result<()> {
+        let stream = ordering.stream;
+        let recorded = if ordering.has_special_buffers {
+            record_in_turn(ordering, launch)
+        } else {
+            ordering.record(launch)
+        };
+        let held_back = for_each_owner(of_other_streams(stream, self.buffers(launch)), |owner| {
+            join(owner, stream).and(make_current(stream.context()))
+        });
+        let outcome = recorded.and(held_back);
+        if outcome.is_err() {
+            // Then only the host's own wait keeps the buffers. It fails if the context is lost.
+            wait(stream)?;
+        }
+        Ok(outcome?)
+    }
+
+    /// All the buffers if any has another owner, and none otherwise.
+    #[inline]
+    fn buffers(self, launch: &Prepared) -> &[UsedBuffer] {
+        if self.has_others { launch.buffers() } else { &[] }
+    }
+}
+
+/// The host reads unified memory once its one event has passed. Two threads can launch on parts of
+/// one buffer at once, so each makes its record stand for the other's as well.
+#[cold]
+fn record_in_turn(ordering: &Ordering, launch: &Prepared) -> Result<(), DriverError> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut outcome = Ok(());
+    for buffer in launch.buffers() {
+        if let (Handle::Unified(_), Order::ByEvent(event)) = (&buffer.handle, buffer.order) {
+            let (stream, event) = (ordering.stream.cu_stream(), event.cu_event());
+            // SAFETY: the stream and the event are borrowed, so both handles are valid.
+            let waited =
+                unsafe { result::stream::wait_event(stream, event, CU_EVENT_WAIT_DEFAULT) };
+            outcome = outcome.and(waited);
+        }
+    }
+    outcome.and(ordering.record(launch))
 }
 
 #[cold]
@@ -105,60 +181,4 @@ fn captured() -> Finding {
                    are freed";
     let help = "capture an `unsafe` launch, and keep its buffers for as long as the graph";
     Finding::new(Rule::SafeCapture, message, help)
-}
-
-impl Ordering<'_> {
-    /// The last step before a safe launch's driver call. No code of the user's runs after it.
-    #[inline]
-    pub fn before_safe_launch(&self, checker: &Checker, launch: &Prepared) -> Result<()> {
-        let stream = self.stream;
-        // A logger may have begun a capture by now, or an event may have drawn the stream into one.
-        if is_capturing(stream)? {
-            checker.act_on(vec![captured()])?;
-        }
-        // Without an event, nothing else puts the kernel after the buffer's allocation.
-        let unordered = of_other_streams(stream, launch)
-            .filter(|buffer| matches!(buffer.order, Order::Unordered));
-        Ok(for_each_owner(unordered, |owner| join(stream, owner))?)
-    }
-
-    /// [`record`](Self::record) for a safe launch. When it returns, even with an error, no buffer can be
-    /// freed before the kernel has ended.
-    #[inline]
-    pub fn after_safe_launch(&self, launch: &Prepared) -> Result<()> {
-        let stream = self.stream;
-        let recorded = if self.has_special_buffers {
-            self.record_in_turn(launch)
-        } else {
-            self.record(launch)
-        };
-        let held_back = for_each_owner(of_other_streams(stream, launch), |owner| {
-            join(owner, stream).and(make_current(stream.context()))
-        });
-        let outcome = recorded.and(held_back);
-        if outcome.is_err() {
-            // Then only the host's own wait keeps the buffers. It fails if the context is lost.
-            wait(stream)?;
-        }
-        Ok(outcome?)
-    }
-
-    /// The host reads unified memory once its one event has passed. Two threads can launch on parts of
-    /// one buffer at once, so each makes its record stand for the other's as well.
-    #[cold]
-    fn record_in_turn(&self, launch: &Prepared) -> Result<(), DriverError> {
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut outcome = Ok(());
-        for buffer in launch.buffers() {
-            if let (Handle::Unified(_), Order::ByEvent(event)) = (&buffer.handle, buffer.order) {
-                let (stream, event) = (self.stream.cu_stream(), event.cu_event());
-                // SAFETY: the stream and the event are borrowed, so both handles are valid.
-                let waited =
-                    unsafe { result::stream::wait_event(stream, event, CU_EVENT_WAIT_DEFAULT) };
-                outcome = outcome.and(waited);
-            }
-        }
-        outcome.and(self.record(launch))
-    }
 }
