@@ -24,6 +24,8 @@ pub struct Module<'a> {
     pub version: (u32, u32),
     /// The architecture that `.target` names, such as `sm_80`.
     pub target: Option<&'a str>,
+    /// Whether `.target` says `debug`, so that nothing was optimised.
+    pub is_debug: bool,
     /// The kernels and device functions that have a body, in the text's order.
     pub functions: Vec<Function<'a>>,
     /// The variables outside any function, by name.
@@ -42,7 +44,9 @@ impl<'a> Module<'a> {
         let mut items = Items::new(text, None)?;
         for item in &mut items {
             match item? {
-                Item::Target { architecture, .. } => module.target = architecture,
+                Item::Target { architecture, is_debug } => {
+                    (module.target, module.is_debug) = (architecture, is_debug)
+                }
                 Item::Function(function) => {
                     line += line_ends(&text[counted..function.body.start]);
                     counted = function.body.start;

@@ -159,6 +159,13 @@ impl Checkable {
 
     /// It fails if the table does not fit beside the parameters, or if the kernel is too large.
     pub fn copy(&self, terms: Terms) -> Result<CheckedCopy, Uncheckable> {
+        let lies_within = |it: &Pointer| {
+            it.offset.is_multiple_of(8)
+                && self.parameter_sizes.get(it.parameter).is_some_and(|&size| it.offset + 8 <= size)
+        };
+        if !terms.pointers.iter().all(lies_within) {
+            return Err(Uncheckable::new("a buffer is given where it has no room for a pointer"));
+        }
         copy::write_copy(&self.flat, terms)
     }
 }

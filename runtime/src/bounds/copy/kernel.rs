@@ -118,7 +118,10 @@ impl<'k> Kernel<'k> {
                 || instructions.iter().any(|it| it.opcode == Opcode::Mapa),
         };
         kernel.accesses = (0..instructions.len()).map(|at| Access::of(&kernel, at)).collect();
-        kernel.find_wide_loads(module, code);
+        // Only an optimiser widens a load.
+        if !flat.is_debug {
+            kernel.find_wide_loads(module, code);
+        }
         Ok(kernel)
     }
 

@@ -94,6 +94,12 @@ impl<'a> Flattener<'_, 'a> {
             (Opcode::Cvta, Some(Space::Global | Space::Const)) => {
                 (statement.opcode, statement.modifiers) = (Opcode::Mov, vec!["b64"]);
             }
+            (Opcode::Mapa, None) | (Opcode::Cvta, Some(Space::Cluster)) => {
+                self.maps_generic_address = true
+            }
+            (Opcode::Mbarrier, None) => {
+                self.has_generic_barrier |= need != Need::Nothing && !instruction.has("init")
+            }
             (Opcode::Isspacep, Some(Space::Const)) => {
                 return Err(refuse("looks for constant memory"));
             }

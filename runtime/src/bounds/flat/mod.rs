@@ -40,6 +40,7 @@ pub(super) struct Flat {
     pub name: String,
     pub version: (u32, u32),
     pub target: String,
+    pub is_debug: bool,
     pub bounds: Bounds,
     /// The size and the alignment of each.
     pub parameters: Vec<(usize, usize)>,
@@ -66,11 +67,18 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
         calls: Vec::new(),
         position: Lines::default(),
         lines: Vec::new(),
+        maps_generic_address: false,
+        has_generic_barrier: false,
     };
     let program = Program::parse(module, kernel, STATEMENTS)?;
     let scope = flattener.scope(kernel, &program, 0)?;
     flattener.body(&program, &scope)?;
     emit!(flattener.code, "ret");
+    if flattener.maps_generic_address && flattener.has_generic_barrier {
+        return Err(Uncheckable::new(
+            "it may reach another block's `mbarrier` by a generic address",
+        ));
+    }
 
     let Flattener { code, variables, calls, position, lines, .. } = flattener;
     let path = position.file.and_then(|file| module.files.get(&file));
@@ -79,6 +87,7 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
         name: kernel.name.to_owned(),
         version: module.version,
         target: target.to_owned(),
+        is_debug: module.is_debug,
         bounds: kernel.bounds,
         parameters: kernel.parameters.iter().map(|p| (p.size, p.align)).collect(),
         variables: variables.of_module(module),
@@ -140,6 +149,9 @@ struct Flattener<'m, 'a> {
     calls: Vec<DriverCall>,
     position: Lines,
     lines: Vec<Line>,
+    /// Whether there is a generic address of another block's shared memory, and one of an `mbarrier`.
+    maps_generic_address: bool,
+    has_generic_barrier: bool,
 }
 
 /// What the names of one function stand for, in one call of it.
