@@ -24,9 +24,15 @@ impl Case {
         let mut random = Rng::with_seed(seed);
         loop {
             let mut writer = Writer::new(random.fork());
-            for _ in 0..writer.pick(&[1, 1, 1, 2, 2, 3]) {
-                let pointer = writer.pointer();
-                writer.statement(pointer);
+            // The check before a loop has the most ways to be wrong, so many kernels are one loop alone.
+            if seed % 5 < 2 {
+                let pointer = writer.plain_pointer();
+                writer.inner_loop(pointer, true);
+            } else {
+                for _ in 0..writer.pick(&[1, 1, 1, 2, 2, 3]) {
+                    let pointer = writer.pointer();
+                    writer.statement(pointer);
+                }
             }
             writer.step(Step::Return);
             let traces = Vec::from_iter((0..writer.threads()).map(|at| writer.program.trace(at)));

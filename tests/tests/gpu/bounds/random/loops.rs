@@ -12,6 +12,8 @@ type Induction = (Value, Value);
 struct Count {
     counter: Value,
     step: Value,
+    /// The step's sign.
+    direction: i64,
     bound: Value,
     how: Comparison,
     is_signed: bool,
@@ -33,15 +35,16 @@ enum Walk {
 
 impl Writer {
     pub fn counted_loop(&mut self, pointer: Pointer) {
+        let is_plain = self.one_in(3);
         if !self.one_in(6) {
-            return self.inner_loop(pointer);
+            return self.inner_loop(pointer, is_plain);
         }
         let (rounds, base) = (self.copy(Value::number(32, 0)), self.copy(pointer.address));
         let top = self.label();
         // A thread that returns in the first round would miss a barrier in the second.
         let had_all_threads = std::mem::replace(&mut self.has_all_threads, false);
         self.place(top);
-        self.inner_loop(pointer.at(base));
+        self.inner_loop(pointer.at(base), is_plain);
         let bytes = Value::number(64, pointer.width * self.random.i64(-4..8));
         self.add_to(base, base, bytes);
         self.add_to(rounds, rounds, Value::number(32, 1));
@@ -50,9 +53,8 @@ impl Writer {
         self.has_all_threads = had_all_threads;
     }
 
-    fn inner_loop(&mut self, pointer: Pointer) {
-        // Half are one block that counts by a literal, as a compiler's are. Those can be checked ahead.
-        let is_plain = self.random.bool();
+    /// A *plain* loop counts by a literal and is mostly one block, so that it can be checked ahead.
+    pub fn inner_loop(&mut self, pointer: Pointer, is_plain: bool) {
         let has_barrier = self.has_all_threads && !is_plain && self.one_in(4);
         let counts_addresses = self.one_in(8);
         let count = self.count(counts_addresses.then_some(pointer), has_barrier, is_plain);
@@ -96,7 +98,7 @@ impl Writer {
             parts.extend(vec![Part::Access(pointer, walk); self.random.usize(1..=2)]);
         }
         let oddities = [Part::Skip, Part::MoveBound, Part::Swap, Part::ChangeStep];
-        if self.one_in(3) {
+        if self.random.bool() {
             parts.push(self.pick(&oddities));
         }
         if !is_plain && self.one_in(3) {
@@ -124,14 +126,17 @@ impl Writer {
                     self.guarded(guard, |writer| _ = writer.add_to(register, register, step));
                 }
                 Part::MoveBound => {
-                    if let Count { bound: bound @ Value::Register { .. }, step, .. } = count {
-                        let guard = on_trip(Comparison::Less);
-                        self.guarded(guard, |writer| _ = writer.add_to(bound, bound, step));
+                    let guard = on_trip(Comparison::Less).filter(|_| !is_plain);
+                    if let bound @ Value::Register { .. } = count.bound {
+                        let distance = Value::number(bound.bits(), count.direction);
+                        self.guarded(guard, |writer| _ = writer.add_to(bound, bound, distance));
                     }
                 }
                 Part::ChangeStep => {
-                    if let (_, step @ Value::Register { .. }) = self.pick(&inductions) {
-                        self.add_to(step, step, step);
+                    for &(_, step) in &inductions {
+                        if let Value::Register { .. } = step {
+                            self.add_to(step, step, step);
+                        }
                     }
                 }
                 Part::Swap => {
@@ -192,21 +197,22 @@ impl Writer {
             [counter, bound] =
                 [counter, bound].map(|index| self.element(address, index, true, width));
         }
+        let direction = step.signum();
         let step = step * pointer.map_or(1, |pointer| pointer.width);
         let step = if is_plain { Value::number(bits, step) } else { self.uniform(bits, step) };
         // A signed address, or one in a space of 32 bits, could compare otherwise than the oracle's.
         let is_signed = pointer.is_some_and(|pointer| !matches!(pointer.space, "" | ".global"))
             || self.random.bool();
-        Count { counter, step, bound, how, is_signed }
+        Count { counter, step, direction, bound, how, is_signed }
     }
 
     /// A huge one comes back to where it began after a few iterations.
     fn stride(&mut self, bits: u32) -> i64 {
-        if self.one_in(8) {
+        if self.one_in(6) {
             let huge = self.pick::<i64>(&[1 << (bits - 1), 1 << (bits - 2), -1 << (bits - 2)]);
             return huge.wrapping_add(self.random.i64(0..=1));
         }
-        self.pick(&[1, 1, 1, 1, 2, 3, 4, 7, -1, -1, -2, -3, 0])
+        self.pick(&[1, 1, 1, 2, 2, 3, 4, 7, -1, -1, -2, -3, 0])
     }
 
     fn walk(
@@ -243,9 +249,9 @@ impl Writer {
         let factor = if self.random.bool() { 1 } else { self.stride(bits) };
         let mut factor = self.uniform(bits, factor);
         // The sum of two counters moves by a constant stride, and their product does not.
-        let (other, _) = self.pick(inductions);
-        match self.random.u8(..12) {
-            _ if other.bits() != bits || bits == 64 => {}
+        let other = counter.unwrap_or(index);
+        match self.random.u8(..6) {
+            _ if other.bits() != bits => {}
             0 => addend = other,
             1 => factor = other,
             _ => {}

@@ -23,14 +23,18 @@ impl Pointer {
 impl Writer {
     /// A pointer whose origin may be hard to see.
     pub fn pointer(&mut self) -> Pointer {
+        let pointer = self.plain_pointer();
+        if self.one_in(3) { pointer.at(self.disguised(pointer)) } else { pointer }
+    }
+
+    pub fn plain_pointer(&mut self) -> Pointer {
         let role =
             self.pick(&[Role::Read, Role::Read, Role::Read, Role::Write, Role::Write, Role::Add]);
         let widths: &[i64] = if role == Role::Add { &[4, 8] } else { &[1, 2, 4, 4, 4, 8, 16, 16] };
         let (width, is_generic) = (self.pick(widths), self.one_in(3));
         let (kind, address) = self.region(role, |kind| kind.allows(role, is_generic), is_generic);
         let space = if is_generic { "" } else { kind.space() };
-        let pointer = Pointer { address, space, role, width };
-        if self.one_in(3) { pointer.at(self.disguised(pointer)) } else { pointer }
+        Pointer { address, space, role, width }
     }
 
     /// The address of a region that can take the place of `pointer`'s.

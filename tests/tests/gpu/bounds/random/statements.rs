@@ -61,9 +61,17 @@ impl Writer {
                 0 | 1 => self.guarded(guard, |writer| {
                     writer.add_to(index, index, Value::number(bits, distance));
                 }),
-                2 | 3 => self.guarded(guard, |writer| {
-                    writer.add_to(address, address, Value::number(64, distance * pointer.width));
-                }),
+                2 | 3 => {
+                    // With an access before it in the block, the later ones could share its check.
+                    self.access(None, pointer.at(address));
+                    self.guarded(guard, |writer| {
+                        writer.add_to(
+                            address,
+                            address,
+                            Value::number(64, distance * pointer.width),
+                        );
+                    });
+                }
                 4 => {
                     let other = nearby(self);
                     self.guarded(guard, |writer| _ = writer.set(address, other));
@@ -76,13 +84,13 @@ impl Writer {
                 }
                 7 if after.is_none() && self.has_all_threads => self.text("bar.sync 0"),
                 // One predicate guards two accesses, and changes between them.
-                8 => {
+                12 | 13 => {
                     let (predicate, other) = (self.condition(), self.condition());
                     self.access(Some((predicate, true)), pointer.at(address));
                     self.assign(predicate, "xor.pred", [predicate, other], |[a, b]| a ^ b);
                     self.access(Some((predicate, true)), pointer.at(address));
                 }
-                9..=11 => {
+                8..=11 => {
                     let other = nearby(self);
                     self.access(guard, pointer.at(other));
                 }

@@ -339,7 +339,7 @@ impl Writer {
             return self.random.i64(0..12);
         }
         let edges = [0, 1 << (bits - 1), 1 << (bits.min(32) - 1), 1 << 32];
-        self.pick::<i64>(&edges).wrapping_add(self.random.i64(-12..8))
+        self.pick::<i64>(&edges).wrapping_add(self.random.i64(-8..4))
     }
 }
 
