@@ -19,6 +19,7 @@ use super::ahead::Ahead;
 use super::check::{Inputs, stop_if_any_fails};
 use super::groups::{Group, groups};
 use super::kernel::Kernel;
+use super::products::keep_rounding;
 use super::search::check_and_make;
 use super::stops::Stops;
 use super::strings::call;
@@ -257,6 +258,7 @@ impl<'k> Writer<'_, 'k> {
             }
             _ => {}
         }
+        keep_rounding(kernel, at, &mut statement, code);
         code.add(statement);
     }
 }

@@ -12,6 +12,7 @@ use super::access::{Access, checked_address};
 use super::in_step::should_vote;
 use super::memory::{Area, Memory, Uses};
 use super::origins::{Origin, origins};
+use super::products::products;
 use super::wide::{MAX_BYTES, Wide};
 use crate::bounds::code::{Code, Label, Reg, Statement, operand_text};
 use crate::bounds::flat::allowed::is_ordering;
@@ -41,6 +42,8 @@ pub(super) struct Kernel<'k> {
     pub wide: BTreeMap<usize, Wide>,
     /// By instruction: the wide loads of which a part takes effect there, and which of their uses it is.
     pub later_uses: HashMap<usize, Vec<(usize, usize)>>,
+    /// By sum: the products to repeat before it.
+    pub products: HashMap<usize, Vec<usize>>,
     /// Whether a generic address can be one of a parameter, and one of another block's shared memory.
     has_generic_parameters: bool,
     reaches_cluster: bool,
@@ -113,6 +116,7 @@ impl<'k> Kernel<'k> {
             accesses: Vec::new(),
             wide: BTreeMap::new(),
             later_uses: HashMap::new(),
+            products: HashMap::new(),
             has_generic_parameters: converts(Space::Parameter),
             reaches_cluster: converts(Space::Cluster)
                 || instructions.iter().any(|it| it.opcode == Opcode::Mapa),
@@ -121,6 +125,7 @@ impl<'k> Kernel<'k> {
         // Only an optimiser widens a load.
         if !flat.is_debug {
             kernel.find_wide_loads(module, code);
+            kernel.products = products(&kernel);
         }
         Ok(kernel)
     }

@@ -3,6 +3,7 @@
 //! `origins` says which *areas* of `memory` each `access` should be in. `block` checks those that
 //! have one area, and `loops` moves such checks out of loops. `search` checks the others, and `wide`
 //! the loads that may be partly outside. `strings` guards the calls, and `stops` ends the kernel.
+//! `products` keeps the checks from changing how a sum is rounded.
 
 mod access;
 mod ahead;
@@ -14,6 +15,7 @@ mod kernel;
 mod loops;
 mod memory;
 mod origins;
+mod products;
 mod search;
 mod stops;
 mod strings;
