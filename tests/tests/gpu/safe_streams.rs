@@ -24,6 +24,7 @@ on_both_drivers! {
     the_kernel_and_its_module_may_be_dropped_while_it_runs,
     the_host_reads_unified_memory_after_every_kernel_on_its_parts,
     a_logger_cannot_slip_a_launch_into_a_capture,
+    a_logger_cannot_have_a_buffers_own_stream_draw_it_into_one,
 }
 
 fn slow_fill(gpu: &Gpu, stream: &CudaStream, y: &mut CudaSlice<f32>) {
@@ -96,20 +97,32 @@ fn the_host_reads_unified_memory_after_every_kernel_on_its_parts(gpu: &Gpu) {
     assert_eq!(y.as_slice().unwrap(), [3.0, 3.0]);
 }
 
-fn a_logger_cannot_slip_a_launch_into_a_capture(gpu: &Gpu) {
-    thread_local!(static STREAM: RefCell<Option<Arc<CudaStream>>> = const { RefCell::new(None) });
-    let stream = gpu.new_stream();
-    STREAM.set(Some(stream.clone()));
-    let capture = || STREAM.take().unwrap().begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
-    // The dry run warns of this launch, which is after its stream has first been judged.
+/// Launches on `stream` with buffers of `owner`, whose capture a logger begins during the launch.
+fn assert_late_capture_is_refused(gpu: &Gpu, stream: &CudaStream, owner: &Arc<CudaStream>) {
+    thread_local!(static OWNER: RefCell<Option<Arc<CudaStream>>> = const { RefCell::new(None) });
+    OWNER.set(Some(owner.clone()));
+    let capture = || OWNER.take().unwrap().begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+    // The dry run warns of this launch, which is after its streams have first been judged.
     let shift = gpu.module.safe_kernel("shift").unwrap().with_policy(Policy::lenient());
-    let [y, x] = [(); 2].map(|()| stream.alloc_zeros::<f32>(1).unwrap());
+    let y = owner.alloc_zeros::<f32>(1).unwrap();
     let mut launch = Ok(());
-    warnings(capture, || launch = shift.launch(&stream, ONE, (&y, &x, 1.0_f32, 1_u32)));
-    stream
+    warnings(capture, || launch = shift.launch(stream, ONE, (&y, &y, 1.0_f32, 1_u32)));
+    owner
         .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)
         .unwrap();
-    gpu.refused(launch, &["safe-capture"]);
+    let refusal = launch.unwrap_err().to_string();
+    assert!(refusal.contains("[safe-capture]"), "{refusal}");
+}
+
+fn a_logger_cannot_slip_a_launch_into_a_capture(gpu: &Gpu) {
+    let stream = gpu.new_stream();
+    assert_late_capture_is_refused(gpu, &stream, &stream);
+}
+
+/// A launch waits for the owner of a buffer that has no events.
+fn a_logger_cannot_have_a_buffers_own_stream_draw_it_into_one(gpu: &Gpu) {
+    gpu.stop_tracking();
+    assert_late_capture_is_refused(gpu, &gpu.new_stream(), &gpu.new_stream());
 }
 
 #[test]

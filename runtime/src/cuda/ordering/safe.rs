@@ -110,9 +110,12 @@ impl Owners {
         launch: &Prepared,
     ) -> Result<()> {
         let stream = ordering.stream;
-        // A logger may have begun a capture by now, or an event may have drawn the stream into one.
-        if is_capturing(stream)? {
-            checker.act_on(vec![captured()])?;
+        // A logger may have begun a capture by now, or an event may have drawn the stream into one. So
+        // would the wait below, for an owner that is being captured.
+        if self.has_others || is_capturing(stream)? {
+            let mut findings = Vec::new();
+            Self::judge(checker, stream, launch, &mut findings)?;
+            checker.act_on(findings)?;
         }
         // Without an event, nothing else puts the kernel after the buffer's allocation.
         let unordered = of_other_streams(stream, self.buffers(launch))
