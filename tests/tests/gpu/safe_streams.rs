@@ -8,7 +8,7 @@ use cudarc::driver::sys::CUgraphInstantiate_flags;
 use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
 use cudarc::driver::{CudaSlice, CudaStream};
-use device_repr::{Module, Policy};
+use device_repr::{LaunchOptions, Module, Policy};
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::{Gpu, ONE};
 use device_repr_tests::on_both_drivers;
@@ -135,6 +135,18 @@ fn the_host_waits_where_the_buffers_own_stream_cannot_be_made_to() {
     gpu.simulator().cancel_failure();
     drop(stream);
     assert_eq!(download(gpu, &out), [1]);
+}
+
+#[test]
+fn a_safe_launch_never_overlaps_the_kernel_before_it() {
+    let gpu = &Gpu::simulated();
+    let idle = gpu.module.safe_kernel("idle").unwrap();
+    let options = LaunchOptions::new().priority(-1).programmatic_dependent();
+    idle.launch_with(&gpu.stream, ONE, options, ()).unwrap();
+    idle.builder(&gpu.stream).launch_with(ONE, options).unwrap();
+    let launches = gpu.simulator().take_launches();
+    let options = Vec::from_iter(launches.iter().map(|it| (it.priority, it.is_programmatic)));
+    assert_eq!(options, [(Some(-1), false); 2]);
 }
 
 #[test]

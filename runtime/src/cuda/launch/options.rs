@@ -52,10 +52,18 @@ impl LaunchOptions {
 
     /// Programmatic dependent launch: the kernel may start before the previous one on its stream
     /// has finished. It must call `cudaGridDependencySynchronize` before it touches memory that the
-    /// previous one uses, or it has a data race.
+    /// previous one uses, or it has a data race. A safe launch cannot rely on that call, and so starts
+    /// only once the previous kernel has finished.
     pub const fn programmatic_dependent(mut self) -> Self {
         self.is_dependent = true;
         self
+    }
+
+    /// Without the overlap with the previous kernel, which may still be using a buffer that this
+    /// launch is lent with `&mut`.
+    #[inline]
+    pub(super) fn in_stream_order(self) -> Self {
+        Self { is_dependent: false, ..self }
     }
 
     /// The options that are set, for a message: "a cluster and a priority".

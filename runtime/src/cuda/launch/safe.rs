@@ -79,7 +79,7 @@ impl SafeKernel {
     ) -> Result<()> {
         // SAFETY: this launcher runs only checked copies, which stay within buffers that outlive the
         // kernel and that may hold any bytes where it can write.
-        unsafe { self.0.launch_with(stream, config, options, arguments) }
+        unsafe { self.0.launch_with(stream, config, options.in_stream_order(), arguments) }
     }
 
     /// Starts an argument list in cudarc's manner, for lists that are built at run time.
@@ -168,7 +168,7 @@ impl<'a> SafeBuilder<'a> {
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         // SAFETY: this launcher runs only checked copies, which stay within buffers that outlive the
         // kernel and that may hold any bytes where it can write.
-        unsafe { self.0.launch_with(config, options) }
+        unsafe { self.0.launch_with(config, options.in_stream_order()) }
     }
 
     /// Checks the arguments and the stream, and does not launch the kernel; see [`Builder::check`].
