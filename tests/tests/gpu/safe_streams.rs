@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUgraphInstantiate_flags;
 use cudarc::driver::sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY;
 use cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-use cudarc::driver::{CudaSlice, CudaStream};
+use cudarc::driver::{CudaSlice, CudaStream, DriverError};
 use device_repr::{LaunchOptions, Module, Policy};
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::{Gpu, ONE};
@@ -147,6 +147,21 @@ fn a_safe_launch_never_overlaps_the_kernel_before_it() {
     let launches = gpu.simulator().take_launches();
     let options = Vec::from_iter(launches.iter().map(|it| (it.priority, it.is_programmatic)));
     assert_eq!(options, [(Some(-1), false); 2]);
+}
+
+#[test]
+fn a_copy_is_unloaded_in_its_own_context_though_an_error_is_pending() {
+    let gpu = &Gpu::simulated();
+    let idle = Module::load(&gpu.context, DEVICE).unwrap().safe_kernel("idle").unwrap();
+    idle.launch(&gpu.stream, ONE, ()).unwrap();
+    let error = Err(DriverError(CUDA_ERROR_OUT_OF_MEMORY));
+    gpu.context.record_err(error);
+    gpu.simulator().take_calls();
+    std::thread::spawn(|| drop(idle)).join().unwrap();
+    let calls = gpu.simulator().take_calls();
+    assert_eq!(gpu.context.check_err(), error);
+    let mut before = calls.iter().take_while(|&&call| call != "cuModuleUnload");
+    assert!(before.any(|&call| call == "cuCtxSetCurrent"), "{calls:?}");
 }
 
 #[test]

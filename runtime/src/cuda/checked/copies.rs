@@ -214,7 +214,12 @@ impl Copies {
 impl Drop for Copies {
     fn drop(&mut self) {
         let made = std::mem::take(self.made.get_mut().unwrap_or_else(PoisonError::into_inner));
-        let _beside = BesideCaptures::begin();
+        if made.copies.is_empty() {
+            return;
+        }
+        let (context, _beside) = (&self.original.context, BesideCaptures::begin());
+        // With an error pending, cudarc would unload them from whichever context is current.
+        context.record_err(make_current(context));
         drop(made);
     }
 }

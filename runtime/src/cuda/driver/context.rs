@@ -46,6 +46,6 @@ pub(crate) fn make_current(context: &CudaContext) -> Result<(), DriverError> {
 /// Frees something in `context`, and leaves any error there, as cudarc's own `Drop`s do.
 pub(crate) fn release(context: &CudaContext, free: impl FnOnce() -> Result<(), DriverError>) {
     let _beside = BesideCaptures::begin();
-    context.record_err(context.bind_to_thread());
+    context.record_err(make_current(context));
     context.record_err(free());
 }
