@@ -29,6 +29,7 @@ mod options;
 mod ordering;
 mod raw;
 mod safe_environment;
+mod safe_exit;
 mod safe_forms;
 mod safe_modules;
 mod safe_refusals;

@@ -34,6 +34,7 @@ static STOPS: Mutex<Stops> = Mutex::new(Stops {
     watched: Vec::new(),
     found: Vec::new(),
     has_watcher: false,
+    is_exiting: false,
     is_simulated: false,
 });
 
@@ -42,6 +43,8 @@ struct Stops {
     watched: Vec<Arc<Watched>>,
     found: Vec<Found>,
     has_watcher: bool,
+    /// From then on the driver may unmap the records, while other threads still run.
+    is_exiting: bool,
     /// The simulator reports a stop as it does its other faults, and goes on afterwards.
     is_simulated: bool,
 }
@@ -123,7 +126,7 @@ impl Watched {
 impl Stops {
     /// Reports each record that has been filled in.
     fn look(&mut self) {
-        if self.is_simulated {
+        if self.is_simulated || self.is_exiting {
             return;
         }
         self.watched.retain(|watched| {
@@ -170,19 +173,21 @@ fn look_before_the_end() {
     unsafe extern "C" {
         safe fn atexit(function: extern "C" fn()) -> c_int;
     }
-    extern "C" fn look() {
-        stops().look();
+    extern "C" fn look_for_the_last_time() {
+        let mut stops = stops();
+        stops.look();
+        stops.is_exiting = true;
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         // It runs before the driver's own handlers, which are older, so the records are still mapped.
-        atexit(look);
+        atexit(look_for_the_last_time);
         if cfg!(panic = "abort") && !thread::panicking() {
             let earlier = panic::take_hook();
             panic::set_hook(Box::new(move |panic| {
                 // The panic may be under the lock, so another thread waits for that.
                 let (done, wait) = std::sync::mpsc::channel::<()>();
-                _ = thread::Builder::new().spawn(move || (look(), drop(done)));
+                _ = thread::Builder::new().spawn(move || (look_for_the_last_time(), drop(done)));
                 _ = wait.recv_timeout(WATCHER_SLEEPS * 20);
                 earlier(panic);
             }));
