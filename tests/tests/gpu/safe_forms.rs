@@ -19,6 +19,7 @@ on_both_drivers! {
     one_buffer_fills_two_parameters_in_place,
     a_shared_buffer_may_have_any_element,
     a_null_address_is_taken_wherever_it_lies,
+    a_pointer_may_lie_in_a_parameter_that_is_out_of_alignment,
     a_triton_kernel_gets_its_scratch,
     extra_arguments_that_a_policy_allows_never_reach_the_copy,
     options_and_timing_reach_the_copy,
@@ -139,6 +140,38 @@ fn a_null_address_is_taken_wherever_it_lies(gpu: &Gpu) {
     add.launch(&gpu.stream, ONE, (&mut y, x, 10.0_f32, 1_u32)).unwrap();
     add.launch(&gpu.stream, ONE, (&mut y, 0_u64, 100.0_f32, 1_u32)).unwrap();
     assert_eq!(download(gpu, &y), [113.0]);
+}
+
+fn a_pointer_may_lie_in_a_parameter_that_is_out_of_alignment(gpu: &Gpu) {
+    // `void k(int value, Packed p) { if (p.y) *p.y = value; }`, where `Packed` is aligned to 4.
+    const PTX: &str = "
+        .version 8.0
+        .target sm_75
+        .address_size 64
+        .visible .entry k(.param .u32 value, .param .align 4 .b8 p[8]) {
+            .reg .b32 %value, %low, %high;
+            .reg .b64 %y;
+            .reg .pred %has_y;
+            ld.param.u32 %value, [value];
+            ld.param.u32 %low, [p];
+            ld.param.u32 %high, [p+4];
+            mov.b64 %y, {%low, %high};
+            setp.ne.u64 %has_y, %y, 0;
+            @%has_y st.global.u32 [%y], %value;
+            ret;
+        }";
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[repr(C, packed(4))]
+    struct Raw(DevicePointer<i32>);
+    #[derive(KernelArgument)]
+    struct Lent<'a>(&'a mut CudaSlice<i32>);
+
+    let kernel = Module::load(&gpu.context, PTX).unwrap().safe_kernel("k").unwrap();
+    kernel.launch(&gpu.stream, ONE, (7, Raw(DevicePointer::null()))).unwrap();
+    let kernel = kernel.with_policy(Policy::default().with("alignment", Level::Allow).unwrap());
+    let mut y = upload(gpu, &[0]);
+    kernel.launch(&gpu.stream, ONE, (7, Lent(&mut y))).unwrap();
+    assert_eq!(download(gpu, &y), [7]);
 }
 
 fn a_triton_kernel_gets_its_scratch(gpu: &Gpu) {

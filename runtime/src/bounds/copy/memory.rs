@@ -85,8 +85,7 @@ impl<'k> Memory<'k> {
     pub fn new(flat: &'k Flat, terms: Terms<'k>, uses: Uses, code: &mut Code) -> Self {
         let mut lent = Vec::new();
         for (index, pointer) in terms.pointers.iter().enumerate() {
-            let place = address_text(parameter_name(pointer.parameter), pointer.offset as i64);
-            lent.push((code.compute(64, "ld.param.b64", &[&place]), table_word(code, 1 + index)));
+            lent.push((load_pointer(code, flat, pointer), table_word(code, 1 + index)));
         }
         let (mut named, mut in_table, mut own) = (Vec::new(), Vec::new(), Vec::new());
         for (index, variable) in flat.variables.iter().enumerate() {
@@ -316,6 +315,21 @@ impl<'k> Memory<'k> {
         }
         Ok(text)
     }
+}
+
+/// The address that `pointer` holds. A packed struct may lie anywhere among the parameters, and ptxas
+/// makes a load as wide as it is told, aligned or not.
+fn load_pointer(code: &mut Code, flat: &Flat, pointer: &Pointer) -> Reg {
+    let name = parameter_name(pointer.parameter);
+    let place = |byte: usize| address_text(&name, (pointer.offset + byte) as i64);
+    let (_, align) = flat.parameters[pointer.parameter];
+    if align >= 8 {
+        return code.compute(64, "ld.param.b64", &[&place(0)]);
+    }
+    (0..8).rev().fold(code.hold(64, 0), |higher, byte| {
+        let byte = code.compute(64, "ld.param.u8", &[&place(byte)]);
+        code.compute(64, "mad.lo.s64", &[&higher, &256, &byte])
+    })
 }
 
 pub(super) fn table_word(code: &mut Code, index: usize) -> Reg {
