@@ -80,8 +80,9 @@ impl Copies {
     ) -> Result<Self> {
         let signature = &original.signature;
         let Some(bodies) = bodies else {
-            let reason = "the binary lacks the PTX of the code that this device runs (`-arch=sm_90` \
-                          embeds it, and `Module::load_with_ptx` takes it beside the binary)";
+            let reason = "the binary lacks the PTX of the code that this device runs (nvcc's \
+                          `-arch=sm_NN` embeds it, and `Module::load_with_ptx` takes it beside the \
+                          binary; PTX for another architecture than that code's does not count)";
             return Err(uncheckable(signature, reason));
         };
         let checkable = bodies
