@@ -40,7 +40,8 @@ impl MappedWords {
     }
 
     pub fn words(&self) -> &[AtomicU64] {
-        // SAFETY: they are initialised, and stay allocated until `self` is dropped.
+        // SAFETY: they are initialised, and stay allocated until `self` is dropped or the driver's
+        // handlers run at exit. `stops` reads none from then on.
         unsafe { self.words.as_ref() }
     }
 

@@ -56,7 +56,8 @@ impl Call<'_> {
     ///
     /// # Safety
     ///
-    /// `parameters` have been checked against `function`, and the user has vouched for the kernel.
+    /// `parameters` have been checked against `function`, and the user has vouched for the kernel or it
+    /// is the copy of an admitted safe launch.
     #[inline(always)]
     pub unsafe fn make(
         &self,

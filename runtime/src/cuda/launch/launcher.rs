@@ -84,7 +84,9 @@ impl Launcher {
             // SAFETY: the parameters are checked.
             unsafe { self.rehearse_if_captured(loaded, call, &mut parameters) }?;
         }
-        // SAFETY: the parameters are checked, and the user has vouched for the kernel.
+        // SAFETY: the parameters are checked, and a copy's last is `table`, which has the copy's size and
+        // has not moved. The user has vouched for the kernel, or else `loaded` is a safe launch's copy,
+        // whose stream is not captured and whose `owners` will keep its buffers.
         if let Err(error) = unsafe { call.make(loaded, stream, &mut parameters) } {
             return Err(function.explain(error, call, &self.checker));
         }
