@@ -40,6 +40,7 @@ mod manual {
         dry_run "docs/dry-run.md"
         headers "docs/headers.md"
         launching "docs/launching.md"
+        safe_launches "docs/safe-launches.md"
         moving "docs/moving-from-cudarc.md"
         streams "docs/streams.md"
         typed_ptx "docs/typed-ptx.md"

@@ -4,5 +4,6 @@
 mod children;
 mod hazards;
 mod launch;
+mod packed;
 mod random;
 mod uncheckable;
