@@ -13,6 +13,8 @@ mod code;
 mod copy;
 mod flat;
 mod record;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "cudarc")]
 pub(crate) mod wording;
 

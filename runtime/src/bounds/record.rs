@@ -20,7 +20,7 @@ pub(super) mod word {
 }
 
 /// An address of unknown origin is blamed on an area that is no further from it than this.
-const NEAR: u64 = 1 << 20;
+const NEAR: u64 = 1 << 16;
 
 /// A place in the copy at which a thread can stop.
 #[derive(Debug)]

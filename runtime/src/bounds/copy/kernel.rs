@@ -6,14 +6,14 @@ use std::ops::Range;
 use device_repr_ptx::Space;
 use device_repr_ptx::memory::Extent;
 use device_repr_ptx::module::Module;
-use device_repr_ptx::program::{Opcode, Operand, Program, Register, Symbol};
+use device_repr_ptx::program::{Instruction, Opcode, Operand, Program, Register, Symbol};
 
 use super::access::{Access, checked_address};
 use super::in_step::should_vote;
 use super::memory::{Area, Memory, Uses};
 use super::origins::{Origin, origins};
 use super::products::products;
-use super::wide::{MAX_BYTES, Wide};
+use super::wide::{MAX_BYTES, Wide, takes_whole_words};
 use crate::bounds::code::{Code, Label, Reg, Statement, operand_text};
 use crate::bounds::flat::allowed::is_ordering;
 use crate::bounds::flat::{DriverCall, FRAME, Flat, parameter_name};
@@ -132,10 +132,21 @@ impl<'k> Kernel<'k> {
 
     fn find_wide_loads(&mut self, module: &Module, code: &mut Code) {
         let loads: BTreeMap<_, _> = wide_loads(module, &module.functions[0]).into_iter().collect();
+        let mut is_whole = vec![false; self.registers.len()];
+        let whole_words = self.program.instructions.iter().filter(|it| takes_whole_words(it));
+        for read in whole_words.flat_map(Instruction::reads) {
+            is_whole[read] = self.writers[read].len() == 1;
+        }
         for (at, load) in loads {
+            let instruction = &self.program.instructions[at];
+            if instruction.lanes() == 1
+                && instruction.first_type().is_some_and(|ty| ty.bits == 64)
+                && instruction.writes().all(|it| is_whole[it])
+            {
+                continue;
+            }
             // An atomic load cannot be made in parts, and no compiler widens one.
-            let is_plain =
-                !self.program.instructions[at].modifiers.iter().any(|it| is_ordering(it));
+            let is_plain = !instruction.modifiers.iter().any(|it| is_ordering(it));
             let Some(&Access {
                 extent: Extent::Bytes(size @ ..=MAX_BYTES),
                 fixed_offset: None,
@@ -147,8 +158,8 @@ impl<'k> Kernel<'k> {
             for (index, later) in load.uses.iter().enumerate() {
                 self.later_uses.entry(later.at).or_default().push((at, index));
             }
-            let (missing, address) = (code.hold(32, 0), code.hold(64, 0));
-            self.wide.insert(at, Wide { load, size, missing, address });
+            let (missing, slot) = (code.hold(32, 0), MAX_BYTES + 8 * self.wide.len() as u64);
+            self.wide.insert(at, Wide { load, size, missing, slot });
         }
     }
 

@@ -129,7 +129,11 @@ fn local_declarations(kernel: &Kernel) -> String {
     let all = [
         frame.map(|(_, it)| (FRAME, it.align, it.size)),
         strings::room(&kernel.flat.calls).map(|size| (strings::ARGUMENTS, 8, size)),
-        (!kernel.wide.is_empty()).then_some((wide::GATHERED, 16, wide::MAX_BYTES as usize)),
+        (!kernel.wide.is_empty()).then_some((
+            wide::GATHERED,
+            16,
+            wide::MAX_BYTES as usize + 8 * kernel.wide.len(),
+        )),
     ];
     let declare = |(name, align, size)| format!("  .local .align {align} .b8 {name}[{size}];\n");
     all.into_iter().flatten().map(declare).collect()

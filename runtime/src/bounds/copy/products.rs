@@ -69,31 +69,12 @@ fn can_fuse(instruction: &Instruction) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use device_repr_ptx::module::Module;
-
-    use crate::bounds::{Checkable, Pointer, Terms};
+    use crate::bounds::tests::opcodes_in_copy;
 
     /// The one float `sub` in the copy of a kernel with this `body`, and the opcode before it.
     fn sum_in_copy(target: &str, body: &str) -> String {
-        let ptx = format!(
-            ".version 8.0\n.target {target}\n.address_size 64\n\
-             .visible .entry k(.param .u64 x, .param .f32 a) {{
-                .reg .b64 %x; .reg .f32 %a, %p, %y;
-                ld.param.u64 %x, [x]; ld.param.f32 %a, [a];
-                {body}
-                st.global.f32 [%x], %y; ret;
-             }}"
-        );
-        let kernel = Checkable::read(&Module::parse(&ptx).unwrap(), "k").unwrap();
-        let terms = Terms {
-            pointers: &[Pointer { parameter: 0, offset: 0, is_writable: true }],
-            allows_other_memory: false,
-            max_registers: None,
-            has_variable: &|_| false,
-        };
-        let copy = kernel.copy(terms).unwrap().ptx;
-        let opcodes: Vec<_> = copy.lines().filter_map(|it| it.split_whitespace().next()).collect();
-        let is_sum = |it: &&str| it.starts_with("sub.") && it.ends_with(".f32");
+        let opcodes = opcodes_in_copy(target, &format!("{body} st.global.f32 [%x], %y;"));
+        let is_sum = |it: &String| it.starts_with("sub.") && it.ends_with(".f32");
         let at = opcodes.iter().position(is_sum).unwrap();
         opcodes[at - 1..=at].join(" ")
     }

@@ -8,26 +8,37 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use device_repr_ptx::Space;
-use device_repr_ptx::program::Opcode;
+use device_repr_ptx::program::{Instruction, Opcode};
 
 use super::access::Access;
 use super::kernel::Kernel;
 use super::memory::Bytes;
 use super::search::{begin, search};
 use super::stops::Stops;
-use crate::bounds::code::{Code, Reg, Statement, emit};
+use crate::bounds::code::{Code, Reg, Statement, address_text, emit};
 use crate::dry_run::wide_loads::WideLoad;
 
-/// The local array in which the bytes are gathered, and the most that a load takes.
+/// The local array in which the bytes are gathered, and the most that a load takes. After those bytes
+/// it has each load's last address that was partly outside, which would else take two registers.
 pub(super) const GATHERED: &str = "$gathered";
 pub(super) const MAX_BYTES: u64 = 32;
 
 pub(super) struct Wide {
     pub load: WideLoad,
     pub size: u64,
-    /// A bit for each byte that was outside when the load was last made, and the address then.
+    /// A bit for each byte that was outside when the load was last made.
     pub missing: Reg,
-    pub address: Reg,
+    /// Where [`GATHERED`] has its address.
+    pub slot: u64,
+}
+
+/// Whether `instruction` computes with numbers of 64 bits. A compiler only takes apart a word of that
+/// size that it has made of narrower loads.
+pub(super) fn takes_whole_words(instruction: &Instruction) -> bool {
+    use Opcode::{Add, Div, Mad, Mul, Rem, Sub};
+
+    matches!(instruction.opcode, Add | Div | Mad | Mul | Rem | Sub)
+        && instruction.first_type().is_some_and(|ty| ty.bits == 64)
 }
 
 pub(super) fn load_in_parts(
@@ -55,8 +66,8 @@ pub(super) fn load_in_parts(
 
     let interrupted = code.set_aside();
     code.place(in_parts);
-    emit!(code, "mov.b64 {}, {address}", wide.address);
-    gather(kernel, access, wide, code);
+    emit!(code, "st.local.b64 [{GATHERED}+{}], {address}", wide.slot);
+    gather(kernel, access, wide, address, code);
     stop_if_missing(kernel, access, wide, &wide.load.always, None, (code, stops));
     // The source wants some byte, and a compiler widens only a load that is aligned.
     let rest = code.compute(64, "and.b64", &[&address, &(size - 1)]);
@@ -89,12 +100,12 @@ pub(super) fn load_in_parts(
 }
 
 /// Copies each byte that is inside to [`GATHERED`], and notes each other one as missing.
-fn gather(kernel: &Kernel, access: &Access, wide: &Wide, code: &mut Code) {
+fn gather(kernel: &Kernel, access: &Access, wide: &Wide, start: Reg, code: &mut Code) {
     let (index, gathered, byte) = (code.hold(32, 0), code.hold(64, GATHERED), code.register(32));
     let (again, is_outside, next) = (code.here(), code.label(), code.label());
     emit!(code, ".pragma \"nounroll\"");
     let distance = code.compute(64, "cvt.u64.u32", &[&index]);
-    let address = code.compute(64, "add.s64", &[&wide.address, &distance]);
+    let address = code.compute(64, "add.s64", &[&start, &distance]);
     search(
         kernel,
         access,
@@ -157,7 +168,12 @@ fn stop_if_missing(
     if let Some(is_used) = is_used {
         fails = code.compute(1, "and.pred", &[&fails, &is_used]);
     }
-    let stop = stops.at_part(kernel, code, access, wide.address, bytes.clone());
+    let interrupted = code.set_aside();
+    let stop = code.here();
+    let address = code.compute(64, "ld.local.b64", &[&address_text(GATHERED, wide.slot as i64)]);
+    let site = stops.at_part(kernel, code, access, address, bytes.clone());
+    emit!(code, "bra {site}");
+    code.resume(interrupted);
     emit!(code, "@{fails} bra {stop}");
 }
 

@@ -4,6 +4,5 @@
 mod children;
 mod hazards;
 mod launch;
-mod packed;
 mod random;
 mod uncheckable;
