@@ -19,7 +19,10 @@ const MOST_AREAS: usize = 16;
 pub(super) enum Origin {
     /// Nothing has been written to it so far.
     Unset,
-    /// It is no address.
+    /// It has only been given constants. Among addresses, that is a null pointer.
+    Constant,
+    /// It is computed, and taken for an offset where it is added to an address. On its own it may
+    /// be an address that was put together from parts.
     Number,
     /// It may be a number or an address, as whatever is loaded may.
     Unknown,
@@ -29,7 +32,7 @@ pub(super) enum Origin {
     Anywhere,
 }
 
-use Origin::{Anywhere, In, Number, Unknown, Unset};
+use Origin::{Anywhere, Constant, In, Number, Unknown, Unset};
 
 impl Origin {
     /// The areas that it names, as far as an address of `space` can be in them.
@@ -88,8 +91,19 @@ struct Search<'s> {
 }
 
 impl Search<'_> {
+    /// The origin of an operand that is passed on as it is.
+    fn copied(&self, operand: &Operand) -> Origin {
+        match *operand {
+            Operand::Integer(_) => Constant,
+            Operand::Symbol(Symbol::Register(register)) => self.registers[register].clone(),
+            _ => self.of(operand),
+        }
+    }
+
+    /// The origin of an operand that is computed with.
     fn of(&self, operand: &Operand) -> Origin {
         match *operand {
+            Operand::Symbol(Symbol::Register(it)) if self.registers[it] == Constant => Number,
             Operand::Symbol(Symbol::Register(register)) => self.registers[register].clone(),
             Operand::Symbol(Symbol::Variable(variable)) => match self.areas[variable] {
                 Some(area) => In(smallvec![area], Some(0)),
@@ -116,7 +130,7 @@ impl Search<'_> {
         match (instruction.opcode, inputs) {
             (Ld, [address, ..]) => self.loaded(instruction, address, lane),
             (Ldu | Atom | Wmma, _) => Unknown,
-            (Mov, [from]) if instruction.operands[0].items().len() == 1 => self.of(from),
+            (Mov, [from]) if instruction.operands[0].items().len() == 1 => self.copied(from),
             (Mov, _) => Unknown,
             (Cvta, [from]) => match (instruction.spaces().next(), self.of(from)) {
                 (Some(Space::Shared | Space::Cluster), _) if instruction.has("to") => Number,
@@ -141,10 +155,12 @@ impl Search<'_> {
                 (origin, 0xffff_ffff_0000_0001..) => sum(origin, Number, None),
                 _ => self.mixed(inputs),
             },
+            // LLVM writes `(address & 15) - 16` so.
+            (Or, [_, Operand::Integer(0xffff_ffff_0000_0001..)]) => Number,
             (Or | Xor, [a, b]) if self.of(a) == Number || self.of(b) == Number => {
                 sum(self.of(a), self.of(b), None)
             }
-            (Selp | Min | Max, [a, b, ..]) => either(&self.of(a), &self.of(b)),
+            (Selp | Min | Max, [a, b, ..]) => either(&self.copied(a), &self.copied(b)),
             (Shl | Bfi, _) if self.mixed(inputs) == Number => Unknown,
             _ => self.mixed(inputs),
         }
@@ -199,13 +215,14 @@ fn sum(a: Origin, b: Origin, constant: Option<i64>) -> Origin {
     }
 }
 
-/// The origin of what may be `a` or `b`. A number among addresses is a null pointer.
+/// The origin of what may be `a` or `b`.
 fn either(a: &Origin, b: &Origin) -> Origin {
     match (a, b) {
         (Unset, only) | (only, Unset) => only.clone(),
         _ if a == b => a.clone(),
+        (In(areas, _), Constant) | (Constant, In(areas, _)) => In(areas.clone(), None),
+        (other, Constant) | (Constant, other) => other.clone(),
         (Number, Unknown) | (Unknown, Number) => Unknown,
-        (In(areas, _), Number) | (Number, In(areas, _)) => In(areas.clone(), None),
         (In(some, _), In(more, _)) => {
             let mut areas: SmallVec<[Area; 2]> = some.iter().chain(more).copied().collect();
             areas.sort_unstable();
