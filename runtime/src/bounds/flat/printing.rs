@@ -3,7 +3,7 @@
 use device_repr_ptx::module::data::initial_bytes;
 use device_repr_ptx::program::{Instruction, Opcode, Operand, Symbol};
 
-use super::variables::Binding;
+use super::variables::{Binding, is_text};
 use super::{Flattener, Result, Scope};
 use crate::bounds::Uncheckable;
 use crate::bounds::code::{Listed, Reg, address_text, emit};
@@ -47,8 +47,10 @@ impl<'a> Flattener<'_, 'a> {
     pub(super) fn print(&mut self, format: Reg, buffer: Reg) -> Result<Reg> {
         let symbol = self.addresses.get(&format).copied().flatten();
         let declared = symbol.and_then(|symbol| self.module.variables.get(symbol));
-        let text = declared.and_then(|declared| initial_bytes(declared, &mut |_| None).ok());
-        let (symbol, text) = symbol.zip(text.filter(|text| !text.is_empty())).ok_or_else(|| {
+        let text = declared.and_then(|declared| {
+            initial_bytes(declared, &mut |_| None).ok().filter(|text| is_text(text, declared.size))
+        });
+        let (symbol, text) = symbol.zip(text).ok_or_else(|| {
             Uncheckable::new("it calls `printf` with a format that is no literal")
         })?;
         let text = text.split(|&byte| byte == 0).next().unwrap_or_default();

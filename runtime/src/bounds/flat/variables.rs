@@ -62,9 +62,14 @@ impl ModuleVariable {
 
     /// Whether it begins as a string.
     pub fn is_text(&self) -> bool {
-        let initial = self.initial.as_deref().filter(|_| self.size <= MAX_STRING);
-        initial.is_some_and(|initial| !initial.is_empty())
+        self.initial.as_deref().is_some_and(|initial| is_text(initial, self.size))
     }
+}
+
+/// Whether a variable of `size` bytes that begins with `initial` may be a string. Compilers write `""`
+/// as one byte without an initialiser.
+pub(super) fn is_text(initial: &[u8], size: usize) -> bool {
+    size.max(initial.len()) <= MAX_STRING && (size == 1 || !initial.is_empty())
 }
 
 #[derive(Default)]
