@@ -120,7 +120,8 @@ fn arguments_of(format: &[u8]) -> Option<Vec<Printed>> {
         is_defined &=
             is_width_and_precision(numbers) && matches!(length, b"" | b"h" | b"l" | b"ll");
         match (rest[last], length) {
-            (b'%', _) => is_defined &= last == 0,
+            // After `%5`, the driver may take a `%` for the start of a `%s`.
+            (b'%', _) if last == 0 => {}
             (b's', b"") => add(8, true),
             (b'p' | b'e' | b'E' | b'f' | b'g' | b'G' | b'a' | b'A', _) => add(8, false),
             (b'c' | b'd' | b'i' | b'o' | b'u' | b'x' | b'X', _) => {
@@ -158,7 +159,7 @@ mod tests {
         assert_eq!(places("%c%-08.3f%llu"), Some(vec![(0, false), (8, false), (16, false)]));
         assert_eq!(places("%*.*s"), Some(vec![(0, false), (4, false), (8, true)]));
         assert_eq!(places("%zu %d"), Some(vec![(0, false), (8, false)]));
-        for refused in ["%n", "%ls", "%zu %s", "%1$s", "%**s", "%5% %s", "%S"] {
+        for refused in ["%n", "%ls", "%zu %s", "%1$s", "%**s", "%5%s %p", "%S"] {
             assert_eq!(places(refused), None, "{refused}");
         }
     }
