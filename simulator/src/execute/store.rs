@@ -1,5 +1,7 @@
 //! Stores, and what any write does.
 
+use device_repr_ptx::Space;
+
 use std::ops::Range;
 
 use super::Result;
@@ -56,7 +58,11 @@ impl Runner<'_, '_> {
     #[inline(never)]
     pub fn store(&mut self, store: &Store, lanes: Lanes) -> Result {
         let (addresses, size) = (self.addresses(&store.to, lanes)?, store.element_bytes);
-        let request = Request::of(store.to.space, How::Store, size, store.values.len());
+        let mut request = Request::of(store.to.space, How::Store, size, store.values.len());
+        // A device passes arguments in registers, and nvcc misaligns the members of a packed struct there.
+        if store.to.space == Space::Parameter {
+            request.align = 1;
+        }
         let mark = Mark::new(self.strand.frame.site(), How::Store, store.ordering.scope);
         // With gaps, each element is an access of its own.
         let together =

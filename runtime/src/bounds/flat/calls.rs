@@ -161,13 +161,16 @@ impl<'a> Flattener<'_, 'a> {
         else {
             return Ok(false);
         };
-        let start =
-            usize::try_from(*start).ok().filter(|start| start % ty.bytes() == 0).ok_or(MISFIT)?;
+        let start = usize::try_from(*start).map_err(|_| MISFIT)?;
         for (index, lane) in
             lanes.items().iter().enumerate().filter(|(_, it)| **it != Operand::Sink)
         {
             let offset = start + index * ty.bytes();
             let (word, shift) = (*words.get(offset / 8).ok_or(MISFIT)?, offset % 8 * 8);
+            // With `-G`, a member of a packed struct may be misaligned.
+            if shift + usize::from(ty.bits) > 64 {
+                return Err(MISFIT);
+            }
             let moved = match (instruction.opcode, lane) {
                 (Opcode::Ld, &Operand::Symbol(Symbol::Register(to))) => {
                     let low = if shift == 0 {
