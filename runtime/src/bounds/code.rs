@@ -59,11 +59,19 @@ pub(super) struct Code {
     labels: u32,
     /// What the last `.loc` has said.
     line: u32,
-    /// How many have been added, with the labels.
-    pub statements: usize,
+    /// How many have been added, with the labels, and their bytes.
+    statements: usize,
+    bytes: usize,
 }
 
 impl Code {
+    /// Whether it has over so many `statements`, or far more text or registers than those would need.
+    pub fn exceeds(&self, statements: usize) -> bool {
+        self.statements > statements
+            || self.bytes > 200 * statements
+            || self.registers.iter().any(|&count| count as usize > 8 * statements)
+    }
+
     /// A new register that is at least so wide.
     pub fn register(&mut self, bits: u8) -> Reg {
         let width = WIDTHS.partition_point(|&(width, _)| width < bits).min(WIDTHS.len() - 1);
@@ -99,8 +107,10 @@ impl Code {
     }
 
     pub fn add_line(&mut self, line: impl Display) {
-        self.statements += 1;
+        let start = self.text.len();
         _ = writeln!(self.text, "{line}");
+        self.statements += 1;
+        self.bytes += self.text.len() - start;
     }
 
     /// Adds `operation result, inputs`, and returns the result, which is a new register.

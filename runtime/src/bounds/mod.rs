@@ -14,6 +14,8 @@ mod copy;
 mod flat;
 mod record;
 #[cfg(test)]
+mod robustness;
+#[cfg(test)]
 mod tests;
 #[cfg(feature = "cudarc")]
 pub(crate) mod wording;

@@ -9,6 +9,7 @@ use device_repr_ptx::program::{Instruction, Opcode, Operand, Register, Symbol};
 use super::kernel::Kernel;
 use super::memory::{Area, Bytes};
 use super::origins::{Origin, can_be_in};
+use crate::bounds::Uncheckable;
 use crate::bounds::code::{Code, Reg, Statement, address_text, is_vector};
 use crate::bounds::flat::allowed::{Need, is_about_caches, is_ordering, need};
 
@@ -33,27 +34,35 @@ pub(super) struct Access<'k> {
 }
 
 /// The position, the base, the offset and the space of an address that needs a check.
-pub(super) fn checked_address(instruction: &Instruction) -> Option<(usize, Register, i64, Space)> {
+pub(super) type Address = (usize, Register, i64, Space);
+
+/// The error is for a malformed instruction, which the first pass has not brought into its form.
+pub(super) fn checked_address(instruction: &Instruction) -> Result<Option<Address>, Uncheckable> {
     if !instruction.operands.iter().any(Operand::is_address) {
-        return None;
+        return Ok(None);
     }
-    match need(instruction).expect("the flat function has only allowed instructions") {
-        Need::Check(position, space) => match instruction.operands[position] {
+    let malformed =
+        || Uncheckable::new(format!("it has a malformed `{}`", instruction.opcode.name()));
+    match need(instruction) {
+        Ok(Need::Check(position, space)) => match instruction.operands[position] {
             Operand::Address(Some(Symbol::Register(base)), offset) => {
-                Some((position, base, offset, space))
+                Ok(Some((position, base, offset, space)))
             }
-            _ => unreachable!("the flat function has each such address in a register"),
+            _ => Err(malformed()),
         },
-        Need::Nothing => None,
-        Need::Shared(_) => unreachable!("the flat function names the space of such an address"),
+        Ok(Need::Nothing) => Ok(None),
+        Ok(Need::Shared(_)) | Err(_) => Err(malformed()),
     }
 }
 
 impl<'k> Access<'k> {
     /// The access of the instruction `at`, if it needs a check.
-    pub fn of(kernel: &Kernel<'k>, at: usize) -> Option<Self> {
+    pub fn of(
+        kernel: &Kernel<'k>,
+        at: usize,
+        (position, base, offset, space): Address,
+    ) -> Option<Self> {
         let (instruction, memory) = (&kernel.program.instructions[at], &kernel.memory);
-        let (position, base, offset, space) = checked_address(instruction)?;
         let mut all = accesses(instruction).into_iter().flatten();
         let access = all.find(|it| std::ptr::eq(it.operand, &instruction.operands[position]));
         let access = access.expect("`need` has found it");
@@ -84,6 +93,8 @@ impl<'k> Access<'k> {
                 && has_form_for(instruction, extent, area)
                 && (!is_write || memory.is_writable(area))
         });
+
+        allowed.shrink_to_fit();
 
         let fixed_offset = match (&kernel.origins[base], &allowed[..], extent) {
             (Origin::In(from, Some(start)), &[area], Extent::Bytes(bytes))

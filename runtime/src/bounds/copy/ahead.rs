@@ -9,8 +9,9 @@ use device_repr_ptx::program::{Instruction, Opcode, Operand, Register, Symbol};
 use super::kernel::Kernel;
 use crate::bounds::code::{Code, Reg, Statement, operand_text};
 
-/// The longest chain of instructions that is repeated.
+/// The longest chain of instructions that is repeated, and the most that are for one value.
 const MAX_DEPTH: usize = 32;
+const MAX_STEPS: usize = 256;
 
 /// Looks ahead within a block, from the point at which code is being added.
 pub(super) struct Ahead<'k> {
@@ -21,6 +22,8 @@ pub(super) struct Ahead<'k> {
     replaced: HashMap<Register, Option<Reg>>,
     /// The results of the instructions that have been repeated, by position.
     results: HashMap<usize, Option<Reg>>,
+    /// How many instructions have been looked at for the present value.
+    steps: usize,
 }
 
 impl<'k> Ahead<'k> {
@@ -33,12 +36,13 @@ impl<'k> Ahead<'k> {
         from: usize,
         replaced: HashMap<Register, Option<Reg>>,
     ) -> Self {
-        Self { kernel, from, replaced, results: HashMap::new() }
+        Self { kernel, from, replaced, results: HashMap::new(), steps: 0 }
     }
 
     /// A register that nothing else writes, with the value that `register` will have just before the
     /// instruction `at`. `None` if that depends on more than arithmetic.
     pub fn value(&mut self, code: &mut Code, register: Register, at: usize) -> Option<Reg> {
+        self.steps = 0;
         let value = self.find(code, register, at, 0)?;
         Some(code.hold(value.bits(), value))
     }
@@ -97,7 +101,9 @@ impl<'k> Ahead<'k> {
 
     fn repeat(&mut self, code: &mut Code, at: usize, depth: usize) -> Option<Reg> {
         let (kernel, instruction) = (self.kernel, &self.kernel.program.instructions[at]);
-        let result = repeatable_result(instruction).filter(|_| depth < MAX_DEPTH)?;
+        self.steps += 1;
+        let result = repeatable_result(instruction)
+            .filter(|_| depth < MAX_DEPTH && self.steps <= MAX_STEPS)?;
         let inputs =
             instruction.reads().map(|read| Some((read, self.find(code, read, at, depth + 1)?)));
         let inputs = inputs.collect::<Option<Vec<_>>>()?;

@@ -14,6 +14,7 @@ use std::ops::Range;
 use device_repr_ptx::Space;
 use device_repr_ptx::program::{Instruction, Opcode, Operand, Symbol};
 
+use super::MAX_STATEMENTS;
 use super::access::Access;
 use super::ahead::Ahead;
 use super::check::{Inputs, stop_if_any_fails};
@@ -98,6 +99,10 @@ pub(super) fn write_block<'k>(
         votes,
     };
     for at in range.clone() {
+        if writer.code.exceeds(MAX_STATEMENTS) {
+            // The copy will be refused.
+            return;
+        }
         let instruction = &kernel.program.instructions[at];
         if involves_others(instruction.opcode) || ends_block(instruction) {
             writer.stop_if_any_has_failed();

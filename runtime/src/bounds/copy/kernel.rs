@@ -8,6 +8,7 @@ use device_repr_ptx::memory::Extent;
 use device_repr_ptx::module::Module;
 use device_repr_ptx::program::{Instruction, Opcode, Operand, Program, Register, Symbol};
 
+use super::MAX_STATEMENTS;
 use super::access::{Access, checked_address};
 use super::in_step::should_vote;
 use super::memory::{Area, Memory, Uses};
@@ -75,7 +76,7 @@ impl<'k> Kernel<'k> {
         let origins = origins(program, &areas, terms.pointers)?;
 
         let instructions = &program.instructions;
-        let mut addresses = instructions.iter().filter_map(checked_address);
+        let addresses = instructions.iter().map(checked_address).collect::<Result<Vec<_>, _>>()?;
         let mut symbols =
             instructions.iter().flat_map(|it| &it.operands).flat_map(Operand::symbols);
         let prints_string =
@@ -84,7 +85,10 @@ impl<'k> Kernel<'k> {
             frame: program.variables.iter().find(|(_, it)| it.name == FRAME).map(|(_, it)| it.size),
             grid_barrier: symbols.any(|symbol| symbol == Symbol::Special("%envreg1")),
             other_variables: flat.calls.iter().any(prints_string)
-                || addresses.any(|(_, base, _, space)| origins[base].areas(space).is_empty()),
+                || addresses
+                    .iter()
+                    .flatten()
+                    .any(|&(_, base, _, space)| origins[base].areas(space).is_empty()),
         };
         let mut writers = vec![Vec::new(); program.registers.len()];
         let mut is_read = vec![false; writers.len()];
@@ -121,7 +125,15 @@ impl<'k> Kernel<'k> {
             reaches_cluster: converts(Space::Cluster)
                 || instructions.iter().any(|it| it.opcode == Opcode::Mapa),
         };
-        kernel.accesses = (0..instructions.len()).map(|at| Access::of(&kernel, at)).collect();
+        let mut comparisons = 0;
+        for (at, address) in addresses.into_iter().enumerate() {
+            let access = address.and_then(|address| Access::of(&kernel, at, address));
+            comparisons += access.as_ref().map_or(0, |access| access.allowed.len());
+            if comparisons > MAX_STATEMENTS {
+                return Err(Uncheckable::too_large());
+            }
+            kernel.accesses.push(access);
+        }
         // Only an optimiser widens a load.
         if !flat.is_debug {
             kernel.find_wide_loads(module, code);

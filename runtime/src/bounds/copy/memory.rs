@@ -138,9 +138,9 @@ impl<'k> Memory<'k> {
 
     /// The frame, and every area in global memory whose address is at hand.
     pub fn areas_at_hand(&self) -> impl Iterator<Item = Area> {
-        let named = self.named.iter().enumerate().filter(|(_, address)| address.is_some());
+        let named = self.in_table[..self.named_in_table].iter().chain(&self.own);
         let lent = (0..self.lent.len()).map(Area::Lent);
-        lent.chain(named.map(|(index, _)| Area::Variable(index)))
+        lent.chain(named.map(|&index| Area::Variable(index)))
             .chain(self.grid_barrier.map(|_| Area::GridBarrier))
             .chain(self.frame.map(|_| Area::Frame))
     }

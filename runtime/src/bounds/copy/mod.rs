@@ -49,6 +49,8 @@ pub(super) fn write_copy(flat: &Flat, terms: Terms) -> Result<CheckedCopy, Unche
     let program = Program::parse(&module, &module.functions[0], usize::MAX)?;
     let mut code = Code::default();
     let kernel = &Kernel::new(flat, terms, (&module, &program), &mut code)?;
+    // Some of what follows costs the square of the table's size.
+    version_for(flat, kernel.memory.table_size())?;
     let stops = write_body(kernel, &mut code)?;
     stops.finish(kernel, &mut code);
 
@@ -96,7 +98,7 @@ fn write_body<'k>(kernel: &'k Kernel<'k>, code: &mut Code) -> Result<Stops, Unch
         if !write_loop(kernel, Block::new(index), code, &mut stops) {
             write_block(kernel, &Plan::new(kernel, range.clone()), code, &mut stops);
         }
-        if code.statements > MAX_STATEMENTS {
+        if code.exceeds(MAX_STATEMENTS) {
             return Err(Uncheckable::too_large());
         }
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use device_repr_ptx::Space;
 use device_repr_ptx::program::{Operand, Symbol};
 
+use super::MAX_STATEMENTS;
 use super::kernel::Kernel;
 use super::memory::{Area, global_array};
 use super::stops::Stops;
@@ -26,6 +27,9 @@ pub(super) fn call(kernel: &Kernel, at: usize, code: &mut Code, stops: &mut Stop
     let ((call, arguments), stop) = (call_at(kernel, at), stops.at_string(code, kernel.line(at)));
     let mut values: Vec<_> = arguments.iter().map(|argument| kernel.hold(code, argument)).collect();
     for position in call.strings() {
+        if code.exceeds(MAX_STATEMENTS) {
+            return;
+        }
         values[position] = own_text(kernel, &arguments[position], code, stop);
     }
     let DriverCall::Print(print) = call else {

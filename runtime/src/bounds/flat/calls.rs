@@ -25,8 +25,7 @@ impl<'a> Flattener<'_, 'a> {
             let unless = if guard.when { "!" } else { "" };
             emit!(self.code, "@{unless}{} bra {after}", scope.name(guard.predicate));
         }
-        let arguments = arguments.iter().map(|argument| self.read(argument, scope));
-        let arguments = arguments.collect::<Option<Vec<_>>>().ok_or_else(|| misfit(name))?;
+        let arguments = self.read_all(arguments, scope, name)?;
         let returned = match self.module.function(name) {
             Some(_) => self.inline(name, &arguments, scope)?,
             None => self.call_driver(name, &arguments)?,
@@ -71,6 +70,7 @@ impl<'a> Flattener<'_, 'a> {
         if arguments.len() != program.parameters.len() {
             return Err(misfit(name));
         }
+        self.bytes_read += function.span.len();
         let scope = self.scope(function, &program, caller.frame_end)?;
         for (&parameter, words) in program.parameters.iter().zip(arguments) {
             self.write(parameter, words, &scope).ok_or_else(|| misfit(name))?;
@@ -83,8 +83,8 @@ impl<'a> Flattener<'_, 'a> {
         self.body(&program, &scope)?;
         self.position.leave(outer_call);
         self.callers.pop();
-        let results = program.results.iter().map(|&it| self.read(&Operand::Symbol(it), &scope));
-        results.collect::<Option<_>>().ok_or_else(|| misfit(name))
+        let results = program.results.iter().map(|&it| Operand::Symbol(it));
+        self.read_all(&Vec::from_iter(results), &scope, name)
     }
 
     /// Calls a function that the module does not have.
@@ -103,6 +103,20 @@ impl<'a> Flattener<'_, 'a> {
                 "it calls `{name:.80}`, which its module does not have"
             ))),
         }
+    }
+
+    /// The arguments or the results of a call of `name`.
+    fn read_all(
+        &mut self,
+        operands: &[Operand],
+        scope: &Scope<'a>,
+        name: &str,
+    ) -> Result<Vec<Vec<Reg>>> {
+        let read = |operand| {
+            self.check_size()?;
+            self.read(operand, scope).ok_or_else(|| misfit(name))
+        };
+        operands.iter().map(read).collect()
     }
 
     /// The bytes of an argument or a result, eight in each register.

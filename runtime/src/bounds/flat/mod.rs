@@ -26,7 +26,7 @@ pub(super) use variables::{FRAME, ModuleVariable, parameter_name};
 use super::Uncheckable;
 use super::code::{Code, Label, Reg, emit};
 use crate::dry_run::lines::{Line, Lines};
-use crate::image::limits::STATEMENTS;
+use crate::image::limits::{FILE, STATEMENTS};
 
 type Result<T> = std::result::Result<T, Uncheckable>;
 
@@ -65,6 +65,7 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
         callers: Vec::new(),
         addresses: HashMap::new(),
         calls: Vec::new(),
+        bytes_read: 0,
         position: Lines::default(),
         lines: Vec::new(),
         maps_generic_address: false,
@@ -90,7 +91,7 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
         is_debug: module.is_debug,
         bounds: kernel.bounds,
         parameters: kernel.parameters.iter().map(|p| (p.size, p.align)).collect(),
-        variables: variables.of_module(module),
+        variables: variables.of_module(module)?,
         shared: variables.shared_declarations.clone(),
         calls,
         file: path.map(|path| file_name(path).to_owned()),
@@ -147,6 +148,8 @@ struct Flattener<'m, 'a> {
     /// The registers that have been given a module variable's address. `None` if also something else.
     addresses: HashMap<Reg, Option<&'a str>>,
     calls: Vec<DriverCall>,
+    /// The bytes of the functions and formats, counted again for each call.
+    bytes_read: usize,
     position: Lines,
     lines: Vec<Line>,
     /// Whether there is a generic address of another block's shared memory, and one of an `mbarrier`.
@@ -212,13 +215,16 @@ impl<'a> Flattener<'_, 'a> {
                 if !is_last_return {
                     self.instruction(instruction, program, scope)?;
                 }
-                if self.code.statements > STATEMENTS - 100 {
-                    return Err(Uncheckable::too_large());
-                }
+                self.check_size()?;
             }
         }
         self.code.place(scope.end);
         Ok(())
+    }
+
+    fn check_size(&self) -> Result<()> {
+        let is_too_large = self.code.exceeds(STATEMENTS - 100) || self.bytes_read > FILE.most;
+        if is_too_large { Err(Uncheckable::too_large()) } else { Ok(()) }
     }
 
     fn note_line(&mut self) {

@@ -48,6 +48,7 @@ impl<'a> Flattener<'_, 'a> {
         let symbol = self.addresses.get(&format).copied().flatten();
         let declared = symbol.and_then(|symbol| self.module.variables.get(symbol));
         let text = declared.and_then(|declared| {
+            self.bytes_read += declared.initialiser.map_or(0, str::len);
             initial_bytes(declared, &mut |_| None).ok().filter(|text| is_text(text, declared.size))
         });
         let (symbol, text) = symbol.zip(text).ok_or_else(|| {

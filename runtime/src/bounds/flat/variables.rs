@@ -11,6 +11,7 @@ use device_repr_ptx::{Kind, Space};
 use super::Result;
 use crate::bounds::Uncheckable;
 use crate::bounds::code::{Code, Reg};
+use crate::image::limits::FILE;
 
 /// The array that holds every local variable.
 pub(in crate::bounds) const FRAME: &str = "$frame";
@@ -167,15 +168,23 @@ impl<'a> Variables<'a> {
     }
 
     /// The variables that the kernel names, and those to which it may be given a pointer.
-    pub fn of_module(&self, module: &Module) -> Vec<ModuleVariable> {
+    pub fn of_module(&self, module: &Module) -> Result<Vec<ModuleVariable>> {
         let is_in_memory =
             |it: &&Declaration| matches!(it.space, Space::Global | Space::Const) && !it.is_extern;
+        let mut bytes = 0;
         let describe = |declared: &Declaration| {
             let name = self.named.get(declared.name);
             // Of a large table that the kernel does not name, only the size matters.
             let is_wanted = name.is_some() || declared.size <= 256;
             let initial = is_wanted.then(|| initial_bytes(declared, &mut |_| None).ok()).flatten();
-            ModuleVariable {
+            // A few characters can give an array without a size many bytes.
+            bytes += initial.as_ref().map_or(0, Vec::len);
+            if bytes > FILE.most {
+                return Err(Uncheckable::new(
+                    "its module's variables begin with over 1 GiB of values",
+                ));
+            }
+            Ok(ModuleVariable {
                 symbol: declared.name.to_owned(),
                 name: name.cloned().unwrap_or_default(),
                 is_named: name.is_some(),
@@ -183,7 +192,7 @@ impl<'a> Variables<'a> {
                 size: declared.size.max(initial.as_ref().map_or(0, Vec::len)),
                 align: declared.align,
                 initial,
-            }
+            })
         };
         module.variables.values().filter(is_in_memory).map(describe).collect()
     }
