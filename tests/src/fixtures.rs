@@ -16,6 +16,8 @@ pub const DEVICE: &str = include_str!("../kernels/device.ptx");
 pub const DECODE: &str = include_str!("../kernels/decode.ptx");
 pub const TIMED: &str = include_str!("../kernels/timed.ptx");
 pub const HAZARDS: &str = include_str!("../kernels/hazards.ptx");
+pub const IDIOMS: &str = include_str!("../kernels/idioms.ptx");
+pub const IDIOMS_DEBUG: &str = include_str!("../kernels/idioms.debug.ptx");
 
 /// rustc's debug build of `rust.rs`, which `scripts/regenerate-rust` makes.
 pub const RUST_DEBUG: &str = include_str!("../kernels/rust.debug.ptx");

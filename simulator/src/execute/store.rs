@@ -1,8 +1,8 @@
 //! Stores, and what any write does.
 
-use device_repr_ptx::Space;
-
 use std::ops::Range;
+
+use device_repr_ptx::Space;
 
 use super::Result;
 use super::doubt::Doubt;

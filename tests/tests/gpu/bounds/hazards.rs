@@ -74,7 +74,12 @@ const CASES: &[(&str, &[(i64, Expected)])] = &[
     ("bulk_load_offset", &[(252, Gives(&[355])), (256, OUTSIDE), (-4, OUTSIDE)]),
     (
         "bulk_store_size",
-        &[(16, Gives(&[3, 3, 3, 3, 0])), (1024, Gives(&[3; 256])), (1040, OUTSIDE)],
+        &[
+            (0, Gives(&[0; 256])),
+            (16, Gives(&[3, 3, 3, 3, 0])),
+            (1024, Gives(&[3; 256])),
+            (1040, OUTSIDE),
+        ],
     ),
     ("grid_sync", &[(255, Gives(&[455])), (256, OUTSIDE)]),
     ("widened_last_load", &[(0, Gives(&[352 + 353 * 354])), (4, OUTSIDE)]),
@@ -134,7 +139,7 @@ fn check(gpu: &Gpu, kernel: &str, i: i64, expected: Expected, form: Form) -> Ver
     Ok(())
 }
 
-fn launch(kernel: &str, i: i64, margin: usize) -> Launch<'_> {
+pub fn launch(kernel: &str, i: i64, margin: usize) -> Launch<'_> {
     let x_len = if kernel.starts_with("widened") || kernel.starts_with("lane") { 255 } else { 256 };
     let view = |words: Vec<u32>, loan| View {
         contents: bytemuck::cast_slice(&words).to_vec(),

@@ -3,6 +3,7 @@
 
 mod children;
 mod hazards;
+mod idioms;
 mod launch;
 mod random;
 mod uncheckable;
