@@ -87,6 +87,11 @@ KERNEL(local_index) {
     y[0] = own[3];
 }
 
+KERNEL(local_atomic) {
+    unsigned own = 1;
+    y[0] = atomicAdd(opaque(&own), 1);
+}
+
 // These two go from their own space to `y[i]`.
 KERNEL(leaves_shared) {
     __shared__ unsigned tile[4];

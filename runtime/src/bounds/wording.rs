@@ -115,6 +115,11 @@ impl Wording<'_> {
                 };
                 finding.at(None, Some(&name), "")
             }
+            Region::Local if access.is_within() => {
+                let message = "the kernel gives an atomic or a matrix instruction a local variable";
+                let help = "keep that variable in shared or global memory";
+                Finding::new(Rule::UnknownAddress, message, help)
+            }
             Region::Local => {
                 let Access { verb, last, size, .. } = access;
                 let message = if access.first < 0 {

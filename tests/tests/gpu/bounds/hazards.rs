@@ -50,6 +50,7 @@ const CASES: &[(&str, &[(i64, Expected)])] = &[
     ("variable_index", &[(3, Gives(&[8])), (4, OUTSIDE)]),
     ("write_to_input", &[(0, Gives(&[1])), (1, STOPS)]),
     ("local_index", &[(3, Gives(&[9])), (4, Stops("local-overrun")), (-1, Stops("local-overrun"))]),
+    ("local_atomic", &[(0, Stops("unknown-address"))]),
     ("leaves_shared", &[(1, Gives(&[0, 1])), (256, STOPS)]),
     ("leaves_local", &[(1, Gives(&[0, 1])), (-1, STOPS)]),
     ("far_from_shared", &[(0, Gives(&[1])), (1 << 60, STOPS)]),
