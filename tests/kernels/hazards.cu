@@ -228,7 +228,7 @@ KERNEL(reads_texture) { y[0] = tex1Dfetch<unsigned>(i, 0); }
 KERNEL(writes_surface) { surf1Dwrite(1u, (cudaSurfaceObject_t)i, 0); }
 
 __device__ __noinline__ unsigned twice(unsigned n) { return 2 * n; }
-KERNEL(takes_function_address) { y[0] = opaque((char*)twice) != nullptr; }
+KERNEL(takes_function_address) { *(void**)y = (void*)twice; }
 KERNEL(indirect_call) { y[0] = ((unsigned (*)(unsigned))i)(x[0]); }
 
 __device__ __noinline__ unsigned fibonacci(unsigned n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }

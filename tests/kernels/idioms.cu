@@ -189,3 +189,19 @@ KERNEL(prints_in_each_arm) {
     }
     y[t] = 1;
 }
+
+// A function that is passed as an argument, as libcu++ does for its atomics.
+
+CALLED unsigned thrice(unsigned n) { return 3 * n; }
+CALLED unsigned apply(unsigned (*function)(unsigned), unsigned n) { return function ? function(n) : 0; }
+KERNEL(passes_a_function) { y[t] = apply(thrice, x[t + i]); }
+
+// A cache policy, which the copy leaves out.
+
+KERNEL(advises_the_cache) {
+    Address policy;
+    unsigned word;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    asm volatile("ld.L2::cache_hint.u32 %0, [%1], %2;" : "=r"(word) : "l"(x + t + i), "l"(policy));
+    asm volatile("st.L2::cache_hint.u32 [%0], %1, %2;" : : "l"(y + t), "r"(word), "l"(policy) : "memory");
+}

@@ -229,9 +229,6 @@ impl<'k> Access<'k> {
         }
         statement.modifiers.retain(|modifier| Space::parse(modifier).is_none());
         if space != Space::Global {
-            if instruction.has("L2::cache_hint") {
-                statement.operands.pop();
-            }
             let is_private = space != Space::Shared;
             statement
                 .modifiers

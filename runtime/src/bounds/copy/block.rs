@@ -144,10 +144,8 @@ impl<'k> Writer<'_, 'k> {
             .or_else(|| self.check(group, &mut Ahead::new(self.kernel, access.at)));
         let Checked { inputs: Inputs { count, is_wanted, .. }, own: (own, start), fails } =
             checked.expect("all is known of an access where it stands");
-        let can_wait = match instruction.opcode {
-            Opcode::Ld => instruction.operands.len() == 2,
-            opcode => opcode == Opcode::St || (opcode == Opcode::Cp && !instruction.has("bulk")),
-        };
+        let can_wait = matches!(instruction.opcode, Opcode::Ld | Opcode::St | Opcode::Cp)
+            && !instruction.has("bulk");
         let is_last = self.groups[self.window_end - 1].first().at <= access.at;
         if (is_last || !can_wait) && self.waiting.contains(&group) {
             self.stop_if_any_has_failed();

@@ -14,11 +14,9 @@ use crate::image::limits::STATEMENTS;
 impl<'a> Flattener<'_, 'a> {
     pub(super) fn call(&mut self, instruction: &Instruction<'a>, scope: &Scope<'a>) -> Result<()> {
         let (results, rest) = instruction.results_and_inputs();
-        let (name, arguments) = match rest {
-            [Operand::Symbol(Symbol::Other(name))] => (*name, &[][..]),
-            [Operand::Symbol(Symbol::Other(name)), Operand::List(list)] => (*name, &list[..]),
-            _ => return Err(Uncheckable::new("it calls a function through a pointer")),
-        };
+        let name = rest.first().and_then(|callee| self.functions.of(callee, scope));
+        let name = name.ok_or_else(|| Uncheckable::new("it calls a function through a pointer"))?;
+        let arguments = if let Some(Operand::List(list)) = rest.get(1) { &list[..] } else { &[] };
         let results = results.first().map_or(&[][..], Operand::items);
         let after = self.code.label();
         if let Some(guard) = instruction.guard {
@@ -75,7 +73,12 @@ impl<'a> Flattener<'_, 'a> {
         for (&parameter, words) in program.parameters.iter().zip(arguments) {
             self.write(parameter, words, &scope).ok_or_else(|| misfit(name))?;
         }
-        for &result in &program.results {
+        for (&result, _) in program
+            .results
+            .iter()
+            .zip(&function.results)
+            .filter(|(_, it)| it.is_array || it.size < 8)
+        {
             self.clear_words(result, &scope);
         }
         self.callers.push(function.name);
@@ -228,7 +231,9 @@ impl<'a> Flattener<'_, 'a> {
 
     fn copy(&mut self, to: Reg, from: Reg) {
         self.note_address(to, self.addresses.get(&from).copied().flatten());
-        emit!(self.code, "mov.b64 {to}, {from}");
+        if !self.functions.copy(to, from) {
+            emit!(self.code, "mov.b64 {to}, {from}");
+        }
     }
 
     /// A 64-bit register whose low `bits` are those of `operand`.

@@ -48,6 +48,9 @@ impl<'a> Flattener<'_, 'a> {
         if instruction.opcode == Opcode::Call {
             return self.call(instruction, scope);
         }
+        if self.functions.follow(instruction, (self.module, scope), &mut self.code) {
+            return Ok(());
+        }
         let need = match instruction.opcode {
             // It only lets the cache forget some bytes, so the kernel is as right without it.
             Opcode::Discard => return Ok(()),
@@ -84,6 +87,14 @@ impl<'a> Flattener<'_, 'a> {
                     None => continue,
                 },
             };
+        }
+        // A cache policy becomes the whole descriptor of an access, whose bits are not documented.
+        if instruction.has("L2::cache_hint") {
+            statement.modifiers.retain(|modifier| !modifier.starts_with("L2::cache_hint"));
+            let policy =
+                statement.operands.len().checked_sub(1 + usize::from(instruction.has("cp_mask")));
+            let policy = policy.filter(|&at| at > 0 && !instruction.operands[at].is_address());
+            statement.operands.remove(policy.ok_or_else(|| refuse("names no cache policy"))?);
         }
         match (instruction.opcode, instruction.spaces().next()) {
             (Opcode::Ret, _) if !scope.is_kernel => {

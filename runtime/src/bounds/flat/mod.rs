@@ -8,6 +8,7 @@
 
 pub(super) mod allowed;
 mod calls;
+mod functions;
 mod instruction;
 mod printing;
 mod variables;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 use device_repr_ptx::Target;
 use device_repr_ptx::module::{Bounds, Function, Module, file_name};
 use device_repr_ptx::program::{Opcode, Program};
+use functions::FunctionPointers;
 pub(super) use printing::DriverCall;
 use variables::{Binding, Variables};
 pub(super) use variables::{FRAME, ModuleVariable, parameter_name};
@@ -64,6 +66,7 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
         callees: HashMap::new(),
         callers: Vec::new(),
         addresses: HashMap::new(),
+        functions: FunctionPointers::default(),
         calls: Vec::new(),
         bytes_read: 0,
         position: Lines::default(),
@@ -81,7 +84,7 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
         ));
     }
 
-    let Flattener { code, variables, calls, position, lines, .. } = flattener;
+    let Flattener { code, variables, functions, calls, position, lines, .. } = flattener;
     let path = position.file.and_then(|file| module.files.get(&file));
     let mut flat = Flat {
         text: String::new(),
@@ -101,7 +104,9 @@ pub(super) fn flatten(module: &Module, kernel: &Function) -> Result<Flat> {
     for variable in flat.variables.iter().filter(|variable| variable.is_named) {
         _ = writeln!(text, "{};", variable.declaration());
     }
-    flat.text = text + &flat.signature(None) + &code.finish(&variables.frame_declaration());
+    let body = code.finish(&variables.frame_declaration());
+    functions.check_unnamed(&body)?;
+    flat.text = text + &flat.signature(None) + &body;
     Ok(flat)
 }
 
@@ -147,6 +152,7 @@ struct Flattener<'m, 'a> {
     callers: Vec<&'a str>,
     /// The registers that have been given a module variable's address. `None` if also something else.
     addresses: HashMap<Reg, Option<&'a str>>,
+    functions: FunctionPointers<'a>,
     calls: Vec<DriverCall>,
     /// The bytes of the functions and formats, counted again for each call.
     bytes_read: usize,
