@@ -80,7 +80,7 @@ fn main() -> Result<()> {
         .set_attribute(most_shared, config.shared_mem_bytes as i32)?;
     let halves = Vec::from_iter(floats[..2 << 24].iter().map(|&x| f16::from_f32(x)));
     let (a, b) = (stream.clone_htod(&halves[..1 << 24])?, stream.clone_htod(&halves[1 << 24..])?);
-    time!(contest, triton, "matmul", config, y: [f16; a.len()], (y, &a, &b, 4096, 4096, 4096, TritonScratch));
+    time!(contest, triton, "matmul", config, y: [f16; a.len()], (&a, &b, y, 4096, 4096, 4096, TritonScratch));
 
     contest.finish();
     Ok(())

@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use cudarc::driver::{CudaSlice, LaunchConfig, result, sys};
-use device_repr::{Error, LaunchOptions, ModuleOptions, Report, UInt4};
+use device_repr::{Error, LaunchOptions, Level, ModuleOptions, Policy, Report, UInt4};
 use device_repr_tests::gpu::Gpu;
 
 const CANARY: u8 = 0xa5;
@@ -78,6 +78,8 @@ impl Launch<'_> {
         allocations: &mut [Allocation],
     ) -> Result<Outcome, Error> {
         let module = ModuleOptions::new().dry_run(false).load(&gpu.context, self.ptx)?;
+        // One Rust type stands for every kernel's scalars.
+        let module = module.with_policy(Policy::default().with("signedness", Level::Allow)?);
         macro_rules! launch {
             ($kernel:expr) => {{
                 let kernel = $kernel;
