@@ -81,6 +81,14 @@ pub(crate) struct Pointer {
     pub is_writable: bool,
 }
 
+impl Pointer {
+    /// Whether it is aligned, and fits in its parameter among those of these `sizes`.
+    pub fn lies_within(&self, sizes: &[usize]) -> bool {
+        self.offset.is_multiple_of(size_of::<u64>())
+            && sizes.get(self.parameter).is_some_and(|&size| self.offset + size_of::<u64>() <= size)
+    }
+}
+
 /// A module whose one kernel has the original's name and parameters, and then a *table* of `u64`s:
 ///
 /// 1. the address of the record, in host memory that the device can write, zeroed and aligned to 8;
@@ -163,11 +171,7 @@ impl Checkable {
 
     /// It fails if the table does not fit beside the parameters, or if the kernel is too large.
     pub fn copy(&self, terms: Terms) -> Result<CheckedCopy, Uncheckable> {
-        let lies_within = |it: &Pointer| {
-            it.offset.is_multiple_of(8)
-                && self.parameter_sizes.get(it.parameter).is_some_and(|&size| it.offset + 8 <= size)
-        };
-        if !terms.pointers.iter().all(lies_within) {
+        if !terms.pointers.iter().all(|pointer| pointer.lies_within(&self.parameter_sizes)) {
             return Err(Uncheckable::new("a buffer is given where it has no room for a pointer"));
         }
         copy::write_copy(&self.flat, terms)

@@ -10,7 +10,7 @@ use super::kernel::Kernel;
 use super::memory::{Area, Bytes};
 use super::origins::{Origin, can_be_in};
 use crate::bounds::Uncheckable;
-use crate::bounds::code::{Code, Reg, Statement, address_text, is_vector};
+use crate::bounds::code::{Code, Reg, Statement, address_text};
 use crate::bounds::flat::allowed::{Need, is_about_caches, is_ordering, need};
 
 pub(super) struct Access<'k> {
@@ -251,7 +251,7 @@ fn has_form_for(instruction: &Instruction, extent: Extent, area: Area) -> bool {
     match (area.space(), instruction.opcode) {
         (Space::Global, _) | (Space::Shared, Opcode::Wmma) => true,
         (_, Opcode::Ld | Opcode::Ldu | Opcode::St) => is_narrow,
-        (Space::Shared, _) => !instruction.modifiers.iter().any(|it| is_vector(it)),
+        (Space::Shared, _) => instruction.lanes() == 1,
         _ => false,
     }
 }

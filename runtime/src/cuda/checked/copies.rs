@@ -13,7 +13,7 @@ use device_repr_core::DevicePointer;
 
 use super::attributes::Attributes;
 use super::stops::Record;
-use super::uncheckable;
+use super::{pointer, uncheckable};
 use crate::bounds::{Checkable, CheckedCopy, Pointer, Terms};
 use crate::check::loans::Loan;
 use crate::cuda::driver::capture::BesideCaptures;
@@ -102,11 +102,6 @@ impl Copies {
     #[cold]
     pub(super) fn for_loans(&self, loans: Vec<Loan>) -> Result<Ready> {
         let Original { context, signature, .. } = &self.original;
-        let pointer = |&Loan { parameter, offset, is_writable, .. }: &Loan| Pointer {
-            parameter,
-            offset,
-            is_writable,
-        };
         let pointers: Vec<_> = loans.iter().map(pointer).collect();
         let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
         let _beside = BesideCaptures::begin();

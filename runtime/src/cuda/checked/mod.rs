@@ -21,6 +21,7 @@ use super::launch::call::Call;
 use super::ordering::safe::Owners;
 use crate::argument::Prepared;
 use crate::argument::prepared::{Extent, Parameters};
+use crate::bounds::Pointer;
 use crate::check::Checker;
 use crate::check::loans::{Loan, Loans};
 use crate::check::plan::ByTypes;
@@ -157,10 +158,7 @@ impl<'a> Admitted<'a> {
     fn lent(&self, loans: &Loans) -> Vec<Loan> {
         let null = if self.copies.is_safe { &loans.raw[..] } else { &[] };
         let sizes = self.copies.parameter_sizes();
-        let fits = |loan: &&Loan| {
-            loan.offset.is_multiple_of(size_of::<u64>())
-                && sizes.get(loan.parameter).is_some_and(|&it| loan.offset + size_of::<u64>() <= it)
-        };
+        let fits = |loan: &&Loan| pointer(loan).lies_within(sizes);
         let mut lent: Vec<_> = loans.known.iter().chain(null).filter(fits).cloned().collect();
         lent.sort_by_key(|loan| (loan.parameter, loan.offset));
         for loan in &mut lent {
@@ -169,6 +167,11 @@ impl<'a> Admitted<'a> {
         }
         lent
     }
+}
+
+/// What a copy needs to know of a loan.
+fn pointer(&Loan { parameter, offset, is_writable, .. }: &Loan) -> Pointer {
+    Pointer { parameter, offset, is_writable }
 }
 
 /// Fills the empty `table` as [`CheckedCopy`](crate::bounds::CheckedCopy) says.
