@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::machine::Machine;
-use crate::memory::{Kind, is_of_host};
+use crate::memory::is_of_host;
 
 const MOST_ALLOCATIONS: usize = 10_000;
 /// Pinned and unified memory keeps its pages for as long as it is remembered.
@@ -24,12 +24,7 @@ impl Machine {
             && let Some((oldest, bytes)) = freed.allocations.pop_front()
         {
             freed.bytes -= bytes;
-            let has_graphs = self.graphs.values().next().is_some();
-            // A graph can bring its allocations back to life.
-            let can_go = self.memory.find(oldest).is_some_and(|allocation| {
-                allocation.freed_by.is_some() && !(has_graphs && allocation.kind == Kind::Pool)
-            });
-            if can_go {
+            if self.memory.find(oldest).is_some_and(|allocation| allocation.is_gone_for_good()) {
                 self.memory.forget(oldest);
             }
         }

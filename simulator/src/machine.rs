@@ -8,7 +8,8 @@ use crate::driver::context::Context;
 use crate::driver::device::Model;
 use crate::driver::event::Event;
 use crate::driver::function::Function;
-use crate::driver::graph::Graph;
+use crate::driver::graph::{Graph, Node};
+use crate::driver::instance::Instance;
 use crate::driver::module::Module;
 use crate::driver::stream::{Kind, Stream};
 use crate::freed::Freed;
@@ -30,6 +31,8 @@ pub struct Machine {
     pub events: Table<Event>,
     pub captures: Table<Capture>,
     pub graphs: Table<Graph>,
+    pub nodes: Table<Node>,
+    pub instances: Table<Instance>,
     pub modules: Table<Module>,
     pub functions: Table<Function>,
     pub memory: Memory,
@@ -84,16 +87,13 @@ impl Machine {
         let is_unseen = !(self.reporting.has_told || self.hooks.keeps_going);
         let unseen = self.take_faults().first().filter(|_| is_unseen).map(summary);
         for capture in self.captures.select(|_| true) {
-            let _ = self.close_capture(capture);
+            let _ = self.abandon_capture(capture);
         }
         // A thread's own stream is made again if the thread goes on.
         for stream in self.streams.select(|stream| matches!(stream.kind, Kind::PerThread { .. })) {
             let _ = self.remove_stream(stream);
         }
-        // A graph can bring its allocations back to life.
-        if self.graphs.values().next().is_none() {
-            self.memory.forget_freed();
-        }
+        self.memory.forget_freed();
         self.memory.faults = Default::default();
         (self.settings, self.reporting, self.hooks, self.label) = Default::default();
         self.is_between_turns = true;

@@ -1,9 +1,11 @@
 //! Work that has been submitted. It runs when the host waits for it, and no sooner.
 
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE;
+use cudarc::driver::sys::CUmemorytype;
 
 use crate::clock::{Clock, Stamp, Timeline};
 use crate::execute::{self, Job};
@@ -27,6 +29,8 @@ pub enum Work {
         from: u64,
         to: u64,
         len: usize,
+        /// What the call takes `from` and `to` for, whatever memory is there.
+        types: [CUmemorytype; 2],
     },
     /// A memset.
     Fill {
@@ -44,7 +48,11 @@ pub enum Work {
         from: u64,
         len: usize,
     },
-    Allocate(u64),
+    Allocate {
+        address: u64,
+        /// Keeps a graph's allocation from being forgotten between two launches.
+        _claim: Option<Arc<()>>,
+    },
     Free(u64),
 }
 
@@ -56,7 +64,7 @@ impl Work {
             Self::Fill { .. } => "memset",
             Self::Write { .. } => "upload",
             Self::Download { .. } => "download",
-            Self::Allocate(_) => "allocation",
+            Self::Allocate { .. } => "allocation",
             Self::Free(_) => "free",
         }
     }
@@ -193,14 +201,14 @@ impl Machine {
         let (memory, actor) = (&mut self.memory, &task.actor);
         match &task.work {
             Work::Kernel { function, launch } => self.run_kernel(*function, launch, actor),
-            Work::Copy { from, to, len } => memory.copy(actor, *from, *to, *len),
+            Work::Copy { from, to, len, .. } => self.copy(actor, *from, *to, *len),
             Work::Fill { to, len, element } => self.fill(actor, *to, *len, element),
             Work::Write { to, bytes } => memory.write(actor, *to, bytes),
             Work::Download { from, len } => {
                 self.queue.downloaded = memory.read(actor, *from, *len)?.bytes;
                 Ok(())
             }
-            Work::Allocate(address) => memory.begin_life(actor, *address),
+            Work::Allocate { address, .. } => memory.begin_life(actor, *address),
             Work::Free(address) => {
                 memory.end_life(actor, *address)?;
                 self.remember_freed(*address);

@@ -89,9 +89,9 @@ impl Machine {
 
     /// The driver knows an address from when its allocation is queued until its free is.
     pub fn update_known_addresses(&mut self, work: &Work) {
-        let (Work::Allocate(address) | Work::Free(address)) = *work else { return };
+        let (Work::Allocate { address, .. } | Work::Free(address)) = *work else { return };
         if let Some(allocation) = self.memory.find(address) {
-            allocation.is_known = matches!(work, Work::Allocate(_));
+            allocation.is_known = matches!(work, Work::Allocate { .. });
         }
     }
 }

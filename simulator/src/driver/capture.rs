@@ -6,13 +6,17 @@ use cudarc::driver::sys::CUresult::{self, *};
 use cudarc::driver::sys::CUstreamCaptureMode::{self, *};
 use cudarc::driver::sys::CUstreamCaptureStatus::{self, *};
 
-use super::graph::Node;
+use super::graph::Graph;
 use super::stream::Kind;
-use super::{Out, answer, exports};
+use super::{Out, answer, array, exports, start_of};
 use crate::Result;
 use crate::machine::Machine;
 use crate::queue::Work;
 use crate::table::Handle;
+
+// Values of `CUstreamUpdateCaptureDependencies_flags`.
+const ADD: u32 = 0;
+const SET: u32 = 1;
 
 pub struct Capture {
     pub context: Handle,
@@ -21,15 +25,23 @@ pub struct Capture {
     pub is_invalidated: bool,
     thread: Handle,
     mode: CUstreamCaptureMode,
-    nodes: Vec<Node>,
+    graph: Handle,
 }
 
 /// How far a stream or an event has got in a capture.
 #[derive(Clone)]
 pub struct Position {
     pub capture: Handle,
-    /// The nodes that it comes directly after.
-    pub after: BTreeSet<usize>,
+    /// The nodes that it comes directly after, each once.
+    pub after: Vec<Handle>,
+}
+
+impl Position {
+    pub fn add(&mut self, nodes: &[Handle]) {
+        self.after.extend(nodes);
+        self.after.sort_unstable();
+        self.after.dedup();
+    }
 }
 
 impl Machine {
@@ -45,9 +57,8 @@ impl Machine {
     /// Adds a node to the capture of `stream`.
     pub fn capture_work(&mut self, stream: Handle, work: Work) -> Result {
         let mut position = self.position(stream)?.ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
-        let nodes = &mut self.captures.get_mut(position.capture)?.nodes;
-        nodes.push(Node { work, label: self.label, after: position.after });
-        position.after = BTreeSet::from([nodes.len() - 1]);
+        let graph = self.captures.get(position.capture)?.graph;
+        position.after = vec![self.add_node(graph, work, position.after)?];
         self.streams.get_mut(stream)?.capture = Some(position);
         Ok(())
     }
@@ -80,11 +91,35 @@ impl Machine {
     }
 
     /// Takes every stream out of a capture.
-    pub fn close_capture(&mut self, capture: Handle) -> Result<Capture> {
+    fn close_capture(&mut self, capture: Handle) -> Result<Capture> {
         for stream in self.streams.values_mut() {
             stream.capture.take_if(|position| position.capture == capture);
         }
         self.captures.remove(capture)
+    }
+
+    /// Ends a capture without a graph.
+    pub fn abandon_capture(&mut self, capture: Handle) -> Result {
+        let graph = self.close_capture(capture)?.graph;
+        self.destroy_graph(graph)
+    }
+
+    /// Whether the caller gets a graph if a capture ends at `end`.
+    fn check_end(&self, end: &Position) -> Result {
+        let capture = self.captures.get(end.capture)?;
+        if capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture.thread != self.caller.id {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+        }
+        if capture.is_invalidated {
+            return Err(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+        }
+        // If each node has something after it, all of them lead to the end.
+        let nodes = &self.graphs.get(capture.graph)?.nodes;
+        let mut followed = BTreeSet::from_iter(&end.after);
+        for &node in nodes {
+            followed.extend(&self.nodes.get(node)?.after);
+        }
+        if followed.len() < nodes.len() { Err(CUDA_ERROR_STREAM_CAPTURE_UNJOINED) } else { Ok(()) }
     }
 }
 
@@ -104,9 +139,9 @@ exports!(
             is_invalidated: false,
             thread: self.caller.id,
             mode,
-            nodes: Vec::new(),
+            graph: self.graphs.insert(Graph::default()),
         });
-        stream.capture = Some(Position { capture, after: BTreeSet::new() });
+        stream.capture = Some(Position { capture, after: Vec::new() });
         Ok(())
     }
 
@@ -117,20 +152,11 @@ exports!(
         if self.captures.get(end.capture)?.origin != stream {
             return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED));
         }
-        let capture = self.close_capture(end.capture)?;
-        if capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture.thread != self.caller.id {
-            return Err(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+        if let Err(error) = self.check_end(&end) {
+            self.abandon_capture(end.capture)?;
+            return Err(error);
         }
-        if capture.is_invalidated {
-            return Err(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-        }
-        // If each node has something after it, all of them lead to the end.
-        let mut followed = end.after;
-        followed.extend(capture.nodes.iter().flat_map(|node| &node.after));
-        if followed.len() < capture.nodes.len() {
-            return Err(CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
-        }
-        *graph = self.create_graph(capture.nodes);
+        *graph = self.close_capture(end.capture)?.graph;
         Ok(())
     }
 
@@ -150,6 +176,52 @@ exports!(
             return answer(status, CU_STREAM_CAPTURE_STATUS_INVALIDATED);
         }
         answer(status, CU_STREAM_CAPTURE_STATUS_ACTIVE)
+    }
+
+    /// The array of dependencies is the stream's own, and lasts until the next call on the stream.
+    fn cuStreamGetCaptureInfo_v2(
+        &mut self,
+        stream: Handle,
+        status: Out<CUstreamCaptureStatus>,
+        id: Option<Out<u64>>,
+        graph: Option<Out<Handle>>,
+        dependencies: Option<Out<*const Handle>>,
+        count: Option<Out<usize>>,
+    ) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        self.cuStreamIsCapturing(stream, status)?;
+        let (capture, its_graph, after) = match &self.streams.get(stream)?.capture {
+            Some(Position { capture, after }) if !self.captures.get(*capture)?.is_invalidated => {
+                (*capture, self.captures.get(*capture)?.graph, &after[..])
+            }
+            _ => (0, 0, &[][..]),
+        };
+        id.map_or(Ok(()), |id| answer(id, capture as u64))?;
+        graph.map_or(Ok(()), |graph| answer(graph, its_graph))?;
+        dependencies.map_or(Ok(()), |dependencies| answer(dependencies, start_of(after)))?;
+        count.map_or(Ok(()), |count| answer(count, after.len()))
+    }
+
+    unsafe fn cuStreamUpdateCaptureDependencies(
+        &mut self,
+        stream: Handle,
+        nodes: *const Handle,
+        count: usize,
+        flags: u32,
+    ) -> Result {
+        let stream = self.resolve_stream(stream)?;
+        let mut position = self.position(stream)?.ok_or(CUDA_ERROR_ILLEGAL_STATE)?;
+        // SAFETY: the caller passes `count` nodes. They may be the stream's own, so they are copied.
+        let nodes = unsafe { array(nodes, count) }.to_vec();
+        self.check_nodes_of(self.captures.get(position.capture)?.graph, &nodes)?;
+        match flags {
+            ADD => {}
+            SET => position.after.clear(),
+            _ => return Err(CUDA_ERROR_INVALID_VALUE),
+        }
+        position.add(&nodes);
+        self.streams.get_mut(stream)?.capture = Some(position);
+        Ok(())
     }
 
     fn cuThreadExchangeStreamCaptureMode(&mut self, mode: &mut CUstreamCaptureMode) -> Result {

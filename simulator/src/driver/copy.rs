@@ -1,10 +1,13 @@
 //! Copies and memsets.
 //!
 //! The device reads and writes pinned and unified memory when the copy runs. Pageable memory is
-//! read before the call returns, and a copy into it waits.
+//! read before the call returns, and a copy into it waits. A capture keeps only its address.
 
 use std::ptr;
 
+use cudarc::driver::sys::CUmemorytype::{
+    self, CU_MEMORYTYPE_DEVICE as DEVICE, CU_MEMORYTYPE_HOST as HOST,
+};
 use cudarc::driver::sys::CUresult::*;
 
 use super::exports;
@@ -19,7 +22,7 @@ use crate::{Fault, Result};
 
 impl Machine {
     /// Queues work on `len` bytes at each of `ends`, which have to be allocated.
-    fn submit_copy(&mut self, stream: Handle, ends: &[u64], len: usize, work: Work) -> Result {
+    fn submit_access(&mut self, stream: Handle, ends: &[u64], len: usize, work: Work) -> Result {
         let stream = self.resolve_stream(stream)?;
         if len == 0 {
             return Ok(());
@@ -33,11 +36,26 @@ impl Machine {
         self.submit(stream, work)
     }
 
+    /// Queues a copy that uses both its ends when it runs. Only an end of the host's may be pageable.
+    fn submit_copy(
+        &mut self,
+        [from, to]: [u64; 2],
+        types: [CUmemorytype; 2],
+        len: usize,
+        stream: Handle,
+    ) -> Result {
+        let ends = [from, to].into_iter().zip(types);
+        let ends =
+            ends.filter(|&(end, taken_for)| taken_for == DEVICE || !self.is_pageable(end, len));
+        let ends = Vec::from_iter(ends.map(|(end, _)| end));
+        self.submit_access(stream, &ends, len, Work::Copy { from, to, len, types })
+    }
+
     fn submit_fill(&mut self, to: u64, element: &[u8], count: usize, stream: Handle) -> Result {
         let len = count.checked_mul(element.len());
         let len = len.filter(|_| to.is_multiple_of(element.len() as u64));
         let len = len.ok_or(CUDA_ERROR_INVALID_VALUE)?;
-        self.submit_copy(stream, &[to], len, Work::Fill { to, len, element: element.to_vec() })
+        self.submit_access(stream, &[to], len, Work::Fill { to, len, element: element.to_vec() })
     }
 
     /// Runs a memset.
@@ -61,18 +79,18 @@ impl Machine {
         len > 0 && address != 0 && is_of_host(address) && self.memory.find(address).is_none()
     }
 
-    /// Reports a copy of pageable memory that is being captured, and returns whether it is.
-    fn report_if_captured(&mut self, stream: Handle) -> Result<bool> {
-        let is_captured = self.is_captured(stream)?;
-        if is_captured {
+    /// Runs a copy. Only a graph's can have an end in pageable memory.
+    pub fn copy(&mut self, actor: &Actor, from: u64, to: u64, len: usize) -> Result<(), Trap> {
+        if self.is_pageable(from, len) || self.is_pageable(to, len) {
             let fault = Fault::new(Rule::DanglingGraph)
+                .of(&actor.operation)
                 .saying("a captured copy keeps an address in pageable memory")
                 .advising(
                     "copy outside the capture, or from pinned memory that outlives the graph",
                 );
-            self.memory.faults.stop(fault);
+            return Err(self.memory.faults.stop(fault));
         }
-        Ok(is_captured)
+        self.memory.copy(actor, from, to, len)
     }
 
     /// A call without `Async` waits if the work that it has queued uses memory that the host can see.
@@ -93,15 +111,14 @@ exports!(
         stream: Handle,
     ) -> Result {
         let stream = self.resolve_stream(stream)?;
-        if !self.is_pageable(from, len) {
-            return self.cuMemcpyDtoDAsync_v2(to, from, len, stream);
+        if !self.is_pageable(from, len) || self.is_captured(stream)? {
+            return self.submit_copy([from, to], [HOST, DEVICE], len, stream);
         }
-        self.report_if_captured(stream)?;
         let from = ptr::with_exposed_provenance(from as usize);
         // SAFETY: the caller passes `len` readable bytes. Those of padding have some value too, since
         // the compiler cannot see through the library that forwards this call.
         let bytes = unsafe { std::slice::from_raw_parts(from, len) }.to_vec();
-        self.submit_copy(stream, &[to], len, Work::Write { to, bytes })
+        self.submit_access(stream, &[to], len, Work::Write { to, bytes })
     }
 
     unsafe fn cuMemcpyDtoHAsync_v2(
@@ -112,13 +129,10 @@ exports!(
         stream: Handle,
     ) -> Result {
         let stream = self.resolve_stream(stream)?;
-        if !self.is_pageable(to, len) {
-            return self.cuMemcpyDtoDAsync_v2(to, from, len, stream);
+        if !self.is_pageable(to, len) || self.is_captured(stream)? {
+            return self.submit_copy([from, to], [DEVICE, HOST], len, stream);
         }
-        self.submit_copy(stream, &[from], len, Work::Download { from, len })?;
-        if self.report_if_captured(stream)? {
-            return Ok(());
-        }
+        self.submit_access(stream, &[from], len, Work::Download { from, len })?;
         self.wait_for(&self.streams.get(stream)?.clock.clone());
         let bytes = std::mem::take(&mut self.queue.downloaded);
         self.fail_after_fault()?;
@@ -132,7 +146,7 @@ exports!(
     }
 
     fn cuMemcpyDtoDAsync_v2(&mut self, to: u64, from: u64, len: usize, stream: Handle) -> Result {
-        self.submit_copy(stream, &[to, from], len, Work::Copy { from, to, len })
+        self.submit_copy([from, to], [DEVICE, DEVICE], len, stream)
     }
 
     unsafe fn cuMemcpyAsync(&mut self, to: u64, from: u64, len: usize, stream: Handle) -> Result {
@@ -141,7 +155,8 @@ exports!(
             match (self.is_pageable(to, len), self.is_pageable(from, len)) {
                 (true, true) => Err(self.not_simulated("a copy with pageable memory at both ends")),
                 (true, false) => self.cuMemcpyDtoHAsync_v2(to, from, len, stream),
-                (false, _) => self.cuMemcpyHtoDAsync_v2(to, from, len, stream),
+                (false, true) => self.cuMemcpyHtoDAsync_v2(to, from, len, stream),
+                (false, false) => self.cuMemcpyDtoDAsync_v2(to, from, len, stream),
             }
         }
     }
@@ -155,6 +170,7 @@ exports!(
         len: usize,
         stream: Handle,
     ) -> Result {
+        let stream = self.resolve_uncaptured_stream(stream)?;
         self.cuMemcpyDtoDAsync_v2(to, from, len, stream)
     }
 

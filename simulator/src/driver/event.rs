@@ -37,7 +37,9 @@ impl Machine {
             State::Unrecorded => {}
             State::Recorded { clock, .. } => self.advance(stream)?.join(&clock),
             State::Captured(position) => {
-                self.captures.get(position.capture).map_err(|_| CUDA_ERROR_INVALID_VALUE)?;
+                if !self.captures.get(position.capture).is_ok_and(|it| !it.is_invalidated) {
+                    return Err(CUDA_ERROR_INVALID_VALUE);
+                }
                 let stream = self.streams.get_mut(stream)?;
                 if stream.kind == Kind::Legacy {
                     return self
@@ -65,7 +67,7 @@ impl Machine {
             let both = [ours.capture, theirs.capture];
             return self.invalidate(&both, CUDA_ERROR_STREAM_CAPTURE_MERGE);
         }
-        ours.after.extend(theirs.after);
+        ours.add(&theirs.after);
         self.streams.get_mut(stream)?.capture = Some(ours);
         Ok(())
     }

@@ -15,9 +15,11 @@ pub mod event;
 pub mod function;
 mod geometry;
 pub mod graph;
+pub mod instance;
 pub mod launch;
 mod loading;
 pub mod module;
+mod node;
 mod occupancy;
 mod pointer;
 mod pool;
@@ -110,9 +112,11 @@ pub fn calls() -> impl Iterator<Item = &'static Call> {
         event::CALLS,
         function::CALLS,
         graph::CALLS,
+        instance::CALLS,
         launch::CALLS,
         loading::CALLS,
         module::CALLS,
+        node::CALLS,
         occupancy::CALLS,
         pointer::CALLS,
         pool::CALLS,
@@ -157,20 +161,36 @@ fn answer<T>(place: Out<T>, value: T) -> Result {
     Ok(())
 }
 
-/// Runs the `body` of the call `name`, unless a test has asked for it to fail.
-fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresult {
+/// An array that a call is given.
+///
+/// # Safety
+///
+/// `start` points to `count` handles, unless `count` is 0.
+unsafe fn array<'a>(start: *const Handle, count: usize) -> &'a [Handle] {
+    // SAFETY: the caller vouches for an array that is not empty.
+    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
+}
+
+/// An array that a call gives out. It is null if it is empty, which a caller has to expect.
+fn start_of<T>(array: &[T]) -> *const T {
+    if array.is_empty() { std::ptr::null() } else { array.as_ptr() }
+}
+
+/// Runs the `body` of the call `symbol`, unless a test has asked for it to fail.
+fn call(symbol: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresult {
     IS_IN_CALL.set(true);
     let earlier_reason = error_names::begin_call();
-    let name = name.split_once("_v").map_or(name, |(unversioned, _)| unversioned);
+    let name = symbol.split_once("_v").map_or(symbol, |(unversioned, _)| unversioned);
     let mut machine = machine();
     machine.caller = THREAD.get();
+    let exists = version::introduced(symbol) <= machine.settings.driver_version;
     // A panic that left this call would abort the process, and all its other tests.
     let result = catch_unwind(AssertUnwindSafe(|| {
-        machine.admit(name)?;
+        machine.admit(name, exists)?;
         body(&mut machine)
     }));
     let result = result.unwrap_or_else(|_| machine.report_own_bug(name));
-    machine.conclude(name, result);
+    machine.conclude(name, exists, result);
     THREAD.set(machine.caller);
     // A panic within a capture drops buffers that cannot be freed there. No later test is to blame.
     let is_excused = std::thread::panicking() && CALLS_OF_DROPS.contains(&name);
@@ -181,13 +201,14 @@ fn call(name: &'static str, body: impl FnOnce(&mut Machine) -> Result) -> CUresu
 }
 
 impl Machine {
-    /// Notes the call `name`, and fails it if the driver is too old or a test has asked for that.
-    fn admit(&mut self, name: &'static str) -> Result {
+    /// Notes the call `name`, and fails it if a test has asked for that, or unless it `exists` in
+    /// a driver of this version.
+    fn admit(&mut self, name: &'static str, exists: bool) -> Result {
         self.calls_so_far += 1;
         if let Some(log) = &mut self.hooks.log {
             log.calls.push(name);
         }
-        if version::introduced(name) > self.settings.driver_version {
+        if !exists {
             return Err(CUresult::CUDA_ERROR_NOT_SUPPORTED);
         }
         let failure = self.hooks.failure.as_mut().filter(|failure| failure.call == name);
@@ -205,11 +226,11 @@ impl Machine {
         Err(error)
     }
 
-    fn conclude(&mut self, name: &'static str, result: Result) {
+    fn conclude(&mut self, name: &'static str, exists: bool, result: Result) {
         // A real driver that is too old for a call lacks it, and so cannot fail it.
         if let Some(log) = &mut self.hooks.log
             && result.is_err()
-            && version::introduced(name) <= self.settings.driver_version
+            && exists
         {
             log.failed_calls.push(name);
         }

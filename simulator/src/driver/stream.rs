@@ -57,6 +57,15 @@ impl Machine {
         Ok(found.first().copied().unwrap_or_else(|| self.create_stream(context, kind)))
     }
 
+    /// The same, for a call that cannot be captured.
+    pub fn resolve_uncaptured_stream(&mut self, handle: Handle) -> Result<Handle> {
+        let stream = self.resolve_stream(handle)?;
+        if self.is_captured(stream)? {
+            return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+        }
+        Ok(stream)
+    }
+
     fn create_stream(&mut self, context: Handle, kind: Kind) -> Handle {
         self.streams.insert(Stream {
             context,
@@ -93,7 +102,7 @@ impl Machine {
 
     /// Queues `work` on a stream, or adds it to the stream's capture.
     pub fn submit(&mut self, handle: Handle, work: Work) -> Result {
-        if !matches!(work, Work::Allocate(_) | Work::Free(_)) {
+        if !matches!(work, Work::Allocate { .. } | Work::Free(_)) {
             self.fail_after_fault()?;
         }
         if matches!(work, Work::Kernel { .. }) {
@@ -117,10 +126,7 @@ impl Machine {
     }
 
     pub fn wait_for_stream(&mut self, stream: Handle) -> Result {
-        let stream = self.resolve_stream(stream)?;
-        if self.is_captured(stream)? {
-            return Err(self.spoil(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
-        }
+        let stream = self.resolve_uncaptured_stream(stream)?;
         self.forbid_beside_capture()?;
         let end = self.advance(stream)?.clone();
         self.wait_for(&end);
@@ -137,7 +143,7 @@ exports!(
     fn cuStreamDestroy_v2(&mut self, handle: Handle) -> Result {
         let stream = self.remove_stream(handle)?;
         for capture in self.captures.select(|capture| capture.origin == handle) {
-            self.close_capture(capture)?;
+            self.abandon_capture(capture)?;
         }
         self.contexts.get_mut(stream.context)?.orphaned.join(&stream.clock);
         Ok(())

@@ -7,7 +7,7 @@ use crate::Result;
 pub fn introduced(name: &str) -> i32 {
     match name {
         "cuLaunchKernelEx" | "cuOccupancyMaxActiveClusters" => 11080,
-        "cuFuncGetName" => 12030,
+        "cuFuncGetName" | "cuGraphNodeGetDependencies_v2" => 12030,
         "cuFuncGetParamInfo" | "cuModuleGetFunctionCount" | "cuModuleEnumerateFunctions" => 12040,
         "cuFuncGetParamCount" => 13020,
         _ => 0,

@@ -6,6 +6,7 @@ mod offsets;
 mod pages;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Weak;
 
 use contents::{Contents, Copied, UNWRITTEN};
 use history::{Access, History, KEEP_ALIVE};
@@ -59,6 +60,9 @@ pub struct Allocation {
     /// The pages that the host sees, while the device has taken their contents.
     vacated: Option<Contents>,
     pub freed_by: Option<Operation>,
+    /// Only a graph's allocation has this. It is alive while a node, an instance or a queued launch
+    /// can bring the allocation back to life.
+    pub graph_claim: Option<Weak<()>>,
     history: History,
 }
 
@@ -104,6 +108,7 @@ impl Memory {
             contents: Some(contents),
             vacated: None,
             freed_by: None,
+            graph_claim: None,
             history: History::default(),
         };
         self.allocations.insert(address, allocation);
@@ -130,7 +135,7 @@ impl Memory {
     }
 
     pub fn forget_freed(&mut self) {
-        self.allocations.retain(|_, allocation| allocation.freed_by.is_none());
+        self.allocations.retain(|_, allocation| !allocation.is_gone_for_good());
     }
 
     /// The allocation that a bad `address` was most likely meant to be in.
@@ -279,6 +284,10 @@ impl Allocation {
             Kind::Pool | Kind::Plain | Kind::Heap => self.device == device,
             Kind::Mapped { has_access } => has_access && self.device == device,
         }
+    }
+
+    pub fn is_gone_for_good(&self) -> bool {
+        self.freed_by.is_some() && self.graph_claim.as_ref().and_then(Weak::upgrade).is_none()
     }
 
     /// Makes every later access a fault.
