@@ -144,6 +144,12 @@ pub enum Error {
         /// The cause and the fix.
         problem: String,
     },
+    /// A graph cannot be recorded, replayed or updated as asked. Nothing of it has run.
+    #[non_exhaustive]
+    Graph {
+        /// The cause and the fix.
+        problem: String,
+    },
     /// A [`DryRun`](crate::DryRun) has no PTX, or its untyped arguments do not fit the parameters.
     #[non_exhaustive]
     DryRun {
@@ -222,6 +228,7 @@ impl fmt::Display for Error {
             | Self::Load { problem }
             | Self::Unsupported { problem }
             | Self::Copy { problem }
+            | Self::Graph { problem }
             | Self::DryRun { problem }
             | Self::Bindings { problem }
             | Self::Header { problem } => f.write_str(problem),

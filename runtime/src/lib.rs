@@ -26,6 +26,7 @@
 //! | describe a type | [`DeviceRepr`], [`DevicePointer`], [`Float4`], [`DeviceOption`] |
 //! | launch | [`Module`], [`SafeKernel`], [`Argument`], [`LaunchOptions`] |
 //! | launch with `unsafe`, and no bounds checks | [`Kernel`] |
+//! | record launches once, and replay them | [`Graph`] |
 //! | pass a struct of buffers | [`KernelArgument`], [`Span`] |
 //! | check without a GPU | [`Signatures`], [`DryRun`], [`Report`], [`lint`] |
 //! | check fields as well as sizes | [`toolchain`], [`annotate`], [`Evidence`] |
@@ -140,14 +141,15 @@ pub use argument::bindings::explicit::{AssumeConst, Null};
 pub use argument::{Argument, Arguments, TritonScratch};
 #[cfg(feature = "cudarc")]
 pub use argument::{
-    Buffer, BufferMut, BuilderArgument, InPlace, Opaque, OpaqueBuffer, Span, SpanLength, SpanMut,
+    Buffer, BufferMut, Buffers, BuilderArgument, InPlace, Opaque, OpaqueBuffer, Span, SpanLength,
+    SpanMut,
 };
 pub use check::{Checker, Policy, lint};
 #[cfg(feature = "cudarc")]
 pub use cuda::{
-    Builder, Conversion, Copier, DeviceConversion, Kernel, LaunchOptions, Lossless, Lossy, Module,
-    ModuleOptions, Pending, RawLaunch, SafeBuilder, SafeKernel, Symbol, cast, cast_mut, context,
-    self_test, self_test_against, stopped,
+    Builder, Conversion, Copier, DeviceConversion, Graph, Kernel, LaunchOptions, Lossless, Lossy,
+    Module, ModuleOptions, Pending, RawLaunch, SafeBuilder, SafeKernel, Symbol, cast, cast_mut,
+    context, self_test, self_test_against, stopped,
 };
 #[doc(inline)]
 pub use device_repr_core::*;

@@ -1,18 +1,19 @@
-//! A wave on a chain of springs: a struct of spans, two streams, a captured graph and a cluster
+//! A wave on a chain of springs: a struct of spans, two streams, a graph and a cluster
 //! launch. A GPU needs compute capability 9.0 or more for it. Without one, it runs on the simulator.
+
+#![forbid(unsafe_code)]
 
 /// What `device-repr bindings springs.ptx` prints.
 mod springs;
 
 use device_repr::cudarc::driver::LaunchConfig;
-use device_repr::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use device_repr::{LaunchOptions, Span, SpanMut};
+use device_repr::{Graph, LaunchOptions, Span, SpanMut};
 use springs::{ChainBorrowed, DriftArgs, EnergyArgs, KickArgs, SafeKernels};
 
 const MASSES: usize = 4000;
 const DT: f32 = 0.1;
 const STEPS_PER_GRAPH: usize = 10;
-const GRAPH_LAUNCHES: usize = 20;
+const REPLAYS: usize = 20;
 
 const BLOCK: u32 = 256;
 const BLOCKS_PER_CLUSTER: u32 = 4;
@@ -34,39 +35,25 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         block_dim: (BLOCK, 1, 1),
         shared_mem_bytes: 0,
     };
-    let mut chain = ChainBorrowed {
-        position: SpanMut::new(&mut position),
-        velocity: SpanMut::new(&mut velocity),
-        mass: Span::new(&mass),
-        dt: DT,
-    };
-    // A graph could outlive its buffers, so cudarc cannot capture a safe launch.
-    let mut step = || {
-        // SAFETY: both kernels stay within the spans, which are equally long, and each thread
-        // writes only an element that no other reads.
-        unsafe {
-            kernels.unchecked.kick(&stepping, config, KickArgs { chain: &mut chain })?;
-            kernels.unchecked.drift(&stepping, config, DriftArgs { chain: &mut chain })
-        }
-    };
-
-    // A graph cannot hold cudarc's events, so tracking is off while it is captured.
-    // SAFETY: only `stepping` uses the buffers until a tracked launch has followed the graph's.
-    unsafe { context.disable_event_tracking() };
-    stepping.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-    for _ in 0..STEPS_PER_GRAPH {
-        step()?;
+    let buffers = (&mut position, &mut velocity, &mass);
+    let mut graph =
+        Graph::record(&stepping, buffers, |stream, (mut position, mut velocity, mass)| {
+            let mut chain = ChainBorrowed {
+                position: SpanMut::new(&mut position),
+                velocity: SpanMut::new(&mut velocity),
+                mass: Span::new(&mass),
+                dt: DT,
+            };
+            (0..STEPS_PER_GRAPH).try_for_each(|_| {
+                kernels.kick(stream, config, KickArgs { chain: &mut chain })?;
+                kernels.drift(stream, config, DriftArgs { chain: &mut chain })
+            })
+        })?;
+    for _ in 0..REPLAYS {
+        graph.launch(&stepping, (&mut position, &mut velocity, &mass))?;
     }
-    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-    let graph = stepping.end_capture(flags)?.expect("the capture holds launches");
-    // SAFETY: every buffer here was made while tracking was on, and so has its events.
-    unsafe { context.enable_event_tracking() };
-    for _ in 0..GRAPH_LAUNCHES {
-        graph.launch()?;
-    }
-    // This step is tracked, so the other stream will wait for it, and with it for the graph.
-    step()?;
 
+    // This stream waits for the replays, as it would for launches.
     let mut sums = measuring.alloc_zeros::<f32>(clusters as usize)?;
     let options = LaunchOptions::new().cluster((BLOCKS_PER_CLUSTER, 1, 1));
     let arguments = EnergyArgs {
@@ -76,7 +63,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     kernels.with_options(options).energy(&measuring, config, arguments)?;
 
-    let steps = STEPS_PER_GRAPH * GRAPH_LAUNCHES + 1;
+    let steps = STEPS_PER_GRAPH * REPLAYS;
     let (expected_position, expected_energy) = on_the_cpu(start, &masses, steps);
     let found_energy: f32 = measuring.clone_dtoh(&sums)?.iter().sum();
     let found_position = measuring.clone_dtoh(&position)?;

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaEvent, CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop};
+use device_repr_core::__private::Borrow;
 use device_repr_core::Layout;
+
+use crate::model::LayoutDetails;
 
 /// A borrowed buffer with its element type erased.
 #[allow(missing_debug_implementations)]
@@ -63,6 +66,12 @@ pub(crate) struct UsedBuffer {
 }
 
 impl UsedBuffer {
+    /// Whether the launch has it with `&mut`.
+    #[inline]
+    pub fn is_mutable(&self) -> bool {
+        matches!(self.layout.buffer_borrow(), Some(Borrow::Mutable | Borrow::InPlace))
+    }
+
     /// Whether cudarc's rule has the launch wait for the buffer.
     #[inline]
     pub fn is_ordered(&self) -> bool {

@@ -8,6 +8,8 @@ mod buffer;
 pub(crate) mod handle;
 #[cfg(feature = "cudarc")]
 mod in_place;
+#[cfg(feature = "cudarc")]
+mod lent;
 mod member;
 #[cfg(feature = "cudarc")]
 mod opaque;
@@ -24,6 +26,10 @@ pub use buffer::{Buffer, BufferMut};
 use device_repr_core::__private::Passed;
 #[cfg(feature = "cudarc")]
 pub use in_place::InPlace;
+#[cfg(feature = "cudarc")]
+pub use lent::Buffers;
+#[cfg(feature = "cudarc")]
+pub(crate) use lent::{Element, Lent};
 pub use member::{Member, member};
 #[cfg(feature = "cudarc")]
 pub use opaque::{Opaque, OpaqueBuffer};

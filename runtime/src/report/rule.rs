@@ -61,6 +61,10 @@ rules! {
         RestrictedElement "restricted-element"
         SafeCapture "safe-capture"
         PerThreadStream "per-thread-stream"
+
+        NotLent "not-lent"
+        NotRecorded "not-recorded"
+        OutsideRecording "outside-recording"
     }
     Wrong {
         ArgumentTooLarge "argument-too-large"

@@ -51,8 +51,9 @@ struct Lending {
 pub(super) struct Admitted<'a> {
     copies: &'a Copies,
     lending: &'a Lending,
-    /// Only a safe launch has these.
+    /// Only a safe launch has these, and not in a recording, whose replays keep its buffers.
     pub owners: Option<Owners>,
+    is_recorded: bool,
 }
 
 impl BoundsChecks {
@@ -77,6 +78,7 @@ impl BoundsChecks {
         checker: &Checker,
         stream: &CudaStream,
         launch: &Prepared,
+        is_recorded: bool,
     ) -> Result<Admitted<'_>> {
         let signature = checker.signature();
         let lending = self.by_types.get_or_insert(launch, || {
@@ -88,11 +90,13 @@ impl BoundsChecks {
         if self.is_safe() {
             // SAFETY: the loans are those for the types of `launch`, whose arguments the caller borrows.
             let mut findings = unsafe { lending.loans.refusals(signature, launch) };
-            owners = Some(Owners::judge(checker, stream, launch, &mut findings)?);
+            if !is_recorded {
+                owners = Some(Owners::judge(checker, stream, launch, &mut findings)?);
+            }
             // These findings are all fatal, so no policy lets the launch go on.
             checker.act_on(findings)?;
         }
-        Ok(Admitted { copies: &self.copies, lending, owners })
+        Ok(Admitted { copies: &self.copies, lending, owners, is_recorded })
     }
 
     /// Says that a launch by the user's own call, which knows nothing of the table, runs unchecked.
@@ -136,8 +140,8 @@ impl<'a> Admitted<'a> {
 
     #[inline]
     fn ready(&self, signature: &Signature, stream: &CudaStream) -> Result<&'a Ready> {
-        // The user may change a graph's parameters later, and knows nothing of the table.
-        if !self.copies.is_safe && is_capturing(stream)? {
+        // The user may change the parameters of a graph that is not ours, and knows nothing of the table.
+        if !self.copies.is_safe && !self.is_recorded && is_capturing(stream)? {
             return Err(uncheckable(signature, "its launch goes into a graph"));
         }
         let Lending { loans, ready } = self.lending;

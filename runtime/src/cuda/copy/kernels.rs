@@ -1,10 +1,15 @@
 //! The kernels that convert numbers on the device.
 
+use std::ops::Range;
+
 use cudarc::driver::{CudaStream, LaunchConfig};
 use device_repr_core::{DeviceLayout, Layout};
 
 use super::conversion::is_same;
+use crate::argument::OpaqueBuffer;
 use crate::cuda::Kernel;
+use crate::cuda::graph::recording::Recording;
+use crate::cuda::graph::stage::Aliases;
 use crate::cuda::module::own_kernels::OwnKernels;
 use crate::error::Result;
 use crate::model::{Kind, LayoutDetails, Scalar};
@@ -43,14 +48,36 @@ impl Converter {
     ///
     /// `from` and `to` each hold `len` elements of this converter's types, and `len` is not 0.
     pub unsafe fn queue(&self, stream: &CudaStream, from: u64, to: u64, len: usize) -> Result<()> {
-        let blocks = u32::try_from(len.div_ceil(self.per_block)).unwrap_or(u32::MAX);
-        let config = LaunchConfig {
-            grid_dim: (blocks, 1, 1),
-            block_dim: (BLOCK, 1, 1),
-            shared_mem_bytes: 0,
-        };
         // SAFETY: the kernel touches just `len` elements of each, and any bytes are a valid number.
-        unsafe { self.kernel.launch(stream, config, (from, to, len)) }
+        unsafe { self.kernel.launch(stream, self.config(len), (from, to, len)) }
+    }
+
+    /// [`queue`](Self::queue) on a stream of `recording`, which has to know what the kernel reaches.
+    ///
+    /// # Safety
+    ///
+    /// As for [`queue`](Self::queue), and the ranges are those elements' bytes.
+    pub unsafe fn record(
+        &self,
+        recording: &Recording,
+        stream: &CudaStream,
+        [from, to]: [Range<u64>; 2],
+        len: usize,
+    ) -> Result<()> {
+        // SAFETY: the wrapper is gone before `stream` is. Only this launch uses the aliases, and it is
+        // captured or fails. The kernel touches just `len` elements of each.
+        unsafe {
+            let owner = recording.stage.stream.context().wrap_borrowed_stream(stream.cu_stream());
+            let mut aliases = Aliases::in_capture(&owner, [from, to]);
+            let (from, to) = aliases.split_at_mut(1);
+            let arguments = (OpaqueBuffer(&from[0]), OpaqueBuffer(&mut to[0]), len);
+            self.kernel.launch(stream, self.config(len), arguments)
+        }
+    }
+
+    fn config(&self, len: usize) -> LaunchConfig {
+        let blocks = u32::try_from(len.div_ceil(self.per_block)).unwrap_or(u32::MAX);
+        LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (BLOCK, 1, 1), shared_mem_bytes: 0 }
     }
 }
 

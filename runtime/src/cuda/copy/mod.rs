@@ -8,6 +8,7 @@ mod download;
 mod kernels;
 mod pending;
 mod pipeline;
+mod recorded;
 mod staging;
 mod upload;
 mod within;
@@ -91,7 +92,7 @@ impl<M> Copier<M> {
     }
 
     /// Checks that the lengths of the source and the target agree, and that `buffer`, which is one of
-    /// the two, is of the stream's context.
+    /// the two, is of the stream's context and recording.
     #[inline]
     fn check_ends<T>(
         &self,
@@ -108,7 +109,7 @@ impl<M> Copier<M> {
                            between contexts";
             return Err(Error::Copy { problem: problem.to_owned() });
         }
-        Ok(())
+        recorded::check_recording(&self.stream, buffer.stream())
     }
 
     /// Makes a buffer of `len` elements, and returns it only if `fill` has succeeded.

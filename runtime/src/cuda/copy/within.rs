@@ -10,7 +10,9 @@ use super::kernels::Converter;
 use super::{Conversion, Copier, DeviceConversion};
 use crate::cuda::driver::capture::is_capturing;
 use crate::cuda::driver::memory::is_unified;
+use crate::cuda::driver::node::range;
 use crate::cuda::driver::stream::wait;
+use crate::cuda::graph::recording::Recording;
 use crate::cuda::ordering::events::{
     Access, Use, any_awaited_event, cannot_be_captured, tracks_events, without_waiting,
 };
@@ -66,9 +68,13 @@ impl<M> Copier<M> {
         // SAFETY: both buffers have been checked to hold `len` elements, which is not 0.
         // `DeviceConversion` holds only for one type, or for two numbers, and those have a converter.
         unsafe {
-            match converter {
-                Some(converter) => converter.queue(stream, from, to, len)?,
-                None => {
+            match (converter, Recording::of(stream)?) {
+                (Some(converter), None) => converter.queue(stream, from, to, len)?,
+                (Some(converter), Some(recording)) => {
+                    let ends = [range(from, len * size_of::<S>()), range(to, len * size_of::<D>())];
+                    converter.record(&recording, stream, ends, len)?
+                }
+                (None, _) => {
                     result::memcpy_dtod_async(to, from, len * size_of::<S>(), stream.cu_stream())?
                 }
             }

@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicU64;
 
 use cudarc::driver::{CudaContext, DriverError, result, sys};
 
-use super::context::release;
+use super::capture::BesideCaptures;
+use super::context::{make_current, release};
 
 /// Pinned words that kernels of every context can reach. They can still be read once the context is
 /// lost, and go only with the context itself, which this keeps.
@@ -56,4 +57,12 @@ impl Drop for MappedWords {
         // SAFETY: `new` allocated it, and the driver waits for the context's kernels before it frees.
         release(&self.context, || unsafe { result::free_host(self.words.as_ptr().cast()) });
     }
+}
+
+/// Waits for all that is queued in `context`, as the driver does before it frees such memory.
+/// `synchronize` would fail while any thread captures, and spoil that capture.
+pub(crate) fn wait_for_device(context: &Arc<CudaContext>) -> Result<(), DriverError> {
+    let _beside = BesideCaptures::begin();
+    make_current(context)?;
+    MappedWords::new(context, 1).map(drop)
 }

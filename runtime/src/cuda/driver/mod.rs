@@ -3,9 +3,11 @@
 pub(super) mod capture;
 pub(super) mod context;
 pub(super) mod extended;
+pub(super) mod graph;
 pub(super) mod heap;
 pub(super) mod introspection;
 pub(super) mod mapped;
 pub(super) mod memory;
 pub(super) mod newer;
+pub(super) mod node;
 pub(super) mod stream;

@@ -1,15 +1,18 @@
-//! Functions that only newer drivers have, looked up while the program runs.
+//! Functions that only some versions of CUDA declare, looked up while the program runs.
 //!
 //! cudarc's bindings will not do for these. They exist only under some of the features that a user
 //! may choose. Where they exist and the driver is older, they panic, or with `dynamic-linking` keep
 //! the program from starting.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
+use cudarc::driver::sys::{
+    self, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUmodule, CUresult, CUstream,
+};
 
 use super::extended::LaunchExtended;
+use super::graph::{CaptureInfo, KernelParameters};
 
 /// Each is `None` where the driver lacks it.
 pub(crate) struct Functions {
@@ -23,6 +26,23 @@ pub(crate) struct Functions {
     pub function_name: Option<unsafe extern "C" fn(*mut *const c_char, CUfunction) -> CUresult>,
     pub count_functions: Option<unsafe extern "C" fn(*mut u32, CUmodule) -> CUresult>,
     pub list_functions: Option<unsafe extern "C" fn(*mut CUfunction, u32, CUmodule) -> CUresult>,
+    /// It came with CUDA 12.3.
+    pub node_dependencies_with_data: Option<
+        unsafe extern "C" fn(CUgraphNode, *mut CUgraphNode, *mut c_void, *mut usize) -> CUresult,
+    >,
+    /// This and the rest are first forms, which later headers have replaced and drivers keep.
+    pub node_dependencies:
+        Option<unsafe extern "C" fn(CUgraphNode, *mut CUgraphNode, *mut usize) -> CUresult>,
+    pub add_dependencies: Option<
+        unsafe extern "C" fn(CUgraph, *const CUgraphNode, *const CUgraphNode, usize) -> CUresult,
+    >,
+    pub capture_info: Option<CaptureInfo>,
+    pub update_capture_dependencies:
+        Option<unsafe extern "C" fn(CUstream, *mut CUgraphNode, usize, u32) -> CUresult>,
+    pub kernel_node_parameters:
+        Option<unsafe extern "C" fn(CUgraphNode, *mut KernelParameters) -> CUresult>,
+    pub set_kernel_node_parameters:
+        Option<unsafe extern "C" fn(CUgraphExec, CUgraphNode, *const KernelParameters) -> CUresult>,
 }
 
 /// To be called only once a context exists, so that the driver is loaded.
@@ -37,6 +57,13 @@ pub(crate) fn functions() -> &'static Functions {
             function_name: find(b"cuFuncGetName\0"),
             count_functions: find(b"cuModuleGetFunctionCount\0"),
             list_functions: find(b"cuModuleEnumerateFunctions\0"),
+            node_dependencies_with_data: find(b"cuGraphNodeGetDependencies_v2\0"),
+            node_dependencies: find(b"cuGraphNodeGetDependencies\0"),
+            add_dependencies: find(b"cuGraphAddDependencies\0"),
+            capture_info: find(b"cuStreamGetCaptureInfo_v2\0"),
+            update_capture_dependencies: find(b"cuStreamUpdateCaptureDependencies\0"),
+            kernel_node_parameters: find(b"cuGraphKernelNodeGetParams\0"),
+            set_kernel_node_parameters: find(b"cuGraphExecKernelNodeSetParams\0"),
         }
     })
 }

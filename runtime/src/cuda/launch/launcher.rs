@@ -23,6 +23,9 @@ use crate::cuda::checked::{Admitted, BoundsChecks, Table};
 use crate::cuda::driver::capture::{is_capturing, rehearse};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::memory::is_reachable;
+use crate::cuda::graph::launches::{Code, Entry};
+use crate::cuda::graph::recording::Recording;
+use crate::cuda::graph::stage::refuse_staged;
 use crate::cuda::module::own_kernels::OwnKernels;
 use crate::cuda::ordering::Ordering;
 use crate::error::Result;
@@ -46,6 +49,8 @@ pub(super) struct Checked<'a> {
     may_be_rejected: bool,
     /// If the kernel has bounds checks.
     admitted: Option<Admitted<'a>>,
+    /// If the stream is part of a graph's recording.
+    entry: Option<Box<Entry>>,
 }
 
 impl Launcher {
@@ -64,7 +69,7 @@ impl Launcher {
     ) -> Result<()> {
         let (function, stream) = (&self.function, call.stream);
         // SAFETY: the caller still borrows the arguments of `launch`.
-        let Checked { ordering, may_be_rejected, admitted } =
+        let Checked { ordering, may_be_rejected, admitted, entry } =
             unsafe { self.check_and_wait(stream, Some(call), launch) }?;
         let mut parameters = Parameters::new();
         launch.list_parameters(&mut parameters);
@@ -85,9 +90,15 @@ impl Launcher {
             unsafe { self.rehearse_if_captured(loaded, call, &mut parameters) }?;
         }
         // SAFETY: the parameters are checked, and a copy's last is `table`, which has the copy's size and
-        // has not moved. The user has vouched for the kernel, or else `loaded` is a safe launch's copy,
-        // whose stream is not captured and whose `owners` will keep its buffers.
-        if let Err(error) = unsafe { call.make(loaded, stream, &mut parameters) } {
+        // has not moved. The user has vouched for the kernel, or else `loaded` is a safe launch's copy.
+        // Then `entry` puts it into a graph that holds its buffers to a loan, or its stream is not
+        // captured and its `owners` will keep them.
+        let mut queue = || unsafe { call.make(loaded, stream, &mut parameters) };
+        let queued = match entry {
+            Some(entry) => entry.make(stream, queue),
+            None => queue(),
+        };
+        if let Err(error) = queued {
             return Err(function.explain(error, call, &self.checker));
         }
         // The kernel is queued, so its buffers are recorded even if this fails.
@@ -189,12 +200,26 @@ impl Launcher {
             Some(call) => self.function.check(call, &self.checker)?,
             None => false,
         };
+        let recording = Recording::of(stream)?;
+        let is_recorded = recording.is_some();
+        if !is_recorded {
+            refuse_staged(&self.checker, launch)?;
+        }
         let admitted = match &self.bounds_checks {
-            // SAFETY: the caller still borrows the arguments of `launch`.
-            Some(checks) => Some(unsafe { checks.admit(&self.checker, stream, launch) }?),
+            Some(checks) => {
+                // SAFETY: the caller still borrows the arguments of `launch`.
+                Some(unsafe { checks.admit(&self.checker, stream, launch, is_recorded) }?)
+            }
             None => None,
         };
-        let ordering = Ordering::begin(&self.checker, stream, launch)?;
+        let (ordering, entry) = match recording {
+            None => (Ordering::begin(&self.checker, stream, launch)?, None),
+            Some(recording) => {
+                let options = call.map(|call| call.options);
+                let entry = recording.admit(&self.checker, self.code(), stream, options, launch)?;
+                (Ordering::in_recording(stream), Some(entry))
+            }
+        };
         if ordering.has_special_buffers || !plan.is_met_by_addresses(launch) {
             // SAFETY: the plan is the one for `launch`, whose arguments the caller still borrows.
             unsafe { self.check_values(ordering, plan, launch) }?;
@@ -204,7 +229,13 @@ impl Launcher {
             unsafe { runner.run(&self.checker, call, launch) }?;
         }
         ordering.wait_for_rest(launch, &self.own_kernels)?;
-        Ok(Checked { ordering, may_be_rejected, admitted })
+        Ok(Checked { ordering, may_be_rejected, admitted, entry })
+    }
+
+    #[cold]
+    fn code(&self) -> Code {
+        let copies = self.bounds_checks.as_ref().map(|checks| checks.copies.clone());
+        Code { function: self.function.loaded.clone(), copies }
     }
 
     /// Applies the guards on values, and asks the driver about any that look wrong. The stream's

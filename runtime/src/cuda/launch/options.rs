@@ -14,7 +14,7 @@ use crate::cuda::driver::extended::{self, Attribute};
 /// ```
 /// let options = device_repr::LaunchOptions::new().cluster((2, 1, 1)).priority(-1);
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct LaunchOptions {
     pub(super) cluster: Option<[u32; 3]>,
@@ -94,6 +94,10 @@ impl LaunchOptions {
             attributes.push(Attribute::new(extended::PRIORITY, &[priority.cast_unsigned()]));
         }
         attributes
+    }
+
+    pub(in crate::cuda) fn has_priority(&self) -> bool {
+        self.priority.is_some()
     }
 
     /// Whether no option is set.

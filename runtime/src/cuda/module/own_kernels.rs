@@ -7,10 +7,11 @@ use cudarc::driver::{CudaContext, CudaStream};
 use super::ModuleOptions;
 use crate::cuda::Kernel;
 use crate::cuda::driver::capture::{BesideCaptures, is_capturing};
+use crate::cuda::graph::recording::Recording;
 use crate::error::Result;
 
-/// A graph holds its kernels without keeping them loaded, and we cannot tell when it is gone. So a
-/// kernel of ours that has been captured stays loaded, with its context, until the program ends.
+/// cudarc's graph holds its kernels without keeping them loaded, and we cannot tell when it is gone. So a
+/// kernel of ours that it has captured stays loaded, with its context, until the program ends.
 static CAPTURED: OwnKernels = OwnKernels::new();
 
 pub(crate) struct OwnKernels(Mutex<Vec<(Arc<CudaContext>, Kernel)>>);
@@ -29,7 +30,8 @@ impl OwnKernels {
     ) -> Result<Kernel> {
         let context = stream.context();
         context.bind_to_thread()?;
-        let keeper = if is_capturing(stream)? { &CAPTURED } else { self };
+        let is_unkept = is_capturing(stream)? && Recording::of(stream)?.is_none();
+        let keeper = if is_unkept { &CAPTURED } else { self };
         let mut kernels = keeper.0.lock().unwrap_or_else(PoisonError::into_inner);
         for (loaded_in, kernel) in kernels.iter() {
             if loaded_in == context && kernel.signature().mangled_name() == name {

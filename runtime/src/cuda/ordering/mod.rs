@@ -9,7 +9,7 @@
 //! the buffer's owner, the stream that it was allocated on.
 
 pub(super) mod events;
-mod private_context;
+pub(super) mod private_context;
 pub(super) mod safe;
 pub(super) mod tracked_capture;
 
@@ -28,6 +28,7 @@ use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::stream::join;
 use crate::cuda::module::own_kernels::OwnKernels;
 use crate::error::Result;
+use crate::report::Finding;
 
 /// A kernel that takes one pointer and does nothing.
 const EMPTY_PTX: &str = "\
@@ -36,6 +37,26 @@ const EMPTY_PTX: &str = "\
 .address_size 64
 .visible .entry device_repr_wait(.param .u64 buffer) { ret; }
 ";
+
+/// What turns findings into the error of a kernel's launch, or of a graph's.
+pub(crate) trait Refuser {
+    /// Makes `finding` name `buffer` as its place.
+    fn at_buffer(&self, finding: Finding, launch: &Prepared, buffer: &UsedBuffer) -> Finding;
+
+    /// An error if any of the `findings` refuses the launch.
+    fn act_on(&self, findings: Vec<Finding>) -> Result<()>;
+}
+
+impl Refuser for Checker {
+    fn at_buffer(&self, finding: Finding, launch: &Prepared, buffer: &UsedBuffer) -> Finding {
+        Checker::at_buffer(self, finding, launch, buffer)
+    }
+
+    #[inline]
+    fn act_on(&self, findings: Vec<Finding>) -> Result<()> {
+        Checker::act_on(self, findings)
+    }
+}
 
 /// The ordering of one launch on `stream`, whose context is current before and after each step.
 #[derive(Clone, Copy)]
@@ -51,15 +72,24 @@ impl<'a> Ordering<'a> {
     /// Gets each buffer's address, which cudarc gives only together with its waits. No event is
     /// recorded, so the launch can still be refused.
     #[inline(always)]
-    pub fn begin(checker: &Checker, stream: &'a CudaStream, launch: &mut Prepared) -> Result<Self> {
-        check_capture(checker, stream, launch)?;
+    pub fn begin(
+        refuser: &impl Refuser,
+        stream: &'a CudaStream,
+        launch: &mut Prepared,
+    ) -> Result<Self> {
+        check_capture(refuser, stream, launch)?;
         let mut this = Self { stream, is_tracked: launch.is_tracked, has_special_buffers: false };
         let filled = launch.fill_addresses(
             #[inline(always)]
             |buffer| this.wait_for(buffer),
         );
-        filled.map_err(|error| explain_failed_wait(error, checker, stream, launch))?;
+        filled.map_err(|error| explain_failed_wait(error, refuser, stream, launch))?;
         Ok(this)
+    }
+
+    /// For a launch in a recording, which has waited and has given each buffer its order.
+    pub fn in_recording(stream: &'a CudaStream) -> Self {
+        Self { stream, is_tracked: true, has_special_buffers: false }
     }
 
     /// Notes what is left to do for the buffer, and returns its address.

@@ -19,7 +19,10 @@ pub(crate) fn with_private_context<T>(
 ) -> Result<T, DriverError> {
     let lock = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
     let idle = lock().extract_if(.., |private| **private == *context).next();
-    let private = idle.map_or_else(|| new_value(context), Ok)?;
+    let private = match idle {
+        Some(private) => private,
+        None => new_value(context).and_then(|new| start_tracking(&new).map(|()| new))?,
+    };
     let outcome = work(&private);
     let left_behind = private.check_err();
     lock().push(private);
@@ -28,7 +31,8 @@ pub(crate) fn with_private_context<T>(
     Ok(value)
 }
 
-fn new_value(context: &CudaContext) -> Result<Arc<CudaContext>, DriverError> {
+/// A value that is never dropped, for the driver context of `context`, which is current.
+pub(crate) fn new_value(context: &CudaContext) -> Result<Arc<CudaContext>, DriverError> {
     // SAFETY: the handles are those of a live context. cudarc means the new value to own it, but the
     // value holds only handles, and acts as an owner only when it is dropped. We leak it below. The
     // constructor would drop it only on failing to make the context current, which it is already.
@@ -36,12 +40,11 @@ fn new_value(context: &CudaContext) -> Result<Arc<CudaContext>, DriverError> {
         CudaContext::from_raw_context(context.ordinal(), context.cu_device(), context.cu_ctx())
     }?;
     std::mem::forget(private.clone());
-    start_tracking(&private)?;
     Ok(private)
 }
 
 /// A value tracks events while it has a stream of its own.
-fn start_tracking(private: &Arc<CudaContext>) -> Result<(), DriverError> {
+pub(crate) fn start_tracking(private: &Arc<CudaContext>) -> Result<(), DriverError> {
     // With tracking on, cudarc would synchronise the context for the first stream.
     // SAFETY: no buffer is ever allocated in this value, so none can lose its ordering.
     unsafe { private.disable_event_tracking() };

@@ -10,10 +10,9 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::driver::sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
 use cudarc::driver::{CudaStream, DriverError, result};
 
-use super::{Ordering, can_join};
+use super::{Ordering, Refuser, can_join};
 use crate::argument::Prepared;
 use crate::argument::handle::{Handle, Order, UsedBuffer};
-use crate::check::Checker;
 use crate::cuda::driver::capture::is_capturing;
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::stream::{join, wait};
@@ -69,7 +68,7 @@ impl Owners {
     /// current, and stays so.
     #[inline]
     pub fn judge(
-        checker: &Checker,
+        refuser: &impl Refuser,
         stream: &CudaStream,
         launch: &Prepared,
         findings: &mut Vec<Finding>,
@@ -96,7 +95,7 @@ impl Owners {
             } else {
                 continue;
             };
-            findings.push(checker.at_buffer(finding, launch, buffer));
+            findings.push(refuser.at_buffer(finding, launch, buffer));
         }
         Ok(this)
     }
@@ -106,7 +105,7 @@ impl Owners {
     pub fn before_launch(
         self,
         ordering: &Ordering,
-        checker: &Checker,
+        refuser: &impl Refuser,
         launch: &Prepared,
     ) -> Result<()> {
         let stream = ordering.stream;
@@ -114,8 +113,8 @@ impl Owners {
         // would the wait below, for an owner that is being captured.
         if self.has_others || is_capturing(stream)? {
             let mut findings = Vec::new();
-            Self::judge(checker, stream, launch, &mut findings)?;
-            checker.act_on(findings)?;
+            Self::judge(refuser, stream, launch, &mut findings)?;
+            refuser.act_on(findings)?;
         }
         // Without an event, nothing else puts the kernel after the buffer's allocation.
         let unordered = of_other_streams(stream, self.buffers(launch))
@@ -182,6 +181,6 @@ fn per_thread(subject: &str) -> Finding {
 fn captured() -> Finding {
     let message = "the stream is being captured, and a graph could run the kernel after its buffers \
                    are freed";
-    let help = "capture an `unsafe` launch, and keep its buffers for as long as the graph";
+    let help = "record it with `Graph::record`, in place of `begin_capture`";
     Finding::new(Rule::SafeCapture, message, help)
 }

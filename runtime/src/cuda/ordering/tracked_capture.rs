@@ -8,16 +8,17 @@
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaStream, DriverError};
 
+use super::Refuser;
 use super::events::{Recorded, Use, Wait, any_awaited_event, cannot_be_captured, last_recorded};
 use crate::argument::Prepared;
 use crate::argument::handle::Handle;
-use crate::check::Checker;
 use crate::cuda::driver::capture::is_capturing;
 use crate::error::{Error, Result};
 use crate::report::{Finding, Rule};
 
-pub(crate) const TURN_TRACKING_OFF: &str = "call `unsafe { context.disable_event_tracking() }` before \
-    the capture, and order other streams' use of the graph's buffers yourself";
+pub(crate) const TURN_TRACKING_OFF: &str = "use `Graph::record`; or call \
+    `unsafe { context.disable_event_tracking() }` before the capture, and order other streams' use of the \
+    graph's buffers yourself";
 
 const PASS_UNIFIED_BY_ADDRESS: &str = "cudarc always tracks unified memory; make a `DevicePointer` to \
     it before the capture, pass that, and synchronise before the host reads";
@@ -26,19 +27,19 @@ const PASS_UNIFIED_BY_ADDRESS: &str = "cudarc always tracks unified memory; make
 /// stream's context is current.
 #[inline(always)]
 pub(super) fn check_capture(
-    checker: &Checker,
+    refuser: &impl Refuser,
     stream: &CudaStream,
     launch: &mut Prepared,
 ) -> Result<()> {
     if launch.has_ordered_buffers && is_capturing(stream)? {
-        return check_captured_waits(checker, stream, launch);
+        return check_captured_waits(refuser, stream, launch);
     }
     Ok(())
 }
 
 #[cold]
 fn check_captured_waits(
-    checker: &Checker,
+    refuser: &impl Refuser,
     stream: &CudaStream,
     launch: &mut Prepared,
 ) -> Result<()> {
@@ -46,14 +47,14 @@ fn check_captured_waits(
                    cudarc tracks this buffer's earlier use";
     let is_faulty = |wait: Wait| cannot_be_captured(stream.context(), wait);
     // These findings are fatal, so no policy lets the launch go on.
-    checker.act_on(find_events(checker, stream, launch, message, is_faulty)?)
+    refuser.act_on(find_events(refuser, stream, launch, message, is_faulty)?)
 }
 
 /// A refusal if a wait has failed for an event of a capture that has ended, and otherwise `error`.
 #[cold]
 pub(super) fn explain_failed_wait(
     error: DriverError,
-    checker: &Checker,
+    refuser: &impl Refuser,
     stream: &CudaStream,
     launch: &mut Prepared,
 ) -> Error {
@@ -64,14 +65,14 @@ pub(super) fn explain_failed_wait(
                    can wait for such an event";
     let has_ended =
         |wait: Wait| Ok(last_recorded(stream.context(), wait)? == Recorded::InEndedCapture);
-    let findings = find_events(checker, stream, launch, message, has_ended).unwrap_or_default();
-    checker.act_on(findings).err().unwrap_or(error.into())
+    let findings = find_events(refuser, stream, launch, message, has_ended).unwrap_or_default();
+    refuser.act_on(findings).err().unwrap_or(error.into())
 }
 
 /// A finding for each buffer with an event that the launch would wait for, and that `is_faulty`.
 #[cold]
 fn find_events(
-    checker: &Checker,
+    refuser: &impl Refuser,
     stream: &CudaStream,
     launch: &mut Prepared,
     message: &str,
@@ -95,7 +96,7 @@ fn find_events(
         let access = |probe: &CudaStream| handle.wait_to_use(probe);
         if any_awaited_event(stream.context(), how, access, &is_faulty)? {
             let finding = Finding::new(Rule::TrackedCapture, message, help);
-            findings.push(checker.at_buffer(finding, launch, &launch.buffers()[index]));
+            findings.push(refuser.at_buffer(finding, launch, &launch.buffers()[index]));
         }
     }
     Ok(findings)

@@ -1,0 +1,222 @@
+//! Our own launches in a recording: which buffers they may use, and how an update finds them again.
+
+use std::collections::HashMap;
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+use cudarc::driver::{CudaFunction, CudaStream, DriverError};
+
+use super::loans::{Access, Refusing};
+use super::recording::Recording;
+use crate::argument::Prepared;
+use crate::argument::handle::{Order, UsedBuffer};
+use crate::argument::prepared::Extent;
+use crate::check::Checker;
+use crate::cuda::LaunchOptions;
+use crate::cuda::checked::Copies;
+use crate::cuda::driver::graph::position;
+use crate::cuda::driver::node::Node;
+use crate::cuda::ordering::events::tracks_events;
+use crate::error::Result;
+use crate::image::Signature;
+use crate::report::{Finding, Rule};
+
+/// What has to stay loaded for a launch to be replayed.
+pub(in crate::cuda) struct Code {
+    pub function: CudaFunction,
+    /// With their records, through which a stop in a replay is reported.
+    pub copies: Option<Arc<Copies>>,
+}
+
+/// Each [`Code`] once, by the addresses of its parts.
+pub(super) type Kernels = HashMap<(usize, Option<usize>), Code>;
+
+/// All that an update may not change in a launch.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    function: usize,
+    is_safe: bool,
+    options: LaunchOptions,
+    buffers: Vec<Argument>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Argument {
+    extent: Extent,
+    is_mutable: bool,
+    /// `None` for a temporary or an empty buffer, which any other of its size can stand for.
+    address: Option<u64>,
+}
+
+pub(super) struct Launch {
+    pub node: Node,
+    pub kernel: Signature,
+    /// One for each buffer.
+    pub accesses: Vec<Access>,
+}
+
+/// Those of one identity are in the order in which they were made.
+#[derive(Default)]
+pub(super) struct Launches(HashMap<Identity, Vec<Launch>>);
+
+impl Launches {
+    fn like(&self, identity: &Identity) -> &[Launch] {
+        self.0.get(identity).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn by_node(&self) -> HashMap<Node, &Launch> {
+        self.0.values().flatten().map(|launch| (launch.node, launch)).collect()
+    }
+
+    pub fn have_priorities(&self) -> bool {
+        self.0.keys().any(|identity| identity.options.has_priority())
+    }
+
+    /// Each of our nodes that `update` replaces, with the node that replaces it.
+    pub fn pair_with(&self, update: &Self) -> Result<Vec<(Node, Node)>> {
+        let mut pairs = Vec::new();
+        for (identity, new) in &update.0 {
+            let old = self.like(identity);
+            // Two threads of the update may have taken the same launch's temporaries.
+            let paired = old.iter().zip(new).filter(|(old, new)| old.accesses == new.accesses);
+            let before = pairs.len();
+            pairs.extend(paired.map(|(old, new)| (old.node, new.node)));
+            if pairs.len() - before < old.len().max(new.len()) {
+                let (name, old, new) = (new[0].kernel.name(), old.len(), new.len());
+                return Err(Refusing::UPDATE.error(
+                    format!(
+                        "`{name}` was recorded {old} times with these buffers, and the update has \
+                         {new} of those launches"
+                    ),
+                    "make them all, one after another, in their recorded order",
+                ));
+            }
+        }
+        Ok(pairs)
+    }
+}
+
+/// A launch whose buffers a recording allows, and that has not been made yet.
+pub(in crate::cuda) struct Entry {
+    recording: Arc<Recording>,
+    identity: Identity,
+    kernel: Signature,
+    accesses: Vec<Access>,
+}
+
+impl Recording {
+    /// Takes the place of `Ordering::begin`. It refuses a buffer that is neither lent nor a temporary, and
+    /// gives the others their addresses. The stream's context is current, and stays so.
+    #[cold]
+    pub(in crate::cuda) fn admit(
+        self: Arc<Self>,
+        checker: &Checker,
+        code: Code,
+        stream: &CudaStream,
+        options: Option<LaunchOptions>,
+        launch: &mut Prepared,
+    ) -> Result<Box<Entry>> {
+        // The dry run then refuses a write through `&`, which the graph's order would not allow for.
+        launch.is_tracked = self.is_tracked || tracks_events(stream);
+        launch.fill_addresses(|buffer| self.wait_for(stream, buffer))?;
+        let identity = Identity {
+            function: code.function.cu_function().addr(),
+            is_safe: code.copies.as_ref().is_some_and(|copies| copies.is_safe),
+            options: options.unwrap_or_default(),
+            buffers: self.arguments(checker, launch)?,
+        };
+        if let (Some(earlier), Some(_)) = (&self.earlier, options) {
+            self.take_recorded_addresses(checker, earlier.like(&identity), &identity, launch)?;
+        }
+        let key = (identity.function, code.copies.as_deref().map(|it| ptr::from_ref(it).addr()));
+        self.with_made(|made| Ok(_ = made.kernels.entry(key).or_insert(code)))?;
+        let accesses = launch.buffers().iter().map(|it| Access::of(it, it.address)).collect();
+        let kernel = checker.signature().clone();
+        Ok(Box::new(Entry { recording: self, identity, kernel, accesses }))
+    }
+
+    /// Returns the buffer's address. The events of a view or a temporary order the launch with what
+    /// libraries do on forks. No capture can wait for those of another buffer.
+    fn wait_for(&self, stream: &CudaStream, buffer: &mut UsedBuffer) -> Result<u64, DriverError> {
+        if !self.stage.has(buffer.handle.owner()) {
+            buffer.order = Order::Unordered;
+            return Ok(buffer.handle.peek(stream.context())?.address);
+        }
+        let access = buffer.handle.wait_to_use(stream);
+        stream.context().check_err()?;
+        buffer.order = access.event.map_or(Order::Unordered, Order::ByEvent);
+        Ok(access.address)
+    }
+
+    fn arguments(&self, checker: &Checker, launch: &Prepared) -> Result<Vec<Argument>> {
+        let (mut arguments, mut findings) = (Vec::new(), Vec::new());
+        for (buffer, extent) in launch.buffers().iter().zip(launch.extents()) {
+            let access = Access::of(buffer, buffer.address);
+            let is_lent = extent.size > 0 && self.loans.allow(&access);
+            if !is_lent && extent.size > 0 && !self.stage.has(buffer.handle.owner()) {
+                findings.push(checker.at_buffer(self.not_lent(access), launch, buffer));
+            }
+            let address = is_lent.then_some(buffer.address);
+            arguments.push(Argument { extent, is_mutable: buffer.is_mutable(), address });
+        }
+        // These findings are fatal, so no policy lets the launch go on.
+        checker.act_on(findings)?;
+        Ok(arguments)
+    }
+
+    fn not_lent(&self, access: Access) -> Finding {
+        let message = if self.loans.allow(&Access { is_write: false, ..access }) {
+            "the launch has this buffer with `&mut`, and the graph was lent it only with `&`"
+        } else {
+            "the graph was not lent this buffer, which could be freed before a replay"
+        };
+        let help =
+            "add it to the buffers of `Graph::record`, or allocate it on the closure's stream";
+        Finding::new(Rule::NotLent, message, help)
+    }
+
+    /// Gives a launch of an update the temporaries of the one that it replaces, among the `recorded`.
+    fn take_recorded_addresses(
+        &self,
+        checker: &Checker,
+        recorded: &[Launch],
+        identity: &Identity,
+        launch: &mut Prepared,
+    ) -> Result<()> {
+        let so_far = self.with_made(|made| Ok(made.launches.like(identity).len()))?;
+        let Some(replaced) = recorded.get(so_far) else {
+            let more = if recorded.is_empty() { "" } else { "further " };
+            let message = format!(
+                "the graph has no {more}launch of this kernel with these buffers and options"
+            );
+            let help = "an update changes only values and geometry; record the graph again";
+            return checker.act_on(vec![Finding::new(Rule::NotRecorded, message, help)]);
+        };
+        let mut addresses = replaced.accesses.iter().map(|access| access.range.start);
+        launch.fill_addresses(|buffer| Ok(addresses.next().unwrap_or(buffer.address)))
+    }
+}
+
+impl Entry {
+    /// Calls `queue`, which gives the launch to the driver, unless `stream` has left the recording. So
+    /// the kernel never runs before a replay.
+    #[cold]
+    pub fn make(
+        self,
+        stream: &CudaStream,
+        queue: impl FnOnce() -> Result<(), DriverError>,
+    ) -> Result<(), DriverError> {
+        let Self { recording, identity, kernel, accesses } = self;
+        let left = DriverError(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+        let position =
+            || position(stream)?.filter(|it| it.capture == recording.capture).ok_or(left);
+        recording.with_made(|made| {
+            position()?;
+            queue()?;
+            let node = position()?.last.ok_or(left)?;
+            made.launches.0.entry(identity).or_default().push(Launch { node, kernel, accesses });
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Graphs that are lent their buffers at each replay.
+//!
+//! A `recording` captures the user's closure on a `stage`, and learns of each of our `launches` as it is
+//! made. `reach` then holds every node to the `loans`, and `order` adds the edges that forks have left out.
+
+pub(super) mod launches;
+mod loans;
+mod order;
+mod reach;
+pub(super) mod recording;
+pub(super) mod stage;
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+
+use self::launches::{Kernels, Launches};
+use self::loans::{Loans, Refusing};
+use self::recording::{Recorded, Recording};
+use self::stage::{Aliases, refuse_staged};
+use super::driver::capture::is_capturing;
+use super::driver::graph::Instance;
+use super::module::own_kernels::OwnKernels;
+use super::ordering::events::tracks_events;
+use super::ordering::safe::Owners;
+use super::ordering::{Ordering, Refuser};
+use crate::argument::{Buffers, Lent};
+use crate::error::{Error, Result};
+
+/// Work that is recorded once, and then replayed in about the time of one launch: a CUDA graph.
+///
+/// A graph borrows nothing. Each replay is lent its buffers again, so it cannot reach one that has been
+/// freed, and in between they are yours to read and refill. The graph keeps its kernels' modules loaded.
+///
+/// ```no_run
+/// use device_repr::cudarc::driver::LaunchConfig;
+/// use device_repr::{Graph, Module};
+///
+/// let context = device_repr::context(0)?;
+/// let (stream, config) = (context.default_stream(), LaunchConfig::for_num_elems(256));
+/// let saxpy = Module::load(&context, std::fs::read("saxpy.ptx")?)?.safe_kernel("saxpy")?;
+/// let (mut y, mut x) = (stream.alloc_zeros::<f32>(256)?, stream.alloc_zeros::<f32>(256)?);
+///
+/// let mut graph = Graph::record(&stream, (&mut y, &x), |stream, (mut y, x)| {
+///     saxpy.launch(stream, config, (&mut y, &x, 0.1_f32, 256_u32))
+/// })?;
+/// for rate in [0.1_f32, 0.05, 0.02] {
+///     stream.memcpy_htod(&[1.0; 256], &mut x)?;
+///     graph.update(|stream| saxpy.launch(stream, config, (&mut y, &x, rate, 256_u32)))?;
+///     graph.launch(&stream, (&mut y, &x))?;
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Graph {
+    // Before `kernels`, so that the driver never has a graph whose modules are unloaded.
+    instance: Instance,
+    kernels: Kernels,
+    launches: Arc<Launches>,
+    loans: Arc<Loans>,
+    own_kernels: OwnKernels,
+}
+
+impl Graph {
+    /// Calls `work` once, and makes a graph of what it queues. None of that runs.
+    ///
+    /// `work` is given a stream of its own, in the context of `stream`, and a view of each of the
+    /// `buffers`. With those it can launch kernels, copy and fill on the device, allocate temporaries, and
+    /// `fork` the stream. Launches are checked as they are anywhere else.
+    ///
+    /// An `unsafe` call that it makes is made again by each replay, so its conditions have to hold then.
+    /// They do for the views and the temporaries. We cannot see which other memory a raw address or a
+    /// library's kernel reaches, nor keep that kernel's module loaded.
+    ///
+    /// # Errors
+    ///
+    /// What `work` returns. [`Error::Graph`] if it has copied or filled memory that was not lent, let a
+    /// temporary outlive it, or made a call that no graph can hold, such as `synchronize`. After an error
+    /// or a panic, the streams and the context stay usable.
+    pub fn record<B: Buffers, E: From<Error> + Display>(
+        stream: &CudaStream,
+        mut buffers: B,
+        work: impl for<'v> FnOnce(&'v Arc<CudaStream>, B::Views<'v>) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let (context, mut lent) = (stream.context(), Lent::with_tracking(false));
+        // SAFETY: we hold `buffers` until we return.
+        unsafe { buffers.__lend(&mut lent) };
+        let loans = Arc::new(Loans::new(context, &lent)?);
+        let recorded = Recording::run(context, &loans, None, |stage| {
+            // SAFETY: the loans are `buffers`, which we hold until we return. A stream that waits for an
+            // alias is captured, and otherwise the capture is spoilt and `run` waits for the device.
+            let mut aliases = unsafe { Aliases::in_capture(&stage.owner, loans.ranges()) };
+            // SAFETY: there is an alias of each buffer, in order. `work` cannot keep a view, since it
+            // takes any lifetime.
+            work(&stage.stream, unsafe { buffers.__views(&mut aliases.iter_mut()) })
+        })?;
+        Ok(Self::new(recorded, loans)?)
+    }
+
+    fn new(recorded: Recorded, loans: Arc<Loans>) -> Result<Self> {
+        let Recorded { mut topology, steps, launches, kernels } = recorded;
+        let accesses = reach::accesses(&steps, &launches, &loans)?;
+        let after: Vec<_> = steps.iter().map(|step| &step.after[..]).collect();
+        for (from, to) in order::missing_edges(&after, &accesses) {
+            // SAFETY: the steps are those of this graph.
+            unsafe { topology.add_edge(steps[from].node, steps[to].node) }?;
+        }
+        let instance = topology.instantiate(launches.have_priorities())?;
+        let (launches, own_kernels) = (Arc::new(launches), OwnKernels::new());
+        Ok(Self { instance, kernels, launches, loans, own_kernels })
+    }
+
+    /// Queues a replay. `buffers` are those that the recording was lent, in the same order.
+    ///
+    /// It is ordered among other streams like one [safe launch](crate::SafeKernel::launch) of them all.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Graph`] for other buffers, for a `&` where the recording had a `&mut`, and for a stream
+    /// that is of another context, is per-thread, or is being captured. Nothing has run then.
+    pub fn launch(&mut self, stream: &CudaStream, mut buffers: impl Buffers) -> Result<()> {
+        let mut lent = Lent::with_tracking(tracks_events(stream));
+        // SAFETY: we hold `buffers` until we return.
+        unsafe { buffers.__lend(&mut lent) };
+        self.replay(stream, &mut lent)
+    }
+
+    fn replay(&mut self, stream: &CudaStream, lent: &mut Lent) -> Result<()> {
+        let refusing = &Refusing::REPLAY;
+        stream.context().bind_to_thread()?;
+        if stream.context() != self.instance.context() {
+            return Err(refusing.error(
+                "the stream is of another context than the recording",
+                "record a graph for each context",
+            ));
+        }
+        if is_capturing(stream)? {
+            return Err(refusing.error(
+                "the stream is being captured, and a graph cannot hold another",
+                "make the first graph's calls again in the second recording",
+            ));
+        }
+        refuse_staged(refusing, &lent.launch)?;
+        let mut findings = Vec::new();
+        let owners = Owners::judge(refusing, stream, &lent.launch, &mut findings)?;
+        refusing.act_on(findings)?;
+        let ordering = Ordering::begin(refusing, stream, &mut lent.launch)?;
+        self.loans.check_same(lent)?;
+        ordering.wait_for_rest(&lent.launch, &self.own_kernels)?;
+        owners.before_launch(&ordering, refusing, &lent.launch)?;
+        // SAFETY: the nodes reach only their temporaries and the loans, which are lent again, and which
+        // `owners` will keep until the replay has ended. `self.kernels` keeps the modules loaded, and
+        // unloading one waits. For any other node the user has vouched.
+        unsafe { self.instance.launch(stream) }?;
+        owners.after_launch(&ordering, &lent.launch)
+    }
+
+    /// Gives recorded launches other values or another geometry, from the next replay on.
+    ///
+    /// `work` makes those launches again, on the stream that it is given, and they are checked as before.
+    /// None runs. Each replaces the recorded launch that has the same kernel, buffers and options. Where
+    /// several have, `work` makes as many, and they pair up in order. In place of a temporary, it
+    /// allocates one of the same size.
+    ///
+    /// # Errors
+    ///
+    /// What `work` returns, which is a refusal for a launch that was never recorded. [`Error::Graph`] if
+    /// it has made too few of a launch, or queued anything else. The graph is unchanged then.
+    pub fn update<E: From<Error> + Display>(
+        &mut self,
+        work: impl FnOnce(&Arc<CudaStream>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (context, earlier) = (self.instance.context(), Some(&self.launches));
+        let recorded = Recording::run(context, &self.loans, earlier, |stage| work(&stage.stream))?;
+        Ok(self.replace(recorded)?)
+    }
+
+    fn replace(&mut self, recorded: Recorded) -> Result<()> {
+        let Recorded { topology: _models, steps, launches, kernels } = recorded;
+        reach::check_only_launches(&steps, &launches)?;
+        let pairs = self.launches.pair_with(&launches)?;
+        self.kernels.extend(kernels);
+        for (node, model) in pairs {
+            // SAFETY: `node` is of our graph and `model` of `_models`. The two reach the same memory in
+            // the same way, and the model's module is now kept.
+            unsafe { self.instance.set_like(node, model) }?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph").field("buffers", &self.loans).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,188 @@
+//! The stream and the views that a recording's closure is given.
+//!
+//! They are of two `CudaContext` values of our own, since a capture cannot wait for the events of the
+//! user's buffers, and no stream can wait for an event that a capture has recorded.
+//!
+//! - The stream's value tracks events only while it has a fork. So cudarc orders forks as it does
+//!   anywhere, and otherwise leaves alone the events of a buffer that was used by mistake.
+//! - The views' value always does. So a stream that uses a view waits for an event of the capture, and is
+//!   captured too.
+//!
+//! The closure can keep a clone of either, as a cuBLAS handle does. The stage then stays, with the user's
+//! context, until a later recording finds it unused.
+
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtrMut, DriverError};
+
+use crate::argument::Prepared;
+use crate::cuda::driver::stream::SideStream;
+use crate::cuda::ordering::Refuser;
+use crate::cuda::ordering::private_context::{new_value, start_tracking};
+use crate::error::Result;
+use crate::report::{Finding, Rule};
+
+/// Every stage that was ever made. Its values can never be dropped, so they are used again.
+static SLOTS: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
+
+struct Slot {
+    /// The stream's and the views', each with its count of references when nobody uses it.
+    values: [(Arc<CudaContext>, usize); 2],
+    /// For as long as somebody does. It keeps the user's context.
+    stream: Option<SideStream>,
+}
+
+impl Slot {
+    fn new(context: &CudaContext) -> Result<Self, DriverError> {
+        let values = [new_value(context)?, new_value(context)?];
+        start_tracking(&values[1])?;
+        let with_count = |value| {
+            let count = Arc::strong_count(&value);
+            (value, count)
+        };
+        Ok(Self { values: values.map(with_count), stream: None })
+    }
+
+    fn is_unused(&self) -> bool {
+        let is_unused = |(value, count): &(Arc<CudaContext>, usize)| {
+            Arc::weak_count(value) == 0 && Arc::strong_count(value) == *count
+        };
+        self.values.iter().all(is_unused)
+    }
+}
+
+fn slots() -> MutexGuard<'static, Vec<Slot>> {
+    SLOTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One stream of the driver, as each of the two values knows it.
+pub(in crate::cuda) struct Stage {
+    pub stream: Arc<CudaStream>,
+    /// What the views say that they were allocated on.
+    pub owner: Arc<CudaStream>,
+    // Last, so that the two above have gone.
+    _sweep: Sweep,
+}
+
+impl Stage {
+    /// It makes `context` current.
+    pub(super) fn new(context: &Arc<CudaContext>) -> Result<Self, DriverError> {
+        let (side, mut slots) = (SideStream::new(context)?, slots());
+        let is_free = |slot: &Slot| slot.stream.is_none() && slot.values[0].0 == *context;
+        let position = slots.iter().position(is_free).unwrap_or(slots.len());
+        if position == slots.len() {
+            slots.push(Slot::new(context)?);
+        }
+        let slot = &mut slots[position];
+        let [stream, owner] = slot.values.each_ref().map(|(value, _)| {
+            // An earlier closure may have left an error, or turned tracking off.
+            _ = value.check_err();
+            // SAFETY: the value has no buffers, so none lacks its events. The stream is of its driver
+            // context, and the slot keeps it until every wrapper has let go of the value.
+            unsafe {
+                value.enable_event_tracking();
+                value.wrap_borrowed_stream(side.cu_stream())
+            }
+        });
+        slot.stream = Some(side);
+        Ok(Self { stream, owner, _sweep: Sweep })
+    }
+
+    /// Whether a buffer with this `owner` is a view or a temporary of this stage.
+    pub fn has(&self, owner: &CudaStream) -> bool {
+        [&self.stream, &self.owner].iter().any(|ours| Arc::ptr_eq(ours.context(), owner.context()))
+    }
+
+    /// Takes the errors that cudarc has left in the values.
+    pub(super) fn check_err(&self) -> Result<(), DriverError> {
+        self.stream.context().check_err().and(self.owner.context().check_err())
+    }
+}
+
+/// Dropping it frees the slots that nobody uses any more.
+struct Sweep;
+
+impl Drop for Sweep {
+    fn drop(&mut self) {
+        let mut slots = slots();
+        let unused = slots.iter_mut().filter(|slot| slot.is_unused());
+        let streams: Vec<_> = unused.filter_map(|slot| slot.stream.take()).collect();
+        // The last reference to a context may go with a stream, which takes long.
+        drop((slots, streams));
+    }
+}
+
+/// Whether a buffer with this `owner` is a view or a temporary of any recording, open or ended.
+#[inline]
+pub(in crate::cuda) fn is_staged(owner: &CudaStream) -> bool {
+    #[cold]
+    fn is_in_slot(context: &Arc<CudaContext>) -> bool {
+        slots().iter().flat_map(|slot| &slot.values).any(|(value, _)| Arc::ptr_eq(value, context))
+    }
+    // Nearly every user's value is primary, and none of ours is.
+    !owner.context().is_primary() && is_in_slot(owner.context())
+}
+
+pub(in crate::cuda) const OUTSIDE_RECORDING: &str = "the buffer is a view or a temporary of a graph's \
+    recording, and the stream is no part of that recording";
+
+pub(in crate::cuda) const USE_ITS_STREAM: &str =
+    "use the stream that the recording's closure is given, or a `fork` of it";
+
+/// Refuses a launch outside any recording if one of its buffers exists only within one.
+#[inline(always)]
+pub(in crate::cuda) fn refuse_staged(refuser: &impl Refuser, launch: &Prepared) -> Result<()> {
+    match launch.buffers().iter().find(|buffer| is_staged(buffer.handle.owner())) {
+        None => Ok(()),
+        Some(buffer) => {
+            let finding = Finding::new(Rule::OutsideRecording, OUTSIDE_RECORDING, USE_ITS_STREAM);
+            refuser.act_on(vec![refuser.at_buffer(finding, launch, buffer)])
+        }
+    }
+}
+
+/// Slices of memory that others own. They have events of their own, and free nothing.
+pub(in crate::cuda) struct Aliases(Vec<CudaSlice<u8>>);
+
+impl Aliases {
+    /// `owner` is being captured, and has to be for as long as the aliases live. If it tracks events,
+    /// each alias counts as written at this point of the capture.
+    ///
+    /// # Safety
+    ///
+    /// Each range is device memory, and stays so for as long as anything uses its alias outside a capture.
+    pub unsafe fn in_capture(
+        owner: &Arc<CudaStream>,
+        ranges: impl IntoIterator<Item = Range<u64>>,
+    ) -> Self {
+        let mut this = Self(Vec::new());
+        for Range { start, end } in ranges {
+            // SAFETY: the caller vouches for the memory. Any bytes are `u8`s, and `drop` leaks the slice.
+            this.0.push(unsafe { owner.upgrade_device_ptr(start, (end - start) as usize) });
+        }
+        // The guard records the event.
+        this.0.iter_mut().for_each(|alias| _ = alias.device_ptr_mut(owner));
+        this
+    }
+}
+
+impl Deref for Aliases {
+    type Target = [CudaSlice<u8>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Aliases {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl Drop for Aliases {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(|alias| _ = alias.leak());
+    }
+}
