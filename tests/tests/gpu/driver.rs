@@ -25,7 +25,7 @@ on_both_drivers! {
     an_address_is_known_until_its_free_is_queued,
 }
 
-fn code<T>(result: Result<T, DriverError>) -> CUresult {
+pub fn code<T>(result: Result<T, DriverError>) -> CUresult {
     result.err().map_or(CUDA_SUCCESS, |error| error.0)
 }
 

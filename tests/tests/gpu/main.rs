@@ -22,6 +22,7 @@ mod failures;
 mod findings;
 mod forms;
 mod geometry;
+mod graph_driver;
 mod logging;
 mod modules;
 mod offline;
