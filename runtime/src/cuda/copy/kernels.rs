@@ -68,7 +68,7 @@ impl Converter {
         // captured or fails. The kernel touches just `len` elements of each.
         unsafe {
             let owner = recording.stage.stream.context().wrap_borrowed_stream(stream.cu_stream());
-            let mut aliases = Aliases::in_capture(&owner, [from, to]);
+            let mut aliases = Aliases::in_capture(&owner, [from, to])?;
             let (from, to) = aliases.split_at_mut(1);
             let arguments = (OpaqueBuffer(&from[0]), OpaqueBuffer(&mut to[0]), len);
             self.kernel.launch(stream, self.config(len), arguments)

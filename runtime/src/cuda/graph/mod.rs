@@ -18,7 +18,7 @@ use cudarc::driver::CudaStream;
 use self::launches::{Kernels, Launches};
 use self::loans::{Loans, Refusing};
 use self::recording::{Recorded, Recording};
-use self::stage::{Aliases, refuse_staged};
+use self::stage::{Aliases, Sweep, refuse_staged};
 use super::driver::capture::is_capturing;
 use super::driver::graph::Instance;
 use super::module::own_kernels::OwnKernels;
@@ -59,6 +59,8 @@ pub struct Graph {
     launches: Arc<Launches>,
     loans: Arc<Loans>,
     own_kernels: OwnKernels,
+    // Last, since a module that the closure has loaded, as a `Copier` does, keeps its stage in use.
+    _sweep: Sweep,
 }
 
 impl Graph {
@@ -89,7 +91,7 @@ impl Graph {
         let recorded = Recording::run(context, &loans, None, |stage| {
             // SAFETY: the loans are `buffers`, which we hold until we return. A stream that waits for an
             // alias is captured, and otherwise the capture is spoilt and `run` waits for the device.
-            let mut aliases = unsafe { Aliases::in_capture(&stage.owner, loans.ranges()) };
+            let mut aliases = unsafe { Aliases::in_capture(&stage.owner, loans.ranges()) }?;
             // SAFETY: there is an alias of each buffer, in order. `work` cannot keep a view, since it
             // takes any lifetime.
             work(&stage.stream, unsafe { buffers.__views(&mut aliases.iter_mut()) })
@@ -107,7 +109,7 @@ impl Graph {
         }
         let instance = topology.instantiate(launches.have_priorities())?;
         let (launches, own_kernels) = (Arc::new(launches), OwnKernels::new());
-        Ok(Self { instance, kernels, launches, loans, own_kernels })
+        Ok(Self { instance, kernels, launches, loans, own_kernels, _sweep: Sweep })
     }
 
     /// Queues a replay. `buffers` are those that the recording was lent, in the same order.

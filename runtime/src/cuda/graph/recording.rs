@@ -1,6 +1,7 @@
 //! One call of a user's closure within a capture, for a new graph or for an update.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -59,6 +60,20 @@ fn change_open(change: impl FnOnce(&mut Vec<Arc<Recording>>)) {
     let mut open = lock(&OPEN);
     change(&mut open);
     ANY_IS_OPEN.store(!open.is_empty(), Relaxed);
+}
+
+/// Puts right what a spoilt capture may have left in the user's context.
+fn recover(context: &Arc<CudaContext>) {
+    /// `CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED` to `CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD`.
+    const OF_CAPTURES: RangeInclusive<u32> = 900..=908;
+    // A stream that could not wait for a view was not captured, and cudarc went on to use the view.
+    _ = wait_for_device(context);
+    // cudarc has kept the error of that wait, with which it would fail the user's next call.
+    if let Err(error) = context.check_err()
+        && !OF_CAPTURES.contains(&(error.0 as u32))
+    {
+        context.record_err::<()>(Err(error));
+    }
 }
 
 impl Recording {
@@ -126,8 +141,7 @@ impl Recording {
         let Made { launches, kernels } = lock(&self.made).take().unwrap_or_default();
         let ended = capture.end();
         change_open(|open| open.retain(|open| open.capture != self.capture));
-        // A stream that could not wait for a view was not captured, and cudarc went on to use the view.
-        let mut topology = ended.inspect_err(|_| _ = wait_for_device(context))?;
+        let mut topology = ended.inspect_err(|_| recover(context))?;
 
         let steps = topology.steps()?;
         let count = |is: fn(&Work) -> bool| steps.iter().filter(|step| is(&step.work)).count();

@@ -9,13 +9,15 @@
 //!   captured too.
 //!
 //! The closure can keep a clone of either, as a cuBLAS handle does. The stage then stays, with the user's
-//! context, until a later recording finds it unused.
+//! context, until a later recording, or the drop of a graph, finds it unused.
 
 use std::ops::{Deref, DerefMut, Range};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtrMut, DriverError};
 
+use super::loans::Refusing;
 use crate::argument::Prepared;
 use crate::cuda::driver::stream::SideStream;
 use crate::cuda::ordering::Refuser;
@@ -101,7 +103,7 @@ impl Stage {
 }
 
 /// Dropping it frees the slots that nobody uses any more.
-struct Sweep;
+pub(super) struct Sweep;
 
 impl Drop for Sweep {
     fn drop(&mut self) {
@@ -155,15 +157,20 @@ impl Aliases {
     pub unsafe fn in_capture(
         owner: &Arc<CudaStream>,
         ranges: impl IntoIterator<Item = Range<u64>>,
-    ) -> Self {
+    ) -> Result<Self> {
         let mut this = Self(Vec::new());
         for Range { start, end } in ranges {
             // SAFETY: the caller vouches for the memory. Any bytes are `u8`s, and `drop` leaks the slice.
-            this.0.push(unsafe { owner.upgrade_device_ptr(start, (end - start) as usize) });
+            let alias = || unsafe { owner.upgrade_device_ptr(start, (end - start) as usize) };
+            // cudarc panics if it cannot make the events, and has no other way to make such a slice.
+            this.0.push(catch_unwind(AssertUnwindSafe(alias)).map_err(|_| {
+                let cause = "the driver could not make the events of a view";
+                Refusing::RECORD.error(cause, "see cudarc's message above for its error")
+            })?);
         }
         // The guard records the event.
         this.0.iter_mut().for_each(|alias| _ = alias.device_ptr_mut(owner));
-        this
+        Ok(this)
     }
 }
 
