@@ -8,7 +8,9 @@ use device_repr_tests::conventions;
 use device_repr_tests::fixtures::{CASES_PLAIN, CASES_TYPED, CONVENTIONS, LIBRARY_PLAIN, binary};
 use device_repr_tests::gpu::Gpu;
 
-use crate::{arguments, capture, contexts, dry_run, geometry, modules, safe_refusals, values};
+use crate::{
+    arguments, capture, contexts, dry_run, geometry, graphs, modules, safe_refusals, values,
+};
 
 /// The scenarios whose refusals count. A new finding needs one here, or a case in `src/cases.rs`.
 const SCENARIOS: &[&[fn(&Gpu)]] = &[
@@ -17,6 +19,8 @@ const SCENARIOS: &[&[fn(&Gpu)]] = &[
     contexts::SCENARIOS,
     dry_run::SCENARIOS,
     geometry::SCENARIOS,
+    graphs::refusals::SCENARIOS,
+    graphs::update::SCENARIOS,
     modules::SCENARIOS,
     safe_refusals::SCENARIOS,
     values::SCENARIOS,

@@ -23,6 +23,7 @@ mod findings;
 mod forms;
 mod geometry;
 mod graph_driver;
+mod graphs;
 mod logging;
 mod modules;
 mod offline;

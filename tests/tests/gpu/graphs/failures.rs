@@ -1,0 +1,59 @@
+//! Whichever driver call fails, a graph's method says so or does its work, and can be tried again.
+
+use cudarc::driver::sys::CUresult::CUDA_ERROR_UNKNOWN;
+use device_repr::{Graph, Result};
+use device_repr_tests::gpu::{Gpu, ONE};
+
+use super::{firsts, floats, record_sum};
+
+/// Records, updates and replays, with the `failing` call made to fail: its name, and how many of that name
+/// come before it. Returns the calls.
+fn run(failing: Option<(&str, usize)>) -> Vec<&'static str> {
+    println!("failing: {failing:?}");
+    let gpu = &Gpu::simulated();
+    let (shift, outer) = (gpu.module.safe_kernel("shift").unwrap(), gpu.new_stream());
+    let [mut y, x] = floats(gpu, [0.0, 3.0]);
+    // A context's first recording makes values of it, and cudarc would destroy it if `cuCtxGetCurrent`
+    // failed then. No driver fails that call for a context that is current.
+    record_sum(gpu, &mut y, &x);
+    shift.launch(&outer, ONE, (&mut y, &x, 0.0_f32, 1_u32)).unwrap();
+    let mut all = || -> Result<()> {
+        let mut graph = Graph::record(&outer, (&mut y, &x), |stream, (mut y, x)| {
+            let copy = stream.clone_dtod(&x)?;
+            shift.launch(&*stream.fork()?, ONE, (&mut y, &copy, 1.0_f32, 1_u32))
+        })?;
+        graph.update(|stream| {
+            shift.launch(stream, ONE, (&mut y, &stream.alloc_zeros::<f32>(1)?, 2.0_f32, 1_u32))
+        })?;
+        graph.launch(&outer, (&mut y, &x))
+    };
+
+    gpu.simulator().take_calls();
+    if let Some((call, skip)) = failing {
+        gpu.simulator().fail(call, skip, CUDA_ERROR_UNKNOWN);
+    }
+    let result = all();
+    let calls = gpu.simulator().take_calls();
+    gpu.simulator().cancel_failure();
+
+    // A `Drop` has nowhere to put an error but the context.
+    let left_behind = gpu.context.check_err();
+    // This would fail if a capture were still open.
+    gpu.context.synchronize().unwrap();
+    if result.is_err() || left_behind.is_err() {
+        assert!(failing.is_some(), "{result:?}, {left_behind:?}");
+        all().unwrap();
+    }
+    assert_eq!(firsts(gpu, [&y]), [5.0]);
+    calls
+}
+
+#[test]
+fn a_graph_survives_the_failure_of_each_call() {
+    let calls = run(None);
+    assert!(calls.contains(&"cuGraphLaunch"), "{calls:?}");
+    for (at, &call) in calls.iter().enumerate() {
+        let skip = calls[..at].iter().filter(|&&earlier| earlier == call).count();
+        run(Some((call, skip)));
+    }
+}
