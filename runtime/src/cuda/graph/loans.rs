@@ -4,14 +4,18 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::Arc;
 
-use cudarc::driver::CudaContext;
+use cudarc::driver::{CudaContext, DriverError};
 
 use super::stage::is_staged;
 use crate::argument::handle::UsedBuffer;
 use crate::argument::{Element, Lent, Prepared};
+use crate::cuda::driver::context::make_current;
+use crate::cuda::driver::mapped::wait_for_device;
 use crate::cuda::driver::memory::is_reachable;
 use crate::cuda::driver::node::range;
+use crate::cuda::driver::stream::SideStream;
 use crate::cuda::ordering::Refuser;
+use crate::cuda::ordering::events::{Recorded, last_recorded, waiting_for};
 use crate::error::{Error, Result};
 use crate::report::Finding;
 
@@ -116,6 +120,25 @@ impl Loans {
         }
         Ok(())
     }
+}
+
+/// Records again each event of the buffers that a recording has left in its capture, where no stream could
+/// wait for it. cudarc does that while there is a fork, if the closure gives it a `&` buffer itself and
+/// not the view.
+pub(super) fn mend_events(context: &Arc<CudaContext>, lent: &Lent) -> Result<(), DriverError> {
+    make_current(context)?;
+    for buffer in lent.launch.buffers().iter().filter(|buffer| !buffer.is_mutable()) {
+        if let Some(last_read) = buffer.handle.peek(context)?.event
+            && last_read.context() == context
+            && last_recorded(context, waiting_for(last_read))? == Recorded::InEndedCapture
+        {
+            // The event no longer stands for the reads before the recording.
+            wait_for_device(context)?;
+            let idle = SideStream::new(context)?;
+            last_read.record(&idle)?;
+        }
+    }
+    Ok(())
 }
 
 /// Makes the errors of one of a graph's methods.

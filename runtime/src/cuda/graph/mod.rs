@@ -16,7 +16,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use self::launches::{Kernels, Launches};
-use self::loans::{Loans, Refusing};
+use self::loans::{Loans, Refusing, mend_events};
 use self::recording::{Recorded, Recording};
 use self::stage::{Aliases, Sweep, refuse_staged};
 use super::driver::capture::is_capturing;
@@ -95,7 +95,10 @@ impl Graph {
             // SAFETY: there is an alias of each buffer, in order. `work` cannot keep a view, since it
             // takes any lifetime.
             work(&stage.stream, unsafe { buffers.__views(&mut aliases.iter_mut()) })
-        })?;
+        });
+        let mended = mend_events(context, &lent);
+        let recorded = recorded?;
+        mended.map_err(Error::from)?;
         Ok(Self::new(recorded, loans)?)
     }
 

@@ -13,6 +13,7 @@ on_both_drivers! {
     temporaries_copies_and_fills_are_replayed,
     forks_keep_the_order_of_the_program,
     a_stream_from_outside_can_be_drawn_in,
+    cudarc_may_read_a_shared_buffer_itself_on_a_fork,
 }
 
 type View<'a> = CudaViewMut<'a, f32>;
@@ -147,4 +148,17 @@ fn a_stream_from_outside_can_be_drawn_in(gpu: &Gpu) {
     assert_eq!(firsts(gpu, [&y, &z]), [1.0, 2.0]);
     graph.launch(&second, (&mut y, &mut z, &x)).unwrap();
     assert_eq!(firsts(gpu, [&y, &z]), [11.0, 8.0]);
+}
+
+/// cudarc then records the buffer's event in the capture, which shows only once the context tracks events.
+fn cudarc_may_read_a_shared_buffer_itself_on_a_fork(gpu: &Gpu) {
+    let [mut y, mut x] = floats(gpu, [1.0, 2.0]);
+    let mut graph = Graph::record(&gpu.stream, (&mut y, &x), |stream, (mut y, _)| -> Result<()> {
+        Ok(stream.fork()?.memcpy_dtod(&x, &mut y)?)
+    })
+    .unwrap();
+    let tracked = gpu.new_stream();
+    slow_fill(gpu, &tracked, &mut x, 5.0).unwrap();
+    graph.launch(&tracked, (&mut y, &x)).unwrap();
+    assert_eq!(firsts(gpu, [&y]), [5.0]);
 }

@@ -87,6 +87,7 @@ fn any_temporary_of_its_size_stands_for_a_recorded_one(gpu: &Gpu) {
 }
 
 fn a_refused_update_leaves_the_graph_unchanged(gpu: &Gpu) {
+    type Step<'a> = &'a dyn Fn(&Arc<CudaStream>, &mut CudaSlice<f32>) -> Result<()>;
     let kernel = gpu.module.safe_kernel("add").unwrap();
     let [mut y, mut z, x, other] = floats(gpu, [0.0, 0.0, 1.0, 1.0]);
     let mut graph =
@@ -96,7 +97,7 @@ fn a_refused_update_leaves_the_graph_unchanged(gpu: &Gpu) {
         })
         .unwrap();
     // Each wrong step comes after one that would be taken.
-    let mut update = |wrong: &dyn Fn(&Arc<CudaStream>, &mut CudaSlice<f32>) -> Result<()>| {
+    let mut update = |wrong: Step| {
         graph
             .update(|stream| add(gpu, stream, &mut y, &x, 5.0).and_then(|()| wrong(stream, &mut z)))
     };
