@@ -58,7 +58,7 @@ struct Slot {
 
 /// Where a buffer's address is among the parameters, and the buffer's size in bytes.
 #[cfg(feature = "cudarc")]
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Extent {
     pub parameter: usize,
     pub offset: usize,

@@ -1,6 +1,6 @@
 //! Our own launches in a recording: which buffers they may use, and how an update finds them again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ptr;
 use std::sync::Arc;
 
@@ -19,7 +19,6 @@ use crate::cuda::driver::graph::position;
 use crate::cuda::driver::node::Node;
 use crate::cuda::ordering::events::tracks_events;
 use crate::error::Result;
-use crate::image::Signature;
 use crate::report::{Finding, Rule};
 
 /// What has to stay loaded for a launch to be replayed.
@@ -30,18 +29,21 @@ pub(in crate::cuda) struct Code {
 }
 
 /// Each [`Code`] once, by the addresses of its parts.
-pub(super) type Kernels = HashMap<(usize, Option<usize>), Code>;
+pub(super) type Kernels = BTreeMap<(usize, Option<usize>), Code>;
 
 /// All that an update may not change in a launch.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Identity {
     function: usize,
     is_safe: bool,
-    options: LaunchOptions,
     buffers: Vec<Argument>,
+    cluster: Option<[u32; 3]>,
+    priority: Option<i32>,
+    is_cooperative: bool,
+    is_dependent: bool,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Argument {
     extent: Extent,
     is_mutable: bool,
@@ -51,14 +53,14 @@ struct Argument {
 
 pub(super) struct Launch {
     pub node: Node,
-    pub kernel: Signature,
+    pub kernel: String,
     /// One for each buffer.
     pub accesses: Vec<Access>,
 }
 
 /// Those of one identity are in the order in which they were made.
 #[derive(Default)]
-pub(super) struct Launches(HashMap<Identity, Vec<Launch>>);
+pub(super) struct Launches(BTreeMap<Identity, Vec<Launch>>);
 
 impl Launches {
     fn like(&self, identity: &Identity) -> &[Launch] {
@@ -70,7 +72,7 @@ impl Launches {
     }
 
     pub fn have_priorities(&self) -> bool {
-        self.0.keys().any(|identity| identity.options.has_priority())
+        self.0.keys().any(|identity| identity.priority.is_some())
     }
 
     /// Each of our nodes that `update` replaces, with the node that replaces it.
@@ -83,7 +85,7 @@ impl Launches {
             let before = pairs.len();
             pairs.extend(paired.map(|(old, new)| (old.node, new.node)));
             if pairs.len() - before < old.len().max(new.len()) {
-                let (name, old, new) = (new[0].kernel.name(), old.len(), new.len());
+                let (name, old, new) = (&new[0].kernel, old.len(), new.len());
                 return Err(Refusing::UPDATE.error(
                     format!(
                         "`{name}` was recorded {old} times with these buffers, and the update has \
@@ -101,7 +103,7 @@ impl Launches {
 pub(in crate::cuda) struct Entry {
     recording: Arc<Recording>,
     identity: Identity,
-    kernel: Signature,
+    kernel: String,
     accesses: Vec<Access>,
 }
 
@@ -120,11 +122,16 @@ impl Recording {
         // The dry run then refuses a write through `&`, which the graph's order would not allow for.
         launch.is_tracked = self.is_tracked || tracks_events(stream);
         launch.fill_addresses(|buffer| self.wait_for(stream, buffer))?;
+        let LaunchOptions { cluster, priority, is_cooperative, is_dependent } =
+            options.unwrap_or_default();
         let identity = Identity {
             function: code.function.cu_function().addr(),
             is_safe: code.copies.as_ref().is_some_and(|copies| copies.is_safe),
-            options: options.unwrap_or_default(),
             buffers: self.arguments(checker, launch)?,
+            cluster,
+            priority,
+            is_cooperative,
+            is_dependent,
         };
         if let (Some(earlier), Some(_)) = (&self.earlier, options) {
             self.take_recorded_addresses(checker, earlier.like(&identity), &identity, launch)?;
@@ -132,7 +139,7 @@ impl Recording {
         let key = (identity.function, code.copies.as_deref().map(|it| ptr::from_ref(it).addr()));
         self.with_made(|made| Ok(_ = made.kernels.entry(key).or_insert(code)))?;
         let accesses = launch.buffers().iter().map(|it| Access::of(it, it.address)).collect();
-        let kernel = checker.signature().clone();
+        let kernel = checker.signature().name().to_owned();
         Ok(Box::new(Entry { recording: self, identity, kernel, accesses }))
     }
 

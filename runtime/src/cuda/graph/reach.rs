@@ -44,7 +44,7 @@ pub(super) fn accesses(
         };
         if let Some(access) = accesses.iter().find(|access| !is_allowed(access)) {
             let subject = match (launch, &step.work) {
-                (Some(launch), _) => format!("a launch of `{}`", launch.kernel.name()),
+                (Some(launch), _) => format!("a launch of `{}`", launch.kernel),
                 (None, Work::Fill(_)) => "a fill".to_owned(),
                 (None, _) => "a copy".to_owned(),
             };

@@ -14,13 +14,13 @@ use crate::cuda::driver::extended::{self, Attribute};
 /// ```
 /// let options = device_repr::LaunchOptions::new().cluster((2, 1, 1)).priority(-1);
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct LaunchOptions {
-    pub(super) cluster: Option<[u32; 3]>,
-    pub(super) priority: Option<i32>,
-    pub(super) is_cooperative: bool,
-    pub(super) is_dependent: bool,
+    pub(in crate::cuda) cluster: Option<[u32; 3]>,
+    pub(in crate::cuda) priority: Option<i32>,
+    pub(in crate::cuda) is_cooperative: bool,
+    pub(in crate::cuda) is_dependent: bool,
 }
 
 impl LaunchOptions {
@@ -94,10 +94,6 @@ impl LaunchOptions {
             attributes.push(Attribute::new(extended::PRIORITY, &[priority.cast_unsigned()]));
         }
         attributes
-    }
-
-    pub(in crate::cuda) fn has_priority(&self) -> bool {
-        self.priority.is_some()
     }
 
     /// Whether no option is set.
