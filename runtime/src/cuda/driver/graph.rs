@@ -45,8 +45,8 @@ fn present<F>(function: Option<F>) -> Result<F, DriverError> {
 pub(crate) struct Position {
     /// No other capture of the process has it.
     pub capture: u64,
-    /// The node that the stream's next work comes after, if there is just one.
-    pub last: Option<Node>,
+    /// The nodes that the stream's next work will depend on.
+    pub after: Vec<Node>,
     graph: CUgraph,
 }
 
@@ -72,10 +72,26 @@ pub(crate) fn position(stream: &CudaStream) -> Result<Option<Position>, DriverEr
         }
         CU_STREAM_CAPTURE_STATUS_ACTIVE => {
             // SAFETY: the driver keeps `count` nodes there until the stream's next call.
-            let last = (count == 1).then(|| Node(unsafe { after.read() }));
-            Ok(Some(Position { capture, last, graph }))
+            let after = (0..count).map(|at| Node(unsafe { after.add(at).read() })).collect();
+            Ok(Some(Position { capture, after, graph }))
         }
     }
+}
+
+/// Makes the next work on `stream` depend on just these `nodes`.
+///
+/// # Safety
+///
+/// They are of the stream's capture.
+pub(crate) unsafe fn set_position(
+    stream: &CudaStream,
+    nodes: &mut [Node],
+) -> Result<(), DriverError> {
+    /// `CU_STREAM_SET_CAPTURE_DEPENDENCIES`.
+    const SET: u32 = 1;
+    let update = present(functions().update_capture_dependencies)?;
+    // SAFETY: the stream is borrowed, a `Node` is laid out as its handle, and the caller vouches for each.
+    unsafe { update(stream.cu_stream(), nodes.as_mut_ptr().cast(), nodes.len(), SET) }.result()
 }
 
 /// A capture that only its owner can end. The driver takes the end from no other stream than the one on
@@ -116,16 +132,13 @@ impl Capture {
 
     /// The driver ends no capture with a fork that has not been joined, and we do not know the forks.
     fn join_all(&self) -> Result<(), DriverError> {
-        /// `CU_STREAM_SET_CAPTURE_DEPENDENCIES`.
-        const SET: u32 = 1;
         // SAFETY: the graph lives for as long as its capture.
-        let mut nodes = unsafe { nodes_of(self.position()?.graph) }?;
+        let nodes = unsafe { nodes_of(self.position()?.graph) }?;
         if nodes.is_empty() {
             return Ok(());
         }
-        let update = present(functions().update_capture_dependencies)?;
         // SAFETY: the nodes are of this stream's capture.
-        unsafe { update(self.origin.cu_stream(), nodes.as_mut_ptr(), nodes.len(), SET) }.result()
+        unsafe { set_position(&self.origin, &mut Vec::from_iter(nodes.into_iter().map(Node))) }
     }
 }
 

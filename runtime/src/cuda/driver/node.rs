@@ -15,6 +15,7 @@ const FREE: u32 = 11;
 
 /// The name of a node. It means nothing once its graph is destroyed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub(crate) struct Node(pub(super) CUgraphNode);
 
 // SAFETY: the handle is only compared, except by `unsafe` functions that demand its graph.

@@ -15,7 +15,7 @@ use crate::argument::prepared::Extent;
 use crate::check::Checker;
 use crate::cuda::LaunchOptions;
 use crate::cuda::checked::Copies;
-use crate::cuda::driver::graph::position;
+use crate::cuda::driver::graph::{position, set_position};
 use crate::cuda::driver::node::Node;
 use crate::cuda::ordering::events::tracks_events;
 use crate::error::Result;
@@ -119,8 +119,6 @@ impl Recording {
         options: Option<LaunchOptions>,
         launch: &mut Prepared,
     ) -> Result<Box<Entry>> {
-        // The dry run then refuses a write through `&`, which the graph's order would not allow for.
-        launch.is_tracked = self.is_tracked || tracks_events(stream);
         launch.fill_addresses(|buffer| self.wait_for(stream, buffer))?;
         let LaunchOptions { cluster, priority, is_cooperative, is_dependent } =
             options.unwrap_or_default();
@@ -146,13 +144,16 @@ impl Recording {
     /// Returns the buffer's address. The events of a view or a temporary order the launch with what
     /// libraries do on forks. No capture can wait for those of another buffer.
     fn wait_for(&self, stream: &CudaStream, buffer: &mut UsedBuffer) -> Result<u64, DriverError> {
-        if !self.stage.has(buffer.handle.owner()) {
-            buffer.order = Order::Unordered;
+        buffer.order = Order::Unordered;
+        // An update takes no edges from its capture.
+        if !self.stage.has(buffer.handle.owner()) || self.earlier.is_some() {
             return Ok(buffer.handle.peek(stream.context())?.address);
         }
         let access = buffer.handle.wait_to_use(stream);
         stream.context().check_err()?;
-        buffer.order = access.event.map_or(Order::Unordered, Order::ByEvent);
+        if let Some(event) = access.event.filter(|_| tracks_events(stream)) {
+            buffer.order = Order::ByEvent(event);
+        }
         Ok(access.address)
     }
 
@@ -219,9 +220,19 @@ impl Entry {
         let position =
             || position(stream)?.filter(|it| it.capture == recording.capture).ok_or(left);
         recording.with_made(|made| {
-            position()?;
+            let mut after = position()?.after;
+            let is_on_stage = stream.cu_stream() == recording.stage.stream.cu_stream();
+            // The waits name launches that the stream has passed anyway. The driver would keep those
+            // edges, and replay a straight line 2.5% slower for them.
+            if is_on_stage && after.extract_if(.., |node| made.passed.contains(node)).count() > 0 {
+                // SAFETY: the driver has just named the nodes.
+                unsafe { set_position(stream, &mut after) }?;
+            }
             queue()?;
-            let node = position()?.last.ok_or(left)?;
+            let [node] = position()?.after[..] else { return Err(left) };
+            if is_on_stage {
+                made.passed.extend(after);
+            }
             made.launches.0.entry(identity).or_default().push(Launch { node, kernel, accesses });
             Ok(())
         })

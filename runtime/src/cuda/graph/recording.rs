@@ -1,5 +1,6 @@
 //! One call of a user's closure within a capture, for a new graph or for an update.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -16,7 +17,7 @@ use super::stage::Stage;
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::graph::{Capture, Step, Topology, position};
 use crate::cuda::driver::mapped::wait_for_device;
-use crate::cuda::driver::node::Work;
+use crate::cuda::driver::node::{Node, Work};
 use crate::error::{Error, Result};
 
 /// The recordings whose closures are running, on any thread.
@@ -28,8 +29,6 @@ pub(in crate::cuda) struct Recording {
     pub(super) capture: u64,
     pub stage: Stage,
     pub(super) loans: Arc<Loans>,
-    /// Whether the user's context tracks events, as it then will for a replay.
-    pub(super) is_tracked: bool,
     /// For an update, the graph's launches.
     pub(super) earlier: Option<Arc<Launches>>,
     /// `None` once the closure has returned.
@@ -41,6 +40,8 @@ pub(in crate::cuda) struct Recording {
 pub(super) struct Made {
     pub launches: Launches,
     pub kernels: Kernels,
+    /// Nodes that the latest one on the closure's stream is known to come after.
+    pub passed: HashSet<Node>,
 }
 
 /// A recording whose closure and capture have succeeded, and that frees all that it allocates.
@@ -128,7 +129,6 @@ impl Recording {
             capture: capture.id,
             stage,
             loans: loans.clone(),
-            is_tracked: context.is_managing_stream_synchronization(),
             earlier: earlier.cloned(),
             made: Mutex::new(Some(Made::default())),
         });
@@ -138,7 +138,7 @@ impl Recording {
 
     fn end(&self, context: &Arc<CudaContext>, capture: Capture) -> Result<Recorded> {
         // A launch that another thread is making is captured before this, or fails.
-        let Made { launches, kernels } = lock(&self.made).take().unwrap_or_default();
+        let Made { launches, kernels, .. } = lock(&self.made).take().unwrap_or_default();
         let ended = capture.end();
         change_open(|open| open.retain(|open| open.capture != self.capture));
         let mut topology = ended.inspect_err(|_| recover(context))?;

@@ -1,12 +1,13 @@
 //! The stream and the views that a recording's closure is given.
 //!
-//! They are of two `CudaContext` values of our own, since a capture cannot wait for the events of the
+//! They are of `CudaContext` values of our own, since a capture cannot wait for the events of the
 //! user's buffers, and no stream can wait for an event that a capture has recorded.
 //!
-//! - The stream's value tracks events only while it has a fork. So cudarc orders forks as it does
-//!   anywhere, and otherwise leaves alone the events of a buffer that was used by mistake.
-//! - The views' value always does. So a stream that uses a view waits for an event of the capture, and is
-//!   captured too.
+//! - The views' value always tracks events. So a stream that uses a view waits for an event of the
+//!   capture, and is captured too.
+//! - The stream is of that value if the user's tracks. Otherwise it is of one that tracks only while it has
+//!   a fork. So cudarc orders streams as it does anywhere, and with one stream it leaves alone the events of
+//!   a buffer that was used by mistake.
 //!
 //! The closure can keep a clone of either, as a cuBLAS handle does. The stage then stays, with the user's
 //! context, until a later recording, or the drop of a graph, finds it unused.
@@ -29,7 +30,7 @@ use crate::report::{Finding, Rule};
 static SLOTS: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
 
 struct Slot {
-    /// The stream's and the views', each with its count of references when nobody uses it.
+    /// One that does not track by itself and one that does, each with its count of references when nobody uses it.
     values: [(Arc<CudaContext>, usize); 2],
     /// For as long as somebody does. It keeps the user's context.
     stream: Option<SideStream>,
@@ -58,7 +59,7 @@ fn slots() -> MutexGuard<'static, Vec<Slot>> {
     SLOTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// One stream of the driver, as each of the two values knows it.
+/// Two wrappers of one stream of the driver.
 pub(in crate::cuda) struct Stage {
     pub stream: Arc<CudaStream>,
     /// What the views say that they were allocated on.
@@ -77,7 +78,7 @@ impl Stage {
             slots.push(Slot::new(context)?);
         }
         let slot = &mut slots[position];
-        let [stream, owner] = slot.values.each_ref().map(|(value, _)| {
+        let [plain, owner] = slot.values.each_ref().map(|(value, _)| {
             // An earlier closure may have left an error, or turned tracking off.
             _ = value.check_err();
             // SAFETY: the value has no buffers, so none lacks its events. The stream is of its driver
@@ -88,6 +89,8 @@ impl Stage {
             }
         });
         slot.stream = Some(side);
+        let stream =
+            if context.is_managing_stream_synchronization() { owner.clone() } else { plain };
         Ok(Self { stream, owner, _sweep: Sweep })
     }
 
