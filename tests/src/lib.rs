@@ -38,6 +38,7 @@ mod manual {
         copies "docs/copies.md"
         derive "docs/derive.md"
         dry_run "docs/dry-run.md"
+        graphs "docs/graphs.md"
         headers "docs/headers.md"
         launching "docs/launching.md"
         safe_launches "docs/safe-launches.md"
