@@ -20,13 +20,8 @@ pub fn program(seed: u64) -> Program {
     let streams: Vec<_> =
         (0..random.usize(2..=4)).map(|_| stream(&mut random, &tracking)).collect();
     let buffers = (0..random.usize(2..=4)).map(|_| buffer(&mut random, &streams)).collect();
-    let mut generator = Generator {
-        share_of_cudarc: if random.bool() { 0.0 } else { 0.4 },
-        program: Program { tracking, streams, buffers, steps: Vec::new() },
-        random,
-        last_number: 0,
-        captured: None,
-    };
+    let mut generator =
+        Generator::new(random, Program { tracking, streams, buffers, steps: Vec::new() });
     let steps = generator.steps(16);
     Program { steps, ..generator.program }
 }
@@ -40,7 +35,7 @@ fn stream(random: &mut Rng, contexts: &[bool]) -> Stream {
     Stream { context: random.usize(..contexts.len()), kind }
 }
 
-fn buffer(random: &mut Rng, streams: &[Stream]) -> Buffer {
+pub fn buffer(random: &mut Rng, streams: &[Stream]) -> Buffer {
     let stream = random.usize(..streams.len());
     if random.f32() < 0.2 {
         return Buffer::Unified { context: streams[stream].context };
@@ -48,9 +43,9 @@ fn buffer(random: &mut Rng, streams: &[Stream]) -> Buffer {
     Buffer::Device { stream, is_zeroed: random.bool() }
 }
 
-struct Generator {
-    random: Rng,
-    program: Program,
+pub struct Generator {
+    pub random: Rng,
+    pub program: Program,
     /// How many of the launches and copies stay cudarc's when the program runs on us.
     share_of_cudarc: f32,
     last_number: usize,
@@ -59,13 +54,23 @@ struct Generator {
 }
 
 impl Generator {
+    /// For the steps of `program`, which has its streams and buffers.
+    pub fn new(mut random: Rng, program: Program) -> Self {
+        let share_of_cudarc = if random.bool() { 0.0 } else { 0.4 };
+        Self { random, program, share_of_cudarc, last_number: 0, captured: None }
+    }
+
+    pub fn next_number(&mut self) -> usize {
+        self.last_number += NUMBERS_PER_STEP;
+        self.last_number
+    }
+
     fn steps(&mut self, most: usize) -> Vec<Step> {
         (0..self.random.usize(1..=most)).map(|_| self.step()).collect()
     }
 
     fn step(&mut self) -> Step {
-        self.last_number += NUMBERS_PER_STEP;
-        let number = self.last_number;
+        let number = self.next_number();
         if self.random.f32() < 0.3 {
             return Step { number, action: self.surrounding_action(), sabotage: None };
         }
@@ -73,7 +78,7 @@ impl Generator {
         Step { number, action: self.launch_or_copy(), sabotage }
     }
 
-    fn launch_or_copy(&mut self) -> Action {
+    pub fn launch_or_copy(&mut self) -> Action {
         let (stream, to) = (self.stream(), self.place());
         let from = self.source_for(to);
         match self.random.u32(0..12) {
@@ -155,7 +160,7 @@ impl Generator {
         Half { form, stream: self.stream(), from }
     }
 
-    fn form(&mut self, ours: &[Form]) -> Form {
+    pub fn form(&mut self, ours: &[Form]) -> Form {
         if self.random.f32() < self.share_of_cudarc { Form::Cudarc } else { self.pick(ours) }
     }
 
@@ -167,7 +172,7 @@ impl Generator {
         self.random.usize(..self.program.tracking.len())
     }
 
-    fn stream(&mut self) -> usize {
+    pub fn stream(&mut self) -> usize {
         let any = self.random.usize(..self.program.streams.len());
         if self.random.f32() < 0.6 { self.captured.unwrap_or(any) } else { any }
     }
@@ -188,7 +193,7 @@ impl Generator {
         Place { buffer, part }
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())]
     }
 }

@@ -38,7 +38,8 @@ static PTX: LazyLock<String> = LazyLock::new(|| {
         .target sm_90
         .address_size 64
         .entry shift(.param .u64 y, .param .u64 x, .param .f32 a, .param .u32 n) {}
-        .entry shift_struct(.param .align 8 .b8 s[24]) {}",
+        .entry shift_struct(.param .align 8 .b8 s[24]) {}
+        .entry idle(.param .u64 buffer) {{ ret; }}",
         body("y", "x", "a", "n"),
         body("s", "s+8", "s+16", "s+20"),
     )
@@ -52,6 +53,8 @@ pub struct Kernels {
     whole: Kernel,
     safe_loose: SafeKernel,
     safe_whole: SafeKernel,
+    /// Takes one buffer, and does nothing.
+    pub idle: SafeKernel,
 }
 
 impl Kernels {
@@ -62,6 +65,7 @@ impl Kernels {
             whole: module.kernel("shift_struct")?,
             safe_loose: module.safe_kernel("shift")?,
             safe_whole: module.safe_kernel("shift_struct")?,
+            idle: module.safe_kernel("idle")?,
         })
     }
 }
@@ -95,7 +99,7 @@ impl Shift<'_> {
         kernels: &'a Kernels,
         stream: &'a CudaStream,
     ) -> Ready<'a> {
-        let Kernels { loose, whole, safe_loose, safe_whole } = kernels;
+        let Kernels { loose, whole, safe_loose, safe_whole, .. } = kernels;
         let (a, n) = (&self.by, &self.len);
         with_target!(&mut self.to, |y| with_source!(&self.from, |x| match form {
             Form::Cudarc => {

@@ -1,6 +1,7 @@
 //! Random programs on the simulator, once through cudarc and once through us. Whatever succeeds
 //! there succeeds here, and whatever cudarc orders, we order. A struct of buffers does
-//! exactly what the same buffers do when they are passed loose. `safe.rs` holds safe launches to more.
+//! exactly what the same buffers do when they are passed loose. `safe.rs` holds safe launches to more,
+//! and `graphs` holds a graph to its steps made one by one.
 //!
 //! `SEEDS=0..50000` chooses the programs, and `SEEDS=17..18` repeats one.
 
@@ -8,6 +9,7 @@ mod buffers;
 mod copies;
 mod errors;
 mod generate;
+mod graphs;
 mod launches;
 mod program;
 mod run;
@@ -100,7 +102,11 @@ fn racing_steps(fault: &Fault) -> Option<Race> {
 }
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else { return SEEDS };
+    seeds_or(SEEDS)
+}
+
+fn seeds_or(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return usual };
     let (start, end) = text.split_once("..").expect("SEEDS is a range, such as 0..100");
     start.parse().unwrap()..end.parse().unwrap()
 }

@@ -44,29 +44,32 @@ pub struct Failure {
 }
 
 pub fn run(program: &Program, library: Library) -> Result<Outcome, Failure> {
+    let simulator = simulator();
+    let mut run = Run::new(program, library, &simulator).expect("the set-up is valid");
+    run.steps(&program.steps)?;
+    Ok(run.finish())
+}
+
+pub fn simulator() -> Simulator {
     let simulator = device_repr_tests::gpu::simulator();
     simulator.report_every_race();
     // A program may read a buffer that nothing has written, and that is no matter of order.
     simulator.allow("uninitialised-read").unwrap();
-    let mut run = Run::new(program, library, &simulator).expect("the set-up is valid");
-    run.steps(&program.steps)?;
-    let faults = simulator.take_faults();
-    run.read_all_buffers().expect("all the work is done");
-    Ok(Outcome { faults, seen: run.seen })
+    simulator
 }
 
-struct Run<'a> {
+pub struct Run<'a> {
     program: &'a Program,
     library: Library,
-    errors: Errors<'a>,
-    kernels: Kernels,
-    lanes: Vec<Lane>,
-    buffers: Vec<Memory>,
+    pub errors: Errors<'a>,
+    pub kernels: Kernels,
+    pub lanes: Vec<Lane>,
+    pub buffers: Vec<Memory>,
     seen: Vec<(usize, Vec<f32>)>,
 }
 
 impl<'a> Run<'a> {
-    fn new(program: &'a Program, library: Library, simulator: &'a Simulator) -> Result<Self> {
+    pub fn new(program: &'a Program, library: Library, simulator: &'a Simulator) -> Result<Self> {
         let mut contexts = Vec::new();
         for &is_tracking in &program.tracking {
             let context = CudaContext::new(0)?;
@@ -93,6 +96,12 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
+    pub fn finish(mut self) -> Outcome {
+        let faults = self.errors.simulator.take_faults();
+        self.read_all_buffers().expect("all the work is done");
+        Outcome { faults, seen: self.seen }
+    }
+
     fn allocate(&mut self, buffer: usize) -> Result<()> {
         // SAFETY: any bytes are a valid `f32`, and the simulator's new memory is always the same.
         let memory = unsafe {
@@ -112,7 +121,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn steps(&mut self, steps: &[Step]) -> Result<(), Failure> {
+    pub fn steps(&mut self, steps: &[Step]) -> Result<(), Failure> {
         for step in steps {
             self.errors.simulator.set_label(step.number);
             if let Some(sabotage) = step.sabotage
@@ -161,7 +170,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn stream(&self, stream: usize) -> Arc<CudaStream> {
+    pub fn stream(&self, stream: usize) -> Arc<CudaStream> {
         self.lanes[stream].stream.clone()
     }
 
