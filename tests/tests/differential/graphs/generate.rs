@@ -9,7 +9,8 @@ use crate::program::{Action, Buffer, Form, LEN, Meanwhile, Part, Program, Stream
 
 pub fn program(seed: u64) -> GraphProgram {
     let mut random = Rng::with_seed(seed);
-    let tracking = vec![true; if random.f32() < 0.7 { 1 } else { 2 }];
+    let contexts = if random.f32() < 0.7 { 1 } else { 2 };
+    let tracking: Vec<_> = (0..contexts).map(|_| random.f32() < 0.9).collect();
     // Where every stream starts as the default one, no buffer keeps a new stream, and tracking can end.
     let share_of_new = [0.0, 0.6, 0.9][random.usize(..3)];
     let streams: Vec<_> = (0..random.usize(2..=4))
