@@ -3,8 +3,7 @@
 //! cudarc's events leave gaps between forks: a second reader hides the first, and tracking stops when the
 //! last fork is dropped. A temporary could then be freed under a kernel.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::loans::Access;
 
@@ -20,46 +19,53 @@ pub(super) fn missing_edges(after: &[&[usize]], accesses: &[Vec<Access>]) -> Vec
         let mut before = Steps::below(step);
         after.iter().for_each(|&earlier| before.add(earlier, &ancestors[earlier]));
         // The latest comes first, since it may come after the others.
-        for earlier in history.conflicts(accesses).into_iter().rev() {
+        for earlier in history.add(step, accesses).into_iter().rev() {
             if !before.contains(earlier) {
                 edges.push((earlier, step));
                 before.add(earlier, &ancestors[earlier]);
             }
         }
-        history.add(step, accesses);
         ancestors.push(before);
     }
     edges
 }
 
-/// The accesses so far, with their steps, but for those that a later write covers.
+/// Memory in pieces, each from its key to the next, that every access so far has covered fully or not at all.
 #[derive(Default)]
-struct History<'a> {
-    reads: Vec<(usize, &'a Access)>,
-    writes: Vec<(usize, &'a Access)>,
+struct History(BTreeMap<u64, Uses>);
+
+/// The step that last wrote a piece, and those that have read it since.
+#[derive(Clone, Default)]
+struct Uses {
+    write: Option<usize>,
+    reads: Vec<usize>,
 }
 
-impl<'a> History<'a> {
-    fn conflicts(&self, accesses: &[Access]) -> BTreeSet<usize> {
-        let mut steps = BTreeSet::new();
+impl History {
+    /// Notes the `accesses` of `step`, and returns the earlier steps that it conflicts with.
+    fn add(&mut self, step: usize, accesses: &[Access]) -> BTreeSet<usize> {
+        let mut conflicts = BTreeSet::new();
         for Access { range, is_write } in accesses {
-            let reads = if *is_write { &self.reads[..] } else { &[] };
-            let overlaps = |other: &Range<u64>| other.start < range.end && range.start < other.end;
-            let earlier = self.writes.iter().chain(reads);
-            steps.extend(earlier.filter(|(_, it)| overlaps(&it.range)).map(|(step, _)| step));
+            self.split_at(range.start);
+            self.split_at(range.end);
+            for (_, uses) in self.0.range_mut(range.clone()) {
+                conflicts.extend(uses.write);
+                if *is_write {
+                    conflicts.extend(uses.reads.drain(..));
+                    uses.write = Some(step);
+                } else {
+                    uses.reads.push(step);
+                }
+            }
         }
-        steps
+        conflicts.remove(&step);
+        conflicts
     }
 
-    fn add(&mut self, step: usize, accesses: &'a [Access]) {
-        for access in accesses {
-            if access.is_write {
-                self.reads.retain(|(_, earlier)| !earlier.lies_within(&access.range));
-                self.writes.retain(|(_, earlier)| !earlier.lies_within(&access.range));
-                self.writes.push((step, access));
-            } else {
-                self.reads.push((step, access));
-            }
+    fn split_at(&mut self, address: u64) {
+        if !self.0.contains_key(&address) {
+            let around = self.0.range(..address).next_back().map(|(_, uses)| uses.clone());
+            self.0.insert(address, around.unwrap_or_default());
         }
     }
 }
@@ -85,6 +91,8 @@ impl Steps {
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
+
     use super::*;
 
     /// Each step is its dependencies, and one access: `'r'` or `'w'` of a range.

@@ -2,6 +2,7 @@
 //!
 //! The closure can call all of cudarc, which tells us nothing, so this goes by what the driver says.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::launches::Launches;
@@ -61,10 +62,10 @@ pub(super) fn accesses(
 /// Refuses an update with a step that it would ignore. The temporaries only stand for recorded ones, so
 /// it does no harm to ignore how `alloc_zeros` fills them.
 pub(super) fn check_only_launches(steps: &[Step], launches: &Launches) -> Result<()> {
-    let (launches, mut temporaries) = (launches.by_node(), Vec::new());
+    let (launches, mut temporaries) = (launches.by_node(), HashSet::new());
     for step in steps {
         match &step.work {
-            Work::Allocate(range) => temporaries.push(range),
+            Work::Allocate(range) => _ = temporaries.insert(range),
             Work::Fill(range) if temporaries.contains(&range) => {}
             Work::Free(_) => {}
             Work::Other if launches.contains_key(&step.node) => {}
