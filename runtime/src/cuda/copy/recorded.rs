@@ -11,6 +11,9 @@ use crate::error::{Error, Result};
 #[inline]
 pub(super) fn check_recording(stream: &CudaStream, owner: &CudaStream) -> Result<()> {
     let problem = match Recording::of(stream)? {
+        Some(recording) if recording.is_update() => {
+            "the copy is in a graph's update, which changes only launches; leave it out".to_owned()
+        }
         Some(recording) if !recording.stage.has(owner) => {
             "the copy is being recorded, and one of its buffers is neither a view that the closure is \
              given nor a temporary; lend that buffer to the graph, and use its view"

@@ -15,6 +15,7 @@ use crate::argument::prepared::Extent;
 use crate::check::Checker;
 use crate::cuda::LaunchOptions;
 use crate::cuda::checked::Copies;
+use crate::cuda::driver::capture::BesideCaptures;
 use crate::cuda::driver::graph::{position, set_position};
 use crate::cuda::driver::node::Node;
 use crate::cuda::ordering::events::tracks_events;
@@ -29,7 +30,22 @@ pub(in crate::cuda) struct Code {
 }
 
 /// Each [`Code`] once, by the addresses of its parts.
-pub(super) type Kernels = BTreeMap<(usize, Option<usize>), Code>;
+#[derive(Default)]
+pub(super) struct Kernels(BTreeMap<(usize, Option<usize>), Code>);
+
+impl Kernels {
+    pub fn add_all(&mut self, mut other: Self) {
+        self.0.extend(std::mem::take(&mut other.0));
+    }
+}
+
+impl Drop for Kernels {
+    fn drop(&mut self) {
+        // This may unload modules.
+        let _beside = (!self.0.is_empty()).then(BesideCaptures::begin);
+        self.0.clear();
+    }
+}
 
 /// All that an update may not change in a launch.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -135,7 +151,7 @@ impl Recording {
             self.take_recorded_addresses(checker, earlier.like(&identity), &identity, launch)?;
         }
         let key = (identity.function, code.copies.as_deref().map(|it| ptr::from_ref(it).addr()));
-        self.with_made(|made| Ok(_ = made.kernels.entry(key).or_insert(code)))?;
+        self.with_made(|made| Ok(_ = made.kernels.0.entry(key).or_insert(code)))?;
         let accesses = launch.buffers().iter().map(|it| Access::of(it, it.address)).collect();
         let kernel = checker.signature().name().to_owned();
         Ok(Box::new(Entry { recording: self, identity, kernel, accesses }))
@@ -146,7 +162,7 @@ impl Recording {
     fn wait_for(&self, stream: &CudaStream, buffer: &mut UsedBuffer) -> Result<u64, DriverError> {
         buffer.order = Order::Unordered;
         // An update takes no edges from its capture.
-        if !self.stage.has(buffer.handle.owner()) || self.earlier.is_some() {
+        if !self.stage.has(buffer.handle.owner()) || self.is_update() {
             return Ok(buffer.handle.peek(stream.context())?.address);
         }
         let access = buffer.handle.wait_to_use(stream);

@@ -11,6 +11,7 @@ pub(super) mod recording;
 pub(super) mod stage;
 
 use std::fmt::{self, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -18,8 +19,8 @@ use cudarc::driver::CudaStream;
 use self::launches::{Kernels, Launches};
 use self::loans::{Loans, Refusing, mend_events};
 use self::recording::{Recorded, Recording};
-use self::stage::{Aliases, Sweep, refuse_staged};
-use super::driver::capture::is_capturing;
+use self::stage::{Aliases, Stage, Sweep, refuse_staged};
+use super::driver::capture::{BesideCaptures, is_capturing};
 use super::driver::graph::Instance;
 use super::module::own_kernels::OwnKernels;
 use super::ordering::events::tracks_events;
@@ -84,26 +85,30 @@ impl Graph {
         mut buffers: B,
         work: impl for<'v> FnOnce(&'v Arc<CudaStream>, B::Views<'v>) -> Result<(), E>,
     ) -> Result<Self, E> {
+        let _beside = BesideCaptures::begin();
         let (context, mut lent) = (stream.context(), Lent::with_tracking(false));
         // SAFETY: we hold `buffers` until we return.
         unsafe { buffers.__lend(&mut lent) };
         let loans = Arc::new(Loans::new(context, &lent)?);
-        let recorded = Recording::run(context, &loans, None, |stage| {
+        let work = |stage: &Stage| {
             // SAFETY: the loans are `buffers`, which we hold until we return. A stream that waits for an
             // alias is captured, and otherwise the capture is spoilt and `run` waits for the device.
             let mut aliases = unsafe { Aliases::in_capture(&stage.owner, loans.ranges()) }?;
             // SAFETY: there is an alias of each buffer, in order. `work` cannot keep a view, since it
             // takes any lifetime.
             work(&stage.stream, unsafe { buffers.__views(&mut aliases.iter_mut()) })
-        });
+        };
+        let recorded =
+            catch_unwind(AssertUnwindSafe(|| Recording::run(context, &loans, None, work)));
         let mended = mend_events(context, &lent);
-        let recorded = recorded?;
+        let recorded = recorded.unwrap_or_else(|panic| resume_unwind(panic))?;
         mended.map_err(Error::from)?;
         Ok(Self::new(recorded, loans)?)
     }
 
     fn new(recorded: Recorded, loans: Arc<Loans>) -> Result<Self> {
-        let Recorded { mut topology, steps, launches, kernels } = recorded;
+        // `kernels` stays in `recorded`, so that after an error it is dropped last.
+        let Recorded { mut topology, steps, launches, .. } = recorded;
         let accesses = reach::accesses(&steps, &launches, &loans)?;
         let after: Vec<_> = steps.iter().map(|step| &step.after[..]).collect();
         for (from, to) in order::missing_edges(&after, &accesses) {
@@ -112,7 +117,14 @@ impl Graph {
         }
         let instance = topology.instantiate(launches.have_priorities())?;
         let (launches, own_kernels) = (Arc::new(launches), OwnKernels::new());
-        Ok(Self { instance, kernels, launches, loans, own_kernels, _sweep: Sweep })
+        Ok(Self {
+            instance,
+            kernels: recorded.kernels,
+            launches,
+            loans,
+            own_kernels,
+            _sweep: Sweep,
+        })
     }
 
     /// Queues a replay. `buffers` are those that the recording was lent, in the same order.
@@ -165,7 +177,7 @@ impl Graph {
     /// `work` makes those launches again, on the stream that it is given, and they are checked as before.
     /// None runs. Each replaces the recorded launch that has the same kernel, buffers and options. Where
     /// several have, `work` makes as many, and they pair up in order. In place of a temporary, it
-    /// allocates one of the same size.
+    /// allocates one of the same size. It leaves out the step's copies, fills and calls of libraries.
     ///
     /// # Errors
     ///
@@ -175,16 +187,17 @@ impl Graph {
         &mut self,
         work: impl FnOnce(&Arc<CudaStream>) -> Result<(), E>,
     ) -> Result<(), E> {
+        let _beside = BesideCaptures::begin();
         let (context, earlier) = (self.instance.context(), Some(&self.launches));
         let recorded = Recording::run(context, &self.loans, earlier, |stage| work(&stage.stream))?;
         Ok(self.replace(recorded)?)
     }
 
     fn replace(&mut self, recorded: Recorded) -> Result<()> {
-        let Recorded { topology: _models, steps, launches, kernels } = recorded;
+        let Recorded { topology: _models, steps, launches, .. } = recorded;
         reach::check_only_launches(&steps, &launches)?;
         let pairs = self.launches.pair_with(&launches)?;
-        self.kernels.extend(kernels);
+        self.kernels.add_all(recorded.kernels);
         for (node, model) in pairs {
             // SAFETY: `node` is of our graph and `model` of `_models`. The two reach the same memory in
             // the same way, and the model's module is now kept.

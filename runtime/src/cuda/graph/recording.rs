@@ -123,7 +123,7 @@ impl Recording {
         loans: &Arc<Loans>,
         earlier: Option<&Arc<Launches>>,
     ) -> Result<(Arc<Self>, Capture), DriverError> {
-        let stage = Stage::new(context)?;
+        let stage = Stage::new(context, earlier.is_some())?;
         let capture = Capture::begin(context, &stage.stream)?;
         let this = Arc::new(Self {
             capture: capture.id,
@@ -160,16 +160,27 @@ impl Recording {
         Ok(Recorded { topology, steps, launches, kernels })
     }
 
+    pub fn is_update(&self) -> bool {
+        self.earlier.is_some()
+    }
+
     fn refusing(&self) -> Refusing {
-        if self.earlier.is_some() { Refusing::UPDATE } else { Refusing::RECORD }
+        if self.is_update() { Refusing::UPDATE } else { Refusing::RECORD }
     }
 
     fn spoilt(&self, returned: Option<String>) -> Error {
         let returned = returned.map(|error| format!("\n  the closure returned: {error}"));
+        let on_buffer = if self.is_update() {
+            "a copy, a fill or a library's call, which an update cannot change"
+        } else {
+            "a call of cudarc's on another buffer or stream than the closure is given"
+        };
         self.refusing().error(
-            "the closure has made a call that no graph can hold, such as `synchronize`, `new_stream`, \
-             `end_capture`, dropping a cuBLAS handle, or a call of cudarc's on another buffer or stream \
-             than the closure is given",
+            format_args!(
+                "the closure has made a call that no graph can hold, such as `synchronize`, `new_stream`, \
+                 `end_capture` or dropping a cuBLAS handle, or {on_buffer}, or another thread has \
+                 synchronised the context"
+            ),
             format_args!("make that call before or after{}", returned.unwrap_or_default()),
         )
     }

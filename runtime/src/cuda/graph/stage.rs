@@ -5,9 +5,9 @@
 //!
 //! - The views' value always tracks events. So a stream that uses a view waits for an event of the
 //!   capture, and is captured too.
-//! - The stream is of that value if the user's tracks. Otherwise it is of one that tracks only while it has
-//!   a fork. So cudarc orders streams as it does anywhere, and with one stream it leaves alone the events of
-//!   a buffer that was used by mistake.
+//! - The stream is of that value if the user's tracks. Otherwise, and in an update, it is of one that tracks
+//!   only while it has a fork. So cudarc orders streams as it does anywhere, and with one stream it leaves
+//!   alone the events of a buffer that was used by mistake.
 //!
 //! The closure can keep a clone of either, as a cuBLAS handle does. The stage then stays, with the user's
 //! context, until a later recording, or the drop of a graph, finds it unused.
@@ -70,7 +70,7 @@ pub(in crate::cuda) struct Stage {
 
 impl Stage {
     /// It makes `context` current.
-    pub(super) fn new(context: &Arc<CudaContext>) -> Result<Self, DriverError> {
+    pub(super) fn new(context: &Arc<CudaContext>, is_update: bool) -> Result<Self, DriverError> {
         let (side, mut slots) = (SideStream::new(context)?, slots());
         let is_free = |slot: &Slot| slot.stream.is_none() && slot.values[0].0 == *context;
         let position = slots.iter().position(is_free).unwrap_or(slots.len());
@@ -89,8 +89,9 @@ impl Stage {
             }
         });
         slot.stream = Some(side);
-        let stream =
-            if context.is_managing_stream_synchronization() { owner.clone() } else { plain };
+        // An update needs no order, and is given the user's own buffers, whose events it must not capture.
+        let is_tracked = context.is_managing_stream_synchronization() && !is_update;
+        let stream = if is_tracked { owner.clone() } else { plain };
         Ok(Self { stream, owner, _sweep: Sweep })
     }
 

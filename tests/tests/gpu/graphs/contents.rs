@@ -1,5 +1,6 @@
 //! What a recording can hold besides launches: temporaries, copies, fills and forks.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, PushKernelArg};
@@ -152,13 +153,19 @@ fn a_stream_from_outside_can_be_drawn_in(gpu: &Gpu) {
 
 /// cudarc then records the buffer's event in the capture, which shows only once the context tracks events.
 fn cudarc_may_read_a_shared_buffer_itself_on_a_fork(gpu: &Gpu) {
-    let [mut y, mut x] = floats(gpu, [1.0, 2.0]);
-    let mut graph = Graph::record(&gpu.stream, (&mut y, &x), |stream, (mut y, _)| -> Result<()> {
-        Ok(stream.fork()?.memcpy_dtod(&x, &mut y)?)
-    })
-    .unwrap();
-    let tracked = gpu.new_stream();
-    slow_fill(gpu, &tracked, &mut x, 5.0).unwrap();
-    graph.launch(&tracked, (&mut y, &x)).unwrap();
-    assert_eq!(firsts(gpu, [&y]), [5.0]);
+    for panics in [false, true] {
+        let [mut y, mut x] = floats(gpu, [1.0, 2.0]);
+        let graph = catch_unwind(AssertUnwindSafe(|| {
+            Graph::record(&gpu.stream, (&mut y, &x), |stream, (mut y, _)| -> Result<()> {
+                stream.fork()?.memcpy_dtod(&x, &mut y)?;
+                if panics { panic!("the user's own") } else { Ok(()) }
+            })
+        }));
+        let tracked = gpu.new_stream();
+        slow_fill(gpu, &tracked, &mut x, 5.0).unwrap();
+        if let Ok(graph) = graph {
+            graph.unwrap().launch(&tracked, (&mut y, &x)).unwrap();
+        }
+        assert_eq!(firsts(gpu, [&y, &x]), [if panics { 1.0 } else { 5.0 }, 5.0]);
+    }
 }

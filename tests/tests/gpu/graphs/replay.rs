@@ -3,6 +3,7 @@
 use std::sync::{Arc, Barrier};
 
 use cudarc::driver::CudaSlice;
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use device_repr::{Copier, Graph, InPlace, LaunchOptions, Module, Null, Result};
 use device_repr_tests::fixtures::DEVICE;
 use device_repr_tests::gpu::{Gpu, ONE, queue, shape};
@@ -20,6 +21,7 @@ on_both_drivers! {
     every_form_of_launch_is_recorded,
     a_recorded_launch_keeps_its_options,
     other_threads_and_streams_work_while_a_recording_is_open,
+    a_graph_does_not_spoil_a_capture_on_another_thread,
     a_dropped_graph_leaves_no_reference_to_the_context,
 }
 
@@ -191,6 +193,34 @@ fn other_threads_and_streams_work_while_a_recording_is_open(gpu: &Gpu) {
     graphs[0].launch(&ordinary, (&mut first, &x)).unwrap();
     graphs[1].launch(&ordinary, (&mut second, &x)).unwrap();
     assert_eq!(firsts(gpu, [&first, &second, &a, &b]), [2.0, 3.0, 2.0, 3.0]);
+}
+
+/// In the global mode, the driver spoils a capture if any thread loads, unloads, allocates or waits.
+fn a_graph_does_not_spoil_a_capture_on_another_thread(gpu: &Gpu) {
+    let ([mut y, x], [stream, captured]) =
+        (floats(gpu, [0.0, 1.0]), [(); 2].map(|()| gpu.new_stream()));
+    // The graph is left as the module's only owner.
+    let kernel = Module::load(&gpu.context, DEVICE).unwrap().safe_kernel("add").unwrap();
+    let whole_life = || -> Result<()> {
+        let mut graph = Graph::record(&stream, (&mut y, &x), |stream, (mut y, x)| {
+            kernel.launch(&*stream.fork()?, ONE, (&mut y, &stream.clone_dtod(&x)?, 1.0_f32, 1_u32))
+        })?;
+        graph.launch(&stream, (&mut y, &x))?;
+        graph.update(|stream| {
+            kernel.launch(stream, ONE, (&mut y, &stream.alloc_zeros::<f32>(1)?, 2.0_f32, 1_u32))
+        })?;
+        drop(kernel);
+        graph.launch(&stream, (&mut y, &x))
+    };
+    captured.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    let lived = std::thread::scope(|scope| scope.spawn(whole_life).join().unwrap());
+    let left_behind = gpu.context.check_err();
+    let ended = captured.end_capture(CUgraphInstantiate_flags(0)).map(drop);
+    assert!(
+        lived.is_ok() && left_behind.and(ended).is_ok(),
+        "{lived:?}, {left_behind:?}, {ended:?}"
+    );
+    assert_eq!(firsts(gpu, [&y]), [3.0]);
 }
 
 fn a_dropped_graph_leaves_no_reference_to_the_context(gpu: &Gpu) {

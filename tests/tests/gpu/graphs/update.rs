@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream};
-use device_repr::{Graph, LaunchOptions, Null, Result};
+use device_repr::{Copier, Graph, LaunchOptions, Null, Result};
 use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
 
@@ -18,6 +18,7 @@ on_both_drivers! {
     launches_pair_up_by_their_buffers_and_then_in_order,
     any_temporary_of_its_size_stands_for_a_recorded_one,
     a_refused_update_leaves_the_graph_unchanged,
+    a_fill_in_an_update_is_named_and_its_buffer_stays_usable,
 }
 
 fn an_update_holds_from_the_next_replay_on(gpu: &Gpu) {
@@ -121,8 +122,20 @@ fn a_refused_update_leaves_the_graph_unchanged(gpu: &Gpu) {
     }
     assert_says(update(&|it, z| add(gpu, it, z, Null, 5.0)), "`add` was recorded 2 times");
     assert_says(update(&|it, z| Ok(it.memcpy_dtod(&x, z)?)), "has queued a copy");
+    assert_says(update(&|it, z| Copier::new(it).copy_into(&x, z)), "changes only launches");
     graph.launch(&gpu.stream, (&mut y, &mut z, &x)).unwrap();
     assert_eq!(firsts(gpu, [&y, &z]), [1.0, 2.0]);
+}
+
+/// The capture can wait for the buffer's events until the first replay has recorded them.
+fn a_fill_in_an_update_is_named_and_its_buffer_stays_usable(gpu: &Gpu) {
+    let ([mut y, x], tracked) = (floats(gpu, [0.0, 1.0]), gpu.new_stream());
+    let mut graph = record_sum(gpu, &mut y, &x);
+    for replays in [1.0, 2.0] {
+        assert_says(graph.update(|stream| Ok(stream.memset_zeros(&mut y)?)), "a copy, a fill or");
+        graph.launch(&tracked, (&mut y, &x)).unwrap();
+        assert_eq!(firsts(gpu, [&y]), [replays]);
+    }
 }
 
 #[test]
