@@ -15,6 +15,7 @@ use super::prepared::Prepared;
     message = "`{Self}` cannot be lent to a graph",
     label = "not a list of borrowed buffers",
     note = "lend `&mut buffer` if the graph writes it and `&buffer` if not, in a tuple, an array or a `Vec`",
+    note = "for a collection or an `Option` of buffers, lend `Vec::from_iter(&mut all)` or `Vec::from_iter(&all)`",
     note = "a number is not lent: the recording uses it as any closure would"
 )]
 pub trait Buffers: Sealed {

@@ -85,6 +85,7 @@ impl Graph {
         mut buffers: B,
         work: impl for<'v> FnOnce(&'v Arc<CudaStream>, B::Views<'v>) -> Result<(), E>,
     ) -> Result<Self, E> {
+        // Nothing that the closure allocates or loads is meant for another thread's capture.
         let _beside = BesideCaptures::begin();
         let (context, mut lent) = (stream.context(), Lent::with_tracking(false));
         // SAFETY: we hold `buffers` until we return.
