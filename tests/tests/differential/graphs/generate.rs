@@ -104,12 +104,7 @@ impl Outside {
 fn recording(plain: &mut Generator) -> Recording {
     let mut inside = Inside { plain, memory: Vec::new(), streams: vec![0] };
     let loans = (0..inside.plain.program.buffers.len()).map(|at| inside.lend(at)).collect();
-    let mut steps: Vec<_> =
-        (0..inside.plain.random.usize(1..=20)).filter_map(|_| inside.step()).collect();
-    // Only a fork makes cudarc track the closure's stream, so nothing orders these with a stream drawn in.
-    if steps.iter().any(|(_, step)| matches!(step, Inner::DrawIn { .. })) {
-        steps.retain(|(_, step)| !step.is_opaque());
-    }
+    let steps = (0..inside.plain.random.usize(1..=20)).filter_map(|_| inside.step()).collect();
     Recording { loans, steps }
 }
 

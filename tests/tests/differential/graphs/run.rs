@@ -100,7 +100,7 @@ impl<'a> GraphRun<'a> {
                 let graph = match self.mode {
                     Mode::Graphs => Some(self.record(number, stream, recording)?),
                     Mode::OneByOne => None,
-                    Mode::Forked => return self.make_forked(number, recording),
+                    Mode::Forked => return self.make_forked(number, stream, recording),
                 };
                 let added = Added::new();
                 self.graphs.insert(number, Recorded { recording, graph, added, is_stale: false });
@@ -140,10 +140,12 @@ impl<'a> GraphRun<'a> {
         })
     }
 
-    /// Like a recording, it has a `CudaContext` value of its own, and each view has events of its own.
-    fn make_forked(&mut self, graph: usize, recording: &Recording) -> Result<()> {
+    /// Like a recording, it has its own `CudaContext` value, which tracks if that of `stream` does.
+    fn make_forked(&mut self, graph: usize, stream: usize, recording: &Recording) -> Result<()> {
         let Run { buffers, errors, kernels, lanes, .. } = &mut self.plain;
-        let (stream, mut views) = (CudaContext::new(0)?.default_stream(), Vec::new());
+        let (context, mut views) = (CudaContext::new(0)?, Vec::new());
+        let is_tracked = lanes[stream].stream.context().is_managing_stream_synchronization();
+        let stream = if is_tracked { context.new_stream()? } else { context.default_stream() };
         for name in held::borrow(buffers, &recording.loans).into_keys() {
             views.push((name, stream.alloc_zeros(LEN)?));
         }
