@@ -9,6 +9,7 @@ use cudarc::driver::{CudaFunction, CudaStream, DriverError};
 
 use super::loans::{Access, Refusing};
 use super::recording::Recording;
+use super::stage::refuse_staged;
 use crate::argument::Prepared;
 use crate::argument::handle::{Order, UsedBuffer};
 use crate::argument::prepared::Extent;
@@ -87,6 +88,10 @@ impl Launches {
         self.0.values().flatten().map(|launch| (launch.node, launch)).collect()
     }
 
+    pub fn include(&self, function: &CudaFunction) -> bool {
+        self.0.keys().any(|identity| identity.function == function.cu_function().addr())
+    }
+
     pub fn have_priorities(&self) -> bool {
         self.0.keys().any(|identity| identity.priority.is_some())
     }
@@ -113,6 +118,22 @@ impl Launches {
         }
         Ok(pairs)
     }
+}
+
+/// Refuses a launch on a stream outside any recording, if it is plainly meant for one.
+#[inline(always)]
+pub(in crate::cuda) fn check_unrecorded(
+    checker: &Checker,
+    function: &CudaFunction,
+    launch: &Prepared,
+) -> Result<()> {
+    if Recording::is_updating(function) {
+        let message = "a graph with this kernel is being updated, and on this stream the launch would run \
+                       at once and leave the graph as it is";
+        let help = "use the stream that the update's closure is given";
+        checker.act_on(vec![Finding::new(Rule::OutsideRecording, message, help)])?;
+    }
+    refuse_staged(checker, launch)
 }
 
 /// A launch whose buffers a recording allows, and that has not been made yet.

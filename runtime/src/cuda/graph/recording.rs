@@ -7,9 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 use cudarc::driver::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DriverError};
 
 use super::launches::{Kernels, Launches};
 use super::loans::{Loans, Refusing};
@@ -31,6 +32,8 @@ pub(in crate::cuda) struct Recording {
     pub(super) loans: Arc<Loans>,
     /// For an update, the graph's launches.
     pub(super) earlier: Option<Arc<Launches>>,
+    /// The one that calls the closure.
+    thread: ThreadId,
     /// `None` once the closure has returned.
     made: Mutex<Option<Made>>,
 }
@@ -90,6 +93,18 @@ impl Recording {
         if ANY_IS_OPEN.load(Relaxed) { find(stream) } else { Ok(None) }
     }
 
+    /// Whether this thread is in the closure of an update, of a graph that launches `function`.
+    #[inline(always)]
+    pub fn is_updating(function: &CudaFunction) -> bool {
+        #[cold]
+        fn find(function: &CudaFunction) -> bool {
+            let (open, thread) = (lock(&OPEN), thread::current().id());
+            let ours = open.iter().filter(|open| open.thread == thread);
+            ours.flat_map(|open| &open.earlier).any(|launches| launches.include(function))
+        }
+        ANY_IS_OPEN.load(Relaxed) && find(function)
+    }
+
     /// Calls `work` with what has been made so far. The recording stays open meanwhile.
     pub(super) fn with_made<T>(
         &self,
@@ -130,6 +145,7 @@ impl Recording {
             stage,
             loans: loans.clone(),
             earlier: earlier.cloned(),
+            thread: thread::current().id(),
             made: Mutex::new(Some(Made::default())),
         });
         change_open(|open| open.push(this.clone()));

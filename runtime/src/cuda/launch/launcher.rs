@@ -23,9 +23,8 @@ use crate::cuda::checked::{Admitted, BoundsChecks, Table};
 use crate::cuda::driver::capture::{is_capturing, rehearse};
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::memory::is_reachable;
-use crate::cuda::graph::launches::{Code, Entry};
+use crate::cuda::graph::launches::{Code, Entry, check_unrecorded};
 use crate::cuda::graph::recording::Recording;
-use crate::cuda::graph::stage::refuse_staged;
 use crate::cuda::module::own_kernels::OwnKernels;
 use crate::cuda::ordering::Ordering;
 use crate::error::Result;
@@ -203,7 +202,7 @@ impl Launcher {
         let recording = Recording::of(stream)?;
         let is_recorded = recording.is_some();
         if !is_recorded {
-            refuse_staged(&self.checker, launch)?;
+            check_unrecorded(&self.checker, &self.function.loaded, launch)?;
         }
         let admitted = match &self.bounds_checks {
             Some(checks) => {

@@ -107,6 +107,7 @@ fn a_refused_update_leaves_the_graph_unchanged(gpu: &Gpu) {
         ("argument-kind", update(&|it, z| kernel.launch(it, ONE, (z, Null, 5, 1_u32)))),
         ("out-of-bounds", update(&|it, z| kernel.launch(it, two, (z, Null, 5.0_f32, 2_u32)))),
         ("not-lent", update(&|it, z| add(gpu, it, z, &other, 5.0))),
+        ("outside-recording", update(&|_, z| add(gpu, &gpu.stream, z, Null, 5.0))),
         ("not-recorded", update(&|it, z| add(gpu, it, z, &x, 5.0))),
         ("not-recorded", update(&|it, z| slow_fill(gpu, it, z, 5.0))),
         (
