@@ -45,9 +45,22 @@ fn present<F>(function: Option<F>) -> Result<F, DriverError> {
 pub(crate) struct Position {
     /// No other capture of the process has it.
     pub capture: u64,
-    /// The nodes that the stream's next work will depend on.
-    pub after: Vec<Node>,
     graph: CUgraph,
+    /// The driver's own list, of `count` nodes.
+    after: *const CUgraphNode,
+    count: usize,
+}
+
+impl Position {
+    /// The nodes that the stream's next work will depend on.
+    ///
+    /// # Safety
+    ///
+    /// No thread has given the stream work or a wait since, or does meanwhile.
+    pub unsafe fn after(self) -> Vec<Node> {
+        // SAFETY: the driver keeps the list until the stream moves on, which the caller rules out.
+        (0..self.count).map(|at| Node(unsafe { self.after.add(at).read() })).collect()
+    }
 }
 
 /// `None` if the stream is not being captured, and an error if its capture is spoilt. The stream's
@@ -70,11 +83,7 @@ pub(crate) fn position(stream: &CudaStream) -> Result<Option<Position>, DriverEr
         CU_STREAM_CAPTURE_STATUS_INVALIDATED => {
             Err(DriverError(CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED))
         }
-        CU_STREAM_CAPTURE_STATUS_ACTIVE => {
-            // SAFETY: the driver keeps `count` nodes there until the stream's next call.
-            let after = (0..count).map(|at| Node(unsafe { after.add(at).read() })).collect();
-            Ok(Some(Position { capture, after, graph }))
-        }
+        CU_STREAM_CAPTURE_STATUS_ACTIVE => Ok(Some(Position { capture, graph, after, count })),
     }
 }
 

@@ -156,7 +156,8 @@ impl Recording {
         options: Option<LaunchOptions>,
         launch: &mut Prepared,
     ) -> Result<Box<Entry>> {
-        launch.fill_addresses(|buffer| self.wait_for(stream, buffer))?;
+        // Under the lock, since a wait moves a stream on which another thread may be in `Entry::make`.
+        self.with_made(|_| launch.fill_addresses(|buffer| self.wait_for(stream, buffer)))?;
         let LaunchOptions { cluster, priority, is_cooperative, is_dependent } =
             options.unwrap_or_default();
         let identity = Identity {
@@ -254,10 +255,14 @@ impl Entry {
     ) -> Result<(), DriverError> {
         let Self { recording, identity, kernel, accesses } = self;
         let left = DriverError(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-        let position =
-            || position(stream)?.filter(|it| it.capture == recording.capture).ok_or(left);
         recording.with_made(|made| {
-            let mut after = position()?.after;
+            let latest = || {
+                let position = position(stream)?.filter(|it| it.capture == recording.capture);
+                // SAFETY: our launches move the stream only under this lock. We assume that no other
+                // call does meanwhile, as `docs/soundness.md` says.
+                position.map(|position| unsafe { position.after() }).ok_or(left)
+            };
+            let mut after = latest()?;
             let is_on_stage = stream.cu_stream() == recording.stage.stream.cu_stream();
             // The waits name launches that the stream has passed anyway. The driver would keep those
             // edges, and replay a straight line 2.5% slower for them.
@@ -266,7 +271,10 @@ impl Entry {
                 unsafe { set_position(stream, &mut after) }?;
             }
             queue()?;
-            let [node] = position()?.after[..] else { return Err(left) };
+            let Ok(&[node]) = latest().as_deref() else {
+                made.has_lost_launch = true;
+                return Err(left);
+            };
             if is_on_stage {
                 made.passed.extend(after);
             }

@@ -45,6 +45,8 @@ pub(super) struct Made {
     pub kernels: Kernels,
     /// Nodes that the latest one on the closure's stream is known to come after.
     pub passed: HashSet<Node>,
+    /// Whether the node of one could not be found, so that nothing would hold it to the loans.
+    pub has_lost_launch: bool,
 }
 
 /// A recording whose closure and capture have succeeded, and that frees all that it allocates.
@@ -154,7 +156,8 @@ impl Recording {
 
     fn end(&self, context: &Arc<CudaContext>, capture: Capture) -> Result<Recorded> {
         // A launch that another thread is making is captured before this, or fails.
-        let Made { launches, kernels, .. } = lock(&self.made).take().unwrap_or_default();
+        let Made { launches, kernels, has_lost_launch, .. } =
+            lock(&self.made).take().unwrap_or_default();
         let ended = capture.end();
         change_open(|open| open.retain(|open| open.capture != self.capture));
         let mut topology = ended.inspect_err(|_| recover(context))?;
@@ -170,6 +173,12 @@ impl Recording {
                 "a buffer that was allocated in the closure outlives it, and its memory would exist only \
                  during a replay",
                 "allocate it before the recording, and lend it",
+            ));
+        }
+        if has_lost_launch {
+            return Err(self.refusing().error(
+                "a launch has failed after the driver had captured it",
+                "use each of the closure's streams on one thread at a time",
             ));
         }
         self.stage.check_err()?;

@@ -50,7 +50,7 @@ impl SafeKernel {
     /// # Errors
     ///
     /// [`Error::Refused`](crate::Error::Refused) as for [`Kernel::launch`], and also for a raw address, a
-    /// `&mut` buffer whose elements can be invalid, a per-thread stream, or one that is being captured.
+    /// `&mut` buffer whose elements can be invalid, a per-thread stream, or one that cudarc captures.
     /// [`Error::Uncheckable`](crate::Error::Uncheckable) if no copy can be made for these arguments.
     /// Nothing has run then, and the context stays usable.
     #[inline]
@@ -78,7 +78,8 @@ impl SafeKernel {
         arguments: impl Arguments,
     ) -> Result<()> {
         // SAFETY: this launcher runs only checked copies, which stay within buffers that outlive the
-        // kernel and that may hold any bytes where it can write.
+        // kernel and that may hold any bytes where it can write. In a recording, those are temporaries of
+        // the graph, or buffers that each replay is lent again.
         unsafe { self.0.launch_with(stream, config, options.in_stream_order(), arguments) }
     }
 
@@ -167,7 +168,8 @@ impl<'a> SafeBuilder<'a> {
         options: LaunchOptions,
     ) -> Result<Option<(CudaEvent, CudaEvent)>> {
         // SAFETY: this launcher runs only checked copies, which stay within buffers that outlive the
-        // kernel and that may hold any bytes where it can write.
+        // kernel and that may hold any bytes where it can write. In a recording, those are temporaries of
+        // the graph, or buffers that each replay is lent again.
         unsafe { self.0.launch_with(config, options.in_stream_order()) }
     }
 

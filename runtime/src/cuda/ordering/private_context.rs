@@ -43,10 +43,10 @@ pub(crate) fn new_value(context: &CudaContext) -> Result<Arc<CudaContext>, Drive
     Ok(private)
 }
 
-/// A value tracks events while it has a stream of its own.
+/// Makes a new value track events, which it does while it has a stream of its own.
 pub(crate) fn start_tracking(private: &Arc<CudaContext>) -> Result<(), DriverError> {
     // With tracking on, cudarc would synchronise the context for the first stream.
-    // SAFETY: no buffer is ever allocated in this value, so none can lose its ordering.
+    // SAFETY: the value has no buffers yet, so none can lose its ordering.
     unsafe { private.disable_event_tracking() };
     let stream = private.new_stream();
     // SAFETY: no buffer was allocated in this value while tracking was off, so none lacks its events.

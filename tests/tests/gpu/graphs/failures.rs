@@ -4,7 +4,7 @@ use cudarc::driver::sys::CUresult::CUDA_ERROR_UNKNOWN;
 use device_repr::{Graph, Result};
 use device_repr_tests::gpu::{Gpu, ONE};
 
-use super::{firsts, floats, record_sum};
+use super::{assert_says, firsts, floats, record_sum};
 
 /// Records, updates and replays, with the `failing` call made to fail: its name, and how many of that name
 /// come before it. Returns the calls.
@@ -56,4 +56,19 @@ fn a_graph_survives_the_failure_of_each_call() {
         let skip = calls[..at].iter().filter(|&&earlier| earlier == call).count();
         run(Some((call, skip)));
     }
+}
+
+#[test]
+fn a_launch_whose_node_is_not_found_spoils_the_recording() {
+    let gpu = &Gpu::simulated();
+    let fill = gpu.module.safe_kernel("slow_fill").unwrap();
+    let recorded = Graph::record(&gpu.stream, (), |stream, ()| {
+        // Only the launch's node can show that this is no temporary, and is gone before a replay.
+        let mut freed = stream.context().default_stream().alloc_zeros::<f32>(1)?;
+        // The third question comes after the driver has taken the launch.
+        gpu.simulator().fail("cuStreamGetCaptureInfo", 2, CUDA_ERROR_UNKNOWN);
+        fill.launch(stream, ONE, (&mut freed, 1.0_f32)).unwrap_err();
+        Ok(())
+    });
+    assert_says(recorded, "recording of a graph refused");
 }

@@ -21,6 +21,7 @@ on_both_drivers! {
     every_form_of_launch_is_recorded,
     a_recorded_launch_keeps_its_options,
     other_threads_and_streams_work_while_a_recording_is_open,
+    threads_can_launch_on_the_stream_of_one_recording,
     a_graph_does_not_spoil_a_capture_on_another_thread,
     a_dropped_graph_leaves_no_reference_to_the_context,
 }
@@ -193,6 +194,23 @@ fn other_threads_and_streams_work_while_a_recording_is_open(gpu: &Gpu) {
     graphs[0].launch(&ordinary, (&mut first, &x)).unwrap();
     graphs[1].launch(&ordinary, (&mut second, &x)).unwrap();
     assert_eq!(firsts(gpu, [&first, &second, &a, &b]), [2.0, 3.0, 2.0, 3.0]);
+}
+
+fn threads_can_launch_on_the_stream_of_one_recording(gpu: &Gpu) {
+    let kernel = &gpu.module.safe_kernel("add").unwrap();
+    let [mut a, mut b, x] = floats(gpu, [0.0, 0.0, 1.0]);
+    let graph = Graph::record(&gpu.stream, ([&mut a, &mut b], &x), |stream, (sums, x)| {
+        let x = &x;
+        std::thread::scope(|scope| {
+            let threads = sums.map(|mut y| {
+                let launch = move |_| kernel.launch(stream, ONE, (&mut y, x, 1.0_f32, 1_u32));
+                scope.spawn(|| (0..200).try_for_each(launch))
+            });
+            threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+        })
+    });
+    graph.unwrap().launch(&gpu.stream, ([&mut a, &mut b], &x)).unwrap();
+    assert_eq!(firsts(gpu, [&a, &b]), [200.0; 2]);
 }
 
 /// In the global mode, the driver spoils a capture if any thread loads, unloads, allocates or waits.
