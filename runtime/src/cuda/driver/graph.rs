@@ -56,9 +56,9 @@ impl Position {
     ///
     /// # Safety
     ///
-    /// No thread has given the stream work or a wait since, or does meanwhile.
+    /// Since it was asked for, the stream has had no other call and its capture has not ended.
     pub unsafe fn after(self) -> Vec<Node> {
-        // SAFETY: the driver keeps the list until the stream moves on, which the caller rules out.
+        // SAFETY: the driver keeps the list until either happens, which the caller rules out.
         (0..self.count).map(|at| Node(unsafe { self.after.add(at).read() })).collect()
     }
 }

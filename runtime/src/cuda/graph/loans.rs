@@ -1,23 +1,18 @@
 //! The memory that a graph was lent when it was recorded, and has to be lent at each replay.
 
-use std::fmt::{self, Display};
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, DriverError};
+use cudarc::driver::CudaContext;
 
+use super::refusing::Refusing;
 use super::stage::is_staged;
 use crate::argument::handle::UsedBuffer;
-use crate::argument::{Element, Lent, Prepared};
-use crate::cuda::driver::context::make_current;
-use crate::cuda::driver::mapped::wait_for_device;
+use crate::argument::{Element, Lent};
 use crate::cuda::driver::memory::is_reachable;
 use crate::cuda::driver::node::range;
-use crate::cuda::driver::stream::SideStream;
-use crate::cuda::ordering::Refuser;
-use crate::cuda::ordering::events::{Recorded, last_recorded, waiting_for};
-use crate::error::{Error, Result};
-use crate::report::Finding;
+use crate::error::Result;
 
 /// The addresses that something may read, or also write.
 #[derive(Clone, Debug, PartialEq)]
@@ -119,59 +114,5 @@ impl Loans {
             }
         }
         Ok(())
-    }
-}
-
-/// Records again each event of the buffers that a recording has left in its capture, where no stream could
-/// wait for it. cudarc does that while there is a fork, if the closure gives it a `&` buffer itself and
-/// not the view.
-pub(super) fn mend_events(context: &Arc<CudaContext>, lent: &Lent) -> Result<(), DriverError> {
-    make_current(context)?;
-    for buffer in lent.launch.buffers().iter().filter(|buffer| !buffer.is_mutable()) {
-        if let Some(last_read) = buffer.handle.peek(context)?.event
-            && last_read.context() == context
-            && last_recorded(context, waiting_for(last_read))? == Recorded::InEndedCapture
-        {
-            // The event no longer stands for the reads before the recording.
-            wait_for_device(context)?;
-            let idle = SideStream::new(context)?;
-            last_read.record(&idle)?;
-        }
-    }
-    Ok(())
-}
-
-/// Makes the errors of one of a graph's methods.
-pub(super) struct Refusing(&'static str);
-
-impl Refusing {
-    pub const RECORD: Self = Self("recording");
-    pub const REPLAY: Self = Self("replay");
-    pub const UPDATE: Self = Self("update");
-
-    #[cold]
-    pub fn error(&self, cause: impl Display, fix: impl Display) -> Error {
-        Error::Graph { problem: format!("{} of a graph refused: {cause}; {fix}", self.0) }
-    }
-
-    /// For the buffer at `position` among those that are lent.
-    fn at(&self, position: usize, cause: impl Display, fix: impl Display) -> Error {
-        self.error(format_args!("buffer {}: {cause}", position + 1), fix)
-    }
-}
-
-impl Refuser for Refusing {
-    fn at_buffer(&self, finding: Finding, _: &Prepared, buffer: &UsedBuffer) -> Finding {
-        finding.at(Some(buffer.parameter), None, "")
-    }
-
-    #[inline]
-    fn act_on(&self, findings: Vec<Finding>) -> Result<()> {
-        let Some(finding) = findings.first() else { return Ok(()) };
-        let (cause, fix) = (finding.message(), finding.help().unwrap_or_default());
-        Err(match finding.argument() {
-            Some(position) => self.at(position, cause, fix),
-            None => self.error(cause, fix),
-        })
     }
 }

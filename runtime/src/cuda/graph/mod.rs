@@ -1,13 +1,18 @@
 //! Graphs that are lent their buffers at each replay.
 //!
-//! A `recording` captures the user's closure on a `stage`, and learns of each of our `launches` as it is
-//! made. `reach` then holds every node to the `loans`, and `order` adds the edges that forks have left out.
+//! A `recording` captures the user's closure on a `stage`, and each of our launches makes an `entry` in
+//! it. `reach` then holds every node to the `loans`, and `order` adds the edges that forks have left out. The
+//! graph keeps its `kernels` loaded, and a list of its `launches` for updates.
 
-pub(super) mod launches;
+pub(super) mod entry;
+pub(super) mod kernels;
+mod launches;
 mod loans;
+mod mend;
 mod order;
 mod reach;
 pub(super) mod recording;
+mod refusing;
 pub(super) mod stage;
 
 use std::fmt::{self, Display};
@@ -16,9 +21,12 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use self::launches::{Kernels, Launches};
-use self::loans::{Loans, Refusing, mend_events};
+use self::kernels::Kernels;
+use self::launches::Launches;
+use self::loans::Loans;
+use self::mend::mend_events;
 use self::recording::{Recorded, Recording};
+use self::refusing::Refusing;
 use self::stage::{Aliases, Stage, Sweep, refuse_staged};
 use super::driver::capture::{BesideCaptures, is_capturing};
 use super::driver::graph::Instance;

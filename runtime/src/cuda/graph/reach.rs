@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::launches::Launches;
-use super::loans::{Access, Loans, Refusing};
+use super::loans::{Access, Loans};
+use super::refusing::Refusing;
 use crate::cuda::driver::graph::Step;
 use crate::cuda::driver::node::Work;
 use crate::error::{Error, Result};

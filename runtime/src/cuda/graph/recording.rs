@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,12 +11,14 @@ use std::thread::{self, ThreadId};
 use cudarc::driver::sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DriverError};
 
-use super::launches::{Kernels, Launches};
-use super::loans::{Loans, Refusing};
+use super::kernels::Kernels;
+use super::launches::Launches;
+use super::loans::Loans;
+use super::mend::mend_context;
+use super::refusing::Refusing;
 use super::stage::Stage;
 use crate::cuda::driver::context::make_current;
 use crate::cuda::driver::graph::{Capture, Step, Topology, position};
-use crate::cuda::driver::mapped::wait_for_device;
 use crate::cuda::driver::node::{Node, Work};
 use crate::error::{Error, Result};
 
@@ -66,20 +67,6 @@ fn change_open(change: impl FnOnce(&mut Vec<Arc<Recording>>)) {
     let mut open = lock(&OPEN);
     change(&mut open);
     ANY_IS_OPEN.store(!open.is_empty(), Relaxed);
-}
-
-/// Puts right what a spoilt capture may have left in the user's context.
-fn recover(context: &Arc<CudaContext>) {
-    /// `CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED` to `CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD`.
-    const OF_CAPTURES: RangeInclusive<u32> = 900..=908;
-    // A stream that could not wait for a view was not captured, and cudarc went on to use the view.
-    _ = wait_for_device(context);
-    // cudarc has kept the error of that wait, with which it would fail the user's next call.
-    if let Err(error) = context.check_err()
-        && !OF_CAPTURES.contains(&(error.0 as u32))
-    {
-        context.record_err::<()>(Err(error));
-    }
 }
 
 impl Recording {
@@ -160,7 +147,7 @@ impl Recording {
             lock(&self.made).take().unwrap_or_default();
         let ended = capture.end();
         change_open(|open| open.retain(|open| open.capture != self.capture));
-        let mut topology = ended.inspect_err(|_| recover(context))?;
+        let mut topology = ended.inspect_err(|_| mend_context(context))?;
 
         let steps = topology.steps()?;
         let count = |is: fn(&Work) -> bool| steps.iter().filter(|step| is(&step.work)).count();

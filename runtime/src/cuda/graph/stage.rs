@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtrMut, DriverError};
 
-use super::loans::Refusing;
+use super::refusing::Refusing;
 use crate::argument::Prepared;
 use crate::cuda::driver::stream::SideStream;
 use crate::cuda::ordering::Refuser;
