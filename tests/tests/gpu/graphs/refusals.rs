@@ -43,6 +43,11 @@ fn a_refused_launch_is_named_and_the_recording_goes_on(gpu: &Gpu) {
                 ("outside-recording", "y", add(gpu, outer, &mut y, &other, 1.0)),
                 ("argument-kind", "a", safe.launch(stream, ONE, (&mut y, &x, 1, 1_u32))),
                 ("out-of-bounds", "y", safe.launch(stream, two, (&mut y, Null, 1.0_f32, 2_u32))),
+                ("out-of-bounds", "x", unsafe {
+                    let (mut long, short) =
+                        (stream.alloc_zeros::<f32>(2)?, stream.alloc_zeros::<f32>(1)?);
+                    unchecked.launch(stream, two, (&mut long, &short, 1.0_f32, 2_u32))
+                }),
                 ("write-through-shared-borrow", "y", add(gpu, stream, &x, Null, 1.0)),
             ];
             add(gpu, stream, &mut y, &x, 1.0)
