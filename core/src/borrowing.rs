@@ -19,6 +19,14 @@ pub enum Borrow {
     InPlace,
 }
 
+impl Borrow {
+    /// Whether it is with `&mut`, and so lets a safe launch write the buffer.
+    #[inline]
+    pub const fn is_mutable(self) -> bool {
+        matches!(self, Self::Mutable | Self::InPlace)
+    }
+}
+
 /// The descriptor of a buffer, from that of a pointer to its element.
 pub const fn buffer_layout(pointer: &Layout, borrow: Borrow) -> Layout {
     Layout { borrow: Some(borrow), has_buffers: true, ..*pointer }

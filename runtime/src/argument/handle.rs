@@ -69,7 +69,7 @@ impl UsedBuffer {
     /// Whether the launch has it with `&mut`.
     #[inline]
     pub fn is_mutable(&self) -> bool {
-        matches!(self.layout.buffer_borrow(), Some(Borrow::Mutable | Borrow::InPlace))
+        self.layout.buffer_borrow().is_some_and(Borrow::is_mutable)
     }
 
     /// Whether cudarc's rule has the launch wait for the buffer.

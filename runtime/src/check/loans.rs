@@ -116,7 +116,7 @@ impl Loans {
     }
 
     fn add_buffer(&mut self, element: Option<&Layout>, borrow: Borrow, part: &Part) {
-        let is_writable = matches!(borrow, Borrow::Mutable | Borrow::InPlace);
+        let is_writable = borrow.is_mutable();
         let element_size = element.map_or(1, Layout::size);
         let loan = Loan { is_writable, element_size, ..part.loan() };
         if is_writable && let Some(finding) = restricted(element) {
