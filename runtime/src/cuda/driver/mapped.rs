@@ -60,9 +60,9 @@ impl Drop for MappedWords {
 }
 
 /// Waits for all that is queued in `context`, as the driver does before it frees such memory.
-/// `synchronize` would fail while any thread captures, and spoil that capture.
+/// `synchronize` fails while any thread captures, and spoils that capture, so it is the last resort.
 pub(crate) fn wait_for_device(context: &Arc<CudaContext>) -> Result<(), DriverError> {
     let _beside = BesideCaptures::begin();
     make_current(context)?;
-    MappedWords::new(context, 1).map(drop)
+    MappedWords::new(context, 1).map(drop).or_else(|_| result::ctx::synchronize())
 }

@@ -1,6 +1,6 @@
 //! Whichever driver call fails, a graph's method says so or does its work, and can be tried again.
 
-use cudarc::driver::sys::CUresult::CUDA_ERROR_UNKNOWN;
+use cudarc::driver::sys::CUresult::{CUDA_ERROR_OUT_OF_MEMORY, CUDA_ERROR_UNKNOWN};
 use device_repr::{Graph, Result};
 use device_repr_tests::gpu::{Gpu, ONE};
 
@@ -71,4 +71,17 @@ fn a_launch_whose_node_is_not_found_spoils_the_recording() {
         Ok(())
     });
     assert_says(recorded, "recording of a graph refused");
+}
+
+#[test]
+fn a_spoilt_recording_waits_for_the_device_though_no_memory_can_be_pinned() {
+    let gpu = &Gpu::simulated();
+    let recorded = Graph::record(&gpu.stream, (), |stream, ()| {
+        gpu.simulator().take_calls();
+        gpu.simulator().fail("cuMemHostAlloc", 0, CUDA_ERROR_OUT_OF_MEMORY);
+        Ok(stream.synchronize()?)
+    });
+    assert_says(recorded, "a call that no graph can hold");
+    let calls = gpu.simulator().take_calls();
+    assert!(calls.contains(&"cuCtxSynchronize"), "{calls:?}");
 }
