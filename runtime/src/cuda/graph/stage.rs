@@ -12,6 +12,7 @@
 //! The closure can keep a clone of either, as a cuBLAS handle does. The stage then stays, with the user's
 //! context, until a later recording, or the drop of a graph, finds it unused.
 
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -30,8 +31,8 @@ use crate::report::{Finding, Rule};
 static SLOTS: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
 
 struct Slot {
-    /// One that does not track by itself and one that does, each with its count of references when nobody uses it.
-    values: [(Arc<CudaContext>, usize); 2],
+    /// One that does not track by itself, and one that does. Any other reference to them is a user's.
+    values: [ManuallyDrop<Arc<CudaContext>>; 2],
     /// For as long as somebody does. It keeps the user's context.
     stream: Option<SideStream>,
 }
@@ -40,18 +41,21 @@ impl Slot {
     fn new(context: &CudaContext) -> Result<Self, DriverError> {
         let values = [new_value(context)?, new_value(context)?];
         start_tracking(&values[1])?;
-        let with_count = |value| {
-            let count = Arc::strong_count(&value);
-            (value, count)
+        let only_reference = |value: Arc<CudaContext>| {
+            let (leaked, value) = (Arc::strong_count(&value) - 1, Arc::into_raw(value));
+            // SAFETY: the value is new, so its other references are those that the two calls above have
+            // leaked, which nothing uses. Ours stays, and keeps the value from being dropped in their place.
+            unsafe {
+                (0..leaked).for_each(|_| Arc::decrement_strong_count(value));
+                ManuallyDrop::new(Arc::from_raw(value))
+            }
         };
-        Ok(Self { values: values.map(with_count), stream: None })
+        Ok(Self { values: values.map(only_reference), stream: None })
     }
 
-    fn is_unused(&self) -> bool {
-        let is_unused = |(value, count): &(Arc<CudaContext>, usize)| {
-            Arc::weak_count(value) == 0 && Arc::strong_count(value) == *count
-        };
-        self.values.iter().all(is_unused)
+    /// `get_mut` looks at both counts at once, which another thread can trade for each other.
+    fn is_unused(&mut self) -> bool {
+        self.values.iter_mut().all(|value| Arc::get_mut(value).is_some())
     }
 }
 
@@ -72,13 +76,13 @@ impl Stage {
     /// It makes `context` current.
     pub(super) fn new(context: &Arc<CudaContext>, is_update: bool) -> Result<Self, DriverError> {
         let (side, mut slots) = (SideStream::new(context)?, slots());
-        let is_free = |slot: &Slot| slot.stream.is_none() && slot.values[0].0 == *context;
+        let is_free = |slot: &Slot| slot.stream.is_none() && *slot.values[0] == *context;
         let position = slots.iter().position(is_free).unwrap_or(slots.len());
         if position == slots.len() {
             slots.push(Slot::new(context)?);
         }
         let slot = &mut slots[position];
-        let [plain, owner] = slot.values.each_ref().map(|(value, _)| {
+        let [plain, owner] = slot.values.each_ref().map(|value| {
             // An earlier closure may have left an error, or turned tracking off.
             _ = value.check_err();
             // SAFETY: the value has no buffers, so none lacks its events. The stream is of its driver
@@ -112,8 +116,9 @@ pub(super) struct Sweep;
 impl Drop for Sweep {
     fn drop(&mut self) {
         let mut slots = slots();
-        let unused = slots.iter_mut().filter(|slot| slot.is_unused());
-        let streams: Vec<_> = unused.filter_map(|slot| slot.stream.take()).collect();
+        let take_unused =
+            |slot: &mut Slot| if slot.is_unused() { slot.stream.take() } else { None };
+        let streams: Vec<_> = slots.iter_mut().filter_map(take_unused).collect();
         // The last reference to a context may go with a stream, which takes long.
         drop((slots, streams));
     }
@@ -124,7 +129,7 @@ impl Drop for Sweep {
 pub(in crate::cuda) fn is_staged(owner: &CudaStream) -> bool {
     #[cold]
     fn is_in_slot(context: &Arc<CudaContext>) -> bool {
-        slots().iter().flat_map(|slot| &slot.values).any(|(value, _)| Arc::ptr_eq(value, context))
+        slots().iter().flat_map(|slot| &slot.values).any(|value| Arc::ptr_eq(value, context))
     }
     // Nearly every user's value is primary, and none of ours is.
     !owner.context().is_primary() && is_in_slot(owner.context())
