@@ -65,8 +65,9 @@ impl<M> Copier<M> {
         let (read, written) =
             (BufferUse::reading(source, stream)?, BufferUse::writing(target, stream)?);
         let (from, to) = (read.address, written.address);
-        // SAFETY: both buffers have been checked to hold `len` elements, which is not 0.
-        // `DeviceConversion` holds only for one type, or for two numbers, and those have a converter.
+        // SAFETY: both buffers have been checked to hold `len` elements, which is not 0, and `ends` are
+        // those elements' bytes. `DeviceConversion` holds only for one type, or for two numbers, and those
+        // have a converter.
         unsafe {
             match (converter, Recording::of(stream)?) {
                 (Some(converter), None) => converter.queue(stream, from, to, len)?,

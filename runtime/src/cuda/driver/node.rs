@@ -30,6 +30,8 @@ pub(crate) enum Work {
         from: Range<u64>,
         to: Range<u64>,
     },
+    /// A copy that was given an end as host memory, even if that end is unified.
+    HostCopy,
     Fill(Range<u64>),
     Allocate(Range<u64>),
     Free(u64),
@@ -68,23 +70,24 @@ impl Work {
     }
 
     fn copy(copy: &CUDA_MEMCPY3D) -> Self {
-        let end = |kind, host: usize, device, [x, y, z]: [usize; 3], pitch: usize, rows: usize| {
-            let base = match kind {
-                CUmemorytype::CU_MEMORYTYPE_ARRAY => return 0..0,
-                CUmemorytype::CU_MEMORYTYPE_HOST => host as u64,
-                _ => device,
-            };
+        if [copy.srcMemoryType, copy.dstMemoryType].contains(&CUmemorytype::CU_MEMORYTYPE_HOST) {
+            return Self::HostCopy;
+        }
+        let end = |kind, base: u64, [x, y, z]: [usize; 3], pitch: usize, rows: usize| {
+            if kind == CUmemorytype::CU_MEMORYTYPE_ARRAY {
+                return 0..0;
+            }
             let offset = |y: usize, z: usize| (z * rows + y) * pitch;
             let last_row = offset(copy.Height.saturating_sub(1), copy.Depth.saturating_sub(1));
             range(base + (offset(y, z) + x) as u64, last_row + copy.WidthInBytes)
         };
-        let CUDA_MEMCPY3D { srcMemoryType, srcHost, srcDevice, srcPitch, srcHeight, .. } = *copy;
-        let CUDA_MEMCPY3D { dstMemoryType, dstHost, dstDevice, dstPitch, dstHeight, .. } = *copy;
+        let CUDA_MEMCPY3D { srcMemoryType, srcDevice, srcPitch, srcHeight, .. } = *copy;
+        let CUDA_MEMCPY3D { dstMemoryType, dstDevice, dstPitch, dstHeight, .. } = *copy;
         let from = [copy.srcXInBytes, copy.srcY, copy.srcZ];
         let to = [copy.dstXInBytes, copy.dstY, copy.dstZ];
         Self::Copy {
-            from: end(srcMemoryType, srcHost.addr(), srcDevice, from, srcPitch, srcHeight),
-            to: end(dstMemoryType, dstHost.addr(), dstDevice, to, dstPitch, dstHeight),
+            from: end(srcMemoryType, srcDevice, from, srcPitch, srcHeight),
+            to: end(dstMemoryType, dstDevice, to, dstPitch, dstHeight),
         }
     }
 }

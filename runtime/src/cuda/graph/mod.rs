@@ -175,8 +175,9 @@ impl Graph {
         ordering.wait_for_rest(&lent.launch, &self.own_kernels)?;
         owners.before_launch(&ordering, refusing, &lent.launch)?;
         // SAFETY: the nodes reach only their temporaries and the loans, which are lent again, and which
-        // `owners` will keep until the replay has ended. `self.kernels` keeps the modules loaded, and
-        // unloading one waits. For any other node the user has vouched.
+        // `owners` will keep until the replay has ended. The loans have the recorded element types, so
+        // what the nodes write is valid for them. `self.kernels` keeps the modules loaded, and unloading
+        // one waits. For any other node the user has vouched.
         unsafe { self.instance.launch(stream) }?;
         owners.after_launch(&ordering, &lent.launch)
     }

@@ -27,6 +27,7 @@ pub(super) fn accesses(
         let launch = launches.get(&step.node);
         let mut accesses = match &step.work {
             Work::Copy { from, to } => vec![read(from), write(to)],
+            Work::HostCopy => return Err(has_host_copy()),
             Work::Fill(range) => vec![write(range)],
             Work::Allocate(range) => {
                 temporaries.push(range.clone());
@@ -90,7 +91,16 @@ fn not_lent(subject: &str, Access { range, is_write }: &Access) -> Error {
             "{subject} {verb} {size} bytes at {start:#x}, which the graph was not lent{borrow}, and \
              which could be freed before a replay"
         ),
-        "add a device buffer to those of `Graph::record`, and copy to or from the host between replays",
+        "add that buffer to those of `Graph::record`, and use its view",
+    )
+}
+
+/// Even within a unified buffer that was lent: the slice may be of another type than the buffer, such as
+/// `bool` for `u8`, and nothing keeps the bytes valid for that type.
+fn has_host_copy() -> Error {
+    Refusing::RECORD.error(
+        "the closure copies to or from a slice of the host's, which a replay does not borrow",
+        "upload and download between replays, or lend a unified buffer and `memcpy_dtod` with its view",
     )
 }
 

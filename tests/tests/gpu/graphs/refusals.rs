@@ -20,12 +20,14 @@ use crate::safe_refusals::while_capturing;
 on_both_drivers! {
     a_refused_launch_is_named_and_the_recording_goes_on,
     a_recording_that_could_not_be_replayed_is_refused,
+    a_copy_through_the_host_slice_of_a_lent_buffer_is_refused,
     a_temporary_that_escapes_is_refused_wherever_it_goes,
     cudarc_cannot_use_a_view_on_another_stream,
     a_replay_has_to_be_lent_what_was_recorded,
     a_replay_refuses_a_stream_that_cannot_keep_its_buffers,
     an_error_or_a_panic_ends_the_recording,
     a_kept_clone_of_the_stream_is_an_ordinary_stream,
+    a_weak_reference_to_the_closures_context_keeps_the_users,
 }
 
 fn a_refused_launch_is_named_and_the_recording_goes_on(gpu: &Gpu) {
@@ -65,6 +67,7 @@ fn a_refused_launch_is_named_and_the_recording_goes_on(gpu: &Gpu) {
 type Misuse = fn(&Gpu, &Arc<CudaStream>, &mut CudaViewMut<f32>, &mut CudaSlice<f32>) -> Result<()>;
 
 const NO_GRAPH_CAN_HOLD: &str = "a call that no graph can hold";
+const HOST_COPY: &str = "copies to or from a slice of the host's";
 
 fn a_recording_that_could_not_be_replayed_is_refused(gpu: &Gpu) {
     const FLAGS: CUgraphInstantiate_flags =
@@ -76,8 +79,8 @@ fn a_recording_that_could_not_be_replayed_is_refused(gpu: &Gpu) {
         ("a fill writes 4 bytes", |_, stream, _, other| Ok(stream.memset_zeros(other)?)),
     ];
     let any: [(&str, Misuse); 10] = [
-        ("a copy reads 4 bytes", |_, stream, y, _| Ok(stream.memcpy_htod(&[5.0], y)?)),
-        ("a copy writes 4 bytes", |_, stream, y, _| Ok(stream.clone_dtoh(y).map(drop)?)),
+        (HOST_COPY, |_, stream, y, _| Ok(stream.memcpy_htod(&[5.0], y)?)),
+        (HOST_COPY, |_, stream, y, _| Ok(stream.clone_dtoh(y).map(drop)?)),
         ("to or from the host", |_, stream, y, _| Copier::new(stream).upload_into(&[5.0_f32], y)),
         ("to or from the host", |_, stream, y, _| {
             Copier::new(stream).download_into(y, &mut [0_f32])
@@ -106,6 +109,21 @@ fn a_recording_that_could_not_be_replayed_is_refused(gpu: &Gpu) {
             assert_usable(gpu, outer, &mut other, &y);
             assert_usable(gpu, outer, &mut y, &other);
         }
+    });
+}
+
+/// The bytes are `bool`s only now. The host could make them 7s before a replay.
+fn a_copy_through_the_host_slice_of_a_lent_buffer_is_refused(gpu: &Gpu) {
+    untracked_and_tracked(gpu, |outer| {
+        let mut bytes = unsafe { gpu.context.alloc_unified::<u8>(4, true) }.unwrap();
+        bytes.as_mut_slice().unwrap().fill(1);
+        let mut flags = outer.alloc_zeros::<bool>(4).unwrap();
+        let checked: &[bool] = bytemuck::checked::cast_slice(bytes.as_slice().unwrap());
+        let graph = Graph::record(outer, (&mut flags, &bytes), |stream, (mut flags, _)| {
+            Ok(stream.memcpy_htod(checked, &mut flags)?)
+        });
+        assert_says(graph, HOST_COPY);
+        assert_eq!(download(gpu, &flags), [false; 4]);
     });
 }
 
@@ -228,4 +246,14 @@ fn a_kept_clone_of_the_stream_is_an_ordinary_stream(gpu: &Gpu) {
         drop((kept, add, graph));
         assert_eq!(Arc::strong_count(&gpu.context), references);
     });
+}
+
+fn a_weak_reference_to_the_closures_context_keeps_the_users(gpu: &Gpu) {
+    let (references, mut kept) = (Arc::strong_count(&gpu.context), None);
+    let graph = Graph::record(&gpu.stream, (), |stream, ()| {
+        kept = Some(Arc::downgrade(stream.context()));
+        Ok::<_, Error>(())
+    });
+    drop(graph.unwrap());
+    assert!(Arc::strong_count(&gpu.context) > references);
 }
