@@ -256,4 +256,7 @@ fn a_weak_reference_to_the_closures_context_keeps_the_users(gpu: &Gpu) {
     });
     drop(graph.unwrap());
     assert!(Arc::strong_count(&gpu.context) > references);
+    drop(kept);
+    Graph::record(&gpu.stream, (), |_, ()| Ok::<_, Error>(())).unwrap();
+    assert_eq!(Arc::strong_count(&gpu.context), references);
 }
