@@ -15,6 +15,9 @@ use crate::model::Supplement;
 /// `debug` is the same source built with the same flags and `-G -U__CUDACC_DEBUG__` (for clang,
 /// `-g -O0`). Types that were attached before are replaced.
 ///
+/// `-G` alone defines `__CUDACC_DEBUG__`. If the source changes a type under that macro and keeps
+/// every parameter's size and alignment, the wrong types are attached without an error.
+///
 /// # Errors
 ///
 /// If either is not PTX, if `debug` has no types, or if it lacks a kernel or declares its

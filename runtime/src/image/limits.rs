@@ -1,4 +1,5 @@
-//! The most that the readers take. `docs/typed-ptx.md` and `docs/binaries.md` state these.
+//! The most that the readers take. The documentation of [`Signatures`](super::Signatures) states
+//! these, and `docs/typed-ptx.md` the main ones.
 //!
 //! Each is checked as its count grows, so that a refusal costs no more than the limit allows.
 

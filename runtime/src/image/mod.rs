@@ -41,6 +41,37 @@ use crate::error::{Error, Result};
 use crate::report::Evidence;
 
 /// The kernels and symbols of one file: PTX, or a binary. It needs no GPU.
+///
+/// Each kernel gets the best [`Evidence`] that the file has for it. A cubin that was built with
+/// `-G` shows every field, but alignments only together with its PTX.
+///
+/// # Limits
+///
+/// Reading stops with [`Error::Limit`] as soon as the input passes one of these. They hold for a
+/// PTX file, and for each cubin or PTX file in a binary.
+///
+/// | Input | Limit |
+/// |---|---|
+/// | size | 1 GiB |
+/// | types nested by value, typedefs included | 256 levels |
+/// | types, fields and enumerators that parameters and symbols reach | 1,048,576 |
+/// | namespaces around those types, counted for each | 4,194,304 |
+/// | kernels, functions and variables, where 16 parameters count as one | 4,194,304 |
+/// | parameters of one function | 65,536 |
+/// | DWARF entries | 16,777,216 |
+///
+/// A name over 64 KiB is left mangled, and a type over 1 TiB counts as damage.
+///
+/// A small file must not expand into gigabytes, so these hold too:
+///
+/// - A binary's code may decompress to 100 times the file's size, or to 1 GiB if that is more.
+///   Sizes are checked before anything is decompressed.
+/// - Each cubin or PTX file may have one kernel, function or variable for each byte that it is
+///   stored in, or 262,144 if that is more. The same goes for its DWARF entries.
+/// - A whole binary has that limit on kernels, functions and variables too, by its own size, and at
+///   most 4,194,304 of them.
+/// - Over all its architectures and modules, a binary may have one type, field or enumerator for
+///   each of its bytes, or 1,048,576 if that is more.
 #[derive(Clone, Debug)]
 pub struct Signatures {
     kernels: Vec<Signature>,
@@ -50,6 +81,8 @@ pub struct Signatures {
 
 impl Signatures {
     /// Reads PTX, with the types of a `-G` build or of [`annotate`] if it has them.
+    ///
+    /// The PTX is UTF-8, with or without a byte order mark, CRLF or trailing NULs.
     ///
     /// # Errors
     ///
@@ -64,6 +97,15 @@ impl Signatures {
     /// Each kernel is listed once, from the architecture with the best evidence for it. Where its
     /// architectures disagree, its reports say so; [`from_image_for`](Self::from_image_for) picks one.
     ///
+    /// Among architectures with equal evidence, the newest counts. A kernel that several modules of
+    /// a library share is listed once too. Two that share a name and differ, as `static` kernels
+    /// can, are both listed, and [`kernel`](Self::kernel) finds the first.
+    ///
+    /// Code for link-time optimisation, obfuscated code and entries of a new kind are passed over,
+    /// and listed in [`unread`](Self::unread). Windows objects and libraries are not read, though a
+    /// cubin or a fatbin that was built on Windows is. The entries of a file of 8 MiB or more are
+    /// read on several threads.
+    ///
     /// ```no_run
     /// use device_repr::{DevicePointer, Signatures};
     ///
@@ -75,8 +117,8 @@ impl Signatures {
     ///
     /// # Errors
     ///
-    /// As for [`from_ptx`](Self::from_ptx), or [`Error::Binary`] if a binary is damaged, holds no
-    /// GPU code that can be read, or the feature `binaries` is off.
+    /// As for [`from_ptx`](Self::from_ptx), or [`Error::Binary`] if a binary is damaged, is of a
+    /// new format, holds no GPU code that can be read, or the feature `binaries` is off.
     pub fn from_image(image: impl AsRef<[u8]>) -> Result<Self> {
         let image = image.as_ref();
         if target::is_binary(image) { binary::read_all(image) } else { Self::from_ptx(image) }
@@ -84,6 +126,21 @@ impl Signatures {
 
     /// Reads only the code that the driver would run on a device of this compute capability, such
     /// as `(8, 6)`. A PTX file is read whatever its target.
+    ///
+    /// That is the newest cubin that the device runs, or else the newest PTX, and of equal ones the
+    /// first.
+    ///
+    /// | Code for | Runs on |
+    /// |---|---|
+    /// | `sm_80` | 8.0 and later versions 8.x |
+    /// | `sm_80 (PTX)` | 8.0 and everything later |
+    /// | `sm_100f`, cubin or PTX | 10.0 and later versions 10.x |
+    /// | `sm_90a`, cubin or PTX | 9.0 only |
+    ///
+    /// PTX adds to what a cubin shows only if the cubin was compiled from it, since any other saw
+    /// another `__CUDA_ARCH__`. A cubin for `sm_90a` does not say whether it comes from
+    /// `compute_90a` or `compute_90`. The first is assumed, unless PTX for `compute_90` comes next
+    /// in the fatbin, and then neither counts.
     ///
     /// # Errors
     ///

@@ -3,6 +3,9 @@
 //! The driver takes a cubin without its length, and follows its offsets and indices unchecked. So one
 //! bad number crashes the process. This asks only what ELF itself demands, and nothing of what NVIDIA
 //! may change, since a cubin that we cannot read must still load.
+//!
+//! Only the cubin that the driver would run is checked, and finding that in a fatbin takes the
+//! feature `binaries`. No reader can vouch for the machine code itself.
 
 const EM_CUDA: usize = 190;
 const SECTION_HEADER: usize = 64;

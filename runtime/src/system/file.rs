@@ -10,7 +10,9 @@ const MOST_LINKS: usize = 40;
 
 /// Like [`fs::write`], but `path` holds either all of its old contents or all of the new.
 ///
-/// A symbolic link stays one, and the file keeps its permissions.
+/// The file is written beside its place and then renamed, which takes the right to create a file in
+/// the folder. A symbolic link stays one, and the file keeps its permissions. A device, a pipe and
+/// an open file such as `/dev/stdout` are written in place.
 pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     if is_stream(path) {
         return fs::write(path, contents);

@@ -1,4 +1,17 @@
 //! Typed copies between host and device.
+//!
+//! A copy takes the first of these paths that fits. `docs/performance.md` has the figures for which
+//! they were kept.
+//!
+//! 1. One type, with nothing to validate, is one call to the driver if it is up to 8 MiB, or goes
+//!    from or to pinned memory.
+//! 2. A converted upload of up to 64 KiB is converted into a temporary, and is then one call.
+//! 3. Numbers that are narrower on the host cross the bus in the host's type from 256 KiB on, and
+//!    the device converts them, unless the host's end of a download is unified. The device also
+//!    converts numbers that are uploaded from pinned memory.
+//! 4. For any other, up to 12 threads convert chunks of 1 MiB in pinned staging, and each overlaps
+//!    its own transfers. Unified memory may be attached to the copier's stream, so it goes through
+//!    one thread on that stream.
 
 mod buffer_use;
 mod cast;
@@ -56,12 +69,33 @@ const MIN_BYTES_FOR_A_KERNEL: usize = 256 << 10;
 /// # Ok::<(), device_repr::Error>(())
 /// ```
 ///
+/// A host slice is shared among threads, so its elements are `Clone` and `Sync` for an upload, and
+/// `Send` for a download. The iterator forms run on your thread and ask for none of that.
+///
+/// An upload has read its source when it returns. A direct one waits for the stream for that,
+/// unless the driver has had to stage the source itself. So it waits for pinned and unified memory,
+/// and for all memory on a device that shares the host's page tables, such as a Grace Hopper.
+///
+/// A download validates each `bool` and enum tag, and reports the first invalid element. It reads
+/// neither padding nor unions, and skips a type for which any bytes are valid. No copy disturbs a
+/// graph capture on another stream or thread.
+///
+/// # What it keeps
+///
+/// Staging is at most 24 MiB on the host and 24 MiB on the device, whatever the size of a copy. A
+/// copy that finds all of it in use by others takes up to 4 MiB more while it runs. No global holds
+/// the staging, so dropping the copier lets its context end.
+///
+/// The kernels that convert numbers ship as PTX, and each is loaded when it is first needed. One
+/// that cudarc's `begin_capture` has captured stays loaded, and keeps its context alive, until the
+/// program ends, since the graph may outlive the copier.
+///
 /// # Errors
 ///
-/// A source and a target of different lengths are an [`Error::Length`]. A buffer of another context,
-/// a copy that the stream's capture cannot hold, and an element of over 1 MiB that would have to be
-/// staged are an [`Error::Copy`]. After those the target is untouched. After an error that is found
-/// midway, the target's elements are valid but unspecified.
+/// A source and a target of different lengths are an [`Error::Length`]. A buffer of another context
+/// or of another graph's recording, a copy that the stream's capture cannot hold, and an element of
+/// over 1 MiB that would have to be staged are an [`Error::Copy`]. After those the target is
+/// untouched. After an error that is found midway, the target's elements are valid but unspecified.
 pub struct Copier<Mode = Lossless> {
     stream: Arc<CudaStream>,
     shared: Arc<Shared>,

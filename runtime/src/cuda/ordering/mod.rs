@@ -6,7 +6,22 @@
 //!
 //! A buffer may be of another `CudaContext` value, even on one device, and the two may disagree on
 //! tracking. Then we order what cudarc would, and outside captures also keep the launch in order with
-//! the buffer's owner, the stream that it was allocated on.
+//! the buffer's owner, the stream that it was allocated on:
+//!
+//! - If only the launch's value tracks, cudarc's waits and records are made, and the owner and the
+//!   launch's stream also wait for each other. A `&` buffer costs an empty kernel, since only
+//!   cudarc's own launch can wait for its last write.
+//! - If only the buffer's value tracks, the stream waits for the buffer's events, and the owner
+//!   waits for the kernel. As in cudarc nothing is recorded, so other streams do not wait.
+//!
+//! Such launches take turns with the owner, and so with each other. Apart from that and from
+//! [`safe`] launches, we order just what cudarc orders, and whatever succeeds there succeeds here
+//! unless a finding refuses it. A builder waits when it launches. As in cudarc, it tracks a buffer
+//! if the context tracked events when the builder was given that buffer.
+//!
+//! cudarc keeps one pending error for each `CudaContext` value, and skips a wait while there is
+//! one. So a launch can miss a wait if another thread's destructor fails during it, and a third
+//! call on that value takes the error before the launch sees it.
 
 pub(super) mod events;
 pub(super) mod private_context;

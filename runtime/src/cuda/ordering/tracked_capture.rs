@@ -4,6 +4,17 @@
 //! cudarc's event tracking nearly every buffer has one. The driver has a flag that would make such
 //! a wait part of the graph, but it needs the event, and cudarc shows no one the write event of a
 //! `&` buffer. A graph that waited for only some of its buffers would race silently.
+//!
+//! Since that event is private, these tracked captures are not refused, and fail as in cudarc:
+//!
+//! - a `&` buffer whose own `CudaContext` value does not track;
+//! - a second stream that one buffer's event draws into the capture, and that then waits for an
+//!   older event;
+//! - a copy into a buffer that was read before the capture, and whose write was recorded in the
+//!   capture without a wait, as happens when tracking is switched on midway.
+//!
+//! A tracked capture does succeed where no buffer has been used before it. It leaves the buffers
+//! with events that no stream can wait for, so their next launch is refused too.
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaStream, DriverError};

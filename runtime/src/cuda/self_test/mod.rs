@@ -26,8 +26,9 @@ const SENTINELS: [i32; 2] = [0x1234_5678, 0x0fed_cba9];
 /// Shows that a kernel on this device reads every field of a `T` as Rust wrote it.
 ///
 /// It compiles a kernel with NVRTC against `T`'s [`Header`], passes a `T` between two `int`s and
-/// more in an array, and has the kernel read each field by name. Half types need CUDA's headers,
-/// which are looked for under `CUDA_HOME`, `CUDA_PATH` and `/usr/local/cuda`.
+/// three more in an array, and has the kernel read each field by name. It does so for each variant
+/// of an enum in turn, in at most 256 launches. Half types need CUDA's headers, which are looked
+/// for under `CUDA_HOME`, `CUDA_PATH` and `/usr/local/cuda`.
 ///
 /// # Errors
 ///

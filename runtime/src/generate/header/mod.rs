@@ -28,6 +28,29 @@ use crate::model::LayoutDetails;
 /// assert!(text.contains("struct Body {\n    float mass;\n    float4 velocity;\n};"));
 /// # Ok::<(), device_repr::Error>(())
 /// ```
+///
+/// The header defines each type after those that it holds, and declares those that it points to.
+/// Its text depends only on the types. It is C++11. NVRTC needs an include path only for half,
+/// 8-bit float and tensor map types, `--device-int128` for 128-bit integers, and in version 11
+/// `-std=c++14`.
+///
+/// # Names
+///
+/// | Rust | C++ |
+/// |---|---|
+/// | `Range<f64, 3>`, `Pair<[u8; 2]>`, `Shift<-1>` | `Range_f64_3`, `Pair_u8x2`, `Shift_neg1` |
+/// | a C++ keyword, or a name that CUDA has: `class`, `float4` | `class_`, `float4_` |
+/// | a macro of CUDA or of the C library: `NULL`, `INT_MAX` | `NULL_`, `INT_MAX_` |
+/// | a type that is called as one of their types or functions: `half2`, `tm` | `half2_`, `tm_` |
+/// | a name in the style of a compiler's own: `__host__`, `_WIN32` | `rs__host__`, `rs_WIN32` |
+/// | the tuple field `0` | `_0` |
+/// | a `like` field, `MaybeUninit<T>`, `Wrapping<T>` | the type that it is like, or `T` |
+/// | an opaque field | `unsigned char name[N]` |
+/// | a field of size 0 | left out |
+/// | two identical types of one name | one definition |
+///
+/// The taken names are those of nvcc 13 with glibc, which includes much of the C library in every
+/// file. A name that only Windows or a header of your own defines is not known; rename it in Rust.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Header {
@@ -54,6 +77,9 @@ impl Header {
 
     /// A header of only the assertions, to include after C++ types that exist already. It covers
     /// just the types that are added, which have the same names and field names in C++.
+    ///
+    /// It asserts each field's size too, and leaves out fields whose names do not begin with a
+    /// letter. Of the other names, it changes only keywords and CUDA's built-in ones.
     pub fn assertions() -> Self {
         Self { roots: Vec::new(), contents: Contents::Assertions }
     }

@@ -1,8 +1,12 @@
-//! Cubins, fatbins, and the host objects and libraries that hold them. `docs/binaries.md` says what
-//! is read from each.
+//! Cubins, fatbins, and the host objects and libraries that hold them.
 //!
 //! A cubin is machine code for one architecture. A fatbin holds one module several times, as
 //! cubins and as PTX, and the driver picks one of these entries for its device.
+//!
+//! NVIDIA documents neither format. The reader follows what the toolkits write, and is tested on
+//! cubins from CUDA 11.8 and 13.0, and on fatbins that are plain or compressed with zstd or LZ4. On
+//! a GPU, `tests/tests/gpu/binary_oracle.rs` compares the sizes that it reads, and its choice among
+//! architectures, with `cuFuncGetParamInfo`.
 
 mod attributes;
 mod choice;

@@ -1,4 +1,20 @@
 //! The comment as a `.global` array of bytes, which ptxas, nvlink and fatbinary all keep.
+//!
+//! ptxas and fatbinary drop comments. So PTX that goes into a binary also ends in this:
+//!
+//! ```text
+//! .global .align 1 .b8 __device_repr_types_e34a0283c5734640[1033] = {47,47,32,100, ...};
+//! ```
+//!
+//! Its bytes are the comment with its details, slashes and line ends included. The name begins with
+//! `__device_repr_types_`, and the rest means nothing. In a cubin it is a local symbol, and a cubin
+//! that was linked from several modules has one for each. Each array numbers its own types.
+//!
+//! A cubin gives only the size of each parameter. A kernel whose sizes all match its line takes the
+//! alignments and kinds from there. Where PTX has both a comment and an array, the comment counts.
+//!
+//! The array comes after all other variables, so no kernel's machine code changes. When the module
+//! is loaded it takes device memory, as any `__device__` variable does.
 
 const PREFIX: &str = "__device_repr_types_";
 
