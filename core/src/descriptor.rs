@@ -7,6 +7,21 @@ use crate::passing::{AsValue, Passed};
 ///
 /// Implement it with [`#[derive(DeviceRepr)]`](crate::DeviceRepr).
 ///
+/// Beside numbers, arrays, pointers and this crate's types, `Wrapping`, `Saturating`,
+/// `ManuallyDrop` and `MaybeUninit` have it. A `MaybeUninit<T>` is checked as a `T`, but no
+/// download or dry run reads its bytes. A `bool` inside a wrapper or an array needs `allow_bool` as
+/// any other does.
+///
+/// A generic type has it wherever its fields do, so a parameter that is only a marker needs no
+/// layout. Such a type may lead back to itself through pointers:
+///
+/// - Where a field spells out `DevicePointer` or `*`, as in `next: DevicePointer<Node<T>>`, that
+///   works for each `T` that has a layout.
+/// - The pointer may also be behind an alias or a wrapper, as in `next: Link<T>`. One type on the
+///   way must then hold its parameters by value, as in `value: T` or `[T; 3]`, and bound them only
+///   by common traits such as `Copy`, `Pod` and `DeviceLayout`. Otherwise rustc reports an overflow
+///   (E0275). To mend that, spell out `DevicePointer` in one of the fields.
+///
 /// # Safety
 ///
 /// Impls by hand are not supported. The derive checks these, except in a field that is marked `unsafe`:

@@ -14,6 +14,9 @@ use crate::descriptor::{Described, Kind, Layout};
 /// order other streams' use of it yourself. `DevicePointer<c_void>` is a `void*`.
 ///
 /// In `Signature::check` it also stands for a buffer of `T`.
+///
+/// Unlike a raw pointer it is `Send`, `Sync` and `Pod`. `T` may be an atomic integer or
+/// `AtomicBool`, so that `DevicePointer<AtomicU32>` is an `unsigned*`.
 #[repr(transparent)]
 pub struct DevicePointer<T> {
     address: u64,

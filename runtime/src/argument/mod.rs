@@ -57,6 +57,9 @@ pub use tuple::{Arguments, Sealed as SealedArguments};
 /// | `AssumeConst(&buffer)` | a pointer, as for `&buffer` |
 /// | `Null` | a null pointer |
 /// | [`TritonScratch`] | two null pointers |
+///
+/// cudarc's `CUtensorMap` is such a value. It fits a parameter that is aligned to 64 or to 128,
+/// since CUDA 13 raised its alignment and Triton did not.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     label = "not a kernel argument",

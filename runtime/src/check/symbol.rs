@@ -14,6 +14,9 @@ use crate::report::{Evidence, Level, Report, Rule, Subject};
 
 impl SymbolSignature {
     /// Checks reading or writing the variable as a `T`, under the default policy. It needs no GPU.
+    ///
+    /// A variable may be aligned beyond its type, so a higher alignment is a finding only where `T`
+    /// has fields that cannot be compared.
     pub fn check<T: DeviceLayout>(&self) -> Report {
         self.check_with::<T>(&Policy::default())
     }

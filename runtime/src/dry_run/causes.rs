@@ -1,4 +1,7 @@
 //! Which values of a launch make an access go too far: those without which it does not.
+//!
+//! The help of a refusal names them: the arguments, or else the block or the grid, with a smaller
+//! value of which the witness's thread would stay inside.
 
 use std::ops::Range;
 

@@ -1,5 +1,8 @@
 //! Runs a few threads of a launch on the host, to find accesses outside its buffers.
-//! `docs/dry-run.md` has the method, and `docs/architecture.md` works through an example.
+//!
+//! A value is known or unknown. An access counts only if its address is known and the thread
+//! certainly reaches it, so every finding has a real thread that makes a real access. `machine`
+//! says what is certain, and `search` which threads run.
 //!
 //! A caller goes through four steps, of which only the last asks anything of a driver:
 //!
@@ -26,6 +29,27 @@
 //! | witness | One access that one thread certainly makes. Every finding has one. |
 //! | trace | The extreme witnesses of each origin, and the arguments that they depend on. |
 //! | region | The instructions between a branch and the point where its two arms meet again. |
+//!
+//! # An example
+//!
+//! Take `if (i < n) out[i] = gain * in[i]` with 4 blocks of 256 threads, `n = 1000`, and an `out`
+//! of only 900 floats. The passes drop `gain`, the loaded value and the product, since no address
+//! and no branch depends on them. That leaves:
+//!
+//! ```text
+//! i = block.x * block_size.x + thread.x
+//! if i >= n, end
+//! read  4 bytes at in  + 4 * i
+//! write 4 bytes at out + 4 * i
+//! ```
+//!
+//! The search finds that the reach grows with the block. In the last block, bisection ends at
+//! thread 231, whose write ends at byte 4,000. Only the verdict looks at the length, 3,600 bytes.
+//!
+//! The trace depends on the geometry, on `n` and on the pointers' alignment, so a later launch with
+//! another `gain` or other buffers runs no thread. With another `n`, a proof runs the program once
+//! with `i` as the range from 0 to 1,023, which the guard narrows. A proof never makes a finding:
+//! where it fails, the search and the verdict decide.
 //!
 //! [`Bodies::of`]: body::Bodies::of
 //! [`Bodies::body`]: body::Bodies::body

@@ -1,4 +1,22 @@
 //! Compares the accesses of a trace with the memory that the launch was given.
+//!
+//! A write outside a view is `out-of-bounds`. A read is only `outside-view` if the driver says that
+//! it stays within the view's allocation, so without a GPU it is `out-of-bounds` too.
+//!
+//! A raw address has no length, so each launch that certainly uses one asks the driver about the
+//! first and the last address accessed:
+//!
+//! | The accesses | Finding |
+//! |---|---|
+//! | are through null | `null-access` |
+//! | are in no allocation, as in host memory or a freed buffer | `unknown-address` |
+//! | run from an allocation into memory that is in none | `out-of-bounds` |
+//! | run from the pointer's allocation into another | `out-of-bounds`, unless another argument is part of the address, or the memory is mapped or registered in pieces |
+//!
+//! An address that the driver does not know may still be valid, and then is not reported. That is
+//! so where a graph may allocate it later, in a range that is reserved and not mapped, on a device
+//! that can read any host memory, and in a context where a kernel may have called `malloc`. Any
+//! kernel of a binary that we cannot read may have.
 
 use super::causes::Overrun;
 use super::launch::{Buffer, Launch};

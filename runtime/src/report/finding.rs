@@ -12,6 +12,9 @@ pub enum Level {
     Allow,
     /// The launch happens, and a warning is given once for each kernel, finding and argument. It goes
     /// to the `log` crate, or to standard error if no logger is installed.
+    ///
+    /// A read and a write count as two findings. A list of arguments that is accepted without a
+    /// warning is logged once at the `debug` level, with what was not checked.
     Warn,
     /// The launch does not happen.
     Refuse,

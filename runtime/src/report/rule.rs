@@ -1,4 +1,5 @@
-//! Every finding's name and class. `docs/findings.md` explains each.
+//! Every finding's name and class. `docs/findings.md` explains each, and
+//! `tests/tests/gpu/findings.txt` has an example of each one's message.
 
 /// How bad a finding is, which decides its level under a policy. The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,4 +1,4 @@
-//! Every finding that the manual lists fires without a GPU, and reads as the manual shows it.
+//! Every finding that the manual lists fires without a GPU, and reads as `findings.txt` shows it.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -28,19 +28,22 @@ const SCENARIOS: &[&[fn(&Gpu)]] = &[
 
 const MANUAL: &str = include_str!("../../../docs/findings.md");
 
+/// At least one message for each finding, with blank lines between them.
+const MESSAGES: &str = include_str!("findings.txt");
+
 /// The first cell of each row in the tables of findings.
 fn documented() -> BTreeSet<&'static str> {
     let rows = MANUAL.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     rows.map(|(name, _)| name).collect()
 }
 
-/// The examples of messages, which blank lines separate within the manual's blocks of text.
+/// Each of `MESSAGES`, and each message in the manual's blocks of text.
 fn examples() -> Vec<&'static str> {
     let blocks = MANUAL.split("```text\n").skip(1).map(|rest| rest.split_once("\n```").unwrap().0);
-    blocks.flat_map(|block| block.split("\n\n")).collect()
+    blocks.chain([MESSAGES]).flat_map(|block| block.split("\n\n")).collect()
 }
 
-/// `text` with single spaces, since the manual wraps its lines, and without addresses, which vary.
+/// `text` with single spaces, since the examples are wrapped, and without addresses, which vary.
 fn comparable(text: &str) -> String {
     let words =
         text.split_whitespace().map(|word| if word.starts_with("0x") { "0x" } else { word });
@@ -74,7 +77,7 @@ fn fired() -> Vec<Finding> {
 }
 
 #[test]
-fn the_manual_shows_a_real_message_for_every_finding() {
+fn every_finding_has_a_real_message_as_its_example() {
     let fired = fired();
     let real: HashMap<_, _> =
         fired.iter().map(|finding| (comparable(&with_help(finding)), finding.name())).collect();
@@ -88,5 +91,5 @@ fn the_manual_shows_a_real_message_for_every_finding() {
         shown.insert(name);
     }
     let without_example: Vec<_> = documented().difference(&shown).copied().collect();
-    assert!(without_example.is_empty(), "the manual shows no message for {without_example:?}");
+    assert!(without_example.is_empty(), "findings.txt has no message for {without_example:?}");
 }

@@ -3,6 +3,18 @@
 //! A name can only suggest that a field is filler, since convolutions have a `pad` and private
 //! members an underscore. So each field gets a [`Role`] from its name, and what lies opposite it
 //! decides: **two things that both look like filler are not compared, and all else is.**
+//!
+//! | The field's name | Opposite padding or `_pad` | Opposite data |
+//! |---|---|---|
+//! | like `_pad`, `_unused`, `_reserved0`; in C++ also `reserved` | no finding | It counts as padding, unless the names agree, as `_pad_h` and `pad_h` do. |
+//! | like `pad`, `pad0`, `m_pad`, `unused`, `rsvd` | no finding | It is compared. |
+//! | like `tail_pad`, a number called `spare`, or a short `_p0` among names without an underscore | at most a warning | It is compared. |
+//! | like `n_pad` or `reserved_count`, for an integer, a `bool` or an enum | It is data opposite padding, and a warning opposite `_pad`. | It is compared. |
+//! | anything else | It is data. A C++ byte array that just fills the gap is only `possible-filler`. | It is compared. |
+//!
+//! `tail_pad` and `_p0` are filler opposite `pad0` too. A C++ number called `padding` is data,
+//! except opposite a `_pad`. Two fields that are both called `pad` are refused if their widths
+//! differ, and are `possible-filler` if their types do.
 
 use super::piece::{Piece, Side};
 use super::spelling::{are_alike, words};

@@ -1,5 +1,16 @@
 //! The verdict on two leaves that share bytes. A leaf is what has no parts: a number, a pointer, an
 //! enum, opaque bytes or padding.
+//!
+//! Beside the same type, these give no finding:
+//!
+//! - a half or an 8-bit float for the unsigned integer of its size, and the reverse, although that
+//!   integer may be a count;
+//! - `bool` for a byte, and either sign for `char`;
+//! - an integer for an enum, whatever its value;
+//! - integers or bytes over bit-fields, wherever those lie within their bytes.
+//!
+//! `u64` or `usize` for a pointer is `integer-for-pointer`, also as an element or a field.
+//! With debug types, a `CUdeviceptr` takes a buffer as well as an integer.
 
 use super::filler::opposite_no_data;
 use super::piece::Piece;

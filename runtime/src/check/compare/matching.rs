@@ -4,6 +4,21 @@
 //! An exact name outranks a normalised one, and that outranks one with a prefix or a suffix (an
 //! affix) removed. A name that lost an affix counts only if all its neighbours have that affix too,
 //! or if it has traded places with another name.
+//!
+//! Fields of one type that have traded places differ only in their names, and so do variants in
+//! another order. Each Rust name gets at most one partner, by the first of these that fits. A name
+//! without a partner is no finding.
+//!
+//! | The names agree | Rust | C++ | In another place, it is reported |
+//! |---|---|---|---|
+//! | exactly | `rows` | `rows` | always |
+//! | but for case and underscores | `row_count` | `rowCount` | always |
+//! | without a common affix | `Relu` | `ACT_RELU`, among `ACT_GELU` and `ACT_SILU` | always |
+//! | without any other affix | `input` | `d_input`, beside `n` | if it has traded places |
+//!
+//! An affix can change what a name means, and then the finding is only `possible-swap`. That is so
+//! if Rust's name has an affix of four letters or more that the kernel's lacks, or if one name has
+//! a prefix and the other a suffix.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,17 @@
 //! Compares a host type with a kernel type, and then what they point to.
+//!
+//! The comparison is of the numbers in each byte, so a nested struct matches a flat one, a newtype
+//! its content, and a unit struct an empty one. C++ as people write it should give no finding, and
+//! each module says what it lets through:
+//!
+//! | Module | Decides on |
+//! |---|---|
+//! | `leaves` | two numbers, pointers or enums |
+//! | `pointees`, `tiling` | a buffer's element |
+//! | `reinterpret` | blobs, packed lanes, and the rows of arrays |
+//! | `unions` | unions, and Rust's enums with data |
+//! | `matching`, `names`, `variants`, `type_names` | what names show where the bytes fit |
+//! | `filler` | fields that only take up space |
 
 mod filler;
 mod leaves;

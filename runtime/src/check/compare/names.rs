@@ -1,4 +1,7 @@
 //! Fields of one name at two offsets: the only sign that fields of one type were swapped.
+//!
+//! The names of bit-fields count, and so do those inside anonymous structs. Those inside an
+//! anonymous union count only where two have traded places.
 
 use std::collections::HashSet;
 use std::ops::Range;

@@ -1,4 +1,9 @@
 //! A buffer's element against the kernel's pointee.
+//!
+//! Any buffer fits a `void*`, a `char*` or a `uint8_t*`. A `u8` buffer fits a pointer to nothing
+//! but bytes, such as `uchar3*`, and is `bytes-for-pointer` for any other. A longer struct fits a
+//! pointer to one that ends in `data[]`. What Rust has in the place of that array is not compared,
+//! since it is often a payload of another type.
 
 use super::piece::Piece;
 use super::tiling::tiled;

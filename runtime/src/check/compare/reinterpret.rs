@@ -1,5 +1,12 @@
 //! The same bytes under two descriptions: a blob for a struct, lanes packed into a word, and arrays
 //! with rows of other lengths.
+//!
+//! | Verdict | For |
+//! |---|---|
+//! | no finding | a byte array for an unsigned integer, and the reverse; 8-bit floats for CUDA's vector of their format |
+//! | a note that the contents were not checked | a byte array for a struct, and the reverse; bindgen's opaque blobs |
+//! | `reinterpreted` | lanes packed into an integer; bytes for an array of wider numbers; an array of unsigned words for a struct of mixed fields |
+//! | refused, as more likely a mistake | bytes for a single `float` or `double`; lanes for a `usize` or a `size_t`; an array with one word for each of a struct's numbers |
 
 use std::collections::HashSet;
 

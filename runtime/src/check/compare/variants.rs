@@ -1,4 +1,7 @@
 //! The variants of a Rust enum against the enumerators of the kernel's.
+//!
+//! A last enumerator that may only count the others, such as `AGG_COUNT`, is reported only if it
+//! has traded places with another.
 
 use std::collections::HashSet;
 

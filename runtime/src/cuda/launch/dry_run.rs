@@ -1,4 +1,11 @@
 //! The dry run of a real launch.
+//!
+//! Each kernel keeps its traces behind one lock. So threads that launch one kernel at the same time
+//! wait for each other, and for its first launch too. Nothing here disturbs a graph capture.
+//!
+//! A launch that repeats an earlier one skips both the run and the verdict. One that reaches
+//! outside a buffer, uses a raw address, or passes an enum with data reuses the run and is judged
+//! again.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -1,4 +1,10 @@
 //! A loaded function: which launches it takes, and why the driver has rejected one.
+//!
+//! A launch that the driver rejects spoils a capture, so we judge the grid, the block, the cluster
+//! and the shared memory first, and refuse only what every driver would reject. The driver has the
+//! last word on a launch with options, in clusters, of a binary that we cannot read, or on a stream
+//! of another context. During a capture, such a launch is first made in a capture of our own, which
+//! is thrown away, so that a rejection spoils only that one.
 
 use std::sync::{Arc, OnceLock};
 

@@ -24,7 +24,13 @@ use crate::image::Signature;
 ///
 /// Each list of argument types is checked at its first launch. Later launches allocate nothing, unless
 /// they give the [dry run](crate::ModuleOptions::dry_run) new values, have a finding, are captured,
-/// or use a buffer of another `CudaContext` value.
+/// or use a buffer of another `CudaContext` value. That holds up to 64 buffers, and 4 KiB of
+/// structs that hold buffers. While no graph is being recorded, the only lock that such a launch
+/// takes is the dry run's, of which each kernel has one.
+///
+/// Like cudarc's, a launch makes its context current, and first returns any error that a destructor
+/// has left in that context. A launch may log, and your logger is free to make another context
+/// current. No check synchronises or allocates on the device, so none spoils a graph capture.
 #[derive(Clone)]
 pub struct Kernel(Arc<Launcher>);
 
@@ -183,6 +189,10 @@ impl Kernel {
     }
 
     /// cudarc's function, for attributes and occupancy. A launch through it is not checked.
+    ///
+    /// The limit on dynamic shared memory is read at each launch that uses any. The other limits
+    /// are read at the kernel's first launch, so set a cluster size with `set_attribute` before
+    /// that.
     pub fn function(&self) -> &CudaFunction {
         self.0.expose();
         &self.0.function.loaded

@@ -54,6 +54,8 @@ impl LaunchOptions {
     /// has finished. It must call `cudaGridDependencySynchronize` before it touches memory that the
     /// previous one uses, or it has a data race. A safe launch cannot rely on that call, and so starts
     /// only once the previous kernel has finished.
+    ///
+    /// Any overlap needs compute capability 9.0.
     pub const fn programmatic_dependent(mut self) -> Self {
         self.is_dependent = true;
         self

@@ -58,6 +58,11 @@ impl Module {
     /// cannot be read still loads. It is checked by the sizes that the driver gives from CUDA 12.4
     /// on, and each report says why.
     ///
+    /// With `CUDA_FORCE_PTX_JIT=1` or `CUDA_FORCE_JIT=1`, the code that runs is a fatbin's PTX.
+    /// Before CUDA 13.2 the driver shows a kernel's count of parameters only by failing a call,
+    /// which compute-sanitizer reports. That call is made only if code that the device could run
+    /// cannot be read, or two builds for one architecture differ in that count.
+    ///
     /// # Errors
     ///
     /// If the image is none of the three or is damaged, or if the driver rejects it.
@@ -69,7 +74,8 @@ impl Module {
     ///
     /// The code that this device runs may have been compiled from PTX for another architecture, such
     /// as `sm_90a` for `sm_90`. Then only the parameters in `ptx` are used: launches are not dry-run,
-    /// and the driver judges their launch bounds.
+    /// and the driver judges their launch bounds. From `sm_90` on, that also holds for a binary
+    /// that cannot be read.
     ///
     /// # Errors
     ///

@@ -49,6 +49,11 @@ impl ModuleOptions {
     ///
     /// It is on by default, in every build. The environment variable `DEVICE_REPR_DRY_RUN`, set to 1
     /// or 0, overrides both the default and this call.
+    ///
+    /// The variable is read when a module is loaded. This crate's own kernels are never dry-run.
+    ///
+    /// A launch that is accepted without a warning logs what the dry run did not see at the `debug`
+    /// level: for a kernel's first launch, and again when that changes.
     pub fn dry_run(mut self, is_on: bool) -> Self {
         self.dry_run = is_on;
         self

@@ -1,4 +1,8 @@
 //! Calls, which are inlined, and the `.param` variables that carry their arguments and results.
+//!
+//! A thread stops, with a note, at a call that is not followed: a recursive, indirect or external
+//! one, one past the limits below, or one of a function that is too long or too deeply nested to
+//! parse.
 
 use std::rc::Rc;
 

@@ -1,4 +1,9 @@
 //! Loads, stores, atomics, asynchronous copies, and the moves of matrices.
+//!
+//! An atomic, `cp.async`, and `cp.async.bulk` without a tensor map are checked as loads and stores
+//! are. A prefetch, or a copy of zero bytes, is no access. Of `wmma` the whole matrix is checked,
+//! with only an element's alignment. Of `ldmatrix` and `stmatrix` it is the row of each lane that
+//! gives one.
 
 use device_repr_ptx::Space;
 use device_repr_ptx::analysis::Origins;

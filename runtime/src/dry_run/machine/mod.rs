@@ -1,4 +1,16 @@
 //! Runs one thread of a launch on known and unknown integers.
+//!
+//! | The kernel has | The machine |
+//! |---|---|
+//! | integer and predicate arithmetic | Computes it with the device's wrapping. A division by zero is unknown. |
+//! | a load from global, shared or constant memory | Checks its address, and gets an unknown value. |
+//! | a float, a shuffle, a vote, or any instruction that is not modelled | Makes its results unknown. |
+//! | a local variable, as `-G` builds have | Remembers it until something may have overwritten it. |
+//! | a branch or a predicate on an unknown value | Goes on from where both arms meet, with all that either may write unknown. |
+//! | such a branch that may lead to `return`, `trap`, a failed `assert` or a loop with no exit | Stops the thread. |
+//! | a `trap` or a failed `assert` that the thread certainly reaches | Reports `failed-assert`. |
+//! | a loop whose exit depends on data | Assumes that the loop ends, and goes on after it. |
+//! | a long counted loop | Proves that its iterations take one path, and skips to the last. |
 
 mod access;
 mod compute;

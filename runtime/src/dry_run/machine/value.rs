@@ -2,6 +2,9 @@
 //!
 //! An access belongs to the buffer that its address is derived from, wherever it lands. So an
 //! address keeps its origin only through the addition or subtraction of a plain number.
+//!
+//! That lets buffers overlap or be neighbours. After a mask, a difference between two buffers, or a
+//! choice on unknown data, an address has no origin and is not checked.
 
 use device_repr_ptx::analysis::Origins;
 use device_repr_ptx::integer::{self, Comparison, IntegerType, Operation};

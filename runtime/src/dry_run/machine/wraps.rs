@@ -4,6 +4,12 @@
 //! `i + 0xffffffff` a subtraction. From a thread's first overflow on, results that come from one are
 //! also computed in 64 bits. Only sums, products and quotients carry that value on. Anything else,
 //! such as a remainder, a mask or an `xor`, may be meant for a number that has wrapped.
+//!
+//! A division or a right shift may also be part of a hash. Through those, a wrap counts only if it
+//! is a product of factors below 2^24, the shift is at most 16, and no thread's index would have
+//! left the buffer. A wrap is not followed through local memory, where a build without optimisation
+//! may keep an index. An access that wraps and leaves its buffer is `out-of-bounds`, not
+//! `index-overflow`.
 
 use device_repr_ptx::integer::{IntegerType, Operation};
 use device_repr_ptx::program::Register;

@@ -38,6 +38,15 @@ const MISFITS: [Rule; 5] =
 /// return a pointer that stands for it, as an argument or at any depth inside one. The grid and the
 /// block are 1 until they are set. [`args`](Self::args) also checks the arguments' types.
 ///
+/// The report also has the findings about geometry that hold on every device: `empty-launch`,
+/// `dimension-limit`, `block-over-bounds`, `block-not-required` and `cluster-size`. With no driver
+/// to ask, a read outside a view is `out-of-bounds`. A write through a `&` buffer is a finding, as
+/// it is in a safe launch.
+///
+/// A kernel gets no findings about its accesses, and a note, if it has over 400,000 statements, 32
+/// nested scopes, or 1,000,000 operations with its calls inlined. The same goes for one with
+/// `.blocksareclusters`, and for a block other than its `.reqntid`.
+///
 /// ```
 /// use device_repr::DryRun;
 ///
@@ -177,6 +186,16 @@ impl DryRun {
     ///
     /// Pointers from [`buffer`](Self::buffer) and [`buffer_mut`](Self::buffer_mut) take the place of
     /// buffers. A list that holds one of cudarc's buffers does not build.
+    ///
+    /// The run then takes a launch's steps: types, geometry, values and accesses. The first step
+    /// that refuses gives the report. If none refuses, the report has the warnings of all four.
+    ///
+    /// - A stand-in is checked as the buffer that it stands for: its alignment, and its `&` or
+    ///   `&mut` against `const`. One from `buffer_mut` that is passed twice stands for raw
+    ///   pointers.
+    /// - Where a launch under the strict policy passes `AssumeConst`, allow `shared-for-mutable`
+    ///   here.
+    /// - With no driver to ask, an integer for a pointer is taken for a length only below 65,536.
     pub fn args<A: Arguments>(&mut self, mut arguments: A) -> &mut Self {
         const {
             assert!(

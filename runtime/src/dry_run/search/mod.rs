@@ -1,6 +1,17 @@
 //! Chooses which threads to run: those that seem to reach furthest into each buffer.
 //!
 //! A poor choice can only miss an access. Whichever threads run, what they do is real.
+//!
+//! 1. The first, the last and two inner threads run.
+//! 2. For each end of each buffer, and of its writes alone, the search *climbs*. It takes a
+//!    thread's coordinates in turn, the block's three and then its own, and moves each by bisection
+//!    for as long as the buffer is reached further. That finds the last element despite tests such
+//!    as `i < n`, borders, strides, pitches and `%`.
+//! 3. It *scans*: it runs every thread of the blocks that got furthest, of the ones after them, and
+//!    of the first and the last. That finds permuted lanes, and accesses that only a few threads
+//!    make.
+//!
+//! Any search can miss a peak in an irregular pattern of blocks.
 
 mod climb;
 mod scan;

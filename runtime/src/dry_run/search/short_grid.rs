@@ -1,4 +1,13 @@
 //! Runs threads beyond the grid, to see whether the kernel's own guard would have let them write.
+//!
+//! `grid-too-small` needs the next block along x, y or z to pass the guard and write further into a
+//! buffer, and the guard to stop later blocks inside it. Spare room alone is no finding, and an
+//! `assert` is no guard. Nor is there a finding if:
+//!
+//! - the kernel reads the grid's size in that dimension, as a grid-stride loop does;
+//! - the grid is as large as it can be;
+//! - more threads would leave another buffer;
+//! - any use of the buffer depends on data.
 
 use super::{Goal, Search, last_where};
 use crate::check::geometry::MAX_BLOCKS;

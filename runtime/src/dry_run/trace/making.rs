@@ -1,4 +1,13 @@
 //! Makes a trace: by a full search for a kernel's first launch, and as cheaply as it can for the others.
+//!
+//! A later launch first tries a proof. Where an integer changes from launch to launch, the proof
+//! also tries the values between, or the next 32 if it grows by one. A logger at the `debug` level
+//! turns proofs off, since the notes need threads.
+//!
+//! The search of a later launch scans only if an earlier scan found more than its climbs, if the
+//! kernel permutes its lanes, or for the shared arrays of a new size of block. It does not start if
+//! reading the arguments and computing what all threads share would take over half its steps, which
+//! is about 400 fields or 1,500 operations. The report then has only a note.
 
 use super::Trace;
 use crate::dry_run::body::Body;
