@@ -16,6 +16,9 @@ pub const VARIABLE: &str = "DEVICE_REPR_SIMULATOR";
 /// every thread, and a second call on the same thread shares the first one's turn. Contexts, modules and
 /// buffers outlive a turn, so tests can share them in a `static`.
 ///
+/// A thread that a test spawns need not call it. If it does, it joins whichever turn has lain idle
+/// for a while.
+///
 /// If the environment variable `DEVICE_REPR_SIMULATOR` is 0, it does nothing, and the test runs on a
 /// real GPU.
 ///
@@ -63,6 +66,33 @@ fn wish_of_environment() -> Result<Option<bool>, Error> {
 ///
 /// On a real GPU, the settings do nothing and there are no faults.
 ///
+/// # What it runs
+///
+/// It runs the PTX of nvcc, NVRTC, clang and Triton for sm_75 to sm_120, optimised or with `-G`.
+/// These are modelled, and anything else gives an error that names it:
+///
+/// - integers; `f32` and `f64` in every rounding mode; halves, bfloats, floats of 8 bits or fewer,
+///   and packed forms;
+/// - every state space; a module's variables; direct and indirect calls; `printf`, `assert`,
+///   `malloc` and `alloca`;
+/// - shuffles, votes, matches, reductions, barriers, atomics and fences; cooperative launches and
+///   clusters;
+/// - `cp.async`, its bulk form and `mbarrier`;
+/// - `wmma`, dense and sparse `mma`, `ldmatrix` and its kin;
+/// - the driver's calls that cudarc's safe API makes.
+///
+/// What IEEE or the ISA defines is bit for bit an H200's, and so are NaNs and the sums of tensor
+/// cores. An approximate instruction, as in `expf` or `__sinf`, gives about the nearest value. On a
+/// device, ptxas may also fuse a `mul` with an `add` that the PTX has apart.
+///
+/// A run is deterministic. Where a device is free to choose, the simulator picks what shows a
+/// mistake: work runs only when the host waits for it, blocks begin out of order, `%warpid` is not
+/// the warp's number, and unwritten bytes are 0xcd.
+///
+/// It does not see how host threads synchronise, so once any thread has waited for some work, all
+/// count as having waited. A host that reads pinned or unified memory too early gets the old bytes,
+/// as cudarc's `PinnedHostSlice::as_slice` does in a context with one stream.
+///
 /// # Panics
 ///
 /// Dropping it runs the work that is still queued. It then panics if there is a fault that no call has
@@ -89,6 +119,8 @@ impl Simulator {
     /// Lets kernels go on after the finding `name`, such as `shared-race`, and no longer reports it.
     /// It also holds for work that is queued and has not been waited for.
     ///
+    /// An access that is allowed out of bounds is not made, and reads zero.
+    ///
     /// # Errors
     ///
     /// If there is no such finding, or if no kernel could go on after it.
@@ -107,7 +139,8 @@ impl Simulator {
     }
 
     /// Sets how many instructions a kernel's warps may run without any block finishing, before the
-    /// kernel counts as endless. The default is 100,000,000.
+    /// kernel counts as endless. The default is 100,000,000, which most loops reach within half a
+    /// minute. Slow instructions count as several.
     pub fn set_step_limit(&self, instructions: u64) {
         self.with(|machine| machine.settings.step_limit = instructions);
     }

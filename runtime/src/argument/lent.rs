@@ -11,6 +11,38 @@ use super::prepared::Prepared;
 
 /// What a [`Graph`](crate::Graph) is lent: a `&` or `&mut` reference to a slice or view, or a tuple, an
 /// array or a `Vec` of such lists. It cannot be implemented outside this crate.
+///
+/// For a model of many buffers, list them in one function, for the recording and each replay. Let
+/// the launches take views, so that one function serves a recording, an update and a step without a
+/// graph.
+///
+/// ```no_run
+/// use device_repr::cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, LaunchConfig};
+/// use device_repr::{Graph, Result, SafeKernel};
+///
+/// struct Layer {
+///     weights: CudaSlice<f32>,
+///     gradient: CudaSlice<f32>,
+/// }
+///
+/// fn lend(layers: &mut [Layer]) -> Vec<(&mut CudaSlice<f32>, &CudaSlice<f32>)> {
+///     layers.iter_mut().map(|layer| (&mut layer.weights, &layer.gradient)).collect()
+/// }
+///
+/// fn train(stream: &CudaStream, kernel: &SafeKernel, layers: &mut [Layer]) -> Result<()> {
+///     let descend = |stream: &CudaStream, mut y: CudaViewMut<f32>, x: CudaView<f32>, rate: f32| {
+///         kernel.launch(stream, LaunchConfig::for_num_elems(y.len() as u32), (&mut y, &x, rate))
+///     };
+///     let mut graph = Graph::record(stream, lend(layers), |stream, views| {
+///         views.into_iter().try_for_each(|(y, x)| descend(stream, y, x, 0.1))
+///     })?;
+///     graph.update(|stream| {
+///         let mut buffers = lend(layers).into_iter();
+///         buffers.try_for_each(|(y, x)| descend(stream, y.as_view_mut(), x.as_view(), 0.05))
+///     })?;
+///     graph.launch(stream, lend(layers))
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be lent to a graph",
     label = "not a list of borrowed buffers",

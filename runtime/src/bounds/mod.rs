@@ -1,10 +1,80 @@
 //! Makes the *checked copy* of a kernel, which a safe launch runs in its place.
-//! `docs/soundness.md` has the argument that such a copy touches only what it was lent.
 //!
-//! 1. [`Checkable::read`] finds out whether a kernel can be checked. It needs only the PTX.
+//! 1. [`Checkable::read`] finds out whether a kernel can be checked. It needs only the PTX, so the
+//!    bindings use it too.
 //! 2. [`Checkable::copy`] writes the copy for one list of [`Pointer`]s, as a module of its own.
-//! 3. Each launch gives the copy one more parameter than the original has: its [table](CheckedCopy).
+//!    `cuda/checked` loads that at the first launch with those types.
+//! 3. Each launch gives the copy one more parameter than the original has: its
+//!    [table](CheckedCopy).
 //! 4. A thread that fails a check fills in a record and traps. [`CheckedCopy::stop`] reads that.
+//!
+//! # Why a safe launch is sound
+//!
+//! The promise is that a kernel reads only what it was lent and its module's variables, and writes
+//! only the `&mut` buffers and `__device__` variables. It holds for any PTX and any data. Each step
+//! below names the module that upholds it. `cuda/graph` carries the argument on to graphs, and
+//! `tests/tests/gpu/bounds` tests it.
+//!
+//! ## The copy
+//!
+//! **We see all of the kernel.** `flat` makes one function of the kernel and all that it calls,
+//! with all local variables in one *frame*. `code` writes each instruction anew from what was
+//! parsed, so ptxas reads what we have read. `flat/allowed` goes through every opcode, and says why
+//! it is harmless, checked or refused.
+//!
+//! **Each access is compared with memory that the kernel may use** (`copy/memory`). The table gives
+//! each buffer's size, and each variable's address in the original module. An access of `n` bytes
+//! is made only if `address - start < size - n + 1` for some buffer, variable, parameter or the
+//! frame. The subtraction wraps and the comparison is unsigned, so an address before the start
+//! fails, however it was computed. The limit is 0 where the size is under `n`, so nothing fits in
+//! an empty or null buffer. A write counts only what may be written. Of a load that nvcc may have
+//! widened past a buffer's end, `copy/wide` reads only the bytes inside.
+//!
+//! The hardware holds a shared address to the block's or the cluster's own memory. A cooperative
+//! launch may also use the 8 bytes in which the driver keeps the grid's barrier.
+//!
+//! **Only one analysis is trusted.** `copy/origins` says which buffer an address comes from, and
+//! the comparison is with that one. Where it cannot tell, the comparison is with all. So a mistake
+//! there could stop a correct kernel, but never let an access through. Likewise, accesses that
+//! share a check take their addresses from the register that was compared. The trusted analysis is
+//! that of `copy/loops`, which says why it is right.
+//!
+//! **ptxas cannot undo a check.** `copy` lists what ptxas may assume of a program, and how the copy
+//! gives it no ground to.
+//!
+//! ## The host
+//!
+//! - No policy lets a launch pass fewer bytes than a parameter has, or a raw address that is not
+//!   null (`cuda/checked`, `check/loans`). An integer that a kernel uses as an address is compared
+//!   like any other.
+//! - The kernel may write any bytes, and cudarc's downloads validate nothing. So the elements of a
+//!   `&mut` buffer must be valid for any bytes (`check/loans`). `Symbol::read` validates a
+//!   variable, and an `unsafe` launch cannot trust one that a safe launch may have written.
+//! - cudarc's event tracking can let a buffer be freed under a kernel: it ends with the last
+//!   `new_stream`, a per-thread stream never starts it, and a second reader overwrites the first
+//!   one's event. So the stream that will free a buffer waits for the kernel, and a per-thread
+//!   stream is refused (`cuda/ordering/safe`).
+//! - A launch that cudarc captures could outlive its buffers, and is refused there too.
+//! - A programmatic dependent launch could write a buffer that the previous kernel still uses, so a
+//!   safe one waits for that kernel (`cuda/launch/safe`).
+//!
+//! ## What we assume
+//!
+//! - ptxas and the device do what PTX says for the copy. PTX leaves a data race undefined; we take
+//!   a racing load to give one value, and to be made once. It also leaves an `.aligned` instruction
+//!   undefined where only part of a warp runs it; we take that to give wrong numbers, an error or a
+//!   hang.
+//! - The device refuses a misaligned access, and one outside shared memory. The driver waits for
+//!   running kernels before it unloads a module.
+//! - The program uses no item that our documentation hides, and keeps the conditions of its own
+//!   `unsafe` code.
+//! - No other thread begins a capture of the stream between our last look and the launch.
+//! - cudarc waits where it says that it does. It skips a wait if the same call's previous wait has
+//!   failed, or if another thread leaves an error in the context and a third takes it.
+//! - cudarc's safe API gives a true address and length for each buffer, and frees none early.
+//!
+//! Some safe calls of cudarc 0.19.10 break the last three, and we cannot see them. Users have to
+//! avoid those, so they are listed in `docs/safe-launches.md`, under "What safe code assumes".
 
 // Only a launch on a device asks for a copy.
 #![cfg_attr(not(feature = "cudarc"), allow(dead_code))]

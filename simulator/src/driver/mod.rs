@@ -2,6 +2,18 @@
 //!
 //! A parameter that C declares as a pointer is a reference here wherever the driver's documentation
 //! requires a valid one. The errors are those of driver 580 on an H100.
+//!
+//! There are two devices, with no peer access. `driver.rs` and `graph_driver.rs` in
+//! `tests/tests/gpu` assert the rules for capture, graphs, events and addresses on both this driver
+//! and a real one. These are not modelled:
+//!
+//! - A second opinion on PTX. Declarations are read with the library's own parser, so only the
+//!   tests with compilers and on a GPU would show a wrong size of a parameter.
+//! - Time, priorities, and the overlap that a programmatic dependent launch allows.
+//! - A graph's waits for events outside it, and its records of them.
+//! - The lower residency of clusters.
+//! - Missing symbols. A call that is newer than the chosen version is still exported, and fails as
+//!   not supported.
 
 #![allow(non_snake_case)]
 

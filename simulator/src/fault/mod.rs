@@ -8,6 +8,37 @@ use device_repr::{Finding, Report};
 pub(crate) use rule::Rule;
 
 /// A mistake that the simulator has seen. `Display` and `Debug` both print its report.
+///
+/// # Races
+///
+/// Races follow PTX's memory model. Barriers, atomics with their scopes, fences and `volatile`
+/// count as they do there, so a warp does not run in step, and data behind a flag needs a fence on
+/// both sides. An asynchronous copy races with every other use of its bytes until a thread has
+/// waited for it. These idioms work on every device, and are no fault:
+///
+/// - two stores of one value;
+/// - a plain read beside a compare-and-swap, as such a loop begins;
+/// - a fence and its atomic in two threads, with a barrier or a shuffle between them;
+/// - whole warps that wait at different barriers, as in ggml's attention.
+///
+/// The order in which threads happen to run hides no race among plain accesses and whole barriers.
+/// It can hide one among three threads or more where atomics or named barriers order some of them,
+/// since only two earlier accesses of each kind are kept. A `.relaxed` arrival at a barrier counts
+/// as a release, and proxy fences are not required.
+///
+/// # Unwritten memory
+///
+/// Memory that was never written is followed bit by bit, through shared and local memory, copies
+/// and later launches. Copying it, masking it or selecting it away is no fault. A shuffle from a
+/// lane that takes no part, or is outside the mask, gives such a value. So does the part of a wide
+/// load that lies past a buffer's end, whose use is also `out-of-bounds`. Pinned and unified memory
+/// count as written, and a register that nothing wrote holds garbage without a report.
+///
+/// # Bounds and freed memory
+///
+/// The simulator knows allocations and not views, so a view's bounds are left to the dry run and
+/// the checks of a safe launch. Work that is not ordered before a free is a `use-after-free`,
+/// whichever happens to run first. Long after the free, it is an `unknown-address`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Fault {
     pub(crate) rule: Rule,

@@ -1,5 +1,9 @@
 //! Holds the simulator to the bits that an sm_90 GPU gave for the same seeded cases.
 //!
+//! The cases have every instruction that is modelled, and random programs of branches, loops and
+//! calls. They were recorded on an H200. Approximate instructions are held to their stated error.
+//! Forms that need sm_100 or later are held only to the ISA and to the host code of CUDA's headers.
+//!
 //! A family is a module with `pub fn cases() -> Vec<Case>`, named in `families!` below. It gets
 //! three tests:
 //!

@@ -4,6 +4,32 @@
 //! and `graphs` holds a graph to its steps made one by one.
 //!
 //! `SEEDS=0..50000` chooses the programs, and `SEEDS=17..18` repeats one.
+//!
+//! Each seed makes one program, which mixes these:
+//!
+//! - one or two `CudaContext` values, with event tracking on, off, or switched midway, even between
+//!   a builder's `arg` and its `launch`;
+//! - default, per-thread and new streams, new threads, and captures in each mode;
+//! - device and unified buffers, views, the halves of `split_at_mut`, and drops;
+//! - every form of launch, builders that are made early and launched repeatedly, a `Copier`'s
+//!   copies, and cudarc's own launches and copies in between;
+//! - failing driver calls, and errors left in a context, after which the step is tried again.
+//!
+//! Steps at which cudarc itself fails are taken out first. Of the rest, every step has to succeed
+//! on us, and no two steps may race unless they do on cudarc. If none does, the host has to see the
+//! same values.
+//!
+//! A failure prints its seed, and the program without the steps that do not matter, in this form:
+//!
+//! ```text
+//! seed 26: step 15 fails: the CUDA driver failed: DriverError(…)
+//!      c0 = context, tracking true
+//!      s0 = New stream of c0
+//!      s1 = New stream of c0
+//!      b1 = buffer of s0, zeroed false
+//!   5: capture s0 in CU_STREAM_CAPTURE_MODE_THREAD_LOCAL:
+//!  15:     download b1 on s1 (Staged)
+//! ```
 
 mod buffers;
 mod copies;

@@ -50,7 +50,7 @@ launch of `scene` refused
 }
 
 #[test]
-fn the_architecture_page_shows_the_real_report() {
+fn a_moved_field_is_reported_without_what_follows_from_it() {
     #[derive(DeviceRepr)]
     #[repr(C)]
     struct Body {
@@ -58,8 +58,21 @@ fn the_architecture_page_shows_the_real_report() {
         velocity: [f32; 4],
     }
 
-    let report = kernel(CASES_TYPED, "body").check::<(i32, Body, i32)>().to_string();
-    assert!(include_str!("../../../docs/architecture.md").contains(&report), "{report}");
+    let expected = "\
+launch of `body` refused
+
+  error: argument 2, `body`: Rust has `Body`, 20 bytes, where the kernel has `Body`, 32 bytes [argument-too-small]
+  error: argument 2, `body.velocity`: Rust has it at offset 4, and the kernel at 16 [field-offset]
+
+  offset  Rust `Body`, 20 bytes, align 4   CUDA `Body`, 32 bytes, align 16
+       0  mass: f32                        float mass
+       4  velocity: [f32; 4]               (padding)
+      16                                   float4 velocity                  <- field-offset
+
+  help: use `device_repr::Float4`, which is aligned to 16 as `float4` is
+
+  checked against: the kernel's debug types";
+    assert_eq!(kernel(CASES_TYPED, "body").check::<(i32, Body, i32)>().to_string(), expected);
 }
 
 #[test]

@@ -4,6 +4,44 @@
 //! have one area, and `loops` moves such checks out of loops. `search` checks the others, and `wide`
 //! the loads that may be partly outside. `strings` guards the calls, and `stops` ends the kernel.
 //! `products` keeps the checks from changing how a sum is rounded.
+//!
+//! # What ptxas may assume
+//!
+//! A check is worth nothing if ptxas may reason its way past it. This pass and `flat` rule out each
+//! such way:
+//!
+//! - ptxas may give a register that was never written one value in a check, and another after it.
+//!   So the copy clears each register that may be read so, and the carry flag.
+//! - It may move a local variable into such a register. So the copy hides the frame's address from
+//!   it, and the frame stays in memory.
+//! - It may work out a generic address's space from its origin, and cut it short. So the copy
+//!   compares the whole address, and makes the access in a named space.
+//! - It may spill a limit or a return address beside a local array, or into shared memory. So the
+//!   copy holds local accesses to the frame, has no call of its own, and keeps no pragma but
+//!   `nounroll`.
+//! - It may believe `.uni` or a parameter's `.ptr .align`, or use a cache policy as an access's
+//!   descriptor. So the copy has none of them.
+//! - It may let a thread run on after `__builtin_unreachable`. So the copy has checks wherever that
+//!   leads, and ends in a return.
+//! - It may read beyond a `.param` or `.const` variable at an address that data decides. So the
+//!   copy checks those like any other. A `.const` variable belongs to the original's module, so the
+//!   copy reads it as global memory.
+//!
+//! # What keeps a copy cheap
+//!
+//! - ptxas starts loads together only if no branch lies between them. So in a block, accesses at
+//!   constant distances share a check, and up to eight checks share a branch before the first
+//!   access. Where a load of the same block decides the address, the access has a predicate, and
+//!   the branch comes later.
+//! - A loop that counts is written twice, and one check before it chooses the form without checks.
+//!   ptxas then unrolls it as it does the original.
+//! - The threads of a loop with barriers or `wgmma` must all run one form. So each counts the
+//!   rounds that are surely inside, and checks only after those.
+//! - In a kernel without a divergent branch, a warp votes on each stop, so that ptxas keeps its
+//!   uniform registers.
+//!
+//! The copy has at least the original's occupancy, so it takes the same blocks and cooperative
+//! grids. Where the checks do not fit in those registers, it spills.
 
 mod access;
 mod ahead;

@@ -2,6 +2,7 @@
 //!
 //! If such a load is not all inside, the thread reads the bytes that are, one by one, and takes the
 //! others as zero. It stops where one of those takes effect, which `dry_run::wide_loads` has found.
+//! That rule does not follow a lane that an integer mask chooses, so such a lane stays zero.
 
 use std::collections::HashSet;
 use std::fmt::Display;

@@ -1,4 +1,28 @@
 //! The instructions that a checked kernel may have, as of PTX ISA 9.0. Any other is refused.
+//!
+//! So is an unknown modifier on a checked access, a vector register, and an operand such as
+//! `[%1+4*2]`. This is what becomes of each opcode in the copy:
+//!
+//! - Arithmetic, conversions, comparisons, `mma`, shuffles, votes, barriers and fences touch no
+//!   memory, and stay.
+//! - `ld`, `ldu`, `st`, `atom` and `red` are checked, unless they name shared memory.
+//! - Of `cp.async`, `cp.async.bulk` and `cp.reduce.async.bulk`, the global side is checked. With a
+//!   size in a register so is the alignment, since the hardware may take that size in the address's
+//!   low bits.
+//! - `wmma.load` and `wmma.store` are checked from the first line to the end of the last. A matrix
+//!   that spans 2 GiB stops the kernel, since ptxas may use 32-bit offsets.
+//! - `ldmatrix`, `stmatrix`, `mbarrier`, `wgmma`, `tcgen05`, `st.async` and `clusterlaunchcontrol`
+//!   reach only shared and tensor memory. A generic address is made a shared one, or refused.
+//! - `prefetch`, `applypriority` and `createpolicy` only advise a cache. `discard` is left out.
+//! - The index of `brx.idx` is checked.
+//! - A `call` is inlined, so one whose callee is unknown or recursive is refused. `vprintf` and
+//!   `__assertfail` get arguments and strings in memory that the kernel cannot reach. The format
+//!   decides what is read, so it cannot be chosen at run time. A `%s` that is no string of the
+//!   module stops the kernel.
+//! - Tensor maps, textures, surfaces, `multimem` and `malloc` are refused, since that memory is no
+//!   buffer, or the hardware computes the address.
+//! - `alloca` and `setmaxnreg` are refused, since the copy needs a fixed frame, and registers of
+//!   its own.
 
 use device_repr_ptx::memory::{Access, Extent, accesses};
 use device_repr_ptx::program::{Instruction, Opcode, Operand, Symbol};

@@ -160,7 +160,7 @@ impl Entry {
             let latest = || {
                 let position = position(stream)?.filter(|it| it.capture == recording.capture);
                 // SAFETY: the capture cannot end under this lock. We assume that no other thread uses
-                // the stream meanwhile, as `docs/soundness.md` says.
+                // the stream meanwhile, as `docs/graphs.md` says.
                 position.map(|position| unsafe { position.after() }).ok_or(left)
             };
             let mut after = latest()?;

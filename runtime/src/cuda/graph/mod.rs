@@ -3,6 +3,39 @@
 //! A `recording` captures the user's closure on a `stage`, and each of our launches makes an `entry` in
 //! it. `reach` then holds every node to the `loans`, and `order` adds the edges that forks have left out. The
 //! graph keeps its `kernels` loaded, and a list of its `launches` for updates.
+//!
+//! # Why a graph is sound
+//!
+//! This goes on from the argument for a safe launch, in `bounds`. A recording's closure can call
+//! all of cudarc's safe API, so it is not trusted.
+//!
+//! - **It cannot keep the graph** (`driver/graph`). The capture begins on a stream that it never
+//!   sees, and the driver takes the end from no other.
+//! - **It cannot use a view outside the graph** (`stage`, `mend`). Each view has an event that is
+//!   recorded in the capture, so a stream that uses one is captured too. If that fails, the capture
+//!   is spoilt, and we wait for the device before the buffers are given back.
+//! - **Every node is held to what was lent,** and to the temporaries that exist at that node
+//!   (`reach`). The driver gives the addresses of copies and fills, and our launches give their
+//!   buffers. A copy of a host's slice is refused even within a lent unified buffer, since the
+//!   slice can have another type. Only `unsafe` code, or a library's safe wrapper, makes any other
+//!   node.
+//! - **Nodes that use the same memory keep their order** (`order`). We add the edges that cudarc's
+//!   events have missed, so no temporary is freed under a kernel. The driver lists nodes in the
+//!   order of their capture, and a list that an edge contradicts is an error.
+//! - **A replay is lent the same addresses and element types** (`loans`). Whatever buffer lies
+//!   there now is borrowed, and may hold what the kernels write.
+//! - **An update changes no buffer of any launch** (`launches`), so all of that still holds after
+//!   one.
+//!
+//! We assume that we can wait for the device after a spoilt recording. That needs either eight
+//! bytes of pinned memory, or a context with no open capture. We also assume that safe code does
+//! none of the following, which we cannot see. `docs/graphs.md` tells users so.
+//!
+//! - It records a safe wrapper of a library's kernel with a buffer that was not lent, or with state
+//!   that the wrapper's handle frees.
+//! - It uses a recording's stream on another thread while we ask the driver for a launch's node.
+//! - It uses a temporary that a refused recording has let out.
+//! - It takes a view's event from `SyncOnDrop::Record`, and records it outside the capture.
 
 pub(super) mod entry;
 pub(super) mod kernels;
@@ -79,9 +112,24 @@ impl Graph {
     /// `buffers`. With those it can launch kernels, copy and fill on the device, allocate temporaries, and
     /// `fork` the stream. Launches are checked as they are anywhere else.
     ///
+    /// A stream of yours that has joined that stream is recorded like a fork, and a replay ends
+    /// when every stream has. Work on any other stream runs at once, so code that keeps a stream in
+    /// a field has to be given this one. The driver does not know a temporary's size yet, so a read
+    /// outside a view of one is `out-of-bounds`, and not only `outside-view`.
+    ///
+    /// `work` may return any error type that an [`Error`] converts into. If it ends in a plain
+    /// `Ok(())`, name that type: `Ok::<_, Error>(())`. If it ends in a call of cudarc's, write
+    /// `Ok(call?)` and name it too.
+    ///
     /// An `unsafe` call that it makes is made again by each replay, so its conditions have to hold then.
     /// They do for the views and the temporaries. We cannot see which other memory a raw address or a
     /// library's kernel reaches, nor keep that kernel's module loaded.
+    ///
+    /// Give a library the views, and not your own buffers. With event tracking, its wait for one of
+    /// those spoils the recording, or leaves the buffer with an event that no stream can wait for.
+    /// Only cudarc's events order a library's calls among forks, and they remember one reader of
+    /// each buffer. So where such a call and other work read a buffer on two streams, join those
+    /// before you write or drop it. cuBLAS takes its workspace as a temporary.
     ///
     /// # Errors
     ///

@@ -1,4 +1,27 @@
 //! Random programs with graphs, against the same programs with the recorded steps made one by one.
+//!
+//! Each program runs once with `Graph`, and once with the recorded steps made on the stream of each
+//! replay. There, a safe launch that does nothing takes each lent buffer before and after the
+//! steps, since that is how a replay is ordered.
+//!
+//! - A recording has safe, `unsafe`, raw and cudarc's launches, copies, conversions and fills, on
+//!   parts of its views and temporaries. Its forks are joined, left or dropped early, and it may
+//!   draw in an existing stream.
+//! - Around the replays are updates, other graphs, and the launches and copies of the other
+//!   programs. Buffers, graphs and streams are dropped right after a replay. Tracking begins and
+//!   ends with the streams, or is turned off.
+//!
+//! Every step has to succeed, except that a graph may refuse once a buffer of its own has been
+//! replaced. If neither run has a fault, the host has to see the same values. The test also fails
+//! if any kind of step in `kinds.rs` is rare.
+//!
+//! Whether a fault of the run with graphs is excused depends on the steps that it lies between:
+//!
+//! - Between steps of one graph, whose accesses the graph knows, it never is.
+//! - Between steps of one graph, of which one is cudarc's launch or a raw one, it is if cudarc has
+//!   it too, on the same forks and with the same tracking.
+//! - Between a replay and other work, it is if it is a race, and the run one by one has it too.
+//! - Between steps outside any graph, it is if the run one by one has it too.
 
 mod body;
 mod generate;

@@ -2,6 +2,12 @@
 //!
 //! That check never stops a thread. Where it is unsure, the thread checks each round's accesses as
 //! usual. So the same launches stop, and their reports name the same element.
+//!
+//! This is the one place where the soundness of a copy rests on an analysis. If an address moves by
+//! a fixed stride, a check of the first and the last round covers those between. The copy tests at
+//! run time that no 32-bit index wraps on the way. It also tests that the loop's own condition ends
+//! it by that round, or else counts the rounds. Where a test fails, and after that count, it checks
+//! each round.
 
 mod exit;
 mod rounds;
