@@ -112,6 +112,10 @@ pub use device_repr_derive::DeviceRepr;
 /// attributes `max_align`, `crate` and `like` of [`DeviceRepr`], and `#[repr(align(N))]` for
 /// `alignas(N)`.
 ///
+/// `Signature::check::<(Scene,)>()` checks such a struct without a GPU, and
+/// `Header::definitions().with::<Scene>()` writes its C++. A `DevicePointer` field gets only the
+/// check of its type.
+///
 /// ```no_run
 /// use device_repr::KernelArgument;
 /// use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
