@@ -36,21 +36,29 @@ impl Page {
 
     fn project(&self, name: &str) -> Scratch {
         let (_, dependencies) = self.files["Cargo.toml"].split_once("[dependencies]").unwrap();
-        let dependencies = dependencies.replace("../device-repr/runtime", "../../../runtime");
+        let dependencies = dependencies.replace("../device-repr/", "../../../");
         let project = Scratch::with_dependencies(name, &dependencies);
         for (file, text) in self.files.iter().filter(|(file, _)| *file != "Cargo.toml") {
             project.write(file, text);
         }
         project
     }
+
+    /// What the project's tests print when they fail, with `new` in place of `old` in `file`.
+    fn failure_after(&self, project: &Scratch, file: &str, old: &str, new: &str) -> String {
+        project.write(file, &self.files[file].replace(old, new));
+        let printed = project.try_cargo(&["test"]).unwrap_err();
+        project.write(file, &self.files[file]);
+        printed
+    }
 }
 
-/// Asserts that each line of `sample` is a line of `printed`.
+/// Asserts that each line of `sample` ends a line of `printed`, where `Error: ` may begin it.
 #[track_caller]
 fn assert_shows(printed: &str, sample: &str) {
     for line in sample.lines() {
         assert!(
-            printed.lines().any(|own| own.trim() == line.trim()),
+            printed.lines().any(|own| own.trim().ends_with(line.trim())),
             "{line}\nis not in\n{printed}"
         );
     }
@@ -58,10 +66,15 @@ fn assert_shows(printed: &str, sample: &str) {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
-fn getting_started_builds_and_prints_what_it_shows() {
+fn getting_started_passes_and_shows_what_its_mistakes_print() {
     let page = Page::read("docs/getting-started.md");
-    let printed = page.project("getting-started").cargo(&["test", "--", "--nocapture"]);
-    assert_shows(&printed, &page.outputs[0]);
+    let project = page.project("getting-started");
+    assert_shows(&project.cargo(&["test"]), "test the_particles_advance ... ok");
+
+    let short = page.failure_after(&project, "src/main.rs", "2.0_f32; n as usize", "2.0_f32; 999");
+    assert_shows(&short, &page.outputs[0]);
+    let race = page.failure_after(&project, "src/particles.cu", "position[i]", "position[i / 2]");
+    assert_shows(&race, &page.outputs[1]);
 }
 
 #[test]
@@ -73,27 +86,13 @@ fn the_page_on_bindings_builds() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
-fn the_readme_builds_and_is_refused_as_it_shows() {
+fn the_readme_passes_and_is_refused_as_it_says() {
     let page = Page::read("README.md");
-    let (project, program) = (page.project("readme"), &page.files["src/main.rs"]);
-    let short_buffer = "
-        #[test]
-        fn short_buffer() -> device_repr::Result<()> {
-            let mut dry_run = SafeKernels::SAXPY.dry_run()?;
-            let (y, x) = (dry_run.buffer_mut::<f32>(1000), dry_run.buffer::<f32>(1000));
-            dry_run.config(LaunchConfig::for_num_elems(1024));
-            println!(\"{}\", dry_run.args(SaxpyArgs { y, x, a: 2.0, n: 1024 }).run()?.report());
-            Ok(())
-        }";
-    project.write("src/main.rs", &format!("{program}{short_buffer}"));
-    assert_shows(&project.cargo(&["test", "--", "--nocapture"]), &page.outputs[1]);
+    let project = page.project("readme");
+    assert_shows(&project.cargo(&["test"]), "test on_the_cpu ... ok");
 
-    project.write(
-        "src/main.rs",
-        &program.replace(
-            "alloc_zeros::<f32>(1000)?;\n    let x",
-            "alloc_zeros::<f64>(1000)?;\n    let x",
-        ),
-    );
-    assert_shows(&project.try_cargo(&["check"]).unwrap_err(), &page.outputs[0]);
+    let failure_after = |old, new| page.failure_after(&project, "src/main.rs", old, new);
+    assert_shows(&failure_after("n = 1000", "n = 1024"), &page.outputs[0]);
+    assert!(failure_after("1.0_f32", "1.0_f64").contains("error[E0277]: `x` is a pointer"));
+    assert!(failure_after("y: &mut y", "y: &y").contains("error[E0277]: `y` is a pointer"));
 }
