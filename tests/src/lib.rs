@@ -33,16 +33,12 @@ mod manual {
     }
 
     pages! {
-        binaries "docs/binaries.md"
-        buffers "docs/buffers.md"
         copies "docs/copies.md"
         derive "docs/derive.md"
         dry_run "docs/dry-run.md"
-        graphs "docs/graphs.md"
         headers "docs/headers.md"
         launching "docs/launching.md"
-        safe_launches "docs/safe-launches.md"
-        moving "docs/moving-from-cudarc.md"
+        routes "docs/routes.md"
         streams "docs/streams.md"
         typed_ptx "docs/typed-ptx.md"
     }

@@ -96,3 +96,36 @@ fn the_readme_passes_and_is_refused_as_it_says() {
     assert!(failure_after("1.0_f32", "1.0_f64").contains("error[E0277]: `x` is a pointer"));
     assert!(failure_after("y: &mut y", "y: &y").contains("error[E0277]: `y` is a pointer"));
 }
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn the_program_of_the_pages_on_safety_passes_its_tests() {
+    let [safe, graphs, simulator] =
+        ["safe-launches", "graphs", "simulator"].map(|name| Page::read(&format!("docs/{name}.md")));
+    let project = Scratch::with_dependencies(
+        "safety-pages",
+        r#"device-repr = { path = "../../../runtime" }
+        device-repr-simulator = { path = "../../../simulator" }
+        [build-dependencies]
+        device-repr = { path = "../../../runtime", default-features = false, features = ["bindings"] }"#,
+    );
+    project.write(
+        "build.rs",
+        r#"fn main() -> device_repr::Result<()> {
+            device_repr::Bindings::new().file("src/kernels.cu").nvcc_args(["-lineinfo"]).build("kernels")
+        }"#,
+    );
+    let of_both = |file: &str| format!("{}{}", safe.files[file], graphs.files[file]);
+    project.write("src/kernels.cu", &of_both("src/kernels.cu"));
+    let graph_test = "
+        #[test]
+        fn graph() {
+            let _simulator = device_repr_simulator::start().unwrap();
+            assert_eq!(weighted_sum().unwrap(), [4.0, 6.0]);
+        }";
+    let tests = &simulator.files["src/main.rs"];
+    project.write("src/main.rs", &format!("{}{tests}{graph_test}", of_both("src/main.rs")));
+    let printed = project.cargo(&["test", "--", "--nocapture"]);
+    assert!(printed.contains("3 passed"), "{printed}");
+    assert_shows(&printed, &safe.outputs[0]);
+}

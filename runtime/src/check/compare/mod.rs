@@ -12,6 +12,48 @@
 //! | `unions` | unions, and Rust's enums with data |
 //! | `matching`, `names`, `variants`, `type_names` | what names show where the bytes fit |
 //! | `filler` | fields that only take up space |
+//!
+//! # One argument through the comparison
+//!
+//! The kernel `body` in `tests/kernels/cases.cu` takes the first struct, and Rust passes the
+//! second:
+//!
+//! ```text
+//! struct Body { float mass; float4 velocity; };   // 32 bytes, since a float4 is aligned to 16
+//! struct Body { mass: f32, velocity: [f32; 4] }   // 20 bytes
+//! ```
+//!
+//! **The whole value.** `../launch` makes an `Assignment` of the two types, and compares their
+//! sizes and alignments. 20 bytes for 32 is the first *mismatch*, `argument-too-small`. Plain PTX
+//! shows no more.
+//!
+//! **The types are laid over each other.** `walk` works on *pieces*. A piece is a type, or padding,
+//! at its place in the value. Given two pieces that share bytes, the walk opens the coarser one,
+//! and goes on with each of its parts. It stops at two *leaves*, which have no parts, and `leaves`
+//! judges those. So the cost follows the declarations, and not the lengths of arrays.
+//!
+//! - Bytes 0..20 are a struct on both sides, so their fields' names are compared. The kernel's is
+//!   larger, and is opened.
+//! - Bytes 0..4 are the kernel's `mass`. Rust's `Body` is opened, and has an `f32` at the place of
+//!   that `float`, so they agree.
+//! - Bytes 4..16 are the kernel's padding. Rust's `Body` is opened, and then `velocity`, whose
+//!   elements are `field-in-kernel-padding`.
+//! - Bytes 16..20 are in the kernel's `velocity`. Both are opened in turn, and `velocity[3]` agrees
+//!   with `velocity.x`.
+//!
+//! Before each step, `filler` says whether the two pieces are to be skipped. Where two pieces
+//! differ, `reinterpret` says whether they are the same bytes under two descriptions.
+//!
+//! **Names.** For the two structs, `names` has `matching` pair the fields. `velocity` is at offset
+//! 4 on one side and at 16 on the other, which is `field-offset`.
+//!
+//! **Pointers.** Two pointers put what they point to in a queue, and `pointees` later takes each
+//! such pair through the same walk. Each pair is compared once, so a linked list ends. `Body` has
+//! none.
+//!
+//! **Findings.** `../assignment` drops the mismatches that the policy allows, and those that only
+//! follow from another. The elements of `velocity` lie in padding because `velocity` has moved, so
+//! they go. `../table` draws the layouts. `tests/tests/host/reports.rs` has the report.
 
 mod filler;
 mod leaves;
