@@ -133,6 +133,52 @@ template <class T> __global__ void sample(T* out, cudaTextureObject_t texture) {
 template __global__ void sample(float*, cudaTextureObject_t);
 template __global__ void sample(int*, cudaTextureObject_t);
 
+// Unions whose members are other names for the same numbers
+
+template <class T> struct Point { union { T x, u; }; union { T y, v; }; union { T z, w; }; };
+union Colour { float channels[3]; struct { float r, g, b; }; };
+struct Swizzle { char _buffer[1]; };
+struct Lanes { union { struct { float x, y, z; }; float4 data; struct { Swizzle zyx; }; }; };
+struct Tinted { float alpha; Colour colour; };
+struct Pose { union { Side side = Right, facing; }; union { float scale = 0.5f, size; }; };
+struct Sprite : Tinted {
+    union { float opacity, alpha; };
+    Pose pose;
+    union { struct { Point<float> low, high; }; Point<float> corners[2]; };
+    union { const Point<int>* steps; const Point<int>* path; };
+    Lanes lanes;
+};
+
+extern "C" __global__ void paint(Point<float>* points, Colour* colours, Sprite sprite) {
+    points[index()].v += sprite.corners[1].w * sprite.alpha + sprite.path->u + sprite.pose.facing;
+    colours[index()].channels[2] = sprite.colour.g + sprite.lanes.data.w;
+}
+
+// Unions whose members differ
+
+struct Mixed {
+    union { bool on; unsigned char level; };
+    union { Act act; unsigned code; };
+    union { float* data; size_t address; };
+    union { const float* in; float* out; };
+    union { struct { short low, high; }; int both; };
+    union { struct { short head; alignas(4) short tail; }; short pair[2]; };
+    union { bool flags[2]; struct alignas(2) { bool first; } padded; };
+};
+
+extern "C" __global__ void is_on(int* out, Mixed mixed) { *out = mixed.on; }
+
+// Capitals that begin no word, and vectors that a buffer of numbers is cast to
+
+struct Slope { float dX, dT, dt; };
+struct Quads { float4* sums; };
+
+extern "C" __global__ void conv2D(float4* dL_dmean2D, const float4* means2D, const __half2* q4K,
+                                  Quads quads, Slope slope) {
+    dL_dmean2D[index()].w = means2D[index()].y * slope.dX + __high2float(q4K[index()]);
+    quads.sums[index()].x = slope.dT - slope.dt;
+}
+
 // Names that clash
 
 __global__ void load(int* out) { *out = 1; }

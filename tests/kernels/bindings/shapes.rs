@@ -615,6 +615,136 @@ mod generated {
         }
     }
 
+    /// The arguments of [`Kernels::paint`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct PaintArgs<P1, P2, P3> {
+        /// `Point<float>* points`. It takes a `&mut` buffer of `Point<f32>`.
+        pub points: P1,
+        /// `Colour* colours`. It takes a `&mut` buffer of `Colour`.
+        pub colours: P2,
+        /// `Sprite sprite`. It takes `Sprite`, or its form that borrows buffers.
+        pub sprite: P3,
+    }
+
+    device_repr::bindings::arguments!(PaintArgs<P1, P2, P3> {
+        points: P1,
+        colours: P2,
+        sprite: P3,
+    });
+
+    impl Kernels {
+        /// The kernel `paint`.
+        pub const PAINT: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            16,
+            "paint",
+            &["points\nPoint<float>{} = 00\n{} = 00", "colours\nColour{} = 00\n{} = 00", "sprite\nColour{} = 00\nLanes{} = 00\nPoint<float>{} = 00\nPoint<int>{} = 00\nPose{} = 020000000000003f\nSprite{} = -\nSwizzle{} = 00\nenum Side = Left:1 Right:2\n{} = 00\n{} = 0000003f\n{} = 02"],
+        );
+
+        device_repr::bindings::method! {
+            /// Launches `paint`.
+            ///
+            /// ```cpp
+            /// __global__ void paint(Point<float>* points, Colour* colours, Sprite sprite)
+            /// ```
+            pub unsafe fn paint(PaintArgs<
+                impl device_repr::bindings::MutPointer<Point<f32>, names::points>,
+                impl device_repr::bindings::MutPointer<Colour, names::colours>,
+                impl device_repr::bindings::PassesAs<Sprite, names::sprite>,
+            >) = Self::PAINT;
+        }
+    }
+
+    /// The arguments of [`Kernels::is_on`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct IsOnArgs<P1> {
+        /// `int* out`. It takes a `&mut` buffer of `i32`.
+        pub out: P1,
+        /// `Mixed mixed`
+        pub mixed: Mixed,
+    }
+
+    device_repr::bindings::arguments!(IsOnArgs<P1> { out: P1, mixed: Mixed });
+
+    impl Kernels {
+        /// The kernel `is_on`.
+        pub const IS_ON: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            17,
+            "is_on",
+            &["out", "mixed\nMixed{} = 00\nenum Act = ACT_RELU:0 ACT_GELU:1 ACT_DEFAULT:0\n{} = 00"],
+        );
+
+        device_repr::bindings::method! {
+            /// Launches `is_on`.
+            ///
+            /// ```cpp
+            /// __global__ void is_on(int* out, Mixed mixed)
+            /// ```
+            ///
+            /// It has no safe method, since `mixed` has a pointer in a union, a packed struct or a
+            /// type of your own, which takes only a raw address.
+            pub unsafe fn is_on(IsOnArgs<
+                impl device_repr::bindings::MutPointer<i32, names::out>,
+            >) = Self::IS_ON;
+        }
+    }
+
+    /// The arguments of [`Kernels::conv2d`].
+    #[derive(Clone, Copy, Debug)]
+    pub struct Conv2dArgs<P1, P2, P3, P4> {
+        /// `float4* dL_dmean2D`. It takes a `&mut` buffer of `device_repr::Float4`.
+        pub dl_dmean2d: P1,
+        /// `const float4* means2D`. It takes a `&` buffer of `device_repr::Float4`.
+        pub means2d: P2,
+        /// `const __half2* q4K`. It takes a `&` buffer of `device_repr::bindings::Half2`.
+        pub q4k: P3,
+        /// `Quads quads`. It takes `Quads`, or its form that borrows buffers.
+        pub quads: P4,
+        /// `Slope slope`
+        pub slope: Slope,
+    }
+
+    device_repr::bindings::arguments!(Conv2dArgs<P1, P2, P3, P4> {
+        dl_dmean2d: P1,
+        means2d: P2,
+        q4k: P3,
+        quads: P4,
+        slope: Slope,
+    });
+
+    impl Kernels {
+        /// The kernel `conv2D`.
+        pub const CONV2D: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
+            &EMBEDDED,
+            0,
+            18,
+            "conv2D",
+            &["dL_dmean2D", "means2D", "q4K", "quads\nQuads{} = 00", "slope\nSlope{} = 00"],
+        );
+
+        device_repr::bindings::method! {
+            /// Launches `conv2D`.
+            ///
+            /// ```cpp
+            /// __global__ void conv2D(
+            ///     float4* dL_dmean2D,
+            ///     const float4* means2D,
+            ///     const __half2* q4K,
+            ///     Quads quads,
+            ///     Slope slope)
+            /// ```
+            pub unsafe fn conv2d(Conv2dArgs<
+                impl device_repr::bindings::MutPointer<device_repr::Float4, names::dl_dmean2d>,
+                impl device_repr::bindings::ConstPointer<device_repr::Float4, names::means2d>,
+                impl device_repr::bindings::ConstPointer<device_repr::bindings::Half2, names::q4k>,
+                impl device_repr::bindings::PassesAs<Quads, names::quads>,
+            >) = Self::CONV2D;
+        }
+    }
+
     /// The arguments of [`Kernels::shapes_load`].
     #[derive(Clone, Copy, Debug)]
     pub struct ShapesLoadArgs<P1> {
@@ -629,7 +759,7 @@ mod generated {
         pub const SHAPES_LOAD: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            16,
+            19,
             "_Z4loadPi",
             &["out"],
         );
@@ -660,7 +790,7 @@ mod generated {
         pub const FILL_I32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            17,
+            20,
             "_Z4fillPi",
             &["out"],
         );
@@ -691,7 +821,7 @@ mod generated {
         pub const FILL_F32: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            18,
+            21,
             "_Z4fillPf",
             &["out"],
         );
@@ -722,7 +852,7 @@ mod generated {
         pub const DETAIL_SAXPY: device_repr::bindings::KernelId<Self> = device_repr::bindings::KernelId::new(
             &EMBEDDED,
             0,
-            19,
+            22,
             "_ZN6detail5saxpyEPf",
             &[""],
         );
@@ -895,6 +1025,9 @@ mod generated {
     ///
     /// [`Kernels::sample_f32`] has no safe method, since it uses a texture or a surface, whose
     /// memory is no buffer, in `tex.1d.v4.f32.s32 {%f1, %f2, %f3, %f4}, [%rd2, {%r1}];`.
+    ///
+    /// [`Kernels::is_on`] has no safe method, since `mixed` has a pointer in a union, a packed
+    /// struct or a type of your own, which takes only a raw address.
     #[derive(Clone, Debug)]
     pub struct SafeKernels {
         /// The same kernels and variables, for `unsafe` launches without the bounds checks.
@@ -974,6 +1107,12 @@ mod generated {
         pub const SAMPLE_F32: device_repr::bindings::KernelId<Kernels> = Kernels::SAMPLE_F32;
         /// The same as [`Kernels::SAMPLE_I32`].
         pub const SAMPLE_I32: device_repr::bindings::KernelId<Kernels> = Kernels::SAMPLE_I32;
+        /// The same as [`Kernels::PAINT`].
+        pub const PAINT: device_repr::bindings::KernelId<Kernels> = Kernels::PAINT;
+        /// The same as [`Kernels::IS_ON`].
+        pub const IS_ON: device_repr::bindings::KernelId<Kernels> = Kernels::IS_ON;
+        /// The same as [`Kernels::CONV2D`].
+        pub const CONV2D: device_repr::bindings::KernelId<Kernels> = Kernels::CONV2D;
         /// The same as [`Kernels::SHAPES_LOAD`].
         pub const SHAPES_LOAD: device_repr::bindings::KernelId<Kernels> = Kernels::SHAPES_LOAD;
         /// The same as [`Kernels::FILL_I32`].
@@ -1110,6 +1249,25 @@ mod generated {
             pub fn sample_i32(SampleI32Args<
                 impl device_repr::bindings::MutPointer<i32, names::out> + device_repr::bindings::SafeArgument<names::out>,
             >) = Self::SAMPLE_I32;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::paint`].
+            pub fn paint(PaintArgs<
+                impl device_repr::bindings::MutPointer<Point<f32>, names::points> + device_repr::bindings::SafeArgument<names::points>,
+                impl device_repr::bindings::MutPointer<Colour, names::colours> + device_repr::bindings::SafeArgument<names::colours>,
+                impl device_repr::bindings::PassesAs<Sprite, names::sprite> + device_repr::bindings::SafeArgument<names::sprite>,
+            >) = Self::PAINT;
+        }
+
+        device_repr::bindings::method! {
+            /// The safe launch of [`Kernels::conv2d`].
+            pub fn conv2d(Conv2dArgs<
+                impl device_repr::bindings::MutPointer<device_repr::Float4, names::dl_dmean2d> + device_repr::bindings::SafeArgument<names::dl_dmean2d>,
+                impl device_repr::bindings::ConstPointer<device_repr::Float4, names::means2d> + device_repr::bindings::SafeArgument<names::means2d>,
+                impl device_repr::bindings::ConstPointer<device_repr::bindings::Half2, names::q4k> + device_repr::bindings::SafeArgument<names::q4k>,
+                impl device_repr::bindings::PassesAs<Quads, names::quads> + device_repr::bindings::SafeArgument<names::quads>,
+            >) = Self::CONV2D;
         }
 
         device_repr::bindings::method! {
@@ -1308,6 +1466,8 @@ mod generated {
         pub value: i32,
     }
 
+    device_repr::bindings::pod!(Packed { tag: u8, value: i32 });
+
     const _: () = {
         assert!(size_of::<Packed>() == 5);
         assert!(align_of::<Packed>() == 1);
@@ -1324,6 +1484,11 @@ mod generated {
         /// `float4 value`
         pub value: device_repr::bindings::Unaligned<device_repr::Float4>,
     }
+
+    device_repr::bindings::pod!(PackedVector {
+        tag: u8,
+        value: device_repr::bindings::Unaligned<device_repr::Float4>,
+    });
 
     const _: () = {
         assert!(size_of::<PackedVector>() == 17);
@@ -1392,6 +1557,8 @@ mod generated {
         pub high: i16,
     }
 
+    device_repr::bindings::pod!(EverythingAnonymousAnonymous { low: i16, high: i16 });
+
     const _: () = {
         assert!(size_of::<EverythingAnonymousAnonymous>() == 4);
         assert!(core::mem::offset_of!(EverythingAnonymousAnonymous, low) == 0);
@@ -1435,6 +1602,8 @@ mod generated {
         pub at: [device_repr::bindings::f16; 2],
     }
 
+    device_repr::bindings::pod!(VecF16x2 { at: [device_repr::bindings::f16; 2] });
+
     const _: () = {
         assert!(size_of::<VecF16x2>() == 4);
         assert!(align_of::<VecF16x2>() == 2);
@@ -1449,6 +1618,8 @@ mod generated {
         pub level: i32,
     }
 
+    device_repr::bindings::pod!(HostConfig { level: i32 });
+
     const _: () = {
         assert!(size_of::<HostConfig>() == 4);
         assert!(align_of::<HostConfig>() == 4);
@@ -1462,6 +1633,8 @@ mod generated {
         /// `double level`
         pub level: f64,
     }
+
+    device_repr::bindings::pod!(DeviceConfig { level: f64 });
 
     const _: () = {
         assert!(size_of::<DeviceConfig>() == 8);
@@ -1792,6 +1965,8 @@ mod generated {
     /// The C++ type `Range<int>`: 8 bytes, aligned to 4.
     pub type RangeI32 = Range<i32>;
 
+    device_repr::bindings::pod!(RangeI32 { low: i32, high: i32 });
+
     const _: () = {
         assert!(size_of::<RangeI32>() == 8);
         assert!(align_of::<RangeI32>() == 4);
@@ -1801,6 +1976,8 @@ mod generated {
 
     /// The C++ type `Range<double>`: 16 bytes, aligned to 8.
     pub type RangeF64 = Range<f64>;
+
+    device_repr::bindings::pod!(RangeF64 { low: f64, high: f64 });
 
     const _: () = {
         assert!(size_of::<RangeF64>() == 16);
@@ -1915,6 +2092,516 @@ mod generated {
         assert!(core::mem::offset_of!(ScalingF64, factor) == 16);
     };
 
+    /// The C++ template of which `Point<float>` is an instance.
+    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C)]
+    pub struct Point<T> {
+        /// `float x` (aliased by `u`) in that instance.
+        pub x: T,
+        /// `float y` (aliased by `v`) in that instance.
+        pub y: T,
+        /// `float z` (aliased by `w`) in that instance.
+        pub z: T,
+    }
+
+    impl<T> core::default::Default for Point<T>
+    where Self: device_repr::bindings::ZeroValid + device_repr::DeviceLayout {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    impl<T> core::cmp::PartialEq for Point<T> where
+        for<'z> T: core::cmp::PartialEq,
+        for<'z> T: core::cmp::PartialEq,
+        for<'z> T: core::cmp::PartialEq,
+    {
+        fn eq(&self, other: &Self) -> bool {
+            let mut is_equal = true;
+            is_equal &= self.x == other.x;
+            is_equal &= self.y == other.y;
+            is_equal &= self.z == other.z;
+            is_equal
+        }
+    }
+
+    /// The C++ type `Point<float>`: 12 bytes, aligned to 4.
+    pub type PointF32 = Point<f32>;
+
+    device_repr::bindings::pod!(PointF32 { x: f32, y: f32, z: f32 });
+
+    const _: () = {
+        assert!(size_of::<PointF32>() == 12);
+        assert!(align_of::<PointF32>() == 4);
+        assert!(core::mem::offset_of!(PointF32, x) == 0);
+        assert!(core::mem::offset_of!(PointF32, y) == 4);
+        assert!(core::mem::offset_of!(PointF32, z) == 8);
+    };
+
+    /// The C++ type `Colour`: 12 bytes, aligned to 4.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Colour {
+        /// `float r` (aliased by `channels`)
+        pub r: f32,
+        /// `float g` (aliased by `channels`)
+        pub g: f32,
+        /// `float b` (aliased by `channels`)
+        pub b: f32,
+    }
+
+    device_repr::bindings::pod!(Colour { r: f32, g: f32, b: f32 });
+
+    const _: () = {
+        assert!(size_of::<Colour>() == 12);
+        assert!(align_of::<Colour>() == 4);
+        assert!(core::mem::offset_of!(Colour, r) == 0);
+        assert!(core::mem::offset_of!(Colour, g) == 4);
+        assert!(core::mem::offset_of!(Colour, b) == 8);
+    };
+
+    /// The C++ type `Pose`: 8 bytes, aligned to 4.
+    #[derive(Clone, Copy, Debug, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Pose {
+        /// `Side side` (aliased by `facing`)
+        pub side: Side,
+        /// `float scale` (aliased by `size`)
+        pub scale: f32,
+    }
+
+    impl core::default::Default for Pose {
+        fn default() -> Self {
+            // What `{}` gives in C++.
+            device_repr::bindings::from_first_bytes(&[
+                0x02, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x3f,
+            ])
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<Pose>() == 8);
+        assert!(align_of::<Pose>() == 4);
+        assert!(core::mem::offset_of!(Pose, side) == 0);
+        assert!(core::mem::offset_of!(Pose, scale) == 4);
+    };
+
+    /// The C++ type `Lanes`: 16 bytes, aligned to 16.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C, align(16))]
+    pub struct Lanes {
+        /// `float x` (aliased by `data`)
+        pub x: f32,
+        /// `float y` (aliased by `data`)
+        pub y: f32,
+        /// `float z` (aliased by `data`)
+        pub z: f32,
+        /// `float data_3` (aliased by `data`)
+        pub data_3: f32,
+    }
+
+    device_repr::bindings::pod!(Lanes { x: f32, y: f32, z: f32, data_3: f32 });
+
+    const _: () = {
+        assert!(size_of::<Lanes>() == 16);
+        assert!(align_of::<Lanes>() == 16);
+        assert!(core::mem::offset_of!(Lanes, x) == 0);
+        assert!(core::mem::offset_of!(Lanes, y) == 4);
+        assert!(core::mem::offset_of!(Lanes, z) == 8);
+        assert!(core::mem::offset_of!(Lanes, data_3) == 12);
+    };
+
+    /// The C++ type `Sprite`: 80 bytes, aligned to 16.
+    ///
+    /// It has no `Default`, since no value that C++ gives it is known. Only `device-repr nvcc` and
+    /// a build script record one, and only if it is a constant. To fill fields with zeros, write
+    /// `..device_repr::bindings::zeroed()`.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Sprite {
+        /// `float alpha`
+        pub alpha_at_0: f32,
+        /// `Colour colour`
+        pub colour: Colour,
+        /// `float opacity` (aliased by `alpha`)
+        pub opacity: f32,
+        /// `Pose pose`
+        pub pose: Pose,
+        /// `Point<float> low` (aliased by `corners`)
+        pub low: Point<f32>,
+        /// `Point<float> high` (aliased by `corners`)
+        pub high: Point<f32>,
+        /// `const Point<int>* steps` (aliased by `path`)
+        pub steps: device_repr::DevicePointer<Point<i32>>,
+        /// `Lanes lanes`
+        pub lanes: Lanes,
+    }
+
+    const _: () = {
+        assert!(size_of::<Sprite>() == 80);
+        assert!(align_of::<Sprite>() == 16);
+        assert!(core::mem::offset_of!(Sprite, alpha_at_0) == 0);
+        assert!(core::mem::offset_of!(Sprite, colour) == 4);
+        assert!(core::mem::offset_of!(Sprite, opacity) == 16);
+        assert!(core::mem::offset_of!(Sprite, pose) == 20);
+        assert!(core::mem::offset_of!(Sprite, low) == 28);
+        assert!(core::mem::offset_of!(Sprite, high) == 40);
+        assert!(core::mem::offset_of!(Sprite, steps) == 56);
+        assert!(core::mem::offset_of!(Sprite, lanes) == 64);
+    };
+
+    /// The C++ type `Point<int>`: 12 bytes, aligned to 4.
+    pub type PointI32 = Point<i32>;
+
+    device_repr::bindings::pod!(PointI32 { x: i32, y: i32, z: i32 });
+
+    const _: () = {
+        assert!(size_of::<PointI32>() == 12);
+        assert!(align_of::<PointI32>() == 4);
+        assert!(core::mem::offset_of!(PointI32, x) == 0);
+        assert!(core::mem::offset_of!(PointI32, y) == 4);
+        assert!(core::mem::offset_of!(PointI32, z) == 8);
+    };
+
+    /// An anonymous C++ type: 1 byte, aligned to 1.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C)]
+    pub union MixedAnonymousOn {
+        /// `bool on`
+        pub on: bool,
+        /// `unsigned char level`
+        pub level: u8,
+    }
+
+    impl core::fmt::Debug for MixedAnonymousOn {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("MixedAnonymousOn");
+            fields.finish_non_exhaustive()
+        }
+    }
+
+    impl core::default::Default for MixedAnonymousOn {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousOn>() == 1);
+        assert!(core::mem::offset_of!(MixedAnonymousOn, on) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousOn, level) == 0);
+    };
+
+    /// An anonymous C++ type: 4 bytes, aligned to 4.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub union MixedAnonymousAct {
+        /// `Act act`
+        pub act: Act,
+        /// `unsigned int code`
+        pub code: u32,
+    }
+
+    impl core::fmt::Debug for MixedAnonymousAct {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("MixedAnonymousAct");
+            fields.finish_non_exhaustive()
+        }
+    }
+
+    impl core::default::Default for MixedAnonymousAct {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousAct>() == 4);
+        assert!(core::mem::offset_of!(MixedAnonymousAct, act) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousAct, code) == 0);
+    };
+
+    /// An anonymous C++ type: 8 bytes, aligned to 8.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub union MixedAnonymousData {
+        /// `float* data`
+        pub data: device_repr::DevicePointer<f32>,
+        /// `size_t address`
+        pub address: usize,
+    }
+
+    impl core::fmt::Debug for MixedAnonymousData {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("MixedAnonymousData");
+            fields.finish_non_exhaustive()
+        }
+    }
+
+    impl core::default::Default for MixedAnonymousData {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousData>() == 8);
+        assert!(core::mem::offset_of!(MixedAnonymousData, data) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousData, address) == 0);
+    };
+
+    /// An anonymous C++ type: 8 bytes, aligned to 8.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub union MixedAnonymousIn {
+        /// `const float* in`
+        pub in_: device_repr::DevicePointer<f32>,
+        /// `float* out`
+        pub out: device_repr::DevicePointer<f32>,
+    }
+
+    impl core::fmt::Debug for MixedAnonymousIn {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("MixedAnonymousIn");
+            fields.finish_non_exhaustive()
+        }
+    }
+
+    impl core::default::Default for MixedAnonymousIn {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousIn>() == 8);
+        assert!(core::mem::offset_of!(MixedAnonymousIn, in_) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousIn, out) == 0);
+    };
+
+    /// An anonymous C++ type: 4 bytes, aligned to 2.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct MixedAnonymousLowAnonymous {
+        /// `short low`
+        pub low: i16,
+        /// `short high`
+        pub high: i16,
+    }
+
+    device_repr::bindings::pod!(MixedAnonymousLowAnonymous { low: i16, high: i16 });
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousLowAnonymous>() == 4);
+        assert!(core::mem::offset_of!(MixedAnonymousLowAnonymous, low) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousLowAnonymous, high) == 2);
+    };
+
+    /// An anonymous C++ type: 4 bytes, aligned to 4.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub union MixedAnonymousLow {
+        /// `struct`
+        pub anonymous: MixedAnonymousLowAnonymous,
+        /// `int both`
+        pub both: i32,
+    }
+
+    impl core::fmt::Debug for MixedAnonymousLow {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("MixedAnonymousLow");
+            fields.finish_non_exhaustive()
+        }
+    }
+
+    impl core::default::Default for MixedAnonymousLow {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousLow>() == 4);
+        assert!(core::mem::offset_of!(MixedAnonymousLow, anonymous) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousLow, both) == 0);
+    };
+
+    /// An anonymous C++ type: 8 bytes, aligned to 4.
+    #[derive(Clone, Copy, Debug, Default, device_repr::DeviceRepr)]
+    #[repr(C, align(4))]
+    pub struct MixedAnonymousHeadAnonymous {
+        /// `short head`
+        pub head: i16,
+        /// Padding.
+        pub _pad: [u8; 2],
+        /// `short tail`
+        pub tail: i16,
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousHeadAnonymous>() == 8);
+        assert!(core::mem::offset_of!(MixedAnonymousHeadAnonymous, head) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousHeadAnonymous, _pad) == 2);
+        assert!(core::mem::offset_of!(MixedAnonymousHeadAnonymous, tail) == 4);
+    };
+
+    /// An anonymous C++ type: 8 bytes, aligned to 4.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub union MixedAnonymousHead {
+        /// `struct`
+        pub anonymous: MixedAnonymousHeadAnonymous,
+        /// `short pair[2]`
+        pub pair: [i16; 2],
+    }
+
+    impl core::fmt::Debug for MixedAnonymousHead {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("MixedAnonymousHead");
+            fields.finish_non_exhaustive()
+        }
+    }
+
+    impl core::default::Default for MixedAnonymousHead {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousHead>() == 8);
+        assert!(align_of::<MixedAnonymousHead>() == 4);
+        assert!(core::mem::offset_of!(MixedAnonymousHead, anonymous) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousHead, pair) == 0);
+    };
+
+    /// An anonymous C++ type: 2 bytes, aligned to 2.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C, align(2))]
+    pub struct MixedAnonymousFlagsPadded {
+        /// `bool first`
+        pub first: bool,
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousFlagsPadded>() == 2);
+        assert!(align_of::<MixedAnonymousFlagsPadded>() == 2);
+        assert!(core::mem::offset_of!(MixedAnonymousFlagsPadded, first) == 0);
+    };
+
+    /// An anonymous C++ type: 2 bytes, aligned to 2.
+    #[derive(Clone, Copy, device_repr::DeviceRepr)]
+    #[device_repr(allow_bool)]
+    #[repr(C)]
+    pub union MixedAnonymousFlags {
+        /// `bool flags[2]`
+        pub flags: [bool; 2],
+        /// `struct padded`
+        pub padded: MixedAnonymousFlagsPadded,
+    }
+
+    impl core::fmt::Debug for MixedAnonymousFlags {
+        fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+            let mut fields = f.debug_struct("MixedAnonymousFlags");
+            fields.finish_non_exhaustive()
+        }
+    }
+
+    impl core::default::Default for MixedAnonymousFlags {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<MixedAnonymousFlags>() == 2);
+        assert!(core::mem::offset_of!(MixedAnonymousFlags, flags) == 0);
+        assert!(core::mem::offset_of!(MixedAnonymousFlags, padded) == 0);
+    };
+
+    /// The C++ type `Mixed`: 40 bytes, aligned to 8.
+    #[derive(Clone, Copy, Debug, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Mixed {
+        /// `union`
+        pub anonymous_on: MixedAnonymousOn,
+        /// `union`
+        pub anonymous_act: MixedAnonymousAct,
+        /// `union`
+        pub anonymous_data: MixedAnonymousData,
+        /// `union`
+        pub anonymous_in: MixedAnonymousIn,
+        /// `union`
+        pub anonymous_low: MixedAnonymousLow,
+        /// `union`
+        pub anonymous_head: MixedAnonymousHead,
+        /// `union`
+        pub anonymous_flags: MixedAnonymousFlags,
+    }
+
+    impl core::default::Default for Mixed {
+        fn default() -> Self {
+            device_repr::bindings::zeroed()
+        }
+    }
+
+    const _: () = {
+        assert!(size_of::<Mixed>() == 40);
+        assert!(align_of::<Mixed>() == 8);
+        assert!(core::mem::offset_of!(Mixed, anonymous_on) == 0);
+        assert!(core::mem::offset_of!(Mixed, anonymous_act) == 4);
+        assert!(core::mem::offset_of!(Mixed, anonymous_data) == 8);
+        assert!(core::mem::offset_of!(Mixed, anonymous_in) == 16);
+        assert!(core::mem::offset_of!(Mixed, anonymous_low) == 24);
+        assert!(core::mem::offset_of!(Mixed, anonymous_head) == 28);
+        assert!(core::mem::offset_of!(Mixed, anonymous_flags) == 36);
+    };
+
+    /// The C++ type `Quads`: 8 bytes, aligned to 8.
+    ///
+    /// Its pointers are raw addresses. To give a launch buffers in their place, use the struct of
+    /// this name with `Borrowed` after it, which exists if a kernel takes this by value.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Quads {
+        /// `float4* sums`
+        pub sums: device_repr::DevicePointer<device_repr::Float4>,
+    }
+
+    const _: () = {
+        assert!(size_of::<Quads>() == 8);
+        assert!(align_of::<Quads>() == 8);
+        assert!(core::mem::offset_of!(Quads, sums) == 0);
+    };
+
+    /// The C++ type `Slope`: 12 bytes, aligned to 4.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, device_repr::DeviceRepr)]
+    #[repr(C)]
+    pub struct Slope {
+        /// `float dX`
+        pub dx: f32,
+        /// `float dT`
+        pub d_t: f32,
+        /// `float dt`
+        pub dt_: f32,
+    }
+
+    device_repr::bindings::pod!(Slope { dx: f32, d_t: f32, dt_: f32 });
+
+    const _: () = {
+        assert!(size_of::<Slope>() == 12);
+        assert!(align_of::<Slope>() == 4);
+        assert!(core::mem::offset_of!(Slope, dx) == 0);
+        assert!(core::mem::offset_of!(Slope, d_t) == 4);
+        assert!(core::mem::offset_of!(Slope, dt_) == 8);
+    };
+
     /// [`Floats`] with buffers in place of its pointers. A launch borrows, orders and checks each
     /// as if it were an argument of its own. Pass it by `&mut` to use it again.
     #[derive(Debug, device_repr::KernelArgument)]
@@ -2015,19 +2702,78 @@ mod generated {
         P2,
     > device_repr::bindings::SafeArgument<Name> for ScalingBorrowed<P1, P2> {}
 
+    /// [`Sprite`] with buffers in place of its pointers. A launch borrows, orders and checks each
+    /// as if it were an argument of its own. Pass it by `&mut` to use it again.
+    #[derive(Debug, device_repr::KernelArgument)]
+    pub struct SpriteBorrowed<P1> {
+        /// `float alpha`
+        pub alpha_at_0: f32,
+        /// `Colour colour`
+        pub colour: Colour,
+        /// `float opacity` (aliased by `alpha`)
+        pub opacity: f32,
+        /// `Pose pose`
+        pub pose: Pose,
+        /// `Point<float> low` (aliased by `corners`)
+        pub low: Point<f32>,
+        /// `Point<float> high` (aliased by `corners`)
+        pub high: Point<f32>,
+        /// `const Point<int>* steps` (aliased by `path`). It takes a `&` buffer of `Point<i32>`.
+        pub steps: P1,
+        /// `Lanes lanes`
+        pub lanes: Lanes,
+    }
+
+    impl<Name> device_repr::bindings::PassesAs<Sprite, Name> for Sprite {}
+    impl<
+        Name,
+        P1: device_repr::bindings::ConstPointer<Point<i32>, names::steps>,
+    > device_repr::bindings::PassesAs<Sprite, Name> for SpriteBorrowed<P1> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::steps>,
+    > device_repr::bindings::SafeArgument<Name> for SpriteBorrowed<P1> {}
+
+    /// [`Quads`] with buffers in place of its pointers. A launch borrows, orders and checks each as
+    /// if it were an argument of its own. Pass it by `&mut` to use it again.
+    #[derive(Debug, device_repr::KernelArgument)]
+    pub struct QuadsBorrowed<P1> {
+        /// `float4* sums`. It takes a `&mut` buffer of `device_repr::Float4`.
+        pub sums: P1,
+    }
+
+    impl<Name> device_repr::bindings::PassesAs<Quads, Name> for Quads {}
+    impl<
+        Name,
+        P1: device_repr::bindings::MutPointer<device_repr::Float4, names::sums>,
+    > device_repr::bindings::PassesAs<Quads, Name> for QuadsBorrowed<P1> where Self: device_repr::Argument {}
+    impl<
+        Name,
+        P1: device_repr::bindings::SafeArgument<names::sums>,
+    > device_repr::bindings::SafeArgument<Name> for QuadsBorrowed<P1> {}
+
     /// A type for each parameter's name, so that a compile error can say which is wrong.
     #[allow(missing_docs, missing_debug_implementations, missing_copy_implementations)]
     pub mod names {
         pub enum arg1 {}
+        pub enum colours {}
         pub enum data {}
+        pub enum dl_dmean2d {}
         pub enum in_ {}
         pub enum inputs {}
         pub enum list {}
+        pub enum means2d {}
         pub enum mix {}
         pub enum out {}
+        pub enum points {}
+        pub enum q4k {}
+        pub enum quads {}
         pub enum scaling {}
         pub enum side {}
         pub enum speed {}
+        pub enum sprite {}
+        pub enum steps {}
+        pub enum sums {}
         pub enum view {}
         pub enum x {}
         pub enum y {}
@@ -2042,7 +2788,7 @@ mod generated {
         &[
             include_bytes!("./shapes.ptx"),
         ],
-        20,
+        23,
         &[device_repr::bindings::OwnType::parameter::<crate::shared_types::Physics>(0, "fall", 1)],
     );
 }

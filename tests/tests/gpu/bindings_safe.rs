@@ -2,7 +2,8 @@
 
 use cudarc::driver::{CudaSlice, DeviceRepr};
 use device_repr::{
-    AssumeConst, InPlace, LaunchOptions, ModuleOptions, Null, Policy, Span, SpanMut,
+    AssumeConst, Float4, InPlace, LaunchOptions, ModuleOptions, Null, Policy, Span, SpanMut, cast,
+    cast_mut,
 };
 use device_repr_tests::gpu::{Gpu, ONE, shape};
 use device_repr_tests::on_both_drivers;
@@ -17,6 +18,7 @@ on_both_drivers! {
     generic_code_needs_only_the_trait_of_its_family,
     a_family_has_those_kernels_that_can_be_checked,
     the_options_and_the_policy_reach_the_launch,
+    buffers_of_numbers_are_cast_to_vectors_and_to_unions_of_aliases,
 }
 
 fn load(gpu: &Gpu) -> SafeKernels {
@@ -118,6 +120,50 @@ fn the_options_and_the_policy_reach_the_launch(gpu: &Gpu) {
         saxpy.launch(&gpu.stream, ONE, (&y, Null, 1.0_f32, 0_u32)),
         &["shared-for-mutable"],
     );
+}
+
+fn buffers_of_numbers_are_cast_to_vectors_and_to_unions_of_aliases(gpu: &Gpu) {
+    let strict = SafeKernels::load_with(&gpu.context, &ModuleOptions::new(), &Policy::strict());
+    let (kernels, stream) = (strict.unwrap(), &gpu.stream);
+
+    // The kernel uses the aliases of these fields.
+    let (mut flat, mut colours) =
+        (upload(gpu, &[1.0_f32; 6]), upload(gpu, &[Colour::default(); 2]));
+    let sprite = SpriteBorrowed {
+        alpha_at_0: 0.0,
+        colour: Colour { r: 0.0, g: 3.0, b: 0.0 },
+        opacity: 0.5,
+        pose: Pose::default(),
+        low: Point::default(),
+        high: Point { x: 0.0, y: 0.0, z: 20.0 },
+        steps: &upload(gpu, &[Point { x: 100, y: 0, z: 0 }]),
+        lanes: Lanes { data_3: 4.0, ..Lanes::default() },
+    };
+    let points = &mut cast_mut(flat.slice_mut(..)).unwrap();
+    let arguments = PaintArgs { points, colours: &mut colours, sprite };
+    kernels.paint(stream, shape((1, 1, 1), (2, 1, 1)), arguments).unwrap();
+    assert_eq!(download(gpu, &flat), [1.0, 113.0, 1.0, 1.0, 113.0, 1.0]);
+    assert_eq!(download(gpu, &colours), [Colour { r: 0.0, g: 0.0, b: 7.0 }; 2]);
+
+    // Each cast is written as the compile error advises, here of whole buffers and of views.
+    let (mut out, mut sums) = (upload(gpu, &[0.0_f32; 8]), upload(gpu, &[0.0_f32; 4]));
+    let means = upload(gpu, &[0.0_f32, 0.0, 0.0, 0.0, 1.0, 2.0, 3.0, 4.0]);
+    let halves = upload(gpu, &[f16::ZERO, f16::ONE]);
+    let (mut out_view, means_view) = (out.slice_mut(4..), means.slice(4..));
+    let arguments = Conv2dArgs {
+        dl_dmean2d: &mut cast_mut(out_view.slice_mut(..)).unwrap(),
+        means2d: &cast(means_view.slice(..)).unwrap(),
+        q4k: &cast(halves.slice(..)).unwrap(),
+        quads: QuadsBorrowed { sums: &mut cast_mut(sums.slice_mut(..)).unwrap() },
+        slope: Slope { dx: 10.0, d_t: 7.0, dt_: 2.0 },
+    };
+    kernels.conv2d(stream, ONE, arguments).unwrap();
+    assert_eq!((download(gpu, &out)[7], download(gpu, &sums)[0]), (21.0, 5.0));
+
+    for (range, expected) in [(0..6, "the view has 24 bytes"), (1..5, "is aligned to 16")] {
+        let message = cast::<Float4, _>(means.slice(range)).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
 }
 
 /// On a GPU it would lose the context.

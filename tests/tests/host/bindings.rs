@@ -3,7 +3,7 @@
 use std::fs;
 
 use device_repr::cudarc::driver::{CudaSlice, LaunchConfig};
-use device_repr::{AssumeConst, Bindings, DevicePointer, Null, Policy, Span};
+use device_repr::{AssumeConst, Bindings, DeviceLayout, DevicePointer, Null, Policy, Span};
 use device_repr_tests::fixtures::binary::{CUBIN, OBJECT, TYPED};
 use device_repr_tests::fixtures::{SHAPES, TRITON_SCALE_ADD};
 use device_repr_tests::has_note;
@@ -57,8 +57,66 @@ fn generated_types_pass_the_strict_check() {
         of(Kernels::MIX).check_with::<MixArgs<MixBorrowed<Span<f32>, Out<f32>>>>(strict),
         of(Kernels::MIX)
             .check_with::<MixArgs<MixBorrowed<Floats, AssumeConst<&CudaSlice<f32>>>>>(strict),
+        of(Kernels::PAINT).check_with::<PaintArgs<Out<PointF32>, Out<Colour>, Sprite>>(strict),
+        of(Kernels::IS_ON).check_with::<IsOnArgs<Out<i32>>>(strict),
+        of(Kernels::CONV2D).check_with::<Conv2dArgs<Null, Null, Null, Quads>>(strict),
     ] {
         assert_eq!(names(&report), [""; 0], "{report}");
+    }
+}
+
+fn fields<T: DeviceLayout>() -> String {
+    let fields = T::LAYOUT.fields().iter().map(|one| format!("{}@{}", one.name(), one.offset()));
+    Vec::from_iter(fields).join(" ")
+}
+
+#[test]
+fn a_union_of_aliases_becomes_plain_fields() {
+    let mut point = Point { x: 1.0_f32, ..Point::default() };
+    point.y = point.x;
+    assert_eq!(point, Point { x: 1.0, y: 1.0, z: 0.0 });
+    assert_eq!(format!("{:?}", Colour::default()), "Colour { r: 0.0, g: 0.0, b: 0.0 }");
+    assert_eq!(Pose::default(), Pose { side: Side::Right, scale: 0.5 });
+    assert_eq!((&*fields::<Lanes>(), align_of::<Lanes>()), ("x@0 y@4 z@8 data_3@12", 16));
+    // In C++, `alpha` is the alias of `opacity`, which hides the base's.
+    assert_eq!(
+        fields::<Sprite>(),
+        "alpha_at_0@0 colour@4 opacity@16 pose@20 low@28 high@40 steps@56 lanes@64"
+    );
+    let module = shapes().generate().unwrap();
+    assert!(module.contains("`float opacity` (aliased by `alpha`)"), "{module}");
+    assert!(!module.contains("PointF32Anonymous") && !module.contains("struct Swizzle"));
+}
+
+#[test]
+fn a_union_whose_members_differ_stays_a_union() {
+    assert_eq!(
+        fields::<Mixed>(),
+        "anonymous_on@0 anonymous_act@4 anonymous_data@8 anonymous_in@16 anonymous_low@24 \
+         anonymous_head@28 anonymous_flags@36"
+    );
+    assert!(shapes().generate().unwrap().contains("[`Kernels::is_on`] has no safe method"));
+}
+
+#[test]
+fn only_a_struct_of_numbers_without_padding_is_pod() {
+    let colours: &[Colour] = bytemuck::cast_slice(&[1.0_f32, 2.0, 3.0]);
+    assert_eq!(colours, [Colour { r: 1.0, g: 2.0, b: 3.0 }]);
+    let module = shapes().generate().unwrap();
+    for name in ["Pose", "Spaced", "Line", "Word", "Bits", "Quads"] {
+        assert!(!module.contains(&format!("pod!({name} ")), "{name}");
+    }
+}
+
+#[test]
+fn names_that_differ_only_in_case_stay_apart() {
+    assert_eq!(fields::<Slope>(), "dx@0 d_t@4 dt_@8");
+    let ptx = ".version 8.0\n.entry conv2D() {}\n.entry conv2d() {}\n.entry conv3D() {}";
+    let module = Bindings::new().image("k", ptx).generate().unwrap();
+    for (method, kernel) in [("conv2_d", "conv2D"), ("k_conv2d", "conv2d"), ("conv3d", "conv3D")] {
+        let (_, rest) = module.split_once(&format!("Launches `{kernel}`")).unwrap();
+        let (_, rest) = rest.split_once("pub unsafe fn ").unwrap();
+        assert!(rest.starts_with(&format!("{method}(")), "{rest}");
     }
 }
 

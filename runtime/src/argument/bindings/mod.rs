@@ -4,6 +4,7 @@ pub(crate) mod explicit;
 pub(crate) mod fields;
 pub(crate) mod floats;
 pub(crate) mod parameters;
+mod pod;
 pub(crate) mod safe;
 
 /// Declares the module of bindings that `Bindings::build` has written in the build script.

@@ -16,7 +16,8 @@ use crate::argument::{Argument, InPlace, OpaqueBuffer};
     message = "`{Name}` is a `const` pointer, which takes a `&` buffer of `{T}`, not `{Self}`",
     label = "not a `&` buffer of `{T}`",
     note = "pass `&buffer` or `&view`, an `Option` of one, a `DevicePointer<{T}>`, or `Null`",
-    note = "write `&*buffer` if you hold a `&mut`; `device_repr::cast` gives a view of another element"
+    note = "write `&*buffer` if you hold a `&mut`",
+    note = "for a buffer of another element, pass `&device_repr::cast(buffer.slice(..))?`, which views its bytes as `{T}` and converts no values"
 )]
 pub trait ConstPointer<T, Name>: Argument {}
 
@@ -27,6 +28,7 @@ pub trait ConstPointer<T, Name>: Argument {}
     label = "not a `&mut` buffer of `{T}`",
     note = "pass `&mut buffer` or `&mut view`, an `Option` of one, a `DevicePointer<{T}>`, or `Null`",
     note = "write `&mut *buffer` if you hold a `&mut` already",
+    note = "for a buffer of another element, pass `&mut device_repr::cast_mut(buffer.slice_mut(..))?`, which views its bytes as `{T}` and converts no values",
     note = "if the kernel only reads it, make the pointer `const`, or pass `AssumeConst(&buffer)`"
 )]
 pub trait MutPointer<T, Name>: Argument {}
@@ -85,6 +87,7 @@ pub trait PointerOrInteger<Name>: Argument {}
     label = "not a form of `{S}`",
     note = "the form that borrows buffers has `Borrowed` after its name, and goes by value or by `&mut`",
     note = "a pointer with a length also takes a `Span` if the pointer is `const`, and a `SpanMut` if not",
+    note = "for a span of another element, make it of the view that `device_repr::cast` or `cast_mut` gives",
     note = "a `KernelArgument` struct of your own goes to `kernels.kernel_of(..)?.launch`"
 )]
 pub trait PassesAs<S, Name>: Argument {}

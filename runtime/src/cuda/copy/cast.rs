@@ -6,7 +6,12 @@ use cudarc::driver::{CudaView, CudaViewMut, DevicePtr};
 use crate::cuda::ordering::events::address_of;
 use crate::error::{Error, Result};
 
-/// Views the bytes of `view` as `B`s, as `bytemuck::try_cast_slice` does on the host.
+/// Views the bytes of `view` as `B`s, as `bytemuck::try_cast_slice` does on the host. It converts
+/// no values.
+///
+/// `&cast(floats.slice(..))?` gives a buffer of `f32` to a `const float4*`. Both types are
+/// `bytemuck::Pod`, as numbers and CUDA's vectors are. So is a struct of generated bindings that
+/// holds only those, and has no padding.
 ///
 /// # Errors
 ///
@@ -17,7 +22,7 @@ pub fn cast<'a, B: Pod, A: Pod>(view: CudaView<'a, A>) -> Result<CudaView<'a, B>
     Ok(unsafe { view.transmute(len) }.expect("the bytes are the same"))
 }
 
-/// [`cast`] for a mutable view.
+/// [`cast`] for a mutable view: `&mut cast_mut(floats.slice_mut(..))?` goes to a `float4*`.
 ///
 /// # Errors
 ///

@@ -4,8 +4,8 @@ use super::builtin::{builtin, scalar_name};
 use super::catalogue::Catalogue;
 use super::code::{Code, quote};
 use super::entry::{Entry, Form};
-use super::fields::{NamedField, distinct_names};
-use super::layout::{Content, Field};
+use super::fields::NamedField;
+use super::layout::{Content, Field, Record};
 use super::names::Case;
 use super::scope::{Scope, Wish};
 use crate::model::{Bits, Member, Scalar, Type};
@@ -36,7 +36,12 @@ struct Placed<'a> {
 impl<'a> BitField<'a> {
     /// Those of the struct `ty`. One gets no methods if the file does not say where it lies, or which
     /// sign it has.
-    pub fn all_of(ty: Type<'a>, fields: &'a [NamedField], catalogue: &'a Catalogue) -> Vec<Self> {
+    pub fn all_of(
+        ty: Type<'a>,
+        record: &Record,
+        fields: &'a [NamedField],
+        catalogue: &'a Catalogue,
+    ) -> Vec<Self> {
         let mut found = Vec::new();
         for NamedField { field, name, .. } in fields {
             for placed in placed(ty, field) {
@@ -48,7 +53,7 @@ impl<'a> BitField<'a> {
         }
         // A method of these names would hide that of the trait.
         let mut methods = Scope::reserving(&["clone", "default", "fmt"]);
-        let names = distinct_names(ty, found.iter().map(|one| one.placed.member));
+        let names = record.members.distinct_names(found.iter().map(|one| one.placed.member));
         let getters = methods.name_members(&names);
         let setters = methods.grant(names.iter().map(|name| setter_wish(name)));
         for (bit_field, names) in found.iter_mut().zip(getters.into_iter().zip(setters)) {
@@ -121,9 +126,9 @@ pub(super) fn describe(ty: Type, field: &Field) -> String {
     doc
 }
 
-fn placed<'a>(ty: Type<'a>, field: &Field<'a>) -> Vec<Placed<'a>> {
+fn placed<'a>(ty: Type<'a>, field: &'a Field) -> Vec<Placed<'a>> {
     let Content::Bits(members) = &field.content else { return Vec::new() };
-    let with_bits = members.iter().filter_map(|&member| {
+    let with_bits = members.iter().filter_map(|member| {
         let member_type = ty.get(member.ty);
         let Bits { first, width, declared } = member_type.details.bits?;
         let first_bit = 8 * (member.offset - field.offset) + first;

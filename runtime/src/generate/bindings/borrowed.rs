@@ -20,9 +20,7 @@ pub(super) fn write_all(kernels: &[Kernel], catalogue: &Catalogue, writer: &mut 
     while let Some(ty) = pending.pop() {
         let entry = catalogue.entry(ty);
         if entry.can_borrow && passed.insert(&entry.name) {
-            pending.extend(
-                ty.members().iter().map(|member| ty.get(member.ty).innermost(Through::Arrays)),
-            );
+            pending.extend(entry.parts().into_iter().map(|part| part.innermost(Through::Arrays)));
         }
     }
     let mut written = HashSet::new();
@@ -39,7 +37,7 @@ fn slots(entry: &Entry, record: &Record, catalogue: &Catalogue) -> Vec<Slot> {
     let mut slots = Vec::new();
     for (index, named) in named_fields(entry.ty, record, catalogue).into_iter().enumerate() {
         let (mut takes, mut lens) = (Takes::Value(named.ty), Vec::new());
-        if let Content::Member(member) = named.field.content {
+        if let Content::Member(member) = &named.field.content {
             let (inner, own_lens) = element(entry.ty.get(member.ty));
             let inner_takes = Takes::for_type(inner, catalogue);
             if named.field.size > 0 && !matches!(inner_takes, Takes::Value(_) | Takes::Anything) {
@@ -111,7 +109,7 @@ fn write_borrowed(plain_name: &str, entry: &Entry, catalogue: &Catalogue, writer
 
 /// Our span that has the layout of `entry`, if that is a pointer and then an integer.
 fn span(entry: &Entry, slots: &[Slot]) -> Option<String> {
-    let ([_, len], [data_slot, len_slot]) = (entry.ty.members(), slots) else {
+    let ([_, len], [data_slot, len_slot]) = (entry.members(), slots) else {
         return None;
     };
     if (len.offset, entry.ty.size, entry.align.bytes) != (8, 16, 8) || len_slot.varies {

@@ -46,7 +46,7 @@ impl<'a> Catalogue<'a> {
             let is_typed = signature.evidence() == Evidence::Typed;
             roots.push(Root { ty: signature.ty(), file, is_typed });
         }
-        let mut merged = Merged::new(roots);
+        let mut merged = Merged::new(roots.clone());
         add_align_evidence(&mut merged, kernels, variables);
         choices::apply(choices, &mut merged)?;
 
@@ -58,9 +58,20 @@ impl<'a> Catalogue<'a> {
         }
         let entries = entries.into_iter().flatten().collect();
         let mut catalogue = Self { merged, entries, order };
+        catalogue.mark_used(roots.iter().map(|root| root.ty).collect());
         catalogue.name_types(scope);
         catalogue.make_generic(scope);
         Ok(catalogue)
+    }
+
+    /// Marks the types in `pending`, and all that those hold or point to in Rust.
+    fn mark_used(&mut self, mut pending: Vec<Type<'a>>) {
+        while let Some(ty) = pending.pop() {
+            let entry = &mut self.entries[self.merged.position(ty)];
+            if !std::mem::replace(&mut entry.is_used, true) {
+                pending.extend(entry.parts());
+            }
+        }
     }
 
     fn name_types(&mut self, scope: &mut Scope) {
@@ -143,7 +154,8 @@ impl<'a> Catalogue<'a> {
     /// Each comes after its members. rustc then has their layouts already, and does not reach its
     /// recursion limit in a deep struct.
     pub fn declared(&self) -> impl Iterator<Item = &Entry<'a>> {
-        self.order.iter().map(|&at| &self.entries[at]).filter(|entry| entry.is_declared())
+        let entries = self.order.iter().map(|&at| &self.entries[at]);
+        entries.filter(|entry| entry.is_declared() && entry.is_used)
     }
 
     /// The Rust type for `ty`, or `None` if there is none, as for `void`.
@@ -194,8 +206,8 @@ impl<'a> Catalogue<'a> {
                 }
             } else if ty.size > 0 && seen.insert((self.merged.position(ty), takes_buffers)) {
                 let passes_on = entry.can_borrow || matches!(entry.form, Form::Array);
-                pending
-                    .extend(parts(ty).into_iter().map(|part| (part, takes_buffers && passes_on)));
+                let parts = entry.parts().into_iter();
+                pending.extend(parts.map(|part| (part, takes_buffers && passes_on)));
             }
         }
         false

@@ -6,18 +6,25 @@ use std::collections::BTreeMap;
 use super::catalogue::Catalogue;
 use super::code::Code;
 use super::entry::{Entry, EntryOf, Form};
+use super::layout::Record;
 use super::merge::Distinct;
 use super::templates::Instance;
-use crate::model::{DefaultValue, Scalar, Shape, Type};
+use crate::model::{DefaultValue, Member, Scalar, Shape, Type};
 
 const ZERO_VALID: &str = "device_repr::bindings::ZeroValid";
 
 /// The first bytes of the default value of `distinct`. `entry_of` answers for what that holds.
-pub(super) fn value<'a>(distinct: &Distinct<'a>, entry_of: EntryOf) -> Option<&'a [u8]> {
+pub(super) fn value<'a>(
+    distinct: &Distinct<'a>,
+    record: &Record,
+    entry_of: EntryOf,
+) -> Option<&'a [u8]> {
     let ty = distinct.root.ty;
     match distinct.default {
         // For zeros, rustc decides whether they are valid, since only it knows the user's own types.
-        Some(DefaultValue::Bytes(bytes)) if bytes.is_empty() || is_valid(ty, bytes, entry_of) => {
+        Some(DefaultValue::Bytes(bytes))
+            if bytes.is_empty() || are_valid(ty, record, bytes, entry_of) =>
+        {
             Some(bytes)
         }
         // A number that Rust lacks.
@@ -43,11 +50,19 @@ fn is_valid(ty: Type, bytes: &[u8], entry_of: EntryOf) -> bool {
             let size = ty.get(of).size.max(1);
             (0..len.min(bytes.len() / size + 2)).all(|index| part_is_valid(of, index * size))
         }
-        (_, Shape::Struct(members)) => {
-            members.iter().all(|member| part_is_valid(member.ty, member.offset))
+        (Some(Entry { form: Form::Record(record), .. }), _) => {
+            are_valid(ty, record, bytes, entry_of)
         }
         _ => true,
     }
+}
+
+/// [`is_valid`], for the members of the `record` of `ty`.
+fn are_valid(ty: Type, record: &Record, bytes: &[u8], entry_of: EntryOf) -> bool {
+    let is_valid = |member: &Member| {
+        is_valid(ty.get(member.ty), bytes.get(member.offset..).unwrap_or_default(), entry_of)
+    };
+    record.is_union() || record.members.kept.iter().all(is_valid)
 }
 
 /// Says in the documentation of `entry` why it has no `Default`, if it has none.

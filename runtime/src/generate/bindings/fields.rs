@@ -1,7 +1,5 @@
 //! The Rust name and type of each field of a struct or a union.
 
-use std::collections::HashMap;
-
 use super::bit_fields;
 use super::catalogue::Catalogue;
 use super::code::quote;
@@ -13,7 +11,7 @@ use crate::model::{Language, Member, Type};
 
 /// A field as it is written.
 pub(super) struct NamedField<'a> {
-    pub field: &'a Field<'a>,
+    pub field: &'a Field,
     pub name: String,
     pub ty: RustType,
     pub doc: String,
@@ -21,15 +19,16 @@ pub(super) struct NamedField<'a> {
 
 pub(super) fn named_fields<'a>(
     ty: Type<'a>,
-    record: &'a Record<'a>,
+    record: &'a Record,
     catalogue: &Catalogue,
 ) -> Vec<NamedField<'a>> {
     // The source's names go first, so that none has to yield to one of ours.
-    let members = record.fields.iter().filter_map(|field| match field.content {
+    let members = record.fields.iter().filter_map(|field| match &field.content {
         Content::Member(member) | Content::Unaligned(member) => Some(member),
         Content::Bits(_) | Content::Padding | Content::Opaque => None,
     });
-    let declared = distinct_names(ty, members.filter(|member| !member.name.is_anonymous()));
+    let named = members.filter(|member| !member.name.is_anonymous());
+    let declared = record.members.distinct_names(named);
     let mut scope = Scope::default();
     let mut declared = scope.name_members(&declared).into_iter();
     let runs = record.fields.iter().filter(|field| matches!(field.content, Content::Bits(_)));
@@ -49,7 +48,7 @@ pub(super) fn named_fields<'a>(
                 let name = if member.name.is_anonymous() { None } else { declared.next() };
                 let name =
                     name.unwrap_or_else(|| scope.take_field(&anonymous_name(ty, member), &place));
-                (name, spelling, quote(Language::Cuda.declare(member.name.as_str(), member_type)))
+                (name, spelling, describe(ty, member, record))
             }
             Content::Bits(_) => {
                 let name = if has_one_run { "_bitfield" } else { &format!("_bitfield_{place}") };
@@ -66,20 +65,17 @@ pub(super) fn named_fields<'a>(
     fields
 }
 
-/// The C++ names of some `members` of `ty`. A base's field that a later one hides gets its offset.
-pub(super) fn distinct_names<'m>(
-    ty: Type,
-    members: impl Iterator<Item = &'m Member>,
-) -> Vec<String> {
-    let last: HashMap<_, _> = ty.members().iter().map(|member| (&member.name, member)).collect();
-    let name = |member: &Member| {
-        if last.get(&member.name) == Some(&member) {
-            member.name.to_string()
-        } else {
-            format!("{}_at_{}", member.name, member.offset)
-        }
-    };
-    members.map(name).collect()
+/// The declaration of `member`, and the other names under which C++ has its bytes.
+fn describe(ty: Type, member: &Member, record: &Record) -> String {
+    let mut doc = quote(Language::Cuda.declare(member.name.as_str(), ty.get(member.ty)));
+    let end = |member: &Member| member.offset + ty.get(member.ty).size;
+    let overlaps = |alias: &&Member| alias.offset < end(member) && member.offset < end(alias);
+    let aliases = record.members.aliases.iter().filter(overlaps);
+    let aliases = Vec::from_iter(aliases.map(|alias| quote(&alias.name)));
+    if !aliases.is_empty() {
+        doc += &format!(" (aliased by {})", aliases.join(", "));
+    }
+    doc
 }
 
 /// What a `member` of `ty` is called that has no name. Of several, each has that of its first field.

@@ -4,6 +4,7 @@
 //! alignment. What is missing is inferred. A wrong guess changes no size and no offset, since a field
 //! that Rust would put elsewhere is padded into place, or wrapped in `Unaligned`.
 
+use super::members::Members;
 use crate::model::{Member, MemberName, Scalar, Shape, Type};
 
 /// What the files say of a type's alignment.
@@ -31,9 +32,9 @@ impl Alignment {
     pub const BYTE: Self = Self { bytes: 1, is_forced: false };
 }
 
-pub(super) struct Record<'a> {
-    pub is_union: bool,
-    pub fields: Vec<Field<'a>>,
+pub(super) struct Record {
+    pub members: Members,
+    pub fields: Vec<Field>,
     pub align: usize,
     pub repr: Repr,
 }
@@ -46,26 +47,26 @@ pub(super) enum Repr {
     Aligned,
 }
 
-pub(super) struct Field<'a> {
+pub(super) struct Field {
     pub offset: usize,
     pub size: usize,
     pub align: Alignment,
-    pub content: Content<'a>,
+    pub content: Content,
 }
 
-pub(super) enum Content<'a> {
-    Member(&'a Member),
+pub(super) enum Content {
+    Member(Member),
     /// A member in the wrapper `Unaligned`.
-    Unaligned(&'a Member),
+    Unaligned(Member),
     /// The bytes of bit-fields that follow each other.
-    Bits(Vec<&'a Member>),
+    Bits(Vec<Member>),
     Padding,
     /// All of a type whose members are unknown, or cannot be a Rust type's.
     Opaque,
 }
 
-impl<'a> Field<'a> {
-    fn bytes(offset: usize, size: usize, content: Content<'a>) -> Self {
+impl Field {
+    fn bytes(offset: usize, size: usize, content: Content) -> Self {
         Self { offset, size, align: Alignment::BYTE, content }
     }
 
@@ -74,19 +75,15 @@ impl<'a> Field<'a> {
     }
 }
 
-impl<'a> Record<'a> {
+impl Record {
     /// Lays out `ty`. `align_of` answers for the types of its members.
-    pub fn new(
-        ty: Type<'a>,
-        evidence: AlignEvidence,
-        align_of: impl Fn(Type) -> Alignment,
-    ) -> Self {
-        let is_union = matches!(ty.shape, Shape::Union(_) | Shape::Variants(_));
-        let (fields, is_union) = match fields(ty, is_union, &align_of) {
-            Some(fields) => (fields, is_union),
-            None => (vec![Field::bytes(0, ty.size, Content::Opaque)], false),
-        };
-        let mut record = Self { is_union, fields, align: 1, repr: Repr::Plain };
+    pub fn new(ty: Type, evidence: AlignEvidence, align_of: impl Fn(Type) -> Alignment) -> Self {
+        let mut members = Members::declared(ty);
+        let declared = fields(ty, &members, &align_of).unwrap_or_else(|| {
+            members.is_union = false;
+            vec![Field::bytes(0, ty.size, Content::Opaque)]
+        });
+        let mut record = Self { members, fields: declared, align: 1, repr: Repr::Plain };
         // A bit-field aligns its struct as the type that it was declared with does.
         let storage = ty.members().iter().filter_map(|member| ty.get(member.ty).details.bits);
         let storage = storage.map(|bits| ty.get(bits.declared).size).max();
@@ -101,9 +98,19 @@ impl<'a> Record<'a> {
         while !ty.size.is_multiple_of(record.align) {
             record.align /= 2;
         }
+        // This comes after the alignment, which the members that it leaves out have a say in.
+        if let Some(members) = Members::flattened(ty)
+            && let Some(fields) = fields(ty, &members, &align_of)
+        {
+            (record.members, record.fields) = (members, fields);
+        }
         record.choose_repr();
         record.add_padding(ty.size);
         record
+    }
+
+    pub fn is_union(&self) -> bool {
+        self.members.is_union
     }
 
     fn largest_field_align(&self) -> usize {
@@ -124,7 +131,7 @@ impl<'a> Record<'a> {
             return powers().find(|&align| align >= least && explains_size(align)).unwrap_or(least);
         }
         let packing = powers().take_while(|&packing| packing < natural).find(|&packing| {
-            explains_size(packing) && (self.is_union || self.is_packed_to(packing))
+            explains_size(packing) && (self.is_union() || self.is_packed_to(packing))
         });
         // Otherwise only some of the members are packed, and the others align the struct.
         let others = self.fields.iter().filter(is_aligned).map(|field| field.align.bytes);
@@ -155,8 +162,9 @@ impl<'a> Record<'a> {
             return;
         }
         for field in self.fields.iter_mut().filter(|field| !fits(field)) {
-            if let Content::Member(member) = field.content {
-                (field.content, field.align) = (Content::Unaligned(member), Alignment::BYTE);
+            if let Content::Member(member) = &field.content {
+                field.content = Content::Unaligned(member.clone());
+                field.align = Alignment::BYTE;
             }
         }
         if align > self.largest_field_align() {
@@ -176,23 +184,23 @@ impl<'a> Record<'a> {
             self.fields.push(field);
         }
         if last_end.next_multiple_of(self.align) < size {
-            let start = if self.is_union { 0 } else { last_end };
+            let start = if self.is_union() { 0 } else { last_end };
             self.fields.push(Field::bytes(start, size - start, Content::Padding));
         }
     }
 }
 
 /// A field for each member and for each run of bit-fields, or `None` if Rust cannot have them so.
-fn fields<'a>(
-    ty: Type<'a>,
-    is_union: bool,
+fn fields(
+    ty: Type,
+    &Members { is_union, ref kept, .. }: &Members,
     align_of: impl Fn(Type) -> Alignment,
-) -> Option<Vec<Field<'a>>> {
+) -> Option<Vec<Field>> {
     if !ty.is_composite() {
         return None;
     }
     let mut fields: Vec<Field> = Vec::new();
-    for (index, member) in ty.members().iter().enumerate() {
+    for (index, member) in kept.iter().enumerate() {
         let member_type = ty.get(member.ty);
         let (offset, size) = (member.offset, member_type.size);
         let is_bit_field = member_type.scalar() == Some(Scalar::BitField);
@@ -201,14 +209,14 @@ fn fields<'a>(
                 fields.last_mut()
         {
             *run = (*run).max(offset + size - *start);
-            members.push(member);
+            members.push(member.clone());
             continue;
         }
         if member_type.shape == Shape::Unknown {
             return None;
         }
         let overlaps = !is_union && fields.last().is_some_and(|last| offset < last.end());
-        let next = ty.members().get(index + 1);
+        let next = kept.get(index + 1);
         // `[[no_unique_address]]` lets an empty member share its place. It holds nothing.
         let shares_place = overlaps || next.is_some_and(|next| next.offset < offset + size);
         if member_type.is_empty_record() && !is_union && shares_place {
@@ -221,10 +229,10 @@ fn fields<'a>(
             return None;
         }
         if is_bit_field {
-            fields.push(Field::bytes(offset, size, Content::Bits(vec![member])));
+            fields.push(Field::bytes(offset, size, Content::Bits(vec![member.clone()])));
         } else {
             let align = align_of(member_type);
-            fields.push(Field { offset, size, align, content: Content::Member(member) });
+            fields.push(Field { offset, size, align, content: Content::Member(member.clone()) });
         }
     }
     Some(fields)

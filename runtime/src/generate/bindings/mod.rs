@@ -20,6 +20,7 @@ mod instances;
 mod kernels;
 mod launch_method;
 mod layout;
+mod members;
 mod merge;
 mod methods;
 mod module;
@@ -31,6 +32,7 @@ mod takes;
 mod templates;
 mod types;
 mod variants;
+mod word_breaks;
 mod writer;
 
 use std::collections::{BTreeSet, HashSet};

@@ -8,6 +8,7 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 use super::File;
 use super::builtin::scalar_name;
 use super::scope::Wish;
+use super::word_breaks::snake_case;
 use crate::image::instance::replace_enum_values;
 use crate::image::known;
 use crate::image::mangled::{split_scope, template_name};
@@ -40,7 +41,7 @@ impl Case {
             && name.contains(|c: char| c.is_ascii_lowercase())
             && !name.contains('_');
         match self {
-            Self::Snake if has_capitals => self.legal(name.to_snake_case()),
+            Self::Snake if has_capitals => self.legal(snake_case(&name)),
             Self::Camel if !is_camel => self.legal(name.to_upper_camel_case()),
             Self::Snake | Self::Camel => self.legal(name),
         }
@@ -53,14 +54,26 @@ impl Case {
         let hashed = self.join(&[spelled.clone(), hash(name)]);
         let is_exact = spelled == name;
         let second = if is_exact { format!("{name}_") } else { self.legal(ascii(name)) };
-        Wish { names: vec![spelled, second, hashed], is_exact, ..Wish::default() }
+        let wish = Wish { names: vec![spelled, second, hashed], is_exact, ..Wish::default() };
+        self.with_every_break(wish, name)
+    }
+
+    /// Adds `d_x` to the `wish` of `dX`, as its name beside a `dx`. No other item gets that name.
+    fn with_every_break(self, mut wish: Wish, name: &str) -> Wish {
+        let name = ascii(name);
+        let broken = name.to_snake_case();
+        if self == Self::Snake && broken != snake_case(&name) {
+            wish.names.insert(1, self.legal(broken));
+            wish.past.push(wish.names[1].clone());
+        }
+        wish
     }
 
     /// One name of several `words`.
     fn join(self, words: &[String]) -> String {
         let words: Vec<_> = words.iter().map(|word| ascii(word)).collect();
         if self == Self::Snake {
-            return self.legal(words.join("_").to_snake_case());
+            return self.legal(snake_case(&words.join("_")));
         }
         let mut name = String::new();
         for word in words {
@@ -143,7 +156,8 @@ impl Subject<'_> {
             .map(|text| case.join(&[&innermost[..], &own, &[hash(&text)]].concat()));
         let is_exact = plain == self.qualified;
         let names = [plain].into_iter().chain(readable.into_iter().flatten()).chain(hashed);
-        Wish { names: names.collect(), is_exact, ..Wish::default() }
+        let wish = Wish { names: names.collect(), is_exact, ..Wish::default() };
+        case.with_every_break(wish, &own.join("_"))
     }
 }
 

@@ -86,12 +86,12 @@ fn outline(entry: &Entry, catalogue: &Catalogue) -> Option<Outline> {
         return None;
     };
     // rustc lays out each instance by itself, so none may need padding or packing from us.
-    let is_plain = !record.is_union
+    let is_plain = !record.is_union()
         && record.repr != Repr::Packed
         && record.align <= MAX_ALIGN
-        && record.fields.len() == entry.ty.members().len()
+        && record.fields.len() == entry.members().len()
         && record.fields.iter().all(|field| matches!(field.content, Content::Member(_)));
-    if !is_plain || entry.own.is_some() || entry.instance.is_some() {
+    if !is_plain || !entry.is_used || entry.own.is_some() || entry.instance.is_some() {
         return None;
     }
     let full_name = qualified(entry.ty);
@@ -102,7 +102,7 @@ fn outline(entry: &Entry, catalogue: &Catalogue) -> Option<Outline> {
         arguments.iter_mut().find(|text| is_type(text) && !["true", "false"].contains(text))?;
     *first = if first.starts_with("const ") { "const" } else { "" };
 
-    let fields = entry.ty.members().iter().map(|member| {
+    let fields = entry.members().iter().map(|member| {
         let (inner, lens) = element(entry.ty.get(member.ty));
         (member.name.to_string(), lens, Takes::for_type(inner, catalogue).outline())
     });
@@ -115,10 +115,10 @@ fn outline(entry: &Entry, catalogue: &Catalogue) -> Option<Outline> {
 
 /// The structs at `positions` as a group, if the fields in which they differ have one type in common.
 fn group(qualified: String, positions: Vec<usize>, catalogue: &Catalogue) -> Option<Group> {
-    let types: Vec<_> = positions.iter().map(|&at| catalogue.entries[at].ty).collect();
+    let members: Vec<_> = positions.iter().map(|&at| catalogue.entries[at].parts()).collect();
     let (mut arguments, mut varies) = (None, Vec::new());
-    for index in 0..types[0].members().len() {
-        let column = types.iter().map(|ty| catalogue.spell(ty.get(ty.members()[index].ty)));
+    for index in 0..members[0].len() {
+        let column = members.iter().map(|types| catalogue.spell(types[index]));
         let column: Vec<_> = column.collect::<Option<_>>()?;
         let differs = column.iter().any(|spelling| *spelling != column[0]);
         varies.push(differs);

@@ -1,5 +1,7 @@
 //! Declares each type that the kernels use, and asserts its layout.
 
+use std::collections::HashSet;
+
 use device_repr_core::__private::MAX_ALIGN;
 
 use super::bit_fields::BitField;
@@ -13,6 +15,7 @@ use super::templates::Instance;
 use crate::model::{Bytes, Scalar, Shape, Through, Type};
 
 pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
+    let mut pods = HashSet::new();
     for entry in catalogue.declared() {
         code.blank_line();
         let cpp_name = quote(qualified(entry.ty));
@@ -40,6 +43,10 @@ pub(super) fn write_all(catalogue: &Catalogue, code: &mut Code) {
                 write_record(entry, record, &fields, code);
                 write_impls(entry, record, &fields, catalogue, code);
             }
+            // The instances for `long` and for `long long` are one Rust type.
+            if entry.traits.pod && pods.insert(catalogue.spell(entry.ty)) {
+                write_pod(&entry.name, &fields, code);
+            }
         }
         write_assertions(entry, &fields, code);
     }
@@ -53,7 +60,7 @@ fn write_record(entry: &Entry, record: &Record, fields: &[NamedField], code: &mu
     code.add(format!(
         "#[derive(Clone, Copy, {debug}{default}{partial_eq}device_repr::DeviceRepr)]"
     ));
-    if entry.ty.members().iter().any(|member| is_bool(entry.ty.get(member.ty))) {
+    if entry.members().iter().any(|member| is_bool(entry.ty.get(member.ty))) {
         code.add("#[device_repr(allow_bool)]");
     }
     write_cap(record, code);
@@ -101,7 +108,7 @@ fn write_body(name: &str, record: &Record, fields: &[NamedField], code: &mut Cod
         Repr::Packed => format!("#[repr(C, packed({}))]", record.align),
         Repr::Aligned => format!("#[repr(C, align({}))]", record.align),
     });
-    let keyword = if record.is_union { "union" } else { "struct" };
+    let keyword = if record.is_union() { "union" } else { "struct" };
     code.add_block(format!("pub {keyword} {name}"), |code| {
         for NamedField { field, name, ty, doc } in fields {
             code.add_doc(doc);
@@ -136,7 +143,7 @@ fn is_bool(ty: Type) -> bool {
 
 fn derives_debug(record: &Record) -> bool {
     let has_bits = record.fields.iter().any(|field| matches!(field.content, Content::Bits(_)));
-    !record.is_union && !has_bits
+    !record.is_union() && !has_bits
 }
 
 /// What cannot be derived, and the methods for bit-fields.
@@ -149,8 +156,8 @@ fn write_impls(
 ) {
     let name = &entry.name;
     // Reading a union's bytes is unsafe, so its bit-fields get no methods.
-    let readable = if record.is_union { &[] } else { fields };
-    let bit_fields = BitField::all_of(entry.ty, readable, catalogue);
+    let readable = if record.is_union() { &[] } else { fields };
+    let bit_fields = BitField::all_of(entry.ty, record, readable, catalogue);
     if !bit_fields.is_empty() {
         code.add_block(format!("\nimpl {name}"), |code| {
             bit_fields.iter().for_each(|bit_field| bit_field.write_methods(code));
@@ -167,7 +174,7 @@ fn write_impls(
                 code.add(format!("fields.field(\"{getter}\", &self.{getter}());"));
             }
         }
-        let finish = if record.is_union { "finish_non_exhaustive" } else { "finish" };
+        let finish = if record.is_union() { "finish_non_exhaustive" } else { "finish" };
         code.add(format!("fields.{finish}()"));
     };
     if !derives_debug(record) {
@@ -179,6 +186,17 @@ fn write_impls(
     if !entry.traits.default {
         defaults::write(entry, code);
     }
+}
+
+/// Lets `cast` view a buffer of numbers as one of this struct.
+fn write_pod(name: &str, fields: &[NamedField], code: &mut Code) {
+    let fields = fields.iter().map(|NamedField { name, ty, .. }| format!("{name}: {ty}"));
+    code.blank_line();
+    code.add_list(
+        &format!("device_repr::bindings::pod!({name} {{ "),
+        &Vec::from_iter(fields),
+        " });",
+    );
 }
 
 fn write_assertions(entry: &Entry, fields: &[NamedField], code: &mut Code) {

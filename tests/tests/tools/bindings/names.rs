@@ -282,7 +282,8 @@ fn types_and_fields_of_one_name_are_not_numbered() {
         format!(
             r#"namespace a {{ struct P {{ int x; }}; }} namespace b {{ struct P {{ float x; }}; }}
             struct Base {{ int n; }};
-            struct S : Base {{ int n; union {{ int i; }}; int low : 3; union {{ float f; }}; int high : 3; }};
+            struct S : Base {{ int n; union {{ int i; char c; }}; int low : 3;
+                              union {{ float f; int j; }}; int high : 3; }};
             extern "C" __global__ void k({}::P, {}::P, S) {{}}"#,
             order[0], order[1]
         )

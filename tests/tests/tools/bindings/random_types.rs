@@ -99,7 +99,15 @@ impl CppType {
                 1 if can_pack => " __attribute__((packed))".to_owned(),
                 _ => String::new(),
             };
-            members += &format!("{ty} {field}{suffix}{attribute}; ");
+            let declare = |name: &str| format!("{ty} {name}{suffix}{attribute};");
+            let (own, alias) = (declare(&field), declare(&format!("alias_{field}")));
+            // Only a union of leaves is sure to become a plain field.
+            let can_alias = !is_union && ty != "Nothing" && LEAVES.contains(&(&ty, size));
+            members += &match random.u8(..8) {
+                0 if can_alias => format!("union {{ {own} {alias} }}; "),
+                1 if can_alias => format!("union {{ {alias} struct {{ {own} }}; }}; "),
+                _ => format!("{own} "),
+            };
             weight += size * len.max(1) + 32;
             fields.push(field);
         }
