@@ -73,6 +73,7 @@ pub use cudarc;
 /// It takes structs with `repr(C)` or `repr(transparent)`, unions with `repr(C)`, and enums with
 /// `repr(C)`, an integer `repr` or both. Every field is a [`DeviceLayout`] type. It implements that
 /// trait, cudarc's `DeviceRepr`, and cudarc's `ValidAsZeroBits` wherever zero is a valid value.
+/// It implements none of bytemuck's traits, so `#[derive(Pod)]` can stand beside it.
 ///
 /// | `#[device_repr(...)]` | On | Effect |
 /// |---|---|---|
@@ -85,7 +86,12 @@ pub use cudarc;
 /// | `crate = "path"` | type | Names this crate, if it is renamed. |
 ///
 /// With either `unsafe` you also promise that the field refers to no host memory, and that no other
-/// thread changes it while it is copied or passed to a kernel.
+/// thread changes it while it is copied or passed to a kernel. Copies and launches read a value
+/// through a `&`, so a store to an atomic field meanwhile would be a data race.
+///
+/// A `like` field is checked number by number. Of an opaque one, only the name, the offset and the
+/// size are checked. The cap on alignment exists because by-value structs aligned to 64 or 128
+/// corrupted the next argument on CUDA 7 to 9.1. On CUDA 13 they arrive whole.
 ///
 /// ```
 /// use device_repr::{DevicePointer, DeviceRepr};
@@ -110,7 +116,8 @@ pub use device_repr_derive::DeviceRepr;
 /// The struct goes to a launch or a builder by value, or by `&mut` to serve many launches. It is no
 /// [`DeviceLayout`], since reading one from the device would forge its borrows. It takes the
 /// attributes `max_align`, `crate` and `like` of [`DeviceRepr`], and `#[repr(align(N))]` for
-/// `alignas(N)`.
+/// `alignas(N)`. It cannot be packed. Nor can it implement `Drop`, since a builder keeps the
+/// buffers of a struct that it has been given by value.
 ///
 /// `Signature::check::<(Scene,)>()` checks such a struct without a GPU, and
 /// `Header::definitions().with::<Scene>()` writes its C++. A `DevicePointer` field gets only the

@@ -1,7 +1,8 @@
 //! Guards: the tests that each launch applies to those values whose types leave a doubt.
 //!
-//! A buffer in a struct is tested like any other. An integer for a pointer is taken for a length if
-//! it is not 0, is below 2^32, and is unknown to the driver.
+//! A value is tested only as far as the module shows its parameter's type. A buffer in a struct is
+//! tested like any other. An integer for a pointer is taken for a length if it is not 0, is below
+//! 2^32, and is unknown to the driver.
 
 use std::ops::RangeInclusive;
 

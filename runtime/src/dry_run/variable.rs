@@ -1,9 +1,11 @@
 //! The memory that a kernel has beside its arguments.
 //!
 //! A `__shared__`, `__device__` or `__constant__` variable is held to its own size, whatever lies
-//! beside it, and the dynamic shared memory to `shared_mem_bytes`. An `extern` variable of another
-//! file is not checked. PTX shows a function's local arrays only as one frame, so an access from
-//! one into the next is not found.
+//! beside it, and the dynamic shared memory to `shared_mem_bytes`. A kernel's only shared variable
+//! may use both, since nvcc makes a static array of an `extern` one that is given a size.
+//!
+//! An `extern` variable of another file is not checked. PTX shows a function's local arrays only as
+//! one frame, so an access from one into the next is not found.
 
 use device_repr_ptx::Space;
 

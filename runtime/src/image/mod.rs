@@ -221,6 +221,7 @@ impl Signatures {
 
     /// The kernel called `name`: its name in the PTX, its C++ name such as `ns::scale<float>`, or
     /// as much of that as is unique, such as `scale`. Add the parameters to pick an overload.
+    /// Types are spelled as the demangler spells them, as in `scale(float*, int)`.
     ///
     /// # Errors
     ///

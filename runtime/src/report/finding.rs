@@ -117,6 +117,10 @@ impl Finding {
     }
 
     /// For a finding of the dry run or of the bounds checks, the thread that makes the access.
+    ///
+    /// The dry run adds the arguments that the address or the thread's branches may depend on. With
+    /// `-lineinfo` or `-G` it gives the kernel's own line, and then that of a helper in the same
+    /// file.
     pub fn witness(&self) -> Option<&str> {
         self.witness.as_deref()
     }

@@ -9,6 +9,9 @@ pub(crate) use rule::Rule;
 
 /// A mistake that the simulator has seen. `Display` and `Debug` both print its report.
 ///
+/// The report has source lines if the kernel was built with `-lineinfo` or `-G`, and the arguments'
+/// names if its types are attached.
+///
 /// # Races
 ///
 /// Races follow PTX's memory model. Barriers, atomics with their scopes, fences and `volatile`

@@ -14,7 +14,9 @@
 //!
 //! `tail_pad` and `_p0` are filler opposite `pad0` too. A C++ number called `padding` is data,
 //! except opposite a `_pad`. Two fields that are both called `pad` are refused if their widths
-//! differ, and are `possible-filler` if their types do.
+//! differ, and are `possible-filler` if their types do, but the kernel's `float pad` is taken for
+//! filler. Rust's `_unused` or `_reserved` opposite data is only `possible-filler`, since it may
+//! mirror a field that Rust has no use for. So is its `_pad_h` opposite a `pad_h` of another type.
 
 use super::piece::{Piece, Side};
 use super::spelling::{are_alike, words};

@@ -18,7 +18,7 @@
 //!
 //! An affix can change what a name means, and then the finding is only `possible-swap`. That is so
 //! if Rust's name has an affix of four letters or more that the kernel's lacks, or if one name has
-//! a prefix and the other a suffix.
+//! a prefix and the other a suffix. `m_`, `d_`, `h_`, `p_` and `_ptr` change no meaning.
 
 use std::collections::{HashMap, HashSet};
 

@@ -92,10 +92,17 @@ const MIN_BYTES_FOR_A_KERNEL: usize = 256 << 10;
 ///
 /// # Errors
 ///
-/// A source and a target of different lengths are an [`Error::Length`]. A buffer of another context
-/// or of another graph's recording, a copy that the stream's capture cannot hold, and an element of
-/// over 1 MiB that would have to be staged are an [`Error::Copy`]. After those the target is
-/// untouched. After an error that is found midway, the target's elements are valid but unspecified.
+/// A source and a target of different lengths are an [`Error::Length`]. These are an
+/// [`Error::Copy`]:
+///
+/// - a buffer of another context;
+/// - in a graph's recording, a buffer that is not one of its views or temporaries, and outside it,
+///   one that is;
+/// - a copy in a graph's update, or one that the stream's capture cannot hold;
+/// - an element of over 1 MiB that would have to be staged.
+///
+/// After those the target is untouched. After an error that is found midway, the target's elements
+/// are valid but unspecified.
 pub struct Copier<Mode = Lossless> {
     stream: Arc<CudaStream>,
     shared: Arc<Shared>,

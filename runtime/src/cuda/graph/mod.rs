@@ -237,6 +237,8 @@ impl Graph {
     /// several have, `work` makes as many, and they pair up in order. In place of a temporary, it
     /// allocates one of the same size. It leaves out the step's copies, fills and calls of libraries.
     ///
+    /// To change a value in a library's call, keep it in a buffer and refill that.
+    ///
     /// # Errors
     ///
     /// What `work` returns, which is a refusal for a launch that was never recorded. [`Error::Graph`] if

@@ -46,6 +46,7 @@ impl SafeKernel {
     ///
     /// The first launch with each pattern of `&` and `&mut` buffers has the driver compile a checked copy
     /// of the kernel. A buffer that was allocated on another stream makes that stream wait for the kernel.
+    /// No copy is made of a kernel that is never launched.
     ///
     /// # Errors
     ///

@@ -56,7 +56,8 @@ impl Module {
     /// A binary's launches are checked against the code that this device runs, as
     /// [`Signatures::from_image_for`] reads it, and dry-run if it embeds that code's PTX. One that
     /// cannot be read still loads. It is checked by the sizes that the driver gives from CUDA 12.4
-    /// on, and each report says why.
+    /// on, and each report says why. Those sizes are also used for a kernel where they differ from
+    /// what was read.
     ///
     /// With `CUDA_FORCE_PTX_JIT=1` or `CUDA_FORCE_JIT=1`, the code that runs is a fatbin's PTX.
     /// Before CUDA 13.2 the driver shows a kernel's count of parameters only by failing a call,

@@ -2,7 +2,7 @@
 //!
 //! A thread stops, with a note, at a call that is not followed: a recursive, indirect or external
 //! one, one past the limits below, or one of a function that is too long or too deeply nested to
-//! parse.
+//! parse. It goes on after `printf`, `malloc` and `free`.
 
 use std::rc::Rc;
 

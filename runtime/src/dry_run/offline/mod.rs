@@ -45,7 +45,8 @@ const MISFITS: [Rule; 5] =
 ///
 /// A kernel gets no findings about its accesses, and a note, if it has over 400,000 statements, 32
 /// nested scopes, or 1,000,000 operations with its calls inlined. The same goes for one with
-/// `.blocksareclusters`, and for a block other than its `.reqntid`.
+/// `.blocksareclusters`, and for a block other than its `.reqntid`. A thread stops, with a note, at
+/// a call that is over 24 deep, or that comes after 4 MiB of inlined text.
 ///
 /// ```
 /// use device_repr::DryRun;

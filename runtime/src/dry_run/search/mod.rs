@@ -11,7 +11,8 @@
 //!    of the first and the last. That finds permuted lanes, and accesses that only a few threads
 //!    make.
 //!
-//! Any search can miss a peak in an irregular pattern of blocks.
+//! Any search can miss a peak in an irregular pattern of blocks. One that runs out of steps keeps
+//! its findings so far, and the report has a note, unless only the scan was cut short.
 
 mod climb;
 mod scan;
