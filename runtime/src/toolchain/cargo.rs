@@ -83,7 +83,7 @@ fn rerun_if_changed(path: &Path) {
     println!("cargo:rerun-if-changed={}", path.to_string_lossy().replace('\n', "?"));
 }
 
-fn out_dir() -> Option<PathBuf> {
+pub(super) fn out_dir() -> Option<PathBuf> {
     fs::canonicalize(env::var_os("OUT_DIR").filter(|_| is_build_script())?).ok()
 }
 

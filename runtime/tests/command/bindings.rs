@@ -39,3 +39,110 @@ fn only_a_build_for_this_machine_takes_the_architecture_of_its_gpu() {
         assert!(module.contains(&format!(".target sm_{chosen}")), "{target}: {stderr}");
     }
 }
+
+#[test]
+fn kernels_are_chosen_by_name_and_cudas_own_are_left_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let cubs = "_ZN3cub17CUB_300001_SM_8006detail11EmptyKernelIvEEvv";
+    let symbols = ["blurRows", "blur_y", "_Z4fillIfEvv", "_Z4fillIiEvv", "_ZN4cuda4mineEv", cubs];
+    let entries = symbols.map(|symbol| format!(".entry {symbol}() {{ ret; }}\n")).concat();
+    let ptx = format!(".version 8.0\n.target sm_80\n.global .f32 _ZN4cuda4gainE;\n{entries}");
+    fs::write(folder.path().join("k.ptx"), ptx).unwrap();
+    let run = |option: &str, values: &[&str]| {
+        let options = values.iter().flat_map(|&value| [option, value]);
+        outcome(
+            Command::new(DEVICE_REPR)
+                .args(["bindings", "k.ptx"])
+                .args(options)
+                .current_dir(&folder),
+        )
+    };
+    let cases: [(&[&str], &str, &str); 5] = [
+        (
+            &[],
+            "blur_rows blur_y fill_f32 fill_i32 mine",
+            "1 of the 6 kernels, which come from CUDA's",
+        ),
+        (&["blur_*", "cuda::mine"], "blur_rows blur_y mine", "leave out 3 of the 6 kernels"),
+        (&["blurRows", "fill<int>"], "blur_rows fill_i32", "leave out 4 of the 6 kernels"),
+        (&["fill", "EmptyKernel"], "fill_f32 fill_i32 empty_kernel_void", "leave out 3 of the 6"),
+        (&["*"], "blur_rows blur_y fill_f32 fill_i32 mine empty_kernel_void", "pub fn gain("),
+    ];
+    for (patterns, methods, said) in cases {
+        let (code, module, stderr) = run("--kernel", patterns);
+        assert_eq!((code, &*stderr), (0, ""), "{patterns:?}");
+        let found =
+            module.split("pub unsafe fn ").skip(1).map(|rest| rest.split('(').next().unwrap());
+        assert_eq!(Vec::from_iter(found).join(" "), methods);
+        assert!(module.contains(said) && module.contains("pub fn gain("), "{module}");
+    }
+    let errors = [
+        ("--kernel", "blur_z*", "no kernel is called `blur_z*`; the nearest are `blur_y`"),
+        ("--instance", "fill<char>", "a file that is compiled already can get no more instances"),
+    ];
+    for (option, value, said) in errors {
+        let (code, _, stderr) = run(option, &[value]);
+        assert!(code == 2 && stderr.contains(said), "{stderr}");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_choice_of_kernels_decides_which_types_and_templates_count() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "struct Kept { int a; }; struct Dropped { int b; };
+        __global__ void keep(Kept) {} __global__ void drop(Dropped) {}
+        template <class T> __global__ void keep_idle(T*) {}
+        template <class T> __global__ void idle(T*) {}";
+    fs::write(folder.path().join("k.cu"), source).unwrap();
+    let run = |options: &str| {
+        let mut command = Command::new(DEVICE_REPR);
+        outcome(command.args(["bindings", "k.cu"]).args(options.split(' ')).current_dir(&folder))
+    };
+    let (_, module, stderr) = run("--kernel keep*");
+    assert!(module.contains("pub struct Kept") && !module.contains("pub struct Dropped"));
+    assert!(stderr.contains("`keep_idle` at `k.cu:3`") && stderr.lines().count() == 1, "{stderr}");
+    assert!(stderr.contains(r#"`.instances(["keep_idle<T>"])`"#), "{stderr}");
+    let errors = [
+        ("--kernel idle<int>", "The template `idle` at `k.cu:4` has no instance"),
+        ("--kernel keep --instance idle<int>", "add \"idle\" to `kernels`"),
+    ];
+    for (options, said) in errors {
+        let (code, _, stderr) = run(options);
+        assert!(code == 2 && stderr.contains(said), "{stderr}");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_warning_is_shown_once_for_all_files_architectures_and_instances() {
+    let folder = tempfile::tempdir().unwrap();
+    let header = "#warning old\ntemplate <class T> __device__ T f(T x) { return x / 0; }";
+    fs::create_dir(folder.path().join("sub")).unwrap();
+    fs::write(folder.path().join("h.h"), header).unwrap();
+    for (path, header, name) in [("a.cu", "h.h", "a"), ("sub/b.cu", "../h.h", "b")] {
+        let kernel = format!("__global__ void {name}(int* y) {{ int spare; *y = f(*y) + f(1l); }}");
+        fs::write(folder.path().join(path), format!("#include \"{header}\"\n{kernel}")).unwrap();
+    }
+    let mut command = Command::new(DEVICE_REPR);
+    command.args(["bindings", "a.cu", "sub/b.cu", "--"]).current_dir(&folder);
+    command.args([80, 90].map(|sm| format!("-gencode=arch=compute_{sm},code=compute_{sm}")));
+    let (code, _, stderr) = outcome(&mut command);
+    assert_eq!((code, stderr.lines().count()), (0, 4), "{stderr}");
+    for part in
+        ["#warning old", "division by zero", "\"spare\"", "also at sub/b.cu(2)", "-diag-suppress"]
+    {
+        assert_eq!(stderr.matches(part).count(), 1, "{part}: {stderr}");
+    }
+    assert_eq!(stderr.matches("also at").count(), 1, "{stderr}");
+}
+
+#[test]
+fn on_docs_rs_a_missing_nvcc_points_to_the_recipe() {
+    let folder = project();
+    let mut command = Command::new(DEVICE_REPR);
+    command.args(["bindings", "k.cu"]).current_dir(&folder).env("DEVICE_REPR_NVCC", "./absent");
+    assert!(!outcome(command.env_remove("DOCS_RS")).2.contains("docs.rs"));
+    let (code, _, stderr) = outcome(command.env("DOCS_RS", "1"));
+    assert!(code == 2 && stderr.contains("\"On docs.rs\" in the documentation"), "{stderr}");
+}

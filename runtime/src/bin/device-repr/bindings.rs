@@ -22,6 +22,12 @@ pub struct Options {
     /// Refer to each FILE in this folder, which is relative to the module, and embed no copy
     #[arg(long, value_name = "FOLDER")]
     include_from: Option<String>,
+    /// Make this instance of a template in a .cu file, as in 'fill<float, 4>'
+    #[arg(long, value_name = "TEMPLATE<ARGUMENTS>")]
+    instance: Vec<String>,
+    /// Bind only the kernels that are named so, as in 'blur_*'. Without it, all but CUDA's own
+    #[arg(long, value_name = "PATTERN")]
+    kernel: Vec<String>,
     /// Use a Rust type of your own for a C++ type, as in Params=crate::Params
     #[arg(long, value_name = "CPP=RUST")]
     replace_type: Vec<String>,
@@ -45,6 +51,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<ExitCode> {
         return Err(format!("`{output}` is one of the inputs; give `-o` a `.rs` file").into());
     }
     let mut bindings = Bindings::new().nvcc_args(&options.nvcc_args);
+    bindings = bindings.instances(&options.instance).kernels(&options.kernel);
     for path in &options.files {
         if path == Path::new("-") {
             bindings = bindings.image("stdin", Input::read(path)?.bytes);

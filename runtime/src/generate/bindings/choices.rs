@@ -14,6 +14,8 @@ pub(crate) struct Choices {
     pub own_types: Vec<(String, String)>,
     /// The C++ names of enums that take any value.
     pub flag_enums: Vec<String>,
+    /// The patterns of the kernels that get bindings. Without any, all but CUDA's own do.
+    pub kernels: Vec<String>,
     /// Names of families, and the patterns of their kernels' names.
     pub families: Vec<(String, Vec<String>)>,
 }

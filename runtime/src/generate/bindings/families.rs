@@ -290,14 +290,18 @@ pub(super) fn with_known_signs(positions: &[usize], bindings: &[Binding]) -> Vec
     positions.iter().copied().filter(is_known).collect()
 }
 
-/// The positions of the kernels whose name, in C++ or in Rust, fits one of `patterns`. A `*` stands
-/// for any text.
+/// Whether `name` fits `pattern`, in which one `*` stands for any text.
+pub(super) fn fits(name: &str, pattern: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == pattern,
+    }
+}
+
+/// The positions of the kernels whose name, in C++ or in Rust, fits one of `patterns`.
 fn matching(bindings: &[Binding], patterns: &[String]) -> Result<Vec<usize>> {
     let fits = |binding: &Binding, pattern: &str| {
-        [&binding.name, &binding.method].iter().any(|name| match pattern.split_once('*') {
-            Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-            None => *name == pattern,
-        })
+        [&binding.name, &binding.method].iter().any(|name| fits(name, pattern))
     };
     let unmatched = patterns.iter().find(|p| !bindings.iter().any(|binding| fits(binding, p)));
     if patterns.is_empty() || unmatched.is_some() {

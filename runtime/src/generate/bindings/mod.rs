@@ -1,8 +1,8 @@
 //! Rust from kernels: a module whose methods take only the arguments that the kernels take.
 //!
-//! `merge` finds the distinct C++ types, `catalogue` decides what each becomes, `templates` which are
-//! generic, and `takes` what each parameter accepts. `scope` gives out the names. Most other files each
-//! write one kind of item.
+//! `selection` chooses the kernels. `merge` finds their distinct C++ types, `catalogue` decides
+//! what each becomes, `templates` which are generic, and `takes` what each parameter accepts.
+//! `scope` gives out the names. Most other files each write one kind of item.
 
 mod bit_fields;
 mod borrowed;
@@ -20,6 +20,7 @@ mod instances;
 mod kernels;
 mod launch_method;
 mod layout;
+mod libraries;
 mod members;
 mod merge;
 mod methods;
@@ -28,6 +29,7 @@ mod names;
 mod rust_type;
 mod safe;
 mod scope;
+mod selection;
 mod takes;
 mod templates;
 mod types;
@@ -46,12 +48,14 @@ use entry::Form;
 use families::Family;
 use kernels::Binding;
 use scope::Scope;
+pub(crate) use selection::{KernelTemplate, choose};
 use takes::Takes;
 use writer::Writer;
 
 use crate::error::{Error, Result};
 use crate::image::{Signature, Signatures, SymbolSignature};
 use crate::model::Type;
+use crate::report::Evidence;
 
 /// A compiled module.
 pub(crate) struct File {
@@ -59,7 +63,14 @@ pub(crate) struct File {
     /// Its place among the images that the bindings embed.
     pub position: usize,
     pub signatures: Signatures,
+    /// The kernels that get bindings, once [`choose`] has run.
+    pub chosen: Vec<Signature>,
+    /// Those of the chosen kernels.
     pub obstacles: Obstacles,
+    /// The user's templates, if the file was compiled from its source.
+    pub templates: Vec<KernelTemplate>,
+    /// The templates of which the file was asked to make an instance.
+    pub requested: Vec<KernelTemplate>,
     pub embedding: Embedding,
 }
 
@@ -91,18 +102,14 @@ impl<'a> Kernel<'a> {
 pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<(String, Vec<String>)> {
     check_distinct(files)?;
     let (mut kernels, mut variables, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    for file @ File { signatures, .. } in files {
+    for file @ File { signatures, chosen, .. } in files {
         let name = quote(file.name());
-        kernels.extend(signatures.kernels().iter().map(|signature| Kernel { signature, file }));
+        kernels.extend(chosen.iter().map(|signature| Kernel { signature, file }));
         let declared = signatures.symbols().iter().filter(|symbol| is_users_own(symbol));
         variables.extend(declared.map(|signature| Variable { signature, file }));
-        if signatures.kernels().is_empty() {
-            warnings.push(format!(
-                "{name} has no kernels. A template has one only for each instance that the file makes."
-            ));
-        }
+        warnings.extend(selection::empty_file_warning(file, choices));
         // A file that was meant to have types, unlike Triton's, says why it has none.
-        let mut untyped = signatures.kernels().iter();
+        let mut untyped = chosen.iter();
         if let Some((kernel, why)) = untyped.find_map(|k| Some((k.name(), k.why_untyped.as_ref()?)))
         {
             let (kernel, why) = (quote(kernel), sentence(why));
@@ -131,7 +138,8 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<(String, Vec
     let families = Family::all_of(&bindings, choices, &sets, family_methods, &mut warnings)?;
 
     let mut writer = Writer::new(type_names);
-    module::write_kernels_type(&kernels, &warnings, &mut writer.code);
+    let notes = [warnings.clone(), selection::notes(files, choices)].concat();
+    module::write_kernels_type(&kernels, &notes, &mut writer.code);
     let accessors = module::write_variables(&variables, &catalogue, &mut methods, &mut writer.code);
     let (mut launches, any_bytes) = (Vec::new(), catalogue.any_bytes_types());
     for (index, binding) in bindings.iter().enumerate() {
@@ -145,6 +153,7 @@ pub(crate) fn generate(files: &[File], choices: &Choices) -> Result<(String, Vec
     borrowed::write_all(&kernels, &catalogue, &mut writer);
     writer.write_names();
     module::write_embedded(files, &kernels, &variables, &catalogue, &mut writer.code);
+    warnings.extend(selection::template_warnings(files, choices));
     Ok((module::around(&writer.code.finish(), files), warnings))
 }
 
@@ -170,13 +179,16 @@ fn check_distinct(files: &[File]) -> Result<()> {
 /// Whether someone declared the variable for the host to use. The compiler and CUDA's libraries
 /// leave many of their own: strings, tables, and empty objects.
 fn is_users_own(variable: &SymbolSignature) -> bool {
-    let name = variable.name();
+    let (name, is_typed) = (variable.name(), variable.evidence() == Evidence::Typed);
     let is_reserved =
         name.starts_with(['$', '{']) || name.starts_with("__") || name.contains("::__");
     // A virtual table, or a class's type information.
     let is_of_class = variable.symbol.starts_with("_ZT");
     let is_in_function = name.replace("(anonymous namespace)", "").contains(")::");
-    let is_in_library = ["cuda::", "cub::", "thrust::"].iter().any(|start| name.starts_with(start));
+    // A user's namespace may be called `cuda` too. libcu++ leaves only empty objects directly in
+    // it.
+    let is_in_library = ["cuda::std::", "cub::", "thrust::"].iter().any(|it| name.starts_with(it))
+        || (name.starts_with("cuda::") && variable.size() == 1 && !is_typed);
     let is_empty = variable.size() == 0 || variable.ty().is_empty_record();
     !(is_reserved || is_of_class || is_in_function || is_in_library || is_empty)
 }

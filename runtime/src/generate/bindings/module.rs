@@ -35,7 +35,7 @@ mod generated {{
     )
 }
 
-pub(super) fn write_kernels_type(kernels: &[Kernel], warnings: &[String], code: &mut Code) {
+pub(super) fn write_kernels_type(kernels: &[Kernel], notes: &[String], code: &mut Code) {
     code.add_doc("The loaded kernels, with an `unsafe` method that launches each.");
     code.add_doc("Clones are cheap, and threads can share one.");
     let count = kernels.iter().filter(|one| one.signature.evidence() != Evidence::Typed).count();
@@ -47,7 +47,7 @@ pub(super) fn write_kernels_type(kernels: &[Kernel], warnings: &[String], code: 
             kernels.len()
         ));
     }
-    warnings.iter().for_each(|warning| code.add_doc(warning));
+    notes.iter().for_each(|note| code.add_doc(note));
     code.add(
         "#[derive(Clone, Debug)]
         pub struct Kernels(device_repr::bindings::Loaded);

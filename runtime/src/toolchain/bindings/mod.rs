@@ -2,23 +2,27 @@
 
 mod architecture;
 mod compile;
+mod inputs;
+mod instances;
 mod obstacles;
+mod templates;
+mod wrapper;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
-use compile::Compiler;
+use inputs::{Contents, Input};
 
-use super::cargo;
 use super::warning::warn;
 use crate::error::{Error, Result};
+use crate::generate::bindings::checkable::Obstacles;
 use crate::generate::bindings::{self, Choices, Embedding, File};
 use crate::image::Signatures;
 use crate::image::ptx::source;
 use crate::image::target::{is_binary, is_loadable};
-use crate::system::{file, parallel};
+use crate::system::file;
 
 /// Generates Rust from kernels, so that a launch with the wrong arguments does not compile.
 ///
@@ -34,30 +38,47 @@ use crate::system::{file, parallel};
 /// struct of named arguments for each kernel, and a Rust type for each C++ type that they use. Its type
 /// `SafeKernels` has a method for each kernel that can be bounds-checked, and `Kernels` an `unsafe` one
 /// for every kernel.
+///
+/// # On docs.rs
+///
+/// docs.rs has no nvcc, so give it a copy of the module. Write that before you publish, with the
+/// options that match your build script's:
+///
+/// ```sh
+/// device-repr bindings src/sph.cu -o src/sph.rs
+/// ```
+///
+/// ```no_run
+/// // build.rs
+/// fn main() -> device_repr::Result<()> {
+///     println!("cargo:rustc-check-cfg=cfg(no_nvcc)");
+///     println!("cargo:rerun-if-env-changed=DOCS_RS");
+///     if std::env::var_os("DOCS_RS").is_some() {
+///         println!("cargo:rustc-cfg=no_nvcc");
+///         return Ok(());
+///     }
+///     device_repr::Bindings::new().file("src/sph.cu").build("sph")
+/// }
+/// ```
+///
+/// ```ignore
+/// // src/lib.rs
+/// #[cfg(no_nvcc)]
+/// pub mod sph;
+/// #[cfg(not(no_nvcc))]
+/// device_repr::include_bindings!(pub mod sph);
+/// ```
+///
+/// `DOCS_RS=1 cargo doc` tries it. `cfg(docsrs)` would not do, since that is not set while docs.rs
+/// builds your crate as another's dependency.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Bindings {
     inputs: Vec<Input>,
     nvcc_args: Vec<OsString>,
+    instances: Vec<String>,
     include_from: Option<String>,
     choices: Choices,
-}
-
-#[derive(Clone, Debug)]
-struct Input {
-    path: PathBuf,
-    /// The contents, if they were given and are not to be read from `path`.
-    bytes: Option<Vec<u8>>,
-}
-
-impl Input {
-    fn is_source(&self) -> bool {
-        self.bytes.is_none() && self.path.extension().is_some_and(|ending| ending == "cu")
-    }
-
-    fn is_compiled_file(&self) -> bool {
-        self.bytes.is_none() && !self.is_source()
-    }
 }
 
 impl Bindings {
@@ -94,8 +115,50 @@ impl Bindings {
     /// else `sm_75`. A build for another target does not look at this machine's GPUs. The result is
     /// PTX, which also runs on every later GPU. With `-gencode`, `-arch=all` or `-fatbin` it is a
     /// fatbin.
+    ///
+    /// On Windows, the host compiler gets `/Zc:preprocessor`, which CUB, Thrust and libcu++ need
+    /// from CUDA 13.2. To keep its traditional preprocessor, add `-Xcompiler=/Zc:preprocessor-`.
     pub fn nvcc_args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.nvcc_args.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    /// Makes instances of `__global__` templates, with no change to the files. A template has a
+    /// kernel only for each of its instances, and the build warns of a template of yours that has
+    /// none.
+    ///
+    /// ```no_run
+    /// device_repr::Bindings::new()
+    ///     .file("src/train.cu")
+    ///     .instances(["adamw<__nv_bfloat16, float>", "optim::norm<floatX, 256>"])
+    ///     .build("train")?;
+    /// # Ok::<(), device_repr::Error>(())
+    /// ```
+    ///
+    /// Each is a template's name and its arguments, and nothing else. The name needs only the
+    /// namespaces that tell it from others. The arguments are read as at the end of the `.cu` file,
+    /// so they can use its typedefs and macros. Give each that has no default.
+    ///
+    /// The instance is made in the `.cu` file that defines or includes the template. If several
+    /// include it, that is the first one which knows the names in the arguments. It does no harm to
+    /// name an instance twice, or one that this file makes itself.
+    pub fn instances(mut self, instances: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.instances.extend(instances.into_iter().map(Into::into));
+        self
+    }
+
+    /// Gives bindings only to the kernels that fit one of `patterns`, and to the types that they
+    /// use: `kernels(["step", "blur_*"])`. Variables keep theirs, and the compiled code is embedded
+    /// whole.
+    ///
+    /// A pattern is a kernel's name in C++, or the method's name that it has when all are chosen.
+    /// One `*` stands for any text. A template's name stands for all its instances, and there is no
+    /// warning of a template that no pattern names. Each pattern must fit a kernel.
+    ///
+    /// Without any pattern, all kernels get bindings except those of CUB, Thrust and libcu++, which
+    /// CUDA's headers add to a file. A pattern brings those back, and `"*"` chooses every kernel.
+    pub fn kernels(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.choices.kernels.extend(patterns.into_iter().map(Into::into));
         self
     }
 
@@ -140,8 +203,9 @@ impl Bindings {
     /// In a build script: compiles what has changed, and writes the module `name` for
     /// [`include_bindings!`](crate::include_bindings).
     ///
-    /// Cargo is told to run the script again when a file, a header, an option or a compiler changes. A
-    /// kernel that cannot be bound is left out, with a warning that says why.
+    /// Cargo is told to run the script again when a file, a header, an option or a compiler
+    /// changes. A kernel that cannot be bound is left out, with a warning that says why. Each of
+    /// nvcc's warnings is given once, on one line with all its places.
     ///
     /// # Errors
     ///
@@ -166,7 +230,7 @@ impl Bindings {
         let code =
             self.module(self.read_all(Some(&images))?, Some(&images), |position, bytes| {
                 let copy = format!("{name}/{position}.image");
-                write_if_changed(&folder.join(&copy), &bytes)?;
+                write_if_changed(&folder.join(&copy), bytes)?;
                 Ok(Embedding::Include(copy))
             })?;
         let module = format!("{name}.rs");
@@ -180,8 +244,9 @@ impl Bindings {
     ///
     /// # Errors
     ///
-    /// If a file cannot be compiled or read, if a name that was given matches nothing in the files, or
-    /// if two files that are to be included have one name.
+    /// If a file cannot be compiled or read, if a name that was given matches nothing in the files,
+    /// if an instance is malformed or fits several templates, or if two files that are to be
+    /// included have one name.
     pub fn generate(&self) -> Result<String> {
         let contents = self.read_all(None)?;
         if self.include_from.is_some() {
@@ -194,17 +259,17 @@ impl Bindings {
                     let file = input.path.file_name().unwrap_or_default().to_string_lossy();
                     Embedding::Include(format!("{}/{file}", folder.trim_end_matches('/')))
                 }
-                _ if is_binary(&bytes) => Embedding::Bytes(bytes),
-                _ => Embedding::Text(source::text(&bytes)?.to_owned()),
+                _ if is_binary(bytes) => Embedding::Bytes(bytes.to_owned()),
+                _ => Embedding::Text(source::text(bytes)?.to_owned()),
             })
         })
     }
 
     /// Checks that no two of the files, which have these `contents`, would be included as one.
-    fn check_names_differ(&self, contents: &[Vec<u8>]) -> Result<()> {
+    fn check_names_differ(&self, contents: &[Contents]) -> Result<()> {
         let mut by_name = HashMap::new();
         let files = self.inputs.iter().zip(contents).filter(|(input, _)| input.is_compiled_file());
-        for (Input { path, .. }, bytes) in files {
+        for (Input { path, .. }, Contents { bytes, .. }) in files {
             if let Some((other, its_bytes)) = by_name.insert(path.file_name(), (path, bytes))
                 && its_bytes != bytes
             {
@@ -223,53 +288,35 @@ impl Bindings {
     /// The module for inputs with these `contents`. `embed` gets the position and the bytes of each.
     fn module(
         &self,
-        contents: Vec<Vec<u8>>,
+        contents: Vec<Contents>,
         cache: Option<&Path>,
-        embed: impl Fn(usize, Vec<u8>) -> Result<Embedding>,
+        embed: impl Fn(usize, &[u8]) -> Result<Embedding>,
     ) -> Result<String> {
         let mut files = Vec::new();
-        for (position, (input, bytes)) in self.inputs.iter().zip(contents).enumerate() {
-            let signatures = signatures(input, &bytes)?;
-            let obstacles = obstacles::find(&input.path, &bytes, signatures.kernels(), cache)?;
-            let (path, embedding) = (input.path.clone(), embed(position, bytes)?);
-            files.push(File { path, position, signatures, obstacles, embedding });
+        for (position, (input, contents)) in self.inputs.iter().zip(&contents).enumerate() {
+            files.push(File {
+                path: input.path.clone(),
+                position,
+                signatures: signatures(input, &contents.bytes)?,
+                chosen: Vec::new(),
+                obstacles: Obstacles::default(),
+                templates: contents.templates.clone(),
+                requested: contents.requested.clone(),
+                embedding: embed(position, &contents.bytes)?,
+            });
+        }
+        bindings::choose(&mut files, &self.choices)?;
+        for (file, Contents { bytes, .. }) in files.iter_mut().zip(&contents) {
+            file.obstacles = obstacles::find(&file.path, bytes, &file.chosen, cache)?;
         }
         let (code, warnings) = bindings::generate(&files, &self.choices)?;
         warnings.iter().for_each(|warning| warn(warning));
         Ok(code)
     }
 
-    /// The compiled code of each input. What nvcc writes is kept in the folder `cache`.
-    fn read_all(&self, cache: Option<&Path>) -> Result<Vec<Vec<u8>>> {
-        if self.inputs.is_empty() {
-            let problem = "the bindings have no kernels; name a `.cu` or `.ptx` file with `file`";
-            return Err(Error::Bindings { problem: problem.to_owned() });
-        }
-        for input in self.inputs.iter().filter(|input| input.bytes.is_none()) {
-            cargo::watch([input.path.clone()]);
-            if !input.path.is_file() {
-                let problem = format!(
-                    "`{}` is not a file; in a build script, a path starts at the folder of Cargo.toml",
-                    input.path.display()
-                );
-                return Err(Error::Bindings { problem });
-            }
-        }
-        let has_source = self.inputs.iter().any(Input::is_source);
-        let compiler = has_source.then(|| Compiler::find(&self.nvcc_args)).transpose()?;
-        // Cargo tells a build script how many jobs it may run.
-        let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
-        parallel::map(jobs.unwrap_or(usize::MAX), &self.inputs, |input| match &compiler {
-            Some(compiler) if input.is_source() => compiler.compile(&input.path, cache),
-            _ => input.bytes.clone().map_or_else(|| read(&input.path), Ok),
-        })
+    fn read_all(&self, cache: Option<&Path>) -> Result<Vec<Contents>> {
+        inputs::read_all(&self.inputs, &self.nvcc_args, &self.instances, cache)
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::File::open(path).and_then(Signatures::read_image).map_err(|error| Error::Bindings {
-        problem: format!("`{}` cannot be read: {error}", path.display()),
-    })
 }
 
 fn signatures(input: &Input, bytes: &[u8]) -> Result<Signatures> {

@@ -1,8 +1,9 @@
 //! Remembers which kernels of a file can be checked. To find that out is to read every instruction,
 //! which takes a build script, unoptimised, over half a second for each megabyte of PTX.
 //!
-//! An entry is one file: a hash of the program, the image and the rest, and then each kernel's reason,
-//! which may be empty, and a NUL. One that is missing or damaged only costs that time.
+//! An entry is one file: a hash of the program, the image, the kernels' names and the rest, and
+//! then each kernel's reason, which may be empty, and a NUL. One that is missing or damaged only
+//! costs that time.
 
 use std::fs;
 use std::path::Path;
@@ -24,8 +25,8 @@ pub(super) fn find(
     let Some((folder, program)) = cache.zip(this_program()) else {
         return Obstacles::find(image, kernels, None);
     };
-    let (entry, key) =
-        (folder.join(format!("{:016x}.obstacles", hash(name))), hash((program, image)));
+    let entry = folder.join(format!("{:016x}.obstacles", hash(name)));
+    let key = hash((program, image, Vec::from_iter(kernels.iter().map(Signature::mangled_name))));
     let seal = |reasons: &str| format!("{:016x}", hash((key, reasons)));
     if let Ok(kept) = fs::read_to_string(&entry)
         && let Some((its_seal, reasons)) = kept.split_at_checked(16)

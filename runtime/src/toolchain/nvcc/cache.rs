@@ -19,10 +19,17 @@ use super::plan::{Kind, Plan, TEMPORARY};
 use super::{read, run};
 use crate::error::Result;
 use crate::system::file;
-use crate::toolchain::warning::warn;
 
 /// Settings that differ between an editor and a shell. The key has the tools that they lead to.
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
+
+/// What nvcc has made of one source.
+pub(in crate::toolchain) struct Compiled {
+    pub image: Vec<u8>,
+    pub warnings: String,
+    /// The text that it has compiled, for each architecture.
+    pub preprocessed: Vec<Vec<u8>>,
+}
 
 /// What `command` makes of `source`, in `output`. It runs only if the cache `folder` lacks that.
 pub(in crate::toolchain) fn compile(
@@ -30,15 +37,14 @@ pub(in crate::toolchain) fn compile(
     source: &Path,
     output: &Path,
     folder: Option<&Path>,
-) -> Result<Vec<u8>> {
+) -> Result<Compiled> {
     let plan = Plan::ask(Invocation::new(command))?;
     let inputs = Inputs::of(&plan);
     // Two sources may have one name, so the entry's comes from the whole path.
     let entry = folder.map(|folder| folder.join(format!("{:016x}.compiled", hash(source))));
     let cache = entry.and_then(|entry| Cache::new(entry, &inputs, output));
-    if let Some((warnings, image)) = cache.as_ref().and_then(Cache::read) {
-        warn(&warnings);
-        return Ok(image);
+    if let Some(compiled) = cache.as_ref().and_then(Cache::read) {
+        return Ok(compiled);
     }
     let (built, warnings) = run(&inputs)?;
     let image = read(output)?;
@@ -47,7 +53,14 @@ pub(in crate::toolchain) fn compile(
     if let Some(cache) = cache.filter(|_| built.why_untyped.is_none()) {
         cache.write(&built.preprocessed, &warnings, &image);
     }
-    Ok(image)
+    Ok(Compiled { image, warnings, preprocessed: built.preprocessed })
+}
+
+/// The text that `command` would compile. `None` if its preprocessor fails, or cannot run alone.
+pub(in crate::toolchain) fn preprocessed(command: &Command) -> Result<Option<Vec<Vec<u8>>>> {
+    let plan = Plan::ask(Invocation::new(command))?;
+    let can_run = plan.steps.iter().all(|step| step.kind != Kind::Expanded);
+    Ok(can_run.then(|| preprocess(&plan)).flatten().filter(|texts| !texts.is_empty()))
 }
 
 struct Cache<'a> {
@@ -80,7 +93,7 @@ impl<'a> Cache<'a> {
 
     /// The warnings and the output, if they are current. Cargo is then told all that running the
     /// command would have told it.
-    fn read(&self) -> Option<(String, Vec<u8>)> {
+    fn read(&self) -> Option<Compiled> {
         let contents = fs::read(&self.entry).ok()?;
         let (seal, rest) = contents.split_first_chunk()?;
         let preprocessed = preprocess(self.inputs.plan)?;
@@ -89,7 +102,8 @@ impl<'a> Cache<'a> {
         }
         self.inputs.watch(&preprocessed);
         let end = memchr::memchr(0, rest)?;
-        Some((String::from_utf8_lossy(&rest[..end]).into_owned(), rest[end + 1..].to_owned()))
+        let warnings = String::from_utf8_lossy(&rest[..end]).into_owned();
+        Some(Compiled { image: rest[end + 1..].to_owned(), warnings, preprocessed })
     }
 
     fn write(&self, preprocessed: &[Vec<u8>], warnings: &str, image: &[u8]) {

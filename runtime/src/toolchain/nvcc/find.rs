@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::invocation::note_for_docs_rs;
 use crate::error::{Error, Result};
 use crate::system::metadata::is_program;
 use crate::toolchain::cargo;
@@ -27,7 +28,8 @@ pub(super) fn find(tried: &[PathBuf]) -> Result<PathBuf> {
     places().into_iter().find(is_untried).ok_or_else(|| Error::Compiler {
         problem: format!(
             "nvcc was not found; install the CUDA toolkit, and put nvcc on the PATH or name it in \
-             {NVCC_VARIABLE}"
+             {NVCC_VARIABLE}{}",
+            note_for_docs_rs()
         ),
     })
 }

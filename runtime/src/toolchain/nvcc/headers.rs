@@ -18,7 +18,7 @@ const OPTIONS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
 pub(super) fn paths(plan: &Plan, preprocessed: &[Vec<u8>]) -> BTreeSet<PathBuf> {
     let invocation = &plan.invocation;
     let marked: BTreeSet<_> = preprocessed.iter().flat_map(|text| marked_names(text)).collect();
-    let marked = marked.into_iter().map(|name| invocation.locate(path_from(&unescape(name))));
+    let marked = marked.into_iter().map(|name| invocation.locate(marked_path(name)));
     // Markers also name `<built-in>`, the working folder, and whatever a `#line` says.
     let read: Vec<_> = marked.filter(|file| file.is_file()).collect();
     let folders = search_folders(plan);
@@ -40,7 +40,10 @@ pub(super) fn paths(plan: &Plan, preprocessed: &[Vec<u8>]) -> BTreeSet<PathBuf> 
     // Where a macro or `-include` names a header, only its path tells its name. It is sought beside
     // the source, or in the working folder, before the others.
     let sources = plan.steps.iter().filter_map(|step| step.value_of("--orig_src_file_name"));
-    let beside = sources.map(|source| invocation.locate(source).with_file_name(""));
+    // The user's source may itself be included, by one that adds instances of its templates.
+    let included = read.iter().filter(|file| file.extension().is_some_and(|end| end == "cu"));
+    let sources = sources.map(|source| invocation.locate(source)).chain(included.cloned());
+    let beside = sources.map(|source| source.with_file_name(""));
     let first: BTreeSet<_> = beside.chain([invocation.locate("")]).collect();
     for file in &read {
         for name in folders.iter().filter_map(|folder| file.strip_prefix(folder).ok()) {
@@ -70,6 +73,11 @@ fn marked_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         let is_quote = |&byte: &u8| byte == b'"';
         marker.get(marker.iter().position(is_quote)? + 1..marker.iter().rposition(is_quote)?)
     })
+}
+
+/// The file whose `name` is between the quotes of a line marker.
+pub(in crate::toolchain) fn marked_path(name: &[u8]) -> PathBuf {
+    path_from(&unescape(name))
 }
 
 /// A C string's bytes. clang writes all that is not ASCII in octal.

@@ -119,10 +119,20 @@ impl<'a> Invocation<'a> {
                  command's `current_dir`",
                 folder.display()
             ),
-            None => format!("`{program}` cannot be run ({error}); {remedy}"),
+            None => format!("`{program}` cannot be run ({error}); {remedy}{}", note_for_docs_rs()),
         };
         Error::Compiler { problem }
     }
+}
+
+/// What ends the error that there is no nvcc. It is empty except on docs.rs.
+pub(super) fn note_for_docs_rs() -> &'static str {
+    if std::env::var_os("DOCS_RS").is_none() {
+        return "";
+    }
+    "\n  note: docs.rs has no nvcc. When DOCS_RS is set, let the build script compile nothing, and \
+     use files that you have checked in; \"On docs.rs\" in the documentation of \
+     `device_repr::Bindings` shows how"
 }
 
 /// Whether `path` is a program called nvcc, and no source such as `nvcc.cu`.

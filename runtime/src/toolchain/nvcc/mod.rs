@@ -6,7 +6,7 @@ pub(super) mod cache;
 mod debug_build;
 #[cfg(feature = "bindings")]
 pub(super) mod find;
-mod headers;
+pub(super) mod headers;
 mod inputs;
 pub(super) mod invocation;
 mod libraries;
@@ -16,6 +16,7 @@ mod plan;
 mod rebuild;
 #[cfg(feature = "cli")]
 pub mod stand_in;
+pub(super) mod warnings;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -47,8 +48,10 @@ use crate::system::file;
 /// writes nothing and gives only its PTX. With `-o FILE.ptx` and no kind, `-ptx` is understood.
 ///
 /// In a build script, cargo is told to run again when a source, a header, a library, an option or a
-/// compiler changes, and is given the warnings. Elsewhere they go to the `log` crate, or to standard
-/// error if no logger is installed.
+/// compiler changes, and is given the warnings. Elsewhere they go to the `log` crate, or to
+/// standard error if no logger is installed. Each warning is given once, on one line with all its
+/// places, however often nvcc repeats it. In a build script that holds for all its commands
+/// together.
 ///
 /// ```no_run
 /// # use std::{path::Path, process::Command};
@@ -69,11 +72,13 @@ pub fn nvcc(command: &Command) -> Result<String> {
     } else if links_program_named_as_ptx(&plan) {
         plan = Plan::ask(plan.invocation.with(&["-ptx"]))?;
     }
-    let (built, _) = run(&Inputs::of(&plan))?;
+    let (built, messages) = run(&Inputs::of(&plan))?;
+    warnings::show(&messages, &plan.invocation.locate(""));
     Ok(String::from_utf8_lossy(&built.ptx).into_owned())
 }
 
-/// Runs the command of `inputs` as [`nvcc`] says. It also returns the warnings that it has given.
+/// Runs the command of `inputs` as [`nvcc`] says. It returns nvcc's messages, and does not show
+/// them.
 fn run(inputs: &Inputs) -> Result<(Built, String)> {
     let plan = inputs.plan;
     let (mut output, built) = build::run(plan, &Outputs::of(plan), Stdio::piped)?;
@@ -82,13 +87,12 @@ fn run(inputs: &Inputs) -> Result<(Built, String)> {
     }
     // If nvcc has failed too, its error says more than ours.
     check(plan.invocation.program().display(), &output)?;
-    let (built, mut warnings) = (built?, messages(&output));
+    let built = built?;
     inputs.watch(&built.preprocessed);
     if let Some(error) = &built.why_untyped {
-        warnings = format!("{warnings}\nthe output is built without types: {error}");
+        warn(&format!("the output is built without types: {error}"));
     }
-    warn(warnings.trim_start());
-    Ok((built, warnings.trim_start().to_owned()))
+    Ok((built, messages(&output)))
 }
 
 fn links_unnamed_program(plan: &Plan) -> bool {

@@ -49,6 +49,12 @@ impl Options {
     pub fn has_any(&self, wanted: &[&str]) -> bool {
         self.words.iter().any(|word| wanted.contains(&word.as_str()))
     }
+
+    /// Whether `text` is anywhere in them, as it may be in a list for another tool.
+    #[cfg_attr(not(feature = "bindings"), expect(dead_code))]
+    pub fn mention(&self, text: &str) -> bool {
+        self.words.iter().any(|word| word.contains(text))
+    }
 }
 
 /// The words of `text`, as nvcc reads them: only double quotes keep spaces within a word.

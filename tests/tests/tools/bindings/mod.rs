@@ -1,6 +1,7 @@
 //! Generated bindings, built and run in crates of their own.
 
 mod build_script;
+mod instances;
 mod names;
 mod output;
 mod random_types;

@@ -344,6 +344,31 @@ fn a_package_that_declares_an_old_rust_builds() {
 
 #[test]
 #[ignore = "needs the CUDA compilers"]
+fn instances_follow_their_source_and_warnings_outlast_the_cache() {
+    let mut project = Project::new("instances", r#".file("src/k.cu").instances(["fill<Real>"])"#);
+    let nvcc = project.write_nvcc("tools/nvcc", r#"echo "$@" >>nvcc.log; exec "$nvcc" "$@""#);
+    project.variables.push(("DEVICE_REPR_NVCC", nvcc.display().to_string()));
+    let source = "#include \"real.h\"
+        template <class T> __global__ void fill(T*) { int spare; }
+        template <class T> __global__ void idle(T*) {}";
+    project.write("src/k.cu", source);
+    project.write("src/real.h", "typedef float Real;");
+    project.assert_embeds("_Z4fillIfEvPT_");
+    project.write("src/real.h", "typedef int Real;");
+    project.assert_embeds("_Z4fillIiEvPT_");
+
+    project.write("src/k.cu", source);
+    let log = project.write("nvcc.log", "");
+    let output = project.scratch.command(&["build"]).envs(project.variables).output().unwrap();
+    let (said, log) = (String::from_utf8_lossy(&output.stderr), fs::read_to_string(log).unwrap());
+    assert!(log.contains("--dryrun") && !log.contains("--keep"), "it is compiled again: {log}");
+    for warning in ["k.cu(2): warning #177-D", "The template `idle` at"] {
+        assert_eq!(said.matches(warning).count(), 1, "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
 fn the_safe_methods_follow_each_file_whatever_was_remembered() {
     let project = Project::new("safe-methods", r#".files(["src/a.cu", "src/b.cu"])"#);
     project.write("src/main.rs", &PROGRAM.replace("kernels/0.image", "kernels.rs"));

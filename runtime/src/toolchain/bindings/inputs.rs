@@ -1,0 +1,122 @@
+//! The files that the user names, and their compiled code.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::compile::Compiler;
+use super::instances::{self, Instance, Source, TemplateId};
+use super::templates::{self, Files};
+use crate::error::{Error, Result};
+use crate::generate::bindings::KernelTemplate;
+use crate::image::Signatures;
+use crate::system::parallel;
+use crate::toolchain::cargo;
+use crate::toolchain::nvcc::warnings;
+
+#[derive(Clone, Debug)]
+pub(super) struct Input {
+    pub path: PathBuf,
+    /// The contents, if they were given and are not to be read from `path`.
+    pub bytes: Option<Vec<u8>>,
+}
+
+impl Input {
+    fn is_source(&self) -> bool {
+        self.bytes.is_none() && self.path.extension().is_some_and(|ending| ending == "cu")
+    }
+
+    pub fn is_compiled_file(&self) -> bool {
+        self.bytes.is_none() && !self.is_source()
+    }
+}
+
+/// The compiled code of an input. Only a source has the rest.
+#[derive(Default)]
+pub(super) struct Contents {
+    pub bytes: Vec<u8>,
+    /// The user's templates.
+    pub templates: Vec<KernelTemplate>,
+    /// The templates of the instances that were added to it.
+    pub requested: Vec<KernelTemplate>,
+    warnings: String,
+}
+
+/// Reads or compiles each of `inputs`. What nvcc writes is kept in the folder `cache`.
+pub(super) fn read_all(
+    inputs: &[Input],
+    nvcc_args: &[OsString],
+    instances: &[String],
+    cache: Option<&Path>,
+) -> Result<Vec<Contents>> {
+    check_and_watch(inputs)?;
+    let ids: Vec<_> = instances.iter().map(|id| TemplateId::parse(id)).collect::<Result<_>>()?;
+    let has_source = inputs.iter().any(Input::is_source);
+    let compiler = has_source.then(|| Compiler::find(nvcc_args)).transpose()?;
+    let instances = resolve_all(&ids, inputs, compiler.as_ref())?;
+    let all = parallel::map(jobs(), inputs, |input| match &compiler {
+        Some(compiler) if input.is_source() => {
+            let own = instances.iter().filter(|(source, _)| *source == input.path);
+            let own: Vec<_> = own.map(|(_, instance)| instance.clone()).collect();
+            let compiled = compiler.compile(&input.path, &own, cache)?;
+            Ok(Contents {
+                bytes: compiled.image,
+                templates: templates::find(&compiled.preprocessed, Files::Users),
+                requested: own.into_iter().map(|instance| instance.template).collect(),
+                warnings: compiled.warnings,
+            })
+        }
+        _ => {
+            let bytes = input.bytes.clone().map_or_else(|| read(&input.path), Ok)?;
+            Ok(Contents { bytes, ..Contents::default() })
+        }
+    })?;
+    let messages = Vec::from_iter(all.iter().map(|contents| contents.warnings.as_str()));
+    warnings::show(&messages.join("\n"), Path::new(""));
+    Ok(all)
+}
+
+fn check_and_watch(inputs: &[Input]) -> Result<()> {
+    if inputs.is_empty() {
+        let problem = "the bindings have no kernels; name a `.cu` or `.ptx` file with `file`";
+        return Err(Error::Bindings { problem: problem.to_owned() });
+    }
+    for input in inputs.iter().filter(|input| input.bytes.is_none()) {
+        cargo::watch([input.path.clone()]);
+        if !input.path.is_file() {
+            let problem = format!(
+                "`{}` is not a file; in a build script, a path starts at the folder of Cargo.toml",
+                input.path.display()
+            );
+            return Err(Error::Bindings { problem });
+        }
+    }
+    Ok(())
+}
+
+/// The instance that each of `ids` names, with the source that is to make it.
+fn resolve_all<'a>(
+    ids: &'a [TemplateId],
+    inputs: &'a [Input],
+    compiler: Option<&Compiler>,
+) -> Result<Vec<(&'a Path, Instance<'a>)>> {
+    let paths = inputs.iter().filter(|input| input.is_source()).map(|input| &*input.path);
+    let sources = match compiler.filter(|_| !ids.is_empty()) {
+        Some(compiler) => parallel::map(jobs(), &Vec::from_iter(paths), |&path| {
+            Ok(Source::new(path, compiler.preprocess(path)?))
+        })?,
+        None => Vec::new(),
+    };
+    ids.iter().map(|id| instances::resolve(id, &sources)).collect()
+}
+
+/// How many compilers may run at once. Cargo tells that to a build script.
+fn jobs() -> usize {
+    env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(usize::MAX)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::File::open(path).and_then(Signatures::read_image).map_err(|error| Error::Bindings {
+        problem: format!("`{}` cannot be read: {error}", path.display()),
+    })
+}
