@@ -195,10 +195,12 @@ pub mod bindings {
     pub use {
         crate::__arguments as arguments,
         crate::__method as method,
+        crate::__pod as pod,
         crate::argument::bindings::fields::{
             from_first_bytes, read_bits, read_signed_bits, write_bits,
         },
         crate::cuda::bindings::{Embedded, Loaded, OwnType},
+        bytemuck,
         device_repr_core::__private::ZeroValid,
     };
 }

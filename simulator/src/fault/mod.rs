@@ -19,7 +19,7 @@ pub(crate) use rule::Rule;
 /// both sides. An asynchronous copy races with every other use of its bytes until a thread has
 /// waited for it. These idioms work on every device, and are no fault:
 ///
-/// - two stores of one value;
+/// - two stores of one value, and a read that is ordered after either;
 /// - a plain read beside a compare-and-swap, as such a loop begins;
 /// - a fence and its atomic in two threads, with a barrier or a shuffle between them;
 /// - whole warps that wait at different barriers, as in ggml's attention.

@@ -5,10 +5,6 @@
 
 #![allow(non_camel_case_types)]
 
-// For the structs of generated bindings.
-#[doc(hidden)]
-pub use {crate::__pod as pod, bytemuck};
-
 macro_rules! floats {
     ($($feature:literal $cuda:literal $name:ident = $real:ty, or $stand_in:ident;)*) => {$(
         #[doc = concat!("CUDA's `", $cuda, "`. Without the feature `", $feature, "`, it can only be zero.")]

@@ -23,7 +23,7 @@ const ERROR: u8 = 2;
 /// Builds CUDA kernels with their types, and shows, lints and dry-runs them.
 ///
 /// Exits with 0 on success, 1 if a lint or a dry run has a finding or a self-test fails, and 2 on an
-/// error. `device-repr nvcc` exits as nvcc does.
+/// error. `device-repr nvcc` exits as nvcc does, and with 2 if there is no nvcc.
 #[derive(Parser)]
 #[command(name = "device-repr", version)]
 enum Command {
@@ -32,8 +32,8 @@ enum Command {
     /// Run nvcc, and attach types to the PTX, cubins, fatbins and objects that it writes
     ///
     /// The real nvcc is the first argument if that is a program called nvcc, or else the one that
-    /// DEVICE_REPR_NVCC names, or else the one on the PATH, in CUDA_HOME or in CUDA_PATH. A link to
-    /// this program that is called nvcc does the same.
+    /// DEVICE_REPR_NVCC names, or else the first other than this program on the PATH, in CUDA_HOME,
+    /// in CUDA_PATH or in /usr/local/cuda. A link to this program that is called nvcc does the same.
     Nvcc {
         /// nvcc's own arguments
         arguments: Vec<OsString>,
@@ -43,10 +43,16 @@ enum Command {
     /// Print a Rust module whose methods launch the kernels with typed, named arguments
     Bindings(bindings::Options),
     /// Look for hazards in kernels
+    ///
+    /// It goes on after a file that it cannot read. With several files, each report begins with
+    /// the file's name.
     Lint(lint::Options),
     /// Find how far a launch reaches into its buffers, without a GPU
     DryRun(dry_run::Options),
     /// Print the driver, compiler and device, and test on the device that arguments arrive whole
+    ///
+    /// It tests every size from 1 to 129 bytes at its best alignment, the vector types, and the
+    /// product of every pair of optional bytes. That is some 170 compilations with NVRTC.
     Doctor {
         /// The device's ordinal
         #[arg(long, default_value_t = 0)]

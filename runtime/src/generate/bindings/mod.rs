@@ -3,6 +3,9 @@
 //! `selection` chooses the kernels. `merge` finds their distinct C++ types, `catalogue` decides
 //! what each becomes, `templates` which are generic, and `takes` what each parameter accepts.
 //! `scope` gives out the names. Most other files each write one kind of item.
+//!
+//! `toolchain/bindings` has compiled the sources and read their signatures. The generated code asserts
+//! each layout, since a `repr` is only inferred.
 
 mod bit_fields;
 mod borrowed;

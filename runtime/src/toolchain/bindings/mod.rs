@@ -195,6 +195,10 @@ impl Bindings {
 
     /// Makes [`generate`](Self::generate) refer to each compiled file with `include_bytes!`, and not
     /// copy it into the module. `folder` leads from the module's file to where those files lie.
+    ///
+    /// If such a file is rebuilt and the module is not, each launch is checked against the new file. A
+    /// kernel or a variable is also an error at its first use if the module has the wrong parameter
+    /// names, bit-fields, enum values or default values for it.
     pub fn include_from(mut self, folder: &str) -> Self {
         self.include_from = Some(folder.to_owned());
         self
@@ -204,8 +208,11 @@ impl Bindings {
     /// [`include_bindings!`](crate::include_bindings).
     ///
     /// Cargo is told to run the script again when a file, a header, an option or a compiler
-    /// changes. A kernel that cannot be bound is left out, with a warning that says why. Each of
-    /// nvcc's warnings is given once, on one line with all its places.
+    /// changes. Files are compiled side by side, and each only if its preprocessed text, nvcc's
+    /// steps, the compilers or the script itself have changed.
+    ///
+    /// A kernel that cannot be bound is left out, with a warning that says why. Each of nvcc's
+    /// warnings is given once, on one line with all its places.
     ///
     /// # Errors
     ///

@@ -1,4 +1,15 @@
 //! Types for whatever a project's own nvcc command builds.
+//!
+//! 1. `nvcc --dryrun` lists the command's steps.
+//! 2. nvcc runs the command, with its intermediate files kept in a temporary folder.
+//! 3. The device compiler runs again on each preprocessed source, with debug information.
+//! 4. If the output is PTX, the types are added to it as a comment. For any other output they are
+//!    added to the intermediate PTX as an array, and the steps that follow that PTX run again,
+//!    without a shell. If one fails, nvcc's output is put back.
+//!
+//! So every command pays for the debug build. Any output but PTX also pays for a second run of
+//! ptxas, and an object for a second run of the host compiler. This is tested on Linux with nvcc
+//! 13.0, and was tried with 12.4.
 
 mod build;
 #[cfg(feature = "bindings")]
@@ -61,6 +72,32 @@ use crate::system::file;
 /// device_repr::toolchain::nvcc(&nvcc)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// With MSVC and CUDA 13.2 or later, CUB, Thrust and libcu++ need `-Xcompiler=/Zc:preprocessor`.
+///
+/// # When a build script runs again
+///
+/// Cargo runs the script again when one of these changes:
+///
+/// - a source, a header, an options file, or a library that `-l` finds through `-L` or
+///   `LIBRARY_PATH`;
+/// - a place where a new header or library would hide another, or where a header would satisfy
+///   `__has_include`;
+/// - nvcc, a tool that it runs, or a place before either on the `PATH`;
+/// - a symbolic link on the way to any of these files;
+/// - the `PATH`, or another variable that nvcc reads, such as `NVCC_APPEND_FLAGS`.
+///
+/// Files in `OUT_DIR` do not count, since the script writes them. To see a file appear, cargo
+/// watches symbolic links that lead nowhere yet, in `device-repr-absent` in `OUT_DIR`.
+///
+/// Cargo sees a link turn only by watching a whole folder: the one that the link leads to, or for a
+/// link to a file, the one that holds the link. So any change in that folder runs the script. Some
+/// folders cannot be watched:
+///
+/// - The script runs in every build, with a warning, if the link leads to a file and its own folder
+///   holds `target`, or if the link is in your package and the folder has over 50,000 entries.
+/// - The link does not count if it is elsewhere and the folder has over 50,000 entries, or if it
+///   leads to a folder that holds your package or `target`.
 ///
 /// # Errors
 ///

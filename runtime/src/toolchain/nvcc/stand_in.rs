@@ -1,4 +1,15 @@
 //! nvcc as a build system sees it, for `device-repr nvcc`.
+//!
+//! `-ptx`, `-cubin`, `-fatbin`, `-c`, `-dc` and `-cuda` give typed output, from CUDA source or from
+//! PTX that `annotate` has typed. So does a program or `-shared` straight from source. `-dlink`,
+//! `-lib` and a link of objects are unchanged, and keep the objects' types. `--version`, `-E`, `-M`
+//! and the like are unchanged too.
+//!
+//! On Linux, a build that gets SIGINT, SIGTERM, SIGHUP or SIGQUIT ends its compilers, removes its
+//! temporary files and the outputs that it has written, and then ends by that signal. An earlier
+//! output that nvcc has not touched stays, with its dependency file. Some of the intermediate files
+//! that `--keep` asks for may remain. SIGKILL allows no cleaning up. So while an output waits for
+//! its types it is dated 1970, and a build system makes it again.
 
 use std::env;
 use std::ffi::OsString;

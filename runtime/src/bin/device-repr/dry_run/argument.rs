@@ -1,5 +1,9 @@
 //! Puts each value of an argument at its place in the parameter: by the kernel's type where the PTX
 //! has types, and else by C's rules.
+//!
+//! Without types, a pointer has 8 bytes, `true` and `false` have 1, and a number or `_` has 4. The
+//! fields must come to the parameter's size, and a name only labels its field in the report. With
+//! types, a field may be given by index, as in `shape={0=1000}`. Lists nest 32 deep.
 
 use device_repr::__private::{__Field as Field, __Kind as Kind, __Type as Type, Bytes, gaps};
 use device_repr::{DeviceLayout, DevicePointer, DryRun, Parameter, Signature};

@@ -37,7 +37,7 @@ pub struct Options {
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: u32,
     /// One for each parameter: in:BYTES for a `&` buffer, out:BYTES for a `&mut` one, null, a
-    /// number, or _ for a value that is not known. After BYTES, +N starts the buffer N bytes past
+    /// number such as 1000 or 0x3e8, or _ for a value that is not known. After BYTES, +N starts the buffer N bytes past
     /// an aligned address. A struct is a quoted list, such as '{out:4000, 1000}' or
     /// '{y=out:4000, n=1000}'. Where the PTX has no types, a number in a list has 4 bytes unless a
     /// suffix says otherwise, as in 1000u64
