@@ -208,6 +208,8 @@ pub mod bindings {
 /// For the derives' output, the simulator and the `device-repr` command. Not public API.
 #[doc(hidden)]
 pub mod __private {
+    pub use std::{assert, mem::size_of};
+
     pub use device_repr_core::__private::*;
 
     #[cfg(feature = "cudarc")]

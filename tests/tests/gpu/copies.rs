@@ -213,4 +213,5 @@ fn a_cast_is_checked_and_shares_the_bytes(gpu: &Gpu) {
     let casts = [0..4, 0..3, 1..3]
         .map(|range| cast::<u64, _>(words.slice(range)).ok().map(|view| view.len()));
     assert_eq!(casts, [Some(2), None, None]);
+    assert_eq!(cast::<float8::F8E4M3, _>(words.slice(..1)).unwrap().len(), 4);
 }

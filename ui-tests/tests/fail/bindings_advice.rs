@@ -45,4 +45,10 @@ device_repr::bindings::pod!(Reference { a: u64 });
 union Partial { a: u32, b: u8 }
 device_repr::bindings::pod!(Partial { a: u32 });
 
+trait Returns { type Output; }
+impl<T> Returns for fn() -> T { type Output = T; }
+#[derive(Clone, Copy)]
+struct Uninhabited { a: u32, never: <fn() -> ! as Returns>::Output }
+device_repr::bindings::pod!(Uninhabited { a: u32, never: () });
+
 fn main() {}

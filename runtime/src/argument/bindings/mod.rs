@@ -21,8 +21,8 @@ pub(crate) mod safe;
 /// # Types
 ///
 /// Every type is `Clone`, `Copy` and `Debug`. It is `PartialEq` unless it holds a union, bit-fields
-/// or `_pad`, and `bytemuck::Pod` if it has only numbers and no padding. Structs can be nested 100
-/// deep, and their `Borrowed` forms 24 deep. Beyond that, rustc may ask you to raise its
+/// or `_pad`, and `bytemuck::Pod` if it has only aligned numbers and no padding. Structs can be nested
+/// 100 deep, and their `Borrowed` forms 24 deep. Beyond that, rustc may ask you to raise its
 /// `recursion_limit`.
 ///
 /// - Instances of a template whose layouts differ in more than their first type argument are each a
