@@ -17,7 +17,8 @@ use crate::argument::{Argument, InPlace, OpaqueBuffer};
     label = "not a `&` buffer of `{T}`",
     note = "pass `&buffer` or `&view`, an `Option` of one, a `DevicePointer<{T}>`, or `Null`",
     note = "write `&*buffer` if you hold a `&mut`",
-    note = "for a buffer of another element, pass `&device_repr::cast(buffer.slice(..))?`, which views its bytes as `{T}` and converts no values"
+    note = "if the buffer has other numbers, upload them as `{T}`, or convert them with a `device_repr::Copier`",
+    note = "only if its bytes already are `{T}`s, as four `f32`s are a `Float4`, pass `&device_repr::cast(buffer.slice(..))?`"
 )]
 pub trait ConstPointer<T, Name>: Argument {}
 
@@ -28,7 +29,8 @@ pub trait ConstPointer<T, Name>: Argument {}
     label = "not a `&mut` buffer of `{T}`",
     note = "pass `&mut buffer` or `&mut view`, an `Option` of one, a `DevicePointer<{T}>`, or `Null`",
     note = "write `&mut *buffer` if you hold a `&mut` already",
-    note = "for a buffer of another element, pass `&mut device_repr::cast_mut(buffer.slice_mut(..))?`, which views its bytes as `{T}` and converts no values",
+    note = "if the buffer has other numbers, make it one of `{T}`, or convert it with a `device_repr::Copier`",
+    note = "only if its bytes already are `{T}`s, as four `f32`s are a `Float4`, pass `&mut device_repr::cast_mut(buffer.slice_mut(..))?`",
     note = "if the kernel only reads it, make the pointer `const`, or pass `AssumeConst(&buffer)`"
 )]
 pub trait MutPointer<T, Name>: Argument {}
@@ -87,7 +89,7 @@ pub trait PointerOrInteger<Name>: Argument {}
     label = "not a form of `{S}`",
     note = "the form that borrows buffers has `Borrowed` after its name, and goes by value or by `&mut`",
     note = "a pointer with a length also takes a `Span` if the pointer is `const`, and a `SpanMut` if not",
-    note = "for a span of another element, make it of the view that `device_repr::cast` or `cast_mut` gives",
+    note = "for a span of vectors from a buffer of their numbers, use the view that `device_repr::cast` or `cast_mut` gives",
     note = "a `KernelArgument` struct of your own goes to `kernels.kernel_of(..)?.launch`"
 )]
 pub trait PassesAs<S, Name>: Argument {}

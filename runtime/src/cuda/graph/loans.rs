@@ -109,7 +109,10 @@ impl Loans {
         for ((buffer, &element), recorded) in buffers.zip(&self.0) {
             let given = Loan { access: Access::of(buffer, buffer.address), element };
             if !given.serves_for(recorded) {
-                let cause = format!("it is {given:?}, and the recording had {recorded:?}");
+                let cause = match self.0.iter().position(|other| given.serves_for(other)) {
+                    Some(other) => format!("it was buffer {} in the recording", other + 1),
+                    None => format!("it is {given:?}, and the recording had {recorded:?}"),
+                };
                 return Err(Refusing::REPLAY.at(buffer.parameter, cause, FIX));
             }
         }

@@ -18,7 +18,8 @@ impl Refusing {
 
     #[cold]
     pub fn error(&self, cause: impl Display, fix: impl Display) -> Error {
-        Error::Graph { problem: format!("{} of a graph refused: {cause}; {fix}", self.0) }
+        let problem = format!("{} of a graph refused\n\n  error: {cause}\n\n  help: {fix}", self.0);
+        Error::Graph { problem }
     }
 
     /// For the buffer at `position` among those that are lent.

@@ -179,7 +179,7 @@ fn a_replay_has_to_be_lent_what_was_recorded(gpu: &Gpu) {
             ("buffer 2: it is `&[u32]` of 8 bytes", retyped),
             ("buffer 1: it is `&mut [f32]`", graph.launch(stream, (&mut other, &x))),
             ("buffer 2: it is `&[f32]`", graph.launch(stream, (&mut y, &other))),
-            ("buffer 1: it is `&mut [f32]`", graph.launch(stream, (&mut x, &y))),
+            ("buffer 1: it was buffer 2 in the recording", graph.launch(stream, (&mut x, &y))),
             ("buffer 1: it is `&[f32]`", graph.launch(stream, (&y, &x))),
             ("buffer 2: it is `&[f32]` of 4 bytes", graph.launch(stream, (&mut y, &x.slice(..1)))),
             ("the recording had 2", graph.launch(stream, &mut y)),
