@@ -3,9 +3,12 @@
 //! Many unions only give the same numbers several names, as `union { float x, r, s; }` and
 //! `union { struct { float x, y, z; }; float v[3]; }` do. Whichever member a kernel writes, each
 //! number keeps its type, so one member can stand for all, as plain fields. Any other union stays.
+//! So does `union { Sphere sphere; Box box; }`, whose members are alternatives even if all their
+//! numbers are floats.
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::builtin::builtin;
 use crate::model::{Member, MemberName, Scalar, Shape, Through, Type};
 
 /// The most members and elements that are looked at for one type. Past that, a union stays a union.
@@ -119,6 +122,12 @@ impl Flattener {
             last_lane = Some(Member { name, offset: offset + last_offset, ty: last.id });
             chosen = shorter;
         }
+        if !chosen.name.is_anonymous() {
+            let types = with_leaves.iter().map(|(member, _)| union.get(member.ty));
+            if !with_leaves.iter().all(|one| is_whole(&one)) || has_different_structs(types) {
+                return None;
+            }
+        }
         self.add(union, chosen, offset);
         self.members.kept.extend(last_lane);
         for (other, _) in with_leaves.iter().filter(|(member, _)| *member != chosen) {
@@ -154,12 +163,19 @@ impl Flattener {
     }
 }
 
+/// Whether two of `types` are different structs of the user's, or arrays of those.
+fn has_different_structs<'a>(types: impl Iterator<Item = Type<'a>>) -> bool {
+    let elements = types.map(|ty| ty.innermost(Through::Arrays));
+    let mut structs = elements.filter(|&ty| ty.is_composite() && builtin(ty).is_none());
+    structs.next().is_some_and(|first| structs.any(|other| !are_same(first, other)))
+}
+
 /// `None` if a leaf of another type is there already.
 fn add_leaf<'a>(leaf: Type<'a>, offset: usize, leaves: &mut Leaves<'a>) -> Option<()> {
     are_same(*leaves.entry(offset).or_insert(leaf), leaf).then_some(())
 }
 
-/// Whether two leaves have one type. That of a number may have several names.
+/// Whether two types are one. That of a number may have several names.
 fn are_same(a: Type, b: Type) -> bool {
     a.size == b.size && a.shape == b.shape && (a.name == b.name || (is_number(a) && is_number(b)))
 }
