@@ -57,13 +57,14 @@ fn kernels_are_chosen_by_name_and_cudas_own_are_left_out() {
                 .current_dir(&folder),
         )
     };
-    let cases: [(&[&str], &str, &str); 5] = [
+    let cases: [(&[&str], &str, &str); 6] = [
         (
             &[],
             "blur_rows blur_y fill_f32 fill_i32 mine",
             "1 of the 6 kernels, which come from CUDA's",
         ),
         (&["blur_*", "cuda::mine"], "blur_rows blur_y mine", "leave out 3 of the 6 kernels"),
+        (&["::cuda::mine", "EmptyKernel<void>"], "mine empty_kernel_void", "leave out 4 of"),
         (&["blurRows", "fill<int>"], "blur_rows fill_i32", "leave out 4 of the 6 kernels"),
         (&["fill", "EmptyKernel"], "fill_f32 fill_i32 empty_kernel_void", "leave out 3 of the 6"),
         (&["*"], "blur_rows blur_y fill_f32 fill_i32 mine empty_kernel_void", "pub fn gain("),
@@ -78,6 +79,8 @@ fn kernels_are_chosen_by_name_and_cudas_own_are_left_out() {
     }
     let errors = [
         ("--kernel", "blur_z*", "no kernel is called `blur_z*`; the nearest are `blur_y`"),
+        ("--kernel", "*lur*", "only the first `*`"),
+        ("--kernel", "fill<Real>", "no typedef or macro"),
         ("--instance", "fill<char>", "a file that is compiled already can get no more instances"),
     ];
     for (option, value, said) in errors {
@@ -93,7 +96,8 @@ fn a_choice_of_kernels_decides_which_types_and_templates_count() {
     let source = "struct Kept { int a; }; struct Dropped { int b; };
         __global__ void keep(Kept) {} __global__ void drop(Dropped) {}
         template <class T> __global__ void keep_idle(T*) {}
-        template <class T> __global__ void idle(T*) {}";
+        template <class T> __global__ void idle(T*) {}
+        template <> __global__ void idle(char*);";
     fs::write(folder.path().join("k.cu"), source).unwrap();
     let run = |options: &str| {
         let mut command = Command::new(DEVICE_REPR);
@@ -105,6 +109,7 @@ fn a_choice_of_kernels_decides_which_types_and_templates_count() {
     assert!(stderr.contains(r#"`.instances(["keep_idle<T>"])`"#), "{stderr}");
     let errors = [
         ("--kernel idle<int>", "The template `idle` at `k.cu:4` has no instance"),
+        ("--instance idle<char>", "add the file that defines it"),
         ("--kernel keep --instance idle<int>", "add \"idle\" to `kernels`"),
     ];
     for (options, said) in errors {
@@ -135,6 +140,47 @@ fn a_warning_is_shown_once_for_all_files_architectures_and_instances() {
         assert_eq!(stderr.matches(part).count(), 1, "{part}: {stderr}");
     }
     assert_eq!(stderr.matches("also at").count(), 1, "{stderr}");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn an_instance_is_made_wherever_and_however_it_can_be() {
+    let folder = tempfile::tempdir().unwrap();
+    let header = "template <int N> __global__ void __launch_bounds__(96) k(int* y) { *y = N; }
+        extern template __global__ void k<1>(int*); extern template __global__ void k<2>(int*);";
+    let first = "#include \"k.h\"\ntemplate __global__ void k<2>(int*); // WIDTH\n#define LAST 4";
+    let second = "#include \"../k.h\"\n#define WIDTH 3\nconstexpr int LAST = 5;";
+    fs::create_dir(folder.path().join("o'neil")).unwrap();
+    for (path, text) in [("k.h", header), ("a.cu", first), ("o'neil/b.cu", second)] {
+        fs::write(folder.path().join(path), text).unwrap();
+    }
+    let mut command = Command::new(DEVICE_REPR);
+    command.args(["bindings", "a.cu", "o'neil/b.cu"]).current_dir(&folder);
+    command.args(
+        ["k<1>", "k<2>", "k<WIDTH>", "k<LAST>"].map(|instance| format!("--instance={instance}")),
+    );
+    let (code, module, stderr) = outcome(&mut command);
+    assert_eq!((code, &*stderr), (0, ""));
+    assert!((1..=4).all(|n| module.contains(&format!("pub unsafe fn k_{n}("))), "{module}");
+    assert_eq!(module.matches(".maxntid 96").count(), 4, "{module}");
+}
+
+#[test]
+#[ignore = "needs the CUDA compilers"]
+fn a_union_of_alternatives_keeps_its_members_though_all_are_floats() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "struct Ball { float r; }; struct Cone { float r, h; }; struct Rect { float w, h; };
+        struct Shapes {
+            union { Ball ball; Cone cone; }; union { Cone tip; Rect rect; };
+            union { float side; Rect sides; }; union { Rect size; Rect extent; float2 v; float a[2]; };
+        };
+        __global__ void k(Shapes shapes) {}";
+    fs::write(folder.path().join("k.cu"), source).unwrap();
+    let (_, module, stderr) =
+        outcome(Command::new(DEVICE_REPR).args(["bindings", "k.cu"]).current_dir(&folder));
+    for field in ["anonymous_ball", "anonymous_tip", "anonymous_side", "size"] {
+        assert!(module.contains(&format!("pub {field}: ")), "{field}: {stderr}{module}");
+    }
 }
 
 #[test]

@@ -10,11 +10,11 @@ use super::names::{Case, Subject};
 use super::scope::{Scope, Wish};
 use super::{Choices, File, Kernel, libraries, module};
 use crate::error::{Error, Result};
-use crate::image::mangled::demangle;
+use crate::image::mangled::{demangle, split_scope};
 use crate::image::{Signature, names};
 
 /// The definition of a `__global__` template in a source.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct KernelTemplate {
     /// Its namespaces, less the anonymous ones, and then its own name.
     pub parts: Vec<String>,
@@ -22,6 +22,8 @@ pub(crate) struct KernelTemplate {
     pub parameters: Vec<String>,
     pub file: PathBuf,
     pub line: usize,
+    /// Whether an `extern template` may keep the source from making some of its instances.
+    pub has_extern: bool,
 }
 
 impl KernelTemplate {
@@ -43,16 +45,16 @@ impl KernelTemplate {
         self.parts.iter().map(String::as_str).collect()
     }
 
-    fn has_instance_among(&self, kernels: &[Signature]) -> bool {
-        let parts = self.parts();
-        kernels.iter().any(|kernel| {
-            libraries::qualified_name(kernel.mangled_name()) == parts && is_instance(kernel)
-        })
+    /// Whether `written` is its name, with any of its namespaces left out.
+    pub fn may_be_called(&self, written: &[impl AsRef<str>]) -> bool {
+        let mut parts = self.parts.iter();
+        written.last().map(AsRef::as_ref) == self.parts.last().map(String::as_str)
+            && written.iter().all(|one| parts.any(|part| part == one.as_ref()))
     }
 
     fn is_named_by(&self, pattern: &str) -> bool {
         let pattern = pattern.split('<').next().unwrap_or(pattern).trim();
-        template_names(&self.parts()).iter().any(|name| fits(name, pattern))
+        short_names(&self.parts()).iter().any(|name| fits(name, pattern))
     }
 
     fn how_to_get_an_instance(&self) -> String {
@@ -72,10 +74,17 @@ fn is_instance(kernel: &Signature) -> bool {
     kernel.name().ends_with('>') || kernel.name() == kernel.mangled_name()
 }
 
-/// The names by which a pattern chooses all the instances of a template.
-fn template_names(parts: &[&str]) -> Vec<String> {
+/// The templates of which `kernels` has instances, each as its namespaces and its name.
+fn instantiated(kernels: &[Signature]) -> HashSet<Vec<&str>> {
+    let instances = kernels.iter().filter(|kernel| is_instance(kernel));
+    instances.map(|kernel| libraries::qualified_name(kernel.mangled_name())).collect()
+}
+
+/// The names by which a pattern chooses all the instances and overloads that have these `parts`.
+fn short_names(parts: &[&str]) -> Vec<String> {
     let Some(&own) = parts.last() else { return Vec::new() };
-    vec![parts.join("::"), own.to_owned(), Case::Snake.spell(own)]
+    let full = parts.join("::");
+    vec![format!("::{full}"), full, own.to_owned(), Case::Snake.spell(own)]
 }
 
 /// Gives each of `files` the kernels that are to have bindings.
@@ -89,16 +98,29 @@ pub(crate) fn choose(files: &mut [File], choices: &Choices) -> Result<()> {
     for file in files {
         let chosen = file.signatures.kernels().iter().filter(|_| is_chosen.next() == Some(true));
         file.chosen = chosen.cloned().collect();
-        if let Some(lost) = file.requested.iter().find(|it| !it.has_instance_among(&file.chosen)) {
-            let problem = format!(
-                "`instances` names `{0}`, but none of its kernels is chosen; add \"{0}\" to \
-                 `kernels`, or remove the instance",
-                lost.name()
-            );
-            return Err(Error::Bindings { problem });
-        }
+        check_requested(file)?;
     }
     Ok(())
+}
+
+/// Checks that each template of which `file` was asked to make an instance gets bindings.
+fn check_requested(file: &File) -> Result<()> {
+    let chosen = instantiated(&file.chosen);
+    let Some(lost) = file.requested.iter().find(|it| !chosen.contains(&it.parts())) else {
+        return Ok(());
+    };
+    let name = lost.name();
+    let cause = if instantiated(file.signatures.kernels()).contains(&lost.parts()) {
+        format!("none of its kernels is chosen; add \"{name}\" to `kernels`")
+    } else {
+        format!(
+            "nvcc has made no kernel of it in `{}`; if that file only declares this \
+             specialisation, add the file that defines it",
+            file.path.display()
+        )
+    };
+    let problem = format!("`instances` names `{name}`, but {cause}, or remove the instance");
+    Err(Error::Bindings { problem })
 }
 
 fn all(files: &[File]) -> impl Iterator<Item = Kernel<'_>> {
@@ -116,10 +138,9 @@ fn match_patterns(files: &[File], patterns: &[String]) -> Result<Vec<bool>> {
     let squeeze = |text: &str| text.replace(char::is_whitespace, "");
     let methods = Scope::reserving(module::METHODS).grant(all(files).map(wish));
     let names_of = |(Kernel { signature, .. }, method): (Kernel, String)| {
-        let mut names = vec![squeeze(&cpp_name(signature)), method];
-        if is_instance(signature) {
-            names.extend(template_names(&libraries::qualified_name(signature.mangled_name())));
-        }
+        let name = cpp_name(signature);
+        let mut names = short_names(&libraries::qualified_name(signature.mangled_name()));
+        names.extend([squeeze(&name), squeeze(split_scope(&name).1), method]);
         names
     };
     let names: Vec<_> = all(files).zip(methods).map(names_of).collect();
@@ -154,16 +175,28 @@ fn unmatched(files: &[File], pattern: &str) -> Error {
         return Error::Bindings { problem: format!("no kernel is called `{pattern}`. {advice}") };
     }
     let known = Vec::from_iter(all(files).map(|kernel| cpp_name(kernel.signature)));
-    names::unknown("kernel", pattern, known.iter().map(String::as_str))
+    let mut error = names::unknown("kernel", pattern, known.iter().map(String::as_str));
+    if let Error::UnknownName { note, .. } = &mut error {
+        if pattern.contains('<') {
+            *note =
+                Some("a pattern has each template argument, and no typedef or macro".to_owned());
+        } else if pattern.matches('*').count() > 1 {
+            *note = Some("only the first `*` of a pattern stands for any text".to_owned());
+        }
+    }
+    error
 }
 
 /// The user's templates of which no file has an instance, each once.
 fn without_instance(files: &[File]) -> Vec<&KernelTemplate> {
-    let templates =
-        || files.iter().flat_map(|file| file.templates.iter().map(move |it| (it, file)));
-    let used = templates().filter(|(it, file)| it.has_instance_among(file.signatures.kernels()));
-    let mut seen: HashSet<_> = used.map(|(template, _)| template.identity()).collect();
-    let own = templates().map(|(it, _)| it).filter(|it| !libraries::has_name(&it.parts()));
+    let mut seen = HashSet::new();
+    for file in files {
+        let made = instantiated(file.signatures.kernels());
+        let used = file.templates.iter().filter(|it| made.contains(&it.parts()));
+        seen.extend(used.map(KernelTemplate::identity));
+    }
+    let templates = files.iter().flat_map(|file| &file.templates);
+    let own = templates.filter(|it| !libraries::has_name(&it.parts()));
     own.filter(|template| seen.insert(template.identity())).collect()
 }
 

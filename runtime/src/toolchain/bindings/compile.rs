@@ -62,7 +62,7 @@ impl Compiler {
     /// The text that the preprocessor makes of `source`, for each architecture.
     pub fn preprocess(&self, source: &Path) -> Result<Vec<Vec<u8>>> {
         let scratch = nvcc::scratch_folder()?;
-        let command = self.command(&[as_argument(source)], &scratch.path().join("compiled"));
+        let command = self.command(&[], &as_argument(source), &scratch.path().join("compiled"));
         match cache::preprocessed(&command)? {
             Some(texts) => Ok(texts),
             // A whole compilation leaves the text too, or else says what is wrong.
@@ -74,29 +74,32 @@ impl Compiler {
     pub fn compile(
         &self,
         source: &Path,
-        instances: &[Instance],
+        instances: &[&Instance],
         cache: Option<&Path>,
     ) -> Result<Compiled> {
         let scratch = nvcc::scratch_folder()?;
         let output = scratch.path().join("compiled");
-        let inputs = if instances.is_empty() {
-            vec![as_argument(source)]
+        let (options, file) = if instances.is_empty() {
+            (Vec::new(), as_argument(source))
         } else {
             // Cargo would take a source that is gone for one that has changed, except in `OUT_DIR`.
             let lasting = cache.map(Path::to_owned).or_else(cargo::out_dir);
             let folder = lasting.as_deref().unwrap_or(scratch.path());
-            wrapper::write(as_argument(source).as_ref(), instances, folder)?
+            wrapper::write(&as_argument(source), instances, folder)?
         };
-        cache::compile(&self.command(&inputs, &output), source, &output, cache).map_err(|error| {
-            let Error::Compiler { problem } = error else { return error };
-            let notes = wrapper::notes(&problem, source, instances);
-            Error::Compiler { problem: problem + &notes + &self.architecture_note() }
-        })
+        // Each wrapper has its own entry, since one run may try a source with several.
+        cache::compile(&self.command(&options, &file, &output), &file, &output, cache).map_err(
+            |error| {
+                let Error::Compiler { problem } = error else { return error };
+                let notes = wrapper::notes(&problem, instances);
+                Error::Compiler { problem: problem + &notes + &self.architecture_note() }
+            },
+        )
     }
 
-    fn command(&self, inputs: &[OsString], output: &Path) -> Command {
+    fn command(&self, options: &[OsString], file: &Path, output: &Path) -> Command {
         let mut command = Command::new(&self.nvcc);
-        command.args(&self.arguments).args(inputs).arg("-o").arg(output);
+        command.args(&self.arguments).args(options).arg(file).arg("-o").arg(output);
         command
     }
 
@@ -111,10 +114,10 @@ impl Compiler {
     }
 }
 
-fn as_argument(source: &Path) -> OsString {
+fn as_argument(source: &Path) -> PathBuf {
     // After `./`, a name that begins with `-` is no option.
     let start = if source.to_string_lossy().starts_with('-') { "." } else { "" };
-    Path::new(start).join(source).into()
+    Path::new(start).join(source)
 }
 
 /// What Microsoft's compiler needs beside the `given` options and those in its own `variables`.

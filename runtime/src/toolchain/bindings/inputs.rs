@@ -7,6 +7,7 @@ use std::{env, fs};
 use super::compile::Compiler;
 use super::instances::{self, Instance, Source, TemplateId};
 use super::templates::{self, Files};
+use super::wrapper;
 use crate::error::{Error, Result};
 use crate::generate::bindings::KernelTemplate;
 use crate::image::Signatures;
@@ -53,27 +54,49 @@ pub(super) fn read_all(
     let ids: Vec<_> = instances.iter().map(|id| TemplateId::parse(id)).collect::<Result<_>>()?;
     let has_source = inputs.iter().any(Input::is_source);
     let compiler = has_source.then(|| Compiler::find(nvcc_args)).transpose()?;
-    let instances = resolve_all(&ids, inputs, compiler.as_ref())?;
-    let all = parallel::map(jobs(), inputs, |input| match &compiler {
-        Some(compiler) if input.is_source() => {
-            let own = instances.iter().filter(|(source, _)| *source == input.path);
-            let own: Vec<_> = own.map(|(_, instance)| instance.clone()).collect();
-            let compiled = compiler.compile(&input.path, &own, cache)?;
-            Ok(Contents {
-                bytes: compiled.image,
-                templates: templates::find(&compiled.preprocessed, Files::Users),
-                requested: own.into_iter().map(|instance| instance.template).collect(),
-                warnings: compiled.warnings,
-            })
+    let mut ways = resolve_all(&ids, inputs, compiler.as_ref())?;
+    let all = loop {
+        let instances = Vec::from_iter(ways.iter().map(|ways| &ways[0]));
+        match parallel::map(jobs(), inputs, |input| {
+            read_one(input, compiler.as_ref(), &instances, cache)
+        }) {
+            Err(Error::Compiler { problem }) if give_up_refused(&mut ways, &problem) => {}
+            outcome => break outcome?,
         }
-        _ => {
-            let bytes = input.bytes.clone().map_or_else(|| read(&input.path), Ok)?;
-            Ok(Contents { bytes, ..Contents::default() })
-        }
-    })?;
+    };
     let messages = Vec::from_iter(all.iter().map(|contents| contents.warnings.as_str()));
     warnings::show(&messages.join("\n"), Path::new(""));
     Ok(all)
+}
+
+/// Compiles `input` with those of `instances` that it is to make, or reads it if it is no source.
+fn read_one(
+    input: &Input,
+    compiler: Option<&Compiler>,
+    instances: &[&Instance],
+    cache: Option<&Path>,
+) -> Result<Contents> {
+    let Some(compiler) = compiler.filter(|_| input.is_source()) else {
+        let bytes = input.bytes.clone().map_or_else(|| read(&input.path), Ok)?;
+        return Ok(Contents { bytes, ..Contents::default() });
+    };
+    let own = Vec::from_iter(instances.iter().copied().filter(|it| it.source == input.path));
+    let compiled = compiler.compile(&input.path, &own, cache)?;
+    Ok(Contents {
+        bytes: compiled.image,
+        templates: templates::find(&compiled.preprocessed, Files::Users),
+        requested: own.iter().map(|instance| instance.template.clone()).collect(),
+        warnings: compiled.warnings,
+    })
+}
+
+/// Drops the first of the `ways` of each instance that nvcc's `messages` refuse. Returns whether
+/// there is any, and each has another way.
+fn give_up_refused(ways: &mut [Vec<Instance>], messages: &str) -> bool {
+    let refused = ways.iter_mut().filter(|ways| wrapper::is_refused(&ways[0], messages));
+    let mut refused = Vec::from_iter(refused);
+    refused.iter_mut().for_each(|ways| drop(ways.remove(0)));
+    !refused.is_empty() && refused.iter().all(|ways| !ways.is_empty())
 }
 
 fn check_and_watch(inputs: &[Input]) -> Result<()> {
@@ -94,12 +117,12 @@ fn check_and_watch(inputs: &[Input]) -> Result<()> {
     Ok(())
 }
 
-/// The instance that each of `ids` names, with the source that is to make it.
+/// The ways to make each of `ids`.
 fn resolve_all<'a>(
     ids: &'a [TemplateId],
     inputs: &'a [Input],
     compiler: Option<&Compiler>,
-) -> Result<Vec<(&'a Path, Instance<'a>)>> {
+) -> Result<Vec<Vec<Instance<'a>>>> {
     let paths = inputs.iter().filter(|input| input.is_source()).map(|input| &*input.path);
     let sources = match compiler.filter(|_| !ids.is_empty()) {
         Some(compiler) => parallel::map(jobs(), &Vec::from_iter(paths), |&path| {
@@ -107,7 +130,7 @@ fn resolve_all<'a>(
         })?,
         None => Vec::new(),
     };
-    ids.iter().map(|id| instances::resolve(id, &sources)).collect()
+    ids.iter().zip(1..).map(|(id, number)| instances::resolve(id, number, &sources)).collect()
 }
 
 /// How many compilers may run at once. Cargo tells that to a build script.

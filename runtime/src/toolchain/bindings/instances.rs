@@ -1,6 +1,7 @@
 //! The instances of templates that the user names, and the source in which each is made.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::Path;
 
 use memchr::memmem;
@@ -9,6 +10,7 @@ use super::templates::{self, Files};
 use crate::error::{Error, Result};
 use crate::generate::bindings::KernelTemplate;
 use crate::image::names;
+use crate::toolchain::nvcc::headers::{marked_names, marked_path};
 
 /// What would end an expression, hide a part of it, or stand for another character. The digraph
 /// `<:` is not among them, since it is also the start of `<::`.
@@ -23,11 +25,18 @@ pub(super) struct TemplateId {
     arguments_start: usize,
 }
 
-/// An instance, with the template that its name means.
+/// One way to make an instance.
 #[derive(Clone)]
 pub(super) struct Instance<'a> {
     pub id: &'a TemplateId,
+    /// Its place in the user's list, from 1.
+    pub number: usize,
+    /// The template that its name means.
     pub template: KernelTemplate,
+    pub source: &'a Path,
+    /// Whether it is made by an explicit instantiation. Only that overrides an `extern template`,
+    /// but it is an error where the source has the same one.
+    pub is_explicit: bool,
 }
 
 impl Instance<'_> {
@@ -75,23 +84,11 @@ impl TemplateId {
         &self.text[self.arguments_start..]
     }
 
-    /// Whether it is the name of `template`, with any of its namespaces left out.
-    fn may_mean(&self, template: &KernelTemplate) -> bool {
-        let (parts, mut its_parts) = (self.parts(), template.parts.iter());
-        parts.last().copied() == template.parts.last().map(String::as_str)
-            && parts.iter().all(|part| its_parts.any(|its| its == part))
-    }
-
-    /// How many of the names in its arguments a `preprocessed` source does not have.
-    fn unknown_names(&self, preprocessed: &[Vec<u8>]) -> usize {
-        let has = |text: &[u8], name: &str| {
-            let joins = |at: usize| text.get(at).is_some_and(|&byte| is_in_name(byte.into()));
-            let mut places = memmem::find_iter(text, name);
-            places.any(|at| !joins(at.wrapping_sub(1)) && !joins(at + name.len()))
-        };
+    /// How many of the names in its arguments `source` cannot know.
+    fn unknown_names(&self, source: &Source) -> usize {
         let words = self.arguments().split(|c| !is_in_name(c));
         let names = words.filter(|word| word.starts_with(|c: char| !c.is_numeric()));
-        names.filter(|name| !preprocessed.iter().any(|text| has(text, name))).count()
+        names.filter(|name| !source.mentions(name)).count()
     }
 }
 
@@ -145,18 +142,36 @@ impl<'a> Source<'a> {
     pub fn new(path: &'a Path, preprocessed: Vec<Vec<u8>>) -> Self {
         Self { path, templates: templates::find(&preprocessed, Files::All), preprocessed }
     }
+
+    /// Whether `name` is a word in it or in its headers. Only the files themselves have the macros.
+    fn mentions(&self, name: &str) -> bool {
+        let has = |text: &[u8]| {
+            let joins = |at: usize| text.get(at).is_some_and(|&byte| is_in_name(byte.into()));
+            let mut places = memmem::find_iter(text, name);
+            places.any(|at| !joins(at.wrapping_sub(1)) && !joins(at + name.len()))
+        };
+        let is_in_files = |text: &[u8]| {
+            let files: HashSet<_> = marked_names(text).collect();
+            let mut files = files.into_iter().map(marked_path).filter(|file| file.is_file());
+            files.any(|file| fs::read(file).is_ok_and(|text| has(&text)))
+        };
+        self.preprocessed.iter().any(|text| has(text) || is_in_files(text))
+    }
 }
 
-/// The instance that `id` names, and the one of `sources` that is to make it.
-pub(super) fn resolve<'a, 's>(
+/// The ways in which `sources` may make the instance `id`, the likeliest first. There is at least
+/// one.
+pub(super) fn resolve<'a>(
     id: &'a TemplateId,
-    sources: &[Source<'s>],
-) -> Result<(&'s Path, Instance<'a>)> {
+    number: usize,
+    sources: &[Source<'a>],
+) -> Result<Vec<Instance<'a>>> {
     let all =
         || sources.iter().flat_map(|source| source.templates.iter().map(move |it| (source, it)));
-    let mut found: Vec<_> = all().filter(|(_, template)| id.may_mean(template)).collect();
-    if found.iter().any(|(_, template)| template.parts == id.parts()) {
-        found.retain(|(_, template)| template.parts == id.parts());
+    let parts = id.parts();
+    let mut found: Vec<_> = all().filter(|(_, template)| template.may_be_called(&parts)).collect();
+    if found.iter().any(|(_, template)| template.parts == parts) {
+        found.retain(|(_, template)| template.parts == parts);
     }
     let mut seen = HashSet::new();
     let templates = found.iter().map(|&(_, template)| template);
@@ -169,16 +184,23 @@ pub(super) fn resolve<'a, 's>(
         distinct.iter().all(|it| it.parts == distinct[0].parts && is_own(it))
     };
     found.retain(is_in_all);
-    // Several sources may include the template, and only a later one define an argument.
-    let best = match found[..] {
-        [only] => Some(only),
-        _ => found.into_iter().min_by_key(|(source, _)| id.unknown_names(&source.preprocessed)),
-    };
-    match best {
-        Some((source, template)) => Ok((source.path, Instance { id, template: template.clone() })),
-        None if distinct.is_empty() => Err(unknown(id, all().map(|(_, it)| it.name()).collect())),
-        None => Err(ambiguous(id, &distinct)),
+    found.dedup_by_key(|(source, _)| source.path);
+    if distinct.is_empty() {
+        return Err(unknown(id, all().map(|(_, it)| it.name()).collect()));
+    } else if found.is_empty() {
+        return Err(ambiguous(id, &distinct));
     }
+    // Several sources may include the template, and only a later one define an argument. This
+    // order saves compilations that would fail.
+    found.sort_by_cached_key(|(source, _)| id.unknown_names(source));
+    let mut ways = Vec::new();
+    for (&Source { path: source, .. }, template) in found {
+        let way =
+            |is_explicit| Instance { id, number, template: template.clone(), source, is_explicit };
+        ways.extend(template.has_extern.then(|| way(true)));
+        ways.push(way(false));
+    }
+    Ok(ways)
 }
 
 fn unknown(id: &TemplateId, known: Vec<String>) -> Error {
@@ -276,8 +298,8 @@ mod tests {
             ("y::deep<int>", "no kernel template is called `y::deep`"),
         ];
         for (text, expected) in cases {
-            let outcome = match resolve(&TemplateId::parse(text).unwrap(), &sources) {
-                Ok((path, instance)) => format!("{} {}", path.display(), instance.in_full()),
+            let outcome = match resolve(&TemplateId::parse(text).unwrap(), 1, &sources) {
+                Ok(ways) => format!("{} {}", ways[0].source.display(), ways[0].in_full()),
                 Err(error) => error.to_string(),
             };
             assert!(outcome.contains(expected), "{text}: {outcome}");

@@ -151,9 +151,10 @@ impl Bindings {
     /// use: `kernels(["step", "blur_*"])`. Variables keep theirs, and the compiled code is embedded
     /// whole.
     ///
-    /// A pattern is a kernel's name in C++, or the method's name that it has when all are chosen.
-    /// One `*` stands for any text. A template's name stands for all its instances, and there is no
-    /// warning of a template that no pattern names. Each pattern must fit a kernel.
+    /// A pattern is a kernel's name in C++, with or without its namespaces, or the method's name
+    /// that it has when all are chosen. One `*` stands for any text. A template's name stands for
+    /// all its instances, and there is no warning of a template that no pattern names. Each pattern
+    /// must fit a kernel.
     ///
     /// Without any pattern, all kernels get bindings except those of CUB, Thrust and libcu++, which
     /// CUDA's headers add to a file. A pattern brings those back, and `"*"` chooses every kernel.

@@ -66,7 +66,7 @@ fn search_folders(plan: &Plan) -> BTreeSet<PathBuf> {
 }
 
 /// What is between the quotes of each line marker, such as `# 1 "a.h" 1`.
-fn marked_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(in crate::toolchain) fn marked_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     memchr_iter(b'#', text).filter(|&at| at == 0 || text[at - 1] == b'\n').filter_map(|at| {
         let line = first_line(&text[at..]);
         let marker = line.strip_prefix(b"# ").or_else(|| line.strip_prefix(b"#line "))?;

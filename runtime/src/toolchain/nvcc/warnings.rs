@@ -80,7 +80,7 @@ fn parse(messages: &str) -> Vec<Message<'_>> {
     let (mut all, mut lines) = (Vec::new(), messages.lines().peekable());
     while let Some(line) = lines.next() {
         let (text, is_indented) = (line.trim(), line.starts_with([' ', '\t']));
-        let is_source = has_margin(line) || lines.next_if(|next| is_caret(next)).is_some();
+        let is_source = lines.next_if(|next| is_caret(next)).is_some() || has_margin(line);
         let is_include = line.starts_with("In file included from ")
             || (is_indented && text.starts_with("from ") && text.ends_with([':', ',']));
         if text.is_empty() || is_source || is_include {
@@ -164,8 +164,8 @@ lib/w.h(4): warning #177-D: variable \"x\" was never referenced\r
 a.cu(5): warning #177-D: variable \"x\" was never referenced
 a.cu(6): warning #1-D: two functions fit:
             function \"g(int)\"
-    g(0);
-    ^
+    | g(0);
+      ^
 ptxas info    : Used 8 registers
     0 bytes stack frame
 ";

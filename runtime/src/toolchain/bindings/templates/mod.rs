@@ -6,6 +6,8 @@
 
 mod tokens;
 
+use std::collections::HashSet;
+
 pub(super) use tokens::Files;
 use tokens::{Token, Tokens};
 
@@ -18,23 +20,22 @@ const NOT_NAMES: [&str; 7] =
 
 /// The templates that `files` define in any of the `preprocessed` texts of one source.
 pub(super) fn find(preprocessed: &[Vec<u8>], files: Files) -> Vec<KernelTemplate> {
-    let mut all = Vec::new();
-    for template in preprocessed.iter().flat_map(|text| scan(text, files)) {
-        if !all.contains(&template) {
-            all.push(template);
-        }
-    }
-    all
+    let mut seen = HashSet::new();
+    let all = preprocessed.iter().flat_map(|text| scan(text, files));
+    all.filter(|template| seen.insert(template.clone())).collect()
 }
 
 fn scan(text: &[u8], files: Files) -> Vec<KernelTemplate> {
     let mut tokens = Tokens::new(text, files).peekable();
     // The names that each open brace has added, and the declaration so far.
     let (mut scopes, mut head): (Vec<Vec<String>>, Vec<Token>) = (Vec::new(), Vec::new());
-    let mut found = Vec::new();
+    let (mut found, mut declared, mut extern_words) = (Vec::new(), Vec::new(), HashSet::new());
     while let Some(token) = tokens.next() {
         match token.text {
-            b";" => {}
+            b";" if matches!(head[..], [a, b, ..] if a.is("extern") && b.is("template")) => {
+                extern_words.extend(head.iter().copied().map(name));
+            }
+            b";" => declared.extend(kernel_template(&head, &scopes, &[])),
             b"}" => drop(scopes.pop()),
             b"{" => {
                 if let Some(names) = opened_scope(&head) {
@@ -45,7 +46,7 @@ fn scan(text: &[u8], files: Files) -> Vec<KernelTemplate> {
                         head.push(token);
                         continue;
                     }
-                    found.extend(kernel_template(&head, &scopes));
+                    found.extend(kernel_template(&head, &scopes, &declared));
                 }
             }
             _ => {
@@ -54,6 +55,9 @@ fn scan(text: &[u8], files: Files) -> Vec<KernelTemplate> {
             }
         }
         head.clear();
+    }
+    for template in &mut found {
+        template.has_extern = template.parts.last().is_some_and(|own| extern_words.contains(own));
     }
     found
 }
@@ -73,8 +77,11 @@ fn pass_over_body<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) {
 fn goes_on(head: &[Token], next: Option<&Token>) -> bool {
     let since_braces = head.rsplit(|token| token.is("{")).next().unwrap_or_default();
     let is_operator = |next: &Token| !next.is_word() && !next.is_any(&[";", "}", "[", "::"]);
-    next.is_some_and(is_operator)
-        || since_braces.windows(2).any(|pair| pair[0].is("requires") && pair[1].is("requires"))
+    // Any other `requires` begins a clause, after which the braces are the body.
+    let begins_expression = |pair: &[Token]| {
+        pair[0].is_any(&["requires", "&", "|", "and", "or"]) && pair[1].is("requires")
+    };
+    next.is_some_and(is_operator) || since_braces.windows(2).any(begins_expression)
 }
 
 /// The names that `namespace a::b`, or none that `namespace` or `extern "C"`, puts before others.
@@ -99,8 +106,12 @@ fn outside_brackets(tokens: &[Token]) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The template whose definition begins with `head`, if that is a kernel's.
-fn kernel_template(head: &[Token], scopes: &[Vec<String>]) -> Option<KernelTemplate> {
+/// The template that begins with `head`, if that is a kernel's. It may have been `declared` before.
+fn kernel_template(
+    head: &[Token],
+    scopes: &[Vec<String>],
+    declared: &[KernelTemplate],
+) -> Option<KernelTemplate> {
     // That is `__attribute__((global))`, or `__declspec(__global__)` for Microsoft's compiler.
     let is_global = |words: &[Token]| {
         (words[0].is("__declspec") && words[2].is("__global__"))
@@ -134,11 +145,25 @@ fn kernel_template(head: &[Token], scopes: &[Vec<String>]) -> Option<KernelTempl
         before = rest;
     }
     Some(KernelTemplate {
-        parts: [scopes.concat(), parts].concat(),
+        parts: full_name(scopes.concat(), parts, declared),
         parameters,
         file: marked_path(head[at].file),
         line: head[at].line,
+        has_extern: false,
     })
+}
+
+/// The name of what is `written` so inside `scope`. One with `::` refers to a declaration, and may
+/// repeat a namespace of `scope`, or leave out one that is inline or has a `using`.
+fn full_name(scope: Vec<String>, written: Vec<String>, declared: &[KernelTemplate]) -> Vec<String> {
+    if written.len() > 1 {
+        let fits =
+            declared.iter().filter(|it| it.parts.starts_with(&scope) && it.may_be_called(&written));
+        if let Some(nearest) = fits.min_by_key(|it| it.parts.len()) {
+            return nearest.parts.clone();
+        }
+    }
+    [scope, written].concat()
 }
 
 /// The names in the `list` after `template <`, for a message. Those with a default are left out.
@@ -193,6 +218,14 @@ mod tests {
             ("template <template <class> class C, bool B = (1 > 0)> KERNEL void a() {}", "a<C>"),
             ("template <class T, enable_if_t<is<T>{}, int> = 0> KERNEL void a(T = {}) {}", "a<T>"),
             ("template <class T> requires requires(T t) { t.x; } KERNEL void a(T) {}", "a<T>"),
+            ("template <class T> requires C<T> && requires { T(); } KERNEL void a(T) {}", "a<T>"),
+            (
+                "namespace n { inline namespace v { template <int N> KERNEL void a(); }
+                 namespace m { template <int N> KERNEL void b(); template <int N> KERNEL void c(); }
+                 template <int N> KERNEL void n::m::b() {} } using namespace n;
+                 template <int N> KERNEL void n::a() {} template <int N> KERNEL void m::c() {}",
+                "n::m::b<N> n::v::a<N> n::m::c<N>",
+            ),
             ("template <class T> KERNEL typename If<f(1)>::type a(T) {}", "a<T>"),
             ("template <class T> KERNEL void n::a(T) {}", "n::a<T>"),
             ("KERNEL void a(auto* y) {} KERNEL auto plain(int) -> void {}", "a<T>"),
