@@ -281,6 +281,8 @@ fn a_request_that_cannot_be_met_names_the_cause() {
     let cases = [
         (Bindings::new(), "name a `.cu` or `.ptx` file"),
         (Bindings::new().file("missing.cu"), "`missing.cu` is not a file"),
+        (Bindings::new().file("a$(date).cu"), "give it a path without"),
+        (Bindings::new().file("a`date`.cu"), "give it a path without"),
         (Bindings::new().image("text", "hello"), "`text`: "),
         (Bindings::new().image("unlinked.o", OBJECT), "is an object file or a library"),
         (shapes().image("shapes", SHAPES), "two inputs are called `shapes`"),

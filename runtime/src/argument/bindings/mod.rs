@@ -36,7 +36,8 @@ pub(crate) mod safe;
 ///   rename the same values. The fields are those of the first anonymous struct, or else the first
 ///   whole member, and their documentation lists the other names. It stays a union if its members
 ///   differ in type, have bit-fields or cover one another's padding, or if one is shorter than
-///   another that has a `bool`, an enum or a pointer. Several such unions get their first members'
+///   another that has a `bool`, an enum or a pointer. So does one whose named members are different
+///   things, as in `union { Sphere sphere; Box box; }`. Several such unions get their first members'
 ///   names, as in `anonymous_whole`.
 /// - A `CUtensorMap` parameter takes cudarc's. Elsewhere it is a `CUtensorMapSt`, which has the same
 ///   field `opaque`.

@@ -105,6 +105,15 @@ fn check_and_watch(inputs: &[Input]) -> Result<()> {
         return Err(Error::Bindings { problem: problem.to_owned() });
     }
     for input in inputs.iter().filter(|input| input.bytes.is_none()) {
+        // nvcc gives a source's path to a shell, which would run a command in it.
+        let path = input.path.to_string_lossy();
+        if cfg!(unix) && input.is_source() && path.contains(['"', '$', '`', '\\', '\n', '\r']) {
+            let problem = format!(
+                "nvcc cannot compile {path:?}; give it a path without a double quote, a backquote, \
+                 a backslash, `$` or a line break"
+            );
+            return Err(Error::Bindings { problem });
+        }
         cargo::watch([input.path.clone()]);
         if !input.path.is_file() {
             let problem = format!(

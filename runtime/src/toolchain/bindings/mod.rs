@@ -125,7 +125,7 @@ impl Bindings {
 
     /// Makes instances of `__global__` templates, with no change to the files. A template has a
     /// kernel only for each of its instances, and the build warns of a template of yours that has
-    /// none.
+    /// none. Overloads count as one template for that warning.
     ///
     /// ```no_run
     /// device_repr::Bindings::new()

@@ -10,7 +10,7 @@ use std::path::{self, Path, PathBuf};
 
 use super::instances::Instance;
 use super::{cannot_write, write_if_changed};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::toolchain::nvcc::cache::hash;
 
 /// The file's name in nvcc's messages. A line's number is that of its instance.
@@ -22,7 +22,7 @@ pub(super) fn write(
     instances: &[&Instance],
     folder: &Path,
 ) -> Result<(Vec<OsString>, PathBuf)> {
-    let (mut options, mut text) = inclusion(source)?;
+    let (mut options, mut text) = inclusion(source);
     let (mut explicit, mut addresses) = (String::new(), String::new());
     for instance in instances {
         let (line, name) = (format!("#line {} \"{NAME}\"", instance.number), instance.in_full());
@@ -48,26 +48,18 @@ pub(super) fn write(
 }
 
 /// The options that include `source`, or else the line that does.
-fn inclusion(source: &Path) -> Result<(Vec<OsString>, Vec<u8>)> {
+fn inclusion(source: &Path) -> (Vec<OsString>, Vec<u8>) {
     // nvcc splits the option's value at commas, and puts a backslash before an apostrophe.
     let needs_line = source.to_string_lossy().contains([',', '\'']);
     // The option keeps this machine's folders out of `__FILE__`. But neither the line nor
     // Microsoft's compiler looks in the working folder.
     let whole = if needs_line || cfg!(windows) { path::absolute(source).ok() } else { None };
     let path = whole.as_deref().unwrap_or(source).as_os_str();
-    let text = path.to_string_lossy();
-    if text.contains(['"', '$', '`', '\n', '\r']) || (cfg!(unix) && text.contains('\\')) {
-        let problem = format!(
-            "nvcc cannot add instances to {text:?}; give it a path without a double quote, a \
-             backquote, a backslash, `$` or a line break"
-        );
-        return Err(Error::Bindings { problem });
-    }
-    Ok(if needs_line {
+    if needs_line {
         (Vec::new(), [b"#include \"", path.as_encoded_bytes(), b"\"\n"].concat())
     } else {
         (vec!["-include".into(), path.into()], Vec::new())
-    })
+    }
 }
 
 /// Whether nvcc's `messages` have an error at `instance` itself, and not inside its template.

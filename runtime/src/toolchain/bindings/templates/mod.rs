@@ -122,7 +122,11 @@ fn kernel_template(
     }
     let before_result = outside_brackets(head).take_while(|&at| !head[at].is("->"));
     let called = before_result.filter(|&at| head[at].is("(")).filter_map(|at| at.checked_sub(1));
-    let at = called.filter(|&at| head[at].is_word() && !head[at].is_any(&NOT_NAMES)).last()?;
+    let mut at = called.filter(|&at| head[at].is_word() && !head[at].is_any(&NOT_NAMES)).last()?;
+    // In `void (name)(T)`, the name is inside the parentheses.
+    if head[at].is("void") {
+        at += head[at..].iter().position(|token| token.is(")"))? - 1;
+    }
 
     let list = head[..at].windows(2).position(|pair| pair[0].is("template") && pair[1].is("<"));
     let list = list.map(|start| &head[start + 2..at]);
@@ -228,6 +232,7 @@ mod tests {
             ),
             ("template <class T> KERNEL typename If<f(1)>::type a(T) {}", "a<T>"),
             ("template <class T> KERNEL void n::a(T) {}", "n::a<T>"),
+            ("template <class T> KERNEL void (n::a)(T) {}", "n::a<T>"),
             ("KERNEL void a(auto* y) {} KERNEL auto plain(int) -> void {}", "a<T>"),
             ("template <class T> KERNEL void caf\\U000000e9s(T) {}", "cafés<T>"),
             (
