@@ -45,6 +45,9 @@ const GIVEN: [(&str, &str); 14] = [
 const REGISTERS: &str = "\
 .reg .pred %p<16>; .reg .b16 %h<16>; .reg .b32 %r<16>; .reg .b64 %d<16>; .reg .b128 %q<16>;\n";
 
+/// ptxas wants these in a debug build.
+const DEBUG_SECTIONS: &str = ".section .debug_abbrev { }\n.section .debug_info { }\n";
+
 /// Words at which integers, floats, halves or the upper half of a double behave unusually.
 #[rustfmt::skip]
 const EDGES: [u32; 16] = [
@@ -83,6 +86,7 @@ impl Sketch<'_> {
     pub fn case(&self) -> Case {
         let mut case = Case::new(self.name, String::new());
         let (mut directives, mut output_size) = (String::new(), None);
+        let mut header = HEADER.to_owned();
         for option in self.options.split_terminator(", ") {
             match option.split_once(' ').unwrap_or((option, "")) {
                 ("grid", size) => case.grid = dimensions(size),
@@ -94,6 +98,7 @@ impl Sketch<'_> {
                 ("cooperative", "") => case.is_cooperative = true,
                 ("output", bytes) => output_size = Some(bytes.parse().unwrap()),
                 ("unwritten", "") => case.is_output_zeroed = false,
+                ("debug", "") => header = HEADER.replace("sm_90", "sm_90, debug") + DEBUG_SECTIONS,
                 ("launches", count) => case.launches = count.parse().unwrap(),
                 _ => panic!("`{}` has the unknown option `{option}`", self.name),
             }
@@ -103,7 +108,7 @@ impl Sketch<'_> {
         let (body, stride) = expand_keeps(body.trim_end());
         let given = given_to(&body).replace("STRIDE", &stride.to_string());
         case.ptx = format!(
-            "{HEADER}{declarations}\n\
+            "{header}{declarations}\n\
              .visible .entry run(.param .u64 input, .param .u64 output) {directives}\n\
              {{\n{PROLOGUE}{REGISTERS}{given}{body}\nret;\n}}\n"
         );

@@ -1,5 +1,6 @@
 //! A kernel and all that it calls, made ready to run.
 
+mod accumulators;
 mod frame;
 mod lines;
 mod lower;
@@ -35,6 +36,8 @@ pub struct Code {
     pub shared: SharedLayout,
     /// The name of each source file, without its folder.
     pub files: HashMap<u32, String>,
+    /// Whether it was built with `-G`, so that each instruction is one that the source asks for.
+    pub is_debug: bool,
 }
 
 pub struct Function {
@@ -108,6 +111,7 @@ impl Code {
             constant_memory: linkage.constant_memory(),
             shared,
             files: files.collect(),
+            is_debug: linkage.module.is_debug,
         })
     }
 

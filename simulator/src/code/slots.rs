@@ -24,7 +24,7 @@ pub struct Slots {
     pub of_register: Vec<Slot>,
     /// By register: whether anything reads it.
     pub is_read: Vec<bool>,
-    /// Those that a thread may read before it writes them.
+    /// Those that a thread may read before it writes them, without the flags and the parameters.
     pub read_unwritten: Vec<Slot>,
     pub count: usize,
 }
@@ -50,7 +50,7 @@ impl Slots {
                 is_read[register] = true;
             }
         }
-        let unwritten = across_blocks(program, graph, &mut extend).unwrap_or_else(|_| {
+        let mut unwritten = across_blocks(program, graph, &mut extend).unwrap_or_else(|_| {
             let all = read_from_other_blocks(program);
             for &register in &all {
                 extend(register, 0);
@@ -58,25 +58,30 @@ impl Slots {
             }
             all
         });
+        let mut is_parameter = vec![false; program.registers.len()];
         for register in program.parameters.iter().filter_map(|symbol| symbol.register()) {
             extend(register, 0);
+            is_parameter[register] = true;
         }
         for register in program.results.iter().filter_map(|symbol| symbol.register()) {
             extend(register, 0);
             extend(register, program.instructions.len());
             is_read[register] = true;
         }
+        unwritten.retain(|&register| !is_parameter[register]);
 
         let mut slots = Self {
             of_register: vec![SINK; lives.len()],
             is_read,
-            read_unwritten: FLAGS.to_vec(),
+            read_unwritten: Vec::new(),
             count: RESERVED,
         };
         slots.assign(program, &lives);
-        slots
-            .read_unwritten
-            .extend(unwritten.into_iter().map(|register| slots.of_register[register]));
+        for register in unwritten {
+            let first = slots.of_register[register].index();
+            let count = count_for(&program.registers[register]);
+            slots.read_unwritten.extend((first..first + count).map(Slot::new));
+        }
         slots
     }
 

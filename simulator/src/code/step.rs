@@ -35,6 +35,8 @@ pub struct Step {
     pub line: Option<Line>,
     /// Where its instruction begins in the module's text.
     pub text_offset: usize,
+    /// Whether its result is an accumulator that has no start, or is computed from one.
+    pub lacks_start: bool,
 }
 
 pub enum Action {

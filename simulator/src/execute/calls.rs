@@ -5,7 +5,7 @@ use super::runner::Runner;
 use super::warp::Frame;
 use super::{Result, cost};
 use crate::address;
-use crate::code::slots::FRAME;
+use crate::code::slots::{FLAGS, FRAME};
 use crate::code::step::{Action, Call, CallTarget, Callee, Passed, Slot, Source};
 use crate::fault::Rule;
 use crate::lanes::{Lanes, WARP};
@@ -60,8 +60,12 @@ impl<'a> Runner<'_, 'a> {
         if self.warp.registers.len() < frame.registers + function.slots {
             self.warp.registers.resize_with(frame.registers + function.slots, Default::default);
         }
+        let garbage = u64::from_le_bytes([UNWRITTEN; 8]);
+        for flag in FLAGS {
+            self.slot(flag).fill(lanes, garbage);
+        }
         for &slot in &function.read_unwritten {
-            self.slot(slot).fill(lanes, u64::from_le_bytes([UNWRITTEN; 8]));
+            self.slot(slot).forget(lanes, garbage);
         }
         let depth = self.strand.callers.len() + 1;
         self.slot(FRAME).fill(lanes, address::frame(depth));

@@ -1,7 +1,7 @@
-//! How memory that was never written spreads through a kernel's values, bit by bit.
+//! How memory and registers that were never written spread through a kernel's values, bit by bit.
 //!
-//! Kernels copy such memory all the time, as padding or as the rows past a tile's end, and then mask or
-//! select it away. So a doubt is a fault only once it decides something.
+//! Kernels copy such bits all the time, as padding or as the rows past a tile's end, and then mask
+//! or select them away. So a doubt is a fault only once it decides something.
 
 use device_repr_ptx::integer::{Comparison, IntegerType, Operation, apply};
 
@@ -15,7 +15,7 @@ pub struct Doubt {
     pub origin: Origin,
 }
 
-/// The load that first gave a value which was never written.
+/// The step that first gave a value which was never written.
 #[derive(Clone, Copy)]
 pub struct Origin {
     pub cause: Cause,
@@ -36,16 +36,62 @@ pub enum Cause {
     AbsentLane,
     /// An exchange whose mask leaves out the lane that makes it. The address is that lane.
     OutsideMask,
+    /// No load, but a register that the thread has not written. It has no address.
+    Variable(Stage),
+}
+
+/// What has been done with a variable that has no value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// No calculation has read it, so it has no site yet.
+    Unread,
+    Read,
+    /// It has gone into an accumulator that has no start, or into a product of matrices.
+    Accumulated,
 }
 
 impl Origin {
+    /// Whether an optimiser may have made up all that was done with the value.
+    pub fn may_be_speculated(self) -> bool {
+        matches!(self.cause, Cause::Variable(Stage::Unread | Stage::Read))
+    }
+
     /// Whether the value may be stored to global memory, as padding is.
     pub fn is_only_copied(self) -> bool {
-        !self.is_computed && matches!(self.cause, Cause::Unwritten | Cause::AbsentLane)
+        !self.is_computed && !matches!(self.cause, Cause::Outside | Cause::OutsideMask)
     }
 }
 
 impl Doubt {
+    /// That of a register which the thread has not written.
+    pub const OF_VARIABLE: Self = Self {
+        bits: u64::MAX,
+        origin: Origin {
+            cause: Cause::Variable(Stage::Unread),
+            address: 0,
+            element_bytes: 0,
+            site: Site(0),
+            is_computed: false,
+        },
+    };
+
+    /// As a step at `site` reads it. A variable's site moves on until something is computed from
+    /// it, since the copies before that are mostly the compiler's own.
+    pub fn read_at(mut self, site: Site) -> Self {
+        if self.origin.may_be_speculated() && !self.origin.is_computed {
+            (self.origin.cause, self.origin.site) = (Cause::Variable(Stage::Read), site);
+        }
+        self
+    }
+
+    /// A variable's doubt, once it is sure that the source computes with that variable.
+    pub fn accumulated(mut self) -> Self {
+        if let Cause::Variable(stage) = &mut self.origin.cause {
+            *stage = Stage::Accumulated;
+        }
+        self
+    }
+
     /// What is left of it among `bits`.
     #[inline(always)]
     pub fn within(self, bits: u64) -> Option<Self> {
@@ -67,7 +113,8 @@ pub fn spread(
     let bits = doubts.map(|doubt| doubt.map_or(0, |doubt| doubt.bits));
     let any = bits.into_iter().fold(0, |all, bits| all | bits);
     let ones = |count: u8| !u64::MAX.unbounded_shl(count.into());
-    let mut first = doubts.into_iter().flatten().next()?;
+    // A doubt that may be excused must not hide one that is not.
+    let mut first = doubts.into_iter().flatten().min_by_key(|it| it.origin.may_be_speculated())?;
     let result = match dependence {
         Dependence::Whole => u64::MAX,
         Dependence::Parts { input_bits, result_bits } => (0..64 / input_bits.max(result_bits))
@@ -85,13 +132,19 @@ pub fn spread(
         Dependence::Integer(Operation::Select, _) => {
             first = doubts[2]?;
             // Where the two are the same, it does not matter which is chosen.
-            values[0] ^ values[1] | bits[0] | bits[1]
+            let differing = values[0] ^ values[1] | bits[0] | bits[1];
+            // Compilers copy a `bool` out of a predicate by choosing between 1 and 0.
+            if differing == 1 {
+                return Some(Doubt { bits: 1, ..first });
+            }
+            differing
         }
         Dependence::Integer(operation, ty) => match moved_bits(operation, ty, values, bits) {
             Some(moved) if is_scaling(operation, ty, values[1], bits[0]) => moved,
             Some(bits) => {
                 // Of parts that are packed together, a computed one makes the whole computed.
-                let origin = doubts.into_iter().flatten().find(|doubt| doubt.origin.is_computed);
+                let origin = doubts.into_iter().flatten().filter(|doubt| doubt.origin.is_computed);
+                let origin = origin.min_by_key(|doubt| doubt.origin.may_be_speculated());
                 return Some(Doubt { bits, ..origin.unwrap_or(first) });
             }
             None => computed_bits(operation, ty, values, bits),

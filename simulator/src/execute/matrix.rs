@@ -26,6 +26,8 @@ impl Runner<'_, '_> {
             let bits = |input: &Register| {
                 std::array::from_fn(|lane| input.doubt(lane).map_or(0, |it| it.bits))
             };
+            // No optimiser moves a product to where the source has none.
+            let doubt = doubt.read_at(self.strand.frame.site()).accumulated();
             let spread = product.spread(&inputs.iter().map(bits).collect::<Vec<Row>>());
             for (result, bits) in results.iter_mut().zip(spread) {
                 Lanes::ALL

@@ -6,9 +6,9 @@ use crate::lanes::{Lanes, Row, WARP};
 #[derive(Clone, Default)]
 pub struct Register {
     pub values: Row,
-    /// The lanes in which some of its bits come from memory that was never written.
+    /// The lanes in which some of its bits were never written, or come from such bits.
     pub doubtful: Lanes,
-    /// By lane, for those.
+    /// By lane, for those. A lane without one has not written the register at all.
     doubts: Option<Box<[Option<Doubt>; WARP]>>,
 }
 
@@ -34,6 +34,16 @@ impl Register {
         self.doubtful &= !lanes;
     }
 
+    /// Makes it count as never written. That takes no room, since most such registers are written
+    /// before they are read.
+    pub fn forget(&mut self, lanes: Lanes, garbage: u64) {
+        self.fill(lanes, garbage);
+        self.doubtful |= lanes;
+        if let Some(doubts) = &mut self.doubts {
+            lanes.each(|lane| doubts[lane] = None);
+        }
+    }
+
     pub fn set_lane(&mut self, lane: usize, value: u64, doubt: Option<Doubt>) {
         self.values[lane] = value;
         self.set_doubt(lane, doubt);
@@ -46,7 +56,10 @@ impl Register {
 
     #[inline(always)]
     pub fn doubt(&self, lane: usize) -> Option<Doubt> {
-        if self.doubtful.has(lane) { self.doubts.as_ref()?[lane] } else { None }
+        if !self.doubtful.has(lane) {
+            return None;
+        }
+        self.doubts.as_ref().and_then(|doubts| doubts[lane]).or(Some(Doubt::OF_VARIABLE))
     }
 
     #[inline(always)]

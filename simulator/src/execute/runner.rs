@@ -124,7 +124,7 @@ impl<'r, 'a> Runner<'r, 'a> {
     fn guarded(&mut self, step: &Step) -> Result<Lanes> {
         let lanes = self.strand.lanes;
         let Some((predicate, when)) = step.guard else { return Ok(lanes) };
-        self.require(predicate, lanes, 1, "a branch")?;
+        self.require_for_branch(predicate, lanes, 1)?;
         let holds = self.get(predicate).holds_in(lanes);
         Ok(if when { holds } else { lanes & !holds })
     }
@@ -220,16 +220,22 @@ impl<'r, 'a> Runner<'r, 'a> {
         lanes: Lanes,
     ) {
         self.spend(lanes, cost::LANE_BY_LANE);
+        let frame = self.strand.frame;
+        let lacks_start = self.steps()[frame.at].lacks_start;
         for lane in lanes {
             let values = inputs.map(|input| self.get(input).values[lane]);
-            let doubts = inputs.map(|input| self.get(input).doubt(lane));
+            let doubts =
+                inputs.map(|input| Some(self.get(input).doubt(lane)?.read_at(frame.site())));
+            let doubt = spread(calculation.dependence, values, doubts).map(|doubt| {
+                if lacks_start && doubt.origin.is_computed { doubt.accumulated() } else { doubt }
+            });
             let value = self.scratch[lane];
-            self.slot(to).set_lane(lane, value, spread(calculation.dependence, values, doubts));
+            self.slot(to).set_lane(lane, value, doubt);
         }
     }
 
     fn jump_by(&mut self, index: Source, targets: &[usize]) -> Result {
-        self.require(index, self.strand.lanes, u32::MAX.into(), "a branch")?;
+        self.require_for_branch(index, self.strand.lanes, u32::MAX.into())?;
         let chosen = self.keep_lanes_that_agree(index, u32::MAX.into());
         let Some(&target) = targets.get(chosen as usize) else {
             let message = format!("the kernel branches to case {chosen} of {}", targets.len());
@@ -265,6 +271,17 @@ impl<'r, 'a> Runner<'r, 'a> {
                 self.use_of_unwritten(lane, doubt.origin, &format!("decides {what}"))
             }
         }
+    }
+
+    #[inline(always)]
+    fn require_for_branch(&mut self, source: Source, lanes: Lanes, bits: u64) -> Result {
+        let register = self.get(source);
+        let doubtful = lanes & register.doubtful;
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        let counts = |lane| register.doubt(lane).is_some_and(|it| !self.is_excused(it.origin));
+        self.require(source, doubtful.those(counts), bits, "a branch")
     }
 
     #[inline(always)]

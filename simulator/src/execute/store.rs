@@ -151,9 +151,10 @@ impl Runner<'_, '_> {
         mark: Mark,
         time: Option<Time>,
     ) -> Result {
-        if self.grid.regions.all[id].is_global()
-            && let Some((_, _, doubt)) =
-                (stored.doubts.iter()).find(|(.., doubt)| !doubt.origin.is_only_copied())
+        let is_global = self.grid.regions.all[id].is_global();
+        if is_global
+            && let Some((_, _, doubt)) = (stored.doubts.iter())
+                .find(|(.., it)| !it.origin.is_only_copied() && !self.is_excused(it.origin))
         {
             self.use_of_unwritten(lane, doubt.origin, "is stored to global memory")?;
         }
@@ -181,6 +182,10 @@ impl Runner<'_, '_> {
             region.store(offset + at, size, value, None);
         }
         for &(at, len, doubt) in &stored.doubts {
+            // Global memory keeps no origins, so a later use could not be excused.
+            if is_global && self.is_excused(doubt.origin) {
+                continue;
+            }
             // A load would give garbage for the bits in doubt, and they may be right, as in `x - x`.
             if !self.may_use(doubt.origin) {
                 let value = stored.number(at, len);

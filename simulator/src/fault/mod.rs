@@ -35,7 +35,12 @@ pub(crate) use rule::Rule;
 /// and later launches. Copying it, masking it or selecting it away is no fault. A shuffle from a
 /// lane that takes no part, or is outside the mask, gives such a value. So does the part of a wide
 /// load that lies past a buffer's end, whose use is also `out-of-bounds`. Pinned and unified memory
-/// count as written, and a register that nothing wrote holds garbage without a report.
+/// count as written.
+///
+/// A variable that was given no value, as in `float sum;`, follows the same rules in a build with
+/// `-G`. An optimiser gives some such variables a value of its own, and uses others where correct
+/// code does not. So in other builds a branch or a store counts only for an accumulator that
+/// nothing ever starts, as in `sum += x`, and for a product of matrices. An address always counts.
 ///
 /// # Bounds and freed memory
 ///

@@ -7,7 +7,7 @@ use super::check_all;
 use crate::case::Case;
 
 /// Each kernel, its blocks and threads, and its finding.
-const KERNELS: [(&str, u32, u32, &str); 14] = [
+const KERNELS: [(&str, u32, u32, &str); 15] = [
     ("guard_off_by_one", 3, 128, "out-of-bounds"),
     ("missing_bias", 1, 32, "null-access"),
     ("cast_to_pairs", 1, 32, "misaligned-access"),
@@ -22,6 +22,7 @@ const KERNELS: [(&str, u32, u32, &str); 14] = [
     ("barrier_in_branch", 1, 64, "barrier-divergence"),
     ("flag_never_raised", 1, 64, "deadlock"),
     ("index_is_asserted", 1, 16, "failed-assert"),
+    ("sum_without_start", 1, 32, "uninitialised-read"),
 ];
 
 /// From nvcc, for sm_90, with `-lineinfo`.

@@ -116,3 +116,12 @@ KERNEL(index_is_asserted) {
     assert(input[INDEX] < 15 + mended);
     output[INDEX] = 1;
 }
+
+KERNEL(sum_without_start) {
+    double sum, from_zero = 0;
+    for (int i = 0; i <= input[INDEX]; i++) {
+        sum += input[i] * 0.5;
+        from_zero += input[i] * 0.5;
+    }
+    output[INDEX] = mended ? from_zero : sum;
+}

@@ -17,6 +17,7 @@ use device_repr_ptx::analysis::{Effort, FlowGraph};
 use device_repr_ptx::integer::{self, IntegerType, Operation};
 use device_repr_ptx::program::{Block, Instruction, Opcode, Operand, Program, Symbol};
 
+use super::accumulators::without_start;
 use super::frame::FrameLayout;
 use super::lines::{Line, Lines};
 use super::order::order;
@@ -41,6 +42,8 @@ struct Lowering<'l, 'a> {
     callee: Callee,
     program: &'l Program<'a>,
     slots: Slots,
+    /// By register, if any is read before it is written. See [`Step::lacks_start`].
+    lacks_start: Option<Vec<bool>>,
     frame: FrameLayout,
     /// A jump's target is a block until all have been placed.
     steps: Vec<Step>,
@@ -54,6 +57,7 @@ struct Current {
     guard: Option<(Source, bool)>,
     line: Option<Line>,
     text_offset: usize,
+    lacks_start: bool,
     /// The width of its floats, to which a literal is converted.
     float_bits: Option<u8>,
     temporaries: usize,
@@ -71,6 +75,7 @@ pub fn function(
 ) -> Result<Function> {
     let (declared, program) = &reached.programs[callee];
     let graph = FlowGraph::of(program, &mut Effort::default())?;
+    let slots = Slots::new(program, &graph);
     let mut lowering = Lowering {
         linkage,
         reached,
@@ -78,7 +83,8 @@ pub fn function(
         constants,
         callee,
         program,
-        slots: Slots::new(program, &graph),
+        lacks_start: (!slots.read_unwritten.is_empty()).then(|| without_start(program)),
+        slots,
         frame: FrameLayout::new(program, declared.is_kernel),
         steps: Vec::new(),
         most_temporaries: 0,
@@ -146,7 +152,9 @@ impl<'a> Lowering<'_, 'a> {
             _ => None,
         };
         let (first_step, text_offset) = (self.steps.len(), instruction.span.start);
-        self.current = Current { line, text_offset, float_bits, ..Current::default() };
+        let lacks_start =
+            self.lacks_start.as_ref().is_some_and(|lacks| instruction.writes().any(|it| lacks[it]));
+        self.current = Current { line, text_offset, lacks_start, float_bits, ..Current::default() };
         let outcome = self.guard(instruction).and_then(|()| self.action(instruction));
         if outcome.is_none() || self.current.has_failed {
             self.steps.truncate(first_step);
@@ -263,8 +271,8 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn emit(&mut self, action: Action) {
-        let Current { guard, line, text_offset, .. } = self.current;
-        self.steps.push(Step { guard, action, line, text_offset });
+        let Current { guard, line, text_offset, lacks_start, .. } = self.current;
+        self.steps.push(Step { guard, action, line, text_offset, lacks_start });
     }
 
     fn calculate(&mut self, to: Slot, calculation: Calculation, given: &[Source]) {

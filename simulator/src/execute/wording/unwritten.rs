@@ -2,13 +2,14 @@
 
 use super::addresses::{overrun_help, overrun_rule};
 use crate::execute::Result;
-use crate::execute::doubt::{Cause, Origin};
+use crate::execute::doubt::{Cause, Origin, Stage};
 use crate::execute::runner::Runner;
 use crate::fault::{Rule, Trap};
 use crate::lanes::Lanes;
 
 const WRITE_FIRST: &str =
     "write it first; `alloc` leaves a buffer unwritten, and shared and local memory begin so";
+const GIVE_A_VALUE: &str = "give the variable a value where it is declared, as in `float sum = 0;`";
 const JOIN_THE_MASK: &str = "put every lane that runs the shuffle in its mask";
 const TAKE_PART: &str =
     "have every lane that is read take part and be in the mask, or leave that value unused";
@@ -26,41 +27,57 @@ impl Runner<'_, '_> {
         rules_against(origin).all(|rule| self.grid.allows(rule))
     }
 
+    /// Whether an optimiser may have made correct code branch on such a value, or store it.
+    #[cold]
+    pub fn is_excused(&self, origin: Origin) -> bool {
+        origin.may_be_speculated() && !self.grid.job.code.is_debug
+    }
+
     /// The running step is about to let a value with this `origin` count. `how` says in what way.
     #[cold]
     pub fn use_of_unwritten(&mut self, lane: usize, origin: Origin, how: &str) -> Result {
         if self.may_use(origin) {
             return Ok(());
         }
-        let named = self.grid.name(origin.address, origin.element_bytes.into());
-        let (title, element) = (&named.title, named.element(origin.address));
-        let other_lane = origin.address;
-        let (what, help) = match origin.cause {
-            Cause::Unwritten => {
-                (format!("{title}: {element} was never written"), WRITE_FIRST.to_owned())
-            }
-            Cause::Outside => (
-                format!("{title}: a wide load reads {element}, past the end"),
-                overrun_help(&named, origin.address),
-            ),
-            Cause::OutsideMask => (
-                format!("lane {other_lane} makes a shuffle whose mask leaves it out"),
-                JOIN_THE_MASK.to_owned(),
-            ),
-            Cause::AbsentLane => (
-                format!("a shuffle reads lane {other_lane}, which takes no part"),
-                TAKE_PART.to_owned(),
-            ),
-        };
+        let (what, help) = self.mistake_and_help(origin);
         let value = if origin.is_computed { "a value computed from it" } else { "its value" };
-        let read = format!("it was read {}", self.grid.job.place(&self.grid.sites, origin.site));
+        let place = self.grid.job.place(&self.grid.sites, origin.site);
 
         for rule in rules_against(origin) {
             if !self.grid.allows(rule) {
-                let fault = self.fault(rule, Lanes::only(lane)).witness(&read).advising(&help);
+                let mut fault = self.fault(rule, Lanes::only(lane)).advising(&help);
+                if origin.cause != Cause::Variable(Stage::Unread) {
+                    fault = fault.witness(format!("it was read {place}"));
+                }
                 self.grid.stop(fault.saying(format!("{what}, and {value} {how}")));
             }
         }
         Err(Trap)
+    }
+
+    fn mistake_and_help(&mut self, origin: Origin) -> (String, String) {
+        let other_lane = origin.address;
+        match origin.cause {
+            Cause::Unwritten | Cause::Outside => {
+                let named = self.grid.name(origin.address, origin.element_bytes.into());
+                let (title, element) = (&named.title, named.element(origin.address));
+                if origin.cause == Cause::Unwritten {
+                    return (format!("{title}: {element} was never written"), WRITE_FIRST.into());
+                }
+                let help = overrun_help(&named, origin.address);
+                (format!("{title}: a wide load reads {element}, past the end"), help)
+            }
+            Cause::OutsideMask => (
+                format!("lane {other_lane} makes a shuffle whose mask leaves it out"),
+                JOIN_THE_MASK.into(),
+            ),
+            Cause::AbsentLane => (
+                format!("a shuffle reads lane {other_lane}, which takes no part"),
+                TAKE_PART.into(),
+            ),
+            Cause::Variable(_) => {
+                ("a variable is used before it is given a value".into(), GIVE_A_VALUE.into())
+            }
+        }
     }
 }
