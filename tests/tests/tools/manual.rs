@@ -24,6 +24,7 @@ impl Page {
             let named = first_line.strip_prefix("// ").or(first_line.strip_prefix("# "));
             match language {
                 "sh" => {}
+                "toml" if named.is_none() => {}
                 "text" => page.outputs.push(code.to_owned()),
                 _ => {
                     let file = named.filter(|name| !name.contains(' ')).unwrap_or("src/main.rs");
@@ -93,7 +94,7 @@ fn the_readme_passes_and_is_refused_as_it_says() {
 
     let failure_after = |old, new| page.failure_after(&project, "src/main.rs", old, new);
     assert_shows(&failure_after("n = 1000", "n = 1024"), &page.outputs[0]);
-    assert!(failure_after("1.0_f32", "1.0_f64").contains("error[E0277]: `x` is a pointer"));
+    assert!(failure_after("1.0_f32", "1.0_f64").contains("error[E0277]: `x` is a `const` pointer"));
     assert!(failure_after("y: &mut y", "y: &y").contains("error[E0277]: `y` is a pointer"));
 }
 
@@ -102,13 +103,7 @@ fn the_readme_passes_and_is_refused_as_it_says() {
 fn the_program_of_the_pages_on_safety_passes_its_tests() {
     let [safe, graphs, simulator] =
         ["safe-launches", "graphs", "simulator"].map(|name| Page::read(&format!("docs/{name}.md")));
-    let project = Scratch::with_dependencies(
-        "safety-pages",
-        r#"device-repr = { path = "../../../runtime" }
-        device-repr-simulator = { path = "../../../simulator" }
-        [build-dependencies]
-        device-repr = { path = "../../../runtime", default-features = false, features = ["bindings"] }"#,
-    );
+    let project = Page::read("docs/getting-started.md").project("safety-pages");
     project.write(
         "build.rs",
         r#"fn main() -> device_repr::Result<()> {
