@@ -112,15 +112,21 @@ fn the_program_of_the_pages_on_safety_passes_its_tests() {
     );
     let of_both = |file: &str| format!("{}{}", safe.files[file], graphs.files[file]);
     project.write("src/kernels.cu", &of_both("src/kernels.cu"));
-    let graph_test = "
+    let more_tests = "
         #[test]
         fn graph() {
             let _simulator = device_repr_simulator::start().unwrap();
             assert_eq!(weighted_sum().unwrap(), [4.0, 6.0]);
+        }
+        #[test]
+        fn stop() {
+            let simulator = device_repr_simulator::start().unwrap();
+            look_up(&[5.0, 6.0], &[1, 2]).unwrap_err();
+            println!(\"{}\", simulator.take_faults()[0]);
         }";
     let tests = &simulator.files["src/main.rs"];
-    project.write("src/main.rs", &format!("{}{tests}{graph_test}", of_both("src/main.rs")));
-    let printed = project.cargo(&["test", "--", "--nocapture"]);
-    assert!(printed.contains("3 passed"), "{printed}");
+    project.write("src/main.rs", &format!("{}{tests}{more_tests}", of_both("src/main.rs")));
+    let printed = project.cargo(&["test", "--", "--show-output"]);
+    assert!(printed.contains("4 passed"), "{printed}");
     assert_shows(&printed, &safe.outputs[0]);
 }

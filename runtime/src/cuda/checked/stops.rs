@@ -234,7 +234,7 @@ impl From<DriverError> for Error {
 
 /// What the simulator calls. None of it is public API.
 pub mod simulated {
-    use super::{Ordering, Report, stops};
+    use super::{Ordering, Report, Signature, stops};
 
     /// Says whether the driver reports stops by itself, through [`take`].
     pub fn set_reported_by_driver(is_simulated: bool) {
@@ -251,6 +251,13 @@ pub mod simulated {
         let report = found.report.clone();
         stops.found.push(found);
         Some(report)
+    }
+
+    /// The signature of the kernel whose checked copy has its record at `address`.
+    pub fn original(address: u64) -> Option<Signature> {
+        let stops = stops();
+        let watched = stops.watched.iter().find(|it| it.memory.device_address() == address)?;
+        Some(watched.signature.clone())
     }
 
     /// Forgets the stops so far, as their contexts work again.

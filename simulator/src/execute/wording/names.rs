@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use device_repr::__private::{pointer_at, stops};
+
 use crate::address::{self, BLOCK_SPAN, FRAME_SPAN, LOCAL, SHARED};
 use crate::code::shared::SharedKind;
 use crate::execute::{Grid, Job};
-use crate::image::Image;
+use crate::image::{Image, Pointer};
 use crate::memory::REACH;
 use crate::memory::history::Namer;
+use crate::reporting::record_address;
 
 /// What it takes to name a launch's global memory. It outlives the launch, for races between streams.
 pub struct Names {
@@ -93,9 +96,7 @@ impl Names {
         }
         let zeros: Vec<_> = self.words().filter(|&(word, ..)| word == 0).collect();
         let mut pointers = zeros.clone();
-        pointers.retain(|&(_, parameter, offset)| {
-            self.image.pointer(&self.kernel, parameter, offset).is_some()
-        });
+        pointers.retain(|&(_, parameter, offset)| self.pointer(parameter, offset).is_some());
         match (&zeros[..], &pointers[..]) {
             (_, &[only]) | (&[only], _) => Some(self.argument(only, element_bytes)),
             // With no zero among the arguments, it is more likely a pointer that lost its upper half.
@@ -118,12 +119,20 @@ impl Names {
         })
     }
 
+    /// A checked copy has no types, so its arguments are named as its original's are.
+    fn pointer(&self, parameter: usize, offset: usize) -> Option<Pointer> {
+        match record_address(&self.parameters).and_then(stops::original) {
+            Some(original) => pointer_at(&original, parameter, offset),
+            None => self.image.pointer(&self.kernel, parameter, offset),
+        }
+    }
+
     fn argument(
         &self,
         (first, parameter, offset): (u64, usize, usize),
         element_bytes: usize,
     ) -> Named {
-        let pointer = self.image.pointer(&self.kernel, parameter, offset);
+        let pointer = self.pointer(parameter, offset);
         let mut title = format!("argument {}", parameter + 1);
         match pointer.as_ref().map(|pointer| &pointer.name).filter(|name| !name.is_empty()) {
             Some(name) => title += &format!(", `{name}`"),
