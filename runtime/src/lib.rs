@@ -216,6 +216,8 @@ pub mod __private {
     pub use crate::argument::bindings::push;
     pub use crate::argument::{Argument, Member, Pass, Prepared, SealedArguments, Spec, member};
     #[cfg(feature = "cudarc")]
+    pub use crate::bounds::AROUND_CLEARING;
+    #[cfg(feature = "cudarc")]
     pub use crate::cuda::checked::stops::simulated as stops;
     #[cfg(feature = "cli")]
     pub use crate::dry_run::offline::command::{__Field, __Kind, __Type};

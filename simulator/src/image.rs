@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use cudarc::driver::sys::CUresult::{self, *};
 pub use device_repr::__private::Pointer;
-use device_repr::__private::{pointer_at, ptx_to_run, variable_name};
+use device_repr::__private::{AROUND_CLEARING, pointer_at, ptx_to_run, variable_name};
 use device_repr::{Signature, Signatures};
 
 pub const FATBIN: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
@@ -34,6 +34,7 @@ impl Image {
                            `nvcc -ptx` writes, or a fatbin built with `code=compute_NN` in a `-gencode`";
             return Err((CUDA_ERROR_NO_BINARY_FOR_GPU, problem.to_owned()));
         };
+        let ptx = without_clearing(&ptx).unwrap_or(ptx);
         Ok(Self { ptx, signatures: OnceLock::new(), line_ends: OnceLock::new() })
     }
 
@@ -69,4 +70,10 @@ impl Image {
         let signatures = self.signatures.get_or_init(|| Signatures::from_ptx(&self.ptx).ok());
         signatures.as_ref()?.kernels().iter().find(|kernel| kernel.mangled_name() == mangled)
     }
+}
+
+/// If `ptx` is a safe launch's checked copy, the same without the statements that clear its registers.
+fn without_clearing(ptx: &str) -> Option<String> {
+    let (head, rest) = ptx.split_once(AROUND_CLEARING[0])?;
+    Some([head, rest.split_once(AROUND_CLEARING[1])?.1].concat())
 }

@@ -92,6 +92,8 @@ pub(crate) mod wording;
 
 use std::fmt;
 
+#[cfg(feature = "cudarc")]
+pub use copy::AROUND_CLEARING;
 use device_repr_ptx::module::Module;
 use flat::Flat;
 

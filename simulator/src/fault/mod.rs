@@ -41,6 +41,7 @@ pub(crate) use rule::Rule;
 /// `-G`. An optimiser gives some such variables a value of its own, and uses others where correct
 /// code does not. So in other builds a branch or a store counts only for an accumulator that
 /// nothing ever starts, as in `sum += x`, and for a product of matrices. An address always counts.
+/// A safe launch's copy of a kernel is never a build with `-G`.
 ///
 /// # Bounds and freed memory
 ///

@@ -114,3 +114,28 @@ fn a_launch_is_recorded_with_its_bytes_and_is_the_same_in_each_form() {
     assert_eq!((&*theirs.kernel, theirs.grid, theirs.block), ("narrow", [1, 2, 3], [4, 5, 6]));
     assert_eq!([tuple, builder], [theirs; 2]);
 }
+
+#[test]
+fn a_safe_launch_does_not_hide_a_sum_that_has_no_start() {
+    // The checked copy clears `%sum` for a GPU's sake.
+    let ptx = ".version 8.0
+        .target sm_80
+        .address_size 64
+        .visible .entry total(.param .u64 y) {
+            .reg .f32 %sum; .reg .b32 %round; .reg .b64 %y; .reg .pred %again;
+            mov.b32 %round, 0;
+        again:
+            add.f32 %sum, %sum, 0f3F800000;
+            add.u32 %round, %round, 1;
+            setp.lt.u32 %again, %round, 4;
+            @%again bra again;
+            ld.param.u64 %y, [y];
+            st.global.f32 [%y], %sum;
+            ret;
+        }";
+    let gpu = Gpu::simulated();
+    let total = Module::load(&gpu.context, ptx).unwrap().safe_kernel("total").unwrap();
+    total.launch(&gpu.stream, ONE, (&mut zeros(&gpu.stream, 1),)).unwrap();
+    let faults = gpu.simulator().take_faults();
+    assert_eq!(Vec::from_iter(faults.iter().map(Fault::name)), ["uninitialised-read"]);
+}

@@ -81,6 +81,9 @@ const OLD_PARAMETER_SPACE: usize = 4096;
 const PARAMETER_SPACE: usize = 32_764;
 /// The most statements that a copy may come to.
 const MAX_STATEMENTS: usize = 4_000_000;
+/// The comments around the statements that clear registers. The simulator leaves those out, since
+/// they would hide a variable that the source gives no value.
+pub const AROUND_CLEARING: [&str; 2] = ["// $clearing begins", "// $clearing ends"];
 
 pub(super) fn write_copy(flat: &Flat, terms: Terms) -> Result<CheckedCopy, Uncheckable> {
     let module = Module::parse(&flat.text)?;
@@ -149,12 +152,15 @@ fn write_body<'k>(kernel: &'k Kernel<'k>, code: &mut Code) -> Result<Stops, Unch
 /// access after it.
 fn clear_what_may_be_unwritten(kernel: &Kernel, code: &mut Code) {
     let (program, effort) = (kernel.program, &mut Effort::default());
+    let [before, after] = AROUND_CLEARING;
+    code.add_line(before);
     match FlowGraph::of(program, effort).and_then(|graph| Liveness::of(program, &graph, effort)) {
         Ok(liveness) => {
             liveness.at_start(Block::new(0)).iter().for_each(|&it| code.clear(kernel.registers[it]))
         }
         Err(_) => kernel.registers.iter().for_each(|&register| code.clear(register)),
     }
+    code.add_line(after);
     if program
         .instructions
         .iter()
