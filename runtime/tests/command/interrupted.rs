@@ -34,8 +34,16 @@ fn held_at(stage: &str, setup: &str) -> (TempDir, Child) {
     let compiler = script(folder.path().join("control/gcc-held"), HOST_COMPILER);
     fs::write(folder.path().join("control/hold"), "").unwrap();
     fs::create_dir(folder.path().join("tmp")).unwrap();
-    let mut command = Command::new("sh");
-    command.args(["-c", &format!("{setup}\nexec \"$@\""), "sh", DEVICE_REPR]);
+    // Under `nohup`, or in a script's background, the build would inherit signals that are ignored.
+    let mut command = Command::new("env");
+    command.args([
+        "--default-signal",
+        "sh",
+        "-c",
+        &format!("{setup}\nexec \"$@\""),
+        "sh",
+        DEVICE_REPR,
+    ]);
     command.args(["nvcc", "-c", "-w", "-DVALUE=1", "k.cu", "-ccbin"]).arg(compiler);
     command.args(["-MD", "-MF", "k's headers.d"]);
     command.env("STAGE", stage).env("TMPDIR", folder.path().join("tmp"));
