@@ -60,9 +60,11 @@ impl Machine {
 
     /// If the fault that has just ended `launch` is that of a bounds check, gives it that report.
     pub fn explain_trap(&mut self, launch: &Launch) {
+        // The last parameter of a checked copy begins with the address of its record.
+        let record = launch.parameters.last().and_then(|table| table.first_chunk().copied());
         if let Some(fault) = self.memory.faults.found.last_mut()
             && matches!(fault.rule, Rule::Trap | Rule::NullAccess)
-            && let Some(stop) = record_address(&launch.parameters).and_then(stops::take)
+            && let Some(stop) = record.and_then(|address| stops::take(u64::from_le_bytes(address)))
         {
             fault.explain_by(stop);
         }
@@ -93,9 +95,4 @@ pub fn summary(fault: &Fault) -> String {
     }
     let place = fault.kernel().map(|kernel| format!(" in kernel `{kernel}`")).unwrap_or_default();
     format!("the simulator found `{}`{place}; its report is on standard error", fault.name())
-}
-
-/// Where a checked copy with these `parameters` notes a failed check. Its last one begins with that.
-pub fn record_address(parameters: &[Vec<u8>]) -> Option<u64> {
-    Some(u64::from_le_bytes(*parameters.last()?.first_chunk()?))
 }

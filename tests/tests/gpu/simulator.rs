@@ -139,3 +139,25 @@ fn a_safe_launch_does_not_hide_a_sum_that_has_no_start() {
     let faults = gpu.simulator().take_faults();
     assert_eq!(Vec::from_iter(faults.iter().map(Fault::name)), ["uninitialised-read"]);
 }
+
+#[test]
+fn a_race_in_a_safe_launch_names_the_variable() {
+    let ptx = ".version 8.0
+        .target sm_80
+        .address_size 64
+        .visible .global .align 4 .u32 last[2];
+        .visible .entry note(.param .u64 y) {
+            .reg .b32 %block, %index; .reg .b64 %at;
+            mov.u32 %block, %ctaid.x;
+            mov.u32 %index, %tid.x;
+            mov.u64 %at, last;
+            mad.wide.u32 %at, %index, 4, %at;
+            st.global.u32 [%at], %block;
+            ret;
+        }";
+    let gpu = Gpu::simulated();
+    let note = Module::load(&gpu.context, ptx).unwrap().safe_kernel("note").unwrap();
+    note.launch(&gpu.stream, shape((2, 1, 1), (1, 1, 1)), (&mut zeros(&gpu.stream, 1),)).unwrap();
+    let report = gpu.simulator().take_faults()[0].to_string();
+    assert!(report.contains("error: the variable `last`: "), "{report}");
+}

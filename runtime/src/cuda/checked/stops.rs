@@ -234,6 +234,8 @@ impl From<DriverError> for Error {
 
 /// What the simulator calls. None of it is public API.
 pub mod simulated {
+    use std::collections::BTreeMap;
+
     use super::{Ordering, Report, Signature, stops};
 
     /// Says whether the driver reports stops by itself, through [`take`].
@@ -253,11 +255,14 @@ pub mod simulated {
         Some(report)
     }
 
-    /// The signature of the kernel whose checked copy has its record at `address`.
-    pub fn original(address: u64) -> Option<Signature> {
-        let stops = stops();
+    /// If `table` is the last parameter of a checked copy: the signature of its original, and the
+    /// symbol and the address of each variable that the two share.
+    pub fn original(table: &[u8]) -> Option<(Signature, BTreeMap<String, u64>)> {
+        let mut words = table.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+        let (address, stops) = (words.next()?, stops());
         let watched = stops.watched.iter().find(|it| it.memory.device_address() == address)?;
-        Some(watched.signature.clone())
+        let symbols = watched.copy.variables.iter().map(|(symbol, _)| symbol.clone());
+        Some((watched.signature.clone(), symbols.zip(words.skip(watched.loans.len())).collect()))
     }
 
     /// Forgets the stops so far, as their contexts work again.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use device_repr::__private::{pointer_at, stops};
+use device_repr::Signature;
 
 use crate::address::{self, BLOCK_SPAN, FRAME_SPAN, LOCAL, SHARED};
 use crate::code::shared::SharedKind;
@@ -11,12 +12,13 @@ use crate::execute::{Grid, Job};
 use crate::image::{Image, Pointer};
 use crate::memory::REACH;
 use crate::memory::history::Namer;
-use crate::reporting::record_address;
 
 /// What it takes to name a launch's global memory. It outlives the launch, for races between streams.
 pub struct Names {
     image: Arc<Image>,
     kernel: String,
+    /// For a safe launch, since its checked copy has no types.
+    original: Option<Signature>,
     parameters: Vec<Vec<u8>>,
     variables: Arc<BTreeMap<String, u64>>,
 }
@@ -62,8 +64,12 @@ impl Named {
 
 impl Names {
     pub fn new(job: &Job) -> Self {
-        let (kernel, parameters) = (job.launch.kernel.clone(), job.launch.parameters.clone());
-        Self { image: job.image.clone(), kernel, parameters, variables: job.variables.clone() }
+        let (kernel, mut parameters) = (job.launch.kernel.clone(), job.launch.parameters.clone());
+        let (original, shared) = parameters.last().and_then(|table| stops::original(table)).unzip();
+        // The table of a checked copy is no argument of the user's.
+        parameters.pop_if(|_| original.is_some());
+        let variables = shared.map_or_else(|| job.variables.clone(), Arc::new);
+        Self { image: job.image.clone(), kernel, original, parameters, variables }
     }
 
     pub fn namer(self: &Arc<Self>, start: u64, len: usize, element_bytes: usize) -> Namer {
@@ -119,10 +125,9 @@ impl Names {
         })
     }
 
-    /// A checked copy has no types, so its arguments are named as its original's are.
     fn pointer(&self, parameter: usize, offset: usize) -> Option<Pointer> {
-        match record_address(&self.parameters).and_then(stops::original) {
-            Some(original) => pointer_at(&original, parameter, offset),
+        match &self.original {
+            Some(original) => pointer_at(original, parameter, offset),
             None => self.image.pointer(&self.kernel, parameter, offset),
         }
     }
