@@ -277,12 +277,25 @@ fn no_name_becomes_code() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_source_whose_path_nvcc_would_run_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, link) in [("a$(date).cu", "first.cu"), ("a`date`.cu", "second.cu")] {
+        let [source, link] = [name, link].map(|name| folder.path().join(name));
+        std::fs::write(&source, "").unwrap();
+        std::os::unix::fs::symlink(&source, &link).unwrap();
+        for path in [source, link] {
+            let error = Bindings::new().file(path).generate().unwrap_err().to_string();
+            assert!(error.contains(name) && error.contains("give it a path without"), "{error}");
+        }
+    }
+}
+
+#[test]
 fn a_request_that_cannot_be_met_names_the_cause() {
     let cases = [
         (Bindings::new(), "name a `.cu` or `.ptx` file"),
         (Bindings::new().file("missing.cu"), "`missing.cu` is not a file"),
-        (Bindings::new().file("a$(date).cu"), "give it a path without"),
-        (Bindings::new().file("a`date`.cu"), "give it a path without"),
         (Bindings::new().image("text", "hello"), "`text`: "),
         (Bindings::new().image("unlinked.o", OBJECT), "is an object file or a library"),
         (shapes().image("shapes", SHAPES), "two inputs are called `shapes`"),

@@ -105,14 +105,8 @@ fn check_and_watch(inputs: &[Input]) -> Result<()> {
         return Err(Error::Bindings { problem: problem.to_owned() });
     }
     for input in inputs.iter().filter(|input| input.bytes.is_none()) {
-        // nvcc gives a source's path to a shell, which would run a command in it.
-        let path = input.path.to_string_lossy();
-        if cfg!(unix) && input.is_source() && path.contains(['"', '$', '`', '\\', '\n', '\r']) {
-            let problem = format!(
-                "nvcc cannot compile {path:?}; give it a path without a double quote, a backquote, \
-                 a backslash, `$` or a line break"
-            );
-            return Err(Error::Bindings { problem });
+        if cfg!(unix) && input.is_source() {
+            check_for_shell(&input.path)?;
         }
         cargo::watch([input.path.clone()]);
         if !input.path.is_file() {
@@ -124,6 +118,24 @@ fn check_and_watch(inputs: &[Input]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// nvcc gives a shell the path of a `source` and its real path, each between double quotes. It opens
+/// only the first, so the second has only to run no command.
+fn check_for_shell(source: &Path) -> Result<()> {
+    let real = fs::canonicalize(source).unwrap_or_default();
+    let path = if source.to_string_lossy().contains(['"', '$', '`', '\\', '\n', '\r']) {
+        source
+    } else if ["\"", "`", "$("].iter().any(|part| real.to_string_lossy().contains(part)) {
+        &real
+    } else {
+        return Ok(());
+    };
+    let problem = format!(
+        "nvcc cannot compile {path:?}; give it a path without a double quote, a backquote, a \
+         backslash, `$` or a line break"
+    );
+    Err(Error::Bindings { problem })
 }
 
 /// The ways to make each of `ids`.
