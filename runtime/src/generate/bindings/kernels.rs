@@ -29,7 +29,6 @@ pub(super) struct Binding<'a> {
 impl<'a> Binding<'a> {
     pub fn new(kernel: Kernel<'a>, catalogue: &Catalogue) -> Self {
         let signature = kernel.signature;
-        let name = signature.enumerated().map_or(signature.name().to_owned(), |name| name.spelling);
         let slots = slots(signature, catalogue);
         let obstacle = kernel.file.obstacles.of(signature).map(sentence).or_else(|| {
             let index = kernel.parameter_types().position(|ty| catalogue.needs_raw_address(ty))?;
@@ -39,7 +38,7 @@ impl<'a> Binding<'a> {
                 slots[index].name
             ))
         });
-        Self { kernel, name, method: String::new(), slots, obstacle }
+        Self { kernel, name: kernel.name(), method: String::new(), slots, obstacle }
     }
 
     /// The name of its `KernelId`.

@@ -100,8 +100,9 @@ impl Flattener {
         let overlap = all.iter().zip(all.keys().skip(1)).any(|((at, l), &next)| at + l.size > next);
         // A kernel that assigns a member may write any bytes where that member has no leaf.
         let is_whole = |(_, own): &&(&Member, Leaves)| own.len() == all.len();
-        let are_whole = swizzles.is_empty() && with_leaves.iter().all(|one| is_whole(&one));
-        if overlap || !(are_whole || all.values().copied().all(is_number)) {
+        let are_whole = with_leaves.iter().all(|one| is_whole(&one));
+        if overlap || !((are_whole && swizzles.is_empty()) || all.values().copied().all(is_number))
+        {
             return None;
         }
 
@@ -124,7 +125,7 @@ impl Flattener {
         }
         if !chosen.name.is_anonymous() {
             let types = with_leaves.iter().map(|(member, _)| union.get(member.ty));
-            if !with_leaves.iter().all(|one| is_whole(&one)) || has_different_structs(types) {
+            if !are_whole || has_different_structs(types) {
                 return None;
             }
         }

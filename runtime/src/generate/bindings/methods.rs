@@ -1,6 +1,7 @@
 //! The names of the methods that launch kernels. All are chosen together, so that no name passes from
 //! a generic method to a kernel that is added, or back.
 
+use super::Kernel;
 use super::choices::Choices;
 use super::instances::Set;
 use super::kernels::Binding;
@@ -15,7 +16,7 @@ pub(super) fn name_all(
     sets: &[Set],
     scope: &mut Scope,
 ) -> Vec<String> {
-    let mut wishes: Vec<_> = bindings.iter().map(kernel_wish).collect();
+    let mut wishes: Vec<_> = bindings.iter().map(|binding| kernel_wish(binding.kernel)).collect();
     for (name, _) in &choices.families {
         let names = [name, &format!("{name}_generic")].map(|name| Case::Snake.spell(name));
         wishes.push(Wish { names: names.into(), ..Wish::default() });
@@ -28,12 +29,14 @@ pub(super) fn name_all(
     names.collect()
 }
 
-fn kernel_wish(Binding { kernel, name, slots, .. }: &Binding) -> Wish {
+/// The names that the method of `kernel` could have.
+pub(super) fn kernel_wish(kernel: Kernel) -> Wish {
+    let types = Vec::from_iter(kernel.parameter_types().map(|ty| ty.to_string()));
     let subject = Subject {
-        qualified: name,
+        qualified: &kernel.name(),
         file: kernel.file,
-        parameters: &Vec::from_iter(kernel.parameter_types().map(|ty| ty.to_string())).join(", "),
+        parameters: &types.join(", "),
         rest: &demangle(kernel.signature.mangled_name()).unwrap_or_default(),
     };
-    Wish { parameter_count: Some(slots.len()), ..subject.wish(Case::Snake) }
+    Wish { parameter_count: Some(types.len()), ..subject.wish(Case::Snake) }
 }

@@ -96,6 +96,12 @@ type Kernel<'a> = InFile<'a, &'a Signature>;
 type Variable<'a> = InFile<'a, &'a SymbolSignature>;
 
 impl<'a> Kernel<'a> {
+    /// Its C++ name, with enumerators in place of their values where the file gives them.
+    fn name(self) -> String {
+        let Self { signature, .. } = self;
+        signature.enumerated().map_or_else(|| signature.name().to_owned(), |name| name.spelling)
+    }
+
     fn parameter_types(self) -> impl Iterator<Item = Type<'a>> {
         (0..self.signature.parameters().len()).map(|index| self.signature.type_of(index))
     }

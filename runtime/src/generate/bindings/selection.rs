@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use super::code::quote;
 use super::families::fits;
-use super::names::{Case, Subject};
-use super::scope::{Scope, Wish};
+use super::methods::kernel_wish;
+use super::names::Case;
+use super::scope::Scope;
 use super::{Choices, File, Kernel, libraries, module};
 use crate::error::{Error, Result};
-use crate::image::mangled::{demangle, split_scope};
+use crate::image::mangled::split_scope;
 use crate::image::{Signature, names};
 
 /// The definition of a `__global__` template in a source.
@@ -129,17 +130,14 @@ fn all(files: &[File]) -> impl Iterator<Item = Kernel<'_>> {
     })
 }
 
-fn cpp_name(kernel: &Signature) -> String {
-    kernel.enumerated().map_or_else(|| kernel.name().to_owned(), |name| name.spelling)
-}
-
 /// Whether each kernel fits one of `patterns`.
 fn match_patterns(files: &[File], patterns: &[String]) -> Result<Vec<bool>> {
     let squeeze = |text: &str| text.replace(char::is_whitespace, "");
-    let methods = Scope::reserving(module::METHODS).grant(all(files).map(wish));
-    let names_of = |(Kernel { signature, .. }, method): (Kernel, String)| {
-        let name = cpp_name(signature);
-        let mut names = short_names(&libraries::qualified_name(signature.mangled_name()));
+    // These are the methods' names if no kernel is left out.
+    let methods = Scope::reserving(module::METHODS).grant(all(files).map(kernel_wish));
+    let names_of = |(kernel, method): (Kernel, String)| {
+        let name = kernel.name();
+        let mut names = short_names(&libraries::qualified_name(kernel.signature.mangled_name()));
         names.extend([squeeze(&name), squeeze(split_scope(&name).1), method]);
         names
     };
@@ -157,24 +155,12 @@ fn match_patterns(files: &[File], patterns: &[String]) -> Result<Vec<bool>> {
     Ok(is_chosen)
 }
 
-/// The names that its method could have, if no kernel were left out.
-fn wish(kernel: Kernel) -> Wish {
-    let types = Vec::from_iter(kernel.parameter_types().map(|ty| ty.to_string()));
-    let subject = Subject {
-        qualified: &cpp_name(kernel.signature),
-        file: kernel.file,
-        parameters: &types.join(", "),
-        rest: &demangle(kernel.signature.mangled_name()).unwrap_or_default(),
-    };
-    Wish { parameter_count: Some(types.len()), ..subject.wish(Case::Snake) }
-}
-
 fn unmatched(files: &[File], pattern: &str) -> Error {
     if let Some(template) = without_instance(files).into_iter().find(|it| it.is_named_by(pattern)) {
         let advice = template.how_to_get_an_instance();
         return Error::Bindings { problem: format!("no kernel is called `{pattern}`. {advice}") };
     }
-    let known = Vec::from_iter(all(files).map(|kernel| cpp_name(kernel.signature)));
+    let known = Vec::from_iter(all(files).map(Kernel::name));
     let mut error = names::unknown("kernel", pattern, known.iter().map(String::as_str));
     if let Error::UnknownName { note, .. } = &mut error {
         if pattern.contains('<') {
