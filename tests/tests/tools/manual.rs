@@ -54,12 +54,12 @@ impl Page {
     }
 }
 
-/// Asserts that each line of `sample` ends a line of `printed`, where `Error: ` may begin it.
+/// Asserts that each line of `sample` is a line of `printed`, where `Error: ` may begin it.
 #[track_caller]
 fn assert_shows(printed: &str, sample: &str) {
     for line in sample.lines() {
         assert!(
-            printed.lines().any(|own| own.trim().ends_with(line.trim())),
+            printed.lines().any(|own| own.trim_start_matches("Error: ").trim() == line.trim()),
             "{line}\nis not in\n{printed}"
         );
     }
